@@ -1,0 +1,1 @@
+"""Judgement: whether a reply, and the work behind it, meets what was asked."""

@@ -1,0 +1,1 @@
+"""The vocabulary, its wire format, the JetStream log and the local server."""
