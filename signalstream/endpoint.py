@@ -53,9 +53,13 @@ class Endpoint(msgspec.Struct, frozen=True, omit_defaults=True):
         parts = [part.strip() for part in urls.split(",") if part.strip()]
         if not parts:
             raise BadInput(f"No NATS URL was given. {_URL_HELP}")
+        # A bare comma in a secret splits the URL, and its first half would be shown as a host.
+        if any("@" in part and "://" not in part for part in parts[1:]):
+            raise BadInput(f"A credential in the NATS URLs seems to hold a comma. {_URL_HELP}")
         parsed = [_parse_url(part, place) for place, part in enumerate(parts, start=1)]
-        _check_agreement(parts, [login for _, login in parsed])
-        login = next((login for _, login in parsed if login), _Login())
+        login, *others = {login for _, login in parsed if login} or {_Login()}
+        if others:
+            raise BadInput("The NATS URLs carry different credentials. Use one for all of them.")
         if tls_key and not tls_cert:
             raise BadInput("A TLS key was given without a TLS certificate. Give both.")
         return cls(
@@ -162,14 +166,6 @@ def _parse_url(text: str, place: int) -> tuple[str, _Login | None]:
     if not name:
         return address, None
     return address, _Login(token=name) if url.password is None else _Login(name, secret)
-
-
-def _check_agreement(parts: list[str], logins: list[_Login | None]) -> None:
-    # A bare comma in a secret splits the URL, and its first half would be shown as a host.
-    if "://" in parts[0] and any("@" in part and "://" not in part for part in parts):
-        raise BadInput(f"A credential in the NATS URLs seems to hold a comma. {_URL_HELP}")
-    if len({login for login in logins if login}) > 1:
-        raise BadInput("The NATS URLs carry different credentials. Use one for the whole cluster.")
 
 
 def _readable(path: str | Path | None, what: str) -> str | None:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import re
 import secrets
+import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +20,7 @@ from signalstream.server.binary import find_server, read_version
 from signalstream.server.config import render_config
 from signalstream.server.process import ServerProcess
 from signalstream.server.store_lock import lock_store
+from signalstream.server.watchdog import wait_until_stuck
 
 log = structlog.get_logger()
 
@@ -160,7 +162,7 @@ class LocalServer:
         backoff = _FIRST_BACKOFF_SECONDS
         while self._process:
             started = time.monotonic()
-            await self._process.ended.wait()
+            await self._outlive(self._process)
             log.warning("server_died", cause=self._process.cause, log=str(self._log_path))
             if time.monotonic() - started > _STEADY_SECONDS:
                 backoff = _FIRST_BACKOFF_SECONDS
@@ -169,6 +171,23 @@ class LocalServer:
                 self._announce()
             except Exception as error:  # The caller's trouble must not end the supervision.
                 log.error("server_announcement_failed", cause=str(error))
+
+    async def _outlive(self, process: ServerProcess) -> None:
+        watchdog = asyncio.create_task(self._kill_if_stuck(process))
+        try:
+            await process.ended.wait()
+        finally:
+            await _cancel(watchdog)
+
+    async def _kill_if_stuck(self, process: ServerProcess) -> None:
+        if self.version.startswith("2.9."):
+            await wait_until_stuck(self.endpoint)
+            process.kill()
+            log.error(
+                "server_stuck",
+                remedy=f"Restarting it. If the disk of {self._folder} is full, make room.",
+                free_bytes=shutil.disk_usage(self._folder).free,
+            )
 
     async def _restart(self, backoff: float) -> float:
         """Try until the server runs, and return the pause due before any next try."""
@@ -188,5 +207,6 @@ class LocalServer:
 
 
 async def _cancel(task: asyncio.Task[None]) -> None:
-    task.cancel()
-    await asyncio.wait([task])
+    # Before Python 3.12, `wait_for` can swallow a cancellation that arrives with its result.
+    while task.cancel():
+        await asyncio.wait([task], timeout=0.1)

@@ -8,7 +8,6 @@ import signal
 import subprocess
 import sys
 import threading
-from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
@@ -33,7 +32,7 @@ class ServerProcess:
         self._loop = asyncio.get_running_loop()
         self._log_path = log_path
         self._secret = secret
-        self._last_lines: deque[str] = deque(maxlen=200)
+        self._complaints: list[str] = []
         reading, writing = os.pipe()
         try:
             self._process = _spawn(command, log_path.parent, writing, keep=(lock, reading))
@@ -60,8 +59,11 @@ class ServerProcess:
                 async with asyncio.timeout(_STOP_SECONDS):
                     await self.ended.wait()
         finally:
-            self._process.kill()
+            self.kill()
         await self.ended.wait()
+
+    def kill(self) -> None:
+        self._process.kill()
 
     @property
     def cause(self) -> str:
@@ -69,10 +71,7 @@ class ServerProcess:
         code = self._process.returncode or 0
         if code < 0:
             return f"killed by signal {-code}"
-        lines = list(self._last_lines)
-        fatal = [line.partition("[FTL] ")[2] for line in lines if "[FTL] " in line]
-        unlogged = [line for line in lines if line and not line.startswith("[")]
-        return "; ".join(fatal or unlogged[:2]) or f"exit status {code}"
+        return "; ".join(self._complaints) or f"exit status {code}"
 
     @property
     def port_refused(self) -> bool:
@@ -82,7 +81,10 @@ class ServerProcess:
         with os.fdopen(reading, encoding="utf-8", errors="replace") as output:
             for raw in output:
                 line = raw.replace(self._secret, "[redacted]").rstrip()
-                self._last_lines.append(line)
+                # Bad settings and panics are printed bare, with the cause on top.
+                fatal = "[FTL] " in line or (line and not line.startswith("["))
+                if fatal and len(self._complaints) < 2:
+                    self._complaints.append(line.rpartition("[FTL] ")[2])
                 _append_to_log(self._log_path, line)
                 if self.port is None and (listening := _LISTENING.search(line)):
                     self.port = int(listening[1])
