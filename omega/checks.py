@@ -1,0 +1,89 @@
+"""Checks: commands from the policy that a contract may name as its proof."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from omega.process import STDERR_TAIL_BYTES, clean_environment, run_process
+
+OUTPUT_TAIL_CHARACTERS = 2000
+_SHELL_CANNOT_RUN = (126, 127)
+_SECRET_NAME = re.compile(
+    r"KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|PRIVATE|WEBHOOK|AUTH(?!OR(?!IZ))"
+    r"|(?:^|_)(?:PASS|PAT|DSN|JWT|CREDS|SEED)(?:_|$)|_PWD$",
+    re.IGNORECASE,
+)
+_MIN_SECRET_LENGTH = 6  # Masking "1" or "true" would only ruin the output.
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+(?=@)")
+_TERMINAL_CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Check(msgspec.Struct, forbid_unknown_fields=True):
+    command: Annotated[list[str], Meta(min_length=1)]
+    """Run in the workspace, with no shell. Exit code 0 passes."""
+    protected: list[str] = []
+    """Globs that work judged by this check may never change: its tests, its configuration."""
+    timeout: Annotated[float, Meta(gt=0)] = 600.0
+    """Seconds."""
+
+
+@dataclass(frozen=True, slots=True)
+class CheckResult:
+    name: str
+    exit_code: int | None
+    """None if the command never started."""
+    timed_out: bool
+    output: str
+    """The tail of stdout and stderr, with secrets masked."""
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_code == 0 and not self.timed_out
+
+    @property
+    def ran(self) -> bool:
+        return self.exit_code is not None and self.exit_code not in _SHELL_CANNOT_RUN
+
+
+async def run_check(name: str, check: Check, workspace: Path, bytecode: Path) -> CheckResult:
+    """Run one check. Python keeps its bytecode in `bytecode`, and so reads none of the agent's."""
+    env = clean_environment() | {"PYTHONPYCACHEPREFIX": str(bytecode), "PWD": str(workspace)}
+    env.pop("PYTHONDONTWRITEBYTECODE", None)
+    try:
+        result = await run_process(
+            check.command,
+            cwd=workspace,
+            env=env,
+            stdin=b"",
+            timeout=check.timeout,
+            max_output=0,
+            merge_output=True,
+        )
+    except OSError as error:
+        return CheckResult(name, None, False, mask_secrets(str(error), os.environ))
+    text = _TERMINAL_CONTROL.sub("", result.stderr.decode(errors="replace"))
+    text = mask_secrets(text, os.environ)
+    if len(result.stderr) == STDERR_TAIL_BYTES:
+        # The cut may have split a secret, and half of one is not recognised.
+        text = re.sub(r"^\S{1,4096}", "", text)
+    tail = text.strip()[-OUTPUT_TAIL_CHARACTERS:]
+    return CheckResult(name, result.exit_code, result.timed_out, tail)
+
+
+def mask_secrets(text: str, environment: Mapping[str, str]) -> str:
+    """Hide the values of secret-looking variables, and the credentials in any URL."""
+    secrets: set[str] = set()
+    for name, value in environment.items():
+        if _SECRET_NAME.search(name):
+            secrets.update(line.strip() for line in value.splitlines())
+        secrets.update(found.rpartition(":")[2] for found in _URL_CREDENTIALS.findall(value))
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= _MIN_SECRET_LENGTH:
+            text = text.replace(secret, "***")
+    return _URL_CREDENTIALS.sub("***", text)

@@ -1,0 +1,114 @@
+"""The baseline: what a contract's files were before the first attempt. It is logged as JSON."""
+
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from omega.checks import Check
+from omega.workspace.errors import Unverifiable
+from omega.workspace.paths import Glob, anchored_glob
+from omega.workspace.protection import Seal, fill_seal, read_protected, with_linked_places
+from omega.workspace.store import Store
+from omega.workspace.targets import (
+    State,
+    Target,
+    exact_paths,
+    read_target,
+    refuse_impossible,
+    targets_of,
+)
+from signalstream.contract import Contract
+
+VERSION = 1
+MAX_BYTES = 200_000
+
+
+class Baseline(msgspec.Struct, omit_defaults=True):
+    version: int
+    workspace: str
+    """A hash of the workspace's real path."""
+    names: list[str]
+    """What the journal knows this work by: a random id, and the obligation's if it was given."""
+    journal: str
+    position: int
+    targets: dict[str, State] = {}
+    protected: Seal = msgspec.field(default_factory=Seal)
+
+
+def take_baseline(
+    store: Store, contract: Contract, checks: Mapping[str, Check], names: set[str], turn: str | None
+) -> dict[str, Any]:
+    targets = targets_of(store.root, contract)
+    own_names = sorted({secrets.token_hex(8), *names})
+    with store.memory() as memory:
+        reader = store.observe(memory, exact_paths(store.root, contract, memory.index or {}))
+        journal = memory.journal
+        baseline = Baseline(VERSION, store.id, own_names, journal.id, journal.position)
+        for target in targets:
+            baseline.targets[target.name], _ = read_target(reader, target)
+            refuse_impossible(target, baseline.targets[target.name])
+        seal = baseline.protected = _plan_seal(store.root, contract, checks, targets, baseline)
+        fill_seal(seal, read_protected(reader, seal, store.ignored))
+        if turn in journal.attempts:
+            journal.attempts[turn].names.update(own_names)
+    encoded = msgspec.json.encode(baseline)
+    if len(encoded) > MAX_BYTES:
+        raise Unverifiable(
+            f"The contract names too many paths ({len(targets)}) for one baseline. "
+            "Name their folders instead, or split the request.",
+            "impossible_contract",
+        )
+    return msgspec.json.decode(encoded, type=dict[str, Any])
+
+
+def _plan_seal(
+    root: Path,
+    contract: Contract,
+    checks: Mapping[str, Check],
+    targets: list[Target],
+    baseline: Baseline,
+) -> Seal:
+    """`protected: ["src"]` beside `paths: ["src/a.py"]` means all of src but a.py."""
+    by_contract = with_linked_places(root, [anchored_glob(root, g) for g in contract.protected])
+    given = [glob for name in contract.checks for glob in checks[name].protected]
+    by_checks = with_linked_places(root, [anchored_glob(root, glob) for glob in given])
+    soft, hard = [Glob(p) for p in by_contract], [Glob(p) for p in by_checks]
+    exempt = []
+    for target in targets:
+        state = baseline.targets[target.name]
+        if target.demands == {"contain"} and not state.missing:
+            continue
+        real = state.real or target.name
+        covered = any(glob.matches(real) for glob in soft)
+        if real in by_contract or any(glob.matches(real) for glob in hard):
+            raise Unverifiable(
+                f"{target.name} must change, but the contract or one of its checks protects it. "
+                "Drop it from the targets, or use a check that does not protect it.",
+                "impossible_contract",
+            )
+        if covered:
+            exempt.append(real)
+    return Seal(sorted({*by_contract, *by_checks}), exempt)
+
+
+def read_baseline(store: Store, logged: Mapping[str, Any]) -> Baseline:
+    if logged.get("version") != VERSION:
+        raise Unverifiable(
+            f"The baseline has format version {logged.get('version')!r}, and this validator "
+            f"reads {VERSION}. Upgrade Signal Reactor where the agent runs.",
+            "bad_baseline",
+        )
+    try:
+        baseline = msgspec.convert(logged, Baseline)
+    except msgspec.ValidationError as error:
+        detail = f"The baseline is damaged ({error}). Ask for the work again."
+        raise Unverifiable(detail, "bad_baseline") from error
+    if baseline.workspace != store.id:
+        raise Unverifiable(
+            "The baseline was taken in another workspace. Run the agent there, or ask again.",
+            "bad_baseline",
+        )
+    return baseline

@@ -1,0 +1,121 @@
+"""Which attempts were under way when each file changed. Pure: the store reads and writes it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import msgspec
+
+from omega.workspace.marks import Mark
+
+KEPT_CHANGES = 100_000
+KEPT_ATTEMPTS = 5_000
+BY_CHECK = "check"
+
+Owner = Literal["own", "shared", "accepted", "other", "nobody"]
+"""Whose a change is: this work's alone; made while another attempt ran too; other work's, since
+accepted or not; or made outside every attempt."""
+
+
+class Attempt(msgspec.Struct):
+    names: set[str]
+    """What its work is known by: the obligation's id, the baseline's id."""
+    open: bool = True
+    open_until: float = 0.0
+    """Until then it stays open even though no process holds its turn."""
+    accepted: bool = False
+
+
+class Change(msgspec.Struct, array_like=True, gc=False):
+    path: str
+    before: Mark | None
+    after: Mark | None
+    attempts: tuple[str, ...]
+
+
+@dataclass(slots=True)
+class Step:
+    """Successive changes to one file that have the same owner."""
+
+    owner: Owner
+    before: Mark | None
+    after: Mark | None
+
+
+@dataclass(slots=True)
+class History:
+    """What happened since one baseline, from the side of the work that it belongs to."""
+
+    steps: dict[str, list[Step]] = field(default_factory=dict)
+    overlapped: bool = False
+
+
+class Journal(msgspec.Struct):
+    id: str
+    dropped: int = 0
+    changes: list[Change] = []
+    attempts: dict[str, Attempt] = {}
+    overlaps: set[str] = set()
+    """Attempts that were open at the same time as one for other work."""
+
+    @property
+    def position(self) -> int:
+        return self.dropped + len(self.changes)
+
+    def open_attempts(self) -> dict[str, Attempt]:
+        return {key: attempt for key, attempt in self.attempts.items() if attempt.open}
+
+    def begin(self, key: str, names: Iterable[str]) -> None:
+        attempt = Attempt(set(names))
+        for other_key, other in self.open_attempts().items():
+            if not other.names & attempt.names:
+                self.overlaps.update((key, other_key))
+        self.attempts[key] = attempt
+
+    def attempts_of(self, names: set[str]) -> set[str]:
+        return {key for key, attempt in self.attempts.items() if attempt.names & names}
+
+    def history(self, position: int, names: set[str]) -> History | None:
+        """None if the changes since `position` are no longer all here."""
+        if not self.dropped <= position <= self.position:
+            return None
+        own = self.attempts_of(names)
+        history = History(overlapped=bool(own & self.overlaps))
+        for change in self.changes[position - self.dropped :]:
+            owner = self._owner(change, own)
+            steps = history.steps.setdefault(change.path, [])
+            if steps and steps[-1].owner == owner:
+                steps[-1].after = change.after
+            else:
+                steps.append(Step(owner, change.before, change.after))
+        return history
+
+    def _owner(self, change: Change, own: set[str]) -> Owner:
+        others = [self.attempts.get(key) for key in change.attempts if key not in own]
+        if len(others) < len(change.attempts):
+            return "shared" if others else "own"
+        # An attempt that died before it learnt its work's name may have been this work's.
+        if all(other is not None and not other.names for other in others):
+            return "nobody"
+        accepted = all(other is not None and other.accepted for other in others)
+        return "accepted" if accepted else "other"
+
+    def accept(self, position: int, names: set[str], used: set[str]) -> None:
+        """Record acceptance. Changes that served as its evidence can serve no other work."""
+        own = self.attempts_of(names)
+        for key in own:
+            self.attempts[key].accepted = True
+        for change in self.changes[max(0, position - self.dropped) :]:
+            if change.path in used and self._owner(change, own) in ("shared", "nobody"):
+                change.attempts = tuple(sorted(own))
+
+    def trim(self) -> None:
+        surplus = max(0, len(self.changes) - KEPT_CHANGES)
+        del self.changes[:surplus]
+        self.dropped += surplus
+        if len(self.attempts) > KEPT_ATTEMPTS:
+            needed = {key for change in self.changes for key in change.attempts}
+            for key in list(self.attempts)[: -KEPT_ATTEMPTS // 2]:
+                if key not in needed and not self.attempts[key].open:
+                    del self.attempts[key]
+                    self.overlaps.discard(key)

@@ -1,0 +1,129 @@
+"""A mark: the hashes by which two states of a file are compared."""
+
+import codecs
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+import msgspec
+
+from omega.workspace.code import without_comments, without_layout
+
+CHUNK_BYTES = 4 * 1024 * 1024
+_HASH_DIGITS = 32
+_WHITESPACE = b" \t\r\n\f\v"
+# A file that turns into a FIFO or a link between stat and open must not hang or mislead us.
+_OPEN_FLAGS = sum(getattr(os, name, 0) for name in ("O_NONBLOCK", "O_NOFOLLOW", "O_BINARY"))
+
+Difference = Literal["created", "modified", "deleted", "emptied", "cosmetic", "unchanged"]
+REAL: frozenset[Difference] = frozenset({"created", "modified", "deleted"})
+
+
+class Mark(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    content: str
+    """The start of the SHA-256 of the bytes."""
+    text: str
+    """The hash without layout; empty if the file is blank, or is no regular file."""
+    code: str | None = None
+    """The hash without comments either; empty if nothing is left; None if not worked out."""
+
+
+def digest(data: bytes) -> str:
+    return sha256(data).hexdigest()[:_HASH_DIGITS] if data else ""
+
+
+def compare(before: Mark | None, after: Mark | None, *, comments_count: bool) -> Difference:
+    if after is None:
+        return "unchanged" if before is None else "deleted"
+    if before is not None and before.content == after.content:
+        return "unchanged"
+    old = before or Mark("", "", "")
+    was, now = old.text, after.text
+    if not comments_count and old.code is not None and after.code is not None:
+        was, now = old.code, after.code
+    if was == now:
+        return "cosmetic"
+    if not now:
+        return "emptied"
+    return "created" if before is None else "modified"
+
+
+@contextmanager
+def _open_regular(location: str) -> Iterator[BinaryIO]:
+    with open(
+        location, "rb", opener=lambda path, flags: os.open(path, flags | _OPEN_FLAGS)
+    ) as file:
+        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            raise OSError(0, "not a regular file", location)
+        yield file
+
+
+def _as_text(data: bytes) -> bytes | None:
+    """UTF-8 with Unix line ends, or None for binary data."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        try:
+            data = data.decode("utf-16").encode()
+        except UnicodeError:
+            return None
+    if b"\0" in data:
+        return None
+    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def read_mark(location: str, status: os.stat_result, *, exact: bool) -> Mark:
+    """Mark what `lstat` found at `location`. With `exact`, `code` is worked out too."""
+    if stat.S_ISLNK(status.st_mode):
+        return Mark(digest(b"link\0" + os.fsencode(Path(location).readlink())), "", "")
+    if not stat.S_ISREG(status.st_mode):
+        return Mark(digest(b"special\0%d" % stat.S_IFMT(status.st_mode)), "", "")
+    with _open_regular(location) as file:
+        if status.st_size > CHUNK_BYTES:
+            return _stream_mark(file)
+        data = file.read()
+    content = sha256(data).hexdigest()[:_HASH_DIGITS]
+    text = _as_text(data)
+    if text is None:
+        return Mark(content, content, content)
+    name = location.replace(os.sep, "/")
+    code = digest(without_comments(name, text)) if exact else None
+    return Mark(content, digest(without_layout(name, text)), code)
+
+
+def _stream_mark(file: BinaryIO) -> Mark:
+    content, text = sha256(), sha256()
+    binary, blank = False, True
+    while chunk := file.read(CHUNK_BYTES):
+        content.update(chunk)
+        binary = binary or b"\0" in chunk
+        words = chunk if binary else chunk.translate(None, _WHITESPACE)
+        blank = blank and not words
+        text.update(words)
+    reduced = "" if blank else text.hexdigest()[:_HASH_DIGITS]
+    return Mark(content.hexdigest()[:_HASH_DIGITS], reduced, reduced)
+
+
+def sample_mark(location: str, size: int) -> Mark:
+    """Mark a huge file by its size and its ends. It can miss a change, but never invents one."""
+    with _open_regular(location) as file:
+        start = file.read(CHUNK_BYTES // 4)
+        file.seek(-CHUNK_BYTES // 4, os.SEEK_END)
+        sample = "sampled:" + digest(b"%d\0" % size + start + file.read(CHUNK_BYTES))
+    return Mark(sample, sample, sample)
+
+
+def missing_texts(location: str, texts: Sequence[str]) -> list[str]:
+    """Those of `texts` that the file does not hold. Line ends do not matter."""
+    wanted = {text: text.replace("\r\n", "\n").encode(errors="replace") for text in texts}
+    overlap = 2 * max(map(len, wanted.values()), default=0) + 1
+    with _open_regular(location) as file:
+        carried = b""
+        while wanted and (chunk := file.read(CHUNK_BYTES)):
+            window = carried + chunk
+            carried = window[-overlap:]
+            window = _as_text(window) or window
+            wanted = {text: needle for text, needle in wanted.items() if needle not in window}
+    return list(wanted)

@@ -1,0 +1,153 @@
+"""What this machine remembers of a workspace, kept outside it: the stat cache and the journal."""
+
+import os
+import secrets
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+import platformdirs
+import structlog
+from filelock import BaseFileLock, FileLock, Timeout
+
+from omega.workspace.journal import Change, Journal
+from omega.workspace.marks import digest
+from omega.workspace.scan import SKIPPED, Index, Reader, scan
+
+_FORGET_AFTER_SECONDS = 24 * 3600
+_OUTSIDE_SCAN_KEPT = 200_000
+
+
+class Memory(msgspec.Struct):
+    journal: Journal
+    index: Index | None = None
+    """The last general scan; None before the first."""
+    others: Index = {}
+    """The stat cache for what contracts name beyond the general scan."""
+
+
+def try_lock(path: Path) -> BaseFileLock | None:
+    """The lock, held, or None if someone holds it. The system frees it when its holder dies."""
+    lock = FileLock(path, thread_local=False)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        return None
+    return lock
+
+
+class Store:
+    """Every method but the constructor blocks on the disk."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.id = digest(os.fsencode(root))
+        # Not under REACTOR_HOME: two reactors that share a workspace must share its locks.
+        self._base = Path(os.path.realpath(platformdirs.user_state_path("signal-reactor")))
+        self.folder = self._base / "workspaces" / self.id
+        self.bytecode = self._base / "bytecode"
+        home = os.environ.get("REACTOR_HOME") or platformdirs.user_data_dir("signal-reactor")
+        self.ignored = frozenset({str(self._base), os.path.realpath(home)})
+
+    def prepare(self) -> None:
+        if not (self.folder / "turns").is_dir():
+            self._base.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self.folder / "turns").mkdir(parents=True, exist_ok=True)
+            (self.folder / "root").write_bytes(os.fsencode(self.root))
+            self._forget_vanished_workspaces()
+
+    def turn_lock(self, key: str) -> Path:
+        return self.folder / "turns" / key
+
+    def is_held(self, key: str) -> bool:
+        lock = try_lock(self.turn_lock(key))
+        if lock is None:
+            return True
+        lock.release()
+        with suppress(OSError):
+            self.turn_lock(key).unlink()
+        return False
+
+    @contextmanager
+    def memory(self) -> Iterator[Memory]:
+        """Read, change and write the memory, as one step among all processes."""
+        self.prepare()
+        with FileLock(self.folder / "memory.lock"):
+            memory = self._load()
+            yield memory
+            memory.journal.trim()
+            if len(memory.others) > _OUTSIDE_SCAN_KEPT:
+                memory.others.clear()
+            draft = self.folder / "memory.draft"
+            draft.write_bytes(msgspec.msgpack.encode(memory))
+            draft.replace(self.folder / "memory-1")
+
+    def _load(self) -> Memory:
+        try:
+            return msgspec.msgpack.decode((self.folder / "memory-1").read_bytes(), type=Memory)
+        except FileNotFoundError:
+            pass
+        except (msgspec.DecodeError, UnicodeError) as error:
+            # Under a new id, older baselines see that their history is gone, not that it is empty.
+            log = structlog.get_logger()
+            log.warning("workspace_journal_damaged", folder=str(self.folder), error=str(error))
+        return Memory(Journal(secrets.token_hex(8)))
+
+    def observe(
+        self, memory: Memory, exact: frozenset[str] = frozenset(), by: str | None = None
+    ) -> Reader:
+        """Scan, and put all changes since the last scan down to the attempts open meanwhile."""
+        journal, known = memory.journal, memory.index
+        open_attempts = journal.open_attempts()
+        index = memory.index = scan(self.root, known or {}, self.ignored, exact)
+        if known is not None:
+            attempts = (by,) if by else tuple(open_attempts)
+            changes = _changes(known, index, attempts)
+            journal.changes.extend(c for c in changes if not self._is_our_output(c.path))
+        for key, attempt in open_attempts.items():
+            attempt.open = attempt.open_until > time.time() or self.is_held(key)
+        return Reader(self.root, index, memory.others)
+
+    def _is_our_output(self, path: str) -> bool:
+        """Whether this process's stdout or stderr was redirected to that file."""
+        for stream in (sys.__stdout__, sys.__stderr__):
+            with suppress(OSError, ValueError):
+                if stream and os.path.samestat(
+                    os.fstat(stream.fileno()), (self.root / path).stat()
+                ):
+                    return True
+        return False
+
+    def clear_bytecode(self) -> None:
+        """Python trusts bytecode by size and whole seconds, so a check could run the old code."""
+        with suppress(FileNotFoundError):
+            for entry in list(self._bytecode_of(self.root).iterdir()):
+                if not entry.is_dir():
+                    entry.unlink(missing_ok=True)
+                elif entry.name not in SKIPPED:
+                    shutil.rmtree(entry, ignore_errors=True)
+
+    def _bytecode_of(self, root: Path) -> Path:
+        return self.bytecode.joinpath(*root.parts[1:])
+
+    def _forget_vanished_workspaces(self) -> None:
+        for folder in self.folder.parent.iterdir():
+            with suppress(OSError):
+                if time.time() - folder.stat().st_mtime > _FORGET_AFTER_SECONDS:
+                    root = Path(os.fsdecode((folder / "root").read_bytes()))
+                    if not root.exists():
+                        shutil.rmtree(self._bytecode_of(root), ignore_errors=True)
+                        shutil.rmtree(folder)
+
+
+def _changes(known: Index, index: Index, attempts: tuple[str, ...]) -> Iterator[Change]:
+    for path, seen in index.items():
+        old = known.get(path)
+        if old is not seen and (old is None or old.mark.content != seen.mark.content):
+            yield Change(path, old.mark if old else None, seen.mark, attempts)
+    for path in known.keys() - index.keys():
+        yield Change(path, known[path].mark, None, attempts)

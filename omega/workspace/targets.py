@@ -1,0 +1,202 @@
+"""Targets: the paths that a contract wants changed, created, deleted or filled."""
+
+import os
+import stat
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from omega.workspace.errors import Unverifiable
+from omega.workspace.journal import History, Owner
+from omega.workspace.marks import Mark, compare, digest, missing_texts, read_mark
+from omega.workspace.paths import is_under, outside, relative_name, resolve
+from omega.workspace.scan import TOOL_CACHES, Index, Reader, walk
+from signalstream.contract import Contract
+
+_EXACT_FILES_PER_FOLDER = 500
+
+Demand = Literal["change", "create", "delete", "contain"]
+Kind = Literal["absent", "file", "folder", "special", "outside"]
+
+# The rule that a target fails by, and what the next attempt is told.
+FAULTS = {
+    "unchanged": "is unchanged; edit its content",
+    "cosmetic": "differs only in whitespace or comments; change what it does or says",
+    "emptied": "has no content; write the real content into it",
+    "absent": "does not exist; write it",
+    "linked": "is now a link or a special file; make it a regular file in the workspace",
+    "still_present": "still exists; delete it",
+    "content_missing": "does not contain",
+    "changed_by_others": "was changed by someone else, not by this work; make your own edit",
+}
+
+
+class State(msgspec.Struct, omit_defaults=True):
+    """What a target's name led to at one moment."""
+
+    kind: Kind
+    real: str | None = None
+    """Where links led, if that is not the name itself."""
+    mark: Mark | None = None
+    missing: int = 0
+    """How many of the texts that it must contain were not there."""
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    name: str
+    demands: frozenset[Demand]
+    texts: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    name: str
+    before: State
+    after: State
+    fault: str | None
+    missing: list[str]
+
+    @property
+    def advice(self) -> str:
+        lacks = [repr(text[:200]) for text in self.missing[:5]]
+        texts = f" {', '.join(lacks)}; add it" if self.fault == "content_missing" else ""
+        return f"{self.name} {FAULTS[self.fault or '']}{texts}."
+
+
+def targets_of(root: Path, contract: Contract | None) -> list[Target]:
+    if contract is None:
+        return []
+    demands: dict[str, set[Demand]] = {}
+    texts: dict[str, list[str]] = {}
+    lists: dict[Demand, list[str]] = {
+        "change": contract.paths,
+        "create": contract.creates,
+        "delete": contract.deletes,
+        "contain": list(contract.contains),
+    }
+    for demand, names in lists.items():
+        for given in names:
+            demands.setdefault(relative_name(root, given), set()).add(demand)
+    for given, wanted in contract.contains.items():
+        texts.setdefault(relative_name(root, given), []).extend(wanted)
+    return [Target(n, frozenset(found), tuple(texts.get(n, ()))) for n, found in demands.items()]
+
+
+def exact_paths(root: Path, contract: Contract | None, index: Index) -> frozenset[str]:
+    """The files whose comments the general scan should tell from their code."""
+    try:
+        names = [resolve(root, target.name) for target in targets_of(root, contract)]
+    except Unverifiable:  # Taking the baseline reports it.
+        return frozenset()
+    paths = {name for name in names if name is not None}
+    for folder in [name for name in paths if os.path.isdir(root / name)]:  # noqa: PTH112
+        paths.update(islice((p for p in index if is_under(p, folder)), _EXACT_FILES_PER_FOLDER))
+    return frozenset(paths)
+
+
+def read_target(reader: Reader, target: Target) -> tuple[State, list[str]]:
+    """The target's state, and the texts that it lacks. A file is always read afresh."""
+    root, name, missing = reader.root, target.name, list(target.texts)
+    if "delete" in target.demands and (root / name).is_symlink():
+        folder = resolve(root, str(Path(name).parent))
+        return State("outside" if folder is None else "special"), missing
+    real = resolve(root, name)
+    if real is None:
+        return State("outside"), missing
+    state = State("absent", None if real == name else real)
+    try:
+        status = (root / real).lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        status = None
+    if status and stat.S_ISREG(status.st_mode):
+        state.kind, state.mark = "file", read_mark(str(root / real), status, exact=True)
+        missing = missing_texts(str(root / real), target.texts)
+    elif status and stat.S_ISDIR(status.st_mode):
+        state.kind, state.mark = "folder", _folder_mark(reader, real)
+    elif status:
+        state.kind = "special"
+    state.missing = len(missing)
+    return state, missing
+
+
+def _folder_mark(reader: Reader, folder: str) -> Mark:
+    prefix = "" if folder == "." else folder + "/"
+    files = walk(reader.root / folder, lambda _, sub: sub.name not in TOOL_CACHES | {".git"})
+    marks = sorted((path, reader.mark(prefix + path, entry)) for path, entry in files)
+    content = "".join(f"{path}\0{mark.content}" for path, mark in marks)
+    text = "".join(f"{path}\0{mark.text}" for path, mark in marks if mark.text)
+    return Mark(digest(b"folder\0" + content.encode()), digest(text.encode()))
+
+
+def refuse_impossible(target: Target, state: State) -> None:
+    """Raise if no work could meet the demands from this state."""
+    if state.kind == "outside":
+        raise outside(target.name)
+    if "delete" in target.demands and target.demands - {"delete", "change"}:
+        problem = "is to be both deleted and kept"
+    elif "create" in target.demands and state.kind != "absent":
+        problem = "is to be created, but it exists already"
+    elif "delete" in target.demands and state.kind == "absent":
+        problem = "is to be deleted, but it does not exist"
+    elif "delete" not in target.demands and state.kind == "special":
+        problem = "is neither a regular file nor a folder"
+    elif target.texts and state.kind == "folder":
+        problem = "is a folder, so it cannot contain a text"
+    else:
+        return
+    detail = f"{target.name} {problem}. Correct the contract, or the workspace, and ask again."
+    raise Unverifiable(detail, "impossible_contract")
+
+
+def find_fault(
+    target: Target, before: State, after: State, history: History | None, credited: set[Owner]
+) -> str | None:
+    """The key in FAULTS of what is wrong with a target, or None if its demands are met."""
+    # Comments are the very work when the contract asks for a text that was not there.
+    comments_count = bool(before.missing) or "create" in target.demands
+    if "delete" in target.demands:
+        if after.kind != "absent":
+            return "still_present"
+    elif after.kind in ("outside", "special") or after.real != before.real:
+        return "linked"
+    elif after.kind == "absent":
+        return "absent"
+    elif target.demands == {"contain"}:
+        return "content_missing" if after.missing else None
+    else:
+        difference = compare(before.mark, after.mark, comments_count=comments_count)
+        if difference in FAULTS:
+            blank = before.mark is None and after.mark is not None and not after.mark.text
+            return "emptied" if blank else difference
+        if after.missing:
+            return "content_missing"
+    if history is None:
+        return None
+    return _authorship_fault(target, before, history, credited, comments_count)
+
+
+def _authorship_fault(
+    target: Target, before: State, history: History, credited: set[Owner], comments_count: bool
+) -> str | None:
+    """The target differs from the baseline; is any of that this work's own real edit?"""
+    real = before.real or target.name
+    steps = [s for path, steps in history.steps.items() if is_under(path, real) for s in steps]
+    if not steps or (before.kind != "folder" and all(s.owner in credited for s in steps)):
+        return None
+    own = {
+        compare(step.before, step.after, comments_count=comments_count)
+        for step in steps
+        if step.owner in credited
+    }
+    wanted = {"deleted"} if "delete" in target.demands else {"created", "modified"}
+    if before.kind == "folder":
+        wanted.add("deleted")
+    if own & wanted:
+        return None
+    if any(step.owner not in credited for step in steps):
+        return "changed_by_others"
+    return "emptied" if "emptied" in own else "cosmetic"
