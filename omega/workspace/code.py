@@ -15,18 +15,22 @@ class _Syntax(NamedTuple):
     """Indentation nests statements."""
 
 
-_QUOTED = rb""""(?:[^"\\\n]|\\.)*+"|(?<!\w)'(?:[^'\\\n]|\\.)*+'"""
+# No pattern may scan far and then fail at many places: a crafted file would stall the validator.
+_QUOTED = rb""""(?:[^"\\\n]|\\.)*+"?|(?<![\w\\])'(?:[^'\\\n]|\\.)*+'"""
 _TRIPLE = rb'"""(?:\\.|.)*?(?:"""|\Z)|' + rb"'''(?:\\.|.)*?(?:'''|\Z)|"
 _HASH = rb"(?<!\S)#[^\n]*"
 _BLOCK = rb"/\*.*?(?:\*/|\Z)"
-_PYTHON = _Syntax(rb"#[^\n]*", _TRIPLE + _QUOTED.replace(rb"(?<!\w)", b""), True, True)
+# Where `a=1` and `a = 1` are different statements.
+_WORD_WITH_SIGNS = rb"""|[^\s"']+"""
+_PYTHON = _Syntax(rb"#[^\n]*", _TRIPLE + _QUOTED.replace(rb"(?<![\w\\])", b"") + b"?", True, True)
 _MAKE = _Syntax(_HASH, rb"(?<=\n)\t(?=[ \t]*[^\s#])|" + _QUOTED, lines=True)
 _FAMILIES = {
     "py pyi pyx bzl": _PYTHON,
-    "yaml yml": _Syntax(_HASH, _QUOTED, True, True),
+    "yaml yml": _Syntax(_HASH, _QUOTED + _WORD_WITH_SIGNS, True, True),
+    "sh bash zsh": _Syntax(_HASH, _QUOTED + _WORD_WITH_SIGNS, lines=True),
     "hs nim fs coffee pug haml sass": _Syntax(string=_QUOTED, lines=True, indented=True),
     "makefile gnumakefile mk": _MAKE,
-    "sh bash zsh rb pl r toml tf ex exs jl ps1 cmake conf env dockerfile gitignore": _Syntax(
+    "rb pl r toml tf ex exs jl ps1 cmake conf env dockerfile gitignore": _Syntax(
         _HASH, _TRIPLE + _QUOTED, lines=True
     ),
     "ini cfg": _Syntax(rb"(?<![^\n])[ \t]*[#;][^\n]*", _QUOTED, lines=True),
@@ -38,7 +42,7 @@ _FAMILIES = {
     "html htm xml svg vue md": _Syntax(rb"<!--.*?(?:-->|\Z)"),
     "json jsonl": _Syntax(string=_QUOTED),
     "csv": _Syntax(string=_QUOTED, lines=True),
-    "tsv": _Syntax(string=rb"\t(?=[ \t]*\S)", lines=True),
+    "tsv": _Syntax(string=rb"(?<![ \t])[ \t]++(?=\S)", lines=True),
 }
 _SYNTAX = {suffix: syntax for names, syntax in _FAMILIES.items() for suffix in names.split()}
 _PLAIN = _Syntax()
@@ -73,7 +77,7 @@ def _lexer(syntax: _Syntax) -> re.Pattern[bytes]:
 
 def _tokens(syntax: _Syntax, text: bytes) -> Iterator[bytes]:
     indents: list[bytes] = []
-    line_start: int | None = 0
+    line_start = 0 if syntax.lines else None
     brackets = 0
     for match in _lexer(syntax).finditer(text):
         token = match[0]

@@ -1,0 +1,60 @@
+import pytest
+
+from omega.workspace.code import without_comments, without_layout
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        ("a.py", "if a:\n    b()\nc()\n", "if a:\n    b()\n    c()\n"),
+        ("a.py", "if a:\n    b()\n  c()\n", "if a:\n    b()\n    c()\n"),
+        ("a.py", "  a = 1\n", "a = 1\n"),
+        ("a.py", "sep = ' '\n", "sep = ''\n"),
+        ("a.py", "colour = f'#fff'\n", "colour = f'#000'\n"),
+        ("a.py", '"""\n# one\n"""\n', '"""\n# two\n"""\n'),
+        ("a.py", "import a\n", "import a  # type: ignore\n"),
+        ("a.yaml", "a:\n  b: 1\nc: 2\n", "a:\n  b: 1\n  c: 2\n"),
+        ("a.yaml", "url: http://a/#one\n", "url: http://a/#two\n"),
+        ("a.yaml", "port:80\n", "port: 80\n"),
+        ("Makefile", "all:\n    cc a.c\n", "all:\n\tcc a.c\n"),
+        ("a.sh", "#!/bin/sh\nls\n", "#!/bin/bash\nls\n"),
+        ("a.sh", "echo ${#a}\n", "echo ${#b}\n"),
+        ("a.sh", "a = 1\n", "a=1\n"),
+        ("a.js", "get('http://a')", "get('http://b')"),
+        ("a.c", "#define A 1\n", "#define A 2\n"),
+        ("a.md", "# One\n", "# Two\n"),
+        ("a.txt", "no where", "nowhere"),
+    ],
+)
+def test_real_changes(name, before, after):
+    for reduce in (without_comments, without_layout):
+        if reduce is without_comments or before.split() != after.split():
+            assert reduce(name, before.encode()) != reduce(name, after.encode())
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        ("a.py", "f(a,b)\n", "f(\n    a,  # it's first\n    b\n)\n"),
+        ("a.py", "if a:\n    b()\n", "if a:\n# note\n  b()\n"),
+        ("a.yaml", "a:\n  b: 1\n", "# note\na:\n    b:   1  # one\n"),
+        ("a.ts", "f(1);", "/* fixed\n now */ f( 1 ); // done"),
+        ("a.sql", "select 1", "-- fixed\nselect\n  1"),
+        ("a.sh", "ls -l\n", "  ls   -l # long\n\n"),
+        ("a.json", '{"a":1}', '{\n  "a": 1\n}'),
+        ("a.md", "One two.\n", "One\ntwo.\n<!-- fixed -->\n"),
+    ],
+)
+def test_cosmetic_changes(name, before, after):
+    assert without_comments(name, before.encode()) == without_comments(name, after.encode())
+
+
+def test_the_rough_reduction_keeps_indentation_where_it_has_meaning():
+    assert without_layout("a.py", b"if a:\n b\nc") != without_layout("a.py", b"if a:\n b\n c")
+    assert without_layout("a.c", b"a;\nb;") == without_layout("a.c", b"a;\n  b;\n")
+
+
+@pytest.mark.parametrize("name", ["a.py", "a.js", "a.yaml", "a.tsv", "a.ini"])
+def test_unclosed_quotes_and_long_blanks_do_not_stall_the_lexer(name):
+    text = b"\n".join(piece * 100_000 for piece in (b'\\"', b"\\'", b"\t", b"/* "))
+    assert without_comments(name, b"a\n" + text) != without_comments(name, b"b\n" + text)
