@@ -1,0 +1,191 @@
+"""Decides what a reply amounts to: is anything left once the asides are set aside?"""
+
+import re
+
+from omega.replies import tags as t
+from omega.replies.clauses import (
+    ASSENT,
+    DONE,
+    HAND_OFF,
+    OFFER,
+    PROGRESS,
+    PROMISE,
+    QUESTION,
+    REFUSAL,
+    STATEMENT,
+    YES_NO,
+    Clause,
+    Role,
+    sort_clauses,
+)
+from omega.replies.reading import Kind, Reading
+from omega.replies.request import may_want_a_promise, read_request
+from omega.replies.tagger import listed, split_words, tag_words
+from omega.replies.weighing import Reply
+
+
+def _unsure(kind: Kind, rule: str) -> Reading:
+    return Reading(kind, f"unsure_{rule}", sure=False)
+
+
+_BLANK = Reading("empty", "blank")
+_ECHO = Reading("echo", "repeats_request")
+_STATEMENT = Reading("answer", "statement")
+_YES_NO = Reading("answer", "yes_or_no")
+_ACK = Reading("ack", "acknowledgement")
+_DONE = Reading("done", "bare_done")
+_QUESTION = Reading("question", "question_back")
+_REFUSAL = Reading("declined", "refusal")
+_OWED = {
+    PROMISE: Reading("ack", "promise"),
+    PROGRESS: Reading("ack", "progress_note"),
+    HAND_OFF: Reading("ack", "hand_off"),
+}
+_UNKNOWN_WORDS = _unsure("answer", "unknown_words")
+_AS_REQUESTED = _unsure("answer", "as_requested")
+_BESIDE_PROMISE = _unsure("answer", "result_beside_promise")
+_BESIDE_QUESTION = _unsure("answer", "result_beside_question")
+_BESIDE_REFUSAL = _unsure("answer", "result_beside_refusal")
+_REMARK_AND_PROMISE = _unsure("ack", "remark_and_promise")
+_REMARK_AND_QUESTION = _unsure("question", "remark_and_question")
+_REMARK = _unsure("ack", "remark")
+_FAILURE = _unsure("declined", "reported_failure")
+
+# Classes that can open or make up anything other than a plain statement.
+_CUE = re.compile(
+    f"[{t.QUERY}{t.ACK}{t.ASSENT}{t.YES_NO}{t.COURTESY}{t.OFFER}{t.PROMISE}{t.PROMISE_OR_NOUN}"
+    f"{t.PLAN}{t.DEFERRAL}{t.PROGRESS}{t.HAND_OFF}{t.DIRECTIVE}{t.LOOKING}{t.GERUND}{t.WILL}"
+    f"{t.SOON}{t.EFFORT}{t.REFUSAL}{t.ASKING}{t.DONE}]"
+).search
+_CONTENT = re.compile(f"[{t.CONTENT}]").search
+_KNOWN_WORD = re.compile(f"[^{t.WORD}{t.BOUNDARY}]").search
+# The commonest non-answer, told without sorting its clauses: each sentence only promises.
+_ONLY_PROMISES = re.compile(
+    f"(?:[{t.ACK}{t.ASSENT}{t.ADVERB}{t.JOINED}{t.COMMA}{t.STOP}]*+[{t.PROMISE}{t.DEFERRAL}]"
+    f"[{t.PROMISE}{t.DEFERRAL}{t.JOINED}{t.COMMA}{t.AND}{t.FUNCTION}{t.ADVERB}{t.SUBORDINATOR}"
+    f"{t.CLITIC}{t.TASK}{t.SOON}{t.NOW}{t.LOOKING}{t.CONTENT}]*+{t.STOP}*+)++"
+).fullmatch
+_SIGNS_OF_YES_OR_NO = ("👍", "👎", "✅", "❌", "✔")
+_INVISIBLE = "\u200b\u200c\u200d\u2060\ufeff\x00 \t\r\n"
+_LAST_CYRILLIC = "\u052f"
+
+
+def read_reply(request: str | None, reply: str) -> Reading:
+    """Reads `reply` as a response to `request`. Pure, and linear in the length of both."""
+    words = split_words(reply)
+    if len(words) == 1 and words[0][0] in '"«“`':
+        words = split_words(words[0][1:-1])
+    tagged = tag_words(words)
+    if len(words) > 2 and words[0] in ("plan", "план") and words[1] in ":\n":
+        tagged = t.PLAN + tagged[1:]  # a heading; elsewhere the word is a plain noun
+    if request and _repeats(request, words, tagged):
+        return _AS_REQUESTED if _wants_it_back(request, words) else _ECHO
+    if not _CUE(tagged) and _CONTENT(tagged):
+        if t.TROUBLE in tagged and Reply(request, words, tagged, []).reports_failure():
+            return _FAILURE
+        if _KNOWN_WORD(tagged) or (len(words) < 3 and max(reply) <= _LAST_CYRILLIC):
+            return _STATEMENT
+        return _UNKNOWN_WORDS
+    if _ONLY_PROMISES(tagged) and not may_want_a_promise(request):
+        return _OWED[PROMISE]
+    if not tagged.strip(t.BOUNDARY):
+        return _read_wordless(request, reply)
+    return _decide(Reply(request, words, tagged, sort_clauses(tagged)))
+
+
+def _read_wordless(request: str | None, reply: str) -> Reading:
+    if not reply.strip().strip(_INVISIBLE):
+        return _BLANK
+    if any(sign in reply for sign in _SIGNS_OF_YES_OR_NO) and read_request(request).yes_no:
+        return _YES_NO
+    return _QUESTION if "?" in reply else _ACK
+
+
+def _repeats(request: str, words: list[str], tagged: str) -> bool:
+    """The reply holds the request's words in their order, and next to nothing else."""
+    lowered = request.lower()
+    # Nearly every reply is cleared here, by a long word of its own in its second half.
+    for word in words[len(words) // 2 :][:4]:
+        if word not in lowered and word.isascii() and word.isalnum() and len(word) > 2:
+            return False
+    asked = [word for word in split_words(request) if word[0].isalnum() or len(word) > 2]
+    said = [word for word in words if word[0].isalnum() or len(word) > 2]
+    if len(asked) < 2 or not 0 <= len(said) - len(asked) <= 3:
+        return bool(said) and said == asked
+    lead = len(said) - len(asked)
+    if said[lead:] != asked:
+        return False
+    # In Spanish and Russian, a question without its mark is the answer to it.
+    return lead == 0 or (t.YES_NO not in tagged and t.NOT not in tagged and t.DONE not in tagged)
+
+
+def _wants_it_back(request: str, words: list[str]) -> bool:
+    """In Spanish and Russian, a yes/no question said without its mark is its own answer."""
+    if "?" in words or "?" not in request or words[0] in listed("yes_no"):
+        return False
+    return read_request(request).yes_no
+
+
+def _decide(reply: Reply) -> Reading:
+    roles = {clause[0] for clause in reply.clauses}
+    owed = [clause for clause in reply.clauses if clause[0] in _OWED]
+    if REFUSAL in roles:
+        return _decide_refusal(reply, roles, owed)
+    if (YES_NO in roles or ASSENT in roles or DONE in roles) and reply.says_yes_or_no(roles, owed):
+        return _YES_NO
+    if QUESTION in roles or (OFFER in roles and not owed):
+        return _decide_question(reply, roles)
+    if owed:
+        return _decide_owed(reply, roles, owed)
+    if STATEMENT in roles and not reply.only_names_someone():
+        if reply.says_it_is_running():
+            return _OWED[PROGRESS]
+        if t.TROUBLE in reply.tagged and reply.reports_failure():
+            return _FAILURE
+        if reply.states_anything():
+            return _STATEMENT
+        return _DONE if DONE in roles else _REMARK
+    return _decide_bare(reply, roles)
+
+
+def _decide_bare(reply: Reply, roles: set[Role]) -> Reading:
+    """Nothing but a few set words, or those and a name."""
+    if reply.is_the_wording_asked_for() or reply.is_a_state_asked_for():
+        return _AS_REQUESTED
+    if STATEMENT in roles and reply.request.question and not reply.thanks_someone():
+        return _STATEMENT
+    if DONE in roles:
+        return _DONE
+    if YES_NO in roles and t.NOT in reply.tagged:
+        return _REFUSAL if reply.request.orders_change else _YES_NO
+    if YES_NO in roles and not reply.request.words:
+        return _AS_REQUESTED
+    return _ACK
+
+
+def _decide_owed(reply: Reply, roles: set[Role], owed: list[Clause]) -> Reading:
+    if reply.asked_for(owed):
+        return _AS_REQUESTED
+    if STATEMENT not in roles:
+        return _DONE if DONE in roles and reply.only_aftercare(owed) else _OWED[owed[0][0]]
+    return _BESIDE_PROMISE if reply.outweighs_promise(owed) else _REMARK_AND_PROMISE
+
+
+def _decide_question(reply: Reply, roles: set[Role]) -> Reading:
+    if reply.is_the_wording_asked_for():
+        return _AS_REQUESTED
+    if STATEMENT not in roles:
+        if QUESTION not in roles and DONE in roles:
+            return _DONE
+        return _QUESTION if QUESTION in roles or not reply.only_offers_more() else _ACK
+    if reply.outweighs_question(needed=QUESTION in roles):
+        return _BESIDE_QUESTION if QUESTION in roles else _STATEMENT
+    return _REMARK_AND_QUESTION
+
+
+def _decide_refusal(reply: Reply, roles: set[Role], owed: list[Clause]) -> Reading:
+    if reply.outweighs_refusal():
+        return _BESIDE_REFUSAL
+    if reply.only_postpones(owed):
+        return _OWED[PROMISE]
+    return _QUESTION if QUESTION in roles else _REFUSAL
