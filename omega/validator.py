@@ -111,7 +111,8 @@ class Validator:
             if seen.damage:
                 verdict = rulings.rule_on_damage(seen.damage)
             elif seen.findings or contract.checks:
-                verdict = await self._judge_work(inspector, seen, reply, results)
+                on_json = judge_structure(reply, contract, request) if contract.wants_json else None
+                verdict = await self._judge_work(inspector, seen, on_json, results)
                 if not seen.damage:
                     verdict = rulings.explain_unmet(verdict, request, reply, failure)
             else:
@@ -127,11 +128,14 @@ class Validator:
         return replace(verdict, receipt=write_receipt(seen, results))
 
     async def _judge_work(
-        self, inspector: Inspector, seen: Inspection, reply: str, results: list[CheckResult]
+        self,
+        inspector: Inspector,
+        seen: Inspection,
+        on_json: Verdict | None,
+        results: list[CheckResult],
     ) -> Verdict:
         """Files, then JSON, then checks, which cost the most. Their results go to `results`."""
         contract, store = inspector.contract, inspector.store
-        on_json = judge_structure(reply, contract) if contract.wants_json else None
         on_files = rulings.rule_on_targets(seen.findings)
         if on_json and on_json.outcome != "accepted":
             if on_files is None or on_json.error in BLOCKING_ERRORS:

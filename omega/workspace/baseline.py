@@ -83,10 +83,11 @@ def _plan_seal(
             continue
         real = state.real or target.name
         covered = any(glob.matches(real) for glob in soft)
-        if real in by_contract or any(glob.matches(real) for glob in hard):
+        contradicted = real in by_contract or (covered and state.kind == "folder")
+        if contradicted or any(glob.matches(real) for glob in hard):
             raise Unverifiable(
                 f"{target.name} must change, but the contract or one of its checks protects it. "
-                "Drop it from the targets, or use a check that does not protect it.",
+                "Drop it from the targets, or narrow what is protected.",
                 "impossible_contract",
             )
         if covered:

@@ -36,7 +36,7 @@ class Inspection:
     damage: list[Damage] = field(default_factory=list)
     excused: list[str] = field(default_factory=list)
     changes: list[FileChange] | None = None
-    """None when the journal does not reach back to the baseline."""
+    """None when the journal cannot tell."""
     overlapped: bool = False
     files: Collection[str] = ()
 
@@ -72,7 +72,8 @@ class Inspector:
         seal = self.baseline.protected
         protected = read_protected(reader, seal, self.store.ignored)
         seen.damage, seen.excused = find_damage(seal, protected, history)
-        if history is not None:
+        # In a reactor's own home, files change whether or not the agent does anything.
+        if history is not None and str(root) not in memory.ignored:
             seen.changes, seen.overlapped = _net_changes(history, credited), history.overlapped
         return seen
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from omega.workspace.errors import Unverifiable
 
+_UNNAMEABLE = re.compile("[\0\ud800-\udfff]")
 _WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -19,7 +20,7 @@ def printable(path: str) -> str:
 def relative_name(root: Path, given: str) -> str:
     """The one spelling of a contract's path or glob: relative, with no `.` or `..` in it."""
     name = posixpath.normpath(given.replace(os.sep, "/"))
-    if not given or "\0" in given:
+    if not given or _UNNAMEABLE.search(given):
         raise Unverifiable(f"The contract names {given!r}, which is no path.", "bad_path")
     if Path(name).is_absolute():
         whole = Path(name)

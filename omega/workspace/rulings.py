@@ -105,8 +105,11 @@ def rule_without_contract(
     if seen.changes is None:
         if not claims:
             return on_text
-        lost = "The record of what changed in the workspace is gone. Check the work, or ask again."
-        return unverifiable("journal_unavailable", lost)
+        return unverifiable(
+            "journal_unavailable",
+            "What changed is not known: the workspace's journal was lost, or the workspace is "
+            "REACTOR_HOME itself. Ask again, with the files in a contract's `paths`.",
+        )
     own = [change.path for change in seen.changes if change.credited]
     untouched = _claimed_but_untouched(reply, own, seen.files) if claims else []
     if own and not untouched:

@@ -28,6 +28,8 @@ class Memory(msgspec.Struct):
     """The last general scan; None before the first."""
     others: Index = {}
     """The stat cache for what contracts name beyond the general scan."""
+    ignored: frozenset[str] = frozenset()
+    """The homes of all reactors that work here, so that every process scans the same files."""
 
 
 def try_lock(path: Path) -> BaseFileLock | None:
@@ -51,7 +53,7 @@ class Store:
         self.folder = self._base / "workspaces" / self.id
         self.bytecode = self._base / "bytecode"
         home = os.environ.get("REACTOR_HOME") or platformdirs.user_data_dir("signal-reactor")
-        self.ignored = frozenset({str(self._base), os.path.realpath(home)})
+        self.ignored = frozenset({str(self._base), os.path.realpath(Path(home).expanduser())})
 
     def prepare(self) -> None:
         if not (self.folder / "turns").is_dir():
@@ -103,7 +105,8 @@ class Store:
         """Scan, and put all changes since the last scan down to the attempts open meanwhile."""
         journal, known = memory.journal, memory.index
         open_attempts = journal.open_attempts()
-        index = memory.index = scan(self.root, known or {}, self.ignored, exact)
+        memory.ignored |= {path for path in self.ignored if Path(path).is_relative_to(self.root)}
+        index = memory.index = scan(self.root, known or {}, memory.ignored, exact)
         if known is not None:
             attempts = (by,) if by else tuple(open_attempts)
             changes = _changes(known, index, attempts)

@@ -1,6 +1,7 @@
 """With no contract, a reply's words are held against the files."""
 
 import os
+from functools import partial
 
 import pytest
 
@@ -67,3 +68,10 @@ async def test_what_a_check_writes_is_not_the_agents_edit(site):
     await work.attempt()
     assert (await site.run(checks=["gen"])).outcome == "accepted"
     assert (await work.attempt()).rule == "target_changed_by_others"
+
+
+async def test_no_reactors_own_files_count_as_work(site, monkeypatch):
+    for home in ("home", "../other", "."):
+        monkeypatch.setenv("REACTOR_HOME", str(site.root / home))
+        name = "state.db" if home == "." else "home/state.db"
+        assert (await site.run(partial(site.write, name, home))).error == "ack_only"

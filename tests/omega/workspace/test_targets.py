@@ -103,6 +103,8 @@ async def test_a_name_that_is_not_utf8_can_be_logged(site):
         ({"paths": [TARGET], "protected": [TARGET]}, "protects it"),
         ({"paths": ["tests/test_parse.py"], "checks": ["tests"]}, "protects it"),
         ({"checks": ["lint"]}, "does not define .it has: tests"),
+        ({"paths": ["src"], "protected": ["**"]}, "protects it"),
+        ({"paths": ["caf\udce9"]}, "no path"),
         ({"paths": [""]}, "no path"),
         ({"paths": ["a\0b"]}, "no path"),
         ({"paths": ["x" * 300]}, "too long"),
@@ -139,3 +141,22 @@ async def test_wording_matters_only_while_the_contract_is_unmet(site, reply, err
     assert (await site.run(site.fix, reply, paths=[TARGET])).outcome == "accepted"
     harm = await site.run(lambda: site.write("tests/x", "x"), reply, protected=["tests"])
     assert harm.error == "unexpected_collateral_writes"
+
+
+async def test_an_unreadable_file_matters_only_if_the_contract_names_it(site, monkeypatch):
+    real_open = os.open
+
+    def refuse(path, *more, **options):  # Modes do not stop root, who runs tests in containers.
+        if str(path).endswith("parse.py"):
+            raise PermissionError(13, "Permission denied", path)
+        return real_open(path, *more, **options)
+
+    works = [site.ask(), site.ask(paths=[TARGET]), site.ask(protected=["src"])]
+    for work in works:
+        await work.attempt()
+    site.fix()
+    monkeypatch.setattr(os, "open", refuse)
+    free, target, protected = [await work.attempt() for work in works]
+    assert (free.error, free.receipt) == ("ack_only", {"changed": []})
+    assert (target.rule, protected.rule) == ("unreadable", "unreadable")
+    assert "Permission denied" in target.detail

@@ -1,6 +1,7 @@
 """Ways to look done without being done, and good work that a strict validator could refuse."""
 
 import os
+from functools import partial
 
 import pytest
 
@@ -79,8 +80,8 @@ async def test_a_folder_is_judged_by_the_content_of_its_files(site):
         ("src/__pycache__/parse.pyc", "bytecode"),
         (TARGET, site.original + "# fixed\n"),
     ]:
-        site_write = lambda: site.write(name, content)  # noqa: B023, E731
-        assert (await work.attempt(site_write)).error == "target_not_touched"
+        edit = partial(site.write, name, content)
+        assert (await work.attempt(edit)).error == "target_not_touched"
     assert (await work.attempt(site.fix)).evidence == "observed"
 
 
@@ -198,7 +199,7 @@ async def test_a_damaged_journal_does_not_read_as_an_empty_one(site, tmp_path):
 
 async def test_an_instant_write_of_the_same_size_is_seen(site):
     for number in range(10):
-        edit = lambda: site.write("n.txt", str(number))  # noqa: B023, E731
+        edit = partial(site.write, "n.txt", str(number))
         assert (await site.run(edit)).evidence == "observed"
 
 
