@@ -29,16 +29,16 @@ Clause = tuple[Role, str, int, int]
 _FILLER = t.ACK + t.ASSENT + t.ADVERB + t.ALSO
 _TIME = t.SOON + t.NOW
 _SKIP = f"[{t.ADVERB}{t.ALSO}{_TIME}]{{0,3}}"
-_VERB = t.FINITE + t.PERFECT + t.PAST + t.ACTED + t.LOOKED + t.FINDING
+_VERB = t.VERB
 
 _CLAUSE = re.compile(f"([^{t.BOUNDARY}]*+)([{t.BOUNDARY}]*+)")
 # The leftmost marker decides. Each branch looks a bounded way ahead, so a search is linear.
 _MARKER = re.compile(
     f"([{t.PROMISE}{t.DEFERRAL}{t.PLAN}]"
     f"|{t.SPEAKER}{_SKIP}{t.WILL}"
+    f"|{t.SPEAKER}{t.FINITE}{_SKIP}{t.LOOK}"
     f"|{t.I_AM}{_SKIP}{t.CLITIC}?[{t.GERUND}{t.LOOKING}]"
     f"|{t.WE_ARE}{_SKIP}(?:{t.LOOKING}|{t.GERUND}.{{0,6}}[{_TIME}])"
-    f"|[{_TIME}]{t.CLITIC}{{0,2}}{t.PROMISE_OR_NOUN}"
     f"|[{t.WILL}{t.FUTURE}].{{0,8}}{t.SOON}|{t.SOON}.{{0,4}}[{t.WILL}{t.FUTURE}])"
     f"|({t.PROGRESS})|([{t.HAND_OFF}{t.DIRECTIVE}])|({t.REFUSAL})|({t.ASKING})|({t.OFFER})"
     f"|({t.COURTESY})"
@@ -46,8 +46,8 @@ _MARKER = re.compile(
 _MARKED = (ASIDE, PROMISE, PROGRESS, HAND_OFF, REFUSAL, QUESTION, OFFER, ASIDE)
 # Clauses that leave out "I": "Will check", "Te lo mando", "Running it now".
 _ELIDED_PROMISE = re.compile(
-    f"{t.WILL}[^{t.FINITE}]|[{t.DATE}{_TIME}]?{t.CLITIC}{{1,2}}{t.PROMISE_OR_NOUN}"
-    f"|{t.DATE}{t.PROMISE_OR_NOUN}"
+    f"{t.WILL}.|{t.FUNCTION}?(?:[{t.DATE}{_TIME}{t.CLITIC}{t.SPEAKER}]{{1,4}}{t.PROMISE_OR_NOUN}"
+    f"|{t.PROMISE_OR_NOUN}.{{0,4}}[{_TIME}])[^{_VERB}]*+$"
 )
 _ELIDED_PROGRESS = re.compile(
     f"(?:[{_TIME}]?[{t.GERUND}{t.LOOKING}]|[{t.FUNCTION}{t.WORD}{t.TASK}]{{1,3}}{t.FINITE}"
@@ -57,6 +57,7 @@ _HAS_VERB = re.compile(f"[{_VERB}]").search
 _HAS_CONTENT = re.compile(f"[{t.CONTENT}]").search
 _HAS_TIME = re.compile(f"[{_TIME}]").search
 _BARE_CLAIM = re.compile(f"[{t.DONE}{t.ACTED}{t.PERFECT}{t.LOOKED}]").search
+_TASK_DONE = re.compile(f"{t.FUNCTION}?{t.TASK}{t.PERFECT}?{t.PAST}{t.ADVERB}?").fullmatch
 _OWN_SUBJECT = re.compile(
     f"{t.SPEAKER}{_SKIP}[{t.ACTED}{t.FINDING}]|[{t.FUNCTION}{t.CLITIC}]?"
     f"[{t.WORD}{t.TASK}]{{0,3}}[{t.FINITE}{t.PERFECT}].{{0,2}}{t.DATUM}"
@@ -77,7 +78,8 @@ def sort_clauses(tagged: str) -> list[Clause]:
         if whole:
             listing = listing and in_bullet
             tags = whole.replace(t.JOINED, "")
-            role = PROMISE if listing else _role(tags, scope, len(clauses) > sentence)
+            follows = len(clauses) > sentence or (in_bullet and bool(clauses))
+            role = PROMISE if listing else _role(tags, scope, follows)
             if role is not ASIDE:
                 clauses.append((role, tags, start, start + len(whole)))
             if PROMISE <= role <= OFFER:
@@ -108,6 +110,8 @@ def _role(tags: str, scope: Role | None, follows: bool) -> Role:
         return ASSENT if t.ASSENT in tags else ASIDE
     if marker := _MARKER.search(core):
         role = _MARKED[marker.lastindex or 0]
+        if role is PROGRESS and core[0] == t.SUBORDINATOR:
+            return STATEMENT  # "when the job is in progress" reports no progress
         return role if role is not ASIDE or not _OWN_SUBJECT(core) else STATEMENT
     if scope is not None and not _OWN_SUBJECT(core):
         # "Thanks for waiting, the port is open": a clause with its own verb outlasts a courtesy.
@@ -117,11 +121,11 @@ def _role(tags: str, scope: Role | None, follows: bool) -> Role:
         return _LONE[core]
     if _ELIDED_PROMISE.match(core):
         return PROMISE
-    if _ELIDED_PROGRESS.match(core) and (not follows or _HAS_TIME(core)):
+    if _ELIDED_PROGRESS.match(core) and (not follows or _HAS_TIME(core) or core[0] == t.LOOKING):
         return PROGRESS
-    if _HAS_CONTENT(core):
+    if _HAS_CONTENT(core) and not _TASK_DONE(core):
         return STATEMENT
-    if _BARE_CLAIM(core) and t.NOT not in core:
+    if t.NOT not in core and (_BARE_CLAIM(core) or _TASK_DONE(core)):
         return DONE
     if core[0] == t.YES_NO:
         return YES_NO
@@ -146,8 +150,8 @@ def _make_question(clauses: list[Clause], sentence: int) -> None:
     asked: Role | None = None
     for at in range(sentence, len(clauses)):
         role, tags, start, end = clauses[at]
-        if role is OFFER:
-            asked = OFFER
+        if role is OFFER or role is QUESTION:
+            asked = role
         elif asked is None:
             opens = tags.lstrip(_FILLER)[:1] in _OPENS_QUESTION and role is not YES_NO
             if opens or at == len(clauses) - 1 or (role is STATEMENT and not _states(tags)):

@@ -53,12 +53,15 @@ _FAILURE = _unsure("declined", "reported_failure")
 
 # Classes that can open or make up anything other than a plain statement.
 _CUE = re.compile(
-    f"[{t.QUERY}{t.ACK}{t.ASSENT}{t.YES_NO}{t.COURTESY}{t.OFFER}{t.PROMISE}{t.PROMISE_OR_NOUN}"
-    f"{t.PLAN}{t.DEFERRAL}{t.PROGRESS}{t.HAND_OFF}{t.DIRECTIVE}{t.LOOKING}{t.GERUND}{t.WILL}"
-    f"{t.SOON}{t.EFFORT}{t.REFUSAL}{t.ASKING}{t.DONE}]"
+    f"[{t.QUERY}{t.ACK}{t.ASSENT}{t.YES_NO}{t.COURTESY}{t.OFFER}{t.PROMISE}"
+    f"{t.PLAN}{t.DEFERRAL}{t.PROGRESS}{t.HAND_OFF}{t.DIRECTIVE}{t.LOOKING}{t.GERUND}{t.WILL}{t.FUTURE}"
+    f"{t.SOON}{t.EFFORT}{t.REFUSAL}{t.ASKING}{t.DONE}{t.NOW}{t.I_AM}]"
+    f"|[{t.CLITIC}{t.DATE}{t.SPEAKER}]{t.PROMISE_OR_NOUN}|{t.TASK}{t.PERFECT}"
 ).search
+# Without one of these, a short statement may be a mere remark: the request decides.
+_EVIDENCE = re.compile(f"[{t.DATUM}{t.ACTED}{t.FINDING}{t.PAST}{t.NOT_FOUND}{t.TROUBLE}]").search
 _CONTENT = re.compile(f"[{t.CONTENT}]").search
-_KNOWN_WORD = re.compile(f"[^{t.WORD}{t.BOUNDARY}]").search
+_KNOWN_WORD = re.compile(f"[^{t.WORD}{t.PROMISE_OR_NOUN}{t.BOUNDARY}]").search
 # The commonest non-answer, told without sorting its clauses: each sentence only promises.
 _ONLY_PROMISES = re.compile(
     f"(?:[{t.ACK}{t.ASSENT}{t.ADVERB}{t.JOINED}{t.COMMA}{t.STOP}]*+[{t.PROMISE}{t.DEFERRAL}]"
@@ -67,6 +70,7 @@ _ONLY_PROMISES = re.compile(
 ).fullmatch
 _SIGNS_OF_YES_OR_NO = ("👍", "👎", "✅", "❌", "✔")
 _INVISIBLE = "\u200b\u200c\u200d\u2060\ufeff\x00 \t\r\n"
+_SHORT = 5
 _LAST_CYRILLIC = "\u052f"
 
 
@@ -83,9 +87,10 @@ def read_reply(request: str | None, reply: str) -> Reading:
     if not _CUE(tagged) and _CONTENT(tagged):
         if t.TROUBLE in tagged and Reply(request, words, tagged, []).reports_failure():
             return _FAILURE
-        if _KNOWN_WORD(tagged) or (len(words) < 3 and max(reply) <= _LAST_CYRILLIC):
+        if t.DATUM in tagged or (len(words) > _SHORT and _EVIDENCE(tagged)):
             return _STATEMENT
-        return _UNKNOWN_WORDS
+        if not _KNOWN_WORD(tagged) and (len(words) > 3 or max(reply) > _LAST_CYRILLIC):
+            return _UNKNOWN_WORDS
     if _ONLY_PROMISES(tagged) and not may_want_a_promise(request):
         return _OWED[PROMISE]
     if not tagged.strip(t.BOUNDARY):
@@ -127,6 +132,8 @@ def _wants_it_back(request: str, words: list[str]) -> bool:
 
 
 def _decide(reply: Reply) -> Reading:
+    if t.DIRECTIVE in reply.tagged:
+        reply.drop_closing_directives()
     roles = {clause[0] for clause in reply.clauses}
     owed = [clause for clause in reply.clauses if clause[0] in _OWED]
     if REFUSAL in roles:
@@ -140,11 +147,15 @@ def _decide(reply: Reply) -> Reading:
     if STATEMENT in roles and not reply.only_names_someone():
         if reply.says_it_is_running():
             return _OWED[PROGRESS]
+        if reply.says_it_will_be_done():
+            return _OWED[PROMISE]
         if t.TROUBLE in reply.tagged and reply.reports_failure():
             return _FAILURE
+        if reply.asks_without_a_mark():
+            return _QUESTION
         if reply.states_anything():
             return _STATEMENT
-        return _DONE if DONE in roles else _REMARK
+        return _DONE if t.DONE in reply.tagged and t.NOT not in reply.tagged else _REMARK
     return _decide_bare(reply, roles)
 
 
@@ -152,10 +163,10 @@ def _decide_bare(reply: Reply, roles: set[Role]) -> Reading:
     """Nothing but a few set words, or those and a name."""
     if reply.is_the_wording_asked_for() or reply.is_a_state_asked_for():
         return _AS_REQUESTED
-    if STATEMENT in roles and reply.request.question and not reply.thanks_someone():
+    if STATEMENT in roles and reply.wants_a_name() and not reply.thanks_someone():
         return _STATEMENT
     if DONE in roles:
-        return _DONE
+        return _OWED[PROMISE] if t.FUTURE in reply.tagged or t.WILL in reply.tagged else _DONE
     if YES_NO in roles and t.NOT in reply.tagged:
         return _REFUSAL if reply.request.orders_change else _YES_NO
     if YES_NO in roles and not reply.request.words:

@@ -20,6 +20,8 @@ class Request(msgspec.Struct, gc=False):
     verb: str
     """The word that opens the order, if it is one."""
     yes_no: bool
+    direct: bool
+    """A yes/no question as such, to which "Sure" says yes; not "Check whether…"."""
     question: bool
     """It wants a fact. "Can you fix it?" is no question, but an order."""
 
@@ -29,6 +31,11 @@ class Request(msgspec.Struct, gc=False):
     @property
     def orders_change(self) -> bool:
         return not self.question and self.verb in listed("change")
+
+    @property
+    def closes(self) -> bool:
+        """Thanks or a farewell, which asks for nothing."""
+        return not self.question and not self.orders_change and self.mentions("closing")
 
     def stems(self) -> set[str]:
         return {stem(word) for word in self.words}
@@ -62,9 +69,10 @@ def read_request(text: str | None) -> Request:
     verbs = [verb for mood, verb in moods if mood == "order"]
     changes = [verb for verb in verbs if verb in listed("change")]
     whether = not listed("whether").isdisjoint(terms)
+    changes = [] if whether else changes
     yes_no = "wh" not in kinds and not changes and ("yes_no" in kinds or whether)
     verb = (changes or verbs or [""])[0]
-    return Request(terms, words, verb, yes_no, yes_no or "wh" in kinds)
+    return Request(terms, words, verb, yes_no, "yes_no" in kinds, yes_no or "wh" in kinds)
 
 
 def _mood(words: list[str], end: str) -> tuple[str, str]:
@@ -78,13 +86,15 @@ def _mood(words: list[str], end: str) -> tuple[str, str]:
         rest = words[opening:] or [""]
         if not listed("wh").isdisjoint(rest[:4]):
             return "wh", ""
-        return ("order", rest[0]) if listed("knowing").isdisjoint(rest[:4]) else ("yes_no", "")
+        return ("order" if listed("knowing").isdisjoint(rest[:1]) else "yes_no"), rest[0]
     if end == "?":
         if first in listed("yes_no") and "know" not in words[:3]:
             return "yes_no", ""
         return ("yes_no" if listed("wh").isdisjoint(words) else "wh"), ""
-    if first in listed("wh"):
+    if first in listed("wh") or (first in listed("naming") and listed("wh") & {*words[1:3]}):
         return "wh", ""
     if first in listed("yes_no") and first not in ("do", "have", "ok", "okay"):
         return "yes_no", ""
-    return "order", next((word for word in words[:5] if word in listed("change")), first)
+    # "I want to cancel" orders a change; "Summarize the update" does not.
+    verbs = (b for a, b in pairwise(["to", *words[:6]]) if a in listed("before_verb"))
+    return "order", next((word for word in verbs if word in listed("change")), first)

@@ -18,6 +18,13 @@ _TOKEN = re.compile(
     r"""|"[^"\n]++"|`[^`\n]++`|«[^«»\n]++»|“[^“”\n]++”"""
 )
 _BULLET = re.compile(r"^[ \t]*+(?:[-*+•]|\d\d?[.)]|#*+ ?(?:step|paso|шаг) \d\d?[.:]?) ", re.M)
+_STALL_AS_WORD = re.compile(f"{tags.STALL}(?<=[{tags.CONTENT}{tags.ACTED}].)")
+_OPENING_VERB = re.compile(
+    f"(?<![^{tags.BOUNDARY}{tags.ADVERB}{tags.ACK}])"
+    f"(?:{tags.FIRST_PERSON}(?=[^{tags.BOUNDARY}])"
+    f"|{tags.PROMISE_OR_NOUN}(?=[{tags.ARTICLE}{tags.CLITIC}]))"
+    f"(?![^{tags.BOUNDARY}]{{0,8}}[{tags.VERB}{tags.DATUM}{tags.NOT}])"
+)
 _CHOICE = re.compile(r"\(([^()]*)\)")
 _UNACCENTED = str.maketrans("áéíóúñ", "aeioun")
 _PUNCTUATION = {
@@ -131,4 +138,14 @@ def tag_words(words: list[str]) -> str:
             tagged += ending(word[-4:]) or ending(word[-3:]) or ending(word[-2:], WORD)
         else:
             tagged += WORD
-    return tagged
+    return _in_context(tagged)
+
+
+def _in_context(tagged: str) -> str:
+    """Settles the classes that depend on a word's neighbours."""
+    if tags.STALL in tagged:
+        tagged = _STALL_AS_WORD.sub(WORD, tagged).replace(tags.STALL, tags.DEFERRAL)
+    if tags.FIRST_PERSON in tagged or tags.PROMISE_OR_NOUN in tagged:
+        tagged = _OPENING_VERB.sub(tags.PROMISE, tagged)
+        tagged = tagged.replace(tags.FIRST_PERSON, tags.PROMISE_OR_NOUN)
+    return tagged.replace(tags.ARTICLE, tags.FUNCTION)

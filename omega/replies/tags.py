@@ -27,6 +27,7 @@ SPEAKER = "i"
 I_AM = "m"
 WE_ARE = "u"
 CLITIC = "k"
+ARTICLE = "c"  # Spanish; shows that the word before it is a verb: "abro el"
 WH = "h"
 
 # Manners.
@@ -38,9 +39,11 @@ OFFER = "O"
 
 # Work that is still owed.
 PROMISE = "P"
-PROMISE_OR_NOUN = "U"  # Spanish "aviso": a promise only after a clitic or a time word
+PROMISE_OR_NOUN = "U"  # aviso: a promise only after a clitic or a time word
+FIRST_PERSON = "q"  # сведу: a promise when it opens a clause with no other verb
 PLAN = "Z"
 DEFERRAL = "L"  # says that the result will come later
+STALL = "S"  # a deferral, but not after a content word: "on it" against "it depends on it"
 PROGRESS = "G"
 HAND_OFF = "H"
 DIRECTIVE = "J"
@@ -72,5 +75,6 @@ SENT = "M"
 LOOKED = "V"
 
 ACTED = EDITED + RAN + SENT
+VERB = FINITE + PERFECT + PAST + ACTED + LOOKED + FINDING
 CONTENT = WORD + DATUM + GERUND + PAST + TROUBLE + DATE + LOOK + PROMISE_OR_NOUN + NOT_FOUND
 BOUNDARY = STOP + QUERY + LINE + BULLET + COMMA + COLON + AND + BUT
