@@ -49,7 +49,7 @@ async def run_process(
     cwd: Path | str | None,
     env: Mapping[str, str] | None,
     stdin: bytes,
-    timeout: float,
+    timeout: float | None,
     max_output: int,
     merge_output: bool = False,
 ) -> ProcessResult:

@@ -1,0 +1,34 @@
+"""Signal Reactor's Python API. These names are the public ones; the submodules are not."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from reactor.obligation import Obligation
+from signalstream.contract import Contract
+from signalstream.errors import BadInput, NotFound, ReactorError, Unavailable
+from signalstream.verdict import Verdict
+
+if TYPE_CHECKING:
+    from reactor.client.client import Client, connect
+    from reactor.client.desk import Refused
+
+__all__ = [
+    "BadInput",
+    "Client",
+    "Contract",
+    "NotFound",
+    "Obligation",
+    "ReactorError",
+    "Refused",
+    "Unavailable",
+    "Verdict",
+    "connect",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        # Importing nats takes longer than a small readback, which has no use for it.
+        if name in __all__:
+            return getattr(import_module("reactor.client.client"), name)
+        raise AttributeError(f"module 'reactor' has no attribute {name!r}")

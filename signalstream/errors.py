@@ -15,3 +15,7 @@ class Unavailable(ReactorError):
 
 class Halted(ReactorError):
     """Going on could lose or misread history, so an operator has to look first."""
+
+
+class NotFound(BadInput):
+    """Nothing has that id."""

@@ -28,7 +28,9 @@ Action = dict[str, Any]
 """A host's record of one tool call: `tool` (its name), `ok` (a bool), and whatever else it adds."""
 
 
-class Signal(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+class Signal(
+    msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False
+):
     """The decoder fills in `id` and `source`; an empty one has not been through it yet."""
 
     v: int = 0

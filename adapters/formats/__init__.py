@@ -1,0 +1,1 @@
+"""Files of signals, as their producers save them."""

@@ -1,0 +1,117 @@
+"""One attempt: baseline, run, validate. The loop validates, never the agent."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+from duty_loop.endings import declared_ending
+from duty_loop.runners import RunFailed, as_reply, check_size
+from duty_loop.wake import WakeContext
+from omega.validator import Unverifiable, Validator
+from reactor.client.desk import Desk, Refused
+from reactor.obligation import Obligation
+from reactor.protocol import Grant
+from signalstream.contract import contract_digest
+from signalstream.entries import Baseline, Ending, Report
+from signalstream.verdict import Verdict
+
+_ECHOED_PROMPT = Verdict(
+    "rejected",
+    error="echo",
+    rule="echoed_prompt",
+    detail="The reply only repeats the prompt. Do the work, and reply with its result.",
+)
+
+
+def report_on(obligation: Obligation, ending: Ending, **fields: Any) -> Report:
+    return Report(
+        agent=obligation.agent,
+        obligation=obligation.id,
+        fence=obligation.fence,
+        ending=ending,
+        **fields,
+    )
+
+
+def answer_report(obligation: Obligation, reply: str | None, verdict: Verdict) -> Report:
+    digest = contract_digest(obligation.contract)
+    return report_on(obligation, "answered", text=reply, verdict=verdict, contract=digest)
+
+
+def unverifiable_report(obligation: Obligation, error: Unverifiable) -> Report:
+    verdict = Verdict("unverifiable", rule=error.rule, detail=error.detail)
+    return answer_report(obligation, None, verdict)
+
+
+async def logged_baseline(desk: Desk, grant: Grant, validator: Validator) -> dict[str, Any] | None:
+    """The obligation's baseline, logged before its first run. Raises Refused if the lease is lost."""
+    if grant.baseline is not None:
+        return grant.baseline
+    obligation, baseline = grant.obligation, grant.inherited_baseline
+    # In the same workspace a child answers for its parent's damage too.
+    if not validator.owns(baseline):
+        baseline = await validator.baseline(obligation.contract)
+    if baseline is not None:
+        entry = Baseline(
+            agent=obligation.agent,
+            obligation=obligation.id,
+            fence=obligation.fence,
+            baseline=baseline,
+        )
+        if refusal := (await desk.submit(entry)).result.refusal:
+            raise Refused(refusal)
+    return baseline
+
+
+async def make_attempt(
+    desk: Desk,
+    grant: Grant,
+    agent: Callable[[WakeContext], Awaitable[object]],
+    validator: Validator,
+    workspace: Path | None,
+) -> Report:
+    obligation = grant.obligation
+    context = WakeContext(obligation, workspace, grant.work)
+    try:
+        async with validator.turn(obligation.contract, obligation.id, confined=True):
+            baseline = await logged_baseline(desk, grant, validator)
+            said, failure = await _run(agent, context, grant.timeout_seconds)
+            reply = context._without_prompt(said)
+            if failure is None and (declared := declared_ending(reply)):
+                return report_on(
+                    obligation, declared.ending, reason=declared.reason, to=declared.to
+                )
+            verdict = await validator.judge(
+                request=obligation.text,
+                reply=reply,
+                contract=obligation.contract,
+                baseline=baseline,
+                failure=failure,
+            )
+    except Unverifiable as error:
+        return unverifiable_report(obligation, error)
+    if verdict.error == "empty_answer" and reply != said:
+        verdict = _ECHOED_PROMPT
+    return answer_report(obligation, reply if reply == said else reply.strip(), verdict)
+
+
+async def _run(
+    agent: Callable[[WakeContext], Awaitable[object]], context: WakeContext, seconds: float
+) -> tuple[str, str | None]:
+    """The reply, and what went wrong with the run, if anything did."""
+    limit = asyncio.timeout(seconds)
+    try:
+        try:
+            async with limit:
+                reply, failure = as_reply(await agent(context)), None
+        except RunFailed as error:
+            reply, failure = error.reply, str(error)
+        check_size(reply)
+    except RunFailed as error:
+        return "", str(error)
+    except (Exception, SystemExit) as error:
+        if limit.expired():
+            return "", f"The attempt was stopped at its time limit of {seconds:g} s."
+        return "", f"The handler raised {type(error).__name__}: {str(error)[:1500]}"
+    return reply, failure

@@ -1,0 +1,45 @@
+"""Keeps one lease alive, and says when it is lost."""
+
+import asyncio
+from collections.abc import Callable
+
+from reactor.client.desk import Desk
+from reactor.protocol import Grant
+from reactor.tasks import Tasks
+from signalstream.entries import Renewal
+
+
+class Lease:
+    """Renews three times a term. It is lost when refused, or when a term passes unlogged."""
+
+    def __init__(self, desk: Desk, grant: Grant, tasks: Tasks, on_lost: Callable[[], None]) -> None:
+        self._desk, self._grant, self._tasks, self._on_lost = desk, grant, tasks, on_lost
+        self._loop = asyncio.get_running_loop()
+        self._logged_at = self._loop.time()
+        self._timer = self._loop.call_later(grant.lease_seconds / 3, self._renew)
+        self._renewal: asyncio.Task[None] | None = None
+
+    def end(self) -> None:
+        self._timer.cancel()
+        if self._renewal:
+            self._renewal.cancel()
+
+    def _renew(self) -> None:
+        # A renewal counts once it is in the log, so a reactor that is down stops no agent.
+        self.end()
+        if self._loop.time() - self._logged_at > self._grant.lease_seconds:
+            self._on_lost()
+            return
+        self._timer = self._loop.call_later(self._grant.lease_seconds / 3, self._renew)
+        self._renewal = self._tasks.spawn(self._submit())
+
+    async def _submit(self) -> None:
+        sent_at, obligation = self._loop.time(), self._grant.obligation
+
+        def on_logged() -> None:
+            self._logged_at = sent_at
+
+        renewal = Renewal(agent=obligation.agent, obligation=obligation.id, fence=obligation.fence)
+        if (await self._desk.submit(renewal, on_logged)).result.refusal:
+            self._timer.cancel()
+            self._on_lost()

@@ -1,0 +1,215 @@
+"""The duty loop: it pulls an agent's obligations, and closes them through validation."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+import structlog
+
+from duty_loop.attempt import make_attempt, report_on
+from duty_loop.lease import Lease
+from duty_loop.runners import Command, Handler, as_coroutine_function
+from omega.validator import Validator
+from reactor.client.client import Client
+from reactor.client.desk import Desk, Refused
+from reactor.fold.queues import is_ready
+from reactor.heartbeat import heartbeat
+from reactor.obligation import Obligation
+from reactor.policy.file import load_policy_file
+from reactor.protocol import Grant, Told
+from reactor.tasks import Tasks
+from signalstream.entries import MAX_CLAIM, Claim, Report
+from signalstream.errors import BadInput
+
+logger = structlog.get_logger()
+
+_HAND_BACK_SECONDS = 8.0
+
+
+class DutyLoop:
+    """Serves one agent's queue with a handler, up to `concurrency` attempts at a time.
+
+    The checks, and the workspace if none is given, come from `policy` (default: the home's
+    `reactor.toml`).
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        agent: str,
+        handler: Handler,
+        *,
+        concurrency: int = 1,
+        workspace: str | Path | None = None,
+        policy: str | Path | None = None,
+    ) -> None:
+        if concurrency < 1:
+            raise BadInput(f"A concurrency of {concurrency} would serve nothing. Use 1 or more.")
+        path = Path(policy) if policy else client._home.policy_file
+        setup = load_policy_file(path, required=bool(policy)).setup(agent)
+        self._workspace = Path(workspace).absolute() if workspace else setup.workspace
+        if self._workspace and not self._workspace.is_dir():
+            raise BadInput(f"The workspace {self._workspace} is not a folder. Create it first.")
+        self._validator = self._disk_validator = Validator(self._workspace, setup.checks)
+        self._is_command = isinstance(handler, Command)
+        if self._workspace is None and self._is_command:
+            # A command runs in this folder, so that is where a contract's paths are.
+            self._disk_validator = Validator(Path.cwd(), setup.checks)
+        self._client, self._concurrency = client, concurrency
+        self._agent = as_coroutine_function(handler)
+        self._desk = Desk(client._session, agent)
+        self._working: set[asyncio.Task[None]] = set()
+        self._unreported: set[asyncio.Task[None]] = set()
+        self._claiming: asyncio.Task[Told] | None = None
+        self._freed, self._stop, self._left = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._wants_work = False
+
+    async def run(self) -> None:
+        """Serves until it is stopped or cancelled, or its client closes; then hands work back."""
+        async with self._on_duty() as tasks:
+            tasks.spawn(self._serve(tasks))
+            await tasks.run(self._stop.wait())
+
+    async def run_once(self) -> Obligation | None:
+        """Makes one attempt, and returns the obligation after it; None if nothing was ready."""
+        queue = await self._client.queue(self._desk.agent)
+        if not any(is_ready(obligation) for obligation in queue):
+            return None
+        async with self._on_duty() as tasks:
+            once = tasks.spawn(self._serve_one(tasks))
+            waits = [once, tasks.spawn(self._stop.wait())]
+            await tasks.run(asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED))
+            grants = (
+                self._claiming.result().grants if self._claiming and self._claiming.done() else []
+            )
+        return await self._client.obligation(grants[0].obligation.id) if grants else None
+
+    def stop(self) -> None:
+        """Ends the attempts under way and hands their work back, at no cost in attempts."""
+        self._stop.set()
+
+    @contextlib.asynccontextmanager
+    async def _on_duty(self) -> AsyncIterator[Tasks]:
+        session = self._client._session
+        self._left.clear()
+        session.before_close.add(self._leave)
+        try:
+            async with Tasks() as tasks:
+                await self._desk.open()
+                try:
+                    with heartbeat(lambda: self._beat(tasks)):
+                        yield tasks
+                finally:
+                    await self._hand_back()
+        finally:
+            await self._desk.close()
+            session.before_close.discard(self._leave)
+            self._stop.clear()
+            self._left.set()
+
+    async def _leave(self) -> None:
+        self.stop()
+        await self._left.wait()
+
+    def _beat(self, tasks: Tasks) -> None:
+        tasks.spawn(self._poll())
+
+    async def _poll(self) -> None:
+        await self._desk.poll(working=len(self._working), wants_work=self._wants_work)
+
+    async def _serve(self, tasks: Tasks) -> None:
+        more, empty_claims = False, 0
+        while not self._stop.is_set():
+            while len(self._working) >= self._concurrency:
+                self._freed.clear()
+                await self._freed.wait()
+            if not more:
+                await self._until_ready()
+            told = await self._claim(tasks, min(self._concurrency - len(self._working), MAX_CLAIM))
+            more, empty_claims = told.more, 0 if told.grants else empty_claims + 1
+            if empty_claims > 2:
+                # Rivals keep winning, or one reactor lags: don't fill the log with claims.
+                await asyncio.sleep(min(empty_claims / 100, 1))
+
+    async def _serve_one(self, tasks: Tasks) -> None:
+        await self._claim(tasks, 1)
+        if self._unreported:
+            await asyncio.wait(self._unreported)
+
+    async def _until_ready(self) -> None:
+        self._desk.ready.clear()
+        self._wants_work = True
+        await self._poll()
+        await self._desk.ready.wait()
+        self._wants_work = False
+
+    async def _claim(self, tasks: Tasks, limit: int) -> Told:
+        if self._stop.is_set():
+            raise asyncio.CancelledError
+        self._claiming = tasks.spawn(self._claim_and_begin(tasks, limit))
+        return await asyncio.shield(self._claiming)
+
+    async def _claim_and_begin(self, tasks: Tasks, limit: int) -> Told:
+        desk = self._desk
+        told = await desk.submit(Claim(agent=desk.agent, holder=desk.holder, limit=limit))
+        for grant in told.grants:
+            task = tasks.spawn(self._attempt(grant, tasks))
+            self._working.add(task)
+            self._unreported.add(task)
+            task.add_done_callback(self._unreported.discard)
+        return told
+
+    async def _attempt(self, grant: Grant, tasks: Tasks) -> None:
+        task, obligation = asyncio.current_task(), grant.obligation
+        if task is None:
+            raise RuntimeError("an attempt runs in a task")
+        lease = Lease(self._desk, grant, tasks, lambda: self._lose(task, obligation))
+        report = report_on(obligation, "released")
+        on_disk = obligation.contract is not None and obligation.contract.needs_workspace
+        validator = self._disk_validator if on_disk else self._validator
+        try:
+            if not self._stop.is_set():
+                report = await make_attempt(
+                    self._desk, grant, self._agent, validator, self._workspace
+                )
+        except (asyncio.CancelledError, Refused):
+            if not self._stop.is_set():
+                return
+        finally:
+            lease.end()
+            self._working.discard(task)
+            self._freed.set()
+        self._log(report, await self._desk.submit(report))
+
+    def _lose(self, task: asyncio.Task[None], obligation: Obligation) -> None:
+        logger.warning("lease_lost", agent=obligation.agent, obligation=obligation.id)
+        task.cancel()
+
+    async def _hand_back(self) -> None:
+        self._stop.set()
+        self._wants_work = False
+        # Lets attempts that were just granted begin, and so release themselves.
+        await asyncio.sleep(0)
+        for task in self._working:
+            task.cancel()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_HAND_BACK_SECONDS):
+                if self._claiming:
+                    await asyncio.wait([self._claiming])
+                if self._unreported:
+                    await asyncio.wait(self._unreported)
+
+    def _log(self, report: Report, told: Told) -> None:
+        result, verdict = told.result, report.verdict
+        # A Python handler can close thousands a second; only a command's successes are news.
+        if self._is_command or result.state != "completed":
+            details = {
+                "state": result.state,
+                "evidence": verdict and verdict.evidence,
+                "error": verdict and verdict.error,
+                "why": (verdict.detail if verdict and not verdict.evidence else report.reason),
+                "refusal": result.refusal,
+            }
+            shown = {name: value for name, value in details.items() if value}
+            logger.info("attempt_ended", agent=report.agent, obligation=report.obligation, **shown)

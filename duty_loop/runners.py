@@ -1,0 +1,98 @@
+"""What can be an agent: a Python handler, or any command."""
+
+import asyncio
+import inspect
+import os
+import shutil
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from duty_loop.wake import WakeContext
+from omega.process import clean_environment, run_process
+from signalstream.errors import BadInput
+
+Handler = Callable[[WakeContext], Awaitable[str] | str]
+
+# An answer and its verdict share one log entry.
+MAX_REPLY_BYTES = 400 * 1024
+_STDERR_CHARACTERS = 1500
+
+
+class RunFailed(Exception):
+    """The agent's run crashed or was cut off. What it had said by then is still judged."""
+
+    def __init__(self, failure: str, reply: str = "") -> None:
+        super().__init__(failure)
+        self.reply = reply
+
+
+class Command:
+    """Gets the prompt on its standard input, and answers on its standard output."""
+
+    def __init__(self, command: Sequence[str], workspace: Path | None = None) -> None:
+        program = command[0]
+        in_workspace = (
+            shutil.which(workspace / program) if workspace and os.sep in program else None
+        )
+        found = shutil.which(program) or in_workspace
+        if found is None:
+            raise BadInput(
+                f"Cannot run {program!r}: no such program, or it is not executable. "
+                "Check its name and your PATH."
+            )
+        # Absolute, since it runs in the workspace and was named from here.
+        self._command = [str(Path(found).absolute()), *command[1:]]
+
+    async def __call__(self, context: WakeContext) -> str:
+        obligation = context.obligation
+        told = {"REACTOR_OBLIGATION": obligation.id, "REACTOR_ATTEMPT": str(obligation.attempts)}
+        try:
+            result = await run_process(
+                self._command,
+                cwd=context.workspace,
+                env=clean_environment() | told,
+                stdin=context.prompt.encode(),
+                timeout=None,
+                max_output=2 * MAX_REPLY_BYTES + len(context.prompt.encode()),
+            )
+        except OSError as error:
+            raise RunFailed(f"The command could not start: {error.strerror}.") from error
+        reply = result.stdout.decode(errors="replace").strip()
+        if result.exit_code:
+            code = result.exit_code
+            how = f"exited with {code}" if code > 0 else f"was ended by signal {-code}"
+            said = result.stderr.decode(errors="replace").strip()[-_STDERR_CHARACTERS:]
+            raise RunFailed(f"The command {how}. {said}".strip(), reply)
+        return reply
+
+
+def as_coroutine_function(handler: Handler) -> Callable[[WakeContext], Awaitable[object]]:
+    """A plain function runs in a thread, so that it cannot hold up the leases."""
+    if inspect.iscoroutinefunction(handler) or inspect.iscoroutinefunction(type(handler).__call__):
+        return handler  # type: ignore[return-value]
+
+    async def in_thread(context: WakeContext) -> object:
+        reply = await asyncio.to_thread(handler, context)
+        return await reply if inspect.isawaitable(reply) else reply
+
+    return in_thread
+
+
+def as_reply(returned: object) -> str:
+    """Text that the log can hold; a dict or list becomes its JSON."""
+    if returned is None:
+        return ""
+    if isinstance(returned, bytes):
+        return returned.decode(errors="replace")
+    reply = returned if isinstance(returned, str) else msgspec.json.encode(returned).decode()
+    return reply if reply.isascii() else reply.encode(errors="replace").decode()
+
+
+def check_size(reply: str) -> None:
+    if len(reply) > MAX_REPLY_BYTES // 6 and len(msgspec.json.encode(reply)) > MAX_REPLY_BYTES:
+        raise RunFailed(
+            f"The reply is over the limit of {MAX_REPLY_BYTES:,} bytes. "
+            "Write the long part to a file, and name that."
+        )

@@ -1,0 +1,124 @@
+"""The wake context: all that an agent is told for one attempt."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from duty_loop import endings
+from reactor.explain import demands
+from reactor.obligation import WORK, Obligation
+
+_QUOTED_REPLY = 1500
+
+_WHY_OWED = {
+    "ack_without_answer": "You acknowledged this earlier and never answered.",
+    "closed_without_answer": "The thread was closed, and this was never answered.",
+}
+_TASKS = {
+    "review": (
+        "Review work that {about} owes and has not finished (reason: {reason}). Find out what "
+        "holds it up, and answer with what you found and what should happen to it."
+    ),
+    "reconciliation": (
+        "A message for {about} was not delivered (reason: {reason}). Find out why, mend it if "
+        "you can, and answer with what you found and did."
+    ),
+}
+
+
+class WakeContext:
+    """What a handler is called with. Return an answer, or what one of the three methods gives."""
+
+    __slots__ = ("_prompt", "_work", "obligation", "workspace")
+
+    def __init__(
+        self, obligation: Obligation, workspace: Path | None = None, work: Obligation | None = None
+    ) -> None:
+        self.obligation = obligation
+        self.workspace = workspace
+        self._work = work
+        self._prompt: str | None = None
+
+    @property
+    def prompt(self) -> str:
+        if self._prompt is None:
+            self._prompt = "\n\n".join(_paragraphs(self.obligation, self._work)) + "\n"
+        return self._prompt
+
+    def blocked(self, reason: str) -> str:
+        return endings.BLOCKED.format(reason=" ".join(reason.split()))
+
+    def delegated(self, agent: str, reason: str) -> str:
+        return endings.DELEGATED.format(agent=agent, reason=" ".join(reason.split()))
+
+    def suppressed(self, reason: str) -> str:
+        return endings.SUPPRESSED.format(reason=" ".join(reason.split()))
+
+    def _without_prompt(self, reply: str) -> str:
+        """Some programs print their input before their answer."""
+        return reply if self._prompt is None else reply.replace(self._prompt.strip(), "")
+
+
+def _paragraphs(obligation: Obligation, work: Obligation | None) -> Iterator[str]:
+    attempt = obligation.attempts + (obligation.state != "reviewing")
+    sender = _line(obligation.sender or "an unnamed sender")
+    yield (
+        f"[Signal Reactor] You are {_line(obligation.agent)}. This is attempt {attempt} at "
+        f"obligation {obligation.id}, a {obligation.kind} in thread {_line(obligation.thread)}."
+    )
+    if obligation.kind in WORK:
+        yield _quoted(f"The request, from {sender}:", obligation.text or "(no text was recorded)")
+    else:
+        about = _line(obligation.about or "an unnamed agent")
+        yield _TASKS[obligation.kind].format(about=about, reason=_line(obligation.reason or ""))
+        yield _quoted(f"The request concerned, from {sender}:", obligation.text or "(unknown)")
+    if work:
+        yield from _state_of(work)
+    yield from _history(obligation)
+    wanted = "\n".join(f"- {line}" for line in demands(obligation.contract))
+    yield f"Do the work now, then reply. It closes only if all of this holds:\n{wanted}"
+    yield (
+        "If you cannot do it, reply with just one of these lines instead:\n"
+        f"{endings.BLOCKED.format(reason='<what you are waiting for>')}\n"
+        f"{endings.DELEGATED.format(agent='<agent>', reason='<why it is theirs>')}\n"
+        f"{endings.SUPPRESSED.format(reason='<why it should not be done>')}\n"
+        "Each is recorded, and a suppression is reviewed."
+    )
+
+
+def _state_of(work: Obligation) -> Iterator[str]:
+    reason = f" ({_line(work.reason)})" if work.reason else ""
+    yield f"That work, {work.id}, is {work.state}{reason} after {work.attempts} attempts."
+    if work.answer:
+        yield _quoted("Its latest reply:", _clipped(work.answer))
+
+
+def _history(obligation: Obligation) -> Iterator[str]:
+    verdict = obligation.verdict
+    if obligation.kind == "reopened" and verdict is None:
+        yield f"This had ended, and was reopened. The reason: {_line(obligation.reason or '')}"
+    elif obligation.reason in _WHY_OWED:
+        yield _WHY_OWED[obligation.reason]
+    if verdict:
+        outcome = f"was rejected as {verdict.error}" if verdict.error else "could not be verified"
+        if obligation.answer:
+            yield _quoted("Your last reply:", _clipped(obligation.answer))
+        yield _quoted(f"Your last attempt {outcome}. Why:", verdict.detail or verdict.rule or "")
+    if obligation.note and obligation.note != obligation.reason:
+        yield _quoted("Added since:", obligation.note)
+    elif obligation.note:
+        yield _quoted("It was requeued, with this reason:", obligation.note)
+
+
+def _quoted(title: str, text: str) -> str:
+    """Fenced by more tildes than the text holds, so that it cannot pass for our instructions."""
+    fence = "~" * max([3, *(len(run) + 1 for run in re.findall("~{3,}", text))])
+    return f"{title}\n{fence}\n{text.strip()}\n{fence}"
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= _QUOTED_REPLY else f"{text[:_QUOTED_REPLY]} […]"
+
+
+def _line(text: str) -> str:
+    return " ".join(text.split())

@@ -1,0 +1,165 @@
+"""`connect()` and the client that it gives."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from reactor.client.desk import Refused
+from reactor.client.reading import Reading
+from reactor.client.session import PATIENCE_SECONDS, Session
+from reactor.client.watcher import Watcher
+from reactor.home import Home, given_endpoint
+from reactor.obligation import Obligation, request_id
+from reactor.tasks import Tasks
+from signalstream.contract import Contract
+from signalstream.entries import FORMAT_VERSION, ActionName, Entry, OperatorAction
+from signalstream.errors import BadInput, Unavailable
+from signalstream.link import Link
+from signalstream.log import Log
+from signalstream.signal import DEFAULT_SOURCE, Signal
+from signalstream.subjects import CONTROL, fact_lane
+from signalstream.wire import read_signal, write_entry
+
+T = TypeVar("T")
+_ID_LENGTH = len(request_id("", "", ""))
+
+
+class Client(Reading):
+    """Get one from `connect()`. It is safe to share among the tasks of one event loop."""
+
+    def __init__(self, session: Session, home: Home) -> None:
+        self._session, self._home = session, home
+        self._watcher = Watcher(session)
+
+    async def ask(
+        self,
+        agent: str,
+        text: str,
+        *,
+        contract: Contract | None = None,
+        sender: str = "user",
+        thread: str | None = None,
+        priority: int = 0,
+        due: datetime | None = None,
+        source: str = DEFAULT_SOURCE,
+    ) -> str:
+        """Opens one request, and returns its obligation's id once the log holds it."""
+        if not agent:
+            raise BadInput("A request needs the name of the agent who is to do it.")
+        message = self._session.new_id()
+        signal = Signal(
+            v=FORMAT_VERSION,
+            id=message,
+            source=source,
+            kind="received",
+            thread=thread or message,
+            sender=sender,
+            to=agent,
+            text=text,
+            contract=contract,
+            priority=priority,
+            due=due,
+        )
+        body = write_entry(signal)
+        await self._session.append(fact_lane(read_signal(body).source), body)
+        return request_id(signal.thread, message, agent)
+
+    async def wait(self, obligation_id: str, timeout: float | None = None) -> Obligation:
+        """The obligation, once it is final or blocked. Raises TimeoutError after `timeout` s."""
+        async with asyncio.timeout(timeout):
+            if len(obligation_id) != _ID_LENGTH:
+                obligation_id = (await self.obligation(obligation_id)).id
+            return await self._watcher.wait(obligation_id)
+
+    async def emit(self, signals: Iterable[Mapping[str, Any]]) -> None:
+        """Publishes signals in order. If one is not valid, it raises BadInput and sends none."""
+        checked = []
+        for number, fields in enumerate(signals, start=1):
+            try:
+                signal = read_signal(msgspec.json.encode(fields))
+                checked.append((fact_lane(signal.source), write_entry(signal)))
+            except (BadInput, TypeError, ValueError, RecursionError) as error:
+                raise BadInput(f"Signal {number}: {error}") from None
+        await self._session.append_all(checked)
+
+    async def act(
+        self,
+        action: ActionName,
+        obligation_id: str,
+        *,
+        reason: str,
+        to: str | None = None,
+        by: str | None = None,
+    ) -> str:
+        """Records an operator's action, or raises Refused.
+
+        Returns the id of the obligation that it opened (delegate, reopen), else of the one named.
+        """
+        if not reason.strip():
+            raise BadInput(f"To {action} an obligation, give a reason: it goes on record.")
+        if len(obligation_id) != _ID_LENGTH:
+            obligation_id = (await self.obligation(obligation_id)).id
+        entry = OperatorAction(action=action, obligation=obligation_id, reason=reason, to=to, by=by)
+        return await self._control(entry) or obligation_id
+
+    async def _control(self, entry: Entry) -> str | None:
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                result = (await self._session.submit(CONTROL, entry)).result
+        except TimeoutError:
+            raise Unavailable(
+                "No reactor answered. If the entry reached the log, it takes effect when one "
+                "runs: start it with `reactor up`, then check with `reactor explain`."
+            ) from None
+        if result.refusal:
+            raise Refused(result.refusal)
+        return result.obligation
+
+    async def _read(self, method: str, shape: type[T], **arguments: object) -> T:
+        return await self._session.read(self._session.subjects.read(method), shape, arguments)
+
+
+@asynccontextmanager
+async def connect(
+    nats: str | None = None, *, home: str | Path | None = None, space: str | None = None
+) -> AsyncIterator[Client]:
+    """Connects to the reactor of `home` (default: `REACTOR_HOME`), or to the server at `nats`."""
+    place, endpoint = Home(home), given_endpoint(nats)
+    link = Link((lambda: endpoint) if endpoint else place.endpoint)
+    is_starting: Callable[[], bool] = (lambda: False) if endpoint else place.is_occupied
+    await _open(link, None if endpoint else place)
+    try:
+        async with Tasks() as tasks:
+            session = Session(Log(link, place.space(space)), tasks, is_starting)
+            try:
+                yield Client(session, place)
+            finally:
+                await asyncio.gather(*(leave() for leave in list(session.before_close)))
+                await session.writer.close()
+    finally:
+        await link.close()
+
+
+async def _open(link: Link, home: Home | None) -> None:
+    """Waits for a reactor that is still starting in the home."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            return await link.open()
+        except Unavailable:
+            instance = home.instance() if home else None
+            if home is None or (instance and not instance.own_server and not home.is_occupied()):
+                raise
+            if not home.is_occupied():
+                raise home.no_reactor() from None
+            if time.monotonic() > deadline:
+                raise Unavailable(
+                    f"The reactor in {home.path} is still starting. See what `reactor up` prints."
+                ) from None
+            await asyncio.sleep(0.05)

@@ -1,0 +1,67 @@
+"""One holder's side of an agent's queue: hear of work, claim it, keep it, report on it."""
+
+import asyncio
+import os
+import secrets
+import socket
+from collections.abc import Callable
+
+import msgspec
+from nats.aio.msg import Msg
+
+from reactor.client.session import Session
+from reactor.fold.refusals import REFUSALS, Refusal
+from reactor.protocol import Poll, Told
+from signalstream.entries import DutyEntry
+from signalstream.errors import ReactorError, Unavailable
+from signalstream.subjects import duty_lane
+
+
+class Refused(ReactorError):
+    """The fold refused an entry. `name` is the refusal's stable name."""
+
+    def __init__(self, name: Refusal) -> None:
+        super().__init__(f"Refused ({name}). {REFUSALS.get(name, '')}")
+        self.name = name
+
+
+class Desk:
+    def __init__(self, session: Session, agent: str) -> None:
+        self.agent = agent
+        self.holder = f"{socket.gethostname()[:100]}:{os.getpid()}:{secrets.token_hex(3)}"
+        self.ready = asyncio.Event()
+        """Set when a reactor answers a poll: something can be claimed."""
+        self._session = session
+        self._lane = duty_lane(agent)
+        self._inbox = f"{session.link.inbox}.ready.{secrets.token_hex(4)}"
+
+    async def open(self) -> None:
+        await self._session.link.subscribe(self._inbox, self._on_ready)
+
+    async def close(self) -> None:
+        await self._send(Poll(self.holder, leaving=True), "")
+        await self._session.link.unsubscribe(self._inbox)
+
+    async def poll(self, *, working: int, wants_work: bool, paused: str | None = None) -> None:
+        """Shows that the holder is alive. It writes nothing to the log."""
+        await self._send(Poll(self.holder, working, paused), self._inbox if wants_work else "")
+
+    async def submit(self, entry: DutyEntry, on_logged: Callable[[], None] | None = None) -> Told:
+        """Outlasts any outage: cancel it to give up."""
+        while True:
+            try:
+                return await self._session.submit(self._lane, entry, on_logged)
+            except Unavailable:
+                if self._session.link.closed:
+                    raise
+                await asyncio.sleep(0.1)
+
+    async def _send(self, poll: Poll, reply: str) -> None:
+        session = self._session
+        body = msgspec.json.encode(poll)
+        await session.link.publish(session.subjects.poll(self.agent), body, reply)
+
+    async def _on_ready(self, message: Msg) -> None:
+        # With no reactor, the server itself replies, with an empty message.
+        if message.data:
+            self.ready.set()

@@ -1,0 +1,145 @@
+"""One client's conversation with the log and the reactors: appends, results and reads."""
+
+import asyncio
+import contextlib
+import itertools
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
+
+import msgspec
+from nats.aio.msg import Msg
+
+from reactor.protocol import Subjects, Told
+from reactor.tasks import Tasks
+from signalstream import errors
+from signalstream.entries import FORMAT_VERSION, Entry
+from signalstream.errors import BadInput, ReactorError, Unavailable
+from signalstream.link import NoResponders
+from signalstream.log import Log
+from signalstream.wire import read_entry, write_entry
+from signalstream.writer import Writer
+
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 30.0
+_HOP_SECONDS = 10.0
+_ABSENT_SECONDS = 0.5
+_read_told = msgspec.json.Decoder(list[Told]).decode
+
+
+class Session:
+    def __init__(self, log: Log, tasks: Tasks, is_starting: Callable[[], bool]) -> None:
+        self.log, self.link, self.tasks = log, log.link, tasks
+        self.subjects = Subjects(log.space)
+        self.writer = Writer(log)
+        self.acknowledged = 0
+        """The last log message of this client's that JetStream has acknowledged."""
+        self.before_close: set[Callable[[], Awaitable[None]]] = set()
+        """Duty loops put their hand-back here, so that it runs while the link is still open."""
+        self._is_starting = is_starting
+        self._caller = secrets.token_hex(8)
+        self._numbers = itertools.count()
+        self._untold: dict[str, dict[str, asyncio.Future[Told]]] = {}
+
+    def new_id(self) -> str:
+        return f"{self._caller}-{next(self._numbers)}"
+
+    async def append(self, lane: str, body: bytes) -> None:
+        sequence = await self.writer.write(lane, body)
+        if sequence > self.acknowledged:
+            self.acknowledged = sequence
+
+    async def append_all(self, entries: Iterable[tuple[str, bytes]]) -> list[int]:
+        sequences = await self.writer.write_all(entries)
+        self.acknowledged = max([self.acknowledged, *sequences])
+        return sequences
+
+    async def submit(
+        self, lane: str, entry: Entry, on_logged: Callable[[], None] | None = None
+    ) -> Told:
+        """Logs an entry and waits for the fold's answer, for as long as that takes.
+
+        An entry that is submitted again keeps its id, and so gets its first answer.
+        """
+        entry.v, entry.id, entry.caller = FORMAT_VERSION, entry.id or self.new_id(), self._caller
+        body = write_entry(entry)
+        # The fold would quarantine a bad entry, and then never answer.
+        read_entry(lane, body)
+        if lane not in self._untold:
+            await self._listen(lane)
+        untold = self._untold[lane]
+        future: asyncio.Future[Told] = asyncio.get_running_loop().create_future()
+        untold[entry.id] = future
+        try:
+            await self.append(lane, body)
+            if on_logged:
+                on_logged()
+            return await future
+        finally:
+            del untold[entry.id]
+
+    async def read(self, subject: str, shape: type[T], arguments: object) -> T:
+        try:
+            body = msgspec.json.encode(arguments)
+        except UnicodeError:
+            raise BadInput("An argument is not valid Unicode text. Check its encoding.") from None
+        began = time.monotonic()
+        while True:
+            try:
+                return msgspec.json.decode(await self._exchange(subject, body), type=shape)
+            except Unavailable as error:
+                waited = time.monotonic() - began
+                is_absent = isinstance(error, NoResponders) and waited > _ABSENT_SECONDS
+                if is_absent and not self._is_starting():
+                    raise Unavailable(
+                        f"No reactor is running for the space {self.log.space!r}. "
+                        "Start one with `reactor up`."
+                    ) from None
+                if waited > PATIENCE_SECONDS or self.link.closed:
+                    raise Unavailable(
+                        f"The reactor did not answer: {error}. See what `reactor up` prints."
+                    ) from None
+                await asyncio.sleep(0.05)
+
+    async def _exchange(self, subject: str, body: bytes) -> bytes:
+        parts = []
+        while True:
+            reply = await self.link.request(subject, body, _HOP_SECONDS)
+            head, _, part = reply.data.partition(b"\n")
+            status, _, detail = head.decode().partition(" ")
+            if status == "error":
+                raise getattr(errors, detail, ReactorError)(part.decode())
+            parts.append(part)
+            if status == "done":
+                return b"".join(parts)
+            subject, body = detail, b""
+
+    async def _listen(self, lane: str) -> None:
+        untold: dict[str, asyncio.Future[Told]] = {}
+        self._untold[lane] = untold
+
+        async def on_results(message: Msg) -> None:
+            _deliver(untold, _read_told(message.data))
+
+        await self.link.subscribe(self.subjects.results(lane, self._caller), on_results)
+        self.tasks.spawn(self._ask_for_missed(lane, untold))
+
+    async def _ask_for_missed(self, lane: str, untold: dict[str, asyncio.Future[Told]]) -> None:
+        """A result is pushed once, and is missed if the reactor or the connection was down."""
+        while True:
+            earlier = list(untold)
+            await asyncio.sleep(0.5)
+            if missed := [entry_id for entry_id in earlier if entry_id in untold][:5000]:
+                arguments = {"lane": lane, "entry_ids": missed}
+                with contextlib.suppress(ReactorError):
+                    results = await self.read(self.subjects.read("results"), list[Told], arguments)
+                    _deliver(untold, results)
+
+
+def _deliver(untold: dict[str, asyncio.Future[Told]], results: list[Told]) -> None:
+    for told in results:
+        future = untold.get(told.id)
+        if future and not future.done():
+            future.set_result(told)

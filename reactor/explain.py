@@ -1,0 +1,163 @@
+"""Why an obligation is as it is, and what would close it now."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from reactor.fold.records import Logged
+from reactor.obligation import WORK, Kind, Obligation, State
+from signalstream.contract import Contract
+from signalstream.entries import Entry
+from signalstream.signal import Signal
+from signalstream.wire import entry_fields
+
+RULES = {
+    "received": "The request was received.",
+    "queued": "The host queued the message.",
+    "delivered": "The host delivered the message.",
+    "acked": "The agent acknowledged it. An ACK closes nothing.",
+    "ack_grace_passed": "No answer followed the first ACK within ack_grace.",
+    "answered": "The agent answered.",
+    "answer_waits": "An answer arrived, and waits for the attempt, delegation or verdict ahead.",
+    "answer_from_another": "An answer came, but its `from` is not the agent who owes.",
+    "answer_predates_reopening": "An answer came that is no later than the reopening.",
+    "accepted": "The verdict accepted the answer.",
+    "rejected": "The verdict rejected the answer.",
+    "unverifiable": "The answer could not be verified.",
+    "closed": "The thread was closed. That completes nothing.",
+    "semantic_debt": "A source reported it as a debt.",
+    "stale": "It went stale.",
+    "stale_but_attended": "A source reported it stale, but someone was on it.",
+    "delivery_failed": "The message could not be delivered.",
+    "review_opened": "A review was opened.",
+    "review_ended": "Its review ended with the work still open, so another will follow.",
+    "reconciliation_opened": "A reconciliation was opened.",
+    "message_arrived": "The message reached its recipient after all.",
+    "work_found": "The request that it concerns arrived.",
+    "work_ended": "The work that it concerns ended.",
+    "reopened": "Work that had ended was reopened.",
+    "contract_arrived": "The request arrived with a contract, so the work starts again under it.",
+    "requester_replied": "The requester wrote again, which ends the wait for input.",
+    "freed": "Duty loops may now claim it.",
+    "watched": "It is now only watched.",
+    "claimed": "An attempt began.",
+    "baseline": "The workspace's baseline was logged.",
+    "lease_expired": "The attempt went silent, and its lease expired.",
+    "released": "The attempt was handed back, and does not count.",
+    "backoff_passed": "The wait before the next attempt is over.",
+    "attempts_exhausted": "It has had its max_attempts.",
+    "late_report": "A report came after its lease had ended, and changed nothing.",
+    "report_refused": "A report was refused.",
+    "blocked_by_agent": "The agent blocked it.",
+    "suppressed_by_agent": "The agent suppressed it.",
+    "delegated": "It was delegated.",
+    "delegated_here": "It was delegated to this agent.",
+    "delegation_ended": "The obligation it was delegated from no longer waits for it.",
+    "delegation_cycle": "A delegation was refused: that agent has already held this work.",
+    "delegation_too_deep": "A delegation was refused: the chain would pass max_depth.",
+    "unknown_agent": "A delegation was refused: the recipient is unknown.",
+    "child_completed": "The agent it was delegated to completed it.",
+    "child_suppressed": "The agent it was delegated to did not do it.",
+    "blocked_by_operator": "An operator blocked it.",
+    "requeued_by_operator": "An operator requeued it.",
+    "suppressed_by_operator": "An operator suppressed it.",
+    "reopened_by_operator": "An operator reopened it.",
+}
+
+
+class Step(msgspec.Struct):
+    at: datetime
+    """Log time."""
+    rule: str
+    says: str
+    kind: Kind
+    state: State
+    reason: str | None
+    sequence: int | None = None
+    """The log message that caused it; None for a deadline."""
+    entry: dict[str, Any] | None = None
+    refusal: str | None = None
+
+
+class Explanation(msgspec.Struct):
+    obligation: Obligation
+    steps: list[Step]
+    related: list[Obligation]
+    """The other obligations on the same message."""
+    closes_when: list[str]
+
+
+def steps_of(
+    rows: Iterable[tuple[Any, ...]], entries: Mapping[int, Logged[Signal | Entry]]
+) -> list[Step]:
+    steps = []
+    for number, at, rule, kind, state, reason in rows:
+        step = Step(at, rule, RULES[rule], kind, state, reason)
+        if logged := entries.get(number):
+            step.sequence, step.entry = logged.sequence, entry_fields(logged.entry)
+            step.refusal = logged.result.refusal if logged.result else None
+        steps.append(step)
+    return steps
+
+
+def demands(contract: Contract | None) -> list[str]:
+    """A contract in words, one line for each thing that must hold."""
+    contract = contract or Contract()
+
+    def shown(value: object) -> str:
+        return msgspec.json.encode(value).decode()
+
+    lines = [
+        (contract.keys, f"The reply is a JSON object with real values for {shown(contract.keys)}."),
+        (contract.values, f"The reply is a JSON object that holds {shown(contract.values)}."),
+        (contract.schema is not None, f"The reply is JSON that fits {shown(contract.schema)}."),
+        (contract.paths, f"Each of these really changes: {shown(contract.paths)}."),
+        (contract.creates, f"Each of these is created: {shown(contract.creates)}."),
+        (contract.deletes, f"Each of these is deleted: {shown(contract.deletes)}."),
+        (contract.contains, f"These files contain these texts: {shown(contract.contains)}."),
+        (contract.checks, f"These checks pass: {shown(contract.checks)}."),
+    ]
+    wanted = [line for applies, line in lines if applies]
+    wanted = wanted or ["The reply is a real answer: no ACK, promise or progress note."]
+    if contract.protected:
+        wanted.append(f"Nothing changes that matches {shown(contract.protected)}.")
+    return wanted
+
+
+def closes_when(obligation: Obligation) -> list[str]:
+    short, agent = obligation.id[:8], obligation.agent
+    if obligation.ended_at is not None:
+        again = (
+            f" `reactor reopen {short}` opens the work again." if obligation.kind in WORK else ""
+        )
+        return [f"Nothing: it is {obligation.state}, which is final.{again}"]
+    if obligation.state == "delegated":
+        ways = [f"{obligation.delegated_to} completes the obligation that was delegated to it."]
+    else:
+        ways = [
+            f"{agent} gives an answer that is accepted. {' '.join(demands(obligation.contract))}"
+        ]
+    ways += _first_step(obligation)
+    if obligation.kind not in WORK and obligation.reason != "unknown_recipient":
+        arrives = ", or its message arrives" if obligation.kind == "reconciliation" else ""
+        ways.append(f"The work that it concerns ends{arrives}.")
+    if obligation.verdict and (obligation.answer or "").strip():
+        ways.append(f"An operator overrules the refusal: `reactor accept {short} --reason …`.")
+    return [*ways, f"An operator ends it unmet: `reactor suppress {short} --reason …`."]
+
+
+def _first_step(obligation: Obligation) -> list[str]:
+    requeue = f"`reactor requeue {obligation.id[:8]} --reason …`"
+    if obligation.state == "reviewing":
+        return [f"Attempt {obligation.attempts} is under way, held by {obligation.holder}."]
+    if obligation.state == "blocked" and obligation.reason == "needs_input":
+        return [f"It waits for {obligation.sender}'s next message in the thread, or {requeue}."]
+    if obligation.state == "blocked" or obligation.reason == "unverifiable":
+        return [f"No duty loop will try it again before {requeue}."]
+    if obligation.state == "queued" and not obligation.claimable:
+        return [f"It is only watched: no duty loop will claim it before {requeue}."]
+    if obligation.retry_at:
+        return [f"A duty loop can try again from {obligation.retry_at:%Y-%m-%d %H:%M:%S} UTC."]
+    return []

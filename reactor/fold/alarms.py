@@ -1,0 +1,126 @@
+"""The reactions to a source's word that something has gone wrong."""
+
+from datetime import datetime
+
+from reactor.fold import lifecycle, matching, requests
+from reactor.fold.ledger import Ledger
+from reactor.fold.records import Fact, Record
+from reactor.obligation import FINAL, WORK
+
+
+def stale(ledger: Ledger, fact: Fact) -> None:
+    signal = fact.entry
+    for agent in matching.recipients_or_any(signal):
+        works = matching.work_of(matching.in_scope(ledger, fact), signal, agent)
+        for work in works:
+            if lifecycle.is_attended(work):
+                ledger.note(work, "stale_but_attended")
+            else:
+                lifecycle.go_stale(ledger, work, fact.at)
+        if not works and not matching.work_of(matching.ended(ledger, signal), signal, agent):
+            matching.open_lone_aide(ledger, fact, signal.message, agent, "review", "stale")
+
+
+def delivery_failed(ledger: Ledger, fact: Fact) -> None:
+    signal = fact.entry
+    reason = signal.reason or "delivery_failed"
+    for agent in matching.recipients_or_any(signal):
+        works = matching.work_of(matching.in_scope(ledger, fact), signal, agent)
+        for work in works:
+            ledger.note(work, "delivery_failed")
+            is_history = work.reached_at is not None and fact.at < work.reached_at
+            if not is_history and not matching.has_had(
+                ledger, work.thread, work.message, work.agent, "reconciliation"
+            ):
+                lifecycle.open_aide(ledger, work, "reconciliation", reason, fact.at)
+        if not works and _is_undelivered(ledger, fact, agent):
+            matching.open_lone_aide(ledger, fact, signal.message, agent, "reconciliation", reason)
+
+
+def _is_undelivered(ledger: Ledger, fact: Fact, agent: str | None) -> bool:
+    """For a message with no open work: nothing on record shows that it arrived or was dropped."""
+    signal = fact.entry
+    if signal.message is None:
+        return True
+    finals = matching.work_of(matching.ended(ledger, signal), signal, agent)
+    if any(final.reason != "no_reply_expected" for final in finals):
+        return False
+    for orphan in ledger.waiting.orphans_of(signal.thread, signal.message):
+        other = orphan.entry
+        if orphan.at > fact.at and (
+            (other.kind == "delivered" and matching.addressed(other, agent))
+            or (other.kind in ("ack_received", "answered") and matching.sent_by(other, agent))
+        ):
+            return False
+    return True
+
+
+def semantic_debt(ledger: Ledger, fact: Fact) -> None:
+    signal = fact.entry
+    for agent in matching.recipients_or_any(signal):
+        works = matching.work_of(matching.in_scope(ledger, fact), signal, agent)
+        for work in works:
+            _mark_debt(ledger, fact, work)
+        if not works and signal.message:
+            _debt_unless_ended(ledger, fact, signal.message, agent)
+
+
+def semantic_debt_reopened(ledger: Ledger, fact: Fact) -> None:
+    signal = fact.entry
+    for agent in matching.recipients_or_any(signal):
+        known = [*matching.in_scope(ledger, fact), *matching.ended(ledger, signal)]
+        works = matching.work_of(known, signal, agent)
+        if signal.message is None:
+            works = sorted((work for work in works if work.opened_at <= fact.at), key=_age)[-1:]
+        elif not works:
+            _debt_unless_ended(ledger, fact, signal.message, agent)
+        # A delegated child is its parent's work, so it is reopened only if it alone is named.
+        owners = {work.agent for work in works if not work.chain} or {w.agent for w in works}
+        for owner in sorted(owners):
+            message = works[0].message
+            same = [r for r in known if (r.agent, r.message) == (owner, message) and r.kind in WORK]
+            _reopen(ledger, fact, max(same, key=lambda r: (r.state not in FINAL, _age(r))))
+
+
+def _age(record: Record) -> tuple[datetime, int]:
+    return record.opened_at, record.number
+
+
+def _reopen(ledger: Ledger, fact: Fact, latest: Record) -> None:
+    if latest.state not in FINAL:
+        _mark_debt(ledger, fact, latest)
+        return
+    # A complaint that arrives late, but is older than the signal that answered it, is history.
+    is_answered_since = not latest.fence and latest.answered_at and fact.at < latest.answered_at
+    if not is_answered_since:
+        work = lifecycle.reopen(ledger, latest, fact.entry.reason or "reopened", fact.at)
+        work.note, work.due = fact.entry.text, fact.entry.due
+        work.too_old = matching.is_too_old(ledger, fact, work.agent)
+        lifecycle.open_work(ledger, work, "reopened")
+
+
+def _mark_debt(ledger: Ledger, fact: Fact, work: Record) -> None:
+    standing = work.reason
+    lifecycle.become_debt(ledger, work, fact.entry.reason or "semantic_debt")
+    if work.state == "blocked":
+        work.reason = standing
+    if work.state == "answered" and not work.answers:
+        lifecycle.rest(ledger, work, "requeue", "semantic_debt")
+    else:
+        ledger.note(work, "semantic_debt")
+
+
+def _debt_unless_ended(ledger: Ledger, fact: Fact, message: str, agent: str | None) -> None:
+    signal = fact.entry
+    if matching.work_of(matching.ended(ledger, signal), signal, agent):
+        return
+    if agent is None:
+        matching.keep_if_orphan(ledger, fact)
+        return
+    if ledger.policy.knows(agent):
+        work = requests.new_work(ledger, fact, message, agent)
+        work.kind, work.reason = "semantic_debt", signal.reason or "semantic_debt"
+        lifecycle.open_work(ledger, work, "semantic_debt")
+    else:
+        requests.misaddressed(ledger, fact, message, agent)
+    requests.adopt_orphans(ledger, signal.thread, message)

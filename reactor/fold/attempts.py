@@ -1,0 +1,143 @@
+"""Claims, leases and reports: the log decides who holds what."""
+
+from reactor.fold import lifecycle, verdicts
+from reactor.fold.ledger import Ledger
+from reactor.fold.records import Record, Result
+from reactor.fold.refusals import Refusal, Refused
+from signalstream.entries import AttemptEntry, Baseline, Claim, Renewal, Report
+
+
+def find_open(ledger: Ledger, obligation: str, agent: str | None = None) -> Record:
+    record = ledger.open.get(obligation)
+    if record is None:
+        raise Refused("already_final" if ledger.history.final(obligation) else "unknown_obligation")
+    if agent is not None and record.agent != agent:
+        raise Refused("not_yours")
+    return record
+
+
+def claim(ledger: Ledger, entry: Claim) -> Result:
+    if entry.obligation is not None:
+        record = find_open(ledger, entry.obligation, entry.agent)
+        if refusal := why_not_ready(record):
+            raise Refused(refusal)
+        return Result(fences={record.id: _grant(ledger, record, entry)})
+    fences: dict[str, int] = {}
+    while len(fences) < entry.limit and (head := ledger.queues.head(entry.agent)):
+        fences[head.id] = _grant(ledger, head, entry)
+    return Result(fences=fences)
+
+
+def why_not_ready(record: Record) -> Refusal | None:
+    if record.state != "queued":
+        return "already_claimed" if record.state == "reviewing" else "not_queued"
+    if not record.claimable:
+        return "not_claimable"
+    return "backing_off" if record.retry_at else None
+
+
+def renew(ledger: Ledger, entry: Renewal) -> Result:
+    record = _leased(ledger, entry)
+    _extend(ledger, record)
+    ledger.changes.obligations[record.id] = record
+    return Result()
+
+
+def baseline(ledger: Ledger, entry: Baseline) -> Result:
+    record = _leased(ledger, entry)
+    if record.baseline is None:
+        record.baseline, record.inherited_baseline = entry.baseline, None
+        ledger.note(record, "baseline")
+    return Result()
+
+
+def report(ledger: Ledger, entry: Report) -> Result:
+    record = _fenced(ledger, entry)
+    _check_report(record, entry)
+    is_accepted = entry.verdict is not None and entry.verdict.outcome == "accepted"
+    if record.state != "reviewing" and not (is_accepted and entry.ending == "answered"):
+        # The lease is over. Proven work still counts; nothing else may undo what happened since.
+        is_untouched = record.state == "queued" and entry.ending != "released"
+        if not is_untouched:
+            record.reported = record.fence
+            ledger.note(record, "late_report")
+            return Result(state=record.state)
+    record.reported = record.fence
+    return _end_attempt(ledger, record, entry)
+
+
+def expire(ledger: Ledger, record: Record) -> None:
+    record.note = f"Attempt {record.attempts} went silent, and its lease expired."
+    lifecycle.retry(ledger, record, "lease_expired")
+
+
+def _grant(ledger: Ledger, record: Record, entry: Claim) -> int:
+    ledger.move(record, "claim")
+    record.holder = entry.holder
+    record.fence += 1
+    record.attempts += 1
+    _extend(ledger, record)
+    ledger.note(record, "claimed")
+    return record.fence
+
+
+def _extend(ledger: Ledger, record: Record) -> None:
+    ledger.schedule(record, "lease_until", ledger.now + ledger.policy.terms(record.agent).lease)
+
+
+def _fenced(ledger: Ledger, entry: AttemptEntry) -> Record:
+    record = find_open(ledger, entry.obligation, entry.agent)
+    if entry.fence != record.fence or not record.fence:
+        raise Refused("stale_fence")
+    return record
+
+
+def _leased(ledger: Ledger, entry: AttemptEntry) -> Record:
+    record = _fenced(ledger, entry)
+    if record.state != "reviewing":
+        raise Refused("lease_lost")
+    return record
+
+
+def _check_report(record: Record, entry: Report) -> None:
+    if entry.ending == "answered":
+        if entry.verdict is None:
+            raise Refused("incomplete_report")
+        verdicts.check_verdict(record, entry.verdict, entry.contract)
+    elif entry.ending in ("blocked", "suppressed") and not entry.reason:
+        raise Refused("incomplete_report")
+    if record.reported == record.fence:
+        raise Refused("already_reported")
+
+
+def _end_attempt(ledger: Ledger, record: Record, entry: Report) -> Result:
+    reason = entry.reason or ""
+    if entry.ending == "answered" and entry.verdict:
+        # An `answered` signal that waited for this attempt counts only if it yields no verdict.
+        record.answers, record.follow_up, record.debt_at = (), None, None
+        record.answer, record.answered_at = entry.text, ledger.now
+        record.reached_at = ledger.now
+        ledger.move(record, "answer")
+        verdicts.apply_verdict(ledger, record, entry.verdict, ledger.now, by_attempt=True)
+    elif entry.ending == "delegated":
+        return _delegate(ledger, record, entry)
+    elif entry.ending == "blocked":
+        lifecycle.block(ledger, record, reason, "blocked_by_agent")
+    elif entry.ending == "suppressed":
+        lifecycle.suppress(ledger, record, reason, "suppressed_by_agent", ledger.now)
+        lifecycle.open_review(ledger, record, "suppressed_by_agent", ledger.now)
+    else:
+        lifecycle.hand_back(ledger, record, "released")
+    return Result(state=record.state)
+
+
+def _delegate(ledger: Ledger, record: Record, entry: Report) -> Result:
+    try:
+        to = lifecycle.check_delegation(ledger, record, entry.to)
+    except Refused as refused:
+        # The attempt is over all the same; the next one is told why.
+        record.note = f"Delegating to {entry.to} was refused: {refused.name}."
+        lifecycle.retry(ledger, record, refused.name)
+        return Result(refusal=refused.name, state=record.state)
+    child = lifecycle.delegate(ledger, record, to, entry.reason)
+    return Result(obligation=child.id, state=record.state)

@@ -1,0 +1,38 @@
+"""The reaction to each kind of signal."""
+
+from collections.abc import Callable
+
+from reactor.fold import alarms, progress, requests
+from reactor.fold.ledger import Ledger
+from reactor.fold.records import Fact
+from signalstream.signal import SignalKind
+
+REACTIONS: dict[SignalKind, Callable[[Ledger, Fact], None]] = {
+    "received": requests.received,
+    "queued": progress.queued,
+    "delivered": progress.delivered,
+    "ack_received": progress.ack_received,
+    "answered": progress.answered,
+    "closed": progress.closed,
+    "stale": alarms.stale,
+    "semantic_debt": alarms.semantic_debt,
+    "delivery_failed": alarms.delivery_failed,
+    "semantic_debt_reopened": alarms.semantic_debt_reopened,
+}
+
+_TIMESTAMPS: frozenset[SignalKind] = frozenset({"queued", "delivered", "ack_received"})
+
+
+def depends_on_verdict(ledger: Ledger, fact: Fact) -> bool:
+    """Whether the fact's effect could change with a verdict that is not logged yet."""
+    signal = fact.entry
+    if signal.thread not in ledger.awaiting_verdict or signal.kind in _TIMESTAMPS:
+        return False
+    if signal.kind == "closed" and signal.reason != "cancelled":
+        return False
+    message = signal.message or (signal.id if signal.kind == "received" else None)
+    if message is None:
+        return True
+    return any(
+        r.state == "answered" and r.answers for r in ledger.on_message(signal.thread, message)
+    )

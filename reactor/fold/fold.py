@@ -1,0 +1,189 @@
+"""The fold: entries in, changes out. Live runs, readback and rebuild all call this."""
+
+from collections.abc import Callable
+from datetime import datetime
+from heapq import heappop
+from typing import Any
+
+import msgspec
+
+from reactor.fold import attempts, control, verdicts
+from reactor.fold.deadlines import ON_DEADLINE
+from reactor.fold.facts import REACTIONS, depends_on_verdict
+from reactor.fold.history import History
+from reactor.fold.ledger import Ledger
+from reactor.fold.records import Changes, Fact, Logged, Rejection, Result
+from reactor.fold.refusals import Refused
+from reactor.policy.terms import RULES_VERSION, Policy, read_policy
+from signalstream.contract import Contract
+from signalstream.entries import (
+    Baseline,
+    Claim,
+    Entry,
+    Judgement,
+    OperatorAction,
+    PolicyChange,
+    Renewal,
+    Report,
+)
+from signalstream.errors import BadInput, Halted
+from signalstream.limits import MAX_ORPHANS
+from signalstream.signal import Action, Signal
+from signalstream.verdict import Verdict
+from signalstream.wire import Malformed, same_content
+
+Judge = Callable[[str | None, str | None, Contract | None, list[Action] | None], Verdict]
+
+_RULES: dict[type[Entry], Callable[[Ledger, Any], Result | None]] = {
+    Claim: attempts.claim,
+    Renewal: attempts.renew,
+    Baseline: attempts.baseline,
+    Report: attempts.report,
+    Judgement: control.judgement,
+    OperatorAction: control.action,
+}
+
+
+class Fold:
+    """With a `judge`, answers are judged as they come; without, their verdicts are entries.
+
+    With a `policy`, that one holds throughout, and the logged ones are passed over.
+    """
+
+    def __init__(
+        self, history: History, *, policy: Policy | None = None, judge: Judge | None = None
+    ) -> None:
+        self.ledger = Ledger(history, policy or Policy())
+        self._policy_is_fixed = policy is not None
+        self._judge = judge
+
+    def advance(self, moment: datetime) -> None:
+        """Moves log time on, firing passed deadlines in (deadline, id) order."""
+        ledger = self.ledger
+        if moment <= ledger.now:
+            return
+        while ledger.next_deadline(moment):
+            ledger.now, obligation, name = heappop(ledger.deadlines)
+            ledger.cause = None
+            ON_DEADLINE[name](ledger, ledger.open[obligation])
+        ledger.now = moment
+
+    def enter(self, sequence: int, lane: str, entry: Signal | Entry | Malformed) -> Result | None:
+        """Applies one entry at the present log time."""
+        ledger = self.ledger
+        counts, now = ledger.counts, ledger.now
+        ledger.cause = counts.entries = number = counts.entries + 1
+        logged: Logged[Any] = Logged(number, sequence, lane, now, now, entry)
+        if isinstance(entry, Malformed):
+            self._quarantine(logged, entry.reason, entry.text)
+            return None
+        if first := ledger.history.remember(logged):
+            return self._repeat(first, logged)
+        if isinstance(entry, Signal):
+            counts.signals += 1
+            at = entry.at or entry.implied_at
+            if at is not None and at < now:
+                logged.at = at
+            thread = entry.thread
+            if thread in ledger.waiting.held or (
+                thread in ledger.awaiting_verdict and depends_on_verdict(ledger, logged)
+            ):
+                ledger.waiting.hold(logged)
+            else:
+                REACTIONS[entry.kind](ledger, logged)
+        else:
+            logged.result = self._apply(logged)
+        if ledger.loosened or (ledger.unjudged and self._judge):
+            self._settle()
+        if len(ledger.waiting.orphans) > MAX_ORPHANS:
+            self._drop_orphans()
+        return logged.result
+
+    def judge_waiting_answers(self, judge: Judge) -> None:
+        """For a dry run over a log whose last answers have no verdict yet."""
+        self._judge, self.ledger.cause = judge, None
+        self._settle()
+
+    def take_changes(self) -> Changes:
+        ledger = self.ledger
+        changes, ledger.changes = ledger.changes, Changes()
+        changes.waiting, ledger.waiting.changes = ledger.waiting.changes, {}
+        return changes
+
+    def _apply(self, logged: Logged[Entry]) -> Result | None:
+        entry = logged.entry
+        if isinstance(entry, PolicyChange):
+            return self._change_policy(logged, entry)
+        rule = _RULES.get(type(entry))
+        try:
+            return rule(self.ledger, entry) if rule else None
+        except Refused as refused:
+            record = self.ledger.open.get(getattr(entry, "obligation", None) or "")
+            if record and isinstance(entry, Report):
+                self.ledger.note(record, "report_refused")
+            return Result(refusal=refused.name)
+
+    def _change_policy(self, logged: Logged[Entry], entry: PolicyChange) -> Result | None:
+        if entry.rules != RULES_VERSION:
+            raise Halted(
+                f"its policy is for version {entry.rules} of the fold's rules, and this release "
+                f"has version {RULES_VERSION}; upgrade signal-reactor"
+            )
+        try:
+            policy = read_policy(entry.policy)
+        except BadInput as error:
+            self._quarantine(logged, f"invalid policy: {error}")
+            return None
+        self.ledger.counts.policies += 1
+        if not self._policy_is_fixed:
+            control.change_policy(self.ledger, policy)
+        return Result()
+
+    def _repeat(self, first: Logged[Any], logged: Logged[Any]) -> Result | None:
+        entry = logged.entry
+        if same_content(first.entry, entry):
+            self.ledger.counts.duplicates += isinstance(entry, Signal)
+            return first.result
+        problem = f"the id {entry.id!r} was used before with other content; give this one a new id"
+        self._quarantine(logged, f"id_conflict: {problem}")
+        return Result(refusal="id_conflict")
+
+    def _quarantine(self, logged: Logged[Any], reason: str, text: str | None = None) -> None:
+        if text is None:
+            text = msgspec.json.encode(logged.entry).decode()[:2000]
+        self.ledger.counts.rejected += 1
+        self.ledger.changes.rejections.append(
+            Rejection(logged.number, logged.sequence, logged.lane, logged.logged_at, reason, text)
+        )
+
+    def _drop_orphans(self) -> None:
+        while len(self.ledger.waiting.orphans) > MAX_ORPHANS:
+            self._quarantine(
+                self.ledger.waiting.drop_oldest_orphan(),
+                f"orphan_limit: over {MAX_ORPHANS:,} signals wait for a `received`, and this one "
+                "waited longest; send its `received`, then send it again under a new id",
+            )
+
+    def _settle(self) -> None:
+        """Judges inline, if it may, and applies the facts that were held back."""
+        ledger, judge = self.ledger, self._judge
+        while True:
+            if judge and ledger.unjudged:
+                record = ledger.unjudged.pop()
+                if record.state == "answered" and record.answers:
+                    answer = record.answers[0]
+                    verdict = judge(record.text, answer.text, record.contract, answer.actions)
+                    verdicts.judge_answer(ledger, record, verdict)
+            elif ledger.loosened:
+                self._release_one(ledger.loosened.pop())
+            else:
+                return
+
+    def _release_one(self, thread: str) -> None:
+        ledger = self.ledger
+        held = ledger.waiting.held.get(thread)
+        if held and not depends_on_verdict(ledger, held[0]):
+            fact: Fact = ledger.waiting.release(thread)
+            ledger.cause = fact.number
+            REACTIONS[fact.entry.kind](ledger, fact)
+            ledger.loosened.append(thread)

@@ -1,0 +1,162 @@
+"""The fold's state: open obligations, their indexes and their deadlines."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from heapq import heapify, heappop, heappush
+from typing import Literal, get_args
+
+from reactor.fold.history import History
+from reactor.fold.queues import Queues
+from reactor.fold.records import Changes, Counts, Record
+from reactor.fold.transitions import TRANSITIONS, Event
+from reactor.fold.waiting import WaitingRoom
+from reactor.obligation import FINAL
+from reactor.policy.terms import Policy
+
+Deadline = Literal["debt_at", "lease_until", "retry_at", "stale_at"]
+DEADLINES: tuple[Deadline, ...] = get_args(Deadline)
+
+# A deadline that had passed when it was set waits this long, so an import can bring its answers.
+IMPORT_GRACE = timedelta(seconds=30)
+BEGINNING = datetime.min.replace(tzinfo=UTC)
+
+ByThread = dict[str, dict[str, Record]]
+
+
+class Ledger:
+    def __init__(self, history: History, policy: Policy) -> None:
+        self.history = history
+        self.policy = policy
+        self.now = BEGINNING
+        self.cause: int | None = None
+        """The number of the entry being applied; None while a deadline fires."""
+        self.counts = Counts()
+        self.changes = Changes()
+        self.open: dict[str, Record] = {}
+        self.threads: dict[str, dict[str | None, list[Record]]] = {}
+        self.queues = Queues()
+        self.waiting = WaitingRoom()
+        self.awaiting_verdict: ByThread = {}
+        self.unfollowed: ByThread = {}
+        """Those awaiting a verdict whose requester has not written again."""
+        self.awaiting_input: ByThread = {}
+        self.unjudged: list[Record] = []
+        """Obligations whose next answer nobody has been asked to judge yet."""
+        self.loosened: list[str] = []
+        """Threads whose held facts may be able to go on."""
+        self.deadlines: list[tuple[datetime, str, Deadline]] = []
+
+    def on_message(self, thread: str, message: str | None) -> Sequence[Record]:
+        messages = self.threads.get(thread)
+        return messages.get(message, ()) if messages else ()
+
+    def in_thread(self, thread: str) -> list[Record]:
+        records = (r for records in self.threads.get(thread, {}).values() for r in records)
+        return sorted(records, key=by_number)
+
+    def note(self, record: Record, rule: str) -> None:
+        """Records that a rule fired, for the store and for `explain`."""
+        changes = self.changes
+        changes.obligations[record.id] = record
+        changes.steps.append(
+            (record.number, self.cause, self.now, rule, record.kind, record.state, record.reason)
+        )
+
+    def add(self, record: Record) -> None:
+        if not record.number:
+            record.number = self.counts.opened = self.counts.opened + 1
+        self.open[record.id] = self.queues.owed[record.agent][record.id] = record
+        messages = self.threads.get(record.thread)
+        if messages is None:
+            self.threads[record.thread] = {record.message: [record]}
+        else:
+            # A new list, so that a rule can open and end obligations while it walks the old one.
+            messages[record.message] = [*messages.get(record.message, ()), record]
+        self.queues.offer(record)
+
+    def restore(self, record: Record) -> None:
+        """Takes a stored obligation back. Call it in the order of their numbers."""
+        self.add(record)
+        self._index_waits(record)
+        for name in DEADLINES:
+            if (moment := getattr(record, name)) is not None and moment > self.now:
+                heappush(self.deadlines, (moment, record.id, name))
+
+    def move(self, record: Record, event: Event) -> None:
+        """The only place where a state changes. A missing transition is a broken invariant."""
+        before = record.state
+        state = record.state = TRANSITIONS[before][event]
+        if before == "reviewing":
+            record.holder = record.lease_until = None
+        elif before == "answered":
+            _leave(self.unfollowed, record)
+            if _leave(self.awaiting_verdict, record) and record.thread in self.waiting.held:
+                self.loosened.append(record.thread)
+        elif before == "blocked":
+            _leave(self.awaiting_input, record)
+        record.retry_at = None
+        if state in FINAL:
+            self._archive(record)
+        elif state == "queued":
+            self.queues.offer(record)
+        else:
+            self._index_waits(record)
+
+    def schedule(self, record: Record, name: Deadline, moment: datetime) -> None:
+        if moment <= self.now:
+            moment = self.now + IMPORT_GRACE
+        setattr(record, name, moment)
+        heappush(self.deadlines, (moment, record.id, name))
+        if len(self.deadlines) > 6 * len(self.open) + 10_000:
+            self.deadlines = [item for item in self.deadlines if self._stands(*item)]
+            heapify(self.deadlines)
+
+    def next_deadline(self, until: datetime) -> datetime | None:
+        """The earliest deadline that still stands, if it is no later than `until`."""
+        deadlines = self.deadlines
+        while deadlines and deadlines[0][0] <= until:
+            if self._stands(*deadlines[0]):
+                return deadlines[0][0]
+            heappop(deadlines)
+        return None
+
+    def _stands(self, moment: datetime, obligation: str, name: Deadline) -> bool:
+        record = self.open.get(obligation)
+        return record is not None and bool(getattr(record, name) == moment)
+
+    def _index_waits(self, record: Record) -> None:
+        if record.state == "answered" and record.answers:
+            self.awaiting_verdict.setdefault(record.thread, {})[record.id] = record
+            if record.follow_up is None:
+                self.unfollowed.setdefault(record.thread, {})[record.id] = record
+            self.unjudged.append(record)
+        elif record.state == "blocked" and record.reason == "needs_input":
+            self.awaiting_input.setdefault(record.thread, {})[record.id] = record
+
+    def _archive(self, record: Record) -> None:
+        del self.open[record.id], self.queues.owed[record.agent][record.id]
+        messages = self.threads[record.thread]
+        siblings = messages[record.message]
+        if len(siblings) > 1:
+            messages[record.message] = [other for other in siblings if other is not record]
+        elif len(messages) > 1:
+            del messages[record.message]
+        else:
+            del self.threads[record.thread]
+        record.debt_at = record.stale_at = record.baseline = record.inherited_baseline = None
+        record.answers, record.follow_up = (), None
+        self.history.archive(record)
+
+
+def by_number(record: Record) -> int:
+    return record.number
+
+
+def _leave(index: ByThread, record: Record) -> bool:
+    records = index.get(record.thread)
+    if records is None:
+        return False
+    was_there = records.pop(record.id, None) is not None
+    if not records:
+        del index[record.thread]
+    return was_there

@@ -1,0 +1,269 @@
+"""The moves that facts, attempts, deadlines and operators share, with all that follows them."""
+
+from datetime import datetime
+
+from reactor.fold.ledger import Ledger
+from reactor.fold.records import Record
+from reactor.fold.refusals import Refused
+from reactor.fold.transitions import Event
+from reactor.obligation import WORK, Kind, obligation_id
+from reactor.policy.durations import doubled
+
+
+def is_claimable(ledger: Ledger, record: Record) -> bool:
+    if record.released:
+        return True
+    if record.kind not in WORK and (work := ledger.open.get(record.parent or "")):
+        return work.claimable
+    if record.too_old:
+        return False
+    mode = ledger.policy.sources.get(record.source, "always")
+    is_overdue = record.kind != "request" or record.went_stale
+    return mode == "always" or (mode == "on_debt" and is_overdue)
+
+
+def refresh_claimable(ledger: Ledger, record: Record) -> None:
+    if record.claimable != is_claimable(ledger, record):
+        record.claimable = not record.claimable
+        ledger.queues.offer(record)
+        ledger.note(record, "freed" if record.claimable else "watched")
+        for aide in aides_of(ledger, record):
+            refresh_claimable(ledger, aide)
+
+
+def aides_of(ledger: Ledger, work: Record) -> list[Record]:
+    """The open reviews and reconciliations of a piece of work."""
+    siblings = ledger.on_message(work.thread, work.message)
+    return [r for r in siblings if r.parent == work.id and r.kind not in WORK and not r.chain]
+
+
+def open_work(ledger: Ledger, work: Record, rule: str) -> None:
+    if work.due is None:
+        work.due = work.opened_at + ledger.policy.terms(work.agent).stale_after
+    work.claimable = is_claimable(ledger, work)
+    earlier = ledger.on_message(work.thread, work.message)
+    ledger.add(work)
+    ledger.schedule(work, "stale_at", work.due)
+    ledger.note(work, rule)
+    for aide in earlier:
+        if aide.kind not in WORK and aide.parent is None and aide.about in (None, work.agent):
+            aide.parent, aide.about, aide.text = work.id, work.agent, work.text
+            ledger.note(aide, "work_found")
+            refresh_claimable(ledger, aide)
+
+
+def open_aide(ledger: Ledger, work: Record, kind: Kind, reason: str, at: datetime) -> None:
+    terms = ledger.policy.terms(work.agent)
+    work.reviews += kind == "review"
+    role = f"review {work.id} {work.reviews}" if kind == "review" else f"{kind} {work.agent}"
+    aide = Record(
+        id=obligation_id(work.thread, work.message, role),
+        agent=terms.reviewer if kind == "review" else terms.ops,
+        kind=kind,
+        thread=work.thread,
+        message=work.message,
+        sender=work.sender,
+        text=work.text,
+        reason=reason,
+        parent=work.id,
+        opened_at=at,
+        source=work.source,
+        priority=work.priority,
+        claimable=work.claimable,
+        about=work.agent,
+    )
+    ledger.add(aide)
+    ledger.note(aide, f"{kind}_opened")
+    ledger.note(work, f"{kind}_opened")
+
+
+def open_review(ledger: Ledger, work: Record, reason: str, at: datetime) -> None:
+    if work.kind in WORK and not any(aide.kind == "review" for aide in aides_of(ledger, work)):
+        open_aide(ledger, work, "review", reason, at)
+
+
+def is_attended(record: Record) -> bool:
+    """Delegated, under a live lease, or awaiting its verdict: someone is on it."""
+    return record.state in ("delegated", "reviewing") or bool(record.answers)
+
+
+def go_stale(ledger: Ledger, work: Record, at: datetime) -> None:
+    work.stale_at, work.went_stale = None, True
+    ledger.note(work, "stale")
+    refresh_claimable(ledger, work)
+    open_review(ledger, work, "stale", at)
+
+
+def become_debt(ledger: Ledger, record: Record, reason: str) -> None:
+    record.reason, record.debt_at = reason, None
+    if record.kind == "request":
+        record.kind = "semantic_debt"
+        if not record.claimable:
+            refresh_claimable(ledger, record)
+
+
+def rest(ledger: Ledger, record: Record, event: Event, rule: str) -> None:
+    """Moves an obligation to a state in which nobody is working on it."""
+    _recall_child(ledger, record, "recalled")
+    ledger.move(record, event)
+    ledger.note(record, rule)
+    resume(ledger, record)
+
+
+def resume(ledger: Ledger, record: Record) -> None:
+    """Takes up the answers and deadlines that waited while the obligation was attended."""
+    if record.answers:
+        present_answer(ledger, record)
+        return
+    for name in ("debt_at", "stale_at"):
+        if (moment := getattr(record, name)) is not None and moment <= ledger.now:
+            ledger.schedule(record, name, moment)
+
+
+def present_answer(ledger: Ledger, record: Record) -> None:
+    answer = record.answers[0]
+    record.answer, record.answered_at, record.debt_at = answer.text, answer.at, None
+    ledger.move(record, "answer")
+    ledger.note(record, "answered")
+
+
+def block(ledger: Ledger, record: Record, reason: str, rule: str) -> None:
+    record.reason = reason
+    rest(ledger, record, "block", rule)
+
+
+def retry(ledger: Ledger, record: Record, rule: str) -> None:
+    """After a failed attempt: back to the queue with backoff, or blocked at the limit."""
+    terms = ledger.policy.terms(record.agent)
+    spent = record.attempts - record.forgiven
+    if spent >= terms.max_attempts and not record.answers:
+        ledger.note(record, rule)
+        block(ledger, record, "attempts_exhausted", "attempts_exhausted")
+        open_review(ledger, record, "attempts_exhausted", ledger.now)
+        return
+    rest(ledger, record, "requeue", rule)
+    if record.state == "queued" and terms.retry_backoff:
+        backoff = doubled(terms.retry_backoff, max(spent - 1, 0))
+        ledger.schedule(record, "retry_at", ledger.now + backoff)
+
+
+def hand_back(ledger: Ledger, record: Record, rule: str) -> None:
+    """Ends a live attempt that was not the agent's failure, so it is not counted."""
+    record.attempts -= 1
+    record.reported = record.fence
+    rest(ledger, record, "requeue", rule)
+
+
+def check_delegation(ledger: Ledger, record: Record, to: str | None) -> str:
+    if not to or not ledger.policy.knows(to):
+        raise Refused("unknown_agent")
+    if to == record.agent or to in record.chain:
+        raise Refused("delegation_cycle")
+    if len(record.chain) >= ledger.policy.terms(record.agent).max_depth:
+        raise Refused("delegation_too_deep")
+    return to
+
+
+def delegate(ledger: Ledger, parent: Record, to: str, note: str | None) -> Record:
+    parent.delegations += 1
+    child = Record(
+        id=obligation_id(parent.thread, parent.message, f"child {parent.id} {parent.delegations}"),
+        agent=to,
+        kind="request" if parent.kind in WORK else parent.kind,
+        thread=parent.thread,
+        message=parent.message,
+        sender=parent.agent,
+        text=parent.text,
+        reason=None if parent.kind in WORK else parent.reason,
+        parent=parent.id,
+        opened_at=ledger.now,
+        source=parent.source,
+        contract=parent.contract,
+        priority=parent.priority,
+        due=parent.due if parent.due and parent.due > ledger.now else None,
+        about=parent.about,
+        note=note,
+        announced=parent.kind in WORK,
+        released=True,
+        inherited_baseline=parent.baseline or parent.inherited_baseline,
+        chain=(*parent.chain, parent.agent),
+    )
+    parent.child, parent.delegated_to = child.id, to
+    ledger.move(parent, "delegate")
+    ledger.note(parent, "delegated")
+    if child.kind in WORK:
+        open_work(ledger, child, "delegated_here")
+    else:
+        ledger.add(child)
+        ledger.note(child, "delegated_here")
+    return child
+
+
+def reopen(ledger: Ledger, final: Record, reason: str, at: datetime) -> Record:
+    """Builds, and does not yet open, the obligation that follows a final one."""
+    ended = ledger.history.on_message(final.thread, final.message)
+    count = sum(record.agent == final.agent for record in ended)
+    return Record(
+        id=obligation_id(final.thread, final.message, f"reopened {count} {final.agent}"),
+        agent=final.agent,
+        kind="reopened",
+        thread=final.thread,
+        message=final.message,
+        sender=final.sender,
+        text=final.text,
+        reason=reason,
+        parent=final.id,
+        opened_at=at,
+        source=final.source,
+        contract=final.contract,
+        priority=final.priority,
+        announced=final.announced,
+    )
+
+
+def complete(ledger: Ledger, record: Record, event: Event, rule: str, at: datetime) -> None:
+    record.reason = None
+    ledger.counts.completed += 1
+    parent = _end(ledger, record, event, rule, at)
+    if parent:
+        parent.answer, parent.answered_at = record.answer, record.answered_at
+        parent.evidence, parent.verdict = record.evidence, record.verdict
+        complete(ledger, parent, "child_completed", "child_completed", at)
+
+
+def suppress(ledger: Ledger, record: Record, reason: str, rule: str, at: datetime) -> None:
+    record.reason = reason
+    ledger.counts.suppressed += 1
+    parent = _end(ledger, record, "suppress", rule, at)
+    if parent:
+        parent.note = f"{record.agent} did not do the work that was delegated to it: {reason}"
+        retry(ledger, parent, "child_suppressed")
+
+
+def _end(ledger: Ledger, record: Record, event: Event, rule: str, at: datetime) -> Record | None:
+    """Returns the parent that was waiting on this obligation, if there is one."""
+    if record.child:
+        _recall_child(ledger, record, "resolved" if event == "accept" else "parent_suppressed")
+    record.ended_at = max(at, record.opened_at)
+    ledger.move(record, event)
+    ledger.note(record, rule)
+    if record.thread not in ledger.threads:
+        return None
+    for aide in aides_of(ledger, record):
+        suppress(ledger, aide, "resolved", "work_ended", at)
+    parent = ledger.open.get(record.parent or "")
+    if parent and parent.child == record.id:
+        parent.child = None
+        return parent
+    if parent and parent.kind in WORK and record.kind == "review" and parent.stale_at is None:
+        interval = doubled(ledger.policy.terms(parent.agent).stale_after, parent.reviews)
+        ledger.schedule(parent, "stale_at", record.ended_at + interval)
+        ledger.note(parent, "review_ended")
+    return None
+
+
+def _recall_child(ledger: Ledger, parent: Record, reason: str) -> None:
+    child = ledger.open.get(parent.child or "")
+    parent.child = parent.delegated_to = None
+    if child:
+        suppress(ledger, child, reason, "delegation_ended", ledger.now)

@@ -1,0 +1,154 @@
+"""The reactions to a request's ordinary progress: delivery, ACK, answer and close."""
+
+from collections.abc import Sequence
+
+from reactor.fold import lifecycle, matching
+from reactor.fold.ledger import Ledger
+from reactor.fold.records import Answer, Fact, Record
+from reactor.obligation import FINAL, WORK
+
+# Enough for any real exchange under one lease, and a bound on what a chatty agent can pile up.
+MAX_WAITING_ANSWERS = 16
+
+
+def queued(ledger: Ledger, fact: Fact) -> None:
+    for work in _sent(ledger, fact, matching.in_scope(ledger, fact)):
+        if work.queued_at is None or fact.at < work.queued_at:
+            work.queued_at = fact.at
+        ledger.note(work, "queued")
+
+
+def delivered(ledger: Ledger, fact: Fact) -> None:
+    records = matching.in_scope(ledger, fact)
+    for work in _sent(ledger, fact, records):
+        if work.delivered_at is None or fact.at < work.delivered_at:
+            work.delivered_at = fact.at
+        _reach(work, fact)
+        ledger.note(work, "delivered")
+    for record in records:
+        if record.kind == "reconciliation" and matching.addressed(fact.entry, record.about):
+            _reconcile(ledger, fact, record)
+
+
+def ack_received(ledger: Ledger, fact: Fact) -> None:
+    signal = fact.entry
+    found = False
+    for record in matching.in_scope(ledger, fact):
+        if record.kind == "reconciliation" and matching.sent_by(signal, record.about):
+            _reconcile(ledger, fact, record)
+        elif record.kind not in WORK:
+            if signal.message and signal.sender == record.agent and record.state not in FINAL:
+                _acknowledge(ledger, fact, record)
+        elif matching.sent_by(signal, record.agent) and (
+            signal.message or matching.addressed(signal, record.sender)
+        ):
+            found = True
+            _acknowledge(ledger, fact, record)
+    if not found:
+        matching.keep_if_orphan(ledger, fact)
+
+
+def answered(ledger: Ledger, fact: Fact) -> None:
+    signal = fact.entry
+    records = matching.in_scope(ledger, fact)
+    owed = [record for record in records if record.agent == signal.sender]
+    if signal.message is None:
+        asked = (r for r in owed if r.kind in WORK and matching.addressed(signal, r.sender))
+        owed = sorted(asked, key=lambda record: (record.opened_at, record.number))[-1:]
+    elif len(owed) > 1:
+        # An agent who also reviews its own work answers the work, not both.
+        owed = [record for record in owed if record.kind in WORK] or owed
+    for record in owed:
+        _answer(ledger, fact, record)
+    if len(records) > len(owed):
+        message = owed[0].message if owed else signal.message
+        for record in records:
+            if record.kind == "reconciliation":
+                if record.about in (None, signal.sender) and record.message in (None, message):
+                    _reconcile(ledger, fact, record)
+            elif record.kind in WORK and signal.message and not owed:
+                ledger.note(record, "answer_from_another")
+    if not owed:
+        matching.keep_if_orphan(ledger, fact)
+
+
+def closed(ledger: Ledger, fact: Fact) -> None:
+    signal = fact.entry
+    works = [
+        work
+        for work in matching.in_scope(ledger, fact)
+        if work.kind in WORK
+        and (
+            matching.addressed(signal, work.agent)
+            or (signal.sender == work.agent and matching.addressed(signal, work.sender))
+        )
+    ]
+    if not works:
+        matching.keep_if_orphan(ledger, fact)
+    if signal.reason == "cancelled" and signal.sender:
+        for work in sorted(works, key=lambda record: len(record.chain)):
+            if work.sender == signal.sender and work.state not in FINAL:
+                lifecycle.suppress(ledger, work, "cancelled", "closed", fact.at)
+    for work in works:
+        if work.state == "queued" and work.kind == "request":
+            lifecycle.become_debt(ledger, work, "closed_without_answer")
+        if work.state not in FINAL:
+            ledger.note(work, "closed")
+
+
+def _sent(ledger: Ledger, fact: Fact, records: Sequence[Record]) -> list[Record]:
+    signal = fact.entry
+    works = []
+    for record in records:
+        if (
+            record.kind in WORK
+            and matching.addressed(signal, record.agent)
+            and (signal.message or matching.sent_by(signal, record.sender))
+        ):
+            works.append(record)
+    if not works:
+        matching.keep_if_orphan(ledger, fact)
+    return works
+
+
+def _reach(work: Record, fact: Fact) -> None:
+    if work.reached_at is None or fact.at > work.reached_at:
+        work.reached_at = fact.at
+
+
+def _reconcile(ledger: Ledger, fact: Fact, aide: Record) -> None:
+    # For an unknown recipient this is the request's only obligation, and no ACK may end that.
+    if aide.opened_at <= fact.at and aide.state not in FINAL and not (aide.announced or aide.chain):
+        lifecycle.suppress(ledger, aide, "resolved", "message_arrived", fact.at)
+
+
+def _predates_reopening(fact: Fact, record: Record) -> bool:
+    # A signal with no time of its own is later than whatever stands before it in the log.
+    if fact.entry.at is None:
+        return record.kind == "reopened" and fact.at < record.opened_at
+    return record.kind == "reopened" and fact.at <= record.opened_at
+
+
+def _acknowledge(ledger: Ledger, fact: Fact, record: Record) -> None:
+    _reach(record, fact)
+    is_first = record.acked_at is None or fact.at < record.acked_at
+    if is_first and (record.kind != "reopened" or not _predates_reopening(fact, record)):
+        record.acked_at = fact.at
+        if record.kind == "request" and record.answered_at is None:
+            grace = ledger.policy.terms(record.agent).ack_grace
+            ledger.schedule(record, "debt_at", fact.at + grace)
+    ledger.note(record, "acked")
+
+
+def _answer(ledger: Ledger, fact: Fact, record: Record) -> None:
+    if record.kind == "reopened" and _predates_reopening(fact, record):
+        ledger.note(record, "answer_predates_reopening")
+        return
+    _reach(record, fact)
+    answer = Answer(fact.number, fact.at, fact.entry.text, fact.entry.actions)
+    if lifecycle.is_attended(record):
+        record.answers = (*record.answers[: MAX_WAITING_ANSWERS - 1], answer)
+        ledger.note(record, "answer_waits")
+    else:
+        record.answers = (answer,)
+        lifecycle.present_answer(ledger, record)

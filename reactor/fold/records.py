@@ -1,0 +1,129 @@
+"""What the fold keeps and puts out. These shapes are stored, so fields are only ever added."""
+
+from datetime import datetime
+from typing import Any, Generic, Literal, TypeVar
+
+import msgspec
+
+from reactor.fold.refusals import Refusal
+from reactor.obligation import Kind, Obligation, State
+from signalstream.signal import Action, Signal
+
+E = TypeVar("E", covariant=True)
+
+
+class Answer(msgspec.Struct, omit_defaults=True, gc=False):
+    """An `answered` signal that has no verdict yet."""
+
+    entry: int
+    at: datetime
+    text: str | None = None
+    actions: list[Action] | None = None
+
+
+class FollowUp(msgspec.Struct, gc=False):
+    at: datetime
+    text: str | None
+
+
+class Record(Obligation, kw_only=True, omit_defaults=True):
+    """An obligation with the fold's own bookkeeping."""
+
+    number: int = 0
+    """Its place in the order of opening, which settles ties in time."""
+    announced: bool = False
+    """Its `received` signal has been seen."""
+    reached_at: datetime | None = None
+    """The latest delivery, ACK or answer: a failure older than this is history."""
+    debt_at: datetime | None = None
+    stale_at: datetime | None = None
+    went_stale: bool = False
+    reviews: int = 0
+    too_old: bool = False
+    released: bool = False
+    """An operator handed it to the duty loops, whatever its source and age."""
+    forgiven: int = 0
+    """Attempts made before the last requeue; they no longer count towards the limit."""
+    reported: int = 0
+    """The fence of the last attempt that has reported."""
+    baseline: dict[str, Any] | None = None
+    inherited_baseline: dict[str, Any] | None = None
+    answers: tuple[Answer, ...] = ()
+    follow_up: FollowUp | None = None
+    """Set if the requester wrote again while an answer was waiting for its verdict."""
+    chain: tuple[str, ...] = ()
+    """The agents who delegated it down to here."""
+    child: str | None = None
+    delegations: int = 0
+
+    def public(self) -> Obligation:
+        return Obligation(**{name: getattr(self, name) for name in Obligation.__struct_fields__})
+
+
+class Result(msgspec.Struct, omit_defaults=True, gc=False):
+    """What became of an entry that asked for something."""
+
+    refusal: Refusal | None = None
+    fences: dict[str, int] | None = None
+    """The leases that a claim won, by obligation."""
+    obligation: str | None = None
+    """The obligation that an action opened."""
+    state: State | None = None
+
+
+class Logged(msgspec.Struct, Generic[E], gc=False):
+    """An entry in its place. Entries are numbered from 1, across messages."""
+
+    number: int
+    sequence: int
+    lane: str
+    logged_at: datetime
+    at: datetime
+    entry: E
+    result: Result | None = None
+
+
+Fact = Logged[Signal]
+Waiting = Literal["orphan", "held"]
+
+# A plain tuple, as there are several for every obligation: its number, the entry's (None for a
+# deadline), log time, the rule, and the kind, state and reason that the rule left.
+Step = tuple[int, int | None, datetime, str, Kind, State, str | None]
+
+
+class Rejection(msgspec.Struct, gc=False):
+    """A quarantined entry."""
+
+    number: int
+    sequence: int
+    lane: str
+    logged_at: datetime
+    reason: str
+    text: str
+
+
+class Counts(msgspec.Struct):
+    entries: int = 0
+    policies: int = 0
+    signals: int = 0
+    duplicates: int = 0
+    rejected: int = 0
+    opened: int = 0
+    completed: int = 0
+    suppressed: int = 0
+
+
+class Changes(msgspec.Struct):
+    """All that a stretch of the log changed."""
+
+    obligations: dict[str, Record] = {}
+    steps: list[Step] = []
+    rejections: list[Rejection] = []
+    waiting: dict[int, tuple[Waiting, Fact] | None] = {}
+    """Facts that began to wait, or stopped (None), by entry number."""
+
+    def extend(self, later: "Changes") -> None:
+        self.obligations |= later.obligations
+        self.steps += later.steps
+        self.rejections += later.rejections
+        self.waiting |= later.waiting

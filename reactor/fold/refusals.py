@@ -1,0 +1,66 @@
+"""Why the fold can refuse a claim, report, verdict or action. The names are stable."""
+
+from typing import Literal
+
+Refusal = Literal[
+    "unknown_obligation",
+    "not_yours",
+    "already_final",
+    "already_claimed",
+    "not_queued",
+    "not_claimable",
+    "backing_off",
+    "stale_fence",
+    "lease_lost",
+    "already_reported",
+    "incomplete_report",
+    "contract_changed",
+    "evidence_too_weak",
+    "attestation_not_allowed",
+    "already_judged",
+    "awaiting_verdict",
+    "already_delegated",
+    "unknown_agent",
+    "delegation_cycle",
+    "delegation_too_deep",
+    "not_final",
+    "not_work",
+    "already_reopened",
+    "nothing_to_overrule",
+    "id_conflict",
+]
+
+REFUSALS: dict[Refusal, str] = {
+    "unknown_obligation": "There is no such obligation. `reactor queue --all` lists them.",
+    "not_yours": "Another agent owes it. Only that agent can claim or report on it.",
+    "already_final": "It has ended. `reactor reopen` opens the work again.",
+    "already_claimed": "Another holder has a live lease on it. Wait for that attempt to end.",
+    "not_queued": "It is not queued. `reactor requeue` puts it back in the queue.",
+    "not_claimable": "It is only watched. `reactor requeue` hands it to a duty loop.",
+    "backing_off": "It is waiting to be retried. `reactor requeue` ends the wait.",
+    "stale_fence": "This is not its latest attempt. Stop working on it.",
+    "lease_lost": "The lease has expired or was taken back. Stop working on it.",
+    "already_reported": "This attempt has already ended. Claim the work again.",
+    "incomplete_report": "An answer needs a verdict, a block or suppression a reason.",
+    "contract_changed": "The verdict was judged against another contract. Judge it again.",
+    "evidence_too_weak": "The contract demands stronger evidence than the verdict records.",
+    "attestation_not_allowed": "Only an operator can attest, with `reactor accept`.",
+    "already_judged": "That answer is not waiting for a verdict. The first one logged stands.",
+    "awaiting_verdict": "An answer is being judged. Try again in a moment.",
+    "already_delegated": "It is delegated. Act on its child, or take it back with requeue.",
+    "unknown_agent": "The recipient is missing, or not in the policy's `agents` list.",
+    "delegation_cycle": "That agent has already held this work. Choose another.",
+    "delegation_too_deep": "The chain would pass the policy's `max_depth`.",
+    "not_final": "It is still open. `reactor requeue` puts it back in the queue.",
+    "not_work": "A review or reconciliation cannot be reopened. Reopen the work it concerns.",
+    "already_reopened": "That agent already has open work on this message.",
+    "nothing_to_overrule": "No refused reply is on record. `reactor suppress` ends it without one.",
+    "id_conflict": "The entry's id was used before with other content. Give it a new id.",
+}
+
+
+class Refused(Exception):
+    """Raised by a rule before it has changed anything."""
+
+    def __init__(self, name: Refusal) -> None:
+        self.name = name

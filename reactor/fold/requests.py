@@ -1,0 +1,128 @@
+"""The reaction to `received`."""
+
+from msgspec.structs import replace
+
+from reactor.fold import lifecycle, matching, verdicts
+from reactor.fold.ledger import Ledger
+from reactor.fold.records import Fact, FollowUp, Record
+from reactor.obligation import FINAL, WORK, request_id
+from signalstream.contract import Contract
+
+
+def received(ledger: Ledger, fact: Fact) -> None:
+    signal = fact.entry
+    thread, message = signal.thread, signal.message or signal.id
+    if thread in ledger.awaiting_input or thread in ledger.awaiting_verdict:
+        _follow_up(ledger, fact, message)
+    for agent in matching.recipients_or_any(signal):
+        if agent is not None and ledger.policy.knows(agent):
+            _request(ledger, fact, message, agent)
+        else:
+            misaddressed(ledger, fact, message, agent)
+    if ledger.waiting.orphans:
+        adopt_orphans(ledger, thread, message)
+
+
+def misaddressed(ledger: Ledger, fact: Fact, message: str, agent: str | None) -> None:
+    reason = "unknown_recipient"
+    matching.open_lone_aide(ledger, fact, message, agent, "reconciliation", reason)
+    for aide in ledger.on_message(fact.entry.thread, message):
+        if aide.kind == "reconciliation" and aide.about == agent and aide.parent is None:
+            aide.announced, aide.reason, aide.text = True, reason, fact.entry.text or aide.text
+            ledger.changes.obligations[aide.id] = aide
+
+
+def adopt_orphans(ledger: Ledger, thread: str, message: str) -> None:
+    if ledger.waiting.adopt(thread, message):
+        ledger.loosened.append(thread)
+
+
+def new_work(ledger: Ledger, fact: Fact, message: str, agent: str) -> Record:
+    signal = fact.entry
+    return Record(
+        id=request_id(signal.thread, message, agent),
+        agent=agent,
+        kind="request",
+        thread=signal.thread,
+        message=message,
+        sender=signal.sender,
+        text=signal.text,
+        opened_at=fact.at,
+        source=signal.source,
+        contract=signal.contract,
+        priority=signal.priority,
+        due=signal.due,
+        too_old=matching.is_too_old(ledger, fact, agent),
+    )
+
+
+def _request(ledger: Ledger, fact: Fact, message: str, agent: str) -> None:
+    work = new_work(ledger, fact, message, agent)
+    work.announced = True
+    ended = ledger.history.on_message(work.thread, message)
+    if work.id in ledger.open or (ended and any(record.id == work.id for record in ended)):
+        known = [*ledger.on_message(work.thread, message), *ended]
+        _announce(ledger, work, [r for r in known if r.agent == agent and r.kind in WORK])
+    elif fact.entry.expects_reply:
+        lifecycle.open_work(ledger, work, "received")
+    else:
+        ledger.add(work)
+        lifecycle.suppress(ledger, work, "no_reply_expected", "received", fact.at)
+
+
+def _announce(ledger: Ledger, request: Record, known: list[Record]) -> None:
+    """The request itself, after a `semantic_debt` signal has already opened its work."""
+    known = [record for record in known if not record.chain]
+    if any(record.announced for record in known):
+        return
+    work = max(known, key=lambda record: (record.state not in FINAL, record.number))
+    has_contract = request.contract not in (None, Contract())
+    if work.state not in FINAL:
+        _supply(ledger, work, request)
+    elif work.state == "completed" and has_contract:
+        final = replace(request, id=work.id)
+        reopened = lifecycle.reopen(ledger, final, "contract_arrived", work.ended_at or ledger.now)
+        reopened.too_old = request.too_old
+        lifecycle.open_work(ledger, reopened, "reopened")
+
+
+def _supply(ledger: Ledger, work: Record, request: Record) -> None:
+    work.announced, work.priority = True, request.priority
+    work.text, work.sender = request.text or work.text, request.sender or work.sender
+    if work.kind != "reopened":
+        work.opened_at = min(work.opened_at, request.opened_at)
+    if request.due and not work.went_stale:
+        work.due = request.due
+        ledger.schedule(work, "stale_at", request.due)
+    ledger.queues.offer(work)
+    ledger.note(work, "received")
+    if request.contract is not None and request.contract != work.contract:
+        work.contract, work.baseline = request.contract, None
+        # Whoever is on it was never told this contract.
+        if work.state == "reviewing":
+            lifecycle.hand_back(ledger, work, "contract_arrived")
+        elif work.state == "delegated":
+            lifecycle.rest(ledger, work, "requeue", "contract_arrived")
+
+
+def _follow_up(ledger: Ledger, fact: Fact, message: str) -> None:
+    """The requester's next message to an agent ends that agent's wait for input."""
+    signal = fact.entry
+
+    def is_followed(work: Record) -> bool:
+        return (
+            work.kind in WORK
+            and work.message != message
+            and work.sender == signal.sender
+            and matching.addressed(signal, work.agent)
+            and (work.answered_at or work.opened_at) <= fact.at
+        )
+
+    for _, work in sorted(ledger.awaiting_input.get(signal.thread, {}).items()):
+        if work.state == "blocked" and is_followed(work):
+            verdicts.end_wait_for_input(ledger, work, FollowUp(fact.at, signal.text))
+    # A reply that is still being judged may turn out to have been a question.
+    unfollowed = ledger.unfollowed.get(signal.thread, {})
+    for work in [work for work in unfollowed.values() if is_followed(work)]:
+        work.follow_up = FollowUp(fact.at, signal.text)
+        ledger.changes.obligations[work.id] = unfollowed.pop(work.id)

@@ -1,0 +1,76 @@
+"""What a verdict does. This is the only road to `completed`."""
+
+from datetime import datetime
+from typing import get_args
+
+from reactor.fold import lifecycle
+from reactor.fold.ledger import Ledger
+from reactor.fold.records import FollowUp, Record
+from reactor.fold.refusals import Refused
+from reactor.obligation import WORK
+from signalstream.contract import Contract, contract_digest
+from signalstream.verdict import BLOCKING_ERRORS, Evidence, Verdict
+
+_STRENGTH = {grade: strength for strength, grade in enumerate(get_args(Evidence))}
+
+
+def least_evidence(contract: Contract) -> Evidence:
+    if contract.checks:
+        return "checked"
+    if contract.paths or contract.creates or contract.deletes or contract.contains:
+        return "observed"
+    return "structure" if contract.wants_json else "text"
+
+
+def check_verdict(record: Record, verdict: Verdict, digest: str | None) -> None:
+    if digest != contract_digest(record.contract):
+        raise Refused("contract_changed")
+    if verdict.evidence == "attested":
+        raise Refused("attestation_not_allowed")
+    least = least_evidence(record.contract) if record.contract else "text"
+    if verdict.evidence and _STRENGTH[verdict.evidence] < _STRENGTH[least]:
+        raise Refused("evidence_too_weak")
+
+
+def judge_answer(ledger: Ledger, record: Record, verdict: Verdict) -> None:
+    """Applies the verdict on the `answered` signal that is next in line."""
+    answer, record.answers = record.answers[0], record.answers[1:]
+    apply_verdict(ledger, record, verdict, answer.at, by_attempt=False)
+
+
+def apply_verdict(
+    ledger: Ledger, record: Record, verdict: Verdict, at: datetime, *, by_attempt: bool
+) -> None:
+    record.verdict = verdict
+    follow_up, record.follow_up = record.follow_up, None
+    if verdict.outcome == "accepted":
+        record.evidence = verdict.evidence
+        lifecycle.complete(ledger, record, "accept", "accepted", at)
+    elif verdict.error is None:
+        record.reason = "unverifiable"
+        if record.answers:
+            ledger.note(record, "unverifiable")
+            lifecycle.present_answer(ledger, record)
+        else:
+            lifecycle.rest(ledger, record, "answer", "unverifiable")
+    elif verdict.error in BLOCKING_ERRORS:
+        lifecycle.block(ledger, record, verdict.error, "rejected")
+        if follow_up and record.state == "blocked" and verdict.error == "needs_input":
+            end_wait_for_input(ledger, record, follow_up)
+    else:
+        # A review or reconciliation keeps the reason it was opened for.
+        if record.kind in WORK:
+            lifecycle.become_debt(ledger, record, verdict.error)
+        if by_attempt:
+            lifecycle.retry(ledger, record, "rejected")
+        else:
+            lifecycle.rest(ledger, record, "requeue", "rejected")
+
+
+def end_wait_for_input(ledger: Ledger, work: Record, follow_up: FollowUp) -> None:
+    """The requester wrote again. That message is work itself, so only a contract keeps this."""
+    if work.contract is None or work.contract == Contract():
+        lifecycle.suppress(ledger, work, "superseded", "requester_replied", follow_up.at)
+    else:
+        work.reason, work.note, work.forgiven = "input_received", follow_up.text, work.attempts
+        lifecycle.rest(ledger, work, "requeue", "requester_replied")

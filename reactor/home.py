@@ -1,0 +1,113 @@
+"""`REACTOR_HOME`: where one reactor keeps its files, and where its clients find it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from signalstream.endpoint import Endpoint, load_endpoint
+from signalstream.errors import BadInput, Unavailable
+from signalstream.private_file import write_private
+from signalstream.subjects import DEFAULT_SPACE, check_space
+
+
+class Instance(msgspec.Struct, frozen=True):
+    """The reactor that last ran in a home."""
+
+    id: str
+    pid: int
+    space: str
+    own_server: bool
+
+
+class Home:
+    def __init__(self, path: str | Path | None = None) -> None:
+        path = path or os.environ.get("REACTOR_HOME")
+        if not path:
+            from platformdirs import user_data_path
+
+            path = user_data_path("signal-reactor", appauthor=False)
+        self.path = Path(path).expanduser().absolute()
+        self.policy_file = self.path / "reactor.toml"
+        self.endpoint_file = self.path / "endpoint.json"
+        self.server_folder = self.path / "nats"
+        self._instance_file = self.path / "instance.json"
+        self._lock_file = self.path / "reactor.lock"
+
+    def store_file(self, space: str) -> Path:
+        return self.path / ("reactor.duckdb" if space == DEFAULT_SPACE else f"space-{space}.duckdb")
+
+    def instance(self) -> Instance | None:
+        try:
+            return msgspec.json.decode(self._instance_file.read_bytes(), type=Instance)
+        except (OSError, ValueError, msgspec.DecodeError):
+            return None
+
+    def announce(self, instance: Instance) -> None:
+        write_private(self._instance_file, msgspec.json.encode(instance))
+
+    def space(self, given: str | None = None) -> str:
+        space = given or os.environ.get("REACTOR_SPACE")
+        instance = None if space else self.instance()
+        return check_space(space or (instance.space if instance else DEFAULT_SPACE))
+
+    def endpoint(self) -> Endpoint:
+        """The server that this home's reactor uses."""
+        if endpoint := load_endpoint(self.endpoint_file):
+            return endpoint
+        raise self.no_reactor()
+
+    def no_reactor(self) -> Unavailable:
+        return Unavailable(f"No reactor is running in {self.path}. Start one with `reactor up`.")
+
+    @contextmanager
+    def locked(self, patience: float = 2.0) -> Iterator[None]:
+        """Makes this process the home's only owner; the system frees the lock if it dies."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self._lock_file, thread_local=False)
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock.acquire(timeout=patience)
+        except Timeout:
+            instance = self.instance()
+            process = f" (process {instance.pid})" if instance else ""
+            raise BadInput(
+                f"A reactor is already running in {self.path}{process}. "
+                "Stop it, or set REACTOR_HOME to another folder."
+            ) from None
+        except OSError as error:
+            raise BadInput(
+                f"Cannot use {self.path} as the home: {error.strerror}. "
+                "Set REACTOR_HOME to a folder that you can write to."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def is_occupied(self) -> bool:
+        """Whether a reactor is running here, or starting."""
+        if not self._lock_file.exists():
+            return False
+        try:
+            with self.locked(patience=0):
+                return False
+        except BadInput:
+            return os.access(self._lock_file, os.W_OK)
+
+
+def given_endpoint(urls: str | None = None) -> Endpoint | None:
+    """The user's own server, from `urls` or `REACTOR_NATS`, with the environment's key files."""
+    urls = urls or os.environ.get("REACTOR_NATS")
+    if not urls:
+        return None
+    return Endpoint.parse(
+        urls,
+        creds=os.environ.get("REACTOR_NATS_CREDS"),
+        tls_ca=os.environ.get("REACTOR_NATS_CA"),
+        tls_cert=os.environ.get("REACTOR_NATS_CERT"),
+        tls_key=os.environ.get("REACTOR_NATS_KEY"),
+    )

@@ -1,0 +1,72 @@
+"""An obligation: something one agent owes, until evidence or a recorded reason ends it."""
+
+from datetime import datetime
+from hashlib import blake2b
+from typing import Literal
+
+import msgspec
+
+from signalstream.contract import Contract
+from signalstream.verdict import Evidence, Verdict
+
+Kind = Literal["request", "semantic_debt", "reopened", "reconciliation", "review"]
+State = Literal[
+    "queued", "reviewing", "answered", "blocked", "delegated", "completed", "suppressed"
+]
+
+WORK: frozenset[Kind] = frozenset({"request", "semantic_debt", "reopened"})
+FINAL: frozenset[State] = frozenset({"completed", "suppressed"})
+
+
+class Obligation(msgspec.Struct, kw_only=True, gc=False):
+    id: str
+    agent: str
+    """Who owes it."""
+    kind: Kind
+    state: State = "queued"
+    thread: str
+    message: str | None = None
+    sender: str | None = None
+    """Whom it is owed to."""
+    text: str | None = None
+    answer: str | None = None
+    """The latest reply on record, accepted or not."""
+    reason: str | None = None
+    evidence: Evidence | None = None
+    parent: str | None = None
+    """The obligation that this one reviews, reconciles, reopens or was delegated from."""
+    attempts: int = 0
+    opened_at: datetime
+    acked_at: datetime | None = None
+    ended_at: datetime | None = None
+    source: str
+    contract: Contract | None = None
+    priority: int = 0
+    due: datetime | None = None
+    claimable: bool = True
+    """False while the work is only watched: shown, and offered to no duty loop."""
+    queued_at: datetime | None = None
+    delivered_at: datetime | None = None
+    answered_at: datetime | None = None
+    verdict: Verdict | None = None
+    """The latest one."""
+    holder: str | None = None
+    fence: int = 0
+    lease_until: datetime | None = None
+    retry_at: datetime | None = None
+    delegated_to: str | None = None
+    about: str | None = None
+    """On a review or reconciliation, the agent whose work it concerns."""
+    note: str | None = None
+    """What the next attempt should know: why it was requeued, or the requester's reply."""
+
+
+def obligation_id(thread: str, message: str | None, role: str) -> str:
+    """The same for the same work in every fold, so a client knows it without asking."""
+    message = message or ""
+    name = f"{len(thread)}:{thread}{len(message)}:{message}{role}"
+    return blake2b(name.encode(), digest_size=10).hexdigest()
+
+
+def request_id(thread: str, message: str, agent: str) -> str:
+    return obligation_id(thread, message, f"request {agent}")

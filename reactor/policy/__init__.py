@@ -1,0 +1,1 @@
+"""The reaction policy: the part that is logged, and the part that stays on this machine."""

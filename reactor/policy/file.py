@@ -1,0 +1,124 @@
+"""Reads `reactor.toml`. Commands and workspaces in it stay local and are never logged."""
+
+import codecs
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from omega.checks import Check
+from reactor.policy.durations import parse_duration
+from reactor.policy.terms import (
+    TERMS,
+    BadSetting,
+    Place,
+    Policy,
+    read_policy,
+    read_table,
+    table_at,
+)
+from signalstream.errors import BadInput
+
+
+@dataclass(frozen=True)
+class AgentSetup:
+    """How one agent runs on this machine."""
+
+    runner: list[str] | None = None
+    workspace: Path | None = None
+    checks: Mapping[str, Check] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class PolicyFile:
+    policy: Policy = field(default_factory=Policy)
+    checks: Mapping[str, Check] = field(default_factory=dict)
+    setups: Mapping[str, AgentSetup] = field(default_factory=dict)
+
+    def setup(self, agent: str) -> AgentSetup:
+        return self.setups.get(agent) or AgentSetup(checks=self.checks)
+
+
+def load_policy_file(path: Path, *, required: bool = True) -> PolicyFile:
+    """With `required` off, a missing file gives the defaults."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        if isinstance(error, FileNotFoundError) and not required:
+            return PolicyFile()
+        raise BadInput(
+            f"Cannot read the policy {path}: {error.strerror}. Check the path."
+        ) from None
+    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if utf16 else "utf-8-sig")
+        return _read(tomllib.loads(text), path.absolute().parent)
+    except UnicodeError:
+        raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{path} is not valid TOML: {error}. Mend that line.") from None
+    except BadSetting as error:
+        raise BadInput(f"{path}{_line_of(error.place, text)}: {error}") from None
+
+
+def _read(tables: dict[str, Any], folder: Path) -> PolicyFile:
+    table_at((), tables, ("policy", "agents", "sources", "checks"))
+    checks = _checks(("checks",), tables.pop("checks", {}))
+    setups = {}
+    for agent, table in table_at(("agents",), tables.get("agents", {})).items():
+        place = ("agents", agent)
+        readers: dict[str, Callable[[object], Any]] = {
+            "runner": _command,
+            "workspace": lambda value: folder / _path(value),
+        }
+        table_at(place, table, [*TERMS, *readers, "checks"])
+        own_checks = _checks((*place, "checks"), table.pop("checks", {}))
+        local = {key: table.pop(key) for key in readers if key in table}
+        setups[agent] = AgentSetup(**read_table(place, local, readers), checks=checks | own_checks)
+    return PolicyFile(read_policy(tables), checks, setups)
+
+
+def _checks(place: Place, table: object) -> dict[str, Check]:
+    readers: dict[str, Callable[[object], Any]] = {
+        "command": _command,
+        "protected": _texts,
+        "timeout": lambda value: parse_duration(value).total_seconds(),
+    }
+    checks = {}
+    for name, value in table_at(place, table).items():
+        given = value if isinstance(value, dict) else {"command": value}
+        checks[name] = Check(**read_table((*place, name), {"command": None} | given, readers))
+    return checks
+
+
+def _texts(value: object) -> list[str]:
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise BadInput('must be a list of texts, like ["tests/**"]')
+    return value
+
+
+def _command(value: object) -> list[str]:
+    if not value or not isinstance(value, list) or not all(isinstance(w, str) for w in value):
+        raise BadInput('must be a program and its arguments as a list, like ["pytest", "-q"]')
+    return value
+
+
+def _path(value: object) -> Path:
+    if not isinstance(value, str) or not value or "\0" in value:
+        raise BadInput("must be a folder's path in quotes")
+    try:
+        return Path(value).expanduser()
+    except RuntimeError:
+        raise BadInput(f"{value!r} names an unknown user's home; write the full path") from None
+
+
+def _line_of(place: Place, text: str) -> str:
+    """`:LINE` of the setting. tomllib keeps no places, so each key is sought after its parent."""
+    start, found = 0, None
+    for key in place:
+        pattern = rf"""^[^#\n]*?(?<![\w-])["']?{re.escape(key)}["']?[ \t]*[=.\]]"""
+        if match := re.compile(pattern, re.MULTILINE).search(text, start):
+            start = found = match.start()
+    return "" if found is None else f":{text.count(chr(10), 0, found) + 1}"

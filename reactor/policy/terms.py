@@ -1,0 +1,164 @@
+"""The policy that the fold applies. It is logged whole, so history keeps its own rules."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from typing import Any, Literal, get_args
+
+from reactor.policy.durations import format_duration, parse_duration
+from signalstream.errors import BadInput
+from signalstream.limits import MAX_NAME_LENGTH
+from signalstream.wire import suggestion
+
+RULES_VERSION = 1
+
+ClaimMode = Literal["always", "on_debt", "never"]
+Place = tuple[str, ...]
+
+
+class BadSetting(BadInput):
+    def __init__(self, place: Place, problem: str) -> None:
+        super().__init__(f"{'.'.join(place)}: {problem}")
+        self.place = place
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What holds for one agent's obligations."""
+
+    ack_grace: timedelta = timedelta(minutes=5)
+    stale_after: timedelta = timedelta(hours=1)
+    lease: timedelta = timedelta(seconds=60)
+    attempt_timeout: timedelta = timedelta(minutes=30)
+    retry_backoff: timedelta = timedelta(seconds=10)
+    claim_within: timedelta = timedelta(hours=24)
+    max_attempts: int = 3
+    max_depth: int = 5
+    reviewer: str = "reviewer"
+    ops: str = "ops"
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    defaults: Terms = Terms()
+    agents: frozenset[str] = frozenset()
+    """Empty: any name is an agent."""
+    overrides: Mapping[str, Terms] = field(default_factory=dict)
+    # OpenClaw delivers its messages itself, so claiming them would run the work twice.
+    sources: Mapping[str, ClaimMode] = field(default_factory=lambda: {"openclaw": "never"})
+
+    def terms(self, agent: str | None) -> Terms:
+        return self.overrides.get(agent or "", self.defaults)
+
+    def knows(self, agent: str) -> bool:
+        return not self.agents or agent in self.agents
+
+    def as_tables(self) -> dict[str, Any]:
+        """The shape of `reactor.toml`, with every default spelled out."""
+        defaults = _as_table(self.defaults)
+        return {
+            "policy": defaults | {"agents": sorted(self.agents)},
+            "agents": {
+                agent: {k: v for k, v in _as_table(terms).items() if v != defaults[k]}
+                for agent, terms in sorted(self.overrides.items())
+            },
+            "sources": {source: {"claim": mode} for source, mode in sorted(self.sources.items())},
+        }
+
+
+def _positive_duration(value: object) -> timedelta:
+    if duration := parse_duration(value):
+        return duration
+    raise BadInput("must be longer than zero")
+
+
+def whole_number(least: int) -> Callable[[object], int]:
+    def read(value: object) -> int:
+        if type(value) is not int or not least <= value <= 10**9:
+            raise BadInput(f"{value!r} is not a whole number of {least} or more")
+        return value
+
+    return read
+
+
+def _name(value: object) -> str:
+    if not isinstance(value, str) or not 0 < len(value) <= MAX_NAME_LENGTH:
+        raise BadInput(
+            f"{value!r} is not a name; write 1 to {MAX_NAME_LENGTH} characters in quotes"
+        )
+    return value
+
+
+def _names(value: object) -> frozenset[str]:
+    if not isinstance(value, list):
+        raise BadInput('must be a list of names, like ["lead", "coder"]')
+    return frozenset(map(_name, value))
+
+
+def _claim_mode(value: object) -> object:
+    if value not in get_args(ClaimMode):
+        raise BadInput(f"{value!r} is unknown; {suggestion(str(value), get_args(ClaimMode))}")
+    return value
+
+
+TERMS: dict[str, Callable[[object], Any]] = {
+    "ack_grace": parse_duration,
+    "stale_after": _positive_duration,
+    "lease": _positive_duration,
+    "attempt_timeout": _positive_duration,
+    "retry_backoff": parse_duration,
+    "claim_within": parse_duration,
+    "max_attempts": whole_number(1),
+    "max_depth": whole_number(0),
+    "reviewer": _name,
+    "ops": _name,
+}
+
+
+def _as_table(terms: Terms) -> dict[str, Any]:
+    values = {name: getattr(terms, name) for name in TERMS}
+    return {k: format_duration(v) if isinstance(v, timedelta) else v for k, v in values.items()}
+
+
+def table_at(place: Place, value: object, keys: Iterable[str] | None = None) -> dict[str, Any]:
+    """The value as a table that holds no key but these."""
+    if not isinstance(value, dict):
+        raise BadSetting(place, f"must be a table, like [{'.'.join(place)}]")
+    known = list(value if keys is None else keys)
+    for key in value:
+        if key not in known:
+            misplaced = not place and key in TERMS
+            remedy = "put it under [policy]" if misplaced else suggestion(key, known)
+            raise BadSetting((*place, key), f"unknown key; {remedy}")
+    return value
+
+
+def read_table(
+    place: Place, table: object, readers: Mapping[str, Callable[[object], Any]]
+) -> dict[str, Any]:
+    values = {}
+    for key, value in table_at(place, table, readers).items():
+        try:
+            values[key] = readers[key](value)
+        except BadSetting:
+            raise
+        except BadInput as error:
+            raise BadSetting((*place, key), str(error)) from None
+    return values
+
+
+def read_policy(tables: Mapping[str, Any]) -> Policy:
+    table_at((), tables, ("policy", "agents", "sources"))
+    values = read_table(("policy",), tables.get("policy", {}), TERMS | {"agents": _names})
+    agents = values.pop("agents", frozenset())
+    defaults = Terms(**values)
+    overrides = {
+        agent: replace(defaults, **read_table(("agents", agent), table, TERMS))
+        for agent, table in table_at(("agents",), tables.get("agents", {})).items()
+    }
+    sources = dict(Policy().sources)
+    for source, table in table_at(("sources",), tables.get("sources", {})).items():
+        if mode := read_table(("sources", source), table, {"claim": _claim_mode}).get("claim"):
+            sources[source] = mode
+    differing = {agent: terms for agent, terms in overrides.items() if terms != defaults}
+    return Policy(defaults, agents, differing, sources)

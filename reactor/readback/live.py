@@ -1,0 +1,46 @@
+"""Readback of the live log: folded afresh, in log order, into a store that is thrown away."""
+
+import tempfile
+from datetime import UTC, datetime
+from pathlib import Path
+
+from omega.text import judge_text
+from reactor.client.client import Client
+from reactor.policy.terms import Policy
+from reactor.readback.report import BadLine, Readback, summarise
+from reactor.replay import Progress, replay
+from reactor.store.history import read_obligation
+from reactor.store.replica import Replica
+
+
+async def read_back_log(
+    client: Client,
+    *,
+    as_of: datetime | None = None,
+    policy: Policy | None = None,
+    summary: bool = False,
+    progress: Progress = lambda done, total: None,
+) -> Readback:
+    """`as_of` is log time. A `policy` holds throughout, in place of the logged ones."""
+    log = client._session.log
+    extent = await log.extent()
+    with tempfile.TemporaryDirectory(prefix="readback-") as folder:
+        replica = Replica(Path(folder, "reactor.duckdb"), policy=policy)
+        try:
+            await replay(log, replica, extent.last_seq if extent else 0, progress, as_of)
+            as_of = as_of or datetime.now(UTC)
+            replica.fold.judge_waiting_answers(judge_text)
+            replica.fold.advance(as_of)
+            replica.keep_changes()
+            await replica.commit()
+            rows = replica.database.rows("rejections", first=0, last=replica.position.sequence)
+            bad = [BadLine(log.stream, sequence, reason) for _, sequence, _, _, reason, _ in rows]
+            readback = Readback(
+                as_of=as_of, summary=summarise(replica.ledger, len(bad)), rejected=bad
+            )
+            if not summary:
+                rows = replica.database.rows("obligations_by_number")
+                readback.obligations = [read_obligation(text) for (text,) in rows]
+            return readback
+        finally:
+            await replica.close()

@@ -1,0 +1,45 @@
+"""What a readback finds."""
+
+from datetime import datetime
+
+import msgspec
+
+from reactor.fold.ledger import Ledger
+from reactor.obligation import Obligation
+
+
+class BadLine(msgspec.Struct, gc=False):
+    """From the live log, `file` is the stream and `line` the message's sequence."""
+
+    file: str
+    line: int | None
+    reason: str
+
+
+class Summary(msgspec.Struct):
+    signals: int
+    duplicates: int
+    rejected: int
+    orphans: int
+    open: int
+    completed: int
+
+
+class Readback(msgspec.Struct, kw_only=True):
+    as_of: datetime
+    summary: Summary
+    obligations: list[Obligation] | msgspec.UnsetType = msgspec.UNSET
+    """In the order they were opened. Left out of a summary."""
+    rejected: list[BadLine]
+
+
+def summarise(ledger: Ledger, rejected: int) -> Summary:
+    counts = ledger.counts
+    return Summary(
+        signals=counts.signals,
+        duplicates=counts.duplicates,
+        rejected=rejected,
+        orphans=len(ledger.waiting.orphans),
+        open=len(ledger.open),
+        completed=counts.completed,
+    )

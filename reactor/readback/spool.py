@@ -1,0 +1,57 @@
+"""Sorts any number of signals by time, in bounded memory, keeping ties in input order."""
+
+import heapq
+import tempfile
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import chain, islice
+from typing import IO
+
+import msgspec
+
+from signalstream.signal import Signal
+
+_BLOCK = 2000
+_IN_MEMORY_BYTES = 16 << 20
+
+Row = tuple[datetime, int, Signal]
+"""A signal with its time and its place in the input; no two have the same place."""
+
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(tuple[list[int], list[Signal]]).decode
+
+
+class Spool:
+    """Sorted runs in a temporary file. Input that is already in order makes one run."""
+
+    def __init__(self, default_time: datetime) -> None:
+        self._default_time = default_time
+        self._file: IO[bytes] = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
+        self._runs: list[list[tuple[int, int]]] = []
+        self._latest: datetime | None = None
+
+    def close(self) -> None:
+        self._file.close()
+
+    def add(self, times: list[datetime], places: list[int], signals: list[Signal]) -> None:
+        """The three lists match, and are sorted by time and place."""
+        if self._latest is None or times[0] < self._latest:
+            self._runs.append([])
+        self._latest = times[-1]
+        for start in range(0, len(signals), _BLOCK):
+            block = _encode((places[start : start + _BLOCK], signals[start : start + _BLOCK]))
+            self._runs[-1].append((self._file.tell(), len(block)))
+            self._file.write(block)
+
+    def chunks(self, size: int) -> Iterator[list[Row]]:
+        runs = [chain.from_iterable(map(self._read, blocks)) for blocks in self._runs]
+        rows = runs[0] if len(runs) == 1 else heapq.merge(*runs)
+        while chunk := list(islice(rows, size)):
+            yield chunk
+
+    def _read(self, block: tuple[int, int]) -> Iterator[Row]:
+        self._file.seek(block[0])
+        places, signals = _decode(self._file.read(block[1]))
+        default = self._default_time
+        times = [signal.at or signal.implied_at or default for signal in signals]
+        return zip(times, places, signals, strict=True)

@@ -1,0 +1,122 @@
+"""The subjects that a running reactor answers on."""
+
+import asyncio
+from typing import Any
+
+import msgspec
+from nats.aio.msg import Msg
+
+from reactor.fold.records import Record
+from reactor.protocol import Loop, Poll, Settled, Watch
+from reactor.service.callers import told
+from reactor.service.reads import Reads, fingerprint
+from reactor.service.responder import Responder, can_reply
+from reactor.service.service import Service
+from reactor.store.database import Corrupt
+from signalstream.errors import BadInput, Halted, Unavailable
+from signalstream.subjects import name_of
+
+_read_poll = msgspec.json.Decoder(Poll).decode
+_read_watch = msgspec.json.Decoder(Watch).decode
+_WATCH_SECONDS = 5.0
+
+
+class Api(Reads):
+    def __init__(self, service: Service, instance: str) -> None:
+        super().__init__(service.replica)
+        self._service, self._instance = service, instance
+        self._link = service.log.link
+        self._responder = Responder(self._link, service.subjects, instance, service.tasks.spawn)
+        self.asked_to_reload = asyncio.Event()
+
+    async def open(self) -> None:
+        subjects, responder = self._service.subjects, self._responder
+        await responder.serve_pages()
+        await responder.serve(subjects.read("*"), self._read, group="reactors")
+        await responder.serve(subjects.instance(self._instance, "*"), self._manage)
+        await self._link.subscribe(subjects.poll(None), self._on_poll)
+        await self._link.subscribe(subjects.watch, self._on_watch)
+
+    async def close(self) -> None:
+        subjects = self._service.subjects
+        own = (subjects.page(self._instance, "*"), subjects.instance(self._instance, "*"))
+        for subject in (subjects.read("*"), subjects.poll(None), subjects.watch, *own):
+            await self._link.unsubscribe(subject)
+        self._responder.close()
+
+    async def loops(self) -> list[Loop]:
+        return self._service.callers.loops()
+
+    async def _read(self, method: str, arguments: dict[str, Any]) -> object:
+        service = self._service
+        if method == "reach":
+            await service.reach(arguments["sequence"])
+            return None
+        if method not in (*self.METHODS, "results"):
+            raise BadInput(f"This reactor has no read called {method!r}. Upgrade it.")
+        await service.see_all_writes()
+        try:
+            if method == "results":
+                results = service.replica.history.results(**arguments)
+                return [told(service.replica.ledger, *result) for result in results.items()]
+            return await getattr(self, method)(**arguments)
+        except Corrupt as error:
+            service.tasks.spawn(_fail(error))
+            raise Unavailable(str(error)) from None
+
+    async def _manage(self, method: str, _: dict[str, Any]) -> object:
+        if method == "reload":
+            # Later, so that this reply goes out first.
+            asyncio.get_running_loop().call_later(0.05, self.asked_to_reload.set)
+            return None
+        await self._service.see_all_writes()
+        return await fingerprint(self._service.replica)
+
+    async def _on_poll(self, message: Msg) -> None:
+        agent = name_of(message.subject.rpartition(".")[2])
+        try:
+            poll = _read_poll(message.data)
+        except (msgspec.DecodeError, ValueError, RecursionError):
+            return
+        if agent:
+            # A reactor that is behind would call loops to work that is long gone.
+            reply = message.reply if can_reply(message) and self._service.is_caught_up else None
+            await self._service.callers.poll(self._replica.ledger, agent, poll, reply)
+
+    async def _on_watch(self, message: Msg) -> None:
+        try:
+            watch = _read_watch(message.data)
+        except (msgspec.DecodeError, ValueError, RecursionError):
+            return
+        if can_reply(message):
+            self._service.tasks.spawn(self._watch(watch, message.reply))
+
+    async def _watch(self, watch: Watch, reply: str) -> None:
+        service = self._service
+        try:
+            # The client asks again each second, so a watch that is given up here loses nothing.
+            async with asyncio.timeout(_WATCH_SECONDS):
+                await service.reach(watch.after)
+                unknown = await self._watch_known(watch.ids, reply)
+                if unknown:
+                    await service.see_all_writes()
+                    unknown = await self._watch_known(unknown, reply)
+        except (TimeoutError, Unavailable):
+            return
+        if unknown:
+            await self._link.publish(reply, msgspec.json.encode(Settled(unknown=unknown)))
+
+    async def _watch_known(self, ids: list[str], reply: str) -> list[str]:
+        """Returns the ids that are not known."""
+        ledger, history = self._replica.ledger, self._replica.history
+        history.fetch_ids(obligation for obligation in ids if obligation not in ledger.open)
+        found: dict[str, Record | None] = {
+            obligation: ledger.open.get(obligation) or history.final(obligation)
+            for obligation in ids
+        }
+        await self._service.callers.watch(filter(None, found.values()), reply)
+        return [obligation for obligation, record in found.items() if record is None]
+
+
+async def _fail(error: Halted) -> None:
+    raise error

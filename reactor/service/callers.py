@@ -1,0 +1,155 @@
+"""Tells those who asked: a claimer its result, a loop that work is ready, a waiter the ending.
+
+The reactor only ever replies. It starts no agent, and hands work to no loop that has not asked.
+"""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TypeVar
+
+import msgspec
+
+from reactor.fold.ledger import Ledger
+from reactor.fold.records import Record, Result
+from reactor.obligation import WORK
+from reactor.protocol import Grant, Loop, Poll, Settled, Subjects, Told
+from reactor.store.replica import Applied
+from signalstream.link import Link
+
+T = TypeVar("T")
+
+_SILENT_SECONDS = 5.0
+_FORGET_SECONDS = 3600.0
+SETTLED = frozenset({"completed", "suppressed", "blocked"})
+
+_encode = msgspec.json.Encoder().encode
+
+
+@dataclass(slots=True)
+class _Poller:
+    poll: Poll
+    seen: float
+    reply: str | None
+
+
+def told(ledger: Ledger, entry_id: str, result: Result) -> Told:
+    """A lease that has ended since it was granted is left out."""
+    if result.fences is None:
+        return Told(entry_id, result)
+    records = [(ledger.open.get(id_), fence) for id_, fence in result.fences.items()]
+    held = [r for r, fence in records if r and r.fence == fence and r.state == "reviewing"]
+    more = bool(held) and ledger.queues.head(held[0].agent) is not None
+    return Told(entry_id, result, [_grant(ledger, record) for record in held], more)
+
+
+def _grant(ledger: Ledger, record: Record) -> Grant:
+    terms = ledger.policy.terms(record.agent)
+    work = None if record.kind in WORK else ledger.open.get(record.parent or "")
+    return Grant(
+        record.public(),
+        terms.lease.total_seconds(),
+        terms.attempt_timeout.total_seconds(),
+        max(terms.max_attempts - record.attempts + record.forgiven, 0),
+        work.public() if work else None,
+        record.baseline,
+        record.inherited_baseline,
+    )
+
+
+class Callers:
+    """Clients repeat their polls and watches every second, so none of this needs to be stored."""
+
+    def __init__(self, link: Link, subjects: Subjects) -> None:
+        self._link, self._subjects = link, subjects
+        self._pollers: dict[tuple[str, str], _Poller] = {}
+        self._asking: dict[str, dict[str, _Poller]] = {}
+        self._watchers: dict[str, dict[str, float]] = {}
+
+    async def poll(self, ledger: Ledger, agent: str, poll: Poll, reply: str | None) -> None:
+        poller = self._pollers[agent, poll.holder] = _Poller(poll, time.time(), reply)
+        asking = self._asking.setdefault(agent, {})
+        asking.pop(poll.holder, None)
+        if poll.leaving:
+            del self._pollers[agent, poll.holder]
+        elif reply:
+            asking[poll.holder] = poller
+        await self._offer(ledger, agent)
+
+    async def watch(self, records: Iterable[Record], reply: str) -> None:
+        now, settled = time.time(), []
+        for record in records:
+            if record.state in SETTLED:
+                settled.append(record)
+            else:
+                self._watchers.setdefault(record.id, {})[reply] = now
+        await self._settle(reply, settled)
+
+    async def tell(self, ledger: Ledger, applied: Applied) -> None:
+        answers: dict[str, list[Told]] = {}
+        for lane, entry, result in applied.results:
+            subject = self._subjects.results(lane, entry.caller or "")
+            answers.setdefault(subject, []).append(told(ledger, entry.id, result))
+        for subject, batch in answers.items():
+            # A result that is too large for a message is left for its caller to ask for.
+            for body, _ in self._fitted(batch):
+                if body:
+                    await self._link.publish(subject, body)
+        if self._watchers:
+            await self._tell_watchers(applied.changes.obligations.values())
+        for agent in list(self._asking):
+            await self._offer(ledger, agent)
+
+    def loops(self) -> list[Loop]:
+        loops = []
+        for (agent, holder), poller in sorted(self._pollers.items()):
+            poll = poller.poll
+            state = "paused" if poll.paused else "working" if poll.working else "idle"
+            state = "gone" if time.time() - poller.seen > _SILENT_SECONDS else state
+            seen_at = datetime.fromtimestamp(poller.seen, UTC)
+            loops.append(Loop(agent, holder, state, poll.working, seen_at, poll.paused))
+        return loops
+
+    def forget_the_silent(self) -> None:
+        now = time.time()
+        self._pollers = {k: p for k, p in self._pollers.items() if now - p.seen < _FORGET_SECONDS}
+        for obligation, replies in list(self._watchers.items()):
+            for reply in [r for r, seen in replies.items() if now - seen > _SILENT_SECONDS]:
+                del replies[reply]
+            if not replies:
+                del self._watchers[obligation]
+
+    async def _offer(self, ledger: Ledger, agent: str) -> None:
+        if not self._asking.get(agent) or ledger.queues.head(agent):
+            for poller in self._asking.pop(agent, {}).values():
+                await self._link.publish(poller.reply or "", b"ready")
+
+    async def _tell_watchers(self, changed: Iterable[Record]) -> None:
+        endings: dict[str, list[Record]] = {}
+        for record in changed:
+            if record.state in SETTLED:
+                for reply in self._watchers.pop(record.id, ()):
+                    endings.setdefault(reply, []).append(record)
+        for reply, records in endings.items():
+            await self._settle(reply, records)
+
+    async def _settle(self, reply: str, records: list[Record]) -> None:
+        for body, part in self._fitted(records):
+            ending = (
+                b'{"obligations":%b}' % body if body else _encode(Settled(too_large=[part[0].id]))
+            )
+            await self._link.publish(reply, ending)
+
+    def _fitted(self, items: list[T]) -> Iterator[tuple[bytes | None, list[T]]]:
+        """The items as JSON arrays that each fit in a message; None for one that cannot."""
+        if not items:
+            return
+        body = _encode(items)
+        if len(body) <= self._link.max_payload - 64:
+            yield body, items
+        elif len(items) == 1:
+            yield None, items
+        else:
+            yield from self._fitted(items[: len(items) // 2])
+            yield from self._fitted(items[len(items) // 2 :])

@@ -1,0 +1,97 @@
+"""The reads that a replica can answer, whether a service runs it or a command opened its file."""
+
+import asyncio
+from typing import Any
+
+import msgspec
+
+from reactor.explain import Explanation, closes_when, steps_of
+from reactor.fold.queues import rank
+from reactor.fold.records import Record, Rejection
+from reactor.health import Health, assess
+from reactor.obligation import Obligation
+from reactor.protocol import Fingerprint, Loop, Table
+from reactor.store.history import read_entries, read_obligation
+from reactor.store.replica import Replica
+from reactor.store.user_sql import run_query
+from signalstream.errors import BadInput, NotFound
+from signalstream.log import Position
+
+
+class Reads:
+    METHODS = ("queue", "obligation", "explain", "health", "loops", "sql", "policy", "rejections")
+
+    def __init__(self, replica: Replica) -> None:
+        self._replica = replica
+
+    async def queue(self, agent: str | None, ended: bool, limit: int | None) -> list[Obligation]:
+        if ended:
+            rows = await self._rows("obligations", agent=agent, limit=limit)
+            return [read_obligation(text) for (text,) in rows]
+        ledger = self._replica.ledger
+        records = ledger.open.values() if agent is None else ledger.queues.of(agent)
+        return [record.public() for record in sorted(records, key=rank)[:limit]]
+
+    async def obligation(self, prefix: str) -> Obligation:
+        return (await self._find(prefix)).public()
+
+    async def explain(self, prefix: str) -> Explanation:
+        replica, record = self._replica, await self._find(prefix)
+        obligation = record.public()
+        siblings = [
+            *replica.history.on_message(record.thread, record.message),
+            *replica.ledger.on_message(record.thread, record.message),
+        ]
+        related = [
+            r.public() for r in sorted(siblings, key=lambda r: r.number) if r.id != record.id
+        ]
+        rows = await self._rows("steps_of", obligation=record.number)
+        numbers = [row[0] for row in rows if row[0]]
+        entries = await asyncio.to_thread(
+            lambda: {logged.number: logged for logged in read_entries(replica.database, numbers)}
+        )
+        steps = steps_of(rows, entries)
+        return Explanation(obligation, steps, related, closes_when(obligation))
+
+    async def health(self) -> Health:
+        replica = self._replica
+        return assess(replica.ledger, replica.position.sequence, await self.loops())
+
+    async def loops(self) -> list[Loop]:
+        return []
+
+    async def sql(self, query: str) -> Table:
+        await self._replica.commit()
+        return Table(*await asyncio.to_thread(run_query, self._replica.database, query))
+
+    async def policy(self) -> dict[str, Any]:
+        return self._replica.ledger.policy.as_tables()
+
+    async def rejections(self, first: int, last: int) -> list[Rejection]:
+        if not self._replica.ledger.counts.rejected:
+            return []
+        return [Rejection(*row) for row in await self._rows("rejections", first=first, last=last)]
+
+    async def _rows(self, name: str, **parameters: object) -> list[tuple[Any, ...]]:
+        await self._replica.commit()
+        return await asyncio.to_thread(self._replica.database.rows, name, **parameters)
+
+    async def _find(self, prefix: str) -> Record:
+        replica = self._replica
+        if record := replica.ledger.open.get(prefix) or replica.history.final(prefix):
+            return record
+        ids = [row[0] for row in await self._rows("ids_starting_with", prefix=prefix.lower())]
+        if not prefix or not ids:
+            raise NotFound(f"No obligation's id starts with {prefix!r}. See `reactor queue --all`.")
+        if len(ids) > 1:
+            some = ", ".join(found[: len(prefix) + 6] for found in ids[:5])
+            raise BadInput(f"{prefix!r} starts several ids ({some}…). Type more of it.")
+        return await self._find(ids[0])
+
+
+async def fingerprint(replica: Replica) -> Fingerprint:
+    await replica.commit()
+    # One statement, so the position and the hashes come from the same commit.
+    rows = await asyncio.to_thread(replica.database.rows, "fingerprint")
+    tables = {table: (count, digest) for table, count, digest in rows}
+    return Fingerprint(msgspec.json.decode(tables.pop("position")[1], type=Position), tables)

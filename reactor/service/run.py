@@ -1,0 +1,176 @@
+"""Starts a reactor in a home: its lock, its server, its store and its policy."""
+
+import asyncio
+import contextlib
+import os
+import secrets
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import structlog
+
+from reactor.home import Home, Instance
+from reactor.policy.file import load_policy_file
+from reactor.policy.terms import RULES_VERSION, Policy
+from reactor.service.api import Api
+from reactor.service.service import Service
+from reactor.store.database import Corrupt, set_aside
+from reactor.store.replica import Replica
+from reactor.tasks import Tasks
+from signalstream.endpoint import Endpoint, save_endpoint
+from signalstream.entries import PolicyChange
+from signalstream.errors import Unavailable
+from signalstream.link import Link
+from signalstream.log import Log
+from signalstream.reader import Reader
+from signalstream.server import LocalServer
+
+logger = structlog.get_logger()
+
+_CLUSTER_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Started:
+    endpoint: Endpoint
+    server_version: str
+    space: str
+    store_file: Path
+    open: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reactor:
+    home: Home
+    endpoint: Endpoint | None = None
+    """The user's own server. Without one, the reactor starts a local server."""
+    space: str | None = None
+    policy_file: Path | None = None
+    replicas: int = 1
+
+    async def run(self, stop: asyncio.Event, on_start: Callable[[Started], None]) -> None:
+        """Runs until `stop` is set. `on_start` is called once, when it has caught up."""
+        home = self.home
+        path = self.policy_file or home.policy_file
+        policy = load_policy_file(path).policy if self.policy_file or path.exists() else None
+        space = home.space(self.space)
+        with home.locked():
+            instance = Instance(secrets.token_hex(6), os.getpid(), space, self.endpoint is None)
+            home.announce(instance)
+            # Clients wait for this file, so none can write ahead of the policy.
+            home.endpoint_file.unlink(missing_ok=True)
+            async with open_log(home, self.endpoint, space) as (log, locate):
+                run = _Run(self, log, locate, instance, policy, stop, on_start)
+                while not stop.is_set():
+                    await run.until_reload()
+
+
+@contextlib.asynccontextmanager
+async def open_log(
+    home: Home, endpoint: Endpoint | None, space: str
+) -> AsyncIterator[tuple[Log, Callable[[], Endpoint]]]:
+    """The log on `endpoint` or, with none, on the home's own server. Hold the home's lock."""
+
+    def on_restart(moved: Endpoint) -> None:
+        if home.endpoint_file.exists():
+            save_endpoint(home.endpoint_file, moved)
+
+    async with contextlib.AsyncExitStack() as stack:
+        server = None if endpoint else LocalServer(home.server_folder, on_restart)
+        if server:
+            await stack.enter_async_context(server)
+
+        def locate() -> Endpoint:
+            return server.endpoint if server else endpoint or home.endpoint()
+
+        link = Link(locate)
+        await link.open()
+        stack.push_async_callback(link.close)
+        yield Log(link, space), locate
+
+
+def rebuilt_file(store_file: Path) -> Path:
+    """Where `reactor rebuild` leaves a finished store for the home's owner to take over."""
+    return store_file.with_name(f"{store_file.name}.rebuilt")
+
+
+def adopt_rebuilt(store_file: Path) -> None:
+    if rebuilt_file(store_file).exists():
+        Path(f"{store_file}.wal").unlink(missing_ok=True)
+        rebuilt_file(store_file).replace(store_file)
+
+
+@dataclass
+class _Run:
+    reactor: Reactor
+    log: Log
+    locate: Callable[[], Endpoint]
+    instance: Instance
+    policy: Policy | None
+    stop: asyncio.Event
+    on_start: Callable[[Started], None]
+    has_started: bool = False
+
+    async def until_reload(self) -> None:
+        store_file = self.reactor.home.store_file(self.log.space)
+        adopt_rebuilt(store_file)
+        is_new = not store_file.exists()
+        try:
+            replica = Replica(store_file)
+            try:
+                await self._serve(replica)
+            finally:
+                await replica.close()
+        except Corrupt as error:
+            # Damage in a file that this run has just made would only come back.
+            if is_new:
+                raise
+            aside = set_aside(store_file, "corrupt")
+            logger.warning("store_rebuilding", cause=str(error), set_aside=str(aside))
+
+    async def _serve(self, replica: Replica) -> None:
+        await self._prepare_log(replica)
+        async with Tasks() as tasks:
+            service = Service(self.log, replica, tasks)
+            api = Api(service, self.instance.id)
+            try:
+                await api.open()
+                tasks.spawn(service.follow())
+                tasks.spawn(self._start(service))
+                waits = [tasks.spawn(event.wait()) for event in (self.stop, api.asked_to_reload)]
+                await tasks.run(asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED))
+            finally:
+                await api.close()
+        await replica.commit()
+
+    async def _prepare_log(self, replica: Replica) -> None:
+        # A cluster takes a moment to choose its leaders.
+        is_clustered = self.reactor.replicas > 1 or len(self.locate().urls) > 1
+        for tries_left in reversed(range(_CLUSTER_SECONDS * 2 if is_clustered else 2)):
+            try:
+                await Reader(self.log, replica.position).check()
+                await self.log.ensure(self.reactor.replicas)
+                return
+            except Unavailable:
+                if not tries_left:
+                    raise
+                await asyncio.sleep(0.5)
+
+    async def _start(self, service: Service) -> None:
+        await service.catch_up()
+        if self.has_started:
+            return
+        ledger = service.replica.ledger
+        differs = self.policy is not None and self.policy != ledger.policy
+        if not ledger.counts.policies or (differs and self.instance.own_server):
+            tables = (self.policy or Policy()).as_tables()
+            change = PolicyChange(rules=RULES_VERSION, policy=tables)
+            await service.reach(await service.append([change]))
+        elif differs:
+            remedy = "The logged one holds. To replace it, run `reactor policy apply`."
+            logger.warning("policy_file_differs", remedy=remedy)
+        save_endpoint(self.reactor.home.endpoint_file, self.locate())
+        self.has_started = True
+        version, store_file = self.log.link.server_version, service.replica.database.path
+        self.on_start(Started(self.locate(), version, self.log.space, store_file, len(ledger.open)))

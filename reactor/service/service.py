@@ -1,0 +1,125 @@
+"""The reactor's main loop: read the log, fold it, tell the callers, commit."""
+
+import asyncio
+import contextlib
+import itertools
+import secrets
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+import structlog
+
+from reactor.heartbeat import heartbeat
+from reactor.protocol import Subjects
+from reactor.service.callers import Callers
+from reactor.service.judge import is_judged_up_to, judge_waiting_answers
+from reactor.store.replica import Replica
+from reactor.tasks import Tasks
+from signalstream.entries import FORMAT_VERSION, Entry, Tick
+from signalstream.errors import Unavailable
+from signalstream.log import Log, Message
+from signalstream.reader import Reader
+from signalstream.subjects import CONTROL
+from signalstream.wire import write_entry
+from signalstream.writer import Writer
+
+logger = structlog.get_logger()
+
+_STALLED_SECONDS = 3.0
+_REJECTIONS_LOGGED = 5
+
+
+class Service:
+    def __init__(self, log: Log, replica: Replica, tasks: Tasks) -> None:
+        self.log, self.replica, self.tasks = log, replica, tasks
+        self.subjects = Subjects(log.space)
+        self.callers = Callers(log.link, self.subjects)
+        self._writer = Writer(log)
+        self._entry_ids = map(f"{secrets.token_hex(6)}-{{}}".format, itertools.count())
+        self._progress = asyncio.Event()
+        self.is_caught_up = False
+        self._committing: asyncio.Task[None] | None = None
+        self._ticking: asyncio.Task[None] | None = None
+
+    async def follow(self) -> None:
+        """Runs until it is cancelled or the log cannot be trusted."""
+        with heartbeat(self._beat):
+            async with Reader(self.log, self.replica.position) as reader:
+                while True:
+                    if messages := await reader.read():
+                        await self._fold(messages)
+
+    async def catch_up(self) -> None:
+        """Until then it writes nothing: the verdicts and ticks it would write may lie ahead."""
+        while not self.is_caught_up:
+            try:
+                await self.reach(await self._log_end())
+                self.is_caught_up = True
+            except Unavailable:
+                await asyncio.sleep(0.2)
+        self._judge()
+
+    async def reach(self, sequence: int) -> None:
+        while self.replica.position.sequence < sequence:
+            await self._progress.wait()
+
+    async def see_all_writes(self) -> None:
+        """Waits for all that was acknowledged before the call, and for the verdicts on it."""
+        await self.reach(await self._log_end())
+        ledger = self.replica.ledger
+        entry = ledger.counts.entries
+        # If verdicts cannot be logged, a read still goes ahead, and shows them as awaited.
+        with contextlib.suppress(TimeoutError):
+            while not is_judged_up_to(ledger, entry):
+                await asyncio.wait_for(self._progress.wait(), _STALLED_SECONDS)
+
+    async def append(self, entries: Iterable[Entry]) -> int:
+        """Keeps trying until the log has them; returns the last sequence."""
+        bodies = []
+        for entry in entries:
+            entry.v, entry.id = FORMAT_VERSION, next(self._entry_ids)
+            bodies.append((CONTROL, write_entry(entry)))
+        while True:
+            try:
+                return max(await self._writer.write_all(bodies), default=0)
+            except Unavailable as error:
+                logger.warning("write_delayed", cause=str(error))
+
+    async def _log_end(self) -> int:
+        extent = await self.log.extent()
+        return extent.last_seq if extent else 0
+
+    async def _fold(self, messages: list[Message]) -> None:
+        applied = self.replica.apply(messages)
+        await self.callers.tell(self.replica.ledger, applied)
+        if self.is_caught_up:
+            self._judge()
+            for bad in applied.changes.rejections[:_REJECTIONS_LOGGED]:
+                logger.warning("quarantined", sequence=bad.sequence, reason=bad.reason)
+        progress, self._progress = self._progress, asyncio.Event()
+        progress.set()
+        await self.replica.commit_if_full()
+
+    def _judge(self) -> None:
+        if self.replica.ledger.unjudged:
+            self.tasks.spawn(self.append(list(judge_waiting_answers(self.replica.ledger))))
+
+    def _beat(self) -> None:
+        self.callers.forget_the_silent()
+        if self.replica.is_dirty and _is_free(self._committing):
+            self._committing = self.tasks.spawn(self.replica.commit())
+        if self.is_caught_up and _is_free(self._ticking) and self._is_overdue():
+            self._ticking = self.tasks.spawn(self._tick())
+
+    def _is_overdue(self) -> bool:
+        return self.replica.ledger.next_deadline(datetime.now(UTC)) is not None
+
+    async def _tick(self) -> None:
+        with contextlib.suppress(Unavailable):
+            await self.reach(await self._log_end())
+            if self._is_overdue():
+                await self.reach(await self.append([Tick()]))
+
+
+def _is_free(task: asyncio.Task[None] | None) -> bool:
+    return task is None or task.done()

@@ -1,0 +1,51 @@
+"""64-bit hashes of what the store holds, so that a miss never has to ask DuckDB."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+Keys = NDArray[np.uint64]
+
+
+def entry_key(lane: str, entry_id: str) -> int:
+    return xxh3_64_intdigest(f"{lane} {entry_id}".encode())
+
+
+def message_key(thread: str, message: str | None) -> int:
+    return xxh3_64_intdigest(f"{thread}\0{message or ''}".encode())
+
+
+def id_key(obligation: str) -> int:
+    return xxh3_64_intdigest(obligation.encode())
+
+
+class KeySet:
+    """Two sorted runs, at eight bytes a key. One thread may add while another asks."""
+
+    def __init__(self, keys: Keys) -> None:
+        keys.sort()
+        self._runs = (keys, keys[:0].copy())
+
+    def add(self, keys: Sequence[int]) -> None:
+        old, recent = self._runs
+        recent = _merged(recent, np.sort(np.array(keys, dtype=np.uint64)))
+        if len(recent) > max(len(old) // 16, 100_000):
+            old, recent = _merged(old, recent), recent[:0].copy()
+        self._runs = (old, recent)
+
+    def present(self, keys: Sequence[int]) -> list[int]:
+        wanted = np.array(keys, dtype=np.uint64)
+        wanted.sort()
+        found: list[int] = []
+        for run in self._runs:
+            if len(run):
+                found += wanted[run.take(run.searchsorted(wanted), mode="clip") == wanted].tolist()
+        return found
+
+
+def _merged(one: Keys, other: Keys) -> Keys:
+    both = np.concatenate((one, other))
+    both.sort(kind="stable")
+    return both

@@ -1,0 +1,68 @@
+-- name: has_schema
+SELECT count(*) FROM duckdb_tables() WHERE schema_name = 'store' AND table_name = 'checkpoint';
+
+-- name: checkpoint
+SELECT format, record FROM store.checkpoint;
+
+-- name: open_records
+SELECT record FROM store.open_obligations ORDER BY number;
+
+-- name: waiting_facts
+SELECT why, fact FROM store.waiting ORDER BY number;
+
+-- name: all_keys
+SELECT key FROM store.entries
+UNION ALL SELECT id_key FROM store.final_obligations
+UNION ALL SELECT message_key FROM store.final_obligations;
+
+-- name: entry_numbers
+-- History is read in two steps, numbers first, so that a scan decompresses no text it will not use.
+SELECT number FROM store.entries WHERE key IN (SELECT unnest(from_json($keys, '["UBIGINT"]')));
+
+-- name: entries
+SELECT number, sequence, lane, logged_at, entry, result
+FROM store.entries
+WHERE number BETWEEN $low AND $high AND number IN (SELECT unnest(from_json($numbers, '["BIGINT"]')));
+
+-- name: final_numbers
+SELECT number FROM store.final_obligations
+WHERE id_key IN (SELECT unnest(from_json($keys, '["UBIGINT"]')))
+   OR message_key IN (SELECT unnest(from_json($keys, '["UBIGINT"]')));
+
+-- name: final_numbers_in_threads
+SELECT number FROM store.final_obligations
+WHERE thread IN (SELECT unnest(from_json($threads, '["VARCHAR"]')));
+
+-- name: finals
+SELECT record FROM store.final_obligations
+WHERE number BETWEEN $low AND $high AND number IN (SELECT unnest(from_json($numbers, '["BIGINT"]')));
+
+-- name: obligations
+SELECT record FROM store.obligations
+WHERE ($agent IS NULL OR agent = $agent)
+ORDER BY state IN ('completed', 'suppressed'), priority DESC, opened_at, number
+LIMIT $limit;
+
+-- name: ids_starting_with
+SELECT id FROM store.obligations WHERE starts_with(id, $prefix) ORDER BY id LIMIT 6;
+
+-- name: steps_of
+SELECT entry, logged_at, rule, kind, state, reason
+FROM store.steps WHERE obligation = $obligation ORDER BY number;
+
+-- name: rejections
+SELECT number, sequence, lane, logged_at, reason, text
+FROM store.quarantine WHERE sequence BETWEEN $first AND $last ORDER BY number;
+
+-- name: fingerprint
+-- Equal for two stores that hold the same rows, however their commits were cut.
+SELECT 'obligations', count(*), sum(hash(t))::VARCHAR FROM store.obligations AS t
+UNION ALL SELECT 'entries', count(*), sum(hash(t))::VARCHAR FROM store.entries AS t
+UNION ALL SELECT 'steps', count(*), sum(hash(t))::VARCHAR FROM store.steps AS t
+UNION ALL SELECT 'waiting', count(*), sum(hash(t))::VARCHAR FROM store.waiting AS t
+UNION ALL SELECT 'quarantine', count(*), sum(hash(t))::VARCHAR FROM store.quarantine AS t
+UNION ALL SELECT 'checkpoint', count(*), sum(hash(t))::VARCHAR FROM store.checkpoint AS t
+UNION ALL SELECT 'position', 0, coalesce(record ->> '$.position', '{}') FROM store.checkpoint;
+
+-- name: obligations_by_number
+SELECT record FROM store.obligations ORDER BY number;

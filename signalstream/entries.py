@@ -1,0 +1,96 @@
+"""The entries that are not signals: what duty loops and operators write to the log."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from signalstream.limits import Name
+from signalstream.verdict import Verdict
+
+FORMAT_VERSION = 1
+MAX_CLAIM = 256
+
+Ending = Literal["answered", "blocked", "delegated", "suppressed", "released"]
+ActionName = Literal["block", "requeue", "delegate", "suppress", "reopen", "accept"]
+Count = Annotated[int, Meta(ge=0, lt=2**53)]
+
+
+class Entry(msgspec.Struct, kw_only=True, omit_defaults=True, tag_field="type", gc=False):
+    """The writer fills in `v` and `id`, and keeps the id across retries."""
+
+    v: int = 0
+    id: Name = ""
+    caller: Annotated[str, Meta(pattern=r"\A[A-Za-z0-9]{1,32}\Z")] | None = None
+    """The last token of the subject on which the writer wants to hear the result."""
+
+
+class DutyEntry(Entry, kw_only=True):
+    agent: Name
+
+
+class Claim(DutyEntry, kw_only=True, tag="claim"):
+    """Asks for leases on the head of the agent's queue, or on one obligation in it."""
+
+    holder: Name
+    limit: Annotated[int, Meta(ge=1, le=MAX_CLAIM)] = 1
+    obligation: Name | None = None
+
+
+class AttemptEntry(DutyEntry, kw_only=True):
+    obligation: Name
+    fence: Count
+
+
+class Renewal(AttemptEntry, kw_only=True, tag="renewal"):
+    """Extends a live lease."""
+
+
+class Baseline(AttemptEntry, kw_only=True, tag="baseline"):
+    """The workspace before the first attempt. The first one logged stands."""
+
+    baseline: dict[str, Any]
+
+
+class Report(AttemptEntry, kw_only=True, tag="report"):
+    """Ends an attempt. An answer travels with its verdict, so neither is ever logged alone."""
+
+    ending: Ending
+    text: str | None = None
+    verdict: Verdict | None = None
+    contract: str | None = None
+    """The digest of the contract that the verdict was judged against."""
+    reason: str | None = None
+    to: Name | None = None
+
+
+class Tick(Entry, kw_only=True, tag="tick"):
+    """Moves log time, so that a deadline can fire."""
+
+
+class PolicyChange(Entry, kw_only=True, tag="policy"):
+    rules: int
+    """The version of the fold's rules that the policy was written for."""
+    policy: dict[str, Any]
+
+
+class Judgement(Entry, kw_only=True, tag="judgement"):
+    """The verdict on an `answered` signal."""
+
+    obligation: Name
+    answer: Count
+    """The entry number of that signal."""
+    contract: str | None = None
+    verdict: Verdict
+
+
+class OperatorAction(Entry, kw_only=True, tag="action"):
+    action: ActionName
+    obligation: Name
+    reason: Annotated[str, Meta(min_length=1)]
+    to: Name | None = None
+    by: Name | None = None
+
+
+AnyDutyEntry = Claim | Renewal | Baseline | Report
+AnyControlEntry = Tick | PolicyChange | Judgement | OperatorAction

@@ -1,0 +1,127 @@
+"""The SignalStream: one JetStream stream per space, in one total order."""
+
+import asyncio
+import time
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from signalstream.errors import Halted, Unavailable
+from signalstream.link import Link, NoResponders
+from signalstream.subjects import check_space
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_STREAM_NOT_FOUND = 10059
+_MESSAGE_NOT_FOUND = 10037
+_REQUEST_SECONDS = 2.0
+
+
+class Position(msgspec.Struct, frozen=True):
+    """A message's place in the log. Its timestamp tells this log from a recreated one."""
+
+    sequence: int = 0
+    stamp: datetime = EPOCH
+
+
+class Message(msgspec.Struct, gc=False):
+    position: Position
+    lane: str
+    body: bytes
+
+
+class Extent(msgspec.Struct, frozen=True):
+    first_seq: int
+    last_seq: int
+    bytes: int
+
+
+class JetStreamError(Unavailable):
+    def __init__(self, error: dict[str, Any]) -> None:
+        super().__init__(f"JetStream refused: {error.get('description')}")
+        self.code = error.get("err_code")
+
+
+class Log:
+    def __init__(self, link: Link, space: str) -> None:
+        self.link = link
+        self.space = check_space(space)
+        self.stream = f"SIGNALS_{space}"
+        self.prefix = f"signals.{space}."
+
+    async def api(self, call: str, body: object = None) -> dict[str, Any]:
+        payload = b"" if body is None else msgspec.json.encode(body)
+        return await self._request(f"$JS.API.{call}", payload)
+
+    async def _request(self, subject: str, payload: bytes) -> dict[str, Any]:
+        reply = await self.link.request(subject, payload, _REQUEST_SECONDS)
+        fields: dict[str, Any] = msgspec.json.decode(reply.data)
+        if "error" in fields:
+            raise JetStreamError(fields["error"])
+        return fields
+
+    async def ensure(self, replicas: int = 1) -> None:
+        """Creates the stream if it is missing, and refuses one that would drop history."""
+        try:
+            config = (await self.api(f"STREAM.INFO.{self.stream}"))["config"]
+        except JetStreamError as error:
+            if error.code != _STREAM_NOT_FOUND:
+                raise
+            config = {
+                "name": self.stream,
+                "subjects": [f"{self.prefix}>"],
+                "storage": "file",
+                "retention": "limits",
+                "discard": "new",
+                "num_replicas": replicas,
+                "deny_delete": True,
+                "deny_purge": True,
+            }
+            await self.api(f"STREAM.CREATE.{self.stream}", config)
+        capped = any(config.get(f"max_{of}", 0) > 0 for of in ("msgs", "bytes", "msgs_per_subject"))
+        drops = config.get("max_age") or (capped and config["discard"] != "new")
+        if drops or config["retention"] != "limits":
+            raise Halted(
+                f"The stream {self.stream} is set to drop old messages, and the log must keep "
+                "them all. Give it limits retention, discard new and no max_age."
+            )
+
+    async def extent(self) -> Extent | None:
+        """How far the log reaches now; None if there is no stream."""
+        try:
+            info = await self.api(f"STREAM.INFO.{self.stream}")
+        except NoResponders:
+            raise Unavailable("The NATS server has no JetStream. Start it with -js.") from None
+        except JetStreamError as error:
+            if error.code == _STREAM_NOT_FOUND:
+                return None
+            raise
+        if "cluster" in info and not info["cluster"].get("leader"):
+            raise Unavailable(f"the stream {self.stream} has no leader")
+        return msgspec.convert(info["state"], Extent)
+
+    async def stamp_of(self, sequence: int) -> datetime | None:
+        try:
+            found = await self.api(f"STREAM.MSG.GET.{self.stream}", {"seq": sequence})
+        except JetStreamError as error:
+            if error.code == _MESSAGE_NOT_FOUND:
+                return None
+            raise
+        return datetime.fromisoformat(found["message"]["time"])
+
+    async def append(self, lane: str, body: bytes, patience: float = 10.0) -> int:
+        """Returns the message's sequence once JetStream has acknowledged it.
+
+        A time-out may have been stored all the same. Sending again is safe: the fold dedupes.
+        """
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                return int((await self._request(self.prefix + lane, body))["seq"])
+            except Unavailable as error:
+                if time.monotonic() > deadline or self.link.closed:
+                    raise Unavailable(
+                        f"The log did not acknowledge a write: {error}. Check that `reactor up` "
+                        "is running and that its disk has room, then send it again."
+                    ) from None
+                await asyncio.sleep(0.05)

@@ -1,0 +1,251 @@
+"""Bytes to entries and back. Nothing that a writer sends can make a decoder here crash."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from difflib import get_close_matches
+from hashlib import blake2b
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from signalstream.contract import Contract
+from signalstream.entries import FORMAT_VERSION, AnyControlEntry, AnyDutyEntry, Entry
+from signalstream.errors import BadInput, Halted
+from signalstream.limits import MAX_ENTRY_BYTES, MAX_JSON_DEPTH, MAX_NAME_LENGTH
+from signalstream.signal import DEFAULT_SOURCE, SIGNAL_KINDS, Signal
+from signalstream.subjects import CONTROL, name_of
+
+Raw = bytes | msgspec.Raw
+
+_encode = msgspec.json.Encoder().encode
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+_decode_any = msgspec.json.Decoder().decode
+_decode_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_decode_signal = msgspec.json.Decoder(Signal).decode
+_decode_duty = msgspec.json.Decoder(AnyDutyEntry).decode
+_decode_control = msgspec.json.Decoder(AnyControlEntry).decode
+_UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
+_SIGNAL_FIELDS = frozenset(Signal.__struct_encode_fields__) - {"$unknown"}
+_TEXT_FIELDS = frozenset({"text", "thread", "kind"})
+_STRUCTURE = re.compile(rb'"(?:[^"\\]|\\.)*+"?|[\[\]{},]', re.DOTALL)
+
+
+class Malformed(msgspec.Struct):
+    """What stood in the log where an entry should have."""
+
+    reason: str
+    text: str
+
+
+def read_signal(raw: Raw, source: str = DEFAULT_SOURCE) -> Signal:
+    """One JSON object as a complete signal; `source` is used if it names none."""
+    if len(raw) > MAX_ENTRY_BYTES:
+        raise _too_large(len(raw))
+    try:
+        signal = _decode_signal(raw)
+    except _UNREADABLE:
+        signal = None
+    if signal is None or signal.unknown is not None:
+        signal = _from_fields(_read_json(raw))
+    elif signal.contract or signal.actions:
+        _check_depth(raw)
+    at = signal.at
+    if at is not None and at.tzinfo is not UTC:
+        signal.at = _in_utc(at, "at")
+    if signal.due is not None:
+        signal.due = _in_utc(signal.due, "due")
+    if signal.implied_at is not None:
+        signal.implied_at = _in_utc(signal.implied_at, "implied_at")
+    if signal.v != FORMAT_VERSION and signal.v:
+        raise BadInput(_unknown_version(signal.v))
+    if not signal.id:
+        given = replace(signal, v=0, source="", implied_at=None)
+        signal.id = blake2b(_encode_sorted(given), digest_size=10).hexdigest()
+    signal.v = FORMAT_VERSION
+    if not signal.source:
+        signal.source = source
+    return signal
+
+
+def write_entry(entry: Signal | Entry) -> bytes:
+    """An entry as it goes into the log."""
+    try:
+        body = _encode(entry_fields(entry) if getattr(entry, "unknown", None) else entry)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise BadInput(f"cannot be written as JSON: {error}") from None
+    if len(body) > MAX_ENTRY_BYTES:
+        raise _too_large(len(body))
+    return body
+
+
+def entry_fields(entry: Signal | Entry) -> dict[str, Any]:
+    """An entry as a JSON object, with a signal's unknown fields back among the others."""
+    fields: dict[str, Any] = msgspec.to_builtins(entry)
+    unknown: dict[str, Any] = fields.pop("$unknown", {})
+    return fields | unknown
+
+
+def same_content(one: Signal | Entry, other: Signal | Entry) -> bool:
+    """Whether two entries of one identity are a repeat, and not a conflict."""
+    if isinstance(one, Signal) and isinstance(other, Signal):
+        one, other = replace(one, implied_at=None), replace(other, implied_at=None)
+    return _encode_sorted(one) == _encode_sorted(other)
+
+
+def read_message(lane: str, body: bytes) -> list[Signal | Entry | Malformed]:
+    """Every entry of one log message, each readable one kept whatever its neighbours are."""
+    entries: list[Signal | Entry | Malformed] = []
+    for raw in _split(body):
+        try:
+            entries.append(read_entry(lane, raw))
+        except BadInput as error:
+            entries.append(Malformed(str(error), bytes(raw)[:2000].decode(errors="replace")))
+    return entries
+
+
+def read_entry(lane: str, raw: Raw) -> Signal | Entry:
+    family, _, rest = lane.partition(".")
+    owner = name_of(rest)
+    if family == "fact" and owner and len(owner) <= MAX_NAME_LENGTH:
+        signal = read_signal(raw, owner)
+        if signal.source != owner:
+            raise BadInput(f"misplaced: a signal of source {signal.source!r} on {lane}")
+        return signal
+    if family == "duty" and owner:
+        entry: AnyDutyEntry = _read_typed(raw, lane)
+        if entry.agent != owner:
+            raise BadInput(f"misplaced: an entry of agent {entry.agent!r} on {lane}")
+        return entry
+    if lane == CONTROL:
+        control: AnyControlEntry = _read_typed(raw, lane)
+        return control
+    raise BadInput(f"misplaced: {lane} is none of fact.<source>, duty.<agent> and control")
+
+
+def _read_typed(raw: Raw, lane: str) -> Any:
+    try:
+        entry = (_decode_control if lane == CONTROL else _decode_duty)(raw)
+    except _UNREADABLE as error:
+        fields = _read_json(raw)
+        _check_version(fields.get("v"), lane)
+        raise BadInput(f"misplaced or malformed on {lane}: {error}") from None
+    if entry.v != FORMAT_VERSION:
+        _check_version(entry.v, lane)
+        raise BadInput(f"an entry on {lane} needs its format version, `v`")
+    if len(raw) > MAX_ENTRY_BYTES:
+        raise _too_large(len(raw))
+    if not entry.id:
+        raise BadInput(f"an entry on {lane} needs an `id`")
+    _check_depth(raw)
+    return entry
+
+
+def _check_version(version: object, lane: str) -> None:
+    if isinstance(version, int) and version not in (0, FORMAT_VERSION):
+        # Skipping a control entry would fold the rest of the log under the wrong rules.
+        raise (Halted if lane == CONTROL else BadInput)(_unknown_version(version))
+
+
+def _unknown_version(version: int) -> str:
+    return (
+        f"format version {version} is unknown to this release, which reads version "
+        f"{FORMAT_VERSION}; upgrade signal-reactor"
+    )
+
+
+def _too_large(size: int) -> BadInput:
+    return BadInput(
+        f"too large: {size:,} bytes, and the limit is {MAX_ENTRY_BYTES:,}; "
+        "shorten the text, or send the path of a file that holds it"
+    )
+
+
+def _read_json(raw: Raw) -> dict[str, Any]:
+    _check_depth(raw)
+    try:
+        fields = _decode_any(raw)
+    except _UNREADABLE as error:
+        cause = str(error).removeprefix("JSON is malformed: ")
+        raise BadInput(f"not valid JSON ({cause}); write one whole JSON object") from None
+    if not isinstance(fields, dict):
+        raise BadInput('not a JSON object; write {"kind": …, "thread": …}')
+    return fields
+
+
+def _from_fields(fields: dict[str, Any]) -> Signal:
+    """The slow path: keeps unknown fields, drops empty ones, and words the error."""
+    known = {
+        name: value
+        for name, value in fields.items()
+        if name in _SIGNAL_FIELDS and value is not None and (value != "" or name in _TEXT_FIELDS)
+    }
+    version, kind = known.get("v"), known.get("kind")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise BadInput(_unknown_version(version))
+    if kind is not None and kind not in SIGNAL_KINDS:
+        raise BadInput(f"unknown kind {str(kind)[:60]!r}; {suggestion(str(kind), SIGNAL_KINDS)}")
+    try:
+        signal = msgspec.convert(known, Signal)
+    except msgspec.ValidationError as error:
+        raise BadInput(_worded(str(error))) from None
+    signal.unknown = {name: fields[name] for name in fields if name not in _SIGNAL_FIELDS} or None
+    return signal
+
+
+def suggestion(word: str, choices: Sequence[str]) -> str:
+    close = get_close_matches(word[:100], choices, n=1)
+    return f"did you mean {close[0]!r}?" if close else f"use one of {', '.join(choices)}"
+
+
+def _worded(problem: str) -> str:
+    cause, _, place = problem.partition(" - at `$.")
+    if missing := re.fullmatch(r"Object missing required field (`\w+`)", cause):
+        return f"{missing[1]} is missing; every signal needs `kind` and `thread`"
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", cause, re.DOTALL):
+        remedy = suggestion(unknown[1], Contract.__struct_fields__)
+        return f"a contract has no field {unknown[1][:60]!r}; {remedy}"
+    remedy = "; write it like 2026-03-17T10:30:00Z" if "datetime" in cause else ""
+    return f"`{place}: {cause[0].lower()}{cause[1:]}{remedy}" if place else cause
+
+
+def _in_utc(moment: datetime, field: str) -> datetime:
+    if moment.tzinfo is None:
+        raise BadInput(f"`{field}` has no time zone; end it with Z, or an offset such as +02:00")
+    try:
+        return moment.astimezone(UTC)
+    except OverflowError:
+        raise BadInput(f"`{field}` is outside the years 1 to 9999") from None
+
+
+def _depths(text: bytes) -> Iterator[tuple[int, bytes, int]]:
+    """Each bracket and comma outside strings, with its offset and the depth after it."""
+    depth = 0
+    for match in _STRUCTURE.finditer(text):
+        mark = text[match.start() : match.start() + 1]
+        depth += (mark in b"[{") - (mark in b"]}")
+        if mark != b'"':
+            yield match.start(), mark, depth
+
+
+def _check_depth(raw: Raw) -> None:
+    text = bytes(raw)
+    if text.count(b"{") + text.count(b"[") <= MAX_JSON_DEPTH:
+        return
+    if any(depth > MAX_JSON_DEPTH for _, _, depth in _depths(text)):
+        raise BadInput(f"nested more than {MAX_JSON_DEPTH} levels deep; flatten it")
+
+
+def _split(body: bytes) -> Sequence[Raw]:
+    body = body.strip()
+    if not body.startswith(b"["):
+        return [body]
+    try:
+        return _decode_array(body)
+    except _UNREADABLE:
+        if not body.endswith(b"]"):
+            return [body]
+    cuts = [at for at, mark, depth in _depths(body) if mark == b"," and depth == 1]
+    ends = [*cuts, len(body) - 1]
+    return [body[start + 1 : end].strip() for start, end in zip([0, *cuts], ends, strict=True)]
