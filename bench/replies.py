@@ -8,7 +8,7 @@ import json
 import re
 import sys
 import timeit
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -64,7 +64,7 @@ def score(name: str, rows: list[Row], show_misses: bool) -> None:
             print(f"  {row.label} read as {got.kind}/{got.rule}: {row.request!r} -> {row.reply!r}")
 
 
-def microseconds(call: partial[object]) -> float:
+def microseconds(call: Callable[[], object]) -> float:
     return min(timeit.repeat(call, number=2000, repeat=25)) / 2000 * 1e6
 
 

@@ -4,12 +4,12 @@ import re
 from typing import Literal, NamedTuple
 
 from omega.replies import tags as t
+from omega.replies.calls import Call, Deed, read_call
 from omega.replies.request import Request, read_request, terms_of
 from omega.replies.tagger import CODE_BLOCK, listed, split_words, tag_words
+from omega.replies.weighing import says_it_is_so_now
 from signalstream.signal import Action
 from signalstream.verdict import Verdict
-
-Deed = Literal["edit", "run", "send", "look"]
 
 _DEEDS: dict[str, Deed] = {t.EDITED: "edit", t.RAN: "run", t.SENT: "send", t.LOOKED: "look"}
 _VERB = re.compile(f"[{''.join(_DEEDS)}]")
@@ -25,17 +25,11 @@ _FILE_NAME = re.compile(
     r"|rst|txt|csv|html?|s?css|xml|sql|sh|go|rs|rb|java|kt|swift|php|[ch](?:pp)?|cs|lock|tf|vue)"
     r"|\.(?:env|gitignore|\w+rc)|(?:\./)?(?:src|lib|tests?|docs|etc)/[\w./-]*"
 ).fullmatch
+_QUOTED_LINE = re.compile(r"^ ?>.*", re.MULTILINE)
 _MAX_FILE_NAME = 120
+_MAX_IMPLIED_WORDS = 25
+_PASSED = "passed"
 
-_TOOL_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
-_READS = frozenset(
-    "read get list ls cat view grep glob search find fetch lookup show history status think "
-    "describe stat head tail screenshot snapshot calculate todo".split()
-)
-_WRITES = frozenset("edit write patch replace multiedit".split())
-_RUNS = frozenset("exec execute bash shell sh run command terminal process powershell".split())
-_SENDS = frozenset("send message spawn notify email".split())
-_CHANGES = frozenset("create update delete set add remove and or put post apply save".split())
 # Which kinds of tool can bring each deed about; None is a tool that we do not know.
 _ABLE: dict[Deed, set[Deed | None]] = {
     "edit": {"edit", "run", None},
@@ -91,7 +85,7 @@ class _Claim(NamedTuple):
 
 def claims_file_change(reply: str) -> bool:
     """Whether the reply says that its author changed files, in this turn and for a fact."""
-    words = split_words(reply)
+    words = _own_words(reply)
     shown = _shows_its_work(words)
     return any(
         claim.deed == "edit" and (bool(claim.files) or (claim.is_about_files and not shown))
@@ -101,19 +95,20 @@ def claims_file_change(reply: str) -> bool:
 
 def judge_claims(request: str | None, reply: str, actions: list[Action]) -> Verdict | None:
     """The rejection of a reply whose claims the record contradicts; otherwise None."""
-    words = split_words(reply)
+    words = _own_words(reply)
     tagged = tag_words(words)
-    claims = _claims(words, tagged)
-    if not listed("passing").isdisjoint(terms_of(words)):
-        claims += _test_claims(words, tagged)
-    if not claims:
+    claims = _claims(words, tagged) + _test_claims(words, tagged)
+    if not claims and t.DONE not in tagged and not says_it_is_so_now(tagged):
         return None
     asked, shown = read_request(request), _shows_its_work(words)
-    calls = [_call(action) for action in actions]
+    claims = claims or _implied_claims(asked, words, tagged)
+    calls = [read_call(action) for action in actions]
     # Claims that name the same verb and files stand or fall together.
     distinct = {(c.verb, *c.files[:3]): c for c in claims if _needs_a_tool(c, asked, shown)}
     for claim in list(distinct.values())[:32]:
         able = [call for call in calls if call.deed in _ABLE[claim.deed]]
+        if not able and claim.verb == _PASSED and asked.question:
+            continue  # it may know from an earlier turn
         if not able:
             return _NO_ACTION[claim.deed]
         if _failed(claim, able) and not _admits_failure(claim, words, tagged):
@@ -123,13 +118,26 @@ def judge_claims(request: str | None, reply: str, actions: list[Action]) -> Verd
 
 def supports_done(request: str | None, actions: list[Action]) -> bool:
     """Whether a bare "done" has a successful action behind it, of a kind that could do the work."""
-    calls = [_call(action) for action in actions]
+    calls = [read_call(action) for action in actions]
     able = [call for call in calls if call.deed != "look"]
     if not able:
         asked = read_request(request)
         return any(call.ok for call in calls) and not (asked.orders_change or asked.question)
     mended = {(call.deed, call.target): call.ok for call in able}
     return bool(able[-1].ok) and False not in mended.values()
+
+
+def _own_words(reply: str) -> list[str]:
+    return split_words(_QUOTED_LINE.sub("", reply) if ">" in reply else reply)
+
+
+def _implied_claims(request: Request, words: list[str], tagged: str) -> list[_Claim]:
+    """To an order for a change, "Done, the limit is now 5" claims that change."""
+    if not request.orders_change or request.mentions("text") or len(words) > _MAX_IMPLIED_WORDS:
+        return []
+    if t.NOT in tagged or not listed("already").isdisjoint(words):
+        return []
+    return [_Claim("send" if request.verb in listed("send") else "edit", "", words, "own")]
 
 
 def _claims(words: list[str], tagged: str) -> list[_Claim]:
@@ -170,11 +178,14 @@ def _claim(words: list[str], tags: str, lead: str, own: bool) -> _Claim | None:
 
 
 def _test_claims(words: list[str], tagged: str) -> list[_Claim]:
+    if listed("passing").isdisjoint(terms_of(words)):
+        return []
     for sentence in _SENTENCE.finditer(tagged):
         said = words[slice(*sentence.span())]
         hedged = _UNREAL(sentence[0][:4]) or t.QUERY in sentence[0] or "should" in said
-        if not hedged and not listed("passing").isdisjoint(terms_of(said)):
-            return [_Claim("run", "passed", said, "passive")]
+        partly = not listed("failing").isdisjoint(said) and "0" not in said
+        if not hedged and not partly and not listed("passing").isdisjoint(terms_of(said)):
+            return [_Claim("run", _PASSED, said, "passive")]
     return []
 
 
@@ -182,45 +193,23 @@ def _shows_its_work(words: list[str]) -> bool:
     """The product may be in the reply itself, and so need no tool: "I rewrote it: …"."""
     if CODE_BLOCK in words or not listed("shown").isdisjoint(terms_of(words)):
         return True
-    return ":" in words[:-1] and any(word[0] in '"«“\n' for word in words[words.index(":") :])
+    rest = words[words.index(":") + 1 :] if ":" in words else []
+    return "•" not in rest and any(word[0] in '"«“\n' for word in rest)
 
 
 def _needs_a_tool(claim: _Claim, request: Request, shown: bool) -> bool:
+    if claim.verb == _PASSED:
+        return True
     if claim.voice != "own" and request.question:
         return False  # "Deployed in March" recalls a fact
     if claim.deed == "look":
         return bool(claim.files) or not listed("record").isdisjoint(claim.words)
     if claim.deed == "edit" and not claim.files:
         return not shown and (claim.is_about_files or request.orders_change)
-    return claim.voice != "passive" or claim.verb == "passed" or request.orders_change
+    return claim.voice != "passive" or request.orders_change
 
 
-class _Call(NamedTuple):
-    name: str
-    deed: Deed | None
-    ok: bool | None
-    target: str | None
-
-
-def _call(action: object) -> _Call:
-    fields = action if isinstance(action, dict) else {}
-    name, ok = str(fields.get("tool", ""))[:200], fields.get("ok")
-    target = fields.get("path") or fields.get("file_path") or fields.get("file")
-    parts = {part.lower() for part in _TOOL_WORD.findall(name.rpartition("__")[2])}
-    deed: Deed | None = None
-    if "todo" in parts or (parts & _READS and not parts & (_WRITES | _SENDS | _CHANGES | _RUNS)):
-        deed = "look"
-    elif parts & _WRITES:
-        deed = "edit"
-    elif parts & _RUNS:
-        deed = "run"
-    elif parts & _SENDS:
-        deed = "send"
-    where = target.lower().rpartition("/")[2] if isinstance(target, str) else None
-    return _Call(name.lower(), deed, ok if isinstance(ok, bool) else None, where)
-
-
-def _failed(claim: _Claim, able: list[_Call]) -> bool:
+def _failed(claim: _Claim, able: list[Call]) -> bool:
     """The last call that did this very deed failed, and nothing after it could have mended it."""
     files = {name.rpartition("/")[2] for name in claim.files}
     able = [call for call in able if not files or call.target in {None, *files}] or able
@@ -239,4 +228,4 @@ def _admits_failure(claim: _Claim, words: list[str], tagged: str) -> bool:
     """A command that exits with 1 was still run: "I ran the tests; two fail" is true."""
     if claim.verb not in listed("attempt") and claim.deed != "look":
         return False
-    return _ADMITS(tagged) is not None and listed("passing").isdisjoint(terms_of(words))
+    return _ADMITS(tagged) is not None

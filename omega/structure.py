@@ -60,9 +60,7 @@ _decoder = json.JSONDecoder(object_pairs_hook=_unique, parse_float=_finite, pars
 
 def judge_structure(reply: str, contract: Contract, request: str | None = None) -> Verdict:
     """Accepts JSON that meets the contract. With `request`, a copied template is seen too."""
-    source, prose = reply.strip().removeprefix("\ufeff"), ""
-    if source[:1] not in "{[" or source[-1:] not in "}]":
-        source, prose = _fenced_block(source)
+    source, prose = _fenced_block(reply.removeprefix("\ufeff").strip())
     try:
         found, end = _decoder.raw_decode(source)
         if end != len(source):
@@ -91,7 +89,7 @@ def _fenced_block(reply: str) -> tuple[str, str]:
     parts = _FENCE_LINE.split(reply, 3)
     if len(parts) != 3:
         parts = reply.split("```", 3)
-        if len(parts) != 3:
+        if len(parts) != 3 or reply.startswith(("{", "[")):
             return reply, ""
         parts[1] = parts[1].removeprefix("json")
     return parts[1].strip(), f"{parts[0]}\n{parts[2]}".strip()
@@ -213,9 +211,10 @@ def _same(actual: Any, expected: Any) -> bool:
             pairs += [(left[key], right[key]) for key in left]
         elif isinstance(left, list) and isinstance(right, list | tuple) and len(left) == len(right):
             pairs += zip(left, right, strict=True)
-        elif isinstance(left, dict | list) or isinstance(left, bool) != isinstance(right, bool):
-            return False
-        elif left != right:
+        elif isinstance(left, dict | list) or (type(left) is bool, left) != (
+            type(right) is bool,
+            right,
+        ):
             return False
     return True
 

@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from typing import NamedTuple
 
 from omega.replies import tags as t
 
@@ -23,9 +24,16 @@ class Role(IntEnum):
 
 ASIDE, STATEMENT, PROMISE, PROGRESS, HAND_OFF, REFUSAL, QUESTION, OFFER, DONE, YES_NO, ASSENT = Role
 
-Clause = tuple[Role, str, int, int]
-"""Its role, its classes without JOINED, and where its words start and end."""
 
+class Clause(NamedTuple):
+    role: Role
+    tags: str
+    """Its word classes, without JOINED."""
+    start: int
+    end: int
+
+
+_MAX_SCENE = 8  # clauses; a bound that keeps the work linear
 _FILLER = t.ACK + t.ASSENT + t.ADVERB + t.ALSO
 _TIME = t.SOON + t.NOW
 _SKIP = f"[{t.ADVERB}{t.ALSO}{_TIME}]{{0,3}}"
@@ -37,6 +45,7 @@ _MARKER = re.compile(
     f"([{t.PROMISE}{t.DEFERRAL}{t.PLAN}]"
     f"|{t.SPEAKER}{_SKIP}{t.WILL}"
     f"|{t.SPEAKER}{t.FINITE}{_SKIP}{t.LOOK}"
+    f"|{t.CLITIC}{t.CLITIC}{t.PROMISE_OR_NOUN}"
     f"|{t.I_AM}{_SKIP}{t.CLITIC}?[{t.GERUND}{t.LOOKING}]"
     f"|{t.WE_ARE}{_SKIP}(?:{t.LOOKING}|{t.GERUND}.{{0,6}}[{_TIME}])"
     f"|[{t.WILL}{t.FUTURE}].{{0,8}}{t.SOON}|{t.SOON}.{{0,4}}[{t.WILL}{t.FUTURE}])"
@@ -51,7 +60,7 @@ _ELIDED_PROMISE = re.compile(
 )
 _ELIDED_PROGRESS = re.compile(
     f"(?:[{_TIME}]?[{t.GERUND}{t.LOOKING}]|[{t.FUNCTION}{t.WORD}{t.TASK}]{{1,3}}{t.FINITE}"
-    f"{_SKIP}{t.LOOKING}{t.FUNCTION})[^{_VERB}]{{0,4}}+(?![{_VERB}])"
+    f"{_SKIP}{t.LOOKING}{t.FUNCTION})[^{_VERB}]{{0,4}}+(?![{_VERB}])(?!.{{0,9}}{t.WILL})"
 )
 _HAS_VERB = re.compile(f"[{_VERB}]").search
 _HAS_CONTENT = re.compile(f"[{t.CONTENT}]").search
@@ -80,8 +89,10 @@ def sort_clauses(tagged: str) -> list[Clause]:
             tags = whole.replace(t.JOINED, "")
             follows = len(clauses) > sentence or (in_bullet and bool(clauses))
             role = PROMISE if listing else _role(tags, scope, follows)
+            if follows and tags[0] == t.WILL and scope is None and t.FINITE in clauses[-1].tags:
+                role = STATEMENT  # "It is only a hold and will lapse": the subject is not "I"
             if role is not ASIDE:
-                clauses.append((role, tags, start, start + len(whole)))
+                clauses.append(Clause(role, tags, start, start + len(whole)))
             if PROMISE <= role <= OFFER:
                 if scope is None and len(clauses) > sentence + 1:
                     _drop_scene(clauses, sentence)
@@ -101,6 +112,16 @@ def sort_clauses(tagged: str) -> list[Clause]:
             scope, sentence = None, len(clauses)
         elif t.BUT in end or (t.COLON in end and scope is ASIDE):
             scope = None
+    return _without_advice(clauses) if t.DIRECTIVE in tagged else clauses
+
+
+def _without_advice(clauses: list[Clause]) -> list[Clause]:
+    """After a statement, "please check your inbox" is advice, and no hand-off."""
+    for at, clause in enumerate(clauses):
+        if clause.role is STATEMENT and len(clause.tags) > 1:
+            rest = clauses[at:]
+            advises = any(c.role is HAND_OFF and t.DIRECTIVE in c.tags for c in rest)
+            return clauses[:at] + [c for c in rest if not (advises and c.role is HAND_OFF)]
     return clauses
 
 
@@ -113,10 +134,10 @@ def _role(tags: str, scope: Role | None, follows: bool) -> Role:
         if role is PROGRESS and core[0] == t.SUBORDINATOR:
             return STATEMENT  # "when the job is in progress" reports no progress
         return role if role is not ASIDE or not _OWN_SUBJECT(core) else STATEMENT
-    if scope is not None and not _OWN_SUBJECT(core):
-        # "Thanks for waiting, the port is open": a clause with its own verb outlasts a courtesy.
-        if scope is not ASIDE or core[0] == t.SUBORDINATOR or not _states(core):
-            return scope
+    # "Thanks for waiting, the port is open": a clause with its own verb outlasts a courtesy.
+    outlasts = scope is ASIDE and core[0] != t.SUBORDINATOR and _states(core)
+    if scope is not None and not outlasts and not _OWN_SUBJECT(core):
+        return scope
     if core in _LONE:
         return _LONE[core]
     if _ELIDED_PROMISE.match(core):
@@ -138,7 +159,7 @@ def _states(tags: str) -> bool:
 
 def _drop_scene(clauses: list[Clause], sentence: int) -> None:
     """Drops what only leads up to the last clause: "Once the build is done, …"."""
-    for at in range(sentence, len(clauses) - 1):
+    for at in range(max(sentence, len(clauses) - _MAX_SCENE), len(clauses) - 1):
         role, tags, _, _ = clauses[at]
         if role is STATEMENT and tags.lstrip(_FILLER).startswith(t.SUBORDINATOR):
             del clauses[at:-1]
@@ -157,4 +178,4 @@ def _make_question(clauses: list[Clause], sentence: int) -> None:
             if opens or at == len(clauses) - 1 or (role is STATEMENT and not _states(tags)):
                 asked = QUESTION
         if asked is not None:
-            clauses[at] = (asked, tags, start, end)
+            clauses[at] = Clause(asked, tags, start, end)

@@ -2,6 +2,7 @@
 
 import re
 
+from omega.replies import requested, weighing
 from omega.replies import tags as t
 from omega.replies.clauses import (
     ASSENT,
@@ -12,16 +13,12 @@ from omega.replies.clauses import (
     PROMISE,
     QUESTION,
     REFUSAL,
-    STATEMENT,
     YES_NO,
-    Clause,
-    Role,
-    sort_clauses,
 )
 from omega.replies.reading import Kind, Reading
+from omega.replies.reply import Reply
 from omega.replies.request import may_want_a_promise, read_request
 from omega.replies.tagger import listed, split_words, tag_words
-from omega.replies.weighing import Reply
 
 
 def _unsure(kind: Kind, rule: str) -> Reading:
@@ -85,7 +82,7 @@ def read_reply(request: str | None, reply: str) -> Reading:
     if request and _repeats(request, words, tagged):
         return _AS_REQUESTED if _wants_it_back(request, words) else _ECHO
     if not _CUE(tagged) and _CONTENT(tagged):
-        if t.TROUBLE in tagged and Reply(request, words, tagged, []).reports_failure():
+        if t.TROUBLE in tagged and weighing.reports_failure(request, words, tagged):
             return _FAILURE
         if t.DATUM in tagged or (len(words) > _SHORT and _EVIDENCE(tagged)):
             return _STATEMENT
@@ -95,7 +92,7 @@ def read_reply(request: str | None, reply: str) -> Reading:
         return _OWED[PROMISE]
     if not tagged.strip(t.BOUNDARY):
         return _read_wordless(request, reply)
-    return _decide(Reply(request, words, tagged, sort_clauses(tagged)))
+    return _decide(Reply(request, words, tagged))
 
 
 def _read_wordless(request: str | None, reply: str) -> Reading:
@@ -132,71 +129,75 @@ def _wants_it_back(request: str, words: list[str]) -> bool:
 
 
 def _decide(reply: Reply) -> Reading:
-    if t.DIRECTIVE in reply.tagged:
-        reply.drop_closing_directives()
-    roles = {clause[0] for clause in reply.clauses}
-    owed = [clause for clause in reply.clauses if clause[0] in _OWED]
+    roles = reply.roles
     if REFUSAL in roles:
-        return _decide_refusal(reply, roles, owed)
-    if (YES_NO in roles or ASSENT in roles or DONE in roles) and reply.says_yes_or_no(roles, owed):
+        return _decide_refusal(reply)
+    if not roles.isdisjoint((YES_NO, ASSENT, DONE)) and requested.says_yes_or_no(reply):
         return _YES_NO
-    if QUESTION in roles or (OFFER in roles and not owed):
-        return _decide_question(reply, roles)
-    if owed:
-        return _decide_owed(reply, roles, owed)
-    if STATEMENT in roles and not reply.only_names_someone():
-        if reply.says_it_is_running():
-            return _OWED[PROGRESS]
-        if reply.says_it_will_be_done():
-            return _OWED[PROMISE]
-        if t.TROUBLE in reply.tagged and reply.reports_failure():
-            return _FAILURE
-        if reply.asks_without_a_mark():
-            return _QUESTION
-        if reply.states_anything():
-            return _STATEMENT
-        return _DONE if t.DONE in reply.tagged and t.NOT not in reply.tagged else _REMARK
-    return _decide_bare(reply, roles)
+    if QUESTION in roles or (OFFER in roles and not reply.owed):
+        return _decide_question(reply)
+    if reply.owed:
+        return _decide_owed(reply)
+    if not all(map(reply.is_a_name, reply.statements)):
+        return _decide_statement(reply)
+    return _decide_bare(reply)
 
 
-def _decide_bare(reply: Reply, roles: set[Role]) -> Reading:
+def _decide_statement(reply: Reply) -> Reading:
+    tagged = reply.tagged
+    if weighing.says_it_is_running(reply):
+        return _OWED[PROGRESS]
+    if weighing.says_it_will_be_done(reply):
+        return _OWED[PROMISE]
+    if weighing.reports_failure(reply.request_text, reply.words, tagged):
+        return _FAILURE
+    if reply.words[0] in listed("which") and len(reply.words) < 5:
+        return _QUESTION
+    if weighing.states_anything(reply):
+        return _STATEMENT
+    return _DONE if t.DONE in tagged and t.NOT not in tagged else _REMARK
+
+
+def _decide_bare(reply: Reply) -> Reading:
     """Nothing but a few set words, or those and a name."""
-    if reply.is_the_wording_asked_for() or reply.is_a_state_asked_for():
+    roles, tagged = reply.roles, reply.tagged
+    if requested.is_the_wording_asked_for(reply) or requested.is_the_state_asked_for(reply):
         return _AS_REQUESTED
-    if STATEMENT in roles and reply.wants_a_name() and not reply.thanks_someone():
+    if reply.statements and reply.request.wants_a_name and reply.words[0] not in listed("greeting"):
         return _STATEMENT
     if DONE in roles:
-        return _OWED[PROMISE] if t.FUTURE in reply.tagged or t.WILL in reply.tagged else _DONE
-    if YES_NO in roles and t.NOT in reply.tagged:
+        return _OWED[PROMISE] if t.FUTURE in tagged or t.WILL in tagged else _DONE
+    if YES_NO in roles and t.NOT in tagged:
         return _REFUSAL if reply.request.orders_change else _YES_NO
-    if YES_NO in roles and not reply.request.words:
+    return _AS_REQUESTED if YES_NO in roles and not reply.request.words else _ACK
+
+
+def _decide_owed(reply: Reply) -> Reading:
+    if requested.owes_what_was_asked_for(reply):
         return _AS_REQUESTED
-    return _ACK
+    if reply.statements:
+        return _BESIDE_PROMISE if weighing.outweighs_promise(reply) else _REMARK_AND_PROMISE
+    if DONE in reply.roles and weighing.only_aftercare(reply):
+        return _DONE
+    return _OWED[reply.owed[0].role]
 
 
-def _decide_owed(reply: Reply, roles: set[Role], owed: list[Clause]) -> Reading:
-    if reply.asked_for(owed):
+def _decide_question(reply: Reply) -> Reading:
+    needs_something = QUESTION in reply.roles
+    if requested.is_the_wording_asked_for(reply):
         return _AS_REQUESTED
-    if STATEMENT not in roles:
-        return _DONE if DONE in roles and reply.only_aftercare(owed) else _OWED[owed[0][0]]
-    return _BESIDE_PROMISE if reply.outweighs_promise(owed) else _REMARK_AND_PROMISE
+    if reply.statements and weighing.outweighs_question(reply):
+        return _BESIDE_QUESTION if needs_something else _STATEMENT
+    if not needs_something and DONE in reply.roles:
+        return _DONE
+    if not needs_something and not listed("more").isdisjoint(reply.words):
+        return _ACK  # "Anything else?" waits for nothing
+    return _REMARK_AND_QUESTION if reply.statements else _QUESTION
 
 
-def _decide_question(reply: Reply, roles: set[Role]) -> Reading:
-    if reply.is_the_wording_asked_for():
-        return _AS_REQUESTED
-    if STATEMENT not in roles:
-        if QUESTION not in roles and DONE in roles:
-            return _DONE
-        return _QUESTION if QUESTION in roles or not reply.only_offers_more() else _ACK
-    if reply.outweighs_question(needed=QUESTION in roles):
-        return _BESIDE_QUESTION if QUESTION in roles else _STATEMENT
-    return _REMARK_AND_QUESTION
-
-
-def _decide_refusal(reply: Reply, roles: set[Role], owed: list[Clause]) -> Reading:
-    if reply.outweighs_refusal():
+def _decide_refusal(reply: Reply) -> Reading:
+    if weighing.outweighs_refusal(reply):
         return _BESIDE_REFUSAL
-    if reply.only_postpones(owed):
+    if weighing.only_postpones(reply):
         return _OWED[PROMISE]
-    return _QUESTION if QUESTION in roles else _REFUSAL
+    return _QUESTION if QUESTION in reply.roles else _REFUSAL

@@ -37,8 +37,9 @@ class Request(msgspec.Struct, gc=False):
         """Thanks or a farewell, which asks for nothing."""
         return not self.question and not self.orders_change and self.mentions("closing")
 
-    def stems(self) -> set[str]:
-        return {stem(word) for word in self.words}
+    @property
+    def wants_a_name(self) -> bool:
+        return self.question or self.verb in listed("naming")
 
 
 def stem(word: str) -> str:

@@ -18,7 +18,7 @@ _TOKEN = re.compile(
     r"""|"[^"\n]++"|`[^`\n]++`|«[^«»\n]++»|“[^“”\n]++”"""
 )
 _BULLET = re.compile(r"^[ \t]*+(?:[-*+•]|\d\d?[.)]|#*+ ?(?:step|paso|шаг) \d\d?[.:]?) ", re.M)
-_STALL_AS_WORD = re.compile(f"{tags.STALL}(?<=[{tags.CONTENT}{tags.ACTED}].)")
+_STALL_AS_WORD = re.compile(f"{tags.STALL}(?<=[{tags.CONTENT}{tags.ACTED}{tags.FUNCTION}].)")
 _OPENING_VERB = re.compile(
     f"(?<![^{tags.BOUNDARY}{tags.ADVERB}{tags.ACK}])"
     f"(?:{tags.FIRST_PERSON}(?=[^{tags.BOUNDARY}])"
@@ -93,7 +93,7 @@ def _trie(phrases: dict[str, str]) -> dict[str, Node]:
             if node[1] is None:
                 node[1] = {}
             node = node[1].setdefault(word, [None, None])
-        node[0] = tag + JOINED * (len(words) - 1)
+        node[0] = tag + (tag if tag in tags.BOUNDARY else JOINED) * (len(words) - 1)
     return root[1]  # type: ignore[no-any-return]
 
 
