@@ -1,0 +1,1 @@
+"""One module for each command. Each has `configure(parser, name)` and `run(arguments)`."""

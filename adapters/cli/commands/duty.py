@@ -1,0 +1,120 @@
+"""`reactor duty`."""
+
+import shlex
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from adapters.cli.connection import connected
+from adapters.cli.options import add_common, short_name, whole_number
+from adapters.cli.process import on_stop_signals, run_async
+from adapters.terminal.obligations import STATE_STYLES, standing
+from adapters.terminal.output import note, paragraph, print_json, say
+from adapters.terminal.table import note_rest
+from adapters.terminal.words import short
+from duty_loop import DutyLoop, WakeContext
+from duty_loop.runners import Command
+from reactor.fold.queues import is_ready
+from reactor.home import Home
+from reactor.obligation import WORK, Obligation
+from reactor.policy.file import load_policy_file
+from signalstream.errors import BadInput
+
+_MAX_PROMPTS = 20
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    parser.usage = "reactor duty AGENT [OPTIONS] [-- COMMAND ...]"
+    parser.epilog = (
+        "COMMAND gets the prompt on its stdin and answers on its stdout. Without one,\n"
+        "the `runner` under [agents.AGENT] in the policy file is used.\n\n"
+        "example:\n  reactor duty builder --workspace ~/project -- ./my-agent"
+    )
+    parser.set_defaults(program=[])
+    add = parser.add_argument
+    add("agent", type=short_name, metavar="AGENT", help="whose queue to serve")
+    add("--once", action="store_true", help="make one attempt; exit 0 only if it completed")
+    add("--dry-run", action="store_true", help="print the prompts that are ready; claim nothing")
+    add("--workspace", type=Path, metavar="DIR", help="where it works (default: this folder)")
+    add(
+        "--concurrency",
+        type=whole_number(1, 10_000),
+        default=1,
+        metavar="N",
+        help="attempts at a time (default: 1)",
+    )
+    add("--policy", type=Path, metavar="FILE", help="where to find its runner and checks")
+    add_common(parser)
+
+
+def run(arguments: Namespace) -> int:
+    path = arguments.policy or Home().policy_file
+    setup = load_policy_file(path, required=bool(arguments.policy)).setup(arguments.agent)
+    workspace = arguments.workspace or setup.workspace
+    if arguments.dry_run:
+        _print_prompts(run_async(_wake_contexts(arguments, workspace)), arguments)
+        return 0
+    program = arguments.program or setup.runner
+    if not program:
+        raise BadInput(
+            f"No command was given. Write `reactor duty {shlex.quote(arguments.agent)} -- "
+            f"COMMAND`, or set `runner` under [agents.{arguments.agent}] in {path}."
+        )
+    return run_async(_serve(arguments, Command(program, workspace)))
+
+
+async def _serve(arguments: Namespace, command: Command) -> int:
+    agent = arguments.agent
+    async with connected(arguments) as client:
+        loop = DutyLoop(
+            client,
+            agent,
+            command,
+            concurrency=arguments.concurrency,
+            workspace=arguments.workspace,
+            policy=arguments.policy,
+        )
+        on_stop_signals(loop.stop)
+        if arguments.once:
+            return _print_attempt(await loop.run_once(), arguments)
+        if arguments.json:
+            print_json({"agent": agent, "concurrency": arguments.concurrency})
+        else:
+            say((f"{agent} is on duty", "green"), ". Ctrl-C hands its work back and stops.")
+        await loop.run()
+    return 0
+
+
+def _print_attempt(obligation: Obligation | None, arguments: Namespace) -> int:
+    if arguments.json:
+        print_json(obligation)
+    elif obligation is None:
+        say(f"Nothing is ready for {arguments.agent}.")
+    else:
+        say(f"{short(obligation.id)} ", (standing(obligation), STATE_STYLES[obligation.state]))
+        if obligation.state != "completed" and obligation.verdict and obligation.verdict.detail:
+            paragraph(obligation.verdict.detail, lead="  ")
+    return 0 if obligation and obligation.state == "completed" else 1
+
+
+async def _wake_contexts(arguments: Namespace, workspace: Path | None) -> list[WakeContext]:
+    async with connected(arguments) as client:
+        ready = list(filter(is_ready, await client.queue(arguments.agent)))
+        del ready[1 if arguments.once else len(ready) :]
+        everyones = await client.queue() if any(o.kind not in WORK for o in ready) else []
+    works = {o.id: o for o in everyones}
+    return [
+        WakeContext(o, workspace, None if o.kind in WORK else works.get(o.parent or ""))
+        for o in ready
+    ]
+
+
+def _print_prompts(contexts: list[WakeContext], arguments: Namespace) -> None:
+    if arguments.json:
+        print_json([{"obligation": c.obligation, "prompt": c.prompt} for c in contexts])
+        return
+    if not contexts:
+        note(f"Nothing is ready for {arguments.agent}.")
+    for context in contexts[:_MAX_PROMPTS]:
+        say((f"── {short(context.obligation.id)} ──", "dim"))
+        say(context.prompt)
+    note_rest(_MAX_PROMPTS, len(contexts), "--json lists them all.")

@@ -1,0 +1,125 @@
+"""Finds the command, imports only that one, and turns its errors into exit codes."""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+from adapters.terminal.output import complain, say
+from signalstream.errors import BadInput, ReactorError, Unavailable
+
+# Section, then name: (module in `commands`, summary).
+COMMANDS = {
+    "Run": {
+        "demo": ("demo", "Watch the whole story on a real server, in a temporary home"),
+        "up": ("up", "Run the reactor in the foreground"),
+        "duty": ("duty", "Serve an agent's queue with a command"),
+    },
+    "Send": {
+        "ask": ("ask", "Open one request"),
+        "emit": ("emit", "Publish signals from a file or a pipe"),
+    },
+    "Look": {
+        "queue": ("queue", "List what is owed"),
+        "explain": ("explain", "Show an obligation's history, and what would close it"),
+        "readback": ("readback", "Report on files or the live log, changing nothing"),
+        "health": ("health", "Show each agent's queue, and whether anything needs a person"),
+        "sql": ("sql", "Run one read-only query"),
+    },
+    "Act, with a reason on record": {
+        "block": ("actions", "Hold an obligation until it is requeued"),
+        "requeue": ("actions", "Put an obligation back in its queue, with fresh attempts"),
+        "delegate": ("actions", "Pass an obligation to another agent"),
+        "suppress": ("actions", "End an obligation unmet"),
+        "reopen": ("actions", "Open work again after it has ended"),
+        "accept": ("actions", "Overrule the refusal of a reply; it is graded as attested"),
+    },
+    "Maintain": {
+        "policy": ("policy", "Show the policy in force, or log a new one"),
+        "rebuild": ("rebuild", "Fold the log again, and compare it with the store"),
+    },
+}
+_BY_NAME = {name: found for section in COMMANDS.values() for name, found in section.items()}
+_INTERRUPTED = 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise BadInput(f"{message}. See `{self.prog} --help`.")
+
+
+def main() -> NoReturn:
+    try:
+        code = _dispatch(sys.argv[1:])
+    except KeyboardInterrupt:
+        code = _INTERRUPTED
+    except ReactorError as error:
+        complain(str(error))
+        code = 2 if isinstance(error, BadInput) else 3 if isinstance(error, Unavailable) else 1
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        complain(f"{place}{error.strerror or error}.")
+        code = 1
+    except Exception as error:
+        if os.environ.get("REACTOR_DEBUG"):
+            raise
+        complain(
+            f"{type(error).__name__}: {error}\nThis is a fault in Signal Reactor. "
+            "Please report it, with what REACTOR_DEBUG=1 prints."
+        )
+        code = 1
+    sys.exit(code)
+
+
+def _dispatch(words: list[str]) -> int:
+    name, *rest = words or ["--help"]
+    if name == "help" and rest:
+        name, rest = rest[0], ["--help"]
+    if name in ("-h", "--help", "help"):
+        _show_commands()
+        return 0
+    if name == "--version":
+        from importlib.metadata import version
+
+        say(f"reactor {version('signal-reactor')}")
+        return 0
+    if name not in _BY_NAME:
+        from signalstream.wire import suggestion
+
+        raise BadInput(f"There is no command {name!r}; {suggestion(name, list(_BY_NAME))}")
+    module, summary = _BY_NAME[name]
+    command = import_module(f"adapters.cli.commands.{module}")
+    # An abbreviation that works today would break when a flag is added.
+    parser = _Parser(
+        prog=f"reactor {name}",
+        description=f"{summary}.",
+        allow_abbrev=False,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    command.configure(parser, name)
+    code: int = command.run(_parse(parser, rest))
+    return code
+
+
+def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
+    """A command that has a default for `program` gets all that follows `--` there, untouched."""
+    if "--" not in words:
+        return parser.parse_intermixed_args(words)
+    if parser.get_default("program") is None:
+        return parser.parse_args(words)
+    cut = words.index("--")
+    arguments = parser.parse_args(words[:cut])
+    arguments.program = words[cut + 1 :]
+    return arguments
+
+
+def _show_commands() -> None:
+    say("usage: reactor COMMAND [OPTIONS]\n")
+    say("Turns every request to an AI agent into an obligation that only evidence closes.")
+    for section, commands in COMMANDS.items():
+        say((f"\n{section}", "bold"))
+        for name, (_, summary) in commands.items():
+            say((f"  {name:10}", "cyan"), summary)
+    say("\nNew here? Run `reactor demo`. For a command's options: reactor COMMAND --help")
+    say("Exit codes: 0 fine, 1 failed check or unfinished work, 2 bad input, 3 no reactor")

@@ -1,0 +1,69 @@
+"""Options and values that several commands share."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+
+from reactor.policy.durations import parse_duration
+from signalstream.errors import BadInput
+from signalstream.limits import MAX_NAME_LENGTH
+
+
+def add_common(parser: ArgumentParser) -> None:
+    """For every command that talks to the log."""
+    group = parser.add_argument_group("common options")
+    group.add_argument("--json", action="store_true", help="print JSON, whole and exact")
+    group.add_argument(
+        "--nats", metavar="URL", help="your own NATS server (default: REACTOR_NATS, or the home's)"
+    )
+    group.add_argument(
+        "--space", metavar="NAME", help="which log on it (default: REACTOR_SPACE, or the home's)"
+    )
+
+
+def whole_number(least: int, most: int) -> Callable[[str], int]:
+    def read(word: str) -> int:
+        try:
+            if least <= int(word) <= most:
+                return int(word)
+        except ValueError:
+            pass
+        raise ArgumentTypeError(f"{word!r} is not a whole number from {least} to {most}")
+
+    return read
+
+
+def unicode_text(word: str) -> str:
+    try:
+        word.encode()
+    except UnicodeError:
+        raise ArgumentTypeError("it is not valid UTF-8; check its encoding") from None
+    return word
+
+
+def short_name(word: str) -> str:
+    if not 0 < len(word) <= MAX_NAME_LENGTH:
+        raise ArgumentTypeError(f"a name has 1 to {MAX_NAME_LENGTH} characters")
+    return unicode_text(word)
+
+
+def duration(word: str) -> timedelta:
+    try:
+        return parse_duration(word)
+    except BadInput as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def seconds(word: str) -> float:
+    """A duration, in which a bare number counts seconds."""
+    return duration(f"{word}s" if word[-1:].isdigit() else word).total_seconds()
+
+
+def moment(word: str) -> datetime:
+    try:
+        given = datetime.fromisoformat(word)
+        if given.tzinfo:
+            return given.astimezone(UTC)
+    except (ValueError, OverflowError):
+        pass
+    raise ArgumentTypeError(f"{word!r} is not a time with a zone, like 2026-03-17T10:30:00Z")

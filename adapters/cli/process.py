@@ -1,0 +1,40 @@
+"""How a command runs as a process: its event loop, its signals and its garbage collector."""
+
+import asyncio
+import gc
+import signal
+import sys
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def run_async(work: Coroutine[Any, Any, T]) -> T:
+    start_logs_if_used()
+    factory: Callable[[], asyncio.AbstractEventLoop] | None
+    try:
+        from uvloop import new_event_loop as factory
+    except ImportError:
+        factory = None
+    with asyncio.Runner(loop_factory=factory) as runner:
+        return runner.run(work)
+
+
+def start_logs_if_used() -> None:
+    """Left alone, structlog writes to stdout; but importing it would slow the short commands."""
+    if "structlog" in sys.modules:
+        from adapters.terminal.logs import start_logs
+
+        start_logs()
+
+
+def on_stop_signals(stop: Callable[[], object]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop)
+
+
+def relax_garbage_collector() -> None:
+    """Signals and obligations hold no cycles, so walking them again and again frees nothing."""
+    gc.freeze()
+    gc.set_threshold(100_000, 20, 100)

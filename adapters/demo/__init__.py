@@ -1,0 +1,1 @@
+"""`reactor demo`: one story, played on the real stack."""

@@ -1,0 +1,93 @@
+"""Publishes a file of signals, and accounts for each of its lines."""
+
+import asyncio
+import contextlib
+import threading
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import Future
+
+import msgspec
+
+from adapters.formats.files import SignalFile
+from reactor.client.client import Client
+from reactor.client.operator import Import
+from reactor.fold.records import Rejection
+from reactor.readback.files import Batch
+from reactor.readback.report import BadLine
+from signalstream.errors import BadInput
+from signalstream.wire import write_entry
+
+
+class Published(msgspec.Struct):
+    accepted: int = 0
+    """Acknowledged by JetStream and not refused by the fold. Repeats count."""
+    rejected: list[BadLine] = []
+    folded: bool = True
+    """False if no reactor answered, so that an `id_conflict` would not have shown."""
+
+
+async def publish(client: Client, file: SignalFile, published: Published) -> AsyncIterator[None]:
+    """Adds to `published`, and yields each time it has."""
+    sending, batches = Import(client), file.batches()
+    while batch := next(batches, None) if file.size else await _next_in_thread(batches):
+        try:
+            await sending.send(batch.signals)
+        except BadInput:
+            if not _drop_oversized(batch):
+                raise
+            await sending.send(batch.signals)
+        published.accepted += len(batch.signals)
+        published.rejected += batch.bad
+        yield
+    if rejections := await sending.rejections():
+        published.accepted -= len(rejections)
+        published.rejected += _placed(rejections, file)
+    published.folded &= sending.has_reactor
+    yield
+
+
+async def _next_in_thread(batches: Iterator[Batch]) -> Batch | None:
+    """A daemon, unlike an executor's thread, lets Ctrl-C end a wait on a silent pipe."""
+    future: Future[Batch | None] = Future()
+    future.set_running_or_notify_cancel()
+
+    def read() -> None:
+        try:
+            future.set_result(next(batches, None))
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    return await asyncio.wrap_future(future)
+
+
+def _drop_oversized(batch: Batch) -> bool:
+    """A line just under the limit can pass it once its id and source are filled in."""
+    given = list(zip(batch.lines, batch.signals, strict=True))
+    batch.lines, batch.signals = [], []
+    for line, signal in given:
+        try:
+            write_entry(signal)
+        except BadInput as error:
+            batch.bad.append(BadLine(batch.file, line, str(error)))
+        else:
+            batch.lines.append(line)
+            batch.signals.append(signal)
+    batch.bad.sort(key=lambda bad: bad.line or 0)
+    return len(batch.signals) < len(given)
+
+
+def _placed(rejections: list[Rejection], file: SignalFile) -> list[BadLine]:
+    """The log knows no line numbers. A second reading finds them, and only a refusal pays for it."""
+    reasons = {rejection.text: rejection.reason for rejection in rejections}
+    unplaced = Counter(rejection.text for rejection in rejections)
+    longest, placed = max(map(len, reasons)), []
+    for batch in file.batches() if file.can_reread else ():
+        for line, signal in zip(batch.lines, batch.signals, strict=True):
+            with contextlib.suppress(BadInput):
+                text = write_entry(signal).decode()[:longest]
+                if unplaced[text]:
+                    unplaced[text] -= 1
+                    placed.append(BadLine(file.name, line, reasons[text]))
+    return placed + [BadLine(file.name, None, reasons[text]) for text in unplaced.elements()]

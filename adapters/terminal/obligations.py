@@ -1,0 +1,59 @@
+"""Obligations as a table."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from adapters.terminal.output import Part, Style, one_line, width
+from adapters.terminal.table import natural_width, print_table
+from adapters.terminal.words import age, short
+from reactor.obligation import Obligation, State
+
+STATE_STYLES: dict[State, Style] = {
+    "queued": "",
+    "reviewing": "cyan",
+    "answered": "yellow",
+    "blocked": "red",
+    "delegated": "cyan",
+    "completed": "green",
+    "suppressed": "dim",
+}
+_HEADERS = ("ID", "AGENT", "KIND", "STATE", "AGE", "WHY", "TEXT")
+_ROOM_FOR_TEXT = 16
+
+
+def why(obligation: Obligation) -> str:
+    """Completed work always shows its grade, since a real reply is not a proven one."""
+    if obligation.state == "completed":
+        return f"evidence: {obligation.evidence}"
+    if obligation.state == "delegated":
+        return f"to {obligation.delegated_to}"
+    is_watched = obligation.state == "queued" and not obligation.claimable
+    return ", ".join(filter(None, [obligation.reason, "watched" if is_watched else None]))
+
+
+def standing(obligation: Obligation) -> str:
+    reason = why(obligation)
+    return f"{obligation.state} ({one_line(reason)})" if reason else obligation.state
+
+
+def print_obligations(obligations: Sequence[Obligation], now: datetime | None = None) -> None:
+    rows = [_row(obligation, now) for obligation in obligations]
+    room, whole = width(), ("ID", "KIND", "STATE", "AGE")
+    facts = [row[:-1] for row in rows]
+    if room is None or room - natural_width(_HEADERS[:-1], facts) >= _ROOM_FOR_TEXT:
+        print_table(_HEADERS, rows, whole=_HEADERS[:-1])
+    else:
+        below = [obligation.text or "" for obligation in obligations]
+        print_table(_HEADERS[:-1], facts, whole=whole, below=below)
+
+
+def _row(obligation: Obligation, now: datetime | None) -> list[Part]:
+    return [
+        short(obligation.id),
+        (obligation.agent, "bold"),
+        (obligation.kind, "" if obligation.kind == "request" else "yellow"),
+        (obligation.state, STATE_STYLES[obligation.state]),
+        age(obligation.opened_at, now),
+        why(obligation),
+        (obligation.text or "", "dim"),
+    ]

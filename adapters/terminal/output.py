@@ -1,0 +1,107 @@
+"""Writes to stdout and stderr. Controls in any text are shown as escapes, never obeyed."""
+
+import os
+import re
+import shutil
+import sys
+import textwrap
+from typing import Literal, TextIO
+
+import msgspec
+
+Style = Literal["", "bold", "dim", "red", "green", "yellow", "cyan"]
+Part = str | tuple[str, Style]
+
+_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+_BEYOND_C0 = r"\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+_CONTROLS = re.compile(rf"[\x00-\x08\x0b-\x1f{_BEYOND_C0}]")
+_JSON_CONTROLS = re.compile(f"[{_BEYOND_C0}]")
+
+
+def harmless(text: str) -> str:
+    """Keeps line breaks and tabs."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return harmless(" ".join(text.split()))
+
+
+def is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty()
+
+
+def has_colour(stream: TextIO | None) -> bool:
+    wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return wanted and is_terminal(stream)
+
+
+def width() -> int | None:
+    """None in a pipe, where lines are left whole for the next program."""
+    return max(shutil.get_terminal_size().columns, 40) if is_terminal(sys.stdout) else None
+
+
+def say(*parts: Part) -> None:
+    _write_line(sys.stdout, parts)
+
+
+def note(*parts: Part) -> None:
+    """For the person, beside output that a script may be reading."""
+    _write_line(sys.stderr, parts)
+
+
+def warn(text: str) -> None:
+    note(("warning: ", "yellow"), text)
+
+
+def complain(text: str) -> None:
+    note(("error: ", "red"), text)
+
+
+def paragraph(text: str, *, lead: str = "", style: Style = "") -> None:
+    """Every line after the first is indented, so that quoted text cannot pass for ours."""
+    room = max(min(width() or 10_000, 100 if width() else 10_000) - len(lead), 20)
+    for given in harmless(text).splitlines() or [""]:
+        for line in textwrap.wrap(given, room, break_on_hyphens=False) or [""]:
+            say((lead, "dim"), (line, style))
+            lead = " " * len(lead)
+
+
+def print_json(value: object) -> None:
+    body = msgspec.json.encode(value)
+    if is_terminal(sys.stdout):
+        body = msgspec.json.format(body)
+    if not body.isascii() or b"\x7f" in body:
+        body = _JSON_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", body.decode()).encode()
+    _write(sys.stdout, body, b"\n")
+
+
+def write_log_line(line: str) -> None:
+    """For a line whose values were made harmless before it was coloured."""
+    _write(sys.stderr, f"{line}\n".encode(errors="backslashreplace"))
+
+
+def _write_line(stream: TextIO | None, parts: tuple[Part, ...]) -> None:
+    coloured, pieces = has_colour(stream), []
+    for part in parts:
+        text, style = (part, "") if isinstance(part, str) else part
+        text = harmless(text)
+        pieces.append(
+            f"\x1b[{_CODES[style]}m{text}\x1b[0m" if text and style and coloured else text
+        )
+    encoding = stream.encoding if stream else "utf-8"
+    _write(stream, "".join([*pieces, "\n"]).encode(encoding, errors="backslashreplace"))
+
+
+def _write(stream: TextIO | None, *chunks: bytes) -> None:
+    """A reader that has left must not stop a reactor, nor change a command's exit code."""
+    if stream is None:
+        return
+    try:
+        for chunk in chunks:
+            stream.buffer.write(chunk)
+        stream.buffer.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not isinstance(error, BrokenPipeError) and stream is not sys.stderr:
+            raise

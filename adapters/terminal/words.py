@@ -1,0 +1,22 @@
+"""Times, counts and ids as people read them."""
+
+from datetime import UTC, datetime
+
+_UNITS = ((86_400, "d"), (3_600, "h"), (60, "m"))
+
+
+def age(since: datetime, now: datetime | None = None) -> str:
+    seconds = max(int(((now or datetime.now(UTC)) - since).total_seconds()), 0)
+    return next((f"{seconds // n}{unit}" for n, unit in _UNITS if seconds >= n), f"{seconds}s")
+
+
+def clock(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def short(obligation_id: str) -> str:
+    return obligation_id[:8]

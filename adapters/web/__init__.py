@@ -1,0 +1,1 @@
+"""The web port of a running reactor."""

@@ -1,0 +1,62 @@
+"""Serves an app on loopback, inside the reactor's own event loop."""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import AsyncIterator, Iterator
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from signalstream.errors import BadInput
+
+HOST = "127.0.0.1"
+DEFAULT_PORT = 7326
+
+
+def listen(port: int | None) -> socket.socket:
+    """With no port given: the default one or, if that is taken, a free one."""
+    try:
+        return socket.create_server((HOST, DEFAULT_PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return listen(0)
+        cause = str(error.strerror).partition(" (")[0]
+        raise BadInput(
+            f"Cannot listen on {HOST}:{port}: {cause}. Choose another --port, or 0 for a free one."
+        ) from None
+
+
+class _Server(uvicorn.Server):
+    """Leaves signals to the reactor, and waits without uvicorn's ten ticks a second."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stop = asyncio.Event()
+
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+    async def main_loop(self) -> None:
+        await self.stop.wait()
+
+
+@contextlib.asynccontextmanager
+async def serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
+    config = uvicorn.Config(
+        app,
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        timeout_graceful_shutdown=3,
+    )
+    server = _Server(config)
+    task = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.stop.set()
+        await task

@@ -1,0 +1,58 @@
+"""Runs the `reactor` command as a user does, in the home that the environment names."""
+
+import json
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+REACTOR = [sys.executable, "-m", "adapters.cli"]
+
+
+def cli(*words, stdin="", code=0, **options):
+    """The finished process. It must exit with `code`, and show no traceback."""
+    done = subprocess.run(
+        [*REACTOR, *map(str, words)],
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=60,
+        **options,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == code, (done.returncode, done.stdout, done.stderr)
+    return done
+
+
+def cli_json(command, *words, **options):
+    return json.loads(cli(command, "--json", *words, **options).stdout)
+
+
+def json_lines(*signals):
+    return "".join(json.dumps(signal) + "\n" for signal in signals)
+
+
+@contextmanager
+def resident(command, *words):
+    """`up` or `duty`, once it has said that it runs. What it said is in `.started`."""
+    arguments = [*REACTOR, command, "--json", *map(str, words)]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            line = process.stdout.readline()
+            assert line, f"reactor {command} exited with {process.wait()}"
+            process.started = json.loads(line)
+            yield process
+        finally:
+            process.terminate()
+            try:
+                process.wait(20)
+            finally:
+                process.kill()
+
+
+def until(probe, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (found := probe()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.03)
+    return found
