@@ -45,7 +45,7 @@ def unverifiable_report(obligation: Obligation, error: Unverifiable) -> Report:
 
 
 async def logged_baseline(desk: Desk, grant: Grant, validator: Validator) -> dict[str, Any] | None:
-    """The obligation's baseline, logged before its first run. Raises Refused if the lease is lost."""
+    """The obligation's baseline, logged before its first run. Raises Refused on a lost lease."""
     if grant.baseline is not None:
         return grant.baseline
     obligation, baseline = grant.obligation, grant.inherited_baseline

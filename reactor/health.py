@@ -78,7 +78,8 @@ def _queue_health(agent: str, records: Sequence[Record]) -> QueueHealth:
 
 def _dead_ends(records: Iterable[Record]) -> Iterable[str]:
     """Nothing reviews a review, so an exhausted one is seen only here."""
-    exhausted = [r for r in records if r.reason == "attempts_exhausted" and r.kind not in WORK]
+    blocked = (r for r in records if r.state == "blocked" and r.kind not in WORK)
+    exhausted = [record for record in blocked if record.reason == "attempts_exhausted"]
     for record in exhausted[:10]:
         yield (
             f"{record.agent} has used up its attempts on a {record.kind}. "

@@ -1,5 +1,6 @@
 """Refolds the log into a new store, compares it with the present one, and can replace that."""
 
+import asyncio
 import contextlib
 import tempfile
 from collections.abc import AsyncIterator
@@ -48,6 +49,8 @@ async def rebuild(
             report = await _refold(client._session.log, store_file, present, progress, check)
             if not check:
                 await _manage(client, home, "reload", type(None))
+                while rebuilt_file(store_file).exists() and home.is_occupied():
+                    await asyncio.sleep(0.05)
             return report
     async with stopped_log(home, nats, space) as log:
         report = await _refold(log, store_file, await _stored(store_file), progress, check)

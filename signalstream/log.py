@@ -51,10 +51,12 @@ class Log:
 
     async def api(self, call: str, body: object = None) -> dict[str, Any]:
         payload = b"" if body is None else msgspec.json.encode(body)
-        return await self._request(f"$JS.API.{call}", payload)
+        return await self.request(f"$JS.API.{call}", payload)
 
-    async def _request(self, subject: str, payload: bytes) -> dict[str, Any]:
-        reply = await self.link.request(subject, payload, _REQUEST_SECONDS)
+    async def request(
+        self, subject: str, payload: bytes, seconds: float = _REQUEST_SECONDS
+    ) -> dict[str, Any]:
+        reply = await self.link.request(subject, payload, seconds)
         fields: dict[str, Any] = msgspec.json.decode(reply.data)
         if "error" in fields:
             raise JetStreamError(fields["error"])
@@ -117,7 +119,7 @@ class Log:
         deadline = time.monotonic() + patience
         while True:
             try:
-                return int((await self._request(self.prefix + lane, body))["seq"])
+                return int((await self.request(self.prefix + lane, body))["seq"])
             except Unavailable as error:
                 if time.monotonic() > deadline or self.link.closed:
                     raise Unavailable(

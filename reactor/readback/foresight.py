@@ -11,7 +11,7 @@ from signalstream.signal import Signal
 
 
 class ForesightHistory(MemoryHistory):
-    """Hashes only ever decide what to keep, so a collision costs memory and never a wrong result."""
+    """Hashes only decide what to keep, so a collision costs memory, never a wrong result."""
 
     def __init__(self) -> None:
         super().__init__()

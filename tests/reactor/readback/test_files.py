@@ -1,0 +1,73 @@
+import io
+import json
+import random
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from adapters.formats.json_lines import read_json_lines
+from reactor.policy.terms import Policy
+from reactor.readback import files
+from tests.support.signals import asked, replied, tangled_history
+
+NOON = datetime(2026, 3, 17, 12, tzinfo=UTC)
+
+
+def read_back(*inputs, as_of=NOON, **options):
+    def batches():
+        for number, lines in enumerate(inputs):
+            for start in range(0, len(lines), 1 if len(lines) > 100 else 100):
+                yield number, lines[start : start + (1 if len(lines) > 100 else 100)]
+
+    def text(lines):
+        return "\n".join(x if isinstance(x, str) else json.dumps(x) for x in lines).encode()
+
+    read = (b for n, lines in batches() for b in read_json_lines(io.BytesIO(text(lines)), f"f{n}"))
+    return files.read_back_files(read, as_of=as_of, policy=Policy(), **options)
+
+
+def at(minute):
+    return (NOON + timedelta(minutes=minute)).isoformat()
+
+
+@pytest.mark.parametrize("order", ["sorted", "reversed", "shuffled"])
+def test_spooling_and_forgetting_change_nothing(monkeypatch, order):
+    signals = list(tangled_history(7, 800))
+    for signal in signals[400:]:
+        signal["thread"] += "-later"
+    now = datetime.now(UTC) + timedelta(hours=3)
+    whole = read_back(signals, as_of=now)
+    monkeypatch.setattr(files, "_RUN", 37)
+    monkeypatch.setattr(files, "_CHUNK", 11)
+    if order != "sorted":
+        signals.reverse() if order == "reversed" else random.Random(1).shuffle(signals)
+    pieces = read_back(signals + signals[:50], as_of=now)
+    assert pieces.obligations == whole.obligations
+    assert (pieces.summary.signals, pieces.summary.duplicates) == (800, 50)
+
+
+def test_ties_keep_the_input_order_across_files():
+    question, answer = asked("m", at=at(-1)), replied(None, at=at(-1))
+    assert read_back([question], [answer]).summary.completed == 1
+    assert read_back([answer], [question]).summary.completed == 0
+
+
+def test_a_line_with_no_time_takes_the_one_before():
+    report = read_back([asked("m", at=at(-30)), replied("m", None, kind="ack_received")])
+    assert report.obligations[0].acked_at == NOON - timedelta(minutes=30)
+
+
+def test_later_lines_count_nowhere():
+    report = read_back([asked("m", at=at(0)), asked("m", "Other", at=at(1)), replied("m")])
+    assert (report.summary.signals, report.summary.rejected, report.summary.open) == (1, 0, 1)
+
+
+def test_bad_lines_and_conflicts_are_listed_by_file_and_line():
+    report = read_back([asked("m"), "", "{"], ["", asked("m", "Other"), "nope"], summary=True)
+    assert [(bad.file, bad.line) for bad in report.rejected] == [("f0", 3), ("f1", 2), ("f1", 3)]
+    assert report.rejected[1].reason.startswith("id_conflict")
+    assert not report.obligations
+
+
+def test_nothing_to_read_is_an_empty_report():
+    assert read_back([]).obligations == []
