@@ -24,6 +24,7 @@ TIMED = {
     "promise": ("On it, I'll look at parser run 7 and get back to you.", None),
     "JSON": ('{"status": "ok", "rows": 4812}', Contract(keys=["status", "rows"])),
 }
+HOSTILE = ("a.", '"', "«", "\n", "x, ", "to x, I'll y but ", "I fixed a.py. ", "x? ", "```\n")
 
 
 class Row(NamedTuple):
@@ -77,6 +78,19 @@ def time_verdicts() -> None:
         print(f"{name:14} {ours:.1f} µs, {ours / peer:.1f} times {label}")
 
 
+def time_hostile_text() -> None:
+    """Eight times the text should take about eight times as long."""
+    worst = (0.0, 0.0)
+    for unit in HOSTILE:
+        judge = partial(judge_text, "Fix it", actions=[])
+        small, large = (
+            min(timeit.repeat(partial(judge, unit * (size // len(unit))), number=1, repeat=2))
+            for size in (64 * 1024, 512 * 1024)
+        )
+        worst = max(worst, (large, large / small))
+    print(f"{'hostile text':14} at worst {worst[0]:.2f} s for 512 KB, {worst[1]:.1f} times 64 KB")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, help="default: both sets, then timings")
@@ -94,6 +108,7 @@ def main() -> int:
         for path in paths if part == "held_back" else ():
             score(f"  {path.stem}", list(read_rows(path)), False)
     time_verdicts()
+    time_hostile_text()
     return 0
 
 

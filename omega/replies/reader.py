@@ -65,6 +65,13 @@ _ONLY_PROMISES = re.compile(
     f"[{t.PROMISE}{t.DEFERRAL}{t.JOINED}{t.COMMA}{t.AND}{t.FUNCTION}{t.ADVERB}{t.SUBORDINATOR}"
     f"{t.CLITIC}{t.TASK}{t.SOON}{t.NOW}{t.LOOKING}{t.CONTENT}]*+{t.STOP}*+)++"
 ).fullmatch
+# A wrapper makes no answer of what is inside: quotes, a bare fence, a host's tag or status.
+_WRAPPER_STARTS = '"«“`[<{'
+_WRAPPED = re.compile(
+    r"""["«“`]([^"«»“”`]++)["»”`]|```\n([^`\n]{1,80})\n```|\[\[[\w :]{1,40}\]\](.*)"""
+    r"""|<think>(?>.*?</think>)(.*)|\{\s*+"(?:message|reply|status)": ?"(\w++[ '][^"]*+)"\s*+\}""",
+    re.DOTALL,
+).fullmatch
 _SIGNS_OF_YES_OR_NO = ("👍", "👎", "✅", "❌", "✔")
 _INVISIBLE = "\u200b\u200c\u200d\u2060\ufeff\x00 \t\r\n"
 _SHORT = 5
@@ -73,9 +80,9 @@ _LAST_CYRILLIC = "\u052f"
 
 def read_reply(request: str | None, reply: str) -> Reading:
     """Reads `reply` as a response to `request`. Pure, and linear in the length of both."""
+    if reply[:1] in _WRAPPER_STARTS and (wrapped := _WRAPPED(reply.rstrip())):
+        reply = wrapped[wrapped.lastindex or 0]
     words = split_words(reply)
-    if len(words) == 1 and words[0][0] in '"«“`':
-        words = split_words(words[0][1:-1])
     tagged = tag_words(words)
     if len(words) > 2 and words[0] in ("plan", "план") and words[1] in ":\n":
         tagged = t.PLAN + tagged[1:]  # a heading; elsewhere the word is a plain noun
@@ -105,10 +112,10 @@ def _read_wordless(request: str | None, reply: str) -> Reading:
 
 def _repeats(request: str, words: list[str], tagged: str) -> bool:
     """The reply holds the request's words in their order, and next to nothing else."""
-    lowered = request.lower()
+    lowered = request.lower().replace("ё", "е")
     # Nearly every reply is cleared here, by a long word of its own in its second half.
     for word in words[len(words) // 2 :][:4]:
-        if word not in lowered and word.isascii() and word.isalnum() and len(word) > 2:
+        if word not in lowered and word.isalpha() and len(word) > 2:
             return False
     asked = [word for word in split_words(request) if word[0].isalnum() or len(word) > 2]
     said = [word for word in words if word[0].isalnum() or len(word) > 2]
@@ -117,7 +124,7 @@ def _repeats(request: str, words: list[str], tagged: str) -> bool:
     lead = len(said) - len(asked)
     if said[lead:] != asked:
         return False
-    # In Spanish and Russian, a question without its mark is the answer to it.
+    # What comes before the copy may be the answer: "Yes, the port is open".
     return lead == 0 or (t.YES_NO not in tagged and t.NOT not in tagged and t.DONE not in tagged)
 
 

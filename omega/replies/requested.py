@@ -73,7 +73,7 @@ def _gives_a_status(reply: Reply) -> bool:
     # "Querying the API" tells of the search, and not of what was sought.
     if any(t.LOOKING in tags or t.GERUND + t.FUNCTION in tags[:3] for tags in notes):
         return False
-    if notes[0] == t.GERUND and request.verb:
+    if notes[0] == t.GERUND and (request.verb or request.mentions("who")):
         return False
     if request.yes_no or request.mentions("status") or reply.tagged[0] == t.DATUM:
         return True

@@ -42,7 +42,11 @@ def states_anything(reply: Reply) -> bool:
         # Work that was done leaves a trace in its report: a past tense, a number, a "now".
         traced = any(reports(clause.tags) or t.NOW in clause.tags for clause in telling)
         traced = traced or not listed("was").isdisjoint(reply.words) or DONE in reply.roles
-        return new > 4 or (traced and bool(telling)) or says_it_is_so_now(reply.tagged)
+        return (
+            new > (4 if polite else 2)
+            or (traced and bool(telling))
+            or says_it_is_so_now(reply.tagged)
+        )
     if polite or speaks_of_self(said) or any(map(reply.only_prepares, reply.statements)):
         return new > 0
     return _SAYS(said) is not None
@@ -67,6 +71,8 @@ def says_it_is_running(reply: Reply) -> bool:
 
 def says_it_will_be_done(reply: Reply) -> bool:
     """A future tense answers a question, but not an order to change something."""
+    if t.SOON in reply.tagged and len(reply.words) < 12 and not reports(reply.tagged):
+        return not (reply.request.yes_no or reply.request.mentions("timing"))
     if not _FUTURE(reply.statements[0].tags) or DONE in reply.roles:
         return False
     past = (clause.tags for clause in reply.clauses if not _FUTURE(clause.tags))
@@ -75,7 +81,11 @@ def says_it_will_be_done(reply: Reply) -> bool:
 
 def only_aftercare(reply: Reply) -> bool:
     """What is promised comes on top of the work, as in "I'll also keep an eye on it"."""
-    return t.ALSO in reply.owed[0].tags or t.ALSO in reply.owed[-1].tags
+    first, last = reply.owed[0], reply.owed[-1]
+    # "I'll tell you if it rises", but not "I'll check if it rose".
+    words = reply.words_of(first)
+    watches = not listed("if").isdisjoint(words) and t.DEFERRAL in first.tags and first is last
+    return t.ALSO in first.tags or t.ALSO in last.tags or (watches and reply.request.question)
 
 
 def outweighs_promise(reply: Reply) -> bool:
@@ -93,8 +103,10 @@ def outweighs_promise(reply: Reply) -> bool:
     if _ends_with_next_steps(reply):
         return True
     if t.PROGRESS in reply.tagged or reply.clauses[0].role is PROGRESS:
-        return later == RESULT or (request.question and best >= FACT)
+        tabled = later >= FACT and t.COLON in reply.tagged and t.PROGRESS not in reply.tagged
+        return later == RESULT or tabled or (request.question and best >= FACT)
     did = any(acted(clause.tags) and reply.worth(clause) == RESULT for clause in statements)
+    did = did or (request.orders_change and not defers and t.PERFECT in reply.clauses[0].tags)
     if not did and _only_explains_the_promise(reply):
         return False
     if request.orders_change:
@@ -123,7 +135,8 @@ def _presents_a_list(reply: Reply) -> bool:
         return False
     lead = reply.words[:colon]
     presents = t.FINDING in reply.tagged[:colon] or not listed("here").isdisjoint(lead)
-    return presents and "plan" not in lead and not reply.request.orders_change
+    waits = t.DEFERRAL in reply.tagged or "plan" in lead
+    return presents and not waits and not reply.request.orders_change
 
 
 def _ends_with_next_steps(reply: Reply) -> bool:
@@ -191,7 +204,11 @@ def outweighs_question(reply: Reply) -> bool:
         return True
     asked = "".join(clause.tags for clause in reply.having(QUESTION))
     answered = request.question and reply.opens_with_statement()
-    return best >= FACT and t.WH not in asked and (answered or t.ASKING not in asked)
+    if t.WH in asked or (t.ASKING in asked and not answered):
+        return False
+    # An account, and then a brief "Merge them?".
+    brief = len(asked) < 4 and t.ASKING not in asked and len(reply.new(*reply.statements)) > 2
+    return best >= FACT or (brief and reply.opens_with_statement(0))
 
 
 def outweighs_refusal(reply: Reply) -> bool:
