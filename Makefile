@@ -2,17 +2,38 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# Apart from REACTOR_HOME, so that removing the program never removes its data.
+USER_VENV := $(or $(XDG_DATA_HOME),$(HOME)/.local/share)/signal-reactor-venv
+USER_BIN := $(HOME)/.local/bin
 
-.PHONY: help demo test bench chaos server
+.PHONY: help demo install uninstall test bench chaos server python
 
 help:
-	@echo "make demo    watch the whole story on a real server"
-	@echo "make test    lint, check types and imports, and run the tests"
-	@echo "make bench   compare speed with other queues (options in ARGS=...)"
-	@echo "make chaos   kill processes under load and count what was lost (options in ARGS=...)"
+	@echo "make demo     watch the whole story on a real server"
+	@echo "make install  put the reactor command on your PATH (make uninstall removes it)"
+	@echo "make test     lint, check types and imports, and run the tests"
+	@echo "make bench    compare speed with other queues (options in ARGS=...)"
+	@echo "make chaos    kill processes under load and count what was lost (options in ARGS=...)"
 
 demo: .venv/runtime.stamp
 	@$(BIN)/reactor demo
+
+install: python
+	@if [ -e "$(USER_BIN)/reactor" ] && [ ! "$(USER_BIN)/reactor" -ef "$(USER_VENV)/bin/reactor" ]; \
+	then echo "$(USER_BIN)/reactor is another program. Move it away first." >&2; exit 1; fi
+	@echo "Installing Signal Reactor into $(USER_VENV) ..."
+	@$(PYTHON) -m venv "$(USER_VENV)"
+	@"$(USER_VENV)/bin/python" -m pip install --quiet --disable-pip-version-check -c constraints.txt .
+	@mkdir -p "$(USER_BIN)" && ln -sf "$(USER_VENV)/bin/reactor" "$(USER_BIN)/reactor"
+	@echo "Installed $(USER_BIN)/reactor. Try: reactor demo"
+	@case ":$$PATH:" in *":$(USER_BIN):"*) ;; *) \
+	  echo "$(USER_BIN) is not on your PATH. Run this, and add it to your shell's profile:"; \
+	  echo '  export PATH="$$HOME/.local/bin:$$PATH"' ;; esac
+
+uninstall:
+	@if [ "$(USER_BIN)/reactor" -ef "$(USER_VENV)/bin/reactor" ]; then rm "$(USER_BIN)/reactor"; fi
+	@rm -rf "$(USER_VENV)"
+	@echo "Removed the reactor command. Your data is kept."
 
 test: .venv/dev.stamp server
 	$(BIN)/ruff check
@@ -40,11 +61,13 @@ server: .venv/runtime.stamp
 	@$(INSTALL) --editable '.[dev]'
 	@touch $@
 
-$(BIN)/pip:
+$(BIN)/pip: | python
+	$(PYTHON) -m venv .venv
+
+python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
 	  echo "Python 3.11 or later is needed, and '$(PYTHON)' is older or missing." >&2; \
 	  echo "Install one, then name it: make PYTHON=python3.12 $(MAKECMDGOALS)" >&2; exit 1; }
 	@$(PYTHON) -c 'import ensurepip, venv' 2>/dev/null || { \
 	  echo "'$(PYTHON)' cannot create a virtual environment: it lacks venv or ensurepip." >&2; \
 	  echo "On Debian and Ubuntu: sudo apt-get install python3-venv" >&2; exit 1; }
-	$(PYTHON) -m venv .venv

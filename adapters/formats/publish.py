@@ -79,7 +79,7 @@ def _drop_oversized(batch: Batch) -> bool:
 
 
 def _placed(rejections: list[Rejection], file: SignalFile) -> list[BadLine]:
-    """The log knows no line numbers. A second reading finds them, and only a refusal pays for it."""
+    """The log knows no line numbers, so a second reading finds them."""
     reasons = {rejection.text: rejection.reason for rejection in rejections}
     unplaced = Counter(rejection.text for rejection in rejections)
     longest, placed = max(map(len, reasons)), []

@@ -1,0 +1,130 @@
+"""`reactor block`, `requeue`, `delegate`, `suppress`, `reopen` and `accept`."""
+
+import getpass
+from argparse import ArgumentParser, Namespace
+from datetime import UTC, datetime
+from functools import partial
+
+from adapters.cli.bulk import Acted, act_on_all, candidates
+from adapters.cli.connection import connected
+from adapters.cli.options import add_common, duration, short_name, unicode_text
+from adapters.cli.process import run_async
+from adapters.terminal.obligations import print_obligations
+from adapters.terminal.output import complain, print_json, say
+from adapters.terminal.progress import ProgressBar
+from adapters.terminal.table import MAX_ROWS, note_rest
+from adapters.terminal.words import counted, short
+from reactor.client.client import Client
+from reactor.fold.refusals import REFUSALS
+from reactor.obligation import Obligation
+from signalstream.errors import BadInput
+
+_DONE = {
+    "block": "Blocked",
+    "requeue": "Requeued",
+    "delegate": "Delegated",
+    "suppress": "Suppressed",
+    "reopen": "Reopened",
+    "accept": "Accepted",
+}
+_MAX_LISTED = 10
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    parser.set_defaults(
+        action=name, to=None, agent=None, source=None, older_than=None, dry_run=False
+    )
+    add, ids = parser.add_argument, "+" if name == "accept" else "*"
+    add("ids", nargs=ids, type=short_name, metavar="ID", help="an id, or its first characters")
+    add("--reason", type=unicode_text, metavar="TEXT", help="why; required, and kept on record")
+    if name == "delegate":
+        add("--to", type=short_name, required=True, metavar="AGENT", help="who takes it over")
+    if name != "accept":
+        add("--dry-run", action="store_true", help="list what is selected, and change nothing")
+        add = parser.add_argument_group("in bulk, in place of ids (all must match)").add_argument
+        add("--agent", type=short_name, metavar="NAME", help="owed by this agent")
+        add("--source", type=short_name, metavar="NAME", help="from this source")
+        add("--older-than", type=duration, metavar="TIME", help="opened longer ago, like 7d")
+    add_common(parser)
+
+
+def run(arguments: Namespace) -> int:
+    filters = (arguments.agent, arguments.source, arguments.older_than)
+    if bool(arguments.ids) == any(given is not None for given in filters):
+        raise BadInput("Give either ids, or a selection by --agent, --source or --older-than.")
+    if not arguments.dry_run and not (arguments.reason or "").strip():
+        raise BadInput(f"To {arguments.action} an obligation, give --reason TEXT for the record.")
+    return run_async(_act(arguments))
+
+
+async def _act(arguments: Namespace) -> int:
+    action = arguments.action
+    async with connected(arguments) as client:
+        selected = await _select(client, arguments)
+        if arguments.dry_run:
+            _print_selection(selected, arguments)
+            return 0
+        act = partial(client.act, action, reason=arguments.reason, to=arguments.to, by=_user())
+        with ProgressBar() as bar:
+            results = await act_on_all(action, selected, act, partial(bar.show, _DONE[action]))
+    if arguments.json:
+        print_json(results)
+    else:
+        _print_done([result for result in results if not result.refusal], len(results), action)
+    _print_refusals(results)
+    return 1 if any(result.refusal for result in results) else 0
+
+
+async def _select(client: Client, arguments: Namespace) -> list[Obligation]:
+    if arguments.ids:
+        named = [await client.obligation(prefix) for prefix in arguments.ids]
+        return list({obligation.id: obligation for obligation in named}.values())
+    among = await client.queue(arguments.agent, ended=arguments.action == "reopen")
+    now, older_than = datetime.now(UTC), arguments.older_than
+    return [
+        obligation
+        for obligation in candidates(arguments.action, among, arguments.to)
+        if arguments.source in (None, obligation.source)
+        and (older_than is None or now - obligation.opened_at > older_than)
+    ]
+
+
+def _user() -> str | None:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return None
+
+
+def _print_selection(selected: list[Obligation], arguments: Namespace) -> None:
+    if arguments.json:
+        print_json(selected)
+        return
+    if selected:
+        print_obligations(selected[:MAX_ROWS])
+        note_rest(MAX_ROWS, len(selected), "--json lists them all.")
+    say(f"Would {arguments.action} {counted(len(selected), 'obligation')}. Nothing was changed.")
+
+
+def _print_done(done: list[Acted], selected: int, action: str) -> None:
+    if not selected:
+        say(f"Nothing to {action} matches.")
+    elif len(done) > _MAX_LISTED:
+        say(f"{_DONE[action]} {counted(len(done), 'obligation')}. --json lists them.")
+    else:
+        for result in done:
+            opened = f", which opened {short(result.opened)}" if result.opened else ""
+            say(f"{_DONE[action]} {short(result.id)}{opened}.")
+
+
+def _print_refusals(results: list[Acted]) -> None:
+    refused: dict[str, list[str]] = {}
+    for result in results:
+        if result.refusal:
+            refused.setdefault(result.refusal, []).append(short(result.id))
+    meanings = {str(name): meaning for name, meaning in REFUSALS.items()}
+    for name, ids in refused.items():
+        more = f" and {len(ids) - _MAX_LISTED:,} more" if ids[_MAX_LISTED:] else ""
+        complain(
+            f"{', '.join(ids[:_MAX_LISTED])}{more}: refused ({name}). {meanings.get(name, '')}"
+        )

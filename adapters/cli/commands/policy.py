@@ -1,0 +1,94 @@
+"""`reactor policy show` and `reactor policy apply`."""
+
+import re
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from adapters.cli.connection import connected, read
+from adapters.cli.options import add_common
+from adapters.cli.process import run_async
+from adapters.terminal.output import print_json, say, warn
+from adapters.terminal.words import counted
+from reactor.client import operator
+from reactor.home import Home
+from reactor.policy.file import load_policy_file
+from reactor.policy.terms import Policy
+from signalstream.errors import BadInput
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    parser.epilog = "A new policy leaves deadlines that are already set as they are."
+    add = parser.add_argument
+    add("action", choices=("show", "apply"), help="print the policy in force, or log a file's")
+    add("file", nargs="?", type=Path, metavar="FILE", help="default: reactor.toml in the home")
+    add("--policy", type=Path, metavar="FILE", help="the same as FILE")
+    add_common(parser)
+
+
+def run(arguments: Namespace) -> int:
+    path = arguments.file or arguments.policy
+    if arguments.action == "apply":
+        return _apply(arguments, path or Home().policy_file)
+    if path:
+        raise BadInput("`policy show` takes no file. To log one: reactor policy apply FILE")
+    tables = read(arguments, lambda reading: reading.policy())
+    if arguments.json:
+        print_json(tables)
+    else:
+        sections = (
+            "\n".join([f"[{name}]", *(f"{key} = {_toml(value)}" for key, value in table.items())])
+            for name, table in _sections(tables)
+        )
+        say("\n\n".join(sections))
+    return 0
+
+
+def _apply(arguments: Namespace, path: Path) -> int:
+    policy, home = load_policy_file(path).policy, Home()
+    before, after = _settings(run_async(_replace(arguments, policy))), _settings(policy.as_tables())
+    changes = [
+        {"setting": name, "before": before.get(name), "after": after.get(name)}
+        for name in before | after
+        if before.get(name) != after.get(name)
+    ]
+    if arguments.json:
+        print_json({"changes": changes, "policy": policy.as_tables()})
+    else:
+        say(f"The policy of {path} is in force, with {counted(len(changes), 'change')}.")
+        for change in changes:
+            say(f"  {change['setting']}: {_toml(change['before'])} → {_toml(change['after'])}")
+    instance = home.instance()
+    is_overridden = home.policy_file.exists() and not home.policy_file.samefile(path)
+    if instance and instance.own_server and is_overridden:
+        warn(f"The next `reactor up` applies {home.policy_file} again. Change that file too.")
+    return 0
+
+
+async def _replace(arguments: Namespace, policy: Policy) -> dict[str, Any]:
+    async with connected(arguments) as client:
+        before = await client.policy()
+        if before != policy.as_tables():
+            await operator.apply_policy(client, policy)
+        return before
+
+
+def _sections(tables: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    yield "policy", tables["policy"]
+    for family in ("agents", "sources"):
+        for name, table in tables[family].items():
+            yield f"{family}.{name if re.fullmatch('[A-Za-z0-9_-]+', name) else _toml(name)}", table
+
+
+def _settings(tables: dict[str, Any]) -> dict[str, Any]:
+    return {f"{name}.{k}": v for name, table in _sections(tables) for k, v in table.items()}
+
+
+def _toml(value: object) -> str:
+    """A policy holds only texts, numbers and lists, which JSON and TOML write alike."""
+    if value is None:
+        return "the default"
+    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()

@@ -1,0 +1,48 @@
+"""`reactor rebuild`."""
+
+from argparse import ArgumentParser, Namespace
+from functools import partial
+
+from adapters.cli.options import add_common
+from adapters.cli.process import relax_garbage_collector, run_async
+from adapters.terminal.output import print_json, say
+from adapters.terminal.progress import ProgressBar
+from adapters.terminal.words import counted
+from reactor.home import Home
+from reactor.rebuild import Rebuild, rebuild
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    parser.epilog = "The new store replaces the old one. The reactor may be running or stopped."
+    parser.add_argument(
+        "--check", action="store_true", help="replace nothing, and exit 1 if the two differ"
+    )
+    add_common(parser)
+
+
+def run(arguments: Namespace) -> int:
+    relax_garbage_collector()
+    with ProgressBar() as bar:
+        progress = partial(bar.show, "Folding the log")
+        report = run_async(
+            rebuild(
+                Home(), progress, check=arguments.check, nats=arguments.nats, space=arguments.space
+            )
+        )
+    (print_json if arguments.json else _print_report)(report)
+    return 0 if report.identical or report.replaced else 1
+
+
+def _print_report(report: Rebuild) -> None:
+    messages = counted(report.messages, "log message")
+    say(f"Folded {messages} into {counted(report.obligations, 'obligation')}.")
+    if report.identical:
+        say(("The store matches the log.", "green"))
+    for difference in report.differences:
+        say((difference, "red"))
+    if report.replaced:
+        say("The new store replaces it.")
+    elif not report.identical:
+        say("To replace the store, run `reactor rebuild`.")
+    if report.set_aside:
+        say(f"The old one is kept as {report.set_aside}.")

@@ -1,0 +1,124 @@
+"""One obligation's story: what is owed, each step in order, and what would close it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from adapters.terminal.obligations import STATE_STYLES, print_obligations, standing
+from adapters.terminal.output import one_line, paragraph, say
+from adapters.terminal.table import note_rest
+from adapters.terminal.words import clock
+from reactor.explain import Explanation, Step, demands
+from reactor.obligation import Obligation
+
+_MAX_STEPS, _MAX_RELATED, _MAX_TEXT = 100, 20, 600
+_VERDICT_RULES = ("accepted", "rejected", "unverifiable")
+_INDENT = " " * 10
+_REST = "--json shows everything."
+
+Detail = tuple[str, object]
+
+
+def print_explanation(explanation: Explanation) -> None:
+    _print_head(explanation.obligation)
+    say(("\nHistory (UTC)", "bold"))
+    steps = explanation.steps
+    if len(steps) > _MAX_STEPS:
+        say((f"… {len(steps) - _MAX_STEPS:,} earlier steps. {_REST}", "dim"))
+    before = None
+    for step in steps[-_MAX_STEPS:]:
+        _print_step(step, before)
+        before = step
+    if related := explanation.related:
+        say(("\nRelated", "bold"))
+        print_obligations(related[:_MAX_RELATED])
+        note_rest(_MAX_RELATED, len(related), _REST)
+    say(("\nWhat would close it now", "bold"))
+    for way in explanation.closes_when:
+        paragraph(way, lead="- ")
+
+
+def _print_head(obligation: Obligation) -> None:
+    state = (standing(obligation), STATE_STYLES[obligation.state])
+    say((obligation.id, "bold"), f"  {obligation.kind}, ", state)
+    details: list[Detail] = [
+        ("owed by", obligation.agent),
+        ("owed to", obligation.sender),
+        ("thread", obligation.thread),
+        ("opened", clock(obligation.opened_at)),
+        ("due", obligation.due and obligation.ended_at is None and clock(obligation.due)),
+        ("request", obligation.text),
+        ("contract", obligation.contract and "\n".join(demands(obligation.contract))),
+        ("answer", obligation.answer),
+    ]
+    for label, value in details:
+        _print_detail("", label, value)
+
+
+def _print_step(step: Step, before: Step | None) -> None:
+    if before and before.at.date() != step.at.date():
+        say((f"{step.at:%Y-%m-%d}", "dim"))
+    now, change = (step.kind, step.state, step.reason), ""
+    if before is None or now != (before.kind, before.state, before.reason):
+        change = f"{step.kind}, {step.state}" + (f" ({step.reason})" if step.reason else "")
+    say(
+        (f"{step.at:%H:%M:%S}  ", "dim"),
+        (step.rule, "bold"),
+        (change and f" → {one_line(change)[:_MAX_TEXT]}", STATE_STYLES[step.state]),
+    )
+    paragraph(step.says, lead=_INDENT)
+    is_new_entry = before is None or before.entry != step.entry
+    for label, value in _details(step, is_new_entry):
+        _print_detail(_INDENT, label, value)
+
+
+def _details(step: Step, is_new_entry: bool) -> Iterator[Detail]:
+    entry = step.entry or {}
+    if is_new_entry and "type" not in entry and entry:
+        route = "".join(f" {key} {_shown(entry[key])}" for key in ("from", "to") if key in entry)
+        yield "signal", f"{entry['kind']}{route}, id {entry.get('id')}"
+        yield "at", entry.get("at")
+    if is_new_entry:
+        yield "text", entry.get("kind") != "received" and entry.get("text")
+        yield from ((key, entry.get(key)) for key in ("actions", "holder", "reason", "by"))
+        yield "to", "type" in entry and entry.get("to")
+    yield "refusal", step.refusal
+    if step.rule in _VERDICT_RULES and (verdict := entry.get("verdict")):
+        grade = verdict.get("error") or (
+            verdict.get("evidence") and f"evidence {verdict['evidence']}"
+        )
+        rule = verdict.get("rule") and f"by the rule {verdict['rule']}"
+        yield "verdict", ", ".join(filter(None, [verdict["outcome"], grade, rule]))
+        yield "detail", verdict.get("detail")
+        yield from _receipt(verdict.get("receipt") or {})
+
+
+def _receipt(receipt: dict[str, Any]) -> Iterator[Detail]:
+    """Any client can log a receipt, so no shape is taken for granted."""
+    for section, items in receipt.items():
+        for item in items if isinstance(items, list) else [items]:
+            match item:
+                case {"path": path, "before": before, "after": after}:
+                    result = item.get("result") or item.get("change")
+                    yield section, f"{path}: {result}, {_hash(before)} → {_hash(after)}"
+                case {"name": name, "exit_code": code}:
+                    ending = "did not start" if code is None else f"exit code {code}"
+                    yield section, f"{name}: {ending}"
+                case _:
+                    yield one_line(section), item
+
+
+def _hash(content: object) -> str:
+    return "absent" if content is None else str(content).rpartition(":")[2][:12]
+
+
+def _shown(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def _print_detail(indent: str, label: str, value: object) -> None:
+    if value:
+        text = _shown(value)
+        clipped = text if len(text) <= _MAX_TEXT else f"{text[:_MAX_TEXT]} […] {_REST}"
+        paragraph(clipped, lead=f"{indent}{label:9} ")
