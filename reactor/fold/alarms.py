@@ -71,14 +71,17 @@ def semantic_debt_reopened(ledger: Ledger, fact: Fact) -> None:
         known = [*matching.in_scope(ledger, fact), *matching.ended(ledger, signal)]
         works = matching.work_of(known, signal, agent)
         if signal.message is None:
-            works = sorted((work for work in works if work.opened_at <= fact.at), key=_age)[-1:]
+            earlier = (work for work in works if work.opened_at <= fact.at)
+            works = sorted(earlier, key=lambda work: (not work.chain, _age(work)))[-1:]
         elif not works:
             _debt_unless_ended(ledger, fact, signal.message, agent)
         # A delegated child is its parent's work, so it is reopened only if it alone is named.
         owners = {work.agent for work in works if not work.chain} or {w.agent for w in works}
         for owner in sorted(owners):
-            message = works[0].message
-            same = [r for r in known if (r.agent, r.message) == (owner, message) and r.kind in WORK]
+            # Work opened after the signal's `at` counts here, or the owner would owe it twice.
+            place = signal.thread, works[0].message
+            records = (*ledger.on_message(*place), *ledger.history.on_message(*place))
+            same = [record for record in records if record.agent == owner and record.kind in WORK]
             _reopen(ledger, fact, max(same, key=lambda r: (r.state not in FINAL, _age(r))))
 
 
@@ -88,6 +91,7 @@ def _age(record: Record) -> tuple[datetime, int]:
 
 def _reopen(ledger: Ledger, fact: Fact, latest: Record) -> None:
     if latest.state not in FINAL:
+        latest.disputed_at = max(fact.at, latest.disputed_at or fact.at)
         _mark_debt(ledger, fact, latest)
         return
     # A complaint that arrives late, but is older than the signal that answered it, is history.
@@ -120,6 +124,8 @@ def _debt_unless_ended(ledger: Ledger, fact: Fact, message: str, agent: str | No
     if ledger.policy.knows(agent):
         work = requests.new_work(ledger, fact, message, agent)
         work.kind, work.reason = "semantic_debt", signal.reason or "semantic_debt"
+        if signal.kind == "semantic_debt_reopened":
+            work.disputed_at = fact.at
         lifecycle.open_work(ledger, work, "semantic_debt")
     else:
         requests.misaddressed(ledger, fact, message, agent)

@@ -57,8 +57,8 @@ def report(ledger: Ledger, entry: Report) -> Result:
     is_accepted = entry.verdict is not None and entry.verdict.outcome == "accepted"
     if record.state != "reviewing" and not (is_accepted and entry.ending == "answered"):
         # The lease is over. Proven work still counts; nothing else may undo what happened since.
-        is_untouched = record.state == "queued" and entry.ending != "released"
-        if not is_untouched:
+        is_exhausted = record.state == "blocked" and record.reason == "attempts_exhausted"
+        if entry.ending == "released" or not (record.state == "queued" or is_exhausted):
             record.reported = record.fence
             ledger.note(record, "late_report")
             return Result(state=record.state)

@@ -28,7 +28,13 @@ def depends_on_verdict(ledger: Ledger, fact: Fact) -> bool:
     signal = fact.entry
     if signal.thread not in ledger.awaiting_verdict or signal.kind in _TIMESTAMPS:
         return False
-    if signal.kind == "closed" and signal.reason != "cancelled":
+    # A plain close touches only a queued request, which a verdict leaves only after a follow-up.
+    if (
+        signal.kind == "closed"
+        and signal.reason != "cancelled"
+        and len(ledger.unfollowed.get(signal.thread, ()))
+        == len(ledger.awaiting_verdict[signal.thread])
+    ):
         return False
     message = signal.message or (signal.id if signal.kind == "received" else None)
     if message is None:

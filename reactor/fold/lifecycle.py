@@ -1,5 +1,6 @@
 """The moves that facts, attempts, deadlines and operators share, with all that follows them."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from reactor.fold.ledger import Ledger
@@ -45,10 +46,19 @@ def open_work(ledger: Ledger, work: Record, rule: str) -> None:
     ledger.add(work)
     ledger.schedule(work, "stale_at", work.due)
     ledger.note(work, rule)
+    if earlier:
+        adopt_aides(ledger, work, earlier)
+
+
+def adopt_aides(ledger: Ledger, work: Record, earlier: Sequence[Record]) -> None:
+    """Ties the reviews and reconciliations that were opened before their work to it."""
     for aide in earlier:
         if aide.kind not in WORK and aide.parent is None and aide.about in (None, work.agent):
             aide.parent, aide.about, aide.text = work.id, work.agent, work.text
             ledger.note(aide, "work_found")
+            if aide.kind == "review":
+                work.went_stale = True
+                refresh_claimable(ledger, work)
             refresh_claimable(ledger, aide)
 
 
@@ -255,9 +265,10 @@ def _end(ledger: Ledger, record: Record, event: Event, rule: str, at: datetime) 
     if parent and parent.child == record.id:
         parent.child = None
         return parent
-    if parent and parent.kind in WORK and record.kind == "review" and parent.stale_at is None:
+    if parent and parent.kind in WORK and record.kind == "review":
         interval = doubled(ledger.policy.terms(parent.agent).stale_after, parent.reviews)
-        ledger.schedule(parent, "stale_at", record.ended_at + interval)
+        if parent.stale_at is None or record.ended_at + interval < parent.stale_at:
+            ledger.schedule(parent, "stale_at", record.ended_at + interval)
         ledger.note(parent, "review_ended")
     return None
 

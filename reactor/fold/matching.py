@@ -53,9 +53,17 @@ def keep_if_orphan(ledger: Ledger, fact: Fact) -> None:
     if signal.message is None:
         return
     for records in (ledger.on_message(signal.thread, signal.message), ended(ledger, signal)):
-        if any(record.kind in WORK or record.announced for record in records):
-            return
+        for record in records:
+            if record.announced or (record.kind in WORK and _concerns(signal, record.agent)):
+                return
     ledger.waiting.add_orphan(fact)
+
+
+def _concerns(signal: Signal, agent: str) -> bool:
+    """A debt opens one recipient's work early. Facts about the others wait for the request."""
+    if signal.kind in ("ack_received", "answered"):
+        return sent_by(signal, agent)
+    return addressed(signal, agent)
 
 
 def is_too_old(ledger: Ledger, fact: Fact, agent: str | None) -> bool:
@@ -66,9 +74,16 @@ def open_lone_aide(
     ledger: Ledger, fact: Fact, message: str | None, about: str | None, kind: Kind, reason: str
 ) -> None:
     """Opens, once, a review or reconciliation for which there is no work on record."""
+    if not has_had(ledger, fact.entry.thread, message, about, kind):
+        aide = lone_aide(ledger, fact, message, about, kind, reason)
+        ledger.add(aide)
+        ledger.note(aide, f"{kind}_opened")
+
+
+def lone_aide(
+    ledger: Ledger, fact: Fact, message: str | None, about: str | None, kind: Kind, reason: str
+) -> Record:
     signal, terms = fact.entry, ledger.policy.terms(about)
-    if has_had(ledger, signal.thread, message, about, kind):
-        return
     aide = Record(
         id=obligation_id(signal.thread, message, f"lone {kind} {about or ''}"),
         agent=terms.reviewer if kind == "review" else terms.ops,
@@ -85,8 +100,7 @@ def open_lone_aide(
         too_old=is_too_old(ledger, fact, about),
     )
     aide.claimable = lifecycle.is_claimable(ledger, aide)
-    ledger.add(aide)
-    ledger.note(aide, f"{kind}_opened")
+    return aide
 
 
 def has_had(

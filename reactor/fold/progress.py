@@ -34,7 +34,7 @@ def ack_received(ledger: Ledger, fact: Fact) -> None:
     signal = fact.entry
     found = False
     for record in matching.in_scope(ledger, fact):
-        if record.kind == "reconciliation" and matching.sent_by(signal, record.about):
+        if record.kind == "reconciliation" and _is_from_recipient(fact, record):
             _reconcile(ledger, fact, record)
         elif record.kind not in WORK:
             if signal.message and signal.sender == record.agent and record.state not in FINAL:
@@ -64,7 +64,8 @@ def answered(ledger: Ledger, fact: Fact) -> None:
         message = owed[0].message if owed else signal.message
         for record in records:
             if record.kind == "reconciliation":
-                if record.about in (None, signal.sender) and record.message in (None, message):
+                is_reply = signal.sender and _is_from_recipient(fact, record)
+                if is_reply and record.message in (None, message):
                     _reconcile(ledger, fact, record)
             elif record.kind in WORK and signal.message and not owed:
                 ledger.note(record, "answer_from_another")
@@ -116,6 +117,13 @@ def _reach(work: Record, fact: Fact) -> None:
         work.reached_at = fact.at
 
 
+def _is_from_recipient(fact: Fact, aide: Record) -> bool:
+    """Where the recipient is unknown, anyone may be it but the agent who owes the aide."""
+    if aide.about is None:
+        return fact.entry.sender != aide.agent
+    return matching.sent_by(fact.entry, aide.about)
+
+
 def _reconcile(ledger: Ledger, fact: Fact, aide: Record) -> None:
     # For an unknown recipient this is the request's only obligation, and no ACK may end that.
     if aide.opened_at <= fact.at and aide.state not in FINAL and not (aide.announced or aide.chain):
@@ -141,7 +149,9 @@ def _acknowledge(ledger: Ledger, fact: Fact, record: Record) -> None:
 
 
 def _answer(ledger: Ledger, fact: Fact, record: Record) -> None:
-    if record.kind == "reopened" and _predates_reopening(fact, record):
+    if (record.kind == "reopened" and _predates_reopening(fact, record)) or (
+        record.disputed_at is not None and fact.at < record.disputed_at
+    ):
         ledger.note(record, "answer_predates_reopening")
         return
     _reach(record, fact)

@@ -55,6 +55,8 @@ class Record(Obligation, kw_only=True, omit_defaults=True):
     """The agents who delegated it down to here."""
     child: str | None = None
     delegations: int = 0
+    disputed_at: datetime | None = None
+    """When a source reopened it before it had ended here. Earlier answers are the ones at fault."""
 
     def public(self) -> Obligation:
         return Obligation(**{name: getattr(self, name) for name in Obligation.__struct_fields__})

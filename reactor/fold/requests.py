@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from reactor.fold import lifecycle, matching, verdicts
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Fact, FollowUp, Record
-from reactor.obligation import FINAL, WORK, request_id
+from reactor.obligation import FINAL, WORK, obligation_id, request_id
 from signalstream.contract import Contract
 
 
@@ -24,12 +24,25 @@ def received(ledger: Ledger, fact: Fact) -> None:
 
 
 def misaddressed(ledger: Ledger, fact: Fact, message: str, agent: str | None) -> None:
-    reason = "unknown_recipient"
-    matching.open_lone_aide(ledger, fact, message, agent, "reconciliation", reason)
-    for aide in ledger.on_message(fact.entry.thread, message):
-        if aide.kind == "reconciliation" and aide.about == agent and aide.parent is None:
-            aide.announced, aide.reason, aide.text = True, reason, fact.entry.text or aide.text
+    """The reconciliation stands in for the request, so only one that is still queued will do."""
+    signal, reason = fact.entry, "unknown_recipient"
+    known = (
+        *ledger.on_message(signal.thread, message),
+        *ledger.history.on_message(signal.thread, message),
+    )
+    aides = [r for r in known if r.kind == "reconciliation" and not r.chain]
+    own_id = obligation_id(signal.thread, message, f"misaddressed {agent or ''}")
+    if any(aide.id == own_id or (aide.announced and aide.about == agent) for aide in aides):
+        return
+    for aide in aides:
+        if aide.about == agent and aide.parent is None and aide.state == "queued":
+            aide.announced, aide.reason, aide.text = True, reason, signal.text or aide.text
             ledger.changes.obligations[aide.id] = aide
+            return
+    aide = matching.lone_aide(ledger, fact, message, agent, "reconciliation", reason)
+    aide.id, aide.announced = own_id, True
+    ledger.add(aide)
+    ledger.note(aide, "reconciliation_opened")
 
 
 def adopt_orphans(ledger: Ledger, thread: str, message: str) -> None:
@@ -66,7 +79,11 @@ def _request(ledger: Ledger, fact: Fact, message: str, agent: str) -> None:
     elif fact.entry.expects_reply:
         lifecycle.open_work(ledger, work, "received")
     else:
+        earlier = ledger.on_message(work.thread, message)
         ledger.add(work)
+        if earlier:
+            # A notice cannot be stale, but it can still have failed to arrive.
+            lifecycle.adopt_aides(ledger, work, [r for r in earlier if r.kind == "review"])
         lifecycle.suppress(ledger, work, "no_reply_expected", "received", fact.at)
 
 
@@ -76,13 +93,14 @@ def _announce(ledger: Ledger, request: Record, known: list[Record]) -> None:
     if any(record.announced for record in known):
         return
     work = max(known, key=lambda record: (record.state not in FINAL, record.number))
-    has_contract = request.contract not in (None, Contract())
+    is_new_contract = request.contract not in (None, Contract(), work.contract)
     if work.state not in FINAL:
         _supply(ledger, work, request)
-    elif work.state == "completed" and has_contract:
+    elif work.state == "completed" and is_new_contract:
         final = replace(request, id=work.id)
-        reopened = lifecycle.reopen(ledger, final, "contract_arrived", work.ended_at or ledger.now)
-        reopened.too_old = request.too_old
+        at = max(work.ended_at or ledger.now, request.opened_at)
+        reopened = lifecycle.reopen(ledger, final, "contract_arrived", at)
+        reopened.too_old, reopened.due = request.too_old, request.due
         lifecycle.open_work(ledger, reopened, "reopened")
 
 

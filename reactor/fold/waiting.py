@@ -15,8 +15,11 @@ class WaitingRoom:
         self.held: dict[str, deque[Fact]] = {}
         self.changes: dict[int, tuple[Waiting, Fact] | None] = {}
         self._by_message: dict[tuple[str, str | None], deque[Fact]] = {}
+        self._is_in_order = True
 
     def add_orphan(self, fact: Fact) -> None:
+        if self.orphans and fact.number < next(reversed(self.orphans)):
+            self._is_in_order = False
         self.orphans[fact.number] = fact
         self._by_message.setdefault((fact.entry.thread, fact.entry.message), deque()).append(fact)
         self.changes[fact.number] = ("orphan", fact)
@@ -25,6 +28,9 @@ class WaitingRoom:
         return list(self._by_message.get((thread, message), ()))
 
     def drop_oldest_orphan(self) -> Fact:
+        # A fact that was held comes in late, and a restart would put it back in log order.
+        if not self._is_in_order:
+            self.orphans, self._is_in_order = OrderedDict(sorted(self.orphans.items())), True
         _, fact = self.orphans.popitem(last=False)
         key = (fact.entry.thread, fact.entry.message)
         self._by_message[key].popleft()
