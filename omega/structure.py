@@ -6,6 +6,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from omega.cpu_limit import OverLimit, cpu_limit
 from omega.replies import read_reply
 from signalstream.contract import Contract
 from signalstream.verdict import Error, Verdict
@@ -16,6 +17,7 @@ NO_JSON = "no_json"
 _MET = Verdict("accepted", evidence="structure", rule="json_contract_met")
 _ABSENT = object()
 _MAX_SHOWN = 200
+_SCHEMA_SECONDS = 2
 
 _FENCE_LINE = re.compile(r"^[ \t]*+(?:`{3,}+|~{3,}+)[^`\n]*+$", re.MULTILINE)
 _BLANK = re.compile(
@@ -232,8 +234,14 @@ def _validator(schema_json: str) -> Any:
 
 
 def _judge_schema(found: Any, schema: dict[str, Any]) -> Verdict:
+    import jsonschema  # noqa: F401  Loaded here, since the limit must not cut an import short.
+
     try:
-        fault = next(_validator(json.dumps(schema)).iter_errors(found), None)
+        with cpu_limit(_SCHEMA_SECONDS):
+            fault = next(_validator(json.dumps(schema)).iter_errors(found), None)
+    except OverLimit:
+        detail = f"The contract's schema took over {_SCHEMA_SECONDS} s on this reply. Simplify it."
+        return Verdict("unverifiable", rule="slow_schema", detail=detail)
     except Exception as broken:  # A user's schema can fail inside the library in any way.
         cause = _shown(str(broken).partition("\n")[0])
         detail = f"The contract's schema cannot be applied: {cause}. Mend it, then ask again."

@@ -3,6 +3,7 @@
 import ast
 import asyncio
 import json
+import sys
 from pathlib import Path
 from typing import get_args
 
@@ -103,3 +104,17 @@ async def test_no_action_completes_work_that_has_no_verdict(client, action):
     except Refused as refusal:
         assert refusal.name in ("nothing_to_overrule", "not_final")
     assert (await client.health()).completed == 0
+
+
+async def test_nothing_is_written_into_a_source(client, tmp_path):
+    source = tmp_path / "latest.json"
+    source.write_text(json.dumps(asked("m")))
+
+    def state():
+        return [(p, p.read_bytes(), p.stat().st_mtime_ns) for p in tmp_path.iterdir()]
+
+    before = state()
+    for command in ("readback", "emit"):
+        words = (sys.executable, "-m", "adapters.cli", command, source)
+        assert await (await asyncio.create_subprocess_exec(*words)).wait() == 0
+    assert (len(await client.queue()), state()) == (1, before)

@@ -38,6 +38,8 @@ COMMANDS = {
     "Maintain": {
         "policy": ("policy", "Show the policy in force, or log a new one"),
         "rebuild": ("rebuild", "Fold the log again, and compare it with the store"),
+        "backup": ("backup", "Save the log and the policy file in one archive"),
+        "restore": ("backup", "Start a home from a backup"),
     },
 }
 _BY_NAME = {name: found for section in COMMANDS.values() for name, found in section.items()}

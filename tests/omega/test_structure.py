@@ -174,6 +174,12 @@ def test_schemas(reply, schema, rule):
     assert (verdict.outcome == "unverifiable") == (rule == "broken_schema")
 
 
+def test_an_endless_pattern_is_stopped():
+    schema = {"properties": {"name": {"pattern": "^(a+)+$"}}}
+    verdict = judge_structure(f'{{"name": "{"a" * 80}!"}}', Contract(schema=schema))
+    assert (verdict.outcome, verdict.rule) == ("unverifiable", "slow_schema")
+
+
 @pytest.mark.timeout(10)
 def test_a_remote_reference_is_never_fetched():
     with socket.create_server(("127.0.0.1", 0)) as server:

@@ -1,0 +1,53 @@
+"""`reactor backup` and `reactor restore`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from adapters.cli.options import add_common, whole_number
+from adapters.cli.process import run_async
+from adapters.terminal.output import print_json, say
+from adapters.terminal.progress import ProgressBar
+from adapters.terminal.words import counted
+from reactor.backup import back_up, restore
+from reactor.home import Home
+from signalstream.errors import BadInput
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    parser.set_defaults(is_restore=name == "restore")
+    parser.add_argument("file", type=Path, metavar="FILE", help="the backup, a zip archive")
+    if name == "restore":
+        parser.epilog = "The reactor must be stopped, and the server must not have this log."
+        parser.add_argument(
+            "--replicas", type=whole_number(1, 5), metavar="N", help="copies on a cluster"
+        )
+    else:
+        parser.epilog = "It holds the log and reactor.toml. The reactor may be running or stopped."
+    add_common(parser)
+
+
+def run(arguments: Namespace) -> int:
+    file, home, copied = arguments.file, Home(), 0
+    with ProgressBar() as bar:
+
+        def on_chunk(size: int) -> None:
+            nonlocal copied
+            copied += size
+            bar.show(f"Copied {copied >> 20:,} MB", copied, None)
+
+        if not arguments.is_restore:
+            work = back_up(home, file, on_chunk, nats=arguments.nats, space=arguments.space)
+        elif arguments.space:
+            raise BadInput("A log is restored into the space it came from. Leave --space out.")
+        else:
+            work = restore(home, file, on_chunk, nats=arguments.nats, replicas=arguments.replicas)
+        manifest = run_async(work)
+    messages = f"{counted(manifest.messages, 'log message')} of the space {manifest.space}"
+    if arguments.json:
+        fields = {"file": str(file), "space": manifest.space, "taken_at": manifest.taken_at}
+        print_json(fields | {"messages": manifest.messages})
+    elif arguments.is_restore:
+        say(f"Restored {messages}. `reactor up --space {manifest.space}` folds them.")
+    else:
+        say(f"Saved {messages} to {file}.")
+    return 0
