@@ -27,7 +27,9 @@ class _FromLibraries(logging.Handler):
 def start_logs() -> None:
     processors: list[structlog.typing.Processor] = [structlog.processors.add_log_level, _cause]
     if is_terminal(sys.stderr):
-        readable = structlog.dev.ConsoleRenderer(colors=has_colour(sys.stderr), sort_keys=False)
+        readable = structlog.dev.ConsoleRenderer(
+            0, colors=has_colour(sys.stderr), sort_keys=False, pad_level=False
+        )
         processors += [structlog.processors.TimeStamper("%H:%M:%S", utc=False), _plain, readable]
     else:
         processors += [structlog.processors.TimeStamper("iso"), structlog.processors.JSONRenderer()]

@@ -51,11 +51,20 @@ def note(*parts: Part) -> None:
 
 
 def warn(text: str) -> None:
-    note(("warning: ", "yellow"), text)
+    _labelled("warning: ", "yellow", text)
 
 
 def complain(text: str) -> None:
-    note(("error: ", "red"), text)
+    _labelled("error: ", "red", text)
+
+
+def _labelled(label: str, style: Style, text: str) -> None:
+    if is_terminal(sys.stderr):
+        room = max(os.get_terminal_size(sys.stderr.fileno()).columns or 80, 40)
+        wrapper = textwrap.TextWrapper(room, break_long_words=False, break_on_hyphens=False)
+        lines = harmless(label + text).split("\n")
+        text = "\n".join(map(wrapper.fill, lines)).removeprefix(label)
+    note((label, style), text)
 
 
 def paragraph(text: str, *, lead: str = "", style: Style = "") -> None:

@@ -1,5 +1,6 @@
 """`reactor duty`."""
 
+import asyncio
 import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -59,11 +60,17 @@ def run(arguments: Namespace) -> int:
             f"No command was given. Write `reactor duty {shlex.quote(arguments.agent)} -- "
             f"COMMAND`, or set `runner` under [agents.{arguments.agent}] in {path}."
         )
-    return run_async(_serve(arguments, Command(program, workspace)))
+    try:
+        return run_async(_serve(arguments, Command(program, workspace)))
+    except asyncio.CancelledError:
+        return 1 if arguments.once else 0
 
 
 async def _serve(arguments: Namespace, command: Command) -> int:
     agent = arguments.agent
+    if task := asyncio.current_task():
+        # Connecting can wait long for a reactor that is starting.
+        on_stop_signals(task.cancel)
     async with connected(arguments) as client:
         loop = DutyLoop(
             client,

@@ -1,0 +1,54 @@
+import http.client
+import json
+import signal
+import socket
+
+import pytest
+
+from adapters.web import server
+from signalstream.errors import BadInput
+from tests.support.cli import cli, cli_json, json_lines, resident
+
+
+def get(web, path):
+    connection = http.client.HTTPConnection(web.removeprefix("http://"), timeout=10)
+    connection.request("GET", path)
+    response = connection.getresponse()
+    return response.status, json.load(response)
+
+
+def test_up_serves_probes_refuses_a_twin_and_stops_cleanly(home):
+    with resident("up", "--port", 0) as up:
+        web = up.started["web"]
+        assert get(web, "/healthz") == (200, {"status": "ok"})
+        assert get(web, "/readyz") == (200, {"status": "ready"})
+        (line,) = cli("up", "--port", web.rpartition(":")[2], code=2).stderr.splitlines()
+        assert f"already running in {home.path} (process {up.pid})" in line
+        asked = cli("ask", "builder", "Build it").stdout.strip()
+        up.send_signal(signal.SIGINT)
+        assert up.wait(20) == 0
+    stored = cli("queue")
+    assert asked[:8] in stored.stdout
+    assert "read from its store" in stored.stderr
+    cli("health", code=3)
+
+
+def test_kill_9_loses_nothing_that_was_acknowledged():
+    signals = [{"kind": "received", "thread": f"t{n}", "to": "builder"} for n in range(3000)]
+    with resident("up", "--port", 0) as up:
+        assert cli_json("emit", "-", stdin=json_lines(*signals))["accepted"] == 3000
+        up.kill()
+        up.wait()
+    with resident("up", "--port", 0):
+        assert [o["thread"] for o in cli_json("queue")] == [s["thread"] for s in signals]
+        assert cli_json("rebuild", "--check")["identical"]
+
+
+def test_only_the_default_port_falls_back(monkeypatch):
+    with socket.create_server((server.HOST, 0)) as taken:
+        port = taken.getsockname()[1]
+        monkeypatch.setattr(server, "DEFAULT_PORT", port)
+        with server.listen(None) as listener:
+            assert listener.getsockname()[1] != port
+        with pytest.raises(BadInput, match=f"{port}: Address already in use"):
+            server.listen(port)

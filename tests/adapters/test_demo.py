@@ -1,0 +1,44 @@
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from adapters.demo import stage, story
+from tests.support.cli import cli, until
+
+
+def processes_with(text):
+    def has_it(path):
+        try:
+            return text.encode() in path.read_bytes()
+        except OSError:
+            return False
+
+    return list(filter(has_it, Path("/proc").glob("[0-9]*/environ")))
+
+
+def test_the_demo_tells_its_story_and_leaves_nothing_behind(home, tmp_path):
+    settings = {"TMPDIR": str(tmp_path), "REACTOR_NATS": "not a URL", "REACTOR_SPACE": "no good"}
+    told = cli("demo", env=os.environ | settings).stdout
+    beats = [
+        "semantic_debt (ack_without_answer)",
+        "rejected (target_not_touched)",
+        "kill -9",
+        "accepted on attempt 2 (evidence: checked)",
+        "reconciliation for ops",
+        "review for reviewer (stale)",
+        "4 open, 2 completed",
+        "reactor duty",
+    ]
+    assert re.search(".*".join(map(re.escape, beats)), told, re.DOTALL), told
+    assert [*tmp_path.iterdir(), *home.path.iterdir()] == []
+    until(lambda: not processes_with(f"TMPDIR={tmp_path}"), seconds=5)
+
+
+async def test_the_demo_fails_if_an_agent_leaves_the_script(monkeypatch):
+    monkeypatch.setattr(stage, "agent_command", lambda name: ["echo", "REACTOR BLOCKED: no"])
+    with pytest.raises(stage.OffScript, match="the false claim to be rejected"):
+        async with stage.open_stage(story.POLICY) as opened:
+            await opened.start_reactor()
+            await story._false_claim(opened)
