@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from datetime import datetime
 from pathlib import Path
@@ -132,7 +132,11 @@ async def connect(
     """Connects to the reactor of `home` (default: `REACTOR_HOME`), or to the server at `nats`."""
     place, endpoint = Home(home), given_endpoint(nats)
     link = Link((lambda: endpoint) if endpoint else place.endpoint)
-    is_starting: Callable[[], bool] = (lambda: False) if endpoint else place.is_occupied
+
+    def is_starting() -> bool:
+        instance = None if endpoint else place.instance()
+        return bool(instance and instance.space == place.space(space) and place.is_occupied())
+
     await _open(link, None if endpoint else place)
     try:
         async with Tasks() as tasks:

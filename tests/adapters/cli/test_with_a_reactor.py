@@ -156,6 +156,11 @@ def test_policy_show_can_be_edited_and_applied(tmp_path):
     assert cli_json("policy", "show")["policy"]["ack_grace"] == "7m"
 
 
+def test_another_space_is_not_waited_for():
+    refusal = cli("queue", "--space", "other", code=3).stderr
+    assert "No reactor is running for the space 'other'" in refusal
+
+
 def test_health_and_a_capped_table():
     assert cli("health").stdout.startswith("ok: ")
     done = cli("sql", "FROM range(250)")
