@@ -21,6 +21,10 @@ def read_json_lines(stream: BufferedIOBase, name: str) -> Iterator[Batch]:
     for lines in _blocks_of_lines(stream):
         batch = Batch(name)
         if not number:
+            if lines[0].startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                batch.bad.append(BadLine(name, 1, "the file is UTF-16; save it as UTF-8"))
+                yield batch
+                return
             lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
         for number, line in enumerate(lines, start=number + 1):  # noqa: B020
             try:

@@ -110,7 +110,7 @@ def _print_done(done: list[Acted], selected: int, action: str) -> None:
     if not selected:
         say(f"Nothing to {action} matches.")
     elif len(done) > _MAX_LISTED:
-        say(f"{_DONE[action]} {counted(len(done), 'obligation')}. --json lists them.")
+        say(f"{_DONE[action]} {counted(len(done), 'obligation')}.")
     else:
         for result in done:
             opened = f", which opened {short(result.opened)}" if result.opened else ""
