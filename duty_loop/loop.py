@@ -96,6 +96,7 @@ class DutyLoop:
         session.before_close.add(self._leave)
         try:
             async with Tasks() as tasks:
+                tasks.spawn(self._desk.fail_when_denied())
                 await self._desk.open()
                 try:
                     with heartbeat(lambda: self._beat(tasks)):

@@ -1,6 +1,7 @@
 """How to reach a NATS server: its addresses, a credential and TLS files."""
 
 import re
+from collections import UserString
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -8,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 import msgspec
 
+from signalstream.credentials import read_credentials
 from signalstream.errors import BadInput
 from signalstream.private_file import write_private
 
@@ -78,6 +80,11 @@ class Endpoint(msgspec.Struct, frozen=True, omit_defaults=True):
         """The addresses, fit for a message or a log."""
         return ",".join(re.sub(r"(?s)^(\w+://)?.*@", r"\1", url) for url in self.urls)
 
+    @property
+    def login_name(self) -> str | None:
+        """The user in the URL, or else the one that the credentials file names."""
+        return self.user or (read_credentials(self.creds).user if self.creds else None)
+
     def __repr__(self) -> str:
         return f"Endpoint({self.shown!r})"
 
@@ -95,7 +102,7 @@ class Endpoint(msgspec.Struct, frozen=True, omit_defaults=True):
             "user": self.user,
             "password": self.password,
             "token": self.token,
-            "user_credentials": _readable(self.creds, "NATS credentials"),
+            "user_credentials": self.creds and UserString(read_credentials(self.creds).text),
             "tls": self._tls_context(),
         }
         return {name: value for name, value in options.items() if value is not None}

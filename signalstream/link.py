@@ -8,10 +8,10 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 import nats.errors
-from nats.aio.client import Client as Connection
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 
+from signalstream.connection import Connection
 from signalstream.endpoint import Endpoint
 from signalstream.errors import BadInput, ReactorError, Unavailable
 from signalstream.subjects import token
@@ -19,6 +19,11 @@ from signalstream.subjects import token
 Handler = Callable[[Msg], Awaitable[None]]
 INBOX_PREFIX = "_INBOX."
 _CONNECTION_ERRORS = (OSError, TimeoutError, nats.errors.Error)
+# A local server that has just restarted may refuse its old credential for a moment.
+_REFUSED_LOGINS = 10
+# A server that refuses a login hangs up, and the reset can overtake its reason.
+_TRIES_AFTER_RESET = 8
+_RESET = "it hung up during the login, as it does on a wrong credential or TLS certificate"
 
 
 class NoResponders(Unavailable):
@@ -45,14 +50,37 @@ class Link:
         self._reconnecting: asyncio.Task[None] | None = None
         self._closed = False
         self._last_error: Exception | None = None
+        self._on_denied: list[tuple[str, Callable[[Denied], None]]] = []
+        self._denial: Denied | None = None
+        """Why nothing can work on this link: a refused login, or a subscription it needs."""
         self.inbox = ""
         self.max_payload = 0
         self.server_version = ""
 
     async def open(self) -> None:
-        self.inbox = f"{INBOX_PREFIX}{token(self._locate().user or 'any')}.{secrets.token_hex(8)}"
+        user = self._locate().login_name or "any"
+        self.inbox = f"{INBOX_PREFIX}{token(user)}.{secrets.token_hex(8)}"
         self._handlers[f"{self.inbox}.reply.*"] = (self._on_reply, "")
         await self._connect()
+        # Deaf to replies, a client would take a write that was stored for one that was refused.
+        if connection := self._connection:
+            with contextlib.suppress(*_CONNECTION_ERRORS):
+                # Twice, because the first ping overtakes the subscription.
+                await connection.flush()
+                await connection.flush()
+        if self._denial:
+            await self.close()
+            raise self._denial
+
+    def on_denied(self, subject: str, callback: Callable[[Denied], None]) -> contextlib.ExitStack:
+        """Reports refusals of a subject that gets no reply, until the result is closed.
+
+        A subject that ends in a dot stands for all below it.
+        """
+        self._on_denied.append((subject, callback))
+        stack = contextlib.ExitStack()
+        stack.callback(self._on_denied.remove, (subject, callback))
+        return stack
 
     async def close(self) -> None:
         self._closed = True
@@ -93,10 +121,15 @@ class Link:
         try:
             await self._connection.publish(subject, body, reply)
         except _CONNECTION_ERRORS:
+            # nats-py skips its callback when it fails to flush to a connection that has broken.
+            if self._connection and self._connection.is_closed:
+                self._on_lost()
             return False
         return True
 
     async def request(self, subject: str, body: bytes, timeout: float) -> Msg:
+        if self._denial:
+            raise self._denial
         loop = asyncio.get_running_loop()
         reply = f"{self.inbox}.reply.{next(self._numbers)}"
         future: asyncio.Future[Msg] = loop.create_future()
@@ -134,21 +167,41 @@ class Link:
         self._last_error = error
         # A refused publish is reported only here; unreported, it would look like a time-out.
         text = str(error).lower().removeprefix("nats: ")
-        if "permissions violation" in text:
-            denied = Denied(f"The NATS server refused this user: {text}. Check its permissions.")
-            self._fail_requests(denied, lambda subject: f'"{subject.lower()}"' in text)
+        if "permissions violation" not in text:
+            return
+        denied = Denied(
+            f"The NATS server refused this user: {text}. "
+            "Connect as a user who may do that, or add the subject to this one's permissions."
+        )
+        self._fail_requests(denied, lambda subject: _names(text, subject))
+        callbacks = [call for subject, call in self._on_denied if _names(text, subject)]
+        for callback in callbacks:
+            callback(denied)
+        if not callbacks and "for subscription" in text:
+            self._deny_all(denied)
+
+    def _deny_all(self, denied: Denied) -> None:
+        self._denial = denied
+        self._fail_requests(denied, lambda _: True)
+        for _, callback in self._on_denied:
+            callback(denied)
 
     async def _connect(self) -> None:
         endpoint = self._locate()
         urls = list(endpoint.urls)
         secrets.SystemRandom().shuffle(urls)
+        causes = []
         for url in urls:
-            with contextlib.suppress(Unavailable):
-                return await self._connect_to(endpoint, url)
-        cause = str(self._last_error).removeprefix("nats: ") or "no answer in time"
-        if "authorization" in cause.lower():
-            raise Denied(f"The NATS server at {endpoint.shown} refused these credentials.")
-        raise Unavailable(f"Cannot reach the NATS server at {endpoint.shown}: {cause}")
+            for _ in range(_TRIES_AFTER_RESET):
+                with contextlib.suppress(Unavailable):
+                    return await self._connect_to(endpoint, url)
+                if not isinstance(self._last_error, ConnectionResetError | BrokenPipeError):
+                    cause = str(self._last_error).removeprefix("nats: ") or "no answer in time"
+                    break
+            else:
+                cause = _RESET
+            causes.append(cause)
+        raise _connection_failure(endpoint, "; ".join(dict.fromkeys(causes)))
 
     async def _connect_to(self, endpoint: Endpoint, url: str) -> None:
         connection = Connection()
@@ -169,11 +222,17 @@ class Link:
                 error_cb=self._on_error,
                 closed_cb=on_closed,
             )
+            if not connection.is_connected:
+                raise ConnectionResetError
         except _CONNECTION_ERRORS as error:
             if not isinstance(error, nats.errors.NoServersError):
                 self._last_error = error
+            # nats-py leaves the socket of a failed handshake open.
+            with contextlib.suppress(Exception):
+                async with asyncio.timeout(1):
+                    await connection.close()
             raise Unavailable(str(error)) from None
-        self._connection = connection
+        self._connection, self._denial = connection, None
         self.max_payload = connection.max_payload
         version = connection.connected_server_version
         self.server_version = f"{version.major}.{version.minor}.{version.patch}"
@@ -188,8 +247,31 @@ class Link:
             self._reconnecting = asyncio.create_task(self._reconnect())
 
     async def _reconnect(self) -> None:
-        for failures in itertools.count():
+        refusals = 0
+        # Not left to cancellation alone, which a `wait_for` in the handshake can swallow.
+        for failures in itertools.takewhile(lambda _: not self._closed, itertools.count()):
             await asyncio.sleep(min(0.02 * (failures + 1), 1.0))
-            with contextlib.suppress(ReactorError):
+            try:
                 await self._connect()
-                return
+                break
+            except Denied as denied:
+                refusals += 1
+                if refusals >= _REFUSED_LOGINS:
+                    self._deny_all(denied)
+            except ReactorError:
+                continue
+
+
+def _names(violation: str, subject: str) -> bool:
+    return f'"{subject.lower()}' + ("" if subject.endswith(".") else '"') in violation
+
+
+def _connection_failure(endpoint: Endpoint, cause: str) -> ReactorError:
+    if "authorization" in cause.lower():
+        return Denied(
+            f"The NATS server at {endpoint.shown} refused these credentials. "
+            "Check the user and password in the URL, or the file in REACTOR_NATS_CREDS."
+        )
+    if any(word in cause.lower() for word in ("ssl", "tls", "secure")):
+        cause += ". Check its TLS against REACTOR_NATS_CA, REACTOR_NATS_CERT and REACTOR_NATS_KEY."
+    return Unavailable(f"Cannot reach the NATS server at {endpoint.shown}: {cause}")

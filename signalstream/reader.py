@@ -10,6 +10,7 @@ import msgspec
 from nats.aio.msg import Msg
 
 from signalstream.errors import Halted, Unavailable
+from signalstream.link import Denied
 from signalstream.log import EPOCH, Log, Message, Position
 
 _PULL_MESSAGES = 1000
@@ -31,18 +32,24 @@ class Reader:
         self._news = asyncio.Event()
         self._silence: asyncio.TimerHandle | None = None
         self._gaps = 0
+        self._pulls = f"$JS.API.CONSUMER.MSG.NEXT.{log.stream}."
+        self._denials: list[Denied] = []
 
     async def __aenter__(self) -> Self:
+        self._listening = self._log.link.on_denied(self._pulls, self._denials.append)
         await self._log.link.subscribe(self._inbox, self._on_message)
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        self._listening.close()
         if self._silence:
             self._silence.cancel()
         await self._log.link.unsubscribe(self._inbox)
 
     async def read(self) -> list[Message]:
         """The next messages. Empty after a second or so with none, or with no server."""
+        if self._denials:
+            raise self._denials[0]
         if not self._arrived:
             self._news.clear()
             try:
@@ -104,7 +111,7 @@ class Reader:
             "max_bytes": max(_PULL_BYTES, 2 * log.link.max_payload),
             "expires": int(_PULL_SECONDS * _NANOSECONDS),
         }
-        subject = f"$JS.API.CONSUMER.MSG.NEXT.{log.stream}.{self._consumer}"
+        subject = f"{self._pulls}{self._consumer}"
         if not await log.link.publish(subject, msgspec.json.encode(pull), self._inbox):
             raise Unavailable("the connection to the NATS server is down")
         if self._silence:
@@ -133,6 +140,9 @@ class Reader:
 
     def _accept(self, message: Msg, sequence: int, nanoseconds: int) -> None:
         self._unpulled = max(self._unpulled - 1, 0)
+        if sequence <= self._position.sequence:
+            # A consumer on a replica that lags starts at that replica's end, not where asked.
+            return
         if sequence != self._position.sequence + 1:
             self._gaps += 1
             self._consumer = None

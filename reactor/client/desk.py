@@ -14,6 +14,7 @@ from reactor.fold.refusals import REFUSALS, Refusal
 from reactor.protocol import Poll, Told
 from signalstream.entries import DutyEntry
 from signalstream.errors import ReactorError, Unavailable
+from signalstream.link import Denied
 from signalstream.subjects import duty_lane
 
 
@@ -33,10 +34,17 @@ class Desk:
         """Set when a reactor answers a poll: something can be claimed."""
         self._session = session
         self._lane = duty_lane(agent)
+        self._polls = session.subjects.poll(agent)
         self._inbox = f"{session.link.inbox}.ready.{secrets.token_hex(4)}"
 
     async def open(self) -> None:
         await self._session.link.subscribe(self._inbox, self._on_ready)
+
+    async def fail_when_denied(self) -> None:
+        """A refused poll gets no reply, so the holder would take its queue for empty."""
+        denials: asyncio.Queue[Denied] = asyncio.Queue()
+        with self._session.link.on_denied(self._polls, denials.put_nowait):
+            raise await denials.get()
 
     async def close(self) -> None:
         await self._send(Poll(self.holder, leaving=True), "")
@@ -57,9 +65,7 @@ class Desk:
                 await asyncio.sleep(0.1)
 
     async def _send(self, poll: Poll, reply: str) -> None:
-        session = self._session
-        body = msgspec.json.encode(poll)
-        await session.link.publish(session.subjects.poll(self.agent), body, reply)
+        await self._session.link.publish(self._polls, msgspec.json.encode(poll), reply)
 
     async def _on_ready(self, message: Msg) -> None:
         # With no reactor, the server itself replies, with an empty message.

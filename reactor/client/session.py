@@ -1,7 +1,6 @@
 """One client's conversation with the log and the reactors: appends, results and reads."""
 
 import asyncio
-import contextlib
 import itertools
 import secrets
 import time
@@ -16,7 +15,7 @@ from reactor.tasks import Tasks
 from signalstream import errors
 from signalstream.entries import FORMAT_VERSION, Entry
 from signalstream.errors import BadInput, ReactorError, Unavailable
-from signalstream.link import NoResponders
+from signalstream.link import Denied, NoResponders
 from signalstream.log import Log
 from signalstream.wire import read_entry, write_entry
 from signalstream.writer import Writer
@@ -123,7 +122,10 @@ class Session:
         async def on_results(message: Msg) -> None:
             _deliver(untold, _read_told(message.data))
 
-        await self.link.subscribe(self.subjects.results(lane, self._caller), on_results)
+        subject = self.subjects.results(lane, self._caller)
+        # A user who may not hear the results is refused the write too, or asks for them below.
+        self.link.on_denied(subject, lambda _: None)
+        await self.link.subscribe(subject, on_results)
         self.tasks.spawn(self._ask_for_missed(lane, untold))
 
     async def _ask_for_missed(self, lane: str, untold: dict[str, asyncio.Future[Told]]) -> None:
@@ -133,9 +135,15 @@ class Session:
             await asyncio.sleep(0.5)
             if missed := [entry_id for entry_id in earlier if entry_id in untold][:5000]:
                 arguments = {"lane": lane, "entry_ids": missed}
-                with contextlib.suppress(ReactorError):
+                try:
                     results = await self.read(self.subjects.read("results"), list[Told], arguments)
                     _deliver(untold, results)
+                except Denied as denied:
+                    for future in untold.values():
+                        if not future.done():
+                            future.set_exception(denied)
+                except ReactorError:
+                    continue
 
 
 def _deliver(untold: dict[str, asyncio.Future[Told]], results: list[Told]) -> None:

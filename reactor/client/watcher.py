@@ -24,6 +24,7 @@ class Watcher:
         self._waiting: dict[str, list[asyncio.Future[Obligation]]] = {}
         self._unsent: list[str] = []
         self._is_listening = False
+        session.link.on_denied(session.subjects.watch, self._fail)
 
     async def wait(self, obligation_id: str) -> Obligation:
         future: asyncio.Future[Obligation] = asyncio.get_running_loop().create_future()
@@ -71,6 +72,12 @@ class Watcher:
             for future in self._waiting.get(obligation_id, ()):
                 if not future.done():
                     future.set_exception(_not_found(obligation_id))
+
+    def _fail(self, error: ReactorError) -> None:
+        for futures in self._waiting.values():
+            for future in futures:
+                if not future.done():
+                    future.set_exception(error)
 
     def _resolve(self, obligation: Obligation) -> None:
         for future in self._waiting.get(obligation.id, ()):

@@ -79,8 +79,7 @@ def test_no_way_of_printing_shows_a_secret(endpoint):
 def test_paths_become_absolute(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a.creds").touch()
-    options = Endpoint.parse("localhost", creds="a.creds").options()
-    assert options["user_credentials"] == str(tmp_path / "a.creds")
+    assert Endpoint.parse("localhost", creds="a.creds").creds == str(tmp_path / "a.creds")
 
 
 @pytest.mark.parametrize("option", ["creds", "tls_ca", "tls_cert"])
