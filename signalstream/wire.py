@@ -1,9 +1,10 @@
 """Bytes to entries and back. Nothing that a writer sends can make a decoder here crash."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from difflib import get_close_matches
+from functools import lru_cache, partial
 from hashlib import blake2b
 from typing import Any
 
@@ -97,31 +98,43 @@ def same_content(one: Signal | Entry, other: Signal | Entry) -> bool:
 def read_message(lane: str, body: bytes) -> list[Signal | Entry | Malformed]:
     """Every entry of one log message, each readable one kept whatever its neighbours are."""
     entries: list[Signal | Entry | Malformed] = []
+    read = _reader_of(lane)
     for raw in _split(body):
         try:
-            entries.append(read_entry(lane, raw))
+            entries.append(read(raw))
         except BadInput as error:
             entries.append(Malformed(str(error), bytes(raw)[:2000].decode(errors="replace")))
     return entries
 
 
 def read_entry(lane: str, raw: Raw) -> Signal | Entry:
+    return _reader_of(lane)(raw)
+
+
+@lru_cache(maxsize=1024)
+def _reader_of(lane: str) -> Callable[[Raw], Signal | Entry]:
     family, _, rest = lane.partition(".")
-    owner = name_of(rest)
-    if family == "fact" and owner and len(owner) <= MAX_NAME_LENGTH:
+    owner = name_of(rest) or ""
+
+    def fact(raw: Raw) -> Signal:
         signal = read_signal(raw, owner)
         if signal.source != owner:
             raise BadInput(f"misplaced: a signal of source {signal.source!r} on {lane}")
         return signal
-    if family == "duty" and owner:
+
+    def duty(raw: Raw) -> Entry:
         entry: AnyDutyEntry = _read_typed(raw, lane)
         if entry.agent != owner:
             raise BadInput(f"misplaced: an entry of agent {entry.agent!r} on {lane}")
         return entry
+
+    def nowhere(raw: Raw) -> Entry:
+        raise BadInput(f"misplaced: {lane} is none of fact.<source>, duty.<agent> and control")
+
     if lane == CONTROL:
-        control: AnyControlEntry = _read_typed(raw, lane)
-        return control
-    raise BadInput(f"misplaced: {lane} is none of fact.<source>, duty.<agent> and control")
+        return partial(_read_typed, lane=lane)
+    is_named = 0 < len(owner) <= MAX_NAME_LENGTH
+    return {"fact": fact, "duty": duty}.get(family, nowhere) if is_named else nowhere
 
 
 def _read_typed(raw: Raw, lane: str) -> Any:

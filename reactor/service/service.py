@@ -27,6 +27,7 @@ logger = structlog.get_logger()
 
 _STALLED_SECONDS = 3.0
 _REJECTIONS_LOGGED = 5
+_IMPORT_RATE = 20_000
 
 
 class Service:
@@ -39,6 +40,7 @@ class Service:
         self._progress = asyncio.Event()
         self.is_caught_up = False
         self._committing: asyncio.Task[None] | None = None
+        self._entries_seen = replica.ledger.counts.entries
         self._ticking: asyncio.Task[None] | None = None
 
     async def follow(self) -> None:
@@ -106,7 +108,10 @@ class Service:
 
     def _beat(self) -> None:
         self.callers.forget_the_silent()
-        if self.replica.is_dirty and _is_free(self._committing):
+        # At the rate of an import, commits start by size, which costs less.
+        entries, self._entries_seen = self._entries_seen, self.replica.ledger.counts.entries
+        is_importing = self._entries_seen - entries > _IMPORT_RATE
+        if self.replica.is_dirty and _is_free(self._committing) and not is_importing:
             self._committing = self.tasks.spawn(self.replica.commit())
         if self.is_caught_up and _is_free(self._ticking) and self._is_overdue():
             self._ticking = self.tasks.spawn(self._tick())

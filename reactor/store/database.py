@@ -64,6 +64,13 @@ class Database:
         with self.faults():
             return self._own_cursor().execute(SQL[name], parameters).fetchall()
 
+    def stream(self, name: str) -> Iterator[tuple[Any, ...]]:
+        """Rows that need never be in memory all at once."""
+        with self.faults(), self.cursor() as cursor:
+            cursor.execute(SQL[name])
+            while rows := cursor.fetchmany(2048):
+                yield from rows
+
     def column(self, name: str) -> Any:
         """A one-column result as a numpy array."""
         with self.faults():

@@ -4,54 +4,64 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from reactor.fold.history import MemoryHistory
 from reactor.fold.records import Logged, Record, Result
 from reactor.obligation import Obligation
 from reactor.store.database import Database
-from reactor.store.keys import KeySet, entry_key, id_key, message_key
-from signalstream.entries import AnyControlEntry, AnyDutyEntry, Entry
+from reactor.store.keys import KeySet, entry_key, id_key, message_key, sorted_keys
+from reactor.store.pages import EntryPage, FinalPage, json_array, read_logged, read_record
+from signalstream.entries import Entry
 from signalstream.signal import Signal
 from signalstream.wire import Malformed
 
-read_record = msgspec.json.Decoder(Record).decode
 read_obligation = msgspec.json.Decoder(Obligation).decode
-_read_signal = msgspec.json.Decoder(Signal).decode
-_read_entry = msgspec.json.Decoder(AnyDutyEntry | AnyControlEntry).decode
-_read_result = msgspec.json.Decoder(Result).decode
 _LOOKS_AT_THREAD = ("stale", "semantic_debt_reopened")
 _ROW_GROUP = 122_880
 
 LaneEntries = tuple[str, Sequence[Signal | Entry | Malformed]]
+Page = EntryPage | FinalPage
 
 
 class StoreHistory:
+    """A row is first an object in `_recent`, then on a page, and at last in the file."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
-        self.keys = KeySet(database.column("all_keys"))
-        self.pending = MemoryHistory()
-        self._committing = MemoryHistory()
+        self.committed_keys = KeySet(database.column("all_keys"))
+        self._recent = MemoryHistory()
+        self._pages: list[Page] = []
+        self._paged_keys = KeySet(np.empty(0, np.uint64))
         self._forget_fetched()
 
-    def begin_commit(self) -> MemoryHistory:
-        self._committing, self.pending = self.pending, MemoryHistory()
-        return self._committing
-
-    def end_commit(self) -> None:
-        """Call once the rows are in the file and their keys are in `keys`."""
-        self._committing = MemoryHistory()
+    def seal(self) -> list[Page]:
+        """Moves the recent rows onto pages, where they can be found until `drop_pages`."""
+        recent, self._recent = self._recent, MemoryHistory()
         self._forget_fetched()
+        pages: list[Page] = [EntryPage(list(recent.entries.values()))] if recent.entries else []
+        if recent.finals:
+            pages.append(FinalPage(list(recent.finals.values())))
+        for page in pages:
+            self._paged_keys.add(page.keys)
+        self._pages += pages
+        return pages
+
+    def drop_pages(self, count: int) -> None:
+        """Call once the oldest pages are in the file, and their keys in `committed_keys`."""
+        del self._pages[:count]
+        self._paged_keys = KeySet(np.concatenate([sorted_keys([]), *(p.keys for p in self._pages)]))
 
     def prefetch(self, batch: Iterable[LaneEntries]) -> None:
-        """Must come before the batch is folded, with no commit ending in between."""
+        """Must come before the batch is folded, with no sealing in between."""
         self._forget_fetched()
         identities: list[int] = []
-        threads = set()
+        messages, threads = self._messages, set()
         for lane, entries in batch:
             for entry in entries:
                 if isinstance(entry, Signal):
                     message = entry.message or (entry.id if entry.kind == "received" else None)
-                    self._messages.add((entry.thread, message))
+                    messages.add((entry.thread, message))
                     if message is None and entry.kind in _LOOKS_AT_THREAD:
                         threads.add(entry.thread)
                 elif isinstance(entry, Malformed):
@@ -60,40 +70,40 @@ class StoreHistory:
                     self._ids.add(obligation)
                 identities.append(entry_key(lane, entry.id))
         self._fetch_entries(identities)
-        self._fetch_finals([*(message_key(*m) for m in self._messages), *map(id_key, self._ids)])
+        self._fetch_finals([*(message_key(*m) for m in messages), *map(id_key, self._ids)])
         self._fetch_threads(threads)
 
     def remember(self, logged: Logged[Any]) -> Logged[Any] | None:
         identity = (logged.lane, logged.entry.id)
-        first = self._committing.entries.get(identity) or self._fetched.entries.get(identity)
-        if first is None:
-            first = self.pending.entries.setdefault(identity, logged)
+        if self._fetched.entries and identity in self._fetched.entries:
+            return self._fetched.entries[identity]
+        first = self._recent.entries.setdefault(identity, logged)
         return None if first is logged else first
 
     def archive(self, record: Record) -> None:
-        self.pending.archive(record)
+        self._recent.archive(record)
 
     def on_message(self, thread: str, message: str | None) -> Sequence[Record]:
         if (thread, message) not in self._messages:
             self._messages.add((thread, message))
             self._fetch_finals([message_key(thread, message)])
-        return [
-            *self.pending.on_message(thread, message),
-            *self._committing.on_message(thread, message),
-            *self._fetched.on_message(thread, message),
-        ]
+        recent = self._recent.on_message(thread, message)
+        return (
+            [*recent, *self._fetched.on_message(thread, message)]
+            if self._fetched.finals
+            else recent
+        )
 
     def in_thread(self, thread: str) -> Sequence[Record]:
         if thread not in self._threads:
             self._fetch_threads({thread})
-        layers = (self.pending, self._committing, self._fetched)
-        return [record for layer in layers for record in layer.in_thread(thread)]
+        return [*self._recent.in_thread(thread), *self._fetched.in_thread(thread)]
 
     def final(self, obligation: str) -> Record | None:
-        recent = self.pending.final(obligation) or self._committing.final(obligation)
-        if recent is None:
-            self.fetch_ids([obligation])
-        return recent or self._fetched.final(obligation)
+        if recent := self._recent.final(obligation):
+            return recent
+        self.fetch_ids([obligation])
+        return self._fetched.final(obligation)
 
     def fetch_ids(self, obligations: Iterable[str]) -> None:
         wanted = set(obligations) - self._ids
@@ -105,7 +115,7 @@ class StoreHistory:
         self._fetch_entries([entry_key(lane, entry_id) for entry_id in entry_ids])
         return {
             entry_id: logged.result or Result()
-            for layer in (self.pending, self._committing, self._fetched)
+            for layer in (self._recent, self._fetched)
             for entry_id in entry_ids
             if (logged := layer.entries.get((lane, entry_id)))
         }
@@ -116,36 +126,53 @@ class StoreHistory:
         self._threads: set[str] = set()
         self._ids: set[str] = set()
 
+    def _hits(self, keys: Sequence[int]) -> tuple[list[int], list[int]]:
+        """Those that are on a page, and those that are in the file."""
+        if not keys:
+            return [], []
+        wanted = sorted_keys(keys)
+        return self._paged_keys.present(wanted), self.committed_keys.present(wanted)
+
     def _fetch_entries(self, keys: Sequence[int]) -> None:
-        if keys and (hits := self.keys.present(keys)):
-            numbers = self._database.rows("entry_numbers", keys=_json(hits))
-            for logged in read_entries(self._database, [number for (number,) in numbers]):
-                self._fetched.remember(logged)
+        paged, committed = self._hits(keys)
+        found: list[Logged[Any]] = []
+        for page in self._pages if paged else ():
+            found += page.find(paged) if isinstance(page, EntryPage) else ()
+        if committed:
+            numbers = self._database.rows("entry_numbers", keys=json_array(committed))
+            found += read_entries(self._database, [number for (number,) in numbers])
+        for logged in found:
+            self._fetched.remember(logged)
 
     def _fetch_finals(self, keys: Sequence[int]) -> None:
-        if keys and (hits := self.keys.present(keys)):
-            self._keep(self._database.rows("final_numbers", keys=_json(hits)))
+        paged, committed = self._hits(keys)
+        for page in self._pages if paged else ():
+            self._keep(page.find(paged) if isinstance(page, FinalPage) else ())
+        if committed:
+            self._keep(self._committed_finals("final_numbers", keys=json_array(committed)))
 
     def _fetch_threads(self, threads: set[str]) -> None:
         if threads:
             self._threads |= threads
-            self._keep(self._database.rows("final_numbers_in_threads", threads=_json(threads)))
+            for page in self._pages:
+                self._keep(page.find_threads(threads) if isinstance(page, FinalPage) else ())
+            self._keep(
+                self._committed_finals("final_numbers_in_threads", threads=json_array(threads))
+            )
 
-    def _keep(self, numbers: list[tuple[Any, ...]]) -> None:
-        for (text,) in _by_numbers(self._database, "finals", [number for (number,) in numbers]):
-            record = read_record(text)
-            # A commit under way may already show in the file.
-            if record.id not in self._fetched.finals and record.id not in self._committing.finals:
+    def _committed_finals(self, query: str, **parameters: str) -> Iterator[Record]:
+        numbers = [number for (number,) in self._database.rows(query, **parameters)]
+        return (read_record(text) for (text,) in _by_numbers(self._database, "finals", numbers))
+
+    def _keep(self, records: Iterable[Record]) -> None:
+        for record in records:
+            # While a commit is under way, a row can be both on a page and in the file.
+            if record.id not in self._fetched.finals:
                 self._fetched.archive(record)
 
 
 def read_entries(database: Database, numbers: list[int]) -> Iterator[Logged[Signal | Entry]]:
-    for number, sequence, lane, logged_at, text, result in _by_numbers(
-        database, "entries", numbers
-    ):
-        entry = (_read_signal if lane.startswith("fact.") else _read_entry)(text)
-        outcome = _read_result(result) if result else None
-        yield Logged(number, sequence, lane, logged_at, logged_at, entry, outcome)
+    return (read_logged(*row) for row in _by_numbers(database, "entries", numbers))
 
 
 def _by_numbers(database: Database, query: str, numbers: list[int]) -> Iterator[tuple[Any, ...]]:
@@ -154,8 +181,4 @@ def _by_numbers(database: Database, query: str, numbers: list[int]) -> Iterator[
     for number in numbers:
         groups.setdefault(number // _ROW_GROUP, []).append(number)
     for group in groups.values():
-        yield from database.rows(query, low=min(group), high=max(group), numbers=_json(group))
-
-
-def _json(values: object) -> str:
-    return msgspec.json.encode(values).decode()
+        yield from database.rows(query, low=min(group), high=max(group), numbers=json_array(group))

@@ -21,6 +21,13 @@ def id_key(obligation: str) -> int:
     return xxh3_64_intdigest(obligation.encode())
 
 
+def sorted_keys(keys: Sequence[int]) -> Keys:
+    """In order, they are found with fewer cache misses."""
+    array = np.array(keys, np.uint64)
+    array.sort()
+    return array
+
+
 class KeySet:
     """Two sorted runs, at eight bytes a key. One thread may add while another asks."""
 
@@ -28,16 +35,14 @@ class KeySet:
         keys.sort()
         self._runs = (keys, keys[:0].copy())
 
-    def add(self, keys: Sequence[int]) -> None:
+    def add(self, keys: Keys) -> None:
         old, recent = self._runs
-        recent = _merged(recent, np.sort(np.array(keys, dtype=np.uint64)))
-        if len(recent) > max(len(old) // 16, 100_000):
+        recent = _merged(recent, np.sort(keys))
+        if len(recent) > max(len(old) // 16, 30_000):
             old, recent = _merged(old, recent), recent[:0].copy()
         self._runs = (old, recent)
 
-    def present(self, keys: Sequence[int]) -> list[int]:
-        wanted = np.array(keys, dtype=np.uint64)
-        wanted.sort()
+    def present(self, wanted: Keys) -> list[int]:
         found: list[int] = []
         for run in self._runs:
             if len(run):

@@ -1,22 +1,21 @@
-"""Turns the fold's changes into one commit, and a store's rows back into a fold."""
+"""Gathers the fold's changes into one commit, and turns a store's rows back into a fold."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
-from reactor.fold.history import MemoryHistory
-from reactor.fold.ledger import BEGINNING, Ledger
+from reactor.fold.ledger import BEGINNING, Ledger, by_number
 from reactor.fold.records import Changes, Counts, Fact
 from reactor.obligation import FINAL
 from reactor.policy.terms import read_policy
 from reactor.store.database import Database, Statement
-from reactor.store.history import read_record
-from reactor.store.keys import entry_key, id_key, message_key
+from reactor.store.history import Page
+from reactor.store.pages import PAGE_ROWS, json_array, json_lines, read_record, steps_statement
 from signalstream.log import Position
 
-_encoder = msgspec.json.Encoder()
+T = TypeVar("T")
 
 
 class Checkpoint(msgspec.Struct):
@@ -27,11 +26,6 @@ class Checkpoint(msgspec.Struct):
     policy: dict[str, Any] = {}
 
 
-class Commit(msgspec.Struct):
-    statements: list[Statement] = []
-    keys: list[int] = []
-
-
 def read_checkpoint(database: Database) -> Checkpoint:
     return msgspec.json.decode(database.rows("checkpoint")[0][1], type=Checkpoint)
 
@@ -40,80 +34,70 @@ def restore(database: Database, checkpoint: Checkpoint, ledger: Ledger) -> None:
     ledger.now, ledger.counts = checkpoint.now, msgspec.structs.replace(checkpoint.counts)
     if checkpoint.counts.policies:
         ledger.policy = read_policy(checkpoint.policy)
-    for (text,) in database.rows("open_records"):
-        ledger.restore(read_record(text))
+    for record in sorted(
+        (read_record(text) for (text,) in database.stream("open_records")), key=by_number
+    ):
+        ledger.restore(record)
     read_fact = msgspec.json.Decoder(Fact).decode
     for why, text in database.rows("waiting_facts"):
         (ledger.waiting.add_orphan if why == "orphan" else ledger.waiting.hold)(read_fact(text))
     ledger.waiting.changes.clear()
 
 
-def prepare_commit(
-    changes: Changes, history: MemoryHistory, before: Checkpoint, after: Checkpoint
-) -> Commit:
-    """Encodes everything now: the fold goes on changing these objects while DuckDB writes."""
-    commit = Commit()
-    commit.statements += _entries(history, commit.keys)
-    commit.statements += _obligations(changes, before.counts.opened, commit.keys)
-    commit.statements += _waiting(changes, before.counts.entries)
-    if changes.steps:
-        names = ("obligation", "entry", "logged_at", "rule", "kind", "state", "reason")
-        columns = dict(zip(names, map(_array, zip(*changes.steps, strict=True)), strict=True))
-        numbering = {"first": before.steps + 1, "count": len(changes.steps)}
-        commit.statements.append(("append_steps", columns | numbering))
-    if changes.rejections:
-        commit.statements.append(("append_quarantine", {"rejection": _lines(changes.rejections)}))
-    commit.statements.append(("save_checkpoint", {"record": _encoder.encode(after).decode()}))
-    return commit
+class Commit:
+    """All that has changed since the checkpoint `before`."""
 
+    def __init__(self, before: Checkpoint) -> None:
+        self.before = before
+        self.pages: list[Page] = []
+        self.statements: list[Statement] = []
+        self.steps = before.steps
+        self._changes = Changes()
+        self._replaced: set[int] = set()
 
-def _entries(history: MemoryHistory, all_keys: list[int]) -> Iterator[Statement]:
-    rows = history.entries.values()
-    if not rows:
-        return
-    keys = [entry_key(lane, entry_id) for lane, entry_id in history.entries]
-    all_keys += keys
-    columns = {
-        "number": _array([row.number for row in rows]),
-        "sequence": _array([row.sequence for row in rows]),
-        "lane": _array([row.lane for row in rows]),
-        "logged_at": _array([row.logged_at for row in rows]),
-        "key": _array(keys),
-        "entry": _lines([row.entry for row in rows]),
-        "result": _lines([row.result for row in rows]),
-    }
-    yield "append_entries", columns
+    def add(self, changes: Changes, pages: list[Page]) -> None:
+        """Final obligations come on the pages. Open ones may change again, so they wait."""
+        self.pages += pages
+        self.statements += [statement for page in pages for statement in page.statements()]
+        for steps in _in_pages(changes.steps, 4 * PAGE_ROWS):
+            self.statements.append(steps_statement(steps, self.steps + 1))
+            self.steps += len(steps)
+        still_open, stored = self._changes.obligations, self.before.counts.opened
+        for record in changes.obligations.values():
+            if record.number <= stored:
+                self._replaced.add(record.number)
+            if record.state in FINAL:
+                still_open.pop(record.id, None)
+            else:
+                still_open[record.id] = record
+        self._changes.waiting |= changes.waiting
+        self._changes.rejections += changes.rejections
 
-
-def _obligations(changes: Changes, stored: int, all_keys: list[int]) -> Iterator[Statement]:
-    records = changes.obligations.values()
-    if replaced := [record.number for record in records if record.number <= stored]:
-        yield "drop_open", {"number": _array(replaced)}
-    if still_open := [record for record in records if record.state not in FINAL]:
-        yield "append_open", {"record": _lines(still_open)}
-    if finals := [record for record in records if record.state in FINAL]:
-        ids = [id_key(record.id) for record in finals]
-        messages = [message_key(record.thread, record.message) for record in finals]
-        all_keys += ids + messages
-        keys = {"id_key": _array(ids), "message_key": _array(messages)}
-        yield "append_final", {"record": _lines(finals)} | keys
+    def finish(self, after: Checkpoint) -> None:
+        """Encodes the rest now: the fold goes on changing these objects while DuckDB writes."""
+        changes, self._changes = self._changes, Changes()
+        statements = self.statements
+        if self._replaced:
+            statements.append(("drop_open", {"number": json_array(self._replaced)}))
+        for records in _in_pages(list(changes.obligations.values()), PAGE_ROWS):
+            statements.append(("append_open", {"record": json_lines(records)}))
+        statements += _waiting(changes, self.before.counts.entries)
+        for rejections in _in_pages(changes.rejections, PAGE_ROWS):
+            statements.append(("append_quarantine", {"rejection": json_lines(rejections)}))
+        statements.append(("save_checkpoint", {"record": json_array(after)}))
 
 
 def _waiting(changes: Changes, stored: int) -> Iterator[Statement]:
     if replaced := [number for number in changes.waiting if number <= stored]:
-        yield "drop_waiting", {"number": _array(replaced)}
-    if waiting := [waiting for waiting in changes.waiting.values() if waiting]:
+        yield "drop_waiting", {"number": json_array(replaced)}
+    for waiting in _in_pages(list(filter(None, changes.waiting.values())), PAGE_ROWS):
         columns = {
-            "number": _array([fact.number for _, fact in waiting]),
-            "why": _array([why for why, _ in waiting]),
-            "fact": _lines([fact for _, fact in waiting]),
+            "number": json_array([fact.number for _, fact in waiting]),
+            "why": json_array([why for why, _ in waiting]),
+            "fact": json_lines([fact for _, fact in waiting]),
         }
         yield "append_waiting", columns
 
 
-def _array(values: object) -> str:
-    return _encoder.encode(values).decode()
-
-
-def _lines(values: Iterable[object]) -> str:
-    return str(memoryview(_encoder.encode_lines(values))[:-1], "utf-8")
+def _in_pages(rows: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))

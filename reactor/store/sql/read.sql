@@ -5,7 +5,7 @@ SELECT count(*) FROM duckdb_tables() WHERE schema_name = 'store' AND table_name 
 SELECT format, record FROM store.checkpoint;
 
 -- name: open_records
-SELECT record FROM store.open_obligations ORDER BY number;
+SELECT record FROM store.open_obligations;
 
 -- name: waiting_facts
 SELECT why, fact FROM store.waiting ORDER BY number;
@@ -21,7 +21,7 @@ SELECT number FROM store.entries WHERE key IN (SELECT unnest(from_json($keys, '[
 
 -- name: entries
 SELECT number, sequence, lane, logged_at, entry, result
-FROM store.entries
+FROM store.entries JOIN store.messages USING (sequence)
 WHERE number BETWEEN $low AND $high AND number IN (SELECT unnest(from_json($numbers, '["BIGINT"]')));
 
 -- name: final_numbers
@@ -58,6 +58,7 @@ FROM store.quarantine WHERE sequence BETWEEN $first AND $last ORDER BY number;
 -- Equal for two stores that hold the same rows, however their commits were cut.
 SELECT 'obligations', count(*), sum(hash(t))::VARCHAR FROM store.obligations AS t
 UNION ALL SELECT 'entries', count(*), sum(hash(t))::VARCHAR FROM store.entries AS t
+UNION ALL SELECT 'messages', count(*), sum(hash(t))::VARCHAR FROM store.messages AS t
 UNION ALL SELECT 'steps', count(*), sum(hash(t))::VARCHAR FROM store.steps AS t
 UNION ALL SELECT 'waiting', count(*), sum(hash(t))::VARCHAR FROM store.waiting AS t
 UNION ALL SELECT 'quarantine', count(*), sum(hash(t))::VARCHAR FROM store.quarantine AS t

@@ -7,12 +7,17 @@ CREATE SCHEMA store;
 CREATE TABLE store.checkpoint (format INTEGER NOT NULL, record VARCHAR NOT NULL);
 INSERT INTO store.checkpoint VALUES (1, '{}');
 
+-- Each log message that holds one of the entries below.
+CREATE TABLE store.messages (
+    sequence BIGINT NOT NULL,
+    lane VARCHAR NOT NULL,
+    logged_at TIMESTAMPTZ NOT NULL
+);
+
 -- Every distinct valid entry, in log order.
 CREATE TABLE store.entries (
     number BIGINT NOT NULL,
     sequence BIGINT NOT NULL,
-    lane VARCHAR NOT NULL,
-    logged_at TIMESTAMPTZ NOT NULL,
     key UBIGINT NOT NULL USING COMPRESSION uncompressed,
     entry VARCHAR NOT NULL USING COMPRESSION zstd,
     result VARCHAR

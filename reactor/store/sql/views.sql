@@ -23,7 +23,7 @@ FROM store.obligations;
 
 CREATE OR REPLACE VIEW entries AS
 SELECT number, sequence, lane, logged_at, entry::JSON AS entry, result::JSON AS result
-FROM store.entries;
+FROM store.entries JOIN store.messages USING (sequence);
 
 CREATE OR REPLACE VIEW signals AS
 SELECT
@@ -43,7 +43,7 @@ SELECT
     entry ->> '$.text' AS text,
     entry ->> '$.reason' AS reason,
     entry -> '$."$unknown"' AS unknown_fields
-FROM store.entries
+FROM store.entries JOIN store.messages USING (sequence)
 WHERE starts_with(lane, 'fact.');
 
 CREATE OR REPLACE VIEW steps AS

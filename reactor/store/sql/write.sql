@@ -1,13 +1,18 @@
 -- A commit's statements. Rows arrive a column at a time, as JSON arrays or as JSON lines:
 -- binding them one by one costs a thousand times more.
 
+-- name: append_messages
+INSERT INTO store.messages
+SELECT
+    unnest(from_json($sequence, '["BIGINT"]')),
+    unnest(from_json($lane, '["VARCHAR"]')),
+    unnest(from_json($logged_at, '["TIMESTAMPTZ"]'));
+
 -- name: append_entries
 INSERT INTO store.entries
 SELECT
     unnest(from_json($number, '["BIGINT"]')),
     unnest(from_json($sequence, '["BIGINT"]')),
-    unnest(from_json($lane, '["VARCHAR"]')),
-    unnest(from_json($logged_at, '["TIMESTAMPTZ"]')),
     unnest(from_json($key, '["UBIGINT"]')),
     unnest(string_split($entry, chr(10))),
     nullif(unnest(string_split($result, chr(10))), 'null');
