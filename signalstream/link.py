@@ -3,7 +3,10 @@
 import asyncio
 import contextlib
 import itertools
+import logging
+import math
 import secrets
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -21,9 +24,14 @@ INBOX_PREFIX = "_INBOX."
 _CONNECTION_ERRORS = (OSError, TimeoutError, nats.errors.Error)
 # A local server that has just restarted may refuse its old credential for a moment.
 _REFUSED_LOGINS = 10
+# Longer than a cluster takes to choose a leader.
+_CUT_OFF_SECONDS = 12.0
 # A server that refuses a login hangs up, and the reset can overtake its reason.
 _TRIES_AFTER_RESET = 8
 _RESET = "it hung up during the login, as it does on a wrong credential or TLS certificate"
+
+# The way nats-py starts TLS makes asyncio warn, to no purpose, at each end of a connection.
+logging.getLogger("asyncio").addFilter(lambda line: "from eof_received()" not in str(line.msg))
 
 
 class NoResponders(Unavailable):
@@ -53,6 +61,8 @@ class Link:
         self._on_denied: list[tuple[str, Callable[[Denied], None]]] = []
         self._denial: Denied | None = None
         """Why nothing can work on this link: a refused login, or a subscription it needs."""
+        self._url, self.is_clustered = "", False
+        self._first_doubt = self._last_doubt = -math.inf
         self.inbox = ""
         self.max_payload = 0
         self.server_version = ""
@@ -144,6 +154,20 @@ class Link:
             timer.cancel()
             del self._requests[reply]
 
+    def doubt(self) -> None:
+        """Notes that the log or the reactors were out of reach. If that lasts, it moves on.
+
+        A server that is cut off from its cluster still answers pings, and would keep its clients.
+        """
+        now = time.monotonic()
+        if now - self._last_doubt > _CUT_OFF_SECONDS / 2:
+            self._first_doubt = now
+        self._last_doubt = now
+        is_lasting = now - self._first_doubt > _CUT_OFF_SECONDS
+        if is_lasting and self.is_clustered and self._connection:
+            self._first_doubt = now
+            self._on_lost(abandoned=self._connection)
+
     def _time_out(self, reply: str) -> None:
         subject, future = self._requests[reply]
         if not future.done():
@@ -190,6 +214,9 @@ class Link:
         endpoint = self._locate()
         urls = list(endpoint.urls)
         secrets.SystemRandom().shuffle(urls)
+        # The server that was just lost is the least likely to work.
+        urls.sort(key=lambda url: url == self._url)
+        self.is_clustered = len(urls) > 1
         causes = []
         for url in urls:
             for _ in range(_TRIES_AFTER_RESET):
@@ -228,25 +255,25 @@ class Link:
             if not isinstance(error, nats.errors.NoServersError):
                 self._last_error = error
             # nats-py leaves the socket of a failed handshake open.
-            with contextlib.suppress(Exception):
-                async with asyncio.timeout(1):
-                    await connection.close()
+            await _hang_up(connection)
             raise Unavailable(str(error)) from None
-        self._connection, self._denial = connection, None
+        self._connection, self._url, self._denial = connection, url, None
         self.max_payload = connection.max_payload
         version = connection.connected_server_version
         self.server_version = f"{version.major}.{version.minor}.{version.patch}"
         for subject, (handler, group) in list(self._handlers.items()):
             await self.subscribe(subject, handler, group)
 
-    def _on_lost(self) -> None:
+    def _on_lost(self, abandoned: Connection | None = None) -> None:
         self._connection = None
         self._subscriptions.clear()
         self._fail_requests(Unavailable("the connection to the NATS server broke"), lambda _: True)
         if not self._closed:
-            self._reconnecting = asyncio.create_task(self._reconnect())
+            self._reconnecting = asyncio.create_task(self._reconnect(abandoned))
 
-    async def _reconnect(self) -> None:
+    async def _reconnect(self, abandoned: Connection | None) -> None:
+        if abandoned:
+            await _hang_up(abandoned)
         refusals = 0
         # Not left to cancellation alone, which a `wait_for` in the handshake can swallow.
         for failures in itertools.takewhile(lambda _: not self._closed, itertools.count()):
@@ -260,6 +287,12 @@ class Link:
                     self._deny_all(denied)
             except ReactorError:
                 continue
+
+
+async def _hang_up(connection: Connection) -> None:
+    with contextlib.suppress(Exception):
+        async with asyncio.timeout(1):
+            await connection.close()
 
 
 def _names(violation: str, subject: str) -> bool:

@@ -12,6 +12,7 @@ from signalstream.link import Link, NoResponders
 from signalstream.subjects import check_space
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_CLUSTER_UNAVAILABLE = 10008
 _STREAM_NOT_FOUND = 10059
 _MESSAGE_NOT_FOUND = 10037
 _REQUEST_SECONDS = 2.0
@@ -56,14 +57,23 @@ class Log:
     async def request(
         self, subject: str, payload: bytes, seconds: float = _REQUEST_SECONDS
     ) -> dict[str, Any]:
-        reply = await self.link.request(subject, payload, seconds)
+        try:
+            reply = await self.link.request(subject, payload, seconds)
+        except Unavailable:
+            self.link.doubt()
+            raise
         fields: dict[str, Any] = msgspec.json.decode(reply.data)
         if "error" in fields:
+            if fields["error"].get("err_code") == _CLUSTER_UNAVAILABLE:
+                self.link.doubt()
             raise JetStreamError(fields["error"])
         return fields
 
-    async def ensure(self, replicas: int = 1) -> None:
-        """Creates the stream if it is missing, and refuses one that would drop history."""
+    async def ensure(self, replicas: int = 1) -> int:
+        """Creates the stream if it is missing, and refuses one that would drop history.
+
+        Returns how many replicas it has.
+        """
         try:
             config = (await self.api(f"STREAM.INFO.{self.stream}"))["config"]
         except JetStreamError as error:
@@ -87,6 +97,7 @@ class Log:
                 f"The stream {self.stream} is set to drop old messages, and the log must keep "
                 "them all. Give it limits retention, discard new and no max_age."
             )
+        return int(config["num_replicas"])
 
     async def extent(self) -> Extent | None:
         """How far the log reaches now; None if there is no stream."""
@@ -116,7 +127,8 @@ class Log:
 
         A time-out may have been stored all the same. Sending again is safe: the fold dedupes.
         """
-        deadline = time.monotonic() + patience
+        # A cluster needs time to choose a leader, and a client to leave a server that froze.
+        deadline = time.monotonic() + patience * (3 if self.link.is_clustered else 1)
         while True:
             try:
                 return int((await self.request(self.prefix + lane, body))["seq"])

@@ -65,10 +65,11 @@ class Reader:
     async def check(self) -> None:
         """Halts unless the log still holds the message last read, and all after it."""
         problem = await self._problem()
-        if problem:
-            # A cluster that is changing leaders can answer wrongly for a moment.
-            await asyncio.sleep(1)
-            problem = await self._problem()
+        # A cluster that is changing leaders can answer wrongly for a while.
+        for _ in range(10 if self._log.link.is_clustered else 1):
+            if problem:
+                await asyncio.sleep(1)
+                problem = await self._problem()
         if problem:
             raise Halted(
                 f"The log {self._log.stream} {problem}. Nothing was changed. Restore the log from "

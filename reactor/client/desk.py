@@ -71,3 +71,5 @@ class Desk:
         # With no reactor, the server itself replies, with an empty message.
         if message.data:
             self.ready.set()
+        else:
+            self._session.link.doubt()

@@ -62,6 +62,7 @@ class Watcher:
 
     async def _on_settled(self, message: Msg) -> None:
         if not message.data:
+            self._session.link.doubt()
             return
         settled = _read_settled(message.data)
         for obligation in settled.obligations:

@@ -150,7 +150,9 @@ class _Run:
         for tries_left in reversed(range(_CLUSTER_SECONDS * 2 if is_clustered else 2)):
             try:
                 await Reader(self.log, replica.position).check()
-                await self.log.ensure(self.reactor.replicas)
+                if (found := await self.log.ensure(self.reactor.replicas)) < self.reactor.replicas:
+                    remedy = "Raise it with `nats stream edit --replicas`."
+                    logger.warning("too_few_replicas", replicas=found, remedy=remedy)
                 return
             except Unavailable:
                 if not tries_left:

@@ -4,15 +4,18 @@ import itertools
 
 import pytest
 
+from duty_loop import DutyLoop
 from reactor import Contract, Unavailable, connect
 from reactor.backup import back_up, restore
 from reactor.home import Home
 from reactor.protocol import Fingerprint
-from tests.deploy.servers import Cluster, Resident
+from tests.deploy.servers import Cluster, Resident, Server, free_ports
 from tests.support.running import RunningReactor, eventually
+from tests.support.signals import tangled_history
 
 UP = ("up", "--port", "0", "--replicas", "3")
-DUTY = ("duty", "builder", "--concurrency", "4", "--", "sh", "-c", """echo '{"status": "ok"}'""")
+AGENT = """echo "$REACTOR_OBLIGATION" >> "$0"; echo '{"status": "ok"}'"""
+DUTY = ("duty", "builder", "--concurrency", "4", "--", "sh", "-c", AGENT)
 
 
 @pytest.fixture
@@ -56,6 +59,11 @@ async def placement(client):
         return found if found.get("leader") and len(current) == 2 else None
 
 
+async def has_chosen_a_leader(client):
+    with contextlib.suppress(Unavailable):
+        return await client._session.log.extent() is None
+
+
 async def fingerprint(client, resident):
     session, instance = client._session, Home(resident.home).instance()
     return await session.read(session.subjects.instance(instance.id, "state"), Fingerprint, {})
@@ -63,7 +71,8 @@ async def fingerprint(client, resident):
 
 async def test_nothing_is_lost_or_done_twice_when_the_leader_and_a_reactor_die(cluster, tmp_path):
     reactors = [Resident(tmp_path / f"up{n}", cluster, "reactor", *UP) for n in range(2)]
-    loops = [Resident(tmp_path / f"duty{n}", cluster, "builder", *DUTY) for n in range(2)]
+    runs = tmp_path / "runs"
+    loops = [Resident(tmp_path / f"duty{n}", cluster, "builder", *DUTY, runs) for n in range(2)]
     async with contextlib.AsyncExitStack() as stack:
         residents = [stack.enter_context(resident) for resident in (*reactors, *loops)]
         await eventually(lambda: all(resident.is_ready() for resident in residents), 60)
@@ -90,25 +99,56 @@ async def test_nothing_is_lost_or_done_twice_when_the_leader_and_a_reactor_die(c
         assert {(o.kind, o.state, o.attempts) for o in stored} == {("request", "completed", 1)}
         assert len({o.text for o in stored}) == len(stored)
         assert {o.id for o in stored} >= set(load.asked)
-        # Each ran once: a loop logs one line for every attempt that it ends.
-        said = "".join(resident.output.read_text() for resident in residents)
-        assert said.count("attempt_ended") <= len(stored)
+        assert sorted(runs.read_text().split()) == sorted(o.id for o in stored)
         first, second = [await fingerprint(client, reactor) for reactor in reactors]
         assert first == second
         assert first.position.sequence > 0
+    said = "".join(resident.output.read_text() for resident in residents)
     assert "Traceback" not in said
+    assert "eof_received" not in said
     cluster.assert_no_secret_in(said + "".join(n.log.read_text() for n in cluster.nodes.values()))
+
+
+async def test_clients_leave_a_server_that_is_cut_off_from_the_rest(
+    cluster, home, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("signalstream.link._CUT_OFF_SECONDS", 2.5)
+    # It has the same users and certificate, and no route to the others.
+    port, nowhere = free_ports(2)
+    alone = {"NATS_LISTEN": f"127.0.0.1:{port}", "NATS_CLUSTER_LISTEN": "127.0.0.1:-1"}
+    alone |= {"NATS_ROUTES": f"['nats://127.0.0.1:{nowhere}']", "NATS_STORE": str(tmp_path / "a")}
+    first = cluster.nodes["nats-1"]
+    cut_off = Server(first.config, tmp_path / "alone.log", first.environment | alone)
+    async with contextlib.AsyncExitStack() as stack:
+        stack.callback(cut_off.kill)
+        cut_off.start()
+        endpoint = cluster.endpoint("reactor")
+        await stack.enter_async_context(RunningReactor(home, endpoint=endpoint, replicas=3))
+        monkeypatch.setattr("secrets.SystemRandom.shuffle", lambda *_: None)
+        cluster.ports.insert(0, port)
+        producer = await stack.enter_async_context(connect(cluster.urls("ci")))
+        agent = await stack.enter_async_context(connect(cluster.urls("builder")))
+
+        async def answer(context):
+            return "Staging uses port 8443."
+
+        loop = DutyLoop(agent, "builder", answer)
+        serving = asyncio.create_task(loop.run())
+        asked = await producer.ask("builder", "Which port does staging use?", source="ci")
+        assert (await producer.wait(asked, timeout=30)).state == "completed"
+        loop.stop()
+        await serving
 
 
 async def test_a_backup_is_restored_with_replicas_and_backed_up_again(
     cluster, client, home, tmp_path
 ):
-    from tests.support.signals import tangled_history
-
     await client.emit(tangled_history(6, 300))
     history = await client.queue(ended=True)
     await back_up(home, tmp_path / "single.zip", print)
     new, urls = Home(tmp_path / "new"), cluster.urls("operator")
+    async with connect(urls) as operator:
+        await eventually(lambda: has_chosen_a_leader(operator))
     await restore(new, tmp_path / "single.zip", print, nats=urls, replicas=3)
     async with (
         RunningReactor(new, endpoint=cluster.endpoint("reactor"), replicas=3),

@@ -9,6 +9,7 @@ import time
 
 import nkeys
 import pytest
+from structlog.testing import capture_logs
 
 from duty_loop import DutyLoop
 from reactor import BadInput, Unavailable, connect
@@ -134,6 +135,15 @@ async def test_a_reactor_that_may_not_pull_says_so(serve, home):
     reactor = RunningReactor(home, endpoint=Endpoint.parse(f"builder:hunter2@{address}"))
     with pytest.raises(Denied, match=r"(?i)consumer\.msg\.next"):
         await asyncio.wait_for(reactor.start(), 20)
+
+
+async def test_a_reactor_warns_of_a_log_with_fewer_replicas_than_asked(serve, home):
+    endpoint = Endpoint.parse(serve(""))
+    with capture_logs() as logs:
+        for replicas in (1, 3):
+            async with RunningReactor(home, endpoint=endpoint, replicas=replicas):
+                pass
+    assert [line["replicas"] for line in logs if line["event"] == "too_few_replicas"] == [1]
 
 
 def unpadded(data):

@@ -165,7 +165,7 @@ async def test_every_refusal_reaches_the_caller(login, cluster, home):
     waiting = await ci.ask("deployer", "Deploy it", source="ci")
     await refused(ci.ask("builder", "Build it"), "signals.main.fact.default")
     await refused(builder.emit([asked("m", source="ci")]), "signals.main.fact.ci")
-    await refused(ci.queue(), "reactor.main.read.queue")
+    await refused(ci.sql("SELECT 1"), "reactor.main.read.sql")
     await refused(builder.wait(waiting), "reactor.main.watch")
     await refused(reader.act("suppress", waiting, reason="no"), "signals.main.control")
     await refused(DutyLoop(builder, "idle", build).run(), "reactor.main.poll.idle")
@@ -183,6 +183,12 @@ def test_the_duty_command_exits_when_refused(cluster, monkeypatch):
     done = cli("duty", "tester", "--", "true", code=2)
     assert "reactor.main.poll.tester" in done.stderr
     cluster.assert_no_secret_in(done.stdout + done.stderr)
+
+
+def test_the_ask_command_speaks_as_its_source(cluster, monkeypatch):
+    monkeypatch.setenv("REACTOR_NATS", cluster.urls("ci"))
+    monkeypatch.setenv("REACTOR_NATS_CA", str(cluster.tls.ca))
+    assert cli_json("ask", "writer", "Write the notes", "--source", "ci")["state"] == "queued"
 
 
 async def test_the_reactor_never_replies_into_the_log(login, cluster):

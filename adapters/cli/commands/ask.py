@@ -36,6 +36,7 @@ def configure(parser: ArgumentParser, name: str) -> None:
     add("text", type=unicode_text, metavar="TEXT", help="what is asked")
     add("--from", dest="sender", type=short_name, default="user", metavar="NAME", help="who asks")
     add("--thread", type=short_name, metavar="T", help="the conversation (default: a new one)")
+    add("--source", type=short_name, default="default", metavar="S", help="which source states it")
     add("--priority", type=priority, default=0, metavar="N", help="higher is served first")
     add("--wait", action="store_true", help="print the answer, or what blocked it")
     add("--timeout", type=seconds, metavar="TIME", help="wait at most this long, like 90s or 5m")
@@ -66,6 +67,7 @@ async def _ask(arguments: Namespace, contract: Contract | None) -> int:
             sender=arguments.sender,
             thread=arguments.thread,
             priority=arguments.priority,
+            source=arguments.source,
         )
         obligation = await _opened(client, arguments.agent, asked)
         is_request = obligation is None or obligation.id == asked
