@@ -24,7 +24,7 @@ _LANES = ("fact.default", "duty.a", "control", "fact._c3a9")
 _STEPS = tuple(timedelta(seconds=seconds) for seconds in (0, 1, 100, 4000))
 _START = datetime(2026, 3, 17, tzinfo=UTC)
 _STORE_EVERY = 2000
-_VALUES = (
+_VALUES: tuple[object, ...] = (
     *(None, True, 0, -1, 2, 2**31, 2**53 - 1, 2**63, 2**70, 1e308, [], {}, [[]], ["a", "b", "a"]),
     *("", "a", "b", "m", "\0", "a\0b", "\n", "\uffff", "\u2028", "x" * 256, "0s", "99999999d"),
     *("0001-01-01T00:00:00Z", "9999-12-31T23:59:59.999999Z", "9999-12-31T23:59:59-23:59"),

@@ -1,4 +1,4 @@
-"""nats-py's connection, made to survive any message that a server will store.
+"""nats-py's connection, made to survive a broken socket and any message that a server stores.
 
 Its parser raises on headers or a subject that it does not expect, and then reads no more. The log
 hands that message out again at each try, so one careless producer would stall it for good.
@@ -23,6 +23,11 @@ class Connection(Client):
             return await super()._process_headers(headers)
         except (IndexError, ValueError):
             return None
+
+    async def _process_op_err(self, e: Exception) -> None:
+        # Flushing to the broken socket would raise half way through closing, before the callback.
+        self._pending, self._pending_data_size = [], 0
+        await super()._process_op_err(e)
 
     def _build_message(
         self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: dict[str, str] | None

@@ -132,6 +132,8 @@ async def _trial(outcome: Outcome, folder: Path, seed: int) -> AsyncIterator[tup
             finally:
                 load.cancel()
     outcome.problems += rig.crashes()
+    if outcome.trial != "store" and list(rig.home.path.glob("*.corrupt-*")):
+        outcome.problems.append("the store was set aside, though nothing had damaged it")
     outcome.seconds = round(time.monotonic() - began, 1)
 
 

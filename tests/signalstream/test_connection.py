@@ -1,6 +1,7 @@
 import asyncio
 import json
 
+from tests.support.running import eventually
 from tests.support.signals import asked
 
 LANE = b"signals.main.fact.x"
@@ -37,3 +38,12 @@ async def test_no_subject_or_header_that_the_server_stores_stalls_the_log(reacto
         assert await client.sql("SELECT count(*) AS n FROM quarantine") == [
             {"n": len(ODD_MESSAGES)}
         ]
+
+
+async def test_a_socket_that_breaks_with_a_write_pending_is_replaced(log):
+    broken = log.link._connection
+    await log.link.publish("unflushed", b"")
+    broken._transport._io_writer.transport.abort()
+    await broken._process_op_err(ConnectionResetError())
+    await eventually(lambda: log.link._connection not in (None, broken))
+    assert await log.append("control", b"[]") == 1
