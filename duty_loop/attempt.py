@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from duty_loop.endings import declared_ending
-from duty_loop.runners import RunFailed, as_reply, check_size
+from duty_loop.runners import Reply, RunFailed, RunnerPaused, as_reply, check_size
 from duty_loop.wake import WakeContext
 from omega.validator import Unverifiable, Validator
 from reactor.client.desk import Desk, Refused
@@ -76,7 +76,7 @@ async def make_attempt(
     try:
         async with validator.turn(obligation.contract, obligation.id, confined=True):
             baseline = await logged_baseline(desk, grant, validator)
-            said, failure = await _run(agent, context, grant.timeout_seconds)
+            (said, actions), failure = await _run(agent, context, grant.timeout_seconds)
             reply = context._without_prompt(said)
             if failure is None and (declared := declared_ending(reply)):
                 return report_on(
@@ -87,10 +87,13 @@ async def make_attempt(
                 reply=reply,
                 contract=obligation.contract,
                 baseline=baseline,
+                actions=actions,
                 failure=failure,
             )
     except Unverifiable as error:
         return unverifiable_report(obligation, error)
+    except RunnerPaused as error:
+        return report_on(obligation, "paused", reason=str(error))
     if verdict.error == "empty_answer" and reply != said:
         verdict = _ECHOED_PROMPT
     return answer_report(obligation, reply if reply == said else reply.strip(), verdict)
@@ -98,20 +101,24 @@ async def make_attempt(
 
 async def _run(
     agent: Callable[[WakeContext], Awaitable[object]], context: WakeContext, seconds: float
-) -> tuple[str, str | None]:
+) -> tuple[Reply, str | None]:
     """The reply, and what went wrong with the run, if anything did."""
     limit = asyncio.timeout(seconds)
     try:
         try:
             async with limit:
-                reply, failure = as_reply(await agent(context)), None
+                returned, failure = await agent(context), None
         except RunFailed as error:
-            reply, failure = error.reply, str(error)
-        check_size(reply)
+            returned, failure = error.reply, str(error)
+        text, actions = returned if isinstance(returned, Reply) else (returned, None)
+        reply = Reply(as_reply(text), actions)
+        check_size(reply.text)
+    except RunnerPaused:
+        raise
     except RunFailed as error:
-        return "", str(error)
+        return Reply(""), str(error)
     except (Exception, SystemExit) as error:
         if limit.expired():
-            return "", f"The attempt was stopped at its time limit of {seconds:g} s."
-        return "", f"The handler raised {type(error).__name__}: {str(error)[:1500]}"
+            return Reply(""), f"The attempt was stopped at its time limit of {seconds:g} s."
+        return Reply(""), f"The handler raised {type(error).__name__}: {str(error)[:1500]}"
     return reply, failure

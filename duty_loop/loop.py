@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import shlex
 from collections.abc import AsyncIterator
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import structlog
 
 from duty_loop.attempt import make_attempt, report_on
 from duty_loop.lease import Lease
-from duty_loop.runners import Command, Handler, as_coroutine_function
+from duty_loop.runners import Command, Handler, Runner, as_coroutine_function
 from omega.validator import Validator
 from reactor.client.client import Client
 from reactor.client.desk import Desk, Refused
@@ -38,7 +39,7 @@ class DutyLoop:
         self,
         client: Client,
         agent: str,
-        handler: Handler,
+        handler: Handler | Runner,
         *,
         concurrency: int = 1,
         workspace: str | Path | None = None,
@@ -52,13 +53,15 @@ class DutyLoop:
         if self._workspace and not self._workspace.is_dir():
             raise BadInput(f"The workspace {self._workspace} is not a folder. Create it first.")
         self._validator = self._disk_validator = Validator(self._workspace, setup.checks)
-        self._is_command = isinstance(handler, Command)
-        if self._workspace is None and self._is_command:
+        budget = handler.budget if isinstance(handler, Runner) else None
+        if self._workspace is None and isinstance(handler, Command):
             # A command runs in this folder, so that is where a contract's paths are.
             self._disk_validator = Validator(Path.cwd(), setup.checks)
         self._client, self._concurrency = client, concurrency
         self._agent = as_coroutine_function(handler)
-        self._desk = Desk(client._session, agent)
+        self._desk = Desk(client._session, agent, budget)
+        self._desk.on_hold = self._say_held
+        self._held_for: str | None = None
         self._working: set[asyncio.Task[None]] = set()
         self._unreported: set[asyncio.Task[None]] = set()
         self._claiming: asyncio.Task[Told] | None = None
@@ -72,7 +75,10 @@ class DutyLoop:
             await tasks.run(self._stop.wait())
 
     async def run_once(self) -> Obligation | None:
-        """Makes one attempt, and returns the obligation after it; None if nothing was ready."""
+        """Makes one attempt, and returns the obligation after it; None if nothing was ready.
+
+        Raises Refused if the agent is paused, or over its budget.
+        """
         queue = await self._client.queue(self._desk.agent)
         if not any(is_ready(obligation) for obligation in queue):
             return None
@@ -134,7 +140,8 @@ class DutyLoop:
                 await asyncio.sleep(min(empty_claims / 100, 1))
 
     async def _serve_one(self, tasks: Tasks) -> None:
-        await self._claim(tasks, 1)
+        if refusal := (await self._claim(tasks, 1)).result.refusal:
+            raise Refused(refusal)
         if self._unreported:
             await asyncio.wait(self._unreported)
 
@@ -153,7 +160,10 @@ class DutyLoop:
 
     async def _claim_and_begin(self, tasks: Tasks, limit: int) -> Told:
         desk = self._desk
-        told = await desk.submit(Claim(agent=desk.agent, holder=desk.holder, limit=limit))
+        claim = Claim(agent=desk.agent, holder=desk.holder, limit=limit, budget=desk.budget)
+        told = await desk.submit(claim)
+        if told.grants:
+            self._held_for = None
         for grant in told.grants:
             task = tasks.spawn(self._attempt(grant, tasks))
             self._working.add(task)
@@ -203,8 +213,8 @@ class DutyLoop:
 
     def _log(self, report: Report, told: Told) -> None:
         result, verdict = told.result, report.verdict
-        # A Python handler can close thousands a second; only a command's successes are news.
-        if self._is_command or result.state != "completed":
+        # A Python handler can close thousands a second; only a runner's successes are news.
+        if self._desk.budget or result.state != "completed":
             details = {
                 "state": result.state,
                 "evidence": verdict and verdict.evidence,
@@ -214,3 +224,12 @@ class DutyLoop:
             }
             shown = {name: value for name, value in details.items() if value}
             logger.info("attempt_ended", agent=report.agent, obligation=report.obligation, **shown)
+        if result.paused is not None:
+            self._say_held("paused", result.paused)
+
+    def _say_held(self, refusal: str, reason: str) -> None:
+        if self._held_for != refusal:
+            self._held_for, agent = refusal, self._desk.agent
+            resume = f"Mend the cause, then run: reactor resume {shlex.quote(agent)}"
+            remedy = resume if refusal == "paused" else "It goes on as the hour passes."
+            logger.warning(refusal, agent=agent, reason=reason, remedy=remedy)

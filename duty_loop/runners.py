@@ -4,14 +4,17 @@ import asyncio
 import inspect
 import os
 import shutil
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from duty_loop.wake import WakeContext
 from omega.process import clean_environment, run_process
 from signalstream.errors import BadInput
+from signalstream.signal import Action
 
 Handler = Callable[[WakeContext], Awaitable[str] | str]
 
@@ -28,7 +31,26 @@ class RunFailed(Exception):
         self.reply = reply
 
 
-class Command:
+class RunnerPaused(Exception):
+    """No run can succeed until a person acts. The agent is paused, and the attempt refunded."""
+
+
+class Reply(NamedTuple):
+    text: str
+    actions: list[Action] | None = None
+    """The runner's own record of the tool calls; None if it cannot know them."""
+
+
+class Runner(ABC):
+    """An agent whose runs cost money, so it has a budget even if the policy sets none."""
+
+    budget = 120
+
+    @abstractmethod
+    async def __call__(self, context: WakeContext) -> str | Reply: ...
+
+
+class Command(Runner):
     """Gets the prompt on its standard input, and answers on its standard output."""
 
     def __init__(self, command: Sequence[str], workspace: Path | None = None) -> None:
@@ -68,7 +90,7 @@ class Command:
         return reply
 
 
-def as_coroutine_function(handler: Handler) -> Callable[[WakeContext], Awaitable[object]]:
+def as_coroutine_function(handler: Handler | Runner) -> Callable[[WakeContext], Awaitable[object]]:
     """A plain function runs in a thread, so that it cannot hold up the leases."""
     if inspect.iscoroutinefunction(handler) or inspect.iscoroutinefunction(type(handler).__call__):
         return handler  # type: ignore[return-value]

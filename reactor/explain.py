@@ -46,6 +46,8 @@ RULES = {
     "baseline": "The workspace's baseline was logged.",
     "lease_expired": "The attempt went silent, and its lease expired.",
     "released": "The attempt was handed back, and does not count.",
+    "runner_paused": "The runner could not work, and paused. The attempt does not count.",
+    "refunded": "The runner itself was failing, so its failed attempts do not count.",
     "backoff_passed": "The wait before the next attempt is over.",
     "attempts_exhausted": "It has had its max_attempts.",
     "late_report": "A report came after its lease had ended, and changed nothing.",

@@ -1,5 +1,6 @@
 """How things are: each agent's queue, and whether anything needs a person."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal
@@ -35,6 +36,8 @@ class Health(msgspec.Struct):
     quarantined: int
     queues: list[QueueHealth]
     loops: list[Loop]
+    paused: dict[str, str]
+    """The reason, by agent."""
 
 
 def assess(ledger: Ledger, sequence: int, loops: Sequence[Loop]) -> Health:
@@ -44,10 +47,15 @@ def assess(ledger: Ledger, sequence: int, loops: Sequence[Loop]) -> Health:
     served = {loop.agent for loop in loops if loop.state != "gone"}
     unserved = [queue.agent for queue in queues if queue.ready and queue.agent not in served]
     counts = ledger.counts
+    paused = {a: b.paused for a, b in sorted(ledger.brakes.items()) if b.paused is not None}
     hints = []
     if unserved:
         names = ", ".join(unserved[:5]) + (" and others" if unserved[5:] else "")
         hints.append(f"No duty loop serves {names}. Start one: reactor duty AGENT -- COMMAND")
+    hints += [
+        f"{a} is paused. {why} To go on: reactor resume {shlex.quote(a)}"
+        for a, why in paused.items()
+    ]
     if counts.rejected:
         hints.append("Entries were quarantined. See why: reactor sql 'FROM quarantine'")
     return Health(
@@ -62,6 +70,7 @@ def assess(ledger: Ledger, sequence: int, loops: Sequence[Loop]) -> Health:
         quarantined=counts.rejected,
         queues=queues,
         loops=list(loops),
+        paused=paused,
     )
 
 

@@ -63,6 +63,8 @@ class Poll(msgspec.Struct):
     holder: str
     working: int = 0
     paused: str | None = None
+    """Why the holder itself is claiming nothing."""
+    budget: int | None = None
     leaving: bool = False
 
 

@@ -11,7 +11,7 @@ from signalstream.verdict import Verdict
 FORMAT_VERSION = 1
 MAX_CLAIM = 256
 
-Ending = Literal["answered", "blocked", "delegated", "suppressed", "released"]
+Ending = Literal["answered", "blocked", "delegated", "suppressed", "released", "paused"]
 ActionName = Literal["block", "requeue", "delegate", "suppress", "reopen", "accept"]
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
 
@@ -35,6 +35,8 @@ class Claim(DutyEntry, kw_only=True, tag="claim"):
     holder: Name
     limit: Annotated[int, Meta(ge=1, le=MAX_CLAIM)] = 1
     obligation: Name | None = None
+    budget: Annotated[int, Meta(ge=1, lt=2**53)] | None = None
+    """The runner's attempts an hour, unless the policy sets the agent's."""
 
 
 class AttemptEntry(DutyEntry, kw_only=True):
@@ -92,5 +94,14 @@ class OperatorAction(Entry, kw_only=True, tag="action"):
     by: Name | None = None
 
 
+class Pause(Entry, kw_only=True, tag="pause"):
+    """Stops an agent's claims or, with `paused` off, lets them go on."""
+
+    agent: Name
+    paused: bool
+    reason: Annotated[str, Meta(max_length=2000)] = ""
+    by: Name | None = None
+
+
 AnyDutyEntry = Claim | Renewal | Baseline | Report
-AnyControlEntry = Tick | PolicyChange | Judgement | OperatorAction
+AnyControlEntry = Tick | PolicyChange | Judgement | OperatorAction | Pause

@@ -134,7 +134,9 @@ def _reader_of(lane: str) -> Callable[[Raw], Signal | Entry]:
     if lane == CONTROL:
         return partial(_read_typed, lane=lane)
     is_named = 0 < len(owner) <= MAX_NAME_LENGTH
-    return {"fact": fact, "duty": duty}.get(family, nowhere) if is_named else nowhere
+    if is_named and family == "fact":
+        return fact
+    return duty if is_named and family == "duty" else nowhere
 
 
 def _read_typed(raw: Raw, lane: str) -> Any:

@@ -34,6 +34,8 @@ COMMANDS = {
         "suppress": ("actions", "End an obligation unmet"),
         "reopen": ("actions", "Open work again after it has ended"),
         "accept": ("actions", "Overrule the refusal of a reply; it is graded as attested"),
+        "pause": ("pause", "Stop an agent's duty loops from claiming"),
+        "resume": ("pause", "Let a paused agent claim again"),
     },
     "Maintain": {
         "policy": ("policy", "Show the policy in force, or log a new one"),

@@ -1,5 +1,6 @@
 """Options and values that several commands share."""
 
+import getpass
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -67,3 +68,10 @@ def moment(word: str) -> datetime:
     except (ValueError, OverflowError):
         pass
     raise ArgumentTypeError(f"{word!r} is not a time with a zone, like 2026-03-17T10:30:00Z")
+
+
+def os_user() -> str | None:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return None

@@ -18,7 +18,7 @@ from reactor.home import Home, given_endpoint
 from reactor.obligation import Obligation, request_id
 from reactor.tasks import Tasks
 from signalstream.contract import Contract
-from signalstream.entries import FORMAT_VERSION, ActionName, Entry, OperatorAction
+from signalstream.entries import FORMAT_VERSION, ActionName, Entry, OperatorAction, Pause
 from signalstream.errors import BadInput, Unavailable
 from signalstream.link import Link
 from signalstream.log import Log
@@ -107,6 +107,13 @@ class Client(Reading):
             obligation_id = (await self.obligation(obligation_id)).id
         entry = OperatorAction(action=action, obligation=obligation_id, reason=reason, to=to, by=by)
         return await self._control(entry) or obligation_id
+
+    async def pause(self, agent: str, *, reason: str, by: str | None = None) -> None:
+        """Stops the agent's claims, on every host. Attempts under way go on to their end."""
+        await self._control(Pause(agent=agent, paused=True, reason=reason, by=by))
+
+    async def resume(self, agent: str, *, by: str | None = None) -> None:
+        await self._control(Pause(agent=agent, paused=False, by=by))
 
     async def _control(self, entry: Entry) -> str | None:
         try:

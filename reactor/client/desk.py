@@ -27,11 +27,13 @@ class Refused(ReactorError):
 
 
 class Desk:
-    def __init__(self, session: Session, agent: str) -> None:
-        self.agent = agent
+    def __init__(self, session: Session, agent: str, budget: int | None = None) -> None:
+        self.agent, self.budget = agent, budget
         self.holder = f"{socket.gethostname()[:100]}:{os.getpid()}:{secrets.token_hex(3)}"
         self.ready = asyncio.Event()
         """Set when a reactor answers a poll: something can be claimed."""
+        self.on_hold: Callable[[str, str], None] = lambda refusal, reason: None
+        """Called when the answer is that the agent is paused, or over its budget."""
         self._session = session
         self._lane = duty_lane(agent)
         self._polls = session.subjects.poll(agent)
@@ -52,7 +54,9 @@ class Desk:
 
     async def poll(self, *, working: int, wants_work: bool, paused: str | None = None) -> None:
         """Shows that the holder is alive. It writes nothing to the log."""
-        await self._send(Poll(self.holder, working, paused), self._inbox if wants_work else "")
+        await self._send(
+            Poll(self.holder, working, paused, self.budget), self._inbox if wants_work else ""
+        )
 
     async def submit(self, entry: DutyEntry, on_logged: Callable[[], None] | None = None) -> Told:
         """Outlasts any outage: cancel it to give up."""
@@ -69,7 +73,10 @@ class Desk:
 
     async def _on_ready(self, message: Msg) -> None:
         # With no reactor, the server itself replies, with an empty message.
-        if message.data:
+        if message.data == b"ready":
             self.ready.set()
+        elif message.data:
+            refusal, _, reason = message.data.decode().partition(" ")
+            self.on_hold(refusal, reason)
         else:
             self._session.link.doubt()

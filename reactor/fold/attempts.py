@@ -1,10 +1,12 @@
 """Claims, leases and reports: the log decides who holds what."""
 
-from reactor.fold import lifecycle, verdicts
+from reactor.fold import brakes, lifecycle, verdicts
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record, Result
 from reactor.fold.refusals import Refusal, Refused
 from signalstream.entries import AttemptEntry, Baseline, Claim, Renewal, Report
+
+_NO_RUN = ("released", "paused")
 
 
 def find_open(ledger: Ledger, obligation: str, agent: str | None = None) -> Record:
@@ -17,14 +19,22 @@ def find_open(ledger: Ledger, obligation: str, agent: str | None = None) -> Reco
 
 
 def claim(ledger: Ledger, entry: Claim) -> Result:
+    agent, limit = entry.agent, entry.limit
+    if hold := brakes.hold_on(ledger, agent, entry.budget, ledger.now):
+        raise Refused(hold.refusal)
+    if budget := brakes.budget_of(ledger, agent, entry.budget):
+        limit = min(limit, brakes.attempts_left(ledger, agent, budget, ledger.now))
+    fences: dict[str, int] = {}
     if entry.obligation is not None:
-        record = find_open(ledger, entry.obligation, entry.agent)
+        record = find_open(ledger, entry.obligation, agent)
         if refusal := why_not_ready(record):
             raise Refused(refusal)
-        return Result(fences={record.id: _grant(ledger, record, entry)})
-    fences: dict[str, int] = {}
-    while len(fences) < entry.limit and (head := ledger.queues.head(entry.agent)):
-        fences[head.id] = _grant(ledger, head, entry)
+        fences[record.id] = _grant(ledger, record, entry)
+    else:
+        while len(fences) < limit and (head := ledger.queues.head(agent)):
+            fences[head.id] = _grant(ledger, head, entry)
+    if budget and fences:
+        brakes.spend(ledger, agent, len(fences))
     return Result(fences=fences)
 
 
@@ -58,12 +68,18 @@ def report(ledger: Ledger, entry: Report) -> Result:
     if record.state != "reviewing" and not (is_accepted and entry.ending == "answered"):
         # The lease is over. Proven work still counts; nothing else may undo what happened since.
         is_exhausted = record.state == "blocked" and record.reason == "attempts_exhausted"
-        if entry.ending == "released" or not (record.state == "queued" or is_exhausted):
+        if entry.ending in _NO_RUN or not (record.state == "queued" or is_exhausted):
             record.reported = record.fence
             ledger.note(record, "late_report")
             return Result(state=record.state)
     record.reported = record.fence
-    return _end_attempt(ledger, record, entry)
+    if entry.ending in _NO_RUN:
+        return _hand_back(ledger, record, entry)
+    result = _end_attempt(ledger, record, entry)
+    verdict = entry.verdict if entry.ending == "answered" else None
+    failure = (verdict.detail or "") if verdict and verdict.error == "run_failed" else None
+    paused = brakes.after_run(ledger, record, failure)
+    return Result(result.refusal, obligation=result.obligation, state=record.state, paused=paused)
 
 
 def expire(ledger: Ledger, record: Record) -> None:
@@ -104,7 +120,7 @@ def _check_report(record: Record, entry: Report) -> None:
         if entry.verdict is None:
             raise Refused("incomplete_report")
         verdicts.check_verdict(record, entry.verdict, entry.contract)
-    elif entry.ending in ("blocked", "suppressed") and not entry.reason:
+    elif entry.ending in ("blocked", "suppressed", "paused") and not entry.reason:
         raise Refused("incomplete_report")
     if record.reported == record.fence:
         raise Refused("already_reported")
@@ -123,12 +139,17 @@ def _end_attempt(ledger: Ledger, record: Record, entry: Report) -> Result:
         return _delegate(ledger, record, entry)
     elif entry.ending == "blocked":
         lifecycle.block(ledger, record, reason, "blocked_by_agent")
-    elif entry.ending == "suppressed":
+    else:
         lifecycle.suppress(ledger, record, reason, "suppressed_by_agent", ledger.now)
         lifecycle.open_review(ledger, record, "suppressed_by_agent", ledger.now)
-    else:
-        lifecycle.hand_back(ledger, record, "released")
-    return Result(state=record.state)
+    return Result()
+
+
+def _hand_back(ledger: Ledger, record: Record, entry: Report) -> Result:
+    is_pause = entry.ending == "paused"
+    lifecycle.hand_back(ledger, record, "runner_paused" if is_pause else "released")
+    paused = brakes.pause_runner(ledger, record.agent, entry.reason or "") if is_pause else None
+    return Result(state=record.state, paused=paused)
 
 
 def _delegate(ledger: Ledger, record: Record, entry: Report) -> Result:
@@ -138,6 +159,6 @@ def _delegate(ledger: Ledger, record: Record, entry: Report) -> Result:
         # The attempt is over all the same; the next one is told why.
         record.note = f"Delegating to {entry.to} was refused: {refused.name}."
         lifecycle.retry(ledger, record, refused.name)
-        return Result(refusal=refused.name, state=record.state)
+        return Result(refusal=refused.name)
     child = lifecycle.delegate(ledger, record, to, entry.reason)
-    return Result(obligation=child.id, state=record.state)
+    return Result(obligation=child.id)

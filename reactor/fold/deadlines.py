@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from reactor.fold import attempts, lifecycle
-from reactor.fold.ledger import Deadline, Ledger
+from reactor.fold.agenda import Deadline
+from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record
 
 

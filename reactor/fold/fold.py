@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from heapq import heappop
 from typing import Any
 
 import msgspec
 
-from reactor.fold import attempts, control, verdicts
+from reactor.fold import attempts, brakes, control, verdicts
 from reactor.fold.deadlines import ON_DEADLINE
 from reactor.fold.facts import REACTIONS, depends_on_verdict
 from reactor.fold.history import History
@@ -22,6 +21,7 @@ from signalstream.entries import (
     Entry,
     Judgement,
     OperatorAction,
+    Pause,
     PolicyChange,
     Renewal,
     Report,
@@ -41,6 +41,7 @@ _RULES: dict[type[Entry], Callable[[Ledger, Any], Result | None]] = {
     Report: attempts.report,
     Judgement: control.judgement,
     OperatorAction: control.action,
+    Pause: brakes.pause,
 }
 
 
@@ -62,8 +63,8 @@ class Fold:
         ledger = self.ledger
         if moment <= ledger.now:
             return
-        while ledger.next_deadline(moment):
-            ledger.now, obligation, name = heappop(ledger.deadlines)
+        while ledger.deadlines.has_passed(moment):
+            ledger.now, obligation, name = ledger.deadlines.pop()
             ledger.cause = None
             ON_DEADLINE[name](ledger, ledger.open[obligation])
         ledger.now = moment

@@ -2,19 +2,15 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from heapq import heapify, heappop, heappush
-from typing import Literal, get_args
 
+from reactor.fold.agenda import DEADLINES, Agenda, Deadline
 from reactor.fold.history import History
 from reactor.fold.queues import Queues
-from reactor.fold.records import Changes, Counts, Record
+from reactor.fold.records import Brakes, Changes, Counts, Record
 from reactor.fold.transitions import TRANSITIONS, Event
 from reactor.fold.waiting import WaitingRoom
 from reactor.obligation import FINAL
 from reactor.policy.terms import Policy
-
-Deadline = Literal["debt_at", "lease_until", "retry_at", "stale_at"]
-DEADLINES: tuple[Deadline, ...] = get_args(Deadline)
 
 # A deadline that had passed when it was set waits this long, so an import can bring its answers.
 IMPORT_GRACE = timedelta(seconds=30)
@@ -44,7 +40,8 @@ class Ledger:
         """Obligations whose next answer nobody has been asked to judge yet."""
         self.loosened: list[str] = []
         """Threads whose held facts may be able to go on."""
-        self.deadlines: list[tuple[datetime, str, Deadline]] = []
+        self.deadlines = Agenda(self.open)
+        self.brakes: dict[str, Brakes] = {}
 
     def on_message(self, thread: str, message: str | None) -> Sequence[Record]:
         messages = self.threads.get(thread)
@@ -80,7 +77,7 @@ class Ledger:
         self._index_waits(record)
         for name in DEADLINES:
             if (moment := getattr(record, name)) is not None and moment > self.now:
-                heappush(self.deadlines, (moment, record.id, name))
+                self.deadlines.add(record, name, moment)
 
     def move(self, record: Record, event: Event) -> None:
         """The only place where a state changes. A missing transition is a broken invariant."""
@@ -106,23 +103,7 @@ class Ledger:
         if moment <= self.now:
             moment = self.now + IMPORT_GRACE
         setattr(record, name, moment)
-        heappush(self.deadlines, (moment, record.id, name))
-        if len(self.deadlines) > 6 * len(self.open) + 10_000:
-            self.deadlines = [item for item in self.deadlines if self._stands(*item)]
-            heapify(self.deadlines)
-
-    def next_deadline(self, until: datetime) -> datetime | None:
-        """The earliest deadline that still stands, if it is no later than `until`."""
-        deadlines = self.deadlines
-        while deadlines and deadlines[0][0] <= until:
-            if self._stands(*deadlines[0]):
-                return deadlines[0][0]
-            heappop(deadlines)
-        return None
-
-    def _stands(self, moment: datetime, obligation: str, name: Deadline) -> bool:
-        record = self.open.get(obligation)
-        return record is not None and bool(getattr(record, name) == moment)
+        self.deadlines.add(record, name, moment)
 
     def _index_waits(self, record: Record) -> None:
         if record.state == "answered" and record.answers:

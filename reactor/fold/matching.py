@@ -23,7 +23,8 @@ def in_scope(ledger: Ledger, fact: Fact) -> Sequence[Record]:
     """What is open on the signal's message or, if it names none, earlier in its thread."""
     signal = fact.entry
     if signal.message is not None:
-        return ledger.on_message(signal.thread, signal.message)
+        messages = ledger.threads.get(signal.thread)
+        return messages.get(signal.message, ()) if messages else ()
     return [record for record in ledger.in_thread(signal.thread) if record.opened_at <= fact.at]
 
 

@@ -62,6 +62,17 @@ class Record(Obligation, kw_only=True, omit_defaults=True):
         return Obligation(**{name: getattr(self, name) for name in Obligation.__struct_fields__})
 
 
+class Brakes(msgspec.Struct, omit_defaults=True):
+    """What can hold one agent back."""
+
+    paused: str | None = None
+    """The reason, while it is paused."""
+    spent: list[tuple[datetime, int]] = []
+    """The last hour's attempts under a budget: a minute's last one, and how many it had."""
+    failures: dict[str, int] = {}
+    """The failed runs since its last sound one, by obligation."""
+
+
 class Result(msgspec.Struct, omit_defaults=True, gc=False):
     """What became of an entry that asked for something."""
 
@@ -71,6 +82,8 @@ class Result(msgspec.Struct, omit_defaults=True, gc=False):
     obligation: str | None = None
     """The obligation that an action opened."""
     state: State | None = None
+    paused: str | None = None
+    """After a report that left the agent paused, the reason."""
 
 
 class Logged(msgspec.Struct, Generic[E], gc=False):

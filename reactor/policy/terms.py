@@ -36,6 +36,8 @@ class Terms:
     max_depth: int = 5
     reviewer: str = "reviewer"
     ops: str = "ops"
+    budget: int | None = None
+    """Attempts an hour. None leaves it to the kind of runner."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +61,7 @@ class Policy:
         return {
             "policy": defaults | {"agents": sorted(self.agents)},
             "agents": {
-                agent: {k: v for k, v in _as_table(terms).items() if v != defaults[k]}
+                agent: {k: v for k, v in _as_table(terms).items() if v != defaults.get(k)}
                 for agent, terms in sorted(self.overrides.items())
             },
             "sources": {source: {"claim": mode} for source, mode in sorted(self.sources.items())},
@@ -112,11 +114,12 @@ TERMS: dict[str, Callable[[object], Any]] = {
     "max_depth": whole_number(0),
     "reviewer": _name,
     "ops": _name,
+    "budget": whole_number(1),
 }
 
 
 def _as_table(terms: Terms) -> dict[str, Any]:
-    values = {name: getattr(terms, name) for name in TERMS}
+    values = {name: value for name in TERMS if (value := getattr(terms, name)) is not None}
     return {k: format_duration(v) if isinstance(v, timedelta) else v for k, v in values.items()}
 
 

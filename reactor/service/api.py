@@ -45,7 +45,7 @@ class Api(Reads):
         self._responder.close()
 
     async def loops(self) -> list[Loop]:
-        return self._service.callers.loops()
+        return self._service.callers.loops(self._replica.ledger)
 
     async def _read(self, method: str, arguments: dict[str, Any]) -> object:
         service = self._service

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 import msgspec
 
+from reactor.fold.brakes import Hold, hold_on
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record, Result
 from reactor.obligation import WORK
@@ -32,6 +33,12 @@ class _Poller:
     poll: Poll
     seen: float
     reply: str | None
+
+
+def _hold(ledger: Ledger, agent: str, poller: _Poller) -> Hold | None:
+    if agent not in ledger.brakes:
+        return None
+    return hold_on(ledger, agent, poller.poll.budget, datetime.now(UTC))
 
 
 def told(ledger: Ledger, entry_id: str, result: Result) -> Told:
@@ -101,14 +108,15 @@ class Callers:
         for agent in list(self._asking):
             await self._offer(ledger, agent)
 
-    def loops(self) -> list[Loop]:
+    def loops(self, ledger: Ledger) -> list[Loop]:
         loops = []
         for (agent, holder), poller in sorted(self._pollers.items()):
-            poll = poller.poll
-            state = "paused" if poll.paused else "working" if poll.working else "idle"
+            poll, hold = poller.poll, _hold(ledger, agent, poller)
+            reason = hold.reason if hold else poll.paused
+            state = "paused" if reason is not None else "working" if poll.working else "idle"
             state = "gone" if time.time() - poller.seen > _SILENT_SECONDS else state
             seen_at = datetime.fromtimestamp(poller.seen, UTC)
-            loops.append(Loop(agent, holder, state, poll.working, seen_at, poll.paused))
+            loops.append(Loop(agent, holder, state, poll.working, seen_at, reason))
         return loops
 
     def forget_the_silent(self) -> None:
@@ -121,9 +129,12 @@ class Callers:
                 del self._watchers[obligation]
 
     async def _offer(self, ledger: Ledger, agent: str) -> None:
-        if not self._asking.get(agent) or ledger.queues.head(agent):
-            for poller in self._asking.pop(agent, {}).values():
-                await self._link.publish(poller.reply or "", b"ready")
+        if self._asking.get(agent) and not ledger.queues.head(agent):
+            return
+        for poller in self._asking.pop(agent, {}).values():
+            hold = _hold(ledger, agent, poller)
+            body = f"{hold.refusal} {hold.reason}".encode() if hold else b"ready"
+            await self._link.publish(poller.reply or "", body)
 
     async def _tell_watchers(self, changed: Iterable[Record]) -> None:
         endings: dict[str, list[Record]] = {}

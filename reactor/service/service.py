@@ -117,7 +117,7 @@ class Service:
             self._ticking = self.tasks.spawn(self._tick())
 
     def _is_overdue(self) -> bool:
-        return self.replica.ledger.next_deadline(datetime.now(UTC)) is not None
+        return self.replica.ledger.deadlines.has_passed(datetime.now(UTC))
 
     async def _tick(self) -> None:
         with contextlib.suppress(Unavailable):

@@ -96,7 +96,12 @@ class Replica:
         ledger.unjudged = [record for record in ledger.unjudged if record.answers]
         counts = msgspec.structs.replace(ledger.counts)
         after = Checkpoint(
-            self.position, ledger.now, commit.steps, counts, ledger.policy.as_tables()
+            self.position,
+            ledger.now,
+            commit.steps,
+            counts,
+            ledger.policy.as_tables(),
+            ledger.brakes,
         )
         commit.finish(after)
         self._commit, self._sealed_bytes = Commit(after), 0

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from reactor.fold.ledger import BEGINNING, Ledger, by_number
-from reactor.fold.records import Changes, Counts, Fact
+from reactor.fold.records import Brakes, Changes, Counts, Fact
 from reactor.obligation import FINAL
 from reactor.policy.terms import read_policy
 from reactor.store.database import Database, Statement
@@ -24,6 +24,7 @@ class Checkpoint(msgspec.Struct):
     steps: int = 0
     counts: Counts = msgspec.field(default_factory=Counts)
     policy: dict[str, Any] = {}
+    brakes: dict[str, Brakes] = {}
 
 
 def read_checkpoint(database: Database) -> Checkpoint:
@@ -32,6 +33,7 @@ def read_checkpoint(database: Database) -> Checkpoint:
 
 def restore(database: Database, checkpoint: Checkpoint, ledger: Ledger) -> None:
     ledger.now, ledger.counts = checkpoint.now, msgspec.structs.replace(checkpoint.counts)
+    ledger.brakes = checkpoint.brakes
     if checkpoint.counts.policies:
         ledger.policy = read_policy(checkpoint.policy)
     for record in sorted(

@@ -8,8 +8,9 @@
 
 An `=` line gives a minute and every obligation there is by then: agent, kind, state, message and
 reason (evidence, once completed). `-` is a value left out. The other steps are `renew`, `baseline`,
-`judge`, `policy`, `orphans N` and the operators' actions. Answers are judged as they come, unless
-the story has a `judge` step. A signal's `at=` makes it arrive later than it happened.
+`judge`, `policy`, `pause`, `resume`, `orphans N` and the operators' actions. Answers are judged as
+they come, unless the story has a `judge` step. A signal's `at=` makes it arrive later than it
+happened.
 """
 
 import json
@@ -162,7 +163,9 @@ class Telling:
             lane = f"fact.{fields.get('source', 'default')}"
         else:
             fields = {"v": 1, "id": f"e{self._sent}"} | self._entry(*_parts(line[1:]))
-            lane = f"duty.{fields['agent']}" if "agent" in fields else "control"
+            lane = (
+                f"duty.{fields['agent']}" if "holder" in fields or "fence" in fields else "control"
+            )
         (entry,) = read_message(lane, json.dumps(fields).encode())
         assert not isinstance(entry, Malformed), entry
         result = self.fold.enter(self._sent, lane, entry) or Result()
@@ -174,6 +177,8 @@ class Telling:
         fields = {name: _value(text) for name, text in named.items()}
         if verb == "policy":
             return {"type": "policy", "rules": 1, "policy": _tables(fields)}
+        if verb in ("pause", "resume"):
+            return {"type": "pause", "agent": rest[0], "paused": verb == "pause", "reason": "why"}
         agent, _, message = rest[0].partition("/")
         if verb == "claim" and not message:
             return {"type": "claim", "agent": agent, "holder": "loop"} | fields

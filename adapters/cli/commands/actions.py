@@ -1,13 +1,12 @@
 """`reactor block`, `requeue`, `delegate`, `suppress`, `reopen` and `accept`."""
 
-import getpass
 from argparse import ArgumentParser, Namespace
 from datetime import UTC, datetime
 from functools import partial
 
 from adapters.cli.bulk import Acted, act_on_all, candidates
 from adapters.cli.connection import connected
-from adapters.cli.options import add_common, duration, short_name, unicode_text
+from adapters.cli.options import add_common, duration, os_user, short_name, unicode_text
 from adapters.cli.process import run_async
 from adapters.terminal.obligations import print_obligations
 from adapters.terminal.output import complain, print_json, say
@@ -64,7 +63,7 @@ async def _act(arguments: Namespace) -> int:
         if arguments.dry_run:
             _print_selection(selected, arguments)
             return 0
-        act = partial(client.act, action, reason=arguments.reason, to=arguments.to, by=_user())
+        act = partial(client.act, action, reason=arguments.reason, to=arguments.to, by=os_user())
         with ProgressBar() as bar:
             results = await act_on_all(action, selected, act, partial(bar.show, _DONE[action]))
     if arguments.json:
@@ -87,13 +86,6 @@ async def _select(client: Client, arguments: Namespace) -> list[Obligation]:
         if arguments.source in (None, obligation.source)
         and (older_than is None or now - obligation.opened_at > older_than)
     ]
-
-
-def _user() -> str | None:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return None
 
 
 def _print_selection(selected: list[Obligation], arguments: Namespace) -> None:

@@ -40,6 +40,8 @@ class Model:
         self._judged = set()
         self._misaddressed = set()
         self._lease = timedelta(seconds=60)
+        self._paused = set()
+        self._failed = {}
 
     def time_passed(self, now, changed):
         self.now = now
@@ -64,6 +66,11 @@ class Model:
             self._claimed(entry, result)
         elif entry["type"] == "renewal":
             self._renewed(entry, result)
+        elif entry["type"] == "report":
+            self._reported(entry, result)
+        elif entry["type"] == "pause":
+            (self._paused.add if entry["paused"] else self._paused.discard)(entry["agent"])
+            self._failed.pop(entry["agent"], None)
         elif entry["type"] == "policy":
             self._lease = timedelta(seconds=int(entry["policy"]["policy"]["lease"][:-1]))
         self._take(changed, entry)
@@ -102,7 +109,19 @@ class Model:
             self.counts["rejected"] += 1
             require(not entry or result == {"refusal": "id_conflict"}, "an id is for ever", entry)
 
+    def _reported(self, report, result):
+        failed = self._failed.setdefault(report["agent"], set())
+        if report.get("verdict", {}).get("error") == "run_failed":
+            failed.add(report["obligation"])
+        if "paused" in result and report["agent"] not in self._paused:
+            require(len(failed) >= 3, "only three failed obligations pause a runner", report)
+            self._paused.add(report["agent"])
+
     def _claimed(self, claim, result):
+        is_paused = claim["agent"] in self._paused
+        require(is_paused == (result.get("refusal") == "paused"), "a pause holds", claim, result)
+        if is_paused:
+            return
         ready = [
             o
             for o in self.obligations.values()

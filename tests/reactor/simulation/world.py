@@ -137,6 +137,11 @@ class World:
         return fields
 
     def _compose(self, ledger, ended):
+        if self._chance(0.02):
+            agent = self.random.choice(
+                sorted({r.agent for r in ledger.open.values()}) or ["nobody"]
+            )
+            return self.control("pause", agent=agent, paused=self._chance(0.2))
         roll, choice = self.random.random(), self.random.choice
         unjudged = [r for r in ledger.open.values() if r.state == "answered" and r.answers]
         if unjudged and self._chance(0.4):

@@ -1,0 +1,102 @@
+import asyncio
+
+import pytest
+
+from duty_loop import DutyLoop
+from duty_loop.runners import Command, Runner, RunnerPaused
+from reactor import Refused
+from tests.support.running import eventually
+
+
+def serve(client, agent, handler):
+    return asyncio.create_task(DutyLoop(client, agent, handler).run())
+
+
+async def all_paused(client, count):
+    async def paused():
+        loops = (await client.health()).loops
+        return len(loops) == count and all(loop.state == "paused" for loop in loops) and loops
+
+    return await eventually(paused)
+
+
+async def test_a_broken_command_pauses_once_costs_nothing_and_resumes(
+    reactor, client, tmp_path, capsys
+):
+    script = f"test -e {tmp_path}/login && echo 8443 || {{ echo 'logged out' >&2; exit 1; }}"
+    ids = [await client.ask("coder", "Which port?") for _ in range(4)]
+    loop = serve(client, "coder", Command(["sh", "-c", script]))
+    assert "logged out" in (await all_paused(client, 1))[0].reason
+    await reactor.stop()
+    await reactor.start()
+    await all_paused(client, 1)
+    assert [(o.id, o.state, o.attempts) for o in await client.queue()] == [
+        (each, "queued", 0) for each in ids
+    ]
+    assert "".join(capsys.readouterr()).count("reactor resume coder") == 1
+    (tmp_path / "login").touch()
+    await client.resume("coder")
+    assert [(await client.wait(each, 30)).attempts for each in ids] == [1] * 4
+    loop.cancel()
+
+
+async def test_a_runner_can_pause_itself_at_no_cost(client):
+    class OutOfCredit(Runner):
+        async def __call__(self, context):
+            raise RunnerPaused("No credit is left.")
+
+    await client.ask("coder", "Which port?")
+    loop = DutyLoop(client, "coder", OutOfCredit())
+    assert (await loop.run_once()).attempts == 0
+    assert (await client.health()).paused == {"coder": "No credit is left."}
+    with pytest.raises(Refused, match="paused"):
+        await loop.run_once()
+
+
+async def test_a_paused_loop_writes_nothing(client):
+    await client.pause("coder", reason="freeze")
+    opened = await client.ask("coder", "Which port?")
+    before = await client._session.log.extent()
+    loop = serve(client, "coder", lambda context: "8443")
+    await all_paused(client, 1)
+    await asyncio.sleep(1.2)
+    assert await client._session.log.extent() == before
+    await client.resume("coder")
+    assert (await client.wait(opened, 30)).state == "completed"
+    loop.cancel()
+
+
+async def test_two_agents_who_only_thank_each_other_stop_at_the_default_budget(client):
+    class Polite(Runner):
+        runs = 0
+
+        async def __call__(self, context):
+            self.runs += 1
+            work = context.obligation
+            await client.ask(work.sender, "Thank you!", sender=work.agent)
+            return "You're welcome, and thank you!"
+
+    agents = {"ana": Polite(), "bo": Polite()}
+    loops = [serve(client, name, agent) for name, agent in agents.items()]
+    await client.ask("ana", "Thank you!", sender="bo")
+    assert all("budget" in loop.reason for loop in await all_paused(client, 2))
+
+    async def is_quiet():
+        return all(o.state != "reviewing" for o in await client.queue())
+
+    await eventually(is_quiet)
+    assert [agent.runs for agent in agents.values()] == [120, 120]
+    assert not any(loop.done() for loop in loops)
+
+
+async def test_two_agents_who_keep_delegating_to_each_other_stop(client):
+    runs = []
+
+    def pass_to(other):
+        return lambda context: runs.append(other) or context.delegated(other, "not mine")
+
+    loops = [serve(client, "ana", pass_to("bo")), serve(client, "bo", pass_to("ana"))]
+    await client.ask("ana", "Rotate the key.")
+    (review,) = await eventually(lambda: client.queue("reviewer"))
+    assert (review.reason, runs) == ("attempts_exhausted", ["bo", "ana", "ana", "ana"])
+    assert not any(loop.done() for loop in loops)
