@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import itertools
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -9,6 +10,8 @@ from reactor import Contract, Unavailable, connect
 from reactor.backup import back_up, restore
 from reactor.home import Home
 from reactor.protocol import Fingerprint
+from signalstream.log import Position
+from signalstream.reader import Reader
 from tests.deploy.servers import Cluster, Resident, Server, free_ports
 from tests.support.running import RunningReactor, eventually
 from tests.support.signals import tangled_history
@@ -138,6 +141,21 @@ async def test_clients_leave_a_server_that_is_cut_off_from_the_rest(
         assert (await producer.wait(asked, timeout=30)).state == "completed"
         loop.stop()
         await serving
+
+
+async def test_a_consumer_on_a_replica_that_lags_is_not_taken_for_a_loss(client, monkeypatch):
+    log = client._session.log
+    ahead = (await log.extent()).last_seq + 10
+    # The leader says that the log reaches this far; the replica that gets the consumer is behind.
+    monkeypatch.setattr(Reader, "check", check := AsyncMock())
+    async with Reader(log, Position(ahead)) as reader:
+        reading = asyncio.create_task(eventually(reader.read))
+        await eventually(lambda: reader._consumer)
+        for _ in range(11):
+            await log.append("fact.ci", b"[]")
+            await asyncio.sleep(0.06)
+        assert [message.position.sequence for message in await reading] == [ahead + 1]
+    assert check.await_count < 3
 
 
 async def test_a_backup_is_restored_with_replicas_and_backed_up_again(

@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import re
 import secrets
+import subprocess
 
 import msgspec
 import pytest
@@ -18,7 +20,7 @@ from signalstream.entries import Claim, Report
 from signalstream.link import Denied
 from signalstream.log import Log
 from signalstream.wire import read_signal
-from tests.deploy.servers import USERS, Cluster, Resident, linked
+from tests.deploy.servers import SHIPPED, USERS, Cluster, Resident, linked
 from tests.support.cli import cli, cli_json, until
 from tests.support.running import RunningReactor, eventually
 from tests.support.signals import asked
@@ -240,6 +242,17 @@ async def test_a_stranger_is_refused(cluster, login_part):
         async with linked(endpoint):
             pass
     assert "hunter2" not in str(refusal.value)
+
+
+def test_the_example_environment_refuses_an_empty_password():
+    text = (SHIPPED / "node.env.example").read_text()
+    names = re.findall(r"#(NATS_\w+_PASSWORD)=", text)
+    for empty in (None, *names):
+        environment = {name: "" if name == empty else "p1" for name in names}
+        done = subprocess.run(["/bin/sh", "-c", text], env=environment, capture_output=True)
+        assert (done.returncode == 0) == (empty is None)
+    settings = "".join(file.read_text() for file in SHIPPED.glob("*.conf"))
+    assert set(re.findall(r"\$(NATS_\w+)", settings)) == set(re.findall(r"(NATS_\w+)=", text))
 
 
 async def test_the_store_has_no_cap_and_syncs_where_the_server_can(cluster):
