@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from duty_loop.endings import declared_ending
-from duty_loop.runners import Reply, RunFailed, RunnerPaused, as_reply, check_size
+from duty_loop.runners import Reply, RunFailed, Runner, RunnerPaused, as_reply, check_size
 from duty_loop.wake import WakeContext
+from omega.second_opinion import SecondJudge, is_close_call, reconsider
 from omega.validator import Unverifiable, Validator
 from reactor.client.desk import Desk, Refused
 from reactor.obligation import Obligation
@@ -70,13 +71,16 @@ async def make_attempt(
     agent: Callable[[WakeContext], Awaitable[object]],
     validator: Validator,
     workspace: Path | None,
+    second_judge: SecondJudge | None = None,
 ) -> Report:
     obligation = grant.obligation
+    if isinstance(agent, Runner) and (why := agent.cannot_do(obligation)):
+        return report_on(obligation, "blocked", reason=why)
     context = WakeContext(obligation, workspace, grant.work)
     try:
         async with validator.turn(obligation.contract, obligation.id, confined=True):
             baseline = await logged_baseline(desk, grant, validator)
-            (said, actions), failure = await _run(agent, context, grant.timeout_seconds)
+            (said, actions), failure = await run_agent(agent, context, grant.timeout_seconds)
             reply = context._without_prompt(said)
             if failure is None and (declared := declared_ending(reply)):
                 return report_on(
@@ -96,10 +100,12 @@ async def make_attempt(
         return report_on(obligation, "paused", reason=str(error))
     if verdict.error == "empty_answer" and reply != said:
         verdict = _ECHOED_PROMPT
+    if second_judge and is_close_call(verdict, obligation.contract):
+        verdict = await reconsider(second_judge, verdict, obligation.text, reply, actions)
     return answer_report(obligation, reply if reply == said else reply.strip(), verdict)
 
 
-async def _run(
+async def run_agent(
     agent: Callable[[WakeContext], Awaitable[object]], context: WakeContext, seconds: float
 ) -> tuple[Reply, str | None]:
     """The reply, and what went wrong with the run, if anything did."""

@@ -11,6 +11,7 @@ import structlog
 from duty_loop.attempt import make_attempt, report_on
 from duty_loop.lease import Lease
 from duty_loop.runners import Command, Handler, Runner, as_coroutine_function
+from omega.second_opinion import SecondJudge
 from omega.validator import Validator
 from reactor.client.client import Client
 from reactor.client.desk import Desk, Refused
@@ -44,6 +45,7 @@ class DutyLoop:
         concurrency: int = 1,
         workspace: str | Path | None = None,
         policy: str | Path | None = None,
+        _second_judge: SecondJudge | None = None,
     ) -> None:
         if concurrency < 1:
             raise BadInput(f"A concurrency of {concurrency} would serve nothing. Use 1 or more.")
@@ -58,7 +60,7 @@ class DutyLoop:
             # A command runs in this folder, so that is where a contract's paths are.
             self._disk_validator = Validator(Path.cwd(), setup.checks)
         self._client, self._concurrency = client, concurrency
-        self._agent = as_coroutine_function(handler)
+        self._agent, self._second_judge = as_coroutine_function(handler), _second_judge
         self._desk = Desk(client._session, agent, budget)
         self._desk.on_hold = self._say_held
         self._held_for: str | None = None
@@ -182,7 +184,7 @@ class DutyLoop:
         try:
             if not self._stop.is_set():
                 report = await make_attempt(
-                    self._desk, grant, self._agent, validator, self._workspace
+                    self._desk, grant, self._agent, validator, self._workspace, self._second_judge
                 )
         except (asyncio.CancelledError, Refused):
             if not self._stop.is_set():

@@ -13,6 +13,7 @@ import msgspec
 
 from duty_loop.wake import WakeContext
 from omega.process import clean_environment, run_process
+from reactor.obligation import Obligation
 from signalstream.errors import BadInput
 from signalstream.signal import Action
 
@@ -45,6 +46,10 @@ class Runner(ABC):
     """An agent whose runs cost money, so it has a budget even if the policy sets none."""
 
     budget = 120
+
+    def cannot_do(self, obligation: Obligation) -> str | None:
+        """Why no run could close this work, if that is known beforehand. It is then blocked."""
+        return None
 
     @abstractmethod
     async def __call__(self, context: WakeContext) -> str | Reply: ...

@@ -58,10 +58,10 @@ def judge_text(
         verdict = judge_structure(reply, contract, request)
         if verdict.rule == NO_JSON:
             reading = read_reply(request, reply)
-            return _verdict_on(reading) if reading.kind in _INSTEAD_OF_JSON else verdict
+            return verdict_on(reading) if reading.kind in _INSTEAD_OF_JSON else verdict
     else:
         reading = read_reply(request, reply)
-        verdict = _verdict_on(reading)
+        verdict = verdict_on(reading)
         if actions is not None:
             verdict = _against_record(request, reply, reading, actions) or verdict
     if contract is not None and verdict.outcome == "accepted" and contract.needs_workspace:
@@ -70,7 +70,7 @@ def judge_text(
 
 
 @cache  # Readings are a handful of constants, so their verdicts are too.
-def _verdict_on(reading: Reading) -> Verdict:
+def verdict_on(reading: Reading) -> Verdict:
     if reading.kind == "answer":
         return Verdict("accepted", evidence="text", rule=reading.rule)
     error, detail = _REJECTIONS[reading.kind]

@@ -105,6 +105,9 @@ def _receipt(receipt: dict[str, Any]) -> Iterator[Detail]:
                 case {"name": name, "exit_code": code}:
                     ending = "did not start" if code is None else f"exit code {code}"
                     yield section, f"{name}: {ending}"
+                case {"model": model, "decision": decision, "first_rule": rule}:
+                    heard = f"read it as: {decision}" if decision else item.get("failure")
+                    yield "judge", f"{model} {heard} (first rule: {rule})"
                 case _:
                     yield one_line(section), item
 

@@ -1,4 +1,4 @@
-"""Reads `reactor.toml`. Commands and workspaces in it stay local and are never logged."""
+"""Reads `reactor.toml`. Commands, models and workspaces in it stay local and are never logged."""
 
 import codecs
 import re
@@ -10,6 +10,7 @@ from typing import Any
 
 from omega.checks import Check
 from reactor.policy.durations import parse_duration
+from reactor.policy.models import ModelSetup, read_agent_models, read_model
 from reactor.policy.terms import (
     TERMS,
     BadSetting,
@@ -29,6 +30,8 @@ class AgentSetup:
     runner: list[str] | None = None
     workspace: Path | None = None
     checks: Mapping[str, Check] = field(default_factory=dict)
+    models: tuple[ModelSetup, ...] = ()
+    """The primary, then the fallback."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class PolicyFile:
     policy: Policy = field(default_factory=Policy)
     checks: Mapping[str, Check] = field(default_factory=dict)
     setups: Mapping[str, AgentSetup] = field(default_factory=dict)
+    judge: ModelSetup | None = None
 
     def setup(self, agent: str) -> AgentSetup:
         return self.setups.get(agent) or AgentSetup(checks=self.checks)
@@ -64,8 +68,9 @@ def load_policy_file(path: Path, *, required: bool = True) -> PolicyFile:
 
 
 def _read(tables: dict[str, Any], folder: Path) -> PolicyFile:
-    table_at((), tables, ("policy", "agents", "sources", "checks"))
+    table_at((), tables, ("policy", "agents", "sources", "judge", "checks"))
     checks = _checks(("checks",), tables.pop("checks", {}))
+    judge = read_model(("judge",), tables.pop("judge")) if "judge" in tables else None
     setups = {}
     for agent, table in table_at(("agents",), tables.get("agents", {})).items():
         place = ("agents", agent)
@@ -73,11 +78,14 @@ def _read(tables: dict[str, Any], folder: Path) -> PolicyFile:
             "runner": _command,
             "workspace": lambda value: folder / _path(value),
         }
-        table_at(place, table, [*TERMS, *readers, "checks"])
+        table_at(place, table, [*TERMS, *readers, "checks", "primary", "fallback"])
+        models = read_agent_models(place, table)
         own_checks = _checks((*place, "checks"), table.pop("checks", {}))
         local = {key: table.pop(key) for key in readers if key in table}
-        setups[agent] = AgentSetup(**read_table(place, local, readers), checks=checks | own_checks)
-    return PolicyFile(read_policy(tables), checks, setups)
+        setups[agent] = AgentSetup(
+            **read_table(place, local, readers), checks=checks | own_checks, models=models
+        )
+    return PolicyFile(read_policy(tables), checks, setups, judge)
 
 
 def _checks(place: Place, table: object) -> dict[str, Check]:

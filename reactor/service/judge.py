@@ -1,30 +1,65 @@
 """Judges `answered` signals on their text, for the service to log."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 
+from omega.second_opinion import SecondJudge, is_close_call, reconsider
 from omega.text import judge_text
 from reactor.fold.ledger import Ledger
+from reactor.fold.records import Answer, Record
+from reactor.tasks import Tasks
 from signalstream.contract import contract_digest
 from signalstream.entries import Judgement
 
 
-def judge_waiting_answers(ledger: Ledger) -> Iterator[Judgement]:
+class Referrals:
+    """Close calls that are with the second judge. Each is logged by itself, once it is back."""
+
+    def __init__(
+        self, judge: SecondJudge, tasks: Tasks, log: Callable[[Judgement], Awaitable[None]]
+    ) -> None:
+        self._judge, self._tasks, self._log = judge, tasks, log
+        self.threads: dict[tuple[str, int], str] = {}
+        """The thread of each, by obligation and answer."""
+
+    def take(self, record: Record, judgement: Judgement) -> bool:
+        if not is_close_call(judgement.verdict, record.contract):
+            return False
+        if (key := (record.id, judgement.answer)) not in self.threads:
+            self.threads[key] = record.thread
+            self._tasks.spawn(self._refer(judgement, record.text, record.answers[0]))
+        return True
+
+    async def _refer(self, judgement: Judgement, request: str | None, answer: Answer) -> None:
+        judgement.verdict = await reconsider(
+            self._judge, judgement.verdict, request, answer.text or "", answer.actions
+        )
+        await self._log(judgement)
+        del self.threads[judgement.obligation, judgement.answer]
+
+
+def judge_waiting_answers(ledger: Ledger, referrals: Referrals | None) -> Iterator[Judgement]:
     """One verdict for each answer that is next in line and has not been judged here yet."""
     records, ledger.unjudged = ledger.unjudged, []
     for record in {record.id: record for record in records}.values():
         if record.state == "answered" and record.answers:
             answer = record.answers[0]
-            yield Judgement(
+            judgement = Judgement(
                 obligation=record.id,
                 answer=answer.entry,
                 contract=contract_digest(record.contract),
                 verdict=judge_text(record.text, answer.text, record.contract, answer.actions),
             )
+            if referrals is None or not referrals.take(record, judgement):
+                yield judgement
 
 
-def is_judged_up_to(ledger: Ledger, entry: int) -> bool:
-    """Whether every signal up to this entry has had its effect, verdict included."""
+def is_judged_up_to(ledger: Ledger, entry: int, referrals: Referrals | None) -> bool:
+    """Whether every signal up to this entry has had its effect, verdict included.
+
+    Threads that wait for the second judge are left out: a read must not wait for a model.
+    """
+    referred = set(referrals.threads.values()) if referrals else ()
     awaiting = (r for records in ledger.awaiting_verdict.values() for r in records.values())
-    return all(record.answers[0].entry > entry for record in awaiting) and all(
-        held[0].number > entry for held in ledger.waiting.held.values()
+    return all(r.answers[0].entry > entry or r.thread in referred for r in awaiting) and all(
+        held[0].number > entry or thread in referred for thread, held in ledger.waiting.held.items()
     )

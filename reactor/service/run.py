@@ -10,6 +10,7 @@ from pathlib import Path
 
 import structlog
 
+from omega.second_opinion import SecondJudge
 from reactor.home import Home, Instance
 from reactor.policy.file import load_policy_file
 from reactor.policy.terms import RULES_VERSION, Policy
@@ -48,6 +49,7 @@ class Reactor:
     space: str | None = None
     policy_file: Path | None = None
     replicas: int = 1
+    second_judge: SecondJudge | None = None
 
     async def run(self, stop: asyncio.Event, on_start: Callable[[Started], None]) -> None:
         """Runs until `stop` is set. `on_start` is called once, when it has caught up."""
@@ -132,7 +134,7 @@ class _Run:
     async def _serve(self, replica: Replica) -> None:
         await self._prepare_log(replica)
         async with Tasks() as tasks:
-            service = Service(self.log, replica, tasks)
+            service = Service(self.log, replica, tasks, self.reactor.second_judge)
             api = Api(service, self.instance.id)
             try:
                 await api.open()

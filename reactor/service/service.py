@@ -9,10 +9,11 @@ from datetime import UTC, datetime
 
 import structlog
 
+from omega.second_opinion import SecondJudge
 from reactor.heartbeat import heartbeat
 from reactor.protocol import Subjects
 from reactor.service.callers import Callers
-from reactor.service.judge import is_judged_up_to, judge_waiting_answers
+from reactor.service.judge import Referrals, is_judged_up_to, judge_waiting_answers
 from reactor.store.replica import Replica
 from reactor.tasks import Tasks
 from signalstream.entries import FORMAT_VERSION, Entry, Tick
@@ -31,11 +32,14 @@ _IMPORT_RATE = 20_000
 
 
 class Service:
-    def __init__(self, log: Log, replica: Replica, tasks: Tasks) -> None:
+    def __init__(
+        self, log: Log, replica: Replica, tasks: Tasks, second_judge: SecondJudge | None = None
+    ) -> None:
         self.log, self.replica, self.tasks = log, replica, tasks
         self.subjects = Subjects(log.space)
         self.callers = Callers(log.link, self.subjects)
         self._writer = Writer(log)
+        self._referrals = second_judge and Referrals(second_judge, tasks, self._log_judgement)
         self._entry_ids = map(f"{secrets.token_hex(6)}-{{}}".format, itertools.count())
         self._progress = asyncio.Event()
         self.is_caught_up = False
@@ -72,7 +76,7 @@ class Service:
         entry = ledger.counts.entries
         # If verdicts cannot be logged, a read still goes ahead, and shows them as awaited.
         with contextlib.suppress(TimeoutError):
-            while not is_judged_up_to(ledger, entry):
+            while not is_judged_up_to(ledger, entry, self._referrals):
                 await asyncio.wait_for(self._progress.wait(), _STALLED_SECONDS)
 
     async def append(self, entries: Iterable[Entry]) -> int:
@@ -104,7 +108,11 @@ class Service:
 
     def _judge(self) -> None:
         if self.replica.ledger.unjudged:
-            self.tasks.spawn(self.append(list(judge_waiting_answers(self.replica.ledger))))
+            judgements = list(judge_waiting_answers(self.replica.ledger, self._referrals))
+            self.tasks.spawn(self.append(judgements))
+
+    async def _log_judgement(self, judgement: Entry) -> None:
+        await self.reach(await self.append([judgement]))
 
     def _beat(self) -> None:
         self.callers.forget_the_silent()

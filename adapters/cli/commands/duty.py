@@ -8,12 +8,14 @@ from pathlib import Path
 from adapters.cli.connection import connected
 from adapters.cli.options import add_common, short_name, whole_number
 from adapters.cli.process import on_stop_signals, run_async
+from adapters.models import second_judge
 from adapters.terminal.obligations import STATE_STYLES, standing
 from adapters.terminal.output import note, paragraph, print_json, say
 from adapters.terminal.table import note_rest
 from adapters.terminal.words import short
 from duty_loop import DutyLoop, WakeContext
-from duty_loop.runners import Command
+from duty_loop.runners import Command, Runner
+from omega.second_opinion import SecondJudge
 from reactor.fold.queues import is_ready
 from reactor.home import Home
 from reactor.obligation import WORK, Obligation
@@ -27,7 +29,7 @@ def configure(parser: ArgumentParser, name: str) -> None:
     parser.usage = "reactor duty AGENT [OPTIONS] [-- COMMAND ...]"
     parser.epilog = (
         "COMMAND gets the prompt on its stdin and answers on its stdout. Without one,\n"
-        "the `runner` under [agents.AGENT] in the policy file is used.\n\n"
+        "the `runner` or `primary` model of [agents.AGENT] in the policy file is used.\n\n"
         "example:\n  reactor duty builder --workspace ~/project -- ./my-agent"
     )
     parser.set_defaults(program=[])
@@ -49,24 +51,31 @@ def configure(parser: ArgumentParser, name: str) -> None:
 
 def run(arguments: Namespace) -> int:
     path = arguments.policy or Home().policy_file
-    setup = load_policy_file(path, required=bool(arguments.policy)).setup(arguments.agent)
+    file = load_policy_file(path, required=bool(arguments.policy))
+    setup = file.setup(arguments.agent)
     workspace = arguments.workspace or setup.workspace
     if arguments.dry_run:
         _print_prompts(run_async(_wake_contexts(arguments, workspace)), arguments)
         return 0
     program = arguments.program or setup.runner
-    if not program:
+    if program:
+        runner: Runner = Command(program, workspace)
+    elif setup.models:
+        from adapters.models.runner import ModelRunner
+
+        runner = ModelRunner(setup.models)
+    else:
         raise BadInput(
             f"No command was given. Write `reactor duty {shlex.quote(arguments.agent)} -- "
-            f"COMMAND`, or set `runner` under [agents.{arguments.agent}] in {path}."
+            f"COMMAND`, or set `runner` or `primary` under [agents.{arguments.agent}] in {path}."
         )
     try:
-        return run_async(_serve(arguments, Command(program, workspace)))
+        return run_async(_serve(arguments, runner, second_judge(file)))
     except asyncio.CancelledError:
         return 1 if arguments.once else 0
 
 
-async def _serve(arguments: Namespace, command: Command) -> int:
+async def _serve(arguments: Namespace, runner: Runner, judge: SecondJudge | None) -> int:
     agent = arguments.agent
     if task := asyncio.current_task():
         # Connecting can wait long for a reactor that is starting.
@@ -75,10 +84,11 @@ async def _serve(arguments: Namespace, command: Command) -> int:
         loop = DutyLoop(
             client,
             agent,
-            command,
+            runner,
             concurrency=arguments.concurrency,
             workspace=arguments.workspace,
             policy=arguments.policy,
+            _second_judge=judge,
         )
         on_stop_signals(loop.stop)
         if arguments.once:

@@ -7,12 +7,14 @@ from pathlib import Path
 
 from adapters.cli.options import add_common, whole_number
 from adapters.cli.process import on_stop_signals, relax_garbage_collector, run_async
+from adapters.models import second_judge
 from adapters.terminal.output import note, print_json, say
 from adapters.terminal.words import counted
 from adapters.web.app import create_app
 from adapters.web.server import DEFAULT_PORT, HOST, listen, serving
 from reactor.client.client import connect
 from reactor.home import Home, given_endpoint
+from reactor.policy.file import load_policy_file
 from reactor.service.run import Reactor, Started
 from signalstream.errors import BadInput, ReactorError
 from signalstream.server import find_server
@@ -42,12 +44,14 @@ def configure(parser: ArgumentParser, name: str) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    path = arguments.policy or Home().policy_file
     reactor = Reactor(
         home=Home(),
         endpoint=given_endpoint(arguments.nats),
         space=arguments.space,
         policy_file=arguments.policy,
         replicas=arguments.replicas,
+        second_judge=second_judge(load_policy_file(path, required=bool(arguments.policy))),
     )
     if reactor.endpoint is None:
         if reactor.replicas > 1:

@@ -1,0 +1,117 @@
+"""Reads what a model's server said: a whole reply, or the reason that there is none."""
+
+import json
+import re
+from typing import Any
+
+from adapters.models.errors import Busy, Denied, FixedTemperature, ModelError, TooLong
+from adapters.models.keys import mask_error, mask_reply
+from reactor.policy.models import ModelSetup
+
+_QUOTED = 300
+_BAD_KEY = re.compile(r"invalid_api_key|authentication_error|api key not valid", re.I)
+# A mere rate limit's message often links to a page on quotas or billing, so no single word tells.
+_NO_QUOTA = re.compile(
+    r"insufficient[_ ](quota|credit|balance|fund)|quota_exceeded|billing_(hard_limit|not_active)"
+    r"|exceeded your current quota|credit balance|usage limit",
+    re.I,
+)
+_OVERFLOW = re.compile(
+    r"context_length_exceeded|exceed_context_size|maximum context length"
+    r"|(exceeds|longer than) the (available )?context",
+    re.I,
+)
+_CUT_OFF = "ran out of tokens before its reply ended. Ask for less, or raise `context`"
+
+
+def read_response(
+    setup: ModelSetup, key: str, status: int, content: bytes, retry_after: str = ""
+) -> str:
+    text = content.decode(errors="replace")
+    try:
+        body = json.loads(text)
+    except (ValueError, RecursionError):
+        body = None
+    match body:
+        case {"error": error} | [{"error": error}] if error:
+            raise _failure(setup, status, mask_error(_said(error), key), retry_after)
+        case _ if status != 200:
+            raise _failure(setup, status, mask_error(text, key), retry_after)
+    reply = _from_ollama(body, setup) if setup.provider == "ollama" else _from_openai(body)
+    if reply is None:
+        raise ModelError(
+            f"sent no {setup.provider} chat reply, but: {_quote(mask_error(text, key))}. "
+            "Check `provider` and `url`"
+        )
+    return mask_reply(_without_thoughts(reply), key).encode(errors="replace").decode()
+
+
+def _from_ollama(body: Any, setup: ModelSetup) -> str | None:
+    match body:
+        case {"prompt_eval_count": int(read)} if read >= setup.context:
+            raise TooLong("could not read the whole prompt. Shorten it, or raise `context`")
+        case {"done_reason": "length"}:
+            raise ModelError(_CUT_OFF)
+        case {"done": False}:
+            raise ModelError("stopped before its reply ended")
+        case {"done": True, "message": {"content": str(reply)}}:
+            return reply
+    return None
+
+
+def _from_openai(body: Any) -> str | None:
+    match body:
+        case {"choices": [{"finish_reason": "length"}, *_]}:
+            raise ModelError(_CUT_OFF)
+        case {"choices": [{"finish_reason": "content_filter" | "error" as why}, *_]}:
+            raise ModelError(f"stopped before its reply ended ({why})")
+        case {"choices": [{"message": dict(message)}, *_]}:
+            reply = message.get("content") or message.get("refusal") or ""
+            if isinstance(reply, list):
+                texts = (part.get("text") for part in reply if isinstance(part, dict))
+                return "".join(text for text in texts if isinstance(text, str))
+            return reply if isinstance(reply, str) else None
+    return None
+
+
+def _without_thoughts(reply: str) -> str:
+    """Some servers leave a model's reasoning before its reply. Plans are not answers."""
+    reply = reply.strip()
+    return reply.partition("</think>")[2].strip() if reply.startswith("<think>") else reply
+
+
+def _said(error: object) -> str:
+    """Ollama's own error is a string; OpenAI's is an object."""
+    if not isinstance(error, dict):
+        return str(error)
+    names = dict.fromkeys(str(error[name]) for name in ("type", "code") if error.get(name))
+    message = str(error.get("message") or "")
+    return f"{message} ({', '.join(names)})" if names else message
+
+
+def _failure(setup: ModelSetup, status: int, said: str, retry_after: str) -> ModelError:
+    # A refusal of a key often quotes its ends, so the server's words are left out.
+    if status == 402 or _NO_QUOTA.search(said):
+        return Denied(f"is out of quota or credit (HTTP {status}). Add some, or change the model")
+    if status in (401, 403) or _BAD_KEY.search(said):
+        if setup.key_env is None:
+            return Denied(f"wants a key (HTTP {status}). Set `key_env`, and start again")
+        return Denied(
+            f"refused the key in {setup.key_env} (HTTP {status}). Start again with a key that "
+            "may use this model"
+        )
+    if 300 <= status < 400:
+        return ModelError(f"redirects (HTTP {status}), which is not followed. Correct `url`")
+    message = f"answered HTTP {status}: {_quote(said)}"
+    if _OVERFLOW.search(said):
+        return TooLong(f"{message}. Shorten the request, or use a model with a larger context")
+    if status == 400 and "temperature" in said.lower():
+        return FixedTemperature(message)
+    if status in (429, 503) and re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", retry_after):
+        return Busy(message, float(retry_after))
+    return ModelError(f"{message}. Check `model` and `url`" if status == 404 else message)
+
+
+def _quote(text: str) -> str:
+    printable = "".join(c if c.isprintable() else " " for c in text[: 4 * _QUOTED])
+    return " ".join(printable.split())[:_QUOTED].rstrip(".") or "(nothing)"

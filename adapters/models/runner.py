@@ -1,0 +1,57 @@
+"""A model as the agent: the primary, then the fallback, then an error."""
+
+from collections.abc import Sequence
+
+import structlog
+
+from adapters.models.errors import Denied, ModelError, TooLong
+from adapters.models.model import Model
+from duty_loop.runners import Reply, RunFailed, Runner, RunnerPaused
+from duty_loop.wake import WakeContext
+from reactor.obligation import Obligation
+from reactor.policy.models import ModelSetup
+
+logger = structlog.get_logger()
+
+_INSTRUCTIONS = (
+    "You have no tools: you cannot read or change files, run commands or send messages, so never "
+    "say that you did. This is your only turn. Put the result itself in your reply."
+)
+
+
+class ModelRunner(Runner):
+    def __init__(self, setups: Sequence[ModelSetup]) -> None:
+        self._models = [Model(setup) for setup in setups]
+        self._warned: dict[Model, type[ModelError]] = {}
+
+    def cannot_do(self, obligation: Obligation) -> str | None:
+        if obligation.contract is None or not obligation.contract.needs_workspace:
+            return None
+        return (
+            "The contract names files or checks, and this agent is a model with no tools. "
+            "Delegate the work to an agent that has a workspace."
+        )
+
+    async def __call__(self, context: WakeContext) -> str | Reply:
+        errors: dict[Model, ModelError] = {}
+        for model in self._models:
+            try:
+                text = await model.chat(_INSTRUCTIONS, context.prompt)
+            except ModelError as error:
+                errors[model] = error
+                continue
+            self._warned.pop(model, None)
+            self._warn_once(errors)
+            return Reply(text, [])
+        told = " ".join(f"{model.name} {error}." for model, error in errors.items())
+        if any(isinstance(error, Denied) for error in errors.values()):
+            raise RunnerPaused(told)
+        if all(isinstance(error, TooLong) for error in errors.values()):
+            return context.blocked(told)
+        raise RunFailed(told)
+
+    def _warn_once(self, errors: dict[Model, ModelError]) -> None:
+        for model, error in errors.items():
+            if self._warned.get(model) is not type(error):
+                self._warned[model] = type(error)
+                logger.warning("fallback_used", cause=f"{model.name} {error}.")
