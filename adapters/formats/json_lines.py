@@ -11,7 +11,7 @@ from signalstream.errors import BadInput
 from signalstream.limits import MAX_ENTRY_BYTES
 from signalstream.wire import read_signal
 
-_BLOCK_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 18
 
 
 def read_json_lines(stream: BufferedIOBase, name: str) -> Iterator[Batch]:

@@ -19,8 +19,9 @@ from reactor.readback.spool import Row, Spool
 from signalstream.signal import Signal
 from signalstream.subjects import fact_lane
 
-_RUN = 20_000
-_CHUNK = 5_000
+_RUN = 2_000
+# Small, so that a signal is folded before it has left the processor's cache.
+_CHUNK = 500
 
 
 class Batch(msgspec.Struct):

@@ -11,7 +11,7 @@ import msgspec
 
 from signalstream.signal import Signal
 
-_BLOCK = 2000
+_BLOCK = 250
 _IN_MEMORY_BYTES = 16 << 20
 
 Row = tuple[datetime, int, Signal]
@@ -22,25 +22,27 @@ _decode = msgspec.json.Decoder(tuple[list[int], list[Signal]]).decode
 
 
 class Spool:
-    """Sorted runs in a temporary file. Input that is already in order makes one run."""
+    """Sorted runs in a temporary file. Input that is nearly in order makes one or two."""
 
     def __init__(self, default_time: datetime) -> None:
         self._default_time = default_time
         self._file: IO[bytes] = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         self._runs: list[list[tuple[int, int]]] = []
-        self._latest: datetime | None = None
+        self._ends: list[datetime] = []
 
     def close(self) -> None:
         self._file.close()
 
     def add(self, times: list[datetime], places: list[int], signals: list[Signal]) -> None:
         """The three lists match, and are sorted by time and place."""
-        if self._latest is None or times[0] < self._latest:
+        run = next((n for n, end in enumerate(self._ends) if end <= times[0]), len(self._runs))
+        if run == len(self._runs):
             self._runs.append([])
-        self._latest = times[-1]
+            self._ends.append(times[-1])
+        self._ends[run] = times[-1]
         for start in range(0, len(signals), _BLOCK):
             block = _encode((places[start : start + _BLOCK], signals[start : start + _BLOCK]))
-            self._runs[-1].append((self._file.tell(), len(block)))
+            self._runs[run].append((self._file.tell(), len(block)))
             self._file.write(block)
 
     def chunks(self, size: int) -> Iterator[list[Row]]:
