@@ -1,0 +1,92 @@
+import asyncio
+import subprocess
+import sys
+
+import pytest
+from structlog.testing import capture_logs
+
+from adapters.models.runner import ModelRunner
+from duty_loop import DutyLoop
+from reactor import Contract
+from reactor.policy.file import load_policy_file
+from tests.adapters.models.stand_in import KEY, raw, says
+from tests.support.cli import cli
+
+
+@pytest.fixture
+def on_duty(client, home, server, other):
+    def loop(**primary):
+        tables = server.table("agents.a.primary", "ollama", key_env="MODEL_PASS", **primary)
+        if other.responses:
+            tables += other.table("agents.a.fallback", model="spare")
+        home.policy_file.write_text(tables)
+        runner = ModelRunner(load_policy_file(home.policy_file).setup("a").models)
+        return DutyLoop(client, "a", runner)
+
+    return loop
+
+
+async def test_duty_without_a_command_runs_the_model_and_keeps_its_key(client, home, server):
+    server.responses = [says(f"The port is 8443, and you sent {KEY}.")]
+    home.policy_file.write_text(server.table("agents.a.primary", key_env="MODEL_PASS"))
+    work = await client.ask("a", "Which port is it on?")
+    done = await asyncio.to_thread(cli, "duty", "a", "--once", "--json")
+    assert (await client.wait(work)).answer == "The port is 8443, and you sent ***."
+    assert "Which port is it on?" in server.heard[0].body["messages"][1]["content"]
+    stored = b"".join(path.read_bytes() for path in home.path.rglob("*") if path.is_file())
+    assert KEY not in done.stdout + done.stderr and KEY.encode() not in stored
+
+
+async def test_the_fallback_answers_after_a_time_out(client, server, other, on_duty):
+    server.responses, other.responses = [says("late")], [says("8443")]
+    server.open.clear()
+    await client.ask("a", "Which port?")
+    work = await on_duty(timeout="100ms").run_once()
+    assert (work.state, work.answer, work.attempts) == ("completed", "8443", 1)
+
+
+async def test_a_refused_primary_is_reported_once_while_the_fallback_works(
+    client, server, other, on_duty
+):
+    server.responses, other.responses = [raw(401, b"")], [says("8443")]
+    loop = on_duty()
+    with capture_logs() as logs:
+        for _ in range(2):
+            await client.ask("a", "Which port?")
+            assert (await loop.run_once()).state == "completed"
+    (warning,) = [line for line in logs if line["event"] == "fallback_used"]
+    assert "refused the key in MODEL_PASS" in warning["cause"]
+    assert "authorization" not in other.heard[0].headers
+
+
+async def test_two_errors_fail_the_run_and_a_quota_error_pauses_it(client, server, other, on_duty):
+    server.responses, other.responses = [raw(500, {"error": "boom"})], [says("84", "length")]
+    await client.ask("a", "Which port?")
+    work = await on_duty().run_once()
+    assert (work.reason, work.attempts) == ("run_failed", 1)
+    assert "boom" in work.verdict.detail and "spare [agents.a.fallback]" in work.verdict.detail
+
+    server.responses = [raw(429, {"error": {"type": "insufficient_quota"}})]
+    with capture_logs() as logs:
+        work = await on_duty().run_once()
+    assert (work.state, work.attempts) == ("queued", 1)
+    (paused,) = [line for line in logs if line["event"] == "paused"]
+    assert "out of quota" in paused["reason"]
+
+
+async def test_a_model_is_not_believed_about_files_nor_called_in_vain(client, server, on_duty):
+    server.responses = [says("I edited parse.py and fixed the off-by-one in line 40.")]
+    await client.ask("a", "Fix parse.py", contract=Contract(paths=["parse.py"]))
+    work = await on_duty().run_once()
+    assert work.state == "blocked" and "no tools" in work.reason
+    await client.ask("a", "Sum these: " + "123 " * 2000)
+    work = await on_duty().run_once()
+    assert work.state == "blocked" and "raise `context`" in work.reason
+    assert server.heard == []
+    await client.ask("a", "Fix parse.py")
+    assert (await on_duty().run_once()).reason == "unsupported_claim"
+
+
+def test_no_http_library_is_loaded_without_a_model():
+    code = "import sys, adapters.cli.commands.duty, adapters.cli.commands.up; print(*sys.modules)"
+    assert "httpx" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
