@@ -2,7 +2,8 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from adapters.formats.json_lines import read_json_lines
@@ -43,3 +44,9 @@ class SignalFile:
         return BadInput(
             f"Cannot read {self.name}: {error.strerror}. Name a JSON Lines file, or - for stdin."
         )
+
+
+def open_sources(
+    paths: Sequence[str], arguments: Namespace, redactor: object = None
+) -> list[SignalFile]:
+    return [SignalFile(path) for path in paths]

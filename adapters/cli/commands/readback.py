@@ -8,7 +8,8 @@ from pathlib import Path
 
 from adapters.cli.options import add_common, moment
 from adapters.cli.process import relax_garbage_collector, run_async
-from adapters.formats.files import SignalFile
+from adapters.formats.files import open_sources
+from adapters.formats.options import SOURCE_HELP, add_source_options
 from adapters.terminal.output import complain, print_json
 from adapters.terminal.progress import ProgressBar
 from adapters.terminal.readback import print_readback, warn_of_bad_lines
@@ -20,7 +21,7 @@ from reactor.readback.report import Readback
 
 def configure(parser: ArgumentParser, name: str) -> None:
     parser.epilog = "Files need no server. With no FILE, it reads the live log."
-    parser.add_argument("files", nargs="*", metavar="FILE", help="JSON Lines, or - for stdin")
+    parser.add_argument("files", nargs="*", metavar="FILE", help=SOURCE_HELP)
     parser.add_argument(
         "--at", type=moment, metavar="TIME", help="as of when, like 2026-03-17T10:30:00Z"
     )
@@ -31,6 +32,7 @@ def configure(parser: ArgumentParser, name: str) -> None:
         help="default: the home's reactor.toml for files, the logged policy for the log",
     )
     parser.add_argument("--summary", action="store_true", help="only the totals")
+    add_source_options(parser)
     add_common(parser)
 
 
@@ -51,7 +53,7 @@ def run(arguments: Namespace) -> int:
 def _of_files(arguments: Namespace, bar: ProgressBar) -> tuple[Readback, bool]:
     path = arguments.policy or Home().policy_file
     policy = load_policy_file(path, required=bool(arguments.policy)).policy
-    files, readable = [SignalFile(path) for path in arguments.files], 0
+    files, readable = open_sources(arguments.files, arguments, None), 0
 
     def batches() -> Iterator[Batch]:
         nonlocal readable
