@@ -20,6 +20,7 @@ from reactor.policy.terms import (
     read_table,
     table_at,
 )
+from reactor.redaction import Redactor
 from signalstream.errors import BadInput
 
 
@@ -40,6 +41,7 @@ class PolicyFile:
     checks: Mapping[str, Check] = field(default_factory=dict)
     setups: Mapping[str, AgentSetup] = field(default_factory=dict)
     judge: ModelSetup | None = None
+    redactor: Redactor = field(default_factory=Redactor)
 
     def setup(self, agent: str) -> AgentSetup:
         return self.setups.get(agent) or AgentSetup(checks=self.checks)
@@ -68,9 +70,10 @@ def load_policy_file(path: Path, *, required: bool = True) -> PolicyFile:
 
 
 def _read(tables: dict[str, Any], folder: Path) -> PolicyFile:
-    table_at((), tables, ("policy", "agents", "sources", "judge", "checks"))
+    table_at((), tables, ("policy", "agents", "sources", "judge", "checks", "redact"))
     checks = _checks(("checks",), tables.pop("checks", {}))
     judge = read_model(("judge",), tables.pop("judge")) if "judge" in tables else None
+    redact = read_table(("redact",), tables.pop("redact", {}), {"patterns": _redactor})
     setups = {}
     for agent, table in table_at(("agents",), tables.get("agents", {})).items():
         place = ("agents", agent)
@@ -85,7 +88,7 @@ def _read(tables: dict[str, Any], folder: Path) -> PolicyFile:
         setups[agent] = AgentSetup(
             **read_table(place, local, readers), checks=checks | own_checks, models=models
         )
-    return PolicyFile(read_policy(tables), checks, setups, judge)
+    return PolicyFile(read_policy(tables), checks, setups, judge, redact.get("patterns", Redactor()))
 
 
 def _checks(place: Place, table: object) -> dict[str, Check]:
@@ -99,6 +102,12 @@ def _checks(place: Place, table: object) -> dict[str, Check]:
         given = value if isinstance(value, dict) else {"command": value}
         checks[name] = Check(**read_table((*place, name), {"command": None} | given, readers))
     return checks
+
+
+def _redactor(value: object) -> Redactor:
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise BadInput("must be a list of regular expressions, like ['ACME-[0-9]+']")
+    return Redactor(value)
 
 
 def _texts(value: object) -> list[str]:
