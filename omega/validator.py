@@ -38,8 +38,11 @@ class Validator:
         )
     """
 
-    def __init__(self, workspace: Path | None, checks: Mapping[str, Check]) -> None:
-        self._store = None if workspace is None else Store(Path(os.path.realpath(workspace)))
+    def __init__(
+        self, workspace: Path | None, checks: Mapping[str, Check], *, apart: str | None = None
+    ) -> None:
+        """`apart` names locks and a journal of its own, for judging inside another's turn."""
+        self._store = None if workspace is None else Store(Path(os.path.realpath(workspace)), apart)
         self._checks = dict(checks)
         self._held: list[Turn] = []
 
@@ -52,6 +55,11 @@ class Validator:
         says that the agent only runs inside turns, so edits between them earn it no credit.
         """
         return Turn(self._store, self._held, contract, obligation, confined)
+
+    async def end_detached(self, obligation: str) -> None:
+        """End a detached turn that gets no verdict, so that it overlaps no later one."""
+        if self._store is not None:
+            await asyncio.to_thread(self._store.end_attempts, obligation)
 
     def owns(self, baseline: Mapping[str, Any] | None) -> bool:
         """Whether `baseline` was taken in this workspace."""

@@ -37,6 +37,10 @@ class Claim(DutyEntry, kw_only=True, tag="claim"):
     obligation: Name | None = None
     budget: Annotated[int, Meta(ge=1, lt=2**53)] | None = None
     """The runner's attempts an hour, unless the policy sets the agent's."""
+    lease_seconds: Annotated[float, Meta(gt=0, le=10**9)] | None = None
+    """A longer first term, up to `attempt_timeout`, for a holder that cannot renew."""
+    at_once: bool = False
+    """Takes the named obligation even while it is backing off."""
 
 
 class AttemptEntry(DutyEntry, kw_only=True):

@@ -16,6 +16,12 @@ COMMANDS = {
         "up": ("up", "Run the reactor in the foreground"),
         "duty": ("duty", "Serve an agent's queue with a command"),
     },
+    "Work, as an agent": {
+        "mcp": ("mcp", "Serve an agent's queue as MCP tools, over stdio"),
+        "claim": ("claim", "Take one obligation, and print what it asks"),
+        "answer": ("answer", "Have claimed work validated, or end it with a reason"),
+        "verify": ("verify", "Judge a command's work against a contract, with no server"),
+    },
     "Send": {
         "ask": ("ask", "Open one request"),
         "emit": ("emit", "Publish signals from a file or a pipe"),
@@ -73,7 +79,8 @@ def main() -> NoReturn:
             "Please report it, with what REACTOR_DEBUG=1 prints."
         )
         code = 1
-    sys.exit(code)
+    # To a hook's host, 2 means "keep working", so a mistyped flag would never let an agent stop.
+    sys.exit(1 if code == 2 and "--hook" in sys.argv else code)
 
 
 def _dispatch(words: list[str]) -> int:

@@ -45,12 +45,12 @@ def try_lock(path: Path) -> BaseFileLock | None:
 class Store:
     """Every method but the constructor blocks on the disk."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, apart: str | None = None) -> None:
         self.root = root
         self.id = digest(os.fsencode(root))
         # Not under REACTOR_HOME: two reactors that share a workspace must share its locks.
         self._base = Path(os.path.realpath(platformdirs.user_state_path("signal-reactor")))
-        self.folder = self._base / "workspaces" / self.id
+        self.folder = self._base / "workspaces" / (f"{self.id}-{apart}" if apart else self.id)
         self.bytecode = self._base / "bytecode"
         home = os.environ.get("REACTOR_HOME") or platformdirs.user_data_dir("signal-reactor")
         self.ignored = frozenset({str(self._base), os.path.realpath(Path(home).expanduser())})
@@ -114,6 +114,12 @@ class Store:
         for key, attempt in open_attempts.items():
             attempt.open = attempt.open_until > time.time() or self.is_held(key)
         return Reader(self.root, index, memory.others)
+
+    def end_attempts(self, name: str) -> None:
+        with self.memory() as memory:
+            self.observe(memory)
+            for key in memory.journal.attempts_of({name}):
+                memory.journal.attempts[key].open = False
 
     def _is_our_output(self, path: str) -> bool:
         """Whether this process's stdout or stderr was redirected to that file."""

@@ -1,5 +1,7 @@
 """Claims, leases and reports: the log decides who holds what."""
 
+from datetime import timedelta
+
 from reactor.fold import brakes, lifecycle, verdicts
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record, Result
@@ -27,7 +29,8 @@ def claim(ledger: Ledger, entry: Claim) -> Result:
     fences: dict[str, int] = {}
     if entry.obligation is not None:
         record = find_open(ledger, entry.obligation, agent)
-        if refusal := why_not_ready(record):
+        refusal = why_not_ready(record)
+        if refusal and not (entry.at_once and refusal == "backing_off"):
             raise Refused(refusal)
         fences[record.id] = _grant(ledger, record, entry)
     else:
@@ -92,13 +95,18 @@ def _grant(ledger: Ledger, record: Record, entry: Claim) -> int:
     record.holder = entry.holder
     record.fence += 1
     record.attempts += 1
-    _extend(ledger, record)
+    _extend(ledger, record, entry.lease_seconds or 0)
     ledger.note(record, "claimed")
     return record.fence
 
 
-def _extend(ledger: Ledger, record: Record) -> None:
-    ledger.schedule(record, "lease_until", ledger.now + ledger.policy.terms(record.agent).lease)
+def _extend(ledger: Ledger, record: Record, seconds: float = 0) -> None:
+    terms = ledger.policy.terms(record.agent)
+    term = terms.lease
+    if seconds:
+        term = max(term, min(timedelta(seconds=seconds), terms.attempt_timeout))
+    if record.lease_until is None or ledger.now + term > record.lease_until:
+        ledger.schedule(record, "lease_until", ledger.now + term)
 
 
 def _fenced(ledger: Ledger, entry: AttemptEntry) -> Record:

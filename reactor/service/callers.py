@@ -48,10 +48,10 @@ def told(ledger: Ledger, entry_id: str, result: Result) -> Told:
     records = [(ledger.open.get(id_), fence) for id_, fence in result.fences.items()]
     held = [r for r, fence in records if r and r.fence == fence and r.state == "reviewing"]
     more = bool(held) and ledger.queues.head(held[0].agent) is not None
-    return Told(entry_id, result, [_grant(ledger, record) for record in held], more)
+    return Told(entry_id, result, [grant_of(ledger, record) for record in held], more)
 
 
-def _grant(ledger: Ledger, record: Record) -> Grant:
+def grant_of(ledger: Ledger, record: Record) -> Grant:
     terms = ledger.policy.terms(record.agent)
     work = None if record.kind in WORK else ledger.open.get(record.parent or "")
     return Grant(

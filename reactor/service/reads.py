@@ -10,7 +10,8 @@ from reactor.fold.queues import rank
 from reactor.fold.records import Record, Rejection
 from reactor.health import Health, assess
 from reactor.obligation import Obligation
-from reactor.protocol import Fingerprint, Loop, Table
+from reactor.protocol import Fingerprint, Grant, Loop, Table
+from reactor.service.callers import grant_of
 from reactor.store.history import read_entries, read_obligation
 from reactor.store.replica import Replica
 from reactor.store.user_sql import run_query
@@ -19,7 +20,10 @@ from signalstream.log import Position
 
 
 class Reads:
-    METHODS = ("queue", "obligation", "explain", "health", "loops", "sql", "policy", "rejections")
+    METHODS = (
+        *("queue", "obligation", "grant", "explain", "health"),
+        *("loops", "sql", "policy", "rejections"),
+    )
 
     def __init__(self, replica: Replica) -> None:
         self._replica = replica
@@ -34,6 +38,10 @@ class Reads:
 
     async def obligation(self, prefix: str) -> Obligation:
         return (await self._find(prefix)).public()
+
+    async def grant(self, prefix: str) -> Grant:
+        """What the latest claim won, with the baseline logged since. It grants nothing anew."""
+        return grant_of(self._replica.ledger, await self._find(prefix))
 
     async def explain(self, prefix: str) -> Explanation:
         replica, record = self._replica, await self._find(prefix)

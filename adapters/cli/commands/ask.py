@@ -3,30 +3,22 @@
 import asyncio
 import shlex
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from adapters.cli.connection import connected
+from adapters.cli.contract import add_contract, given_contract
 from adapters.cli.options import add_common, seconds, short_name, unicode_text, whole_number
 from adapters.cli.process import run_async
-from adapters.formats.contract_file import load_contract
 from adapters.terminal.obligations import STATE_STYLES, standing
 from adapters.terminal.output import note, one_line, print_json, say, warn
 from adapters.terminal.words import short
 from reactor.client import operator
 from reactor.client.client import Client
-from reactor.obligation import FINAL, WORK, Obligation, request_id
+from reactor.client.resting import until_it_rests
+from reactor.obligation import FINAL, Obligation, request_id
 from reactor.policy.terms import read_policy
 from signalstream.contract import Contract
 from signalstream.errors import BadInput, NotFound, Unavailable
 from signalstream.link import Denied
-
-_LOOK_SECONDS = 0.5
-_DEMANDS = {
-    "--key": ("keys", "KEY", "the reply is JSON with a real value under this key"),
-    "--path": ("paths", "PATH", "this file in the workspace really changes"),
-    "--protect": ("protected", "GLOB", "nothing that matches this changes"),
-    "--check": ("checks", "NAME", "this command from the policy's [checks] passes"),
-}
 
 
 def configure(parser: ArgumentParser, name: str) -> None:
@@ -40,22 +32,15 @@ def configure(parser: ArgumentParser, name: str) -> None:
     add("--priority", type=priority, default=0, metavar="N", help="higher is served first")
     add("--wait", action="store_true", help="print the answer, or what blocked it")
     add("--timeout", type=seconds, metavar="TIME", help="wait at most this long, like 90s or 5m")
-    add = parser.add_argument_group("the contract (the first four can repeat)").add_argument
-    for flag, (field, metavar, text) in _DEMANDS.items():
-        add(flag, dest=field, action="append", type=unicode_text, metavar=metavar, help=text)
-    add("--contract", type=Path, metavar="FILE", help="a JSON contract; the flags add to it")
+    add_contract(parser)
     add_common(parser)
 
 
 def run(arguments: Namespace) -> int:
     if not arguments.text.strip():
         raise BadInput("The request's TEXT is empty. Say what is asked.")
-    contract = load_contract(arguments.contract) if arguments.contract else Contract()
-    for field, _, _ in _DEMANDS.values():
-        given = [*getattr(contract, field), *(getattr(arguments, field) or ())]
-        setattr(contract, field, list(dict.fromkeys(given)))
     arguments.wait = arguments.wait or arguments.timeout is not None
-    return run_async(_ask(arguments, None if contract == Contract() else contract))
+    return run_async(_ask(arguments, given_contract(arguments)))
 
 
 async def _ask(arguments: Namespace, contract: Contract | None) -> int:
@@ -118,7 +103,7 @@ async def _reconciliation(client: Client, agent: str, asked: str) -> Obligation 
 async def _wait(client: Client, asked: str, arguments: Namespace) -> int:
     try:
         async with asyncio.timeout(arguments.timeout):
-            obligation = await _until_it_rests(client, asked)
+            obligation = await until_it_rests(client, asked)
     except TimeoutError:
         obligation = await client.obligation(asked)
         if obligation.state not in FINAL:
@@ -131,29 +116,6 @@ async def _wait(client: Client, asked: str, arguments: Namespace) -> int:
     more = "" if is_completed else f". See `reactor explain {short(obligation.id)}`."
     note(f"{short(obligation.id)} ", (standing(obligation), STATE_STYLES[obligation.state]), more)
     return 0 if is_completed else 1
-
-
-async def _until_it_rests(client: Client, asked: str) -> Obligation:
-    """Unverifiable work and a blocked delegate do not end `wait`, yet both need a person."""
-    while True:
-        try:
-            return await client.wait(asked, _LOOK_SECONDS)
-        except TimeoutError:
-            pass
-        try:
-            held = await _furthest_delegate(client, await client.obligation(asked))
-        except Unavailable:
-            continue
-        if held.state == "blocked" or (held.state, held.reason) == ("answered", "unverifiable"):
-            return held
-
-
-async def _furthest_delegate(client: Client, obligation: Obligation) -> Obligation:
-    if obligation.state == "delegated":
-        for child in await client.queue(obligation.delegated_to):
-            if child.parent == obligation.id and child.kind in WORK:
-                return await _furthest_delegate(client, child)
-    return obligation
 
 
 def _outcome(obligation: Obligation) -> str | None:

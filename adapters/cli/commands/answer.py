@@ -1,0 +1,73 @@
+"""`reactor answer`."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from adapters.cli.connection import connected
+from adapters.cli.options import add_common, short_name, unicode_text, whole_number
+from adapters.cli.process import run_async
+from adapters.terminal.obligations import STATE_STYLES, standing
+from adapters.terminal.output import is_terminal, paragraph, print_json, say
+from adapters.terminal.words import short
+from duty_loop.detached import end_detached
+from duty_loop.driven import Ended, loggable
+from duty_loop.endings import Declared, declared_ending
+from duty_loop.runners import MAX_REPLY_BYTES
+from signalstream.errors import BadInput
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    parser.epilog = (
+        "It exits with 0 only if the work is completed.\n\nexamples:\n"
+        '  reactor answer 5bedbab7 "The port is 8443"\n'
+        '  reactor answer 5bedbab7 --block "The database is down"'
+    )
+    add = parser.add_argument
+    add("id", type=short_name, metavar="ID", help="what `reactor claim` took")
+    add(
+        "text", nargs="?", type=unicode_text, metavar="TEXT", help="the reply or reason; - is stdin"
+    )
+    add("--fence", type=whole_number(1, 2**53 - 1), metavar="N", help="what your claim printed")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--block", action="store_true", help="end as blocked; TEXT says what it waits for")
+    add("--delegate", type=short_name, metavar="AGENT", help="pass it on; TEXT says why")
+    add("--suppress", action="store_true", help="end it unmet, for review; TEXT says why")
+    add("--release", action="store_true", help="hand it back, at no cost in attempts")
+    add_common(parser)
+
+
+def run(arguments: Namespace) -> int:
+    ended = run_async(_answer(arguments, _ending(arguments)))
+    obligation, verdict = ended.obligation, ended.verdict
+    if arguments.json:
+        print_json(obligation)
+    else:
+        say(f"{short(obligation.id)} ", (standing(obligation), STATE_STYLES[obligation.state]))
+        if verdict and verdict.outcome != "accepted":
+            paragraph(f"{verdict.error or verdict.outcome}: {verdict.detail}", lead="  ")
+        if ended.can_mend:
+            say("Mend that, and run `reactor answer` again. There is no need to claim or wait.")
+    return 0 if obligation.state == "completed" else 1
+
+
+async def _answer(arguments: Namespace, ending: str | Declared) -> Ended:
+    async with connected(arguments) as client:
+        return await end_detached(client, arguments.id, ending, arguments.fence)
+
+
+def _ending(arguments: Namespace) -> str | Declared:
+    if arguments.release:
+        return Declared("released", "")
+    text = arguments.text
+    if text is None and (sys.stdin is None or is_terminal(sys.stdin)):
+        raise BadInput("No TEXT was given. Write it after the ID, or pipe it in.")
+    if text in (None, "-"):
+        text = sys.stdin.buffer.read(2 * MAX_REPLY_BYTES).decode("utf-8-sig", errors="replace")
+    text = loggable(text)
+    if not (arguments.block or arguments.delegate or arguments.suppress):
+        return declared_ending(text) or text
+    if not text:
+        raise BadInput("Give the reason as TEXT: it goes on record.")
+    if arguments.delegate:
+        return Declared("delegated", text, arguments.delegate)
+    return Declared("blocked" if arguments.block else "suppressed", text)

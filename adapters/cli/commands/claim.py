@@ -1,0 +1,54 @@
+"""`reactor claim`."""
+
+import shlex
+from argparse import ArgumentParser, Namespace
+
+from adapters.cli.connection import connected
+from adapters.cli.options import add_common, seconds, short_name
+from adapters.cli.process import run_async
+from adapters.terminal.output import note, print_json, say
+from adapters.terminal.words import clock
+from duty_loop.detached import claim_detached
+from duty_loop.driven import why_nothing_is_ready
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    parser.epilog = (
+        "The workspace and checks come from [agents.AGENT] in the home's reactor.toml.\n\n"
+        'example:\n  reactor claim builder\n  reactor answer 5bedbab7 "The port is 8443"'
+    )
+    add = parser.add_argument
+    add("agent", type=short_name, metavar="AGENT", help="whose queue to take from")
+    add("id", nargs="?", type=short_name, metavar="ID", help="this one (default: the first ready)")
+    add(
+        "--lease",
+        type=seconds,
+        metavar="TIME",
+        help="how long (default, and most: attempt_timeout)",
+    )
+    add_common(parser)
+
+
+def run(arguments: Namespace) -> int:
+    return run_async(_claim(arguments))
+
+
+async def _claim(arguments: Namespace) -> int:
+    async with connected(arguments) as client:
+        attempt = await claim_detached(client, arguments.agent, arguments.id, arguments.lease)
+        if attempt is None:
+            note(await why_nothing_is_ready(client, arguments.agent))
+            if arguments.json:
+                print_json(None)
+            return 1
+    obligation, workspace = attempt.obligation, attempt.workspace
+    if arguments.json:
+        place = str(workspace) if workspace else None
+        print_json({"obligation": obligation, "prompt": attempt.prompt, "workspace": place})
+        return 0
+    say(attempt.prompt)
+    if workspace:
+        say(f"Work in {shlex.quote(str(workspace))}.")
+    until = f" by {clock(obligation.lease_until)}" if obligation.lease_until else ""
+    say(f"Reply{until} with: reactor answer {obligation.id} --fence {obligation.fence} TEXT")
+    return 0

@@ -1,0 +1,51 @@
+"""`reactor mcp`."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from adapters.cli.connection import connected
+from adapters.cli.options import add_common, short_name
+from adapters.cli.process import on_stop_signals, run_async, start_logs_if_used
+from adapters.mcp.server import build_server
+from adapters.mcp.tools import Tools
+from reactor.home import Home
+from reactor.policy.file import AgentSetup, load_policy_file
+from reactor.tasks import Tasks
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    parser.epilog = (
+        "The agent's host starts this, and speaks MCP on its stdin and stdout.\n\n"
+        "example:\n  claude mcp add reactor -- reactor mcp --agent builder"
+    )
+    add = parser.add_argument
+    add("--agent", required=True, type=short_name, metavar="NAME", help="whose queue to serve")
+    add("--policy", type=Path, metavar="FILE", help="where to find its workspace and checks")
+    add_common(parser)
+
+
+def run(arguments: Namespace) -> int:
+    path = arguments.policy or Home().policy_file
+    setup = load_policy_file(path, required=bool(arguments.policy)).setup(arguments.agent)
+    run_async(_serve(arguments, setup))
+    return 0
+
+
+async def _serve(arguments: Namespace, setup: AgentSetup) -> None:
+    tools = Tools(arguments.agent, setup, lambda: connected(arguments))
+    server = build_server(tools)
+    # The SDK has just set up logging in its own way.
+    start_logs_if_used()
+
+    async def leave() -> None:
+        await tools.close()
+        # The SDK reads stdin in a thread, which cannot be cancelled while the host keeps it open.
+        os._exit(0)
+
+    async with Tasks() as tasks:
+        on_stop_signals(lambda: tasks.spawn(leave()))
+        try:
+            await server.run_stdio_async()
+        finally:
+            await tools.close()

@@ -1,0 +1,91 @@
+"""`reactor verify`."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import msgspec
+
+from adapters import stop_hook
+from adapters.cli.contract import add_contract, given_contract
+from adapters.cli.options import seconds, unicode_text
+from adapters.cli.process import run_async
+from adapters.terminal.output import note, print_json, say
+from duty_loop.verify import verify_command
+from reactor.home import Home
+from reactor.policy.file import PolicyFile, load_policy_file
+from signalstream.errors import BadInput
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    parser.usage = "reactor verify [OPTIONS] -- COMMAND ...\n       reactor verify [OPTIONS] --hook"
+    parser.epilog = (
+        "COMMAND's stdout is its reply. It exits with 0 only if the work is accepted.\n\n"
+        "example:\n  reactor verify --path src/parse.py --check tests -- ./my-agent"
+    )
+    parser.set_defaults(program=[])
+    add = parser.add_argument
+    add("--request", type=unicode_text, metavar="TEXT", help="for COMMAND's stdin; - is our stdin")
+    add("--workspace", type=Path, metavar="DIR", help="where it works (default: this folder)")
+    add("--policy", type=Path, metavar="FILE", help="where to find the checks")
+    add(
+        "--timeout", type=seconds, metavar="TIME", help="COMMAND's limit (default: attempt_timeout)"
+    )
+    add("--hook", action="store_true", help="be a Claude Code or Codex hook, and run no COMMAND")
+    add("--json", action="store_true", help="print the verdict and the reply as JSON")
+    add_contract(parser)
+
+
+def run(arguments: Namespace) -> int:
+    if bool(arguments.program) == arguments.hook:
+        raise BadInput("Give either a command after `--`, or --hook. See `reactor verify --help`.")
+    return _hook(arguments) if arguments.hook else _command(arguments)
+
+
+def _command(arguments: Namespace) -> int:
+    file, request = _policy_file(arguments), arguments.request
+    if request == "-":
+        request = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
+    verifying = verify_command(
+        arguments.program,
+        request=request,
+        contract=given_contract(arguments),
+        workspace=_folder(arguments.workspace or Path.cwd()),
+        checks=file.checks,
+        seconds=arguments.timeout or file.policy.defaults.attempt_timeout.total_seconds(),
+    )
+    reply, verdict = run_async(verifying)
+    if arguments.json:
+        print_json(msgspec.structs.asdict(verdict) | {"answer": reply})
+    else:
+        if reply:
+            say(reply)
+        if verdict.evidence:
+            note(("accepted", "green"), f" ({verdict.evidence})")
+        else:
+            note((verdict.outcome, "red"), f" ({verdict.error or verdict.rule}): {verdict.detail}")
+    return 0 if verdict.outcome == "accepted" else 1
+
+
+def _hook(arguments: Namespace) -> int:
+    event = stop_hook.read_event(sys.stdin.buffer.read())
+
+    def new_task() -> stop_hook.Task:
+        file, workspace = _policy_file(arguments), _folder(arguments.workspace or Path(event.cwd))
+        attempts = file.policy.defaults.max_attempts
+        return stop_hook.Task(str(workspace), given_contract(arguments), {**file.checks}, attempts)
+
+    # What a prompt's hook prints would join the prompt.
+    if response := run_async(stop_hook.respond(event, repr(arguments), new_task)):
+        print_json(response)
+    return 0
+
+
+def _policy_file(arguments: Namespace) -> PolicyFile:
+    return load_policy_file(arguments.policy or Home().policy_file, required=bool(arguments.policy))
+
+
+def _folder(workspace: Path) -> Path:
+    if not workspace.is_dir():
+        raise BadInput(f"The workspace {workspace} is not a folder. Create it first.")
+    return workspace.absolute()

@@ -1,0 +1,220 @@
+"""What an agent can do over MCP. Each public method's docstring is what the model reads."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from duty_loop.driven import Ended, loggable, why_nothing_is_ready
+from duty_loop.endings import Declared
+from duty_loop.held import RELEASED, HeldWork
+from reactor.client.client import Client
+from reactor.client.resting import until_it_rests
+from reactor.obligation import FINAL, Obligation
+from reactor.policy.file import AgentSetup
+from reactor.policy.terms import read_policy
+from reactor.tasks import Tasks
+from signalstream.contract import Contract
+from signalstream.entries import Ending
+from signalstream.errors import BadInput
+from signalstream.limits import MAX_NAME_LENGTH
+
+T = TypeVar("T")
+
+# Some hosts give a tool call up after a minute.
+MAX_WAIT_SECONDS = 50
+_LISTED, _LISTED_TEXT, _STEPS = 50, 300, 50
+
+
+class _Connection(NamedTuple):
+    client: Client
+    held: HeldWork
+    calls: Tasks
+
+
+class Tools:
+    """Connects on first use, so that a host can start it before any reactor runs."""
+
+    def __init__(
+        self,
+        agent: str,
+        setup: AgentSetup,
+        connect: Callable[[], AbstractAsyncContextManager[Client]],
+    ) -> None:
+        self.agent, self._setup, self._connect = agent, setup, connect
+        self._connection: _Connection | None = None
+        self._exit, self._lock = AsyncExitStack(), asyncio.Lock()
+
+    async def close(self) -> None:
+        async with self._lock:
+            await self._exit.aclose()
+
+    async def queue(self) -> dict[str, Any]:
+        """List the open obligations that you owe, in the order they are served."""
+        client, held, _ = await self._connected()
+        owed = await client.queue(self.agent)
+        listed = [
+            _standing(o) | {"text": _clipped(o.text), "held_by_you": held.holds(o.id)}
+            for o in owed[:_LISTED]
+        ]
+        return {"agent": self.agent, "open": len(owed), "obligations": listed}
+
+    async def claim(self, id: str = "") -> dict[str, Any]:
+        """Take the next obligation in your queue, or the one with this id, and read what it asks.
+        Claim before you change any file: only changes made after the claim count as your work.
+        """
+        client, held, _ = await self._connected()
+        attempt = await self._to_its_end(held.claim(id))
+        if attempt is None:
+            return {"id": None, "next": await why_nothing_is_ready(client, self.agent)}
+        return _standing(attempt.obligation) | {
+            "prompt": attempt.prompt,
+            "workspace": str(attempt.workspace) if attempt.workspace else None,
+            "next": "Do the work, then call `answer` with this id and your reply.",
+        }
+
+    async def answer(self, id: str, text: str) -> dict[str, Any]:
+        """Give the result of work that you have claimed and finished. It is validated against the
+        contract, the files and the checks. A rejection uses up an attempt and says what to mend.
+        """
+        held = (await self._connected()).held
+        ended = await self._to_its_end(held.answer(id, text))
+        return _after(ended, held.holds(ended.obligation.id))
+
+    async def block(self, id: str, reason: str) -> dict[str, Any]:
+        """Set an obligation of yours aside, saying what it waits for. It stays owed."""
+        return await self._end(id, "blocked", reason)
+
+    async def suppress(self, id: str, reason: str) -> dict[str, Any]:
+        """End an obligation of yours unmet, saying why it should not be done. This is reviewed."""
+        return await self._end(id, "suppressed", reason)
+
+    async def omega_delegate(self, id: str, to: str, reason: str) -> dict[str, Any]:
+        """Pass an obligation of yours, with its contract, to the agent `to`. Yours completes when
+        theirs does. It uses up an attempt, even if it is refused.
+        """
+        await self._check_recipient(to)
+        return await self._end(id, "delegated", reason, to)
+
+    async def release(self, id: str) -> dict[str, Any]:
+        """Put work that you have claimed back in your queue, at no cost in attempts."""
+        held = (await self._connected()).held
+        return _after(await self._to_its_end(held.end(id, RELEASED)), False)
+
+    async def ask(
+        self,
+        agent: str,
+        text: str,
+        contract: dict[str, Any] | None = None,
+        thread: str = "",
+        wait_seconds: float = 20,
+    ) -> dict[str, Any]:
+        """Ask another agent, and wait up to `wait_seconds` (at most 50) for its validated answer.
+        If it takes longer, call `get_answer` with the id; do not ask again. An optional contract
+        says what must hold, like {"keys": ["port"]} for a JSON reply, or {"paths": ["a.py"]} for
+        files that must change. To reply to a question that came back, ask in the same `thread`.
+        """
+        await self._check_recipient(agent)
+        if not text.strip():
+            raise BadInput("`text` is empty. Say what is asked.")
+        try:
+            demanded = msgspec.convert(contract, Contract) if contract else None
+        except msgspec.ValidationError as error:
+            fields = ", ".join(Contract.__struct_fields__)
+            raise BadInput(f"The contract is not valid: {error}. It may hold: {fields}.") from None
+        client = (await self._connected()).client
+        asked = await client.ask(agent, text, contract=demanded, sender=self.agent, thread=thread)
+        return await self.get_answer(asked, wait_seconds)
+
+    async def get_answer(self, id: str, wait_seconds: float = 20) -> dict[str, Any]:
+        """Wait up to `wait_seconds` (at most 50) for the answer to work you asked or delegated."""
+        client = (await self._connected()).client
+        obligation, resting = await client.obligation(id), None
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(min(MAX_WAIT_SECONDS, max(0.0, wait_seconds))):
+                resting = await until_it_rests(client, obligation.id)
+        obligation = resting or await client.obligation(obligation.id)
+        result = _standing(obligation) | {"agent": obligation.agent}
+        if obligation.state == "completed":
+            return result | {"answer": obligation.answer}
+        if resting or obligation.state in (*FINAL, "blocked"):
+            advice = "It stopped without an accepted answer. `explain` shows why."
+            return result | {"answer": None, "refused_reply": obligation.answer, "next": advice}
+        return result | {"answer": None, "next": "Still owed. Call `get_answer` with this id."}
+
+    async def explain(self, id: str) -> dict[str, Any]:
+        """Show any obligation: its request, its history, its verdict, and what would close it."""
+        found = await (await self._connected()).client.explain(id)
+        steps = [
+            {"at": step.at, "rule": step.rule, "says": step.says, "state": step.state}
+            for step in found.steps[-_STEPS:]
+        ]
+        return {
+            "obligation": found.obligation,
+            "steps": steps,
+            "related": [_standing(o) | {"agent": o.agent} for o in found.related[:_LISTED]],
+            "closes_when": found.closes_when,
+        }
+
+    async def _end(
+        self, obligation_id: str, ending: Ending, reason: str, to: str | None = None
+    ) -> dict[str, Any]:
+        if not (reason := loggable(reason)):
+            raise BadInput("`reason` is empty. Give one: it goes on record.")
+        held = (await self._connected()).held
+        ended = await self._to_its_end(held.end(obligation_id, Declared(ending, reason, to)))
+        return _after(ended, False)
+
+    async def _check_recipient(self, agent: str) -> None:
+        if not 0 < len(agent) <= MAX_NAME_LENGTH or agent == self.agent:
+            raise BadInput(
+                f"Name an agent other than yourself, in 1 to {MAX_NAME_LENGTH} characters."
+            )
+        policy = read_policy(await (await self._connected()).client.policy())
+        if not policy.knows(agent):
+            raise BadInput(f"{agent!r} is no agent. These are: {', '.join(sorted(policy.agents))}.")
+
+    async def _to_its_end(self, work: Coroutine[Any, Any, T]) -> T:
+        """A host that gives a call up must not leave a claim half made, or a verdict unlogged."""
+        return await asyncio.shield((await self._connected()).calls.spawn(work))
+
+    async def _connected(self) -> _Connection:
+        async with self._lock:
+            if self._connection is None:
+                enter = self._exit.enter_async_context
+                client = await enter(self._connect())
+                held = HeldWork(client, self.agent, self._setup, await enter(Tasks()))
+                self._exit.push_async_callback(held.hand_back)
+                self._connection = _Connection(client, held, await enter(Tasks()))
+            return self._connection
+
+
+def _standing(obligation: Obligation) -> dict[str, Any]:
+    names = ("id", "kind", "state", "reason", "evidence", "sender", "thread", "attempts")
+    return {name: getattr(obligation, name) for name in names}
+
+
+def _clipped(text: str | None) -> str | None:
+    return f"{text[:_LISTED_TEXT]} […]" if text and len(text) > _LISTED_TEXT else text
+
+
+def _after(ended: Ended, is_held: bool) -> dict[str, Any]:
+    result, state = _standing(ended.obligation), ended.obligation.state
+    if verdict := ended.verdict:
+        result |= {"outcome": verdict.outcome, "error": verdict.error, "detail": verdict.detail}
+    if ended.child:
+        return result | {"child": ended.child, "next": "`get_answer` with this id waits for it."}
+    if is_held:
+        advice = "Not done yet. You still hold it: mend what `detail` names, and `answer` again."
+    elif state == "queued":
+        advice = "It is back in your queue. To go on with it, call `claim` with its id."
+    elif state == "reviewing":
+        advice = "Another session has taken it over. Stop working on it."
+    elif state in FINAL:
+        advice = "It has ended. Call `claim` for more work."
+    else:
+        advice = "It is not completed, and waits for someone else. Stop working on it."
+    return result | {"next": advice}

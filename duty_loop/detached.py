@@ -1,0 +1,132 @@
+"""Attempts that outlive the process that claimed them, as a shell-driven agent's do."""
+
+import contextlib
+import shutil
+import time
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from duty_loop.driven import DrivenAttempt, Ended, claim, read_grant
+from duty_loop.endings import Declared
+from duty_loop.lease import Lease
+from reactor.client.client import Client
+from reactor.client.desk import Desk, Refused
+from reactor.obligation import FINAL, Obligation
+from reactor.policy.file import AgentSetup, load_policy_file
+from reactor.tasks import Tasks
+from signalstream.errors import BadInput
+from signalstream.private_file import write_private
+
+_AS_LONG_AS_ALLOWED = 10**9
+_FORGET_SECONDS = 30 * 24 * 3600
+
+
+class _Ticket(msgspec.Struct):
+    """What one claim has won. Its file is named for the fence that the claim printed."""
+
+    fence: int
+    rejected: bool = False
+
+
+async def claim_detached(
+    client: Client, agent: str, obligation_id: str | None, lease_seconds: float | None
+) -> DrivenAttempt | None:
+    desk, lease_seconds = Desk(client._session, agent), lease_seconds or _AS_LONG_AS_ALLOWED
+    attempt = await claim(client, desk, _setup(client, agent), obligation_id, lease_seconds)
+    if attempt is None:
+        return None
+    await attempt.begin()
+    grant, folder = attempt.grant, _folder(client, attempt.obligation)
+    await attempt.turn.detach(max(grant.lease_seconds, min(lease_seconds, grant.timeout_seconds)))
+    for path, ticket in _tickets(folder).items():
+        if ticket.rejected:
+            path.unlink(missing_ok=True)
+    _write(folder / str(grant.obligation.fence), _Ticket(grant.obligation.fence))
+    _forget_abandoned(folder.parent)
+    return attempt
+
+
+async def end_detached(
+    client: Client, obligation_id: str, ending: str | Declared, fence: int | None
+) -> Ended:
+    """Ends the attempt with a reply or a reason. After a rejection, it makes the next attempt."""
+    grant = await read_grant(client, obligation_id)
+    obligation, folder = grant.obligation, _folder(client, grant.obligation)
+    if obligation.state in FINAL:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise Refused("already_final")
+    path, ticket = _own_ticket(folder, obligation, fence)
+    if ticket.fence != obligation.fence:
+        raise Refused("stale_fence")
+    desk, setup = Desk(client._session, obligation.agent), _setup(client, obligation.agent)
+    attempt = DrivenAttempt(client, desk, setup, grant)
+    if ticket.rejected:
+        attempt = await claim(client, desk, setup, obligation.id, _AS_LONG_AS_ALLOWED) or attempt
+        ticket = _Ticket(attempt.obligation.fence)
+        _write(path, ticket)
+    if isinstance(ending, Declared):
+        await attempt.validator.end_detached(obligation.id)
+        ended = await attempt.end(ending)
+    else:
+        async with Tasks() as tasks:
+            lease = Lease(desk, attempt.grant, tasks, on_lost=lambda: None)
+            try:
+                ended = await attempt.answer(ending)
+            finally:
+                lease.end()
+    if ended.obligation.state in FINAL:
+        shutil.rmtree(folder, ignore_errors=True)
+    elif ended.can_mend:
+        _write(path, replace(ticket, rejected=True))
+    else:
+        path.unlink(missing_ok=True)
+    return ended
+
+
+def _setup(client: Client, agent: str) -> AgentSetup:
+    return load_policy_file(client._home.policy_file, required=False).setup(agent)
+
+
+def _folder(client: Client, obligation: Obligation) -> Path:
+    return client._home.path / "claims" / f"{client._session.log.space}-{obligation.id}"
+
+
+def _own_ticket(folder: Path, obligation: Obligation, fence: int | None) -> tuple[Path, _Ticket]:
+    found = [(p, t) for p, t in _tickets(folder).items() if fence is None or p.name == str(fence)]
+    if len(found) > 1:
+        fences = ", ".join(sorted((path.name for path, _ in found), key=int))
+        raise BadInput(
+            f"{obligation.id} was claimed here more than once, with the fences {fences}. "
+            "Add --fence with the one that your `reactor claim` printed."
+        )
+    if not found and fence is not None and fence < obligation.fence:
+        raise Refused("stale_fence")
+    if not found:
+        raise BadInput(
+            f"No claim from this home is open on {obligation.id}"
+            f"{'' if fence is None else f' with the fence {fence}'}. "
+            f"Claim work before doing it: reactor claim AGENT {obligation.id}"
+        )
+    return found[0]
+
+
+def _tickets(folder: Path) -> dict[Path, _Ticket]:
+    tickets = {}
+    for path in folder.glob("[0-9]*"):
+        with contextlib.suppress(FileNotFoundError, ValueError, msgspec.DecodeError):
+            if path.name.isdigit():
+                tickets[path] = msgspec.json.decode(path.read_bytes(), type=_Ticket)
+    return tickets
+
+
+def _write(path: Path, ticket: _Ticket) -> None:
+    write_private(path, msgspec.json.encode(ticket))
+
+
+def _forget_abandoned(claims: Path) -> None:
+    for folder in claims.iterdir():
+        with contextlib.suppress(OSError):
+            if time.time() - folder.stat().st_mtime > _FORGET_SECONDS:
+                shutil.rmtree(folder)

@@ -1,0 +1,154 @@
+"""The attempts that one connected agent holds: renewed while it stays, handed back if it leaves."""
+
+import asyncio
+import contextlib
+from collections import defaultdict
+from typing import NamedTuple
+
+from duty_loop.attempt import report_on
+from duty_loop.driven import DrivenAttempt, Ended, WorkspaceBusy, claim, loggable
+from duty_loop.endings import Declared, declared_ending
+from duty_loop.lease import Lease
+from reactor.client.client import Client
+from reactor.client.desk import Desk, Refused
+from reactor.policy.file import AgentSetup
+from reactor.tasks import Tasks
+from signalstream.errors import BadInput, ReactorError, Unavailable
+
+RELEASED = Declared("released", "")
+_HAND_BACK_SECONDS = 3.0
+
+
+class _Hold(NamedTuple):
+    attempt: DrivenAttempt
+    lease: Lease
+    time_limit: asyncio.TimerHandle
+
+
+class HeldWork:
+    def __init__(self, client: Client, agent: str, setup: AgentSetup, tasks: Tasks) -> None:
+        self._client, self._setup, self._tasks = client, setup, tasks
+        self._desk = Desk(client._session, agent)
+        self._live: dict[str, _Hold] = {}
+        self._lapsed: dict[str, DrivenAttempt] = {}
+        """Their leases are over, but an answer counts until a newer fence is granted."""
+        self._busy: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    def holds(self, obligation_id: str) -> bool:
+        return obligation_id in self._live
+
+    async def claim(self, obligation_id: str | None = None) -> DrivenAttempt | None:
+        """Claiming what is already held gives the same attempt again."""
+        if obligation_id:
+            obligation = await self._client.obligation(obligation_id)
+            hold = self._live.get(obligation.id)
+            if hold and obligation.holder == self._desk.holder:
+                return hold.attempt
+            await self._drop(obligation.id)
+        attempt = await claim(self._client, self._desk, self._setup, obligation_id)
+        if attempt is None:
+            return None
+        await self._drop(attempt.obligation.id)
+        if rival := self._own_rival(attempt):
+            await attempt.end(RELEASED)
+            raise WorkspaceBusy(
+                f"You still hold {rival}, and it cannot share the workspace with "
+                f"{attempt.obligation.id}. Answer or release {rival} first."
+            )
+        self._hold(attempt)
+        try:
+            await attempt.begin()
+        except Exception:
+            await self._drop(attempt.obligation.id)
+            raise
+        return attempt
+
+    async def answer(self, obligation_id: str, reply: str) -> Ended:
+        """After a rejection that leaves an attempt, the work is claimed again if it can be."""
+        reply = loggable(reply)
+        if declared := declared_ending(reply):
+            return await self.end(obligation_id, declared)
+        key = (await self._client.obligation(obligation_id)).id
+        async with self._busy[key]:
+            if (attempt := self._attempt(key)) is None:
+                raise BadInput(
+                    f"You do not hold {key}. Claim work before you do it; if you have answered "
+                    "already, `explain` shows the verdict."
+                )
+            if hold := self._live.get(key):
+                # The time limit is the agent's. Checks have their own.
+                hold.time_limit.cancel()
+            try:
+                ended = await attempt.answer(reply)
+            except (WorkspaceBusy, Unavailable):
+                await self._lapse(key)
+                raise
+            except Exception:
+                await self._drop(key)
+                raise
+            await self._drop(key)
+            if ended.can_mend:
+                with contextlib.suppress(ReactorError):
+                    await self.claim(key)
+                ended = ended._replace(obligation=await self._client.obligation(key))
+            return ended
+
+    async def end(self, obligation_id: str, declared: Declared) -> Ended:
+        """Queued work can be blocked, delegated or suppressed without claiming it first."""
+        key = (await self._client.obligation(obligation_id)).id
+        async with self._busy[key]:
+            attempt = self._attempt(key)
+            if attempt is None and declared.ending != "released":
+                attempt = await claim(self._client, self._desk, self._setup, key)
+            if attempt is None:
+                raise Refused("lease_lost")
+            await self._drop(key)
+            return await attempt.end(declared)
+
+    async def hand_back(self) -> None:
+        obligations = [hold.attempt.obligation for hold in self._live.values()]
+        for obligation in obligations:
+            await self._drop(obligation.id)
+        reports = [self._desk.submit(report_on(o, "released")) for o in obligations]
+        with contextlib.suppress(TimeoutError, ReactorError):
+            await asyncio.wait_for(asyncio.gather(*reports), _HAND_BACK_SECONDS)
+
+    def _attempt(self, key: str) -> DrivenAttempt | None:
+        return self._live[key].attempt if key in self._live else self._lapsed.get(key)
+
+    def _own_rival(self, attempt: DrivenAttempt) -> str | None:
+        """Work of this agent's own whose turn the attempt would wait for, and so for ever."""
+        for key, hold in self._live.items():
+            contracts = (attempt.obligation.contract, hold.attempt.obligation.contract)
+            if self._setup.workspace and any(c and c.needs_workspace for c in contracts):
+                return key
+        return None
+
+    def _hold(self, attempt: DrivenAttempt) -> None:
+        key = attempt.obligation.id
+
+        async def lapse_unless_judged() -> None:
+            async with self._busy[key]:
+                if self._attempt(key) is attempt:
+                    await self._lapse(key)
+
+        def lapse() -> None:
+            self._tasks.spawn(lapse_unless_judged())
+
+        time_limit = asyncio.get_running_loop().call_later(attempt.grant.timeout_seconds, lapse)
+        lease = Lease(self._desk, attempt.grant, self._tasks, lapse)
+        self._live[key] = _Hold(attempt, lease, time_limit)
+
+    async def _lapse(self, key: str) -> None:
+        if attempt := self._attempt(key):
+            await self._drop(key)
+            self._lapsed[key] = attempt
+
+    async def _drop(self, key: str) -> None:
+        attempt = self._attempt(key)
+        self._lapsed.pop(key, None)
+        if hold := self._live.pop(key, None):
+            hold.lease.end()
+            hold.time_limit.cancel()
+        if attempt:
+            await attempt.turn.release()

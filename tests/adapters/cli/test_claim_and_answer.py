@@ -1,0 +1,90 @@
+import asyncio
+import json
+
+import pytest
+
+from duty_loop import driven
+from duty_loop.detached import claim_detached, end_detached
+from duty_loop.endings import Declared
+from omega.validator import Unverifiable, Validator
+from reactor import BadInput, Contract, Refused
+from tests.support.cli import cli
+
+
+@pytest.fixture
+def policy(tmp_path):
+    (tmp_path / "parse.py").write_text("x = 1\n")
+    return f'[policy]\nretry_backoff = "1h"\n[agents.coder]\nworkspace = "{tmp_path}"\n'
+
+
+async def shell(*words, **options):
+    return await asyncio.to_thread(cli, *words, **options)
+
+
+async def test_claim_be_rejected_mend_and_complete(client, tmp_path):
+    assert "Nothing is ready" in (await shell("claim", "coder", code=1)).stderr
+    asked = await client.ask("coder", "Fix the parser", contract=Contract(paths=["parse.py"]))
+    shown = (await shell("claim", "coder")).stdout
+    assert "Fix the parser" in shown and f"reactor answer {asked} --fence 1 TEXT" in shown
+    held = await client.obligation(asked)
+    assert (held.lease_until - held.opened_at).total_seconds() >= 30 * 60
+    refused = await shell("answer", asked, "--fence", 1, "Done", code=1)
+    assert "target_not_touched" in refused.stdout
+    (tmp_path / "parse.py").write_text("x = 2\n")
+    done = await shell("answer", asked[:8], "--json", "--fence", 1, "-", stdin="Fixed it")
+    ended = json.loads(done.stdout)
+    assert (ended["evidence"], ended["attempts"], ended["answer"]) == ("observed", 2, "Fixed it")
+
+
+@pytest.mark.parametrize(
+    ("words", "state"),
+    [
+        (["--block", "No access"], "blocked"),
+        (["--delegate", "helper", "Theirs"], "delegated"),
+        (["--suppress", "A repeat"], "suppressed"),
+        (["--release"], "queued"),
+        (["REACTOR BLOCKED: no access"], "blocked"),
+    ],
+)
+async def test_ending_without_an_answer(client, words, state):
+    asked = await client.ask("coder", "Which port?")
+    await claim_detached(client, "coder", None, None)
+    await shell("answer", asked, *words, code=1)
+    assert (await client.obligation(asked)).state == state
+
+
+async def test_an_answer_is_tied_to_its_own_claim(client):
+    asked = await client.ask("coder", "Which port?")
+    with pytest.raises(BadInput, match="No claim"):
+        await end_detached(client, asked, "8443", None)
+    await claim_detached(client, "coder", asked, None)
+    await client.act("requeue", asked, reason="too slow")
+    await claim_detached(client, "coder", asked, None)
+    with pytest.raises(BadInput, match="fences 1, 2"):
+        await end_detached(client, asked, "80", None)
+    with pytest.raises(Refused, match="stale_fence"):
+        await end_detached(client, asked, "80", 1)
+    assert (await end_detached(client, asked, "8443", 2)).obligation.answer == "8443"
+
+
+async def test_work_that_ended_with_a_reason_overlaps_no_later_work(client, tmp_path):
+    first, second = [await client.ask("coder", "Fix the parser") for _ in range(2)]
+    await claim_detached(client, "coder", first, None)
+    await end_detached(client, first, Declared("blocked", "No access"), None)
+    await claim_detached(client, "coder", second, None)
+    (tmp_path / "parse.py").write_text("x = 2\n")
+    ended = await end_detached(client, second, "I fixed parse.py", None)
+    assert ended.obligation.evidence == "observed"
+
+
+async def test_a_claim_that_cannot_begin_says_why(client, tmp_path, monkeypatch):
+    monkeypatch.setattr(driven, "TURN_PATIENCE_SECONDS", 0.5)
+    asked = await client.ask("coder", "Fix it", contract=Contract(checks=["missing"]))
+    async with Validator(tmp_path, {}).turn(None):
+        with pytest.raises(driven.WorkspaceBusy):
+            await claim_detached(client, "coder", None, None)
+    assert (await client.obligation(asked)).attempts == 0
+    monkeypatch.setattr(driven, "TURN_PATIENCE_SECONDS", 20)
+    with pytest.raises(Unverifiable, match="'missing'"):
+        await claim_detached(client, "coder", None, None)
+    assert (await client.obligation(asked)).reason == "unverifiable"

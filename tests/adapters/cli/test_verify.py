@@ -1,0 +1,97 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from adapters.stop_hook import Event, Task, respond
+from duty_loop import DutyLoop
+from duty_loop.runners import Command
+from omega.validator import Validator
+from reactor import Contract
+from tests.support.cli import REACTOR, cli, cli_json
+
+EDIT = ["sh", "-c", "echo 'x = 2' > parse.py; echo I fixed parse.py"]
+FIX = Contract(paths=["parse.py"])
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, home):
+    (tmp_path / "parse.py").write_text("x = 1\n")
+    home.policy_file.write_text('[checks]\ntests = ["grep", "-q", "x = 2", "parse.py"]\n')
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("words", "code", "found"),
+    [
+        (["--path", "parse.py", "--check", "tests", "--", *EDIT], 0, "checked"),
+        (["--path", "parse.py", "--", "touch", "parse.py"], 1, "target_not_touched"),
+        (["--", "echo", "I fixed parse.py"], 1, "unsupported_claim"),
+        (["--key", "port", "--request", '{"port": 1}', "--", "tr", "1", "2"], 0, "structure"),
+        (["--timeout", "100ms", "--", "sleep", "20"], 1, "run_failed"),
+        (["--check", "missing", "--", *EDIT], 1, "unknown_check"),
+    ],
+)
+def test_it_exits_with_0_only_when_accepted(workspace, words, code, found):
+    verdict = cli_json("verify", "--workspace", workspace, *words, code=code)
+    assert (verdict["evidence"] or verdict["error"] or verdict["rule"]) == found
+
+
+async def test_inside_an_attempt_it_neither_waits_nor_takes_the_credit(client, workspace):
+    await client.ask("coder", "Fix the parser", contract=FIX)
+    agent = Command([*REACTOR, "verify", "--path", "parse.py", "--", *EDIT])
+    ended = await DutyLoop(client, "coder", agent, workspace=workspace).run_once()
+    assert (ended.evidence, ended.answer) == ("observed", "I fixed parse.py")
+    assert [change["by"] for change in ended.verdict.receipt["changed"]] == ["this_work"]
+
+
+async def test_the_documented_hook_sends_the_agent_back_while_a_turn_is_held(workspace):
+    page = (Path(__file__).parents[3] / "docs" / "agents.md").read_text()
+    hooks = json.loads(re.search(r"```json\n(.*?)```", page, re.DOTALL)[1])["hooks"]
+
+    def hook(name, **fields):
+        words = hooks[name][0]["hooks"][0]["command"].split()[1:]
+        event = {"hook_event_name": name, "session_id": "../s", "cwd": str(workspace), **fields}
+        return cli(*words, stdin=json.dumps(event)).stdout
+
+    async with Validator(workspace, {}).turn(FIX):
+        assert hook("UserPromptSubmit", prompt="Fix the parser") == ""
+        told = json.loads(hook("Stop", last_assistant_message="Done"))
+        assert told["decision"] == "block" and "check_failed" in told["reason"]
+        (workspace / "parse.py").write_text("x = 2\n")
+        assert hook("Stop", last_assistant_message="Done", stop_hook_active=True) == ""
+
+
+@pytest.fixture
+def hook(workspace):
+    async def send(name, **fields):
+        return await respond(
+            Event(name, "s", **fields), "", lambda: Task(str(workspace), FIX, {}, 3)
+        )
+
+    return send
+
+
+@pytest.mark.parametrize("rejection_becomes_a_prompt", [False, True])
+async def test_a_hook_never_loops_for_ever(hook, rejection_becomes_a_prompt):
+    for _ in ("one prompt", "the next"):
+        await hook("UserPromptSubmit", prompt="Fix the parser")
+        for attempt in range(4):
+            told = await hook("Stop", last_assistant_message="Done", stop_hook_active=attempt > 0)
+            assert list(told) == (["decision", "reason"] if attempt < 2 else ["systemMessage"])
+            if rejection_becomes_a_prompt and attempt < 2:
+                await hook("UserPromptSubmit", prompt=told["reason"])
+
+
+async def test_a_hook_lets_a_question_and_unverifiable_work_through_with_a_warning(hook):
+    told = await hook("Stop", last_assistant_message="Done")
+    assert "UserPromptSubmit" in told["systemMessage"]
+    await hook("UserPromptSubmit", prompt="Fix the parser")
+    told = await hook("Stop", last_assistant_message="Which parser do you mean?")
+    assert "needs_input" in told["systemMessage"]
+
+
+@pytest.mark.parametrize("words", [["--hook"], ["--hook", "--chekc", "tests"]])
+def test_a_broken_hook_never_exits_with_the_code_that_blocks(words):
+    assert "error" in cli("verify", *words, stdin="{", code=1).stderr

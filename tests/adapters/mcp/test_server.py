@@ -1,0 +1,162 @@
+"""`reactor mcp` as a subprocess, driven by the SDK's own client."""
+
+import asyncio
+import os
+import signal
+import sys
+from contextlib import asynccontextmanager
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from duty_loop import DutyLoop
+from reactor import Contract, connect
+from tests.support.cli import REACTOR
+from tests.support.running import RunningReactor, eventually
+
+
+@pytest.fixture
+def policy(tmp_path):
+    (tmp_path / "parse.py").write_text("x = 1\n")
+    return (
+        '[policy]\nlease = "1s"\nretry_backoff = "1h"\n'
+        f'[agents.coder]\nworkspace = "{tmp_path}"\n'
+        '[agents.coder.checks]\ntests = ["grep", "-q", "x = 3", "parse.py"]\n'
+        '[agents.slow]\nattempt_timeout = "100ms"\n'
+    )
+
+
+class Session:
+    def __init__(self, host):
+        self.host = host
+
+    async def __call__(self, tool, **arguments):
+        result = await self.host.call_tool(tool, arguments)
+        assert not result.is_error, result.content
+        return result.structured_content
+
+    async def error(self, tool, **arguments):
+        result = await self.host.call_tool(tool, arguments)
+        assert result.is_error, result.content
+        return result.content[0].text
+
+
+@asynccontextmanager
+async def session(agent="coder"):
+    words = [*REACTOR[1:], "mcp", "--agent", agent]
+    server = StdioServerParameters(command=sys.executable, args=words, env=dict(os.environ))
+    async with Client(server) as host:
+        yield Session(host)
+
+
+async def test_it_starts_before_the_reactor_and_offers_no_way_round_a_verdict(home):
+    async with session() as call:
+        tools = (await call.host.list_tools()).tools
+        assert {tool.name for tool in tools} == {
+            *("queue", "claim", "answer", "block", "suppress", "omega_delegate", "release"),
+            *("ask", "get_answer", "explain"),
+        }
+        assert {name for tool in tools for name in tool.input_schema["properties"]} == {
+            *("id", "text", "reason", "to", "agent", "contract", "thread", "wait_seconds")
+        }
+        assert "reactor up" in await call.error("claim")
+        for _ in ("first start", "restart"):
+            async with RunningReactor(home), connect() as client:
+                asked = await client.ask("coder", "Which port?")
+                assert (await call("claim"))["id"] == asked
+                answer = '{"port":  8443}'
+                assert (await call("answer", id=asked, text=answer))["state"] == "completed"
+                assert (await client.obligation(asked)).answer == answer
+
+
+async def test_a_rejected_agent_mends_its_work_without_waiting(client, tmp_path):
+    contract = Contract(paths=["parse.py"], checks=["tests"])
+    asked = await client.ask("coder", "Fix the parser", contract=contract)
+    other = await client.ask("coder", "Which port?")
+    async with session() as call:
+        assert "Claim work before" in await call.error("answer", id=asked, text="Done")
+        assert "Fix the parser" in (await call("claim"))["prompt"]
+        assert f"still hold {asked}" in await call.error("claim")
+        listed = (await call("queue"))["obligations"]
+        assert [(o["id"], o["held_by_you"], o["attempts"]) for o in listed] == [
+            (asked, True, 1),
+            (other, False, 0),
+        ]
+        told = await call("answer", id=asked[:8], text="Done")
+        assert (told["error"], told["state"]) == ("target_not_touched", "reviewing")
+        assert "parse.py" in told["detail"]
+        (tmp_path / "parse.py").write_text("x = 2\n")
+        assert (await call("answer", id=asked, text="Done"))["error"] == "check_failed"
+        (tmp_path / "parse.py").write_text("x = 3\n")
+        assert (await call("answer", id=asked, text="Done"))["evidence"] == "checked"
+        rules = [step["rule"] for step in (await call("explain", id=asked))["steps"]]
+        assert (rules.count("baseline"), rules.count("rejected")) == (1, 2)
+        assert (await call("claim"))["id"] == other
+
+
+async def test_sessions_share_a_queue_keep_their_leases_and_hand_work_back(client):
+    first, second = [await client.ask("coder", "Which port?") for _ in range(2)]
+    async with session() as one:
+        async with session() as two:
+            assert [(await call("claim"))["id"] for call in (one, two)] == [first, second]
+            assert "already_claimed" in await two.error("claim", id=first)
+            assert "do not hold" in await two.error("answer", id=first, text="8443")
+            await asyncio.sleep(1.5)
+            assert [(o.state, o.fence) for o in await client.queue()] == [("reviewing", 1)] * 2
+        assert [(o.state, o.attempts) for o in await client.queue()] == [
+            ("reviewing", 1),
+            ("queued", 0),
+        ]
+        assert (await one("claim"))["id"] == second
+        assert (await one("release", id=second))["state"] == "queued"
+
+
+async def test_sigterm_hands_work_back(client):
+    asked = await client.ask("coder", "Which port?")
+    async with session() as call:
+        await call("claim")
+        os.kill(int((await client.obligation(asked)).holder.split(":")[1]), signal.SIGTERM)
+
+        async def handed_back():
+            return (await client.obligation(asked)).attempts == 0
+
+        await eventually(handed_back, 10)
+
+
+async def test_renewals_stop_at_the_time_limit_and_a_late_answer_counts(client):
+    asked = await client.ask("slow", "Which port?")
+    async with session("slow") as call:
+        await call("claim")
+
+        async def expired():
+            return (await client.obligation(asked)).state == "queued"
+
+        await eventually(expired, 10)
+        assert (await call("answer", id=asked, text="8443"))["state"] == "completed"
+
+
+async def test_ending_with_a_reason_and_asking_others(client):
+    blocked, dropped, passed = [await client.ask("coder", "Which port?") for _ in range(3)]
+    theirs = await client.ask("helper", "Which port?")
+    async with session() as call:
+        assert "not_yours" in await call.error("suppress", id=theirs, reason="No need")
+        assert "empty" in await call.error("block", id=blocked, reason=" ")
+        await call("claim")
+        assert (await call("block", id=blocked, reason="No access"))["state"] == "blocked"
+        assert (await call("suppress", id=dropped, reason="A repeat"))["state"] == "suppressed"
+        assert [review.parent for review in await client.queue("reviewer")] == [dropped]
+        delegated = await call("omega_delegate", id=passed, to="helper", reason="Theirs")
+        assert delegated["state"] == "delegated"
+        assert "not valid" in await call.error(
+            "ask", agent="helper", text="Run it", contract={"command": ["true"]}
+        )
+        pending = await call("ask", agent="helper", text="Which port?", wait_seconds=0)
+        assert (pending["state"], pending["sender"], pending["answer"]) == ("queued", "coder", None)
+        loop = DutyLoop(client, "helper", lambda context: '{"port": 8443}')
+        serving = asyncio.create_task(loop.run())
+        answers = [await call("get_answer", id=each) for each in (pending["id"], passed)]
+        answers.append(await call("ask", agent="helper", text="Port?", contract={"keys": ["port"]}))
+        assert {answer["answer"] for answer in answers} == {'{"port": 8443}'}
+        assert answers[-1]["evidence"] == "structure"
+        loop.stop()
+        await serving
