@@ -21,6 +21,7 @@ _POLICY = """\
 lease = "2s"
 retry_backoff = "0s"
 max_attempts = 1000
+budget = 1000000
 
 [agents.acker]
 max_attempts = 2
