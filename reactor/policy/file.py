@@ -11,6 +11,7 @@ from typing import Any
 from omega.checks import Check
 from reactor.policy.durations import parse_duration
 from reactor.policy.models import ModelSetup, read_agent_models, read_model
+from reactor.policy.openclaw import OpenClawSetup, read_agent_openclaw
 from reactor.policy.terms import (
     TERMS,
     BadSetting,
@@ -33,6 +34,7 @@ class AgentSetup:
     checks: Mapping[str, Check] = field(default_factory=dict)
     models: tuple[ModelSetup, ...] = ()
     """The primary, then the fallback."""
+    openclaw: OpenClawSetup | None = None
 
 
 @dataclass(frozen=True)
@@ -81,14 +83,20 @@ def _read(tables: dict[str, Any], folder: Path) -> PolicyFile:
             "runner": _command,
             "workspace": lambda value: folder / _path(value),
         }
-        table_at(place, table, [*TERMS, *readers, "checks", "primary", "fallback"])
+        table_at(place, table, [*TERMS, *readers, "checks", "primary", "fallback", "openclaw"])
+        openclaw = read_agent_openclaw(place, table)
         models = read_agent_models(place, table)
         own_checks = _checks((*place, "checks"), table.pop("checks", {}))
         local = {key: table.pop(key) for key in readers if key in table}
         setups[agent] = AgentSetup(
-            **read_table(place, local, readers), checks=checks | own_checks, models=models
+            **read_table(place, local, readers),
+            checks=checks | own_checks,
+            models=models,
+            openclaw=openclaw,
         )
-    return PolicyFile(read_policy(tables), checks, setups, judge, redact.get("patterns", Redactor()))
+    return PolicyFile(
+        read_policy(tables), checks, setups, judge, redact.get("patterns", Redactor())
+    )
 
 
 def _checks(place: Place, table: object) -> dict[str, Check]:
