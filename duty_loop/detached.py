@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from duty_loop.driven import DrivenAttempt, Ended, claim, read_grant
 from duty_loop.endings import Declared
 from duty_loop.lease import Lease
+from omega.second_opinion import SecondJudge
 from reactor.client.client import Client
 from reactor.client.desk import Desk, Refused
 from reactor.obligation import FINAL, Obligation
@@ -49,7 +50,11 @@ async def claim_detached(
 
 
 async def end_detached(
-    client: Client, obligation_id: str, ending: str | Declared, fence: int | None
+    client: Client,
+    obligation_id: str,
+    ending: str | Declared,
+    fence: int | None,
+    judge: SecondJudge | None = None,
 ) -> Ended:
     """Ends the attempt with a reply or a reason. After a rejection, it makes the next attempt."""
     grant = await read_grant(client, obligation_id)
@@ -73,7 +78,7 @@ async def end_detached(
         async with Tasks() as tasks:
             lease = Lease(desk, attempt.grant, tasks, on_lost=lambda: None)
             try:
-                ended = await attempt.answer(ending)
+                ended = await attempt.answer(ending, judge)
             finally:
                 lease.end()
     if ended.obligation.state in FINAL:

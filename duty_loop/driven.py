@@ -10,6 +10,7 @@ from duty_loop.attempt import answer_report, logged_baseline, report_on, unverif
 from duty_loop.endings import Declared
 from duty_loop.runners import RunFailed, as_reply, check_size
 from duty_loop.wake import WakeContext
+from omega.second_opinion import SecondJudge, is_close_call, reconsider
 from omega.validator import Unverifiable, Validator
 from reactor.client.client import Client
 from reactor.client.desk import Desk, Refused
@@ -68,7 +69,7 @@ class DrivenAttempt:
             await _submit(self._desk, report_on(self.obligation, "released"))
             raise
 
-    async def answer(self, reply: str) -> Ended:
+    async def answer(self, reply: str, judge: SecondJudge | None) -> Ended:
         obligation, logged = self.obligation, await read_grant(self._client, self.obligation.id)
         # The fold would refuse these too, but only after the checks had run.
         if logged.obligation.state in FINAL:
@@ -87,6 +88,8 @@ class DrivenAttempt:
         except Unverifiable as error:
             verdict = Verdict("unverifiable", rule=error.rule, detail=error.detail)
         await self.turn.release()
+        if judge and is_close_call(verdict, obligation.contract):
+            verdict = await reconsider(judge, verdict, obligation.text, reply, None)
         await _submit(self._desk, answer_report(obligation, reply, verdict))
         return Ended(await self._client.obligation(obligation.id), verdict)
 

@@ -9,6 +9,7 @@ from duty_loop.attempt import report_on
 from duty_loop.driven import DrivenAttempt, Ended, WorkspaceBusy, claim, loggable
 from duty_loop.endings import Declared, declared_ending
 from duty_loop.lease import Lease
+from omega.second_opinion import SecondJudge
 from reactor.client.client import Client
 from reactor.client.desk import Desk, Refused
 from reactor.policy.file import AgentSetup
@@ -61,9 +62,12 @@ class HeldWork:
         except Exception:
             await self._drop(attempt.obligation.id)
             raise
+        if not self.holds(attempt.obligation.id):
+            # It lapsed while it waited for the turn, so nothing else would give that up.
+            await attempt.turn.release()
         return attempt
 
-    async def answer(self, obligation_id: str, reply: str) -> Ended:
+    async def answer(self, obligation_id: str, reply: str, judge: SecondJudge | None) -> Ended:
         """After a rejection that leaves an attempt, the work is claimed again if it can be."""
         reply = loggable(reply)
         if declared := declared_ending(reply):
@@ -79,7 +83,7 @@ class HeldWork:
                 # The time limit is the agent's. Checks have their own.
                 hold.time_limit.cancel()
             try:
-                ended = await attempt.answer(reply)
+                ended = await attempt.answer(reply, judge)
             except (WorkspaceBusy, Unavailable):
                 await self._lapse(key)
                 raise

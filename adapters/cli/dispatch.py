@@ -80,7 +80,8 @@ def main() -> NoReturn:
         )
         code = 1
     # To a hook's host, 2 means "keep working", so a mistyped flag would never let an agent stop.
-    sys.exit(1 if code == 2 and "--hook" in sys.argv else code)
+    is_hook = sys.argv[1:2] == ["verify"] and "--hook" in sys.argv
+    sys.exit(1 if code == 2 and is_hook else code)
 
 
 def _dispatch(words: list[str]) -> int:

@@ -2,8 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Coroutine
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from collections.abc import Coroutine
+from contextlib import AsyncExitStack
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -11,8 +11,10 @@ import msgspec
 from duty_loop.driven import Ended, loggable, why_nothing_is_ready
 from duty_loop.endings import Declared
 from duty_loop.held import RELEASED, HeldWork
-from reactor.client.client import Client
+from omega.second_opinion import SecondJudge
+from reactor.client.client import Client, connect
 from reactor.client.resting import until_it_rests
+from reactor.home import Home, given_endpoint
 from reactor.obligation import FINAL, Obligation
 from reactor.policy.file import AgentSetup
 from reactor.policy.terms import read_policy
@@ -42,9 +44,12 @@ class Tools:
         self,
         agent: str,
         setup: AgentSetup,
-        connect: Callable[[], AbstractAsyncContextManager[Client]],
+        judge: SecondJudge | None,
+        nats: str | None,
+        space: str | None,
     ) -> None:
-        self.agent, self._setup, self._connect = agent, setup, connect
+        self.agent, self._setup, self._judge = agent, setup, judge
+        self._nats, self._space = nats, space
         self._connection: _Connection | None = None
         self._exit, self._lock = AsyncExitStack(), asyncio.Lock()
 
@@ -81,7 +86,7 @@ class Tools:
         contract, the files and the checks. A rejection uses up an attempt and says what to mend.
         """
         held = (await self._connected()).held
-        ended = await self._to_its_end(held.answer(id, text))
+        ended = await self._to_its_end(held.answer(id, text, self._judge))
         return _after(ended, held.holds(ended.obligation.id))
 
     async def block(self, id: str, reason: str) -> dict[str, Any]:
@@ -185,11 +190,20 @@ class Tools:
         async with self._lock:
             if self._connection is None:
                 enter = self._exit.enter_async_context
-                client = await enter(self._connect())
+                client = await enter(connect(self._nats, space=self._space))
                 held = HeldWork(client, self.agent, self._setup, await enter(Tasks()))
                 self._exit.push_async_callback(held.hand_back)
                 self._connection = _Connection(client, held, await enter(Tasks()))
+            elif not given_endpoint(self._nats):
+                _refuse_if_stopped(Home())
             return self._connection
+
+
+def _refuse_if_stopped(home: Home) -> None:
+    """A connected client would wait half a minute for the home's own server to come back."""
+    instance = home.instance()
+    if instance and instance.own_server and not home.is_occupied():
+        raise home.no_reactor()
 
 
 def _standing(obligation: Obligation) -> dict[str, Any]:

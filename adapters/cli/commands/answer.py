@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from adapters.cli.connection import connected
 from adapters.cli.options import add_common, short_name, unicode_text, whole_number
 from adapters.cli.process import run_async
+from adapters.models import second_judge
 from adapters.terminal.obligations import STATE_STYLES, standing
 from adapters.terminal.output import is_terminal, paragraph, print_json, say
 from adapters.terminal.words import short
@@ -13,6 +14,8 @@ from duty_loop.detached import end_detached
 from duty_loop.driven import Ended, loggable
 from duty_loop.endings import Declared, declared_ending
 from duty_loop.runners import MAX_REPLY_BYTES
+from reactor.home import Home
+from reactor.policy.file import load_policy_file
 from signalstream.errors import BadInput
 
 
@@ -51,8 +54,9 @@ def run(arguments: Namespace) -> int:
 
 
 async def _answer(arguments: Namespace, ending: str | Declared) -> Ended:
+    judge = second_judge(load_policy_file(Home().policy_file, required=False))
     async with connected(arguments) as client:
-        return await end_detached(client, arguments.id, ending, arguments.fence)
+        return await end_detached(client, arguments.id, ending, arguments.fence, judge)
 
 
 def _ending(arguments: Namespace) -> str | Declared:

@@ -4,13 +4,13 @@ import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from adapters.cli.connection import connected
 from adapters.cli.options import add_common, short_name
 from adapters.cli.process import on_stop_signals, run_async, start_logs_if_used
 from adapters.mcp.server import build_server
 from adapters.mcp.tools import Tools
+from adapters.models import second_judge
 from reactor.home import Home
-from reactor.policy.file import AgentSetup, load_policy_file
+from reactor.policy.file import PolicyFile, load_policy_file
 from reactor.tasks import Tasks
 
 
@@ -27,13 +27,18 @@ def configure(parser: ArgumentParser, name: str) -> None:
 
 def run(arguments: Namespace) -> int:
     path = arguments.policy or Home().policy_file
-    setup = load_policy_file(path, required=bool(arguments.policy)).setup(arguments.agent)
-    run_async(_serve(arguments, setup))
+    run_async(_serve(arguments, load_policy_file(path, required=bool(arguments.policy))))
     return 0
 
 
-async def _serve(arguments: Namespace, setup: AgentSetup) -> None:
-    tools = Tools(arguments.agent, setup, lambda: connected(arguments))
+async def _serve(arguments: Namespace, file: PolicyFile) -> None:
+    tools = Tools(
+        arguments.agent,
+        file.setup(arguments.agent),
+        second_judge(file),
+        arguments.nats,
+        arguments.space,
+    )
     server = build_server(tools)
     # The SDK has just set up logging in its own way.
     start_logs_if_used()

@@ -10,6 +10,7 @@ from adapters import stop_hook
 from adapters.cli.contract import add_contract, given_contract
 from adapters.cli.options import seconds, unicode_text
 from adapters.cli.process import run_async
+from adapters.models import second_judge
 from adapters.terminal.output import note, print_json, say
 from duty_loop.verify import verify_command
 from reactor.home import Home
@@ -53,6 +54,7 @@ def _command(arguments: Namespace) -> int:
         workspace=_folder(arguments.workspace or Path.cwd()),
         checks=file.checks,
         seconds=arguments.timeout or file.policy.defaults.attempt_timeout.total_seconds(),
+        judge=second_judge(file),
     )
     reply, verdict = run_async(verifying)
     if arguments.json:

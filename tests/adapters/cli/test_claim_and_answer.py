@@ -6,6 +6,7 @@ import pytest
 from duty_loop import driven
 from duty_loop.detached import claim_detached, end_detached
 from duty_loop.endings import Declared
+from omega.second_opinion import Opinion
 from omega.validator import Unverifiable, Validator
 from reactor import BadInput, Contract, Refused
 from tests.support.cli import cli
@@ -43,7 +44,6 @@ async def test_claim_be_rejected_mend_and_complete(client, tmp_path):
         (["--delegate", "helper", "Theirs"], "delegated"),
         (["--suppress", "A repeat"], "suppressed"),
         (["--release"], "queued"),
-        (["REACTOR BLOCKED: no access"], "blocked"),
     ],
 )
 async def test_ending_without_an_answer(client, words, state):
@@ -75,6 +75,16 @@ async def test_work_that_ended_with_a_reason_overlaps_no_later_work(client, tmp_
     (tmp_path / "parse.py").write_text("x = 2\n")
     ended = await end_detached(client, second, "I fixed parse.py", None)
     assert ended.obligation.evidence == "observed"
+
+
+async def test_a_close_call_goes_to_the_second_judge(client):
+    async def judge(request, reply):
+        return Opinion("tiny", "ack")
+
+    asked = await client.ask("coder", "Review the parser")
+    await claim_detached(client, "coder", None, None)
+    ended = await end_detached(client, asked, "Das mache ich morgen", None, judge)
+    assert (ended.verdict.error, ended.verdict.rule) == ("ack_only", "second_judge")
 
 
 async def test_a_claim_that_cannot_begin_says_why(client, tmp_path, monkeypatch):

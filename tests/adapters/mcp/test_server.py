@@ -59,8 +59,8 @@ async def test_it_starts_before_the_reactor_and_offers_no_way_round_a_verdict(ho
         assert {name for tool in tools for name in tool.input_schema["properties"]} == {
             *("id", "text", "reason", "to", "agent", "contract", "thread", "wait_seconds")
         }
-        assert "reactor up" in await call.error("claim")
         for _ in ("first start", "restart"):
+            assert "Start one with `reactor up`" in await call.error("claim")
             async with RunningReactor(home), connect() as client:
                 asked = await client.ask("coder", "Which port?")
                 assert (await call("claim"))["id"] == asked
@@ -109,16 +109,10 @@ async def test_sessions_share_a_queue_keep_their_leases_and_hand_work_back(clien
         ]
         assert (await one("claim"))["id"] == second
         assert (await one("release", id=second))["state"] == "queued"
-
-
-async def test_sigterm_hands_work_back(client):
-    asked = await client.ask("coder", "Which port?")
-    async with session() as call:
-        await call("claim")
-        os.kill(int((await client.obligation(asked)).holder.split(":")[1]), signal.SIGTERM)
+        os.kill(int((await client.obligation(first)).holder.split(":")[1]), signal.SIGTERM)
 
         async def handed_back():
-            return (await client.obligation(asked)).attempts == 0
+            return (await client.obligation(first)).attempts == 0
 
         await eventually(handed_back, 10)
 
