@@ -1,5 +1,6 @@
 """A model as the agent: the primary, then the fallback, then an error."""
 
+import re
 from collections.abc import Sequence
 
 import structlog
@@ -8,7 +9,7 @@ from adapters.models.errors import Denied, ModelError, TooLong
 from adapters.models.model import Model
 from duty_loop.runners import Reply, RunFailed, Runner, RunnerPaused
 from duty_loop.wake import WakeContext
-from reactor.obligation import Obligation
+from reactor.obligation import WORK, Obligation
 from reactor.policy.models import ModelSetup
 
 logger = structlog.get_logger()
@@ -17,6 +18,8 @@ _INSTRUCTIONS = (
     "You have no tools: you cannot read or change files, run commands or send messages, so never "
     "say that you did. This is your only turn. Put the result itself in your reply."
 )
+_RESTATED = 400
+_LOOP_WORDS = re.compile(r"^\[Signal Reactor\] You are|^REACTOR .*<.+>$", re.MULTILINE)
 
 
 class ModelRunner(Runner):
@@ -36,7 +39,7 @@ class ModelRunner(Runner):
         errors: dict[Model, ModelError] = {}
         for model in self._models:
             try:
-                text = await model.chat(_INSTRUCTIONS, context.prompt)
+                text = await _ask(model, context)
             except ModelError as error:
                 errors[model] = error
                 continue
@@ -55,3 +58,16 @@ class ModelRunner(Runner):
             if self._warned.get(model) is not type(error):
                 self._warned[model] = type(error)
                 logger.warning("fallback_used", cause=f"{model.name} {error}.")
+
+
+async def _ask(model: Model, context: WakeContext) -> str:
+    prompt, request = context.prompt, context.obligation.text or ""
+    if context.obligation.kind in WORK and 0 < len(request) <= _RESTATED:
+        # Small models copy a long prompt, and answer a request that stands alone.
+        reply = await model.chat(f"{_INSTRUCTIONS}\n\n{prompt}", request)
+    else:
+        reply = await model.chat(_INSTRUCTIONS, prompt)
+    # A loose copy of the prompt could pass for an answer, or for a suppression.
+    if any(own in reply and own not in request for own in _LOOP_WORDS.findall(prompt)):
+        raise ModelError("copied the prompt instead of replying. Use a more capable model")
+    return reply

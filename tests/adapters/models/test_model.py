@@ -80,6 +80,7 @@ FAILURES = {
     "rate": (error(429, "Rate limit reached. See /account/billing"), ModelError, "HTTP 429"),
     "long wait": (raw(429, b"", Retry_After=999), Busy, "HTTP 429"),
     "overflow": (error(400, "no", code="context_length_exceeded"), TooLong, "Shorten"),
+    "ollama overflow": (error(400, "input length exceeds the context length"), TooLong, "Shorten"),
     "401": (error(401, f"Wrong key {KEY[:7]}…{KEY[-4:]}"), Denied, "the key in MODEL_PASS"),
     "403": (raw(403, b"Forbidden"), Denied, "the key in MODEL_PASS"),
     "listed": (raw(400, [{"error": {"message": "API key not valid."}}]), Denied, "the key"),

@@ -87,6 +87,15 @@ async def test_a_model_is_not_believed_about_files_nor_called_in_vain(client, se
     assert (await on_duty().run_once()).reason == "unsupported_claim"
 
 
+async def test_a_copied_instruction_is_no_suppression(client, server, on_duty):
+    server.responses = [says("REACTOR SUPPRESSED: <why it should not be done>")]
+    await client.ask("a", "Which port?")
+    work = await on_duty().run_once()
+    assert (work.state, work.reason) == ("queued", "run_failed")
+    server.responses = [says("REACTOR SUPPRESSED: the service is gone")]
+    assert (await on_duty().run_once()).state == "suppressed"
+
+
 def test_no_http_library_is_loaded_without_a_model():
     code = "import sys, adapters.cli.commands.duty, adapters.cli.commands.up; print(*sys.modules)"
     assert "httpx" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
