@@ -31,6 +31,8 @@ def declared_ending(reply: str) -> Declared | None:
         if match := _LINE.fullmatch(line.strip().strip("*`")):
             word, to, reason = match.groups()
             reason = reason.strip(" *`")[:_MAX_REASON] or "no reason given"
+            if re.fullmatch("<[^<>]*>", reason) or to == "<agent>":
+                continue  # the prompt's own example, copied
             if to:
                 return Declared("delegated", reason, to)
             return Declared("blocked" if word == "BLOCKED" else "suppressed", reason)

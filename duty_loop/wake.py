@@ -14,6 +14,13 @@ _WHY_OWED = {
     "ack_without_answer": "You acknowledged this earlier and never answered.",
     "closed_without_answer": "The thread was closed, and this was never answered.",
 }
+_WAYS_OUT = (
+    "If you cannot do it, reply with just one of these lines instead:",
+    endings.BLOCKED.format(reason="<what you are waiting for>"),
+    endings.DELEGATED.format(agent="<agent>", reason="<why it is theirs>"),
+    endings.SUPPRESSED.format(reason="<why it should not be done>"),
+    "Each is recorded, and a suppression is reviewed.",
+)
 _TASKS = {
     "review": (
         "Review work that {about} owes and has not finished (reason: {reason}). Find out what "
@@ -56,7 +63,11 @@ class WakeContext:
 
     def _without_prompt(self, reply: str) -> str:
         """Some programs print their input before their answer."""
-        return reply if self._prompt is None else reply.replace(self._prompt.strip(), "")
+        if self._prompt is None:
+            return reply
+        rest = reply.replace(self._prompt.strip(), "")
+        lines = [line.strip() for line in rest.splitlines() if line.strip()]
+        return "" if lines and all(line in _WAYS_OUT for line in lines) else rest
 
 
 def _paragraphs(obligation: Obligation, work: Obligation | None) -> Iterator[str]:
@@ -77,13 +88,7 @@ def _paragraphs(obligation: Obligation, work: Obligation | None) -> Iterator[str
     yield from _history(obligation)
     wanted = "\n".join(f"- {line}" for line in demands(obligation.contract))
     yield f"Do the work now, then reply. It closes only if all of this holds:\n{wanted}"
-    yield (
-        "If you cannot do it, reply with just one of these lines instead:\n"
-        f"{endings.BLOCKED.format(reason='<what you are waiting for>')}\n"
-        f"{endings.DELEGATED.format(agent='<agent>', reason='<why it is theirs>')}\n"
-        f"{endings.SUPPRESSED.format(reason='<why it should not be done>')}\n"
-        "Each is recorded, and a suppression is reviewed."
-    )
+    yield "\n".join(_WAYS_OUT)
 
 
 def _state_of(work: Obligation) -> Iterator[str]:

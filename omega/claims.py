@@ -1,6 +1,7 @@
 """What a reply says that its author did, and whether the host's record of tool calls agrees."""
 
 import re
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from omega.replies import tags as t
@@ -163,18 +164,31 @@ def _claims(words: list[str], tagged: str) -> list[_Claim]:
 def _claim(words: list[str], tags: str, lead: str, own: bool) -> _Claim | None:
     at, subject = len(lead), lead.rstrip(_FILLER)
     after = words[at + 1 : at + 2]
-    if tags[at + 1 :].lstrip(t.JOINED).startswith(t.NOT) or "by" in words[at:]:
-        return None  # "changed nothing", "fixed by Ana"
+    if tags[at + 1 :].lstrip(t.JOINED).startswith(t.NOT):
+        return None  # "changed nothing"
     deed = _DEEDS[tags[at]]
     if subject.endswith(t.SPEAKER):
         hedged = _UNREAL(subject) or words[len(subject) - 1] in ("i'd", "we'd")
         return None if hedged else _Claim(deed, words[at], words, "own")
-    if subject.endswith(t.PERFECT) or (subject and words[at].endswith(("ен", "ена", "ено", "ены"))):
+    if any(word == "by" and not _is_means(after) for word, after in pairwise(words[at:])):
+        return None
+    # "Was fixed" alone may recall the past; with the means, it reports this turn's work.
+    says_how = "by" in words[at:] and words[at - 1 : at] in (["was"], ["were"])
+    if (
+        says_how
+        or subject.endswith(t.PERFECT)
+        or (subject and words[at].endswith(("ен", "ена", "ено", "ены")))
+    ):
         return None if _UNREAL(subject) else _Claim(deed, words[at], words, "passive")
     # "Set x to 5" is as likely an instruction; "Updated docs are online" has another verb.
     if subject or not own or words[at] == "set" or after in (["on"], ["at"]):
         return None
     return None if t.FINITE in tags[at : at + 3] else _Claim(deed, words[at], words, "elided")
+
+
+def _is_means(word: str) -> bool:
+    """After "by": "fixed by adding a guard" and "raised by 5" say how, "fixed by Ana" who."""
+    return word.endswith("ing") or word in ("hand", "me", "us") or word[0].isdigit()
 
 
 def _test_claims(words: list[str], tagged: str) -> list[_Claim]:

@@ -221,6 +221,10 @@ def _worded(problem: str) -> str:
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", cause, re.DOTALL):
         remedy = suggestion(unknown[1], Contract.__struct_fields__)
         return f"a contract has no field {unknown[1][:60]!r}; {remedy}"
+    if limit := re.fullmatch(r"Expected `(str|array)` of length <= (\d+)", cause):
+        if limit[1] == "array":
+            return f"`{place} lists over {limit[2]} recipients; split it into several signals"
+        return f"`{place} is longer than {limit[2]} characters; use a shorter name"
     remedy = "; write it like 2026-03-17T10:30:00Z" if "datetime" in cause else ""
     return f"`{place}: {cause[0].lower()}{cause[1:]}{remedy}" if place else cause
 

@@ -27,9 +27,9 @@ def unverifiable(rule: str, detail: str) -> Verdict:
 
 
 def run_failed(failure: str, unmet: Verdict | None = None) -> Verdict:
-    advice = unmet.detail if unmet and unmet.detail else "Do the work and finish with an answer."
+    advice = f"\n{unmet.detail}" if unmet and unmet.detail else ""
     cause = failure if len(failure) <= 1500 else f"{failure[:300]} … {failure[-1200:]}"
-    return rejected("run_failed", "run_failed", f"The run failed: {cause}\n{advice}")
+    return rejected("run_failed", "run_failed", f"The run failed: {cause}{advice}")
 
 
 def _some(items: Sequence[str], separator: str) -> str:

@@ -123,6 +123,12 @@ async def test_a_request_cannot_end_the_attempt_by_being_echoed(client):
     assert (ended.state, ended.reason) == ("queued", "echo")
 
 
+async def test_a_copied_example_of_an_ending_ends_nothing(client):
+    await client.ask("coder", "Which port?")
+    ended = await DutyLoop(client, "coder", lambda c: c.prompt.splitlines()[-2]).run_once()
+    assert (ended.state, ended.reason) == ("queued", "echo")
+
+
 async def test_an_answer_after_an_echoed_prompt_counts(client):
     await client.ask("coder", "Which port?")
     ended = await DutyLoop(client, "coder", lambda context: context.prompt + "8443").run_once()

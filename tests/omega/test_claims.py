@@ -132,3 +132,17 @@ def test_an_unknown_record_contradicts_nothing():
 )
 def test_a_bare_done_needs_a_successful_action(record, error):
     assert judge_text(FIX, "Done.", actions=calls(record)).error == error
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_claim"),
+    [
+        ("I fixed parse.py by adding a guard.", True),
+        ("I sorted the imports in parse.py by name, and updated parse.py by hand.", True),
+        ("Fixed parse.py by adding a guard.", True),
+        ("The bug in parse.py was fixed by adding a guard.", True),
+        ("The bug in parse.py was fixed by Ana.", False),
+    ],
+)
+def test_saying_how_is_still_a_claim(reply, is_claim):
+    assert claims_file_change(reply) == is_claim
