@@ -53,6 +53,8 @@ class Connection:
         self._socket, self._url, self._token = socket, url, token
         self.protocol = 0
         self.version = ""
+        self.boot: str | None = None
+        """Differs after each restart of the gateway."""
 
     async def call(self, method: str, params: Json, patience: float = _PATIENCE) -> Json:
         request = {"type": "req", "id": uuid.uuid4().hex, "method": method, "params": params}
@@ -97,7 +99,8 @@ class Connection:
             hello["device"] = device_proof(hello, table(challenge.get("payload")))
         welcome = await self.call("connect", hello)
         self.protocol = welcome.get("protocol", 0)
-        self.version = str(table(welcome.get("server")).get("version", "of an unknown version"))
+        server = table(welcome.get("server"))
+        self.version, self.boot = str(server.get("version", "?")), server.get("bootId")
         granted = table(welcome.get("auth")).get("scopes") or []
         return [] if "operator.admin" in granted else [s for s in scopes if s not in granted]
 
@@ -118,11 +121,11 @@ class Connection:
 
 @asynccontextmanager
 async def connected(
-    address: Address, token: str | None, scopes: list[str]
+    address: Address, token: str | None, scopes: list[str], *, always_sign: bool = False
 ) -> AsyncIterator[Connection]:
     """Raises Unavailable if trying again may help, and BadInput if a person has to act."""
     # On loopback the token is usually enough, and then no device is added to OpenClaw's state.
-    for signed in (False, True) if address.loopback else (True,):
+    for signed in (False, True) if address.loopback and not always_sign else (True,):
         async with await _open(address) as socket:
             connection = Connection(socket, address.url, token)
             try:

@@ -52,6 +52,6 @@ async def _listen(address: Address, token: str | None, woken: asyncio.Event) -> 
             raise refusal(address, "the subscription", error) from None
         except Unavailable as error:
             if pause == _FIRST_RETRY:
-                log.warning("waiting for the gateway", cause=str(error))
+                log.warning("waiting_for_gateway", cause=str(error))
         await asyncio.sleep(pause)
         pause = min(2 * pause, _LONGEST_RETRY)

@@ -29,7 +29,7 @@ def configure(parser: ArgumentParser, name: str) -> None:
     parser.usage = "reactor duty AGENT [OPTIONS] [-- COMMAND ...]"
     parser.epilog = (
         "COMMAND gets the prompt on its stdin and answers on its stdout. Without one,\n"
-        "the `runner` or `primary` model of [agents.AGENT] in the policy file is used.\n\n"
+        "the policy file's `runner`, `primary` or `openclaw` of [agents.AGENT] is used.\n\n"
         "example:\n  reactor duty builder --workspace ~/project -- ./my-agent"
     )
     parser.set_defaults(program=[])
@@ -64,10 +64,15 @@ def run(arguments: Namespace) -> int:
         from adapters.models.runner import ModelRunner
 
         runner = ModelRunner(setup.models)
+    elif setup.openclaw:
+        from adapters.openclaw.runner import OpenClawRunner
+
+        runner = OpenClawRunner(setup.openclaw)
     else:
         raise BadInput(
             f"No command was given. Write `reactor duty {shlex.quote(arguments.agent)} -- "
-            f"COMMAND`, or set `runner` or `primary` under [agents.{arguments.agent}] in {path}."
+            f"COMMAND`, or set `runner`, `primary` or `openclaw` under "
+            f"[agents.{arguments.agent}] in {path}."
         )
     try:
         return run_async(_serve(arguments, runner, second_judge(file)))
