@@ -8,14 +8,17 @@ import sys
 from datetime import UTC, datetime, timedelta
 
 from adapters.demo.stage import Stage, agent_command
+from adapters.report.outline import Room
 from adapters.terminal.obligations import why
 from adapters.terminal.output import Style, is_terminal, paragraph, say
 from adapters.terminal.readback import print_readback
 from adapters.terminal.words import counted
 from reactor.obligation import Obligation
+from reactor.readback.digest import digest
 from reactor.readback.live import read_back_log
 from signalstream.contract import Contract
 
+_READBACK = Room(findings=4, rows=4, ended=0, wakes=0, characters=200)
 _TEST = "import price; assert price.cents(19.99) == 1999"
 POLICY = f"""
 [policy]
@@ -46,7 +49,7 @@ async def tell_story(stage: Stage) -> None:
     await _failed_delivery(stage)
     await _stale_thread(stage)
     await _scene("The readback: what is still owed, and what closed on which evidence")
-    print_readback(await read_back_log(stage.client))
+    print_readback(digest(await read_back_log(stage.client)), _READBACK)
     _invite()
 
 

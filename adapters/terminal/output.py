@@ -80,9 +80,18 @@ def print_json(value: object) -> None:
     body = msgspec.json.encode(value)
     if is_terminal(sys.stdout):
         body = msgspec.json.format(body)
-    if not body.isascii() or b"\x7f" in body:
-        body = _JSON_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", body.decode()).encode()
-    _write(sys.stdout, body, b"\n")
+    _write(sys.stdout, harmless_json(body), b"\n")
+
+
+def harmless_json(body: bytes) -> bytes:
+    if body.isascii() and b"\x7f" not in body:
+        return body
+    return _JSON_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", body.decode()).encode()
+
+
+def print_text(document: str) -> None:
+    """For a whole document whose maker has made it harmless. It is UTF-8 in any locale."""
+    _write(sys.stdout, document.encode(errors="backslashreplace"))
 
 
 def write_log_line(line: str) -> None:

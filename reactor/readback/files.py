@@ -3,21 +3,26 @@
 import contextlib
 from array import array
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from operator import attrgetter
 
 import msgspec
 
 from omega.text import judge_text
 from reactor.fold.fold import Fold
 from reactor.fold.ledger import by_number
-from reactor.fold.records import Record
+from reactor.fold.records import Record, Step
 from reactor.policy.terms import Policy
 from reactor.readback.foresight import ForesightHistory
 from reactor.readback.report import BadLine, Readback, summarise
+from reactor.readback.scores import grades
 from reactor.readback.spool import Row, Spool
+from reactor.readback.trails import TRAIL_RULES, follow
 from signalstream.signal import Signal
 from signalstream.subjects import fact_lane
+from signalstream.verdict import Evidence
 
 _RUN = 2_000
 # Small, so that a signal is folded before it has left the processor's cache.
@@ -62,6 +67,9 @@ class _DryRun:
         self._history = ForesightHistory()
         self._fold = Fold(self._history, policy=policy, judge=judge_text)
         self._finals: list[Record] | None = [] if keeps_finals else None
+        self._evidence: Counter[Evidence | None] = Counter()
+        self._acks: dict[int | None, str] = {}
+        self._steps: list[Step] = []
         self._bad: list[BadLine] = []
         self._gathered: list[Signal] = []
         self._lines = array("I")
@@ -86,13 +94,19 @@ class _DryRun:
             if at > ledger.now:
                 fold.advance(at)
             enter(place, fact_lane(signal.source), signal)
-        for rejection in fold.take_changes().rejections:
+        changes = fold.take_changes()
+        for rejection in changes.rejections:
             place = rejection.sequence
             _, file = self._files[bisect_right(self._files, place, key=lambda f: f[0]) - 1]
             self._bad.append(BadLine(file, self._lines[place], rejection.reason))
         finals = self._history.take_finals()
+        self._evidence.update(map(attrgetter("evidence"), finals))
         if self._finals is not None:
             self._finals += finals
+            self._steps += [step for step in changes.steps if step[3] in TRAIL_RULES]
+            for number, (_, _, signal) in enumerate(rows, ledger.counts.entries - len(rows) + 1):
+                if signal.kind == "ack_received" and signal.text:
+                    self._acks[number] = signal.text
         self._history.forget_before(ledger.now)
 
     def report(self) -> Readback:
@@ -101,9 +115,15 @@ class _DryRun:
         order = {file: place for place, file in reversed(self._files)}
         bad = sorted(self._bad, key=lambda line: (order[line.file], line.line or 0))
         readback = Readback(as_of=self._as_of, summary=summarise(ledger, len(bad)), rejected=bad)
+        readback.evidence = grades(self._evidence)
         if self._finals is not None:
             records = sorted([*self._finals, *ledger.open.values()], key=by_number)
             readback.obligations = [record.public() for record in records]
+            ids = {record.number: record.id for record in records}
+            readback.trails = follow(
+                (ids[number], rule, reason, self._acks.get(entry))
+                for number, entry, _, rule, _, _, reason in self._steps
+            )
         return readback
 
     def _spool_gathered(self) -> None:

@@ -8,9 +8,16 @@ from omega.text import judge_text
 from reactor.client.client import Client
 from reactor.policy.terms import Policy
 from reactor.readback.report import BadLine, Readback, summarise
+from reactor.readback.scores import grades
+from reactor.readback.trails import follow
 from reactor.replay import Progress, replay
 from reactor.store.history import read_obligation
 from reactor.store.replica import Replica
+
+
+async def last_sequence(client: Client) -> int:
+    extent = await client._session.log.extent()
+    return extent.last_seq if extent else 0
 
 
 async def read_back_log(
@@ -19,15 +26,19 @@ async def read_back_log(
     as_of: datetime | None = None,
     policy: Policy | None = None,
     summary: bool = False,
+    last: int | None = None,
     progress: Progress = lambda done, total: None,
 ) -> Readback:
-    """`as_of` is log time. A `policy` holds throughout, in place of the logged ones."""
+    """`as_of` is log time. A `policy` holds throughout, in place of the logged ones.
+
+    `last` is the sequence to stop at, so that two readbacks can see the very same log.
+    """
     log = client._session.log
-    extent = await log.extent()
+    last = await last_sequence(client) if last is None else last
     with tempfile.TemporaryDirectory(prefix="readback-") as folder:
         replica = Replica(Path(folder, "reactor.duckdb"), policy=policy)
         try:
-            await replay(log, replica, extent.last_seq if extent else 0, progress, as_of)
+            await replay(log, replica, last, progress, as_of)
             as_of = as_of or datetime.now(UTC)
             replica.fold.judge_waiting_answers(judge_text)
             replica.fold.advance(as_of)
@@ -38,7 +49,9 @@ async def read_back_log(
             readback = Readback(
                 as_of=as_of, summary=summarise(replica.ledger, len(bad)), rejected=bad
             )
+            readback.evidence = grades(dict(replica.database.rows("evidence_counts")))
             if not summary:
+                readback.trails = follow(replica.database.rows("trail_steps"))
                 rows = replica.database.rows("obligations_by_number")
                 readback.obligations = [read_obligation(text) for (text,) in rows]
             return readback

@@ -6,6 +6,7 @@ import msgspec
 
 from reactor.fold.ledger import Ledger
 from reactor.obligation import Obligation
+from reactor.readback.trails import Trail
 
 
 class BadLine(msgspec.Struct, gc=False):
@@ -31,6 +32,10 @@ class Readback(msgspec.Struct, kw_only=True):
     obligations: list[Obligation] | msgspec.UnsetType = msgspec.UNSET
     """In the order they were opened. Left out of a summary."""
     rejected: list[BadLine]
+    evidence: dict[str, int] = {}
+    """The completed obligations, by grade."""
+    trails: dict[str, Trail] = {}
+    """By obligation, for those that have one. Left out of a summary."""
 
 
 def summarise(ledger: Ledger, rejected: int) -> Summary:

@@ -1,61 +1,135 @@
 """`reactor readback`."""
 
-from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
-from datetime import UTC, datetime
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
-from adapters.cli.options import add_common, moment
+from adapters.cli.options import add_common, duration, moment, short_name
 from adapters.cli.process import relax_garbage_collector, run_async
 from adapters.formats.files import open_sources
 from adapters.formats.options import SOURCE_HELP, add_source_options
-from adapters.terminal.output import complain, print_json
+from adapters.report import sample
+from adapters.report.output import FORMATS, check_destination, choose_format, deliver
+from adapters.terminal.bad_lines import warn_of_bad_lines
+from adapters.terminal.output import complain, note, warn
 from adapters.terminal.progress import ProgressBar
-from adapters.terminal.readback import print_readback, warn_of_bad_lines
 from reactor.home import Home
-from reactor.policy.file import load_policy_file
+from reactor.policy.file import PolicyFile, load_policy_file
+from reactor.policy.terms import Policy
+from reactor.readback.digest import CONDITIONS, Digest, Selection, digest
 from reactor.readback.files import Batch, read_back_files
 from reactor.readback.report import Readback
+from reactor.redaction import Redactor
+from signalstream.errors import BadInput
 
 
 def configure(parser: ArgumentParser, name: str) -> None:
     parser.epilog = "Files need no server. With no FILE, it reads the live log."
-    parser.add_argument("files", nargs="*", metavar="FILE", help=SOURCE_HELP)
-    parser.add_argument(
-        "--at", type=moment, metavar="TIME", help="as of when, like 2026-03-17T10:30:00Z"
+    add = parser.add_argument
+    add("files", nargs="*", metavar="FILE", help=SOURCE_HELP)
+    add("--sample", action="store_true", help="read the history of a fictional fleet")
+    add("--at", type=moment, metavar="TIME", help="as of when, like 2026-03-17T10:30:00Z")
+    default = "default: the home's reactor.toml for files, the logged policy for the log"
+    add("--policy", type=Path, metavar="FILE", help=default)
+    add("--compare", type=Path, metavar="FILE", help="list what differs under this other policy")
+    add(
+        "--fail-on",
+        type=_conditions,
+        action="extend",
+        default=[],
+        metavar="WHAT",
+        help=f"exit with 1 on any of these, joined by commas: {', '.join(CONDITIONS)}",
     )
-    parser.add_argument(
-        "--policy",
-        type=Path,
-        metavar="FILE",
-        help="default: the home's reactor.toml for files, the logged policy for the log",
-    )
-    parser.add_argument("--summary", action="store_true", help="only the totals")
+    add = parser.add_argument_group("the report").add_argument
+    add("--agent", type=short_name, action="append", metavar="NAME", help="only this agent's work")
+    add("--since", type=_since, metavar="TIME", help="only work asked for since a time, or 7d ago")
+    add("--all", action="store_true", help="leave nothing out, and cut no text")
+    add("--summary", action="store_true", help="only the totals")
+    add("--format", choices=FORMATS, help="default: from --output's extension, or terminal")
+    add("-o", "--output", type=Path, metavar="FILE", help="write it to a file, like report.html")
     add_source_options(parser)
     add_common(parser)
 
 
 def run(arguments: Namespace) -> int:
     relax_garbage_collector()
-    with ProgressBar() as bar:
-        readback, is_unreadable = (_of_files if arguments.files else _of_log)(arguments, bar)
-    warn_of_bad_lines(readback.rejected)
-    if arguments.json:
-        print_json(readback)
-    elif not is_unreadable:
-        print_readback(readback)
+    form = _settle(arguments)
+    report, is_unreadable = _decide(arguments)
+    warn_of_bad_lines(report.rejected)
+    if not is_unreadable or (form == "json" and not arguments.output):
+        deliver(report, form, arguments.output, everything=arguments.all)
     if is_unreadable:
         complain('No line could be read. Each must be one signal: {"kind": …, "thread": …}')
-    return 2 if is_unreadable else 0
+        return 2
+    present = {name for o in report.obligations for name in (o.agent, o.about)}
+    for agent in (agent for agent in report.selection.agents if agent not in present):
+        warn(f"No work of {agent!r} was found. Without --agent, the report names the agents.")
+    met = [f"{what} ({count:,})" for what in arguments.fail_on if (count := report.count(what))]
+    if met:
+        note(("Failed on ", "red"), ", ".join(met))
+    return 1 if met else 0
 
 
-def _of_files(arguments: Namespace, bar: ProgressBar) -> tuple[Readback, bool]:
-    path = arguments.policy or Home().policy_file
-    policy = load_policy_file(path, required=bool(arguments.policy)).policy
-    files, readable = open_sources(arguments.files, arguments, None), 0
+def _settle(arguments: Namespace) -> str:
+    """Refuses options that contradict each other, and returns the format."""
+    if arguments.sample:
+        if arguments.files:
+            raise BadInput("--sample reads its own history. Give either it or FILE.")
+        arguments.files, arguments.at = [str(sample.PATH)], arguments.at or sample.AS_OF
+    if arguments.json and arguments.format not in (None, "json"):
+        raise BadInput(f"--json and --format {arguments.format} disagree. Give one of them.")
+    if "difference" in arguments.fail_on and not arguments.compare:
+        raise BadInput("--fail-on difference needs another policy. Add --compare FILE.")
+    if arguments.output:
+        read = [*arguments.files, arguments.policy, arguments.compare]
+        check_destination(arguments.output, [path for path in read if path])
+    return choose_format("json" if arguments.json else arguments.format, arguments.output)
 
-    def batches() -> Iterator[Batch]:
+
+def _decide(arguments: Namespace) -> tuple[Digest, bool]:
+    """The report, and whether its files had lines of which none could be read."""
+    home = PolicyFile()
+    if not arguments.sample:
+        home = load_policy_file(Home().policy_file, required=False)
+    given = load_policy_file(arguments.policy) if arguments.policy else None
+    others = [load_policy_file(arguments.compare)] if arguments.compare else []
+    # Trying another policy must never unmask what the home's own one hides.
+    redactor = Redactor(
+        p for file in (home, given, *others) if file for p in file.redactor.patterns
+    )
+    what_ifs, is_unreadable = [file.policy for file in others], False
+    with ProgressBar() as bar:
+        if arguments.files:
+            policies = [(given or home).policy, *what_ifs]
+            readbacks, is_unreadable = _of_files(arguments, policies, redactor, bar)
+        else:
+            readbacks = _of_log(arguments, [given.policy if given else None, *what_ifs], bar)
+    since = arguments.since
+    if isinstance(since, timedelta):
+        since = readbacks[0].as_of - since
+    report = digest(
+        readbacks[0],
+        selection=Selection(tuple(arguments.agent or ()), since),
+        redactor=redactor,
+        other=(arguments.compare.name, readbacks[1]) if others else None,
+        is_summary=arguments.summary,
+    )
+    return report, is_unreadable
+
+
+def _totals_suffice(arguments: Namespace) -> bool:
+    needs = (arguments.compare, arguments.fail_on, arguments.agent, arguments.since is not None)
+    return arguments.summary and not any(needs)
+
+
+def _of_files(
+    arguments: Namespace, policies: list[Policy], redactor: Redactor, bar: ProgressBar
+) -> tuple[list[Readback], bool]:
+    files, readable = open_sources(arguments.files, arguments, redactor), 0
+
+    def read() -> Iterator[Batch]:
         nonlocal readable
         for file in files:
             for batch in file.batches():
@@ -63,31 +137,53 @@ def _of_files(arguments: Namespace, bar: ProgressBar) -> tuple[Readback, bool]:
                 bar.show(f"Reading {Path(file.name).name}", file.position, file.size)
                 yield batch
 
-    readback = read_back_files(
-        batches(),
+    # Read once: stdin cannot be read again, and a file may grow between two readings.
+    batches: Iterable[Batch] = list(read()) if len(policies) > 1 else read()
+    decide = partial(
+        read_back_files,
         as_of=arguments.at or datetime.now(UTC),
-        policy=policy,
-        summary=arguments.summary,
+        summary=_totals_suffice(arguments),
         progress=partial(bar.show, "Folding"),
     )
-    return readback, bool(readback.rejected) and not readable
+    readbacks = [decide(batches, policy=policy) for policy in policies]
+    return readbacks, bool(readbacks[0].rejected) and not readable
 
 
-def _of_log(arguments: Namespace, bar: ProgressBar) -> tuple[Readback, bool]:
+def _of_log(
+    arguments: Namespace, policies: list[Policy | None], bar: ProgressBar
+) -> list[Readback]:
     # Imported here, so that a readback of files loads neither nats nor duckdb.
     from adapters.cli.connection import connected
-    from reactor.readback.live import read_back_log
+    from reactor.readback.live import last_sequence, read_back_log
 
-    policy = load_policy_file(arguments.policy).policy if arguments.policy else None
-
-    async def fold() -> Readback:
+    async def fold() -> list[Readback]:
         async with connected(arguments) as client:
-            return await read_back_log(
+            decide = partial(
+                read_back_log,
                 client,
-                as_of=arguments.at,
-                policy=policy,
-                summary=arguments.summary,
+                summary=_totals_suffice(arguments),
+                last=await last_sequence(client),
                 progress=partial(bar.show, "Folding the log"),
             )
+            first = await decide(as_of=arguments.at, policy=policies[0])
+            return [first, *[await decide(as_of=first.as_of, policy=p) for p in policies[1:]]]
 
-    return run_async(fold()), False
+    return run_async(fold())
+
+
+def _since(word: str) -> datetime | timedelta:
+    """A bare date begins at midnight in UTC, the zone of every time in the report."""
+    for read, text in ((moment, word), (moment, f"{word}T00:00Z"), (duration, word)):
+        try:
+            return read(text)
+        except ArgumentTypeError:
+            continue
+    raise ArgumentTypeError(f"{word!r} is not like 7d, 2026-03-17 or 2026-03-17T10:30:00Z")
+
+
+def _conditions(words: str) -> list[str]:
+    conditions = [word.strip().replace("-", "_") for word in words.split(",")]
+    for condition in conditions:
+        if condition not in CONDITIONS:
+            raise ArgumentTypeError(f"{condition!r} is not one of {', '.join(CONDITIONS)}")
+    return conditions

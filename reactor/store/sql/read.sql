@@ -67,3 +67,14 @@ UNION ALL SELECT 'position', 0, coalesce(record ->> '$.position', '{}') FROM sto
 
 -- name: obligations_by_number
 SELECT record FROM store.obligations ORDER BY number;
+
+-- name: evidence_counts
+SELECT evidence, count(*) FROM store.final_obligations GROUP BY evidence;
+
+-- name: trail_steps
+SELECT obligations.id, steps.rule, steps.reason, entries.entry ->> '$.text'
+FROM store.steps AS steps
+JOIN store.obligations AS obligations ON obligations.number = steps.obligation
+LEFT JOIN store.entries AS entries ON entries.number = steps.entry
+WHERE steps.rule IN ('acked', 'rejected')
+ORDER BY steps.number;

@@ -1,0 +1,79 @@
+"""Picks a readback's format, and sends it to stdout or to a file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from adapters.report.data import as_csv, as_json
+from adapters.report.markdown import as_markdown
+from adapters.report.outline import EVERYTHING
+from adapters.terminal.output import note, print_json, print_text
+from adapters.terminal.readback import as_text, print_readback
+from reactor.readback.digest import Digest
+from signalstream.errors import BadInput
+
+FORMATS = ("terminal", "json", "markdown", "csv", "html")
+_BY_SUFFIX = {
+    ".txt": "terminal",
+    ".json": "json",
+    ".md": "markdown",
+    ".markdown": "markdown",
+    ".csv": "csv",
+    ".html": "html",
+    ".htm": "html",
+}
+
+
+def choose_format(named: str | None, path: Path | None) -> str:
+    if named or path is None:
+        return named or "terminal"
+    if path.suffix.lower() not in _BY_SUFFIX:
+        raise BadInput(
+            f"The name {path} does not tell the format. "
+            "End it in .html, .md, .csv, .json or .txt, or give --format."
+        )
+    return _BY_SUFFIX[path.suffix.lower()]
+
+
+def check_destination(path: Path, sources: Sequence[str | Path]) -> None:
+    """Before the work, so that a slip costs no time and never overwrites what is being read."""
+    for source in (Path(source) for source in sources if source != "-"):
+        is_same = path.exists() and source.exists() and path.samefile(source)
+        if is_same or path.resolve().is_relative_to(source.resolve()):
+            raise BadInput(
+                f"--output {path} would write into {source}, which is being read. "
+                "Choose a place outside it."
+            )
+    if path.is_dir() or not path.parent.is_dir():
+        raise BadInput(f"Cannot write {path}. Name a file in a folder that exists.")
+
+
+def deliver(digest: Digest, form: str, path: Path | None, *, everything: bool) -> None:
+    if path is None and form == "terminal":
+        print_readback(digest, EVERYTHING) if everything else print_readback(digest)
+    elif path is None and form == "json":
+        print_json(as_json(digest))
+    elif path is None:
+        print_text(_document(digest, form, everything))
+    else:
+        # Without the mark, Excel reads a CSV in the system's legacy encoding.
+        encoding = "utf-8-sig" if form == "csv" else "utf-8"
+        try:
+            path.write_bytes(_document(digest, form, everything).encode(encoding))
+        except OSError as error:
+            raise BadInput(f"Cannot write {path}: {error.strerror}. Name another file.") from None
+        note(f"Wrote {path}")
+
+
+def _document(digest: Digest, form: str, everything: bool) -> str:
+    if form == "json":
+        return msgspec.json.encode(as_json(digest)).decode() + "\n"
+    if form == "csv":
+        return as_csv(digest)
+    if form == "html":
+        from adapters.report.page import as_html
+
+        return as_html(digest, EVERYTHING) if everything else as_html(digest)
+    render = as_markdown if form == "markdown" else as_text
+    return render(digest, EVERYTHING) if everything else render(digest)

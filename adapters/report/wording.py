@@ -1,0 +1,225 @@
+"""What every format says, as plain text. Each format escapes it in its own way."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from adapters.terminal.output import one_line
+from adapters.terminal.words import age, clock, counted, short
+from reactor.obligation import WORK, Obligation
+from reactor.readback.comparison import Comparison, Difference, Standing
+from reactor.readback.digest import Digest
+from reactor.readback.findings import Category, Finding
+from reactor.readback.scores import Score, evidence_of
+
+CATEGORIES: Mapping[Category, tuple[str, str]] = {
+    "unsupported": ("Claimed but unsupported", "It said the work was done; nothing shows that."),
+    "acked_silent": ("Acked and silent", "It acknowledged or promised, and no result followed."),
+    "never_seen": ("Never seen", "There is no ACK and no answer on record."),
+    "undeliverable": ("Undeliverable", "The message did not reach its agent."),
+    "rejected": ("Answered, but rejected", "The reply was empty, an echo, or not what was asked."),
+    "run_failed": ("Run failed", "The agent crashed, timed out or used up its attempts."),
+    "disputed": ("Reopened or disputed", "Someone said that the work is still owed."),
+    "declined": ("Declined", "It refused, or reported that it failed."),
+    "needs_input": ("Waiting for input", "It asked a question that the requester has to answer."),
+    "blocked": ("Blocked", "An agent or an operator put it on hold."),
+    "unverifiable": ("Unverifiable", "There is a reply, but it could not be checked."),
+    "to_review": ("To review", "A review is open, and its work is unknown or has ended."),
+    "under_way": ("Under way", "An attempt is running, or the work was delegated."),
+    "not_yet_due": ("Not yet due", "No deadline has passed."),
+}
+GRADES = {
+    "text": "a substantive reply, which is not a proven one",
+    "structure": "the reply met its contract",
+    "observed": "the files really changed",
+    "checked": "the checks passed",
+    "attested": "an operator accepted it",
+}
+SCORE_HEADERS = ("Agent", "Follow-through", "ACK to answer", "Rejected claims", "Evidence")
+SCORE_METHOD = (
+    "Follow-through is completed work over completed work plus open problems, leaving out what "
+    "is undeliverable or waits for input. ACK to answer is the median over completed work."
+)
+REST = "--all shows everything."
+
+_REASONS = {
+    "ack_without_answer": "no answer followed the ACK",
+    "closed_without_answer": "the thread was closed with no answer",
+    "ack_only": "the reply gives no result",
+    "declined": "the reply refuses, or reports a failure",
+    "needs_input": "the reply is only a question",
+    "empty_answer": "the reply is empty",
+    "echo": "the reply repeats the request",
+    "unknown_recipient": "no agent has that name",
+    "stale": "a source reported it stale",
+}
+
+
+def clip(text: str, limit: int | None) -> str:
+    if limit is None or len(text) <= limit:
+        return text
+    return text[: limit - 1].rstrip() + "…"
+
+
+def line(text: str, limit: int | None) -> str:
+    return clip(one_line(text), limit)
+
+
+def title(digest: Digest) -> str:
+    return f"Readback as of {clock(digest.as_of)}"
+
+
+def headline(digest: Digest) -> str:
+    count = digest.count("problem")
+    if count:
+        return f"{counted(count, 'problem')} {'needs' if count == 1 else 'need'} attention"
+    return "Nothing needs attention" if digest.obligations else "No obligations were found"
+
+
+def completed(evidence: Mapping[str, int]) -> str:
+    """The only way to state a completed count, since a real reply is not a proven one."""
+    return f"{sum(evidence.values()):,} completed" + (
+        f" (evidence: {graded(evidence)})" if evidence else ""
+    )
+
+
+def graded(evidence: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {grade}" for grade, count in evidence.items())
+
+
+def totals(digest: Digest) -> list[str]:
+    summary, (agents, since) = digest.summary, (digest.selection.agents, digest.selection.since)
+    lines = [f"{summary.open:,} open, {completed(digest.evidence)}"]
+    if agents or since:
+        scope = [", ".join(agents), f"since {clock(since)}" if since else ""]
+        selected = f"{digest.count('open'):,} open, {completed(evidence_of(digest.obligations))}"
+        lines = [f"Only {' '.join(filter(None, scope))}: {selected}", f"In all: {lines[0]}"]
+    elif aides := sum(len(finding.aides) for finding in digest.findings):
+        lines.append(f"Reviews and reconciliations of open work make up {aides:,} of the open")
+    read = f"{counted(summary.signals, 'signal')}, {counted(summary.duplicates, 'duplicate')}"
+    return [*lines, f"{read}, {summary.rejected:,} rejected, {counted(summary.orphans, 'orphan')}"]
+
+
+def owes(obligation: Obligation) -> str:
+    """What follows the agent's name."""
+    if obligation.kind in WORK:
+        return f"owes {obligation.sender or 'an unnamed sender'}"
+    return f"owes a {obligation.kind} about {obligation.about or 'an unnamed agent'}"
+
+
+def why(finding: Finding, as_of: datetime) -> str:
+    work, verdict = finding.obligation, finding.obligation.verdict
+    if work.state == "delegated":
+        return f"delegated to {work.delegated_to}"
+    if work.state == "reviewing":
+        return f"attempt {work.attempts} is running"
+    if finding.category == "undeliverable" and work.kind in WORK:
+        return next(_reason(a.reason) for a in finding.aides if a.kind == "reconciliation")
+    if verdict and finding.category not in ("blocked", "disputed", "not_yet_due"):
+        error = verdict.error or "unverifiable"
+        if error == "ack_only" and finding.category == "unsupported":
+            said = "a bare claim, with no successful action on record"
+        else:
+            said = _REASONS.get(error) or _gist(verdict.detail or "")
+        spent = f"; blocked after {counted(work.attempts, 'attempt')}"
+        return f"{said} ({error}){spent * (work.reason == 'attempts_exhausted')}".strip()
+    if work.reason:
+        return _reason(work.reason) + (f": {work.note}" * (work.note not in (None, work.reason)))
+    seen = "acked" if work.acked_at else "delivered" if work.delivered_at else "no delivery"
+    if finding.is_problem or not work.due:
+        return f"{seen}, and no {'answer' if work.acked_at else 'ACK or answer'} on record"
+    return f"{'acked; ' * bool(work.acked_at)}due in {age(as_of, work.due)}"
+
+
+def _gist(detail: str) -> str:
+    """A verdict's first sentence says what was wrong. It speaks to the agent; a report does not."""
+    gist = detail.partition(". ")[0].rstrip(".").replace("The reply says that you ", "says it ")
+    return gist[0].lower() + gist[1:] if gist[1:2].islower() and gist[0].isupper() else gist
+
+
+def _reason(reason: str | None) -> str:
+    return f"{_REASONS[reason]} ({reason})" if reason in _REASONS else reason or ""
+
+
+def facts(finding: Finding, as_of: datetime) -> list[tuple[str, str]]:
+    """Labelled lines. Those labelled `asked`, `acked` or `replied` are quotations."""
+    work = finding.obligation
+    lines = [("asked", work.text)] if work.text else []
+    if finding.reply:
+        lines.append(("acked" if work.answer is None else "replied", finding.reply))
+    lines.append(("why", why(finding, as_of)))
+    for aide in finding.aides:
+        standing = f", {aide.state}" if aide.state != "queued" else ""
+        lines.append(
+            (
+                "next",
+                f"{aide.agent} has owed a {aide.kind} for {age(aide.opened_at, as_of)}{standing}"
+                f" · {short(aide.id)}",
+            )
+        )
+    return lines
+
+
+def is_quotation(label: str) -> bool:
+    return label in ("asked", "acked", "replied")
+
+
+def score_cells(score: Score) -> list[str]:
+    rate = "–"
+    if score.follow_through is not None:
+        # Rounded down, so that 100% means all.
+        due = score.completed + score.missed
+        rate = f"{score.completed * 100 // due}% ({score.completed:,} of {due:,})"
+    mended = f" ({score.mended_claims:,} mended)" if score.mended_claims else ""
+    return [
+        score.agent,
+        rate,
+        _span(score.ack_to_answer_seconds),
+        f"{score.rejected_claims:,}{mended}",
+        graded(score.evidence) or "–",
+    ]
+
+
+def _span(seconds: float | None) -> str:
+    if seconds is None:
+        return "–"
+    units = ((86_400, "d"), (3_600, "h"), (60, "m"))
+    size, unit = next((pair for pair in units if seconds >= pair[0]), (1, "s"))
+    return f"{round(seconds / size, 1):g}{unit}"
+
+
+def ending(obligation: Obligation) -> str:
+    if obligation.state == "completed":
+        return f"evidence: {obligation.evidence}"
+    return f"suppressed: {obligation.reason}"
+
+
+def compared(comparison: Comparison) -> tuple[str, str]:
+    """A title, and the totals under the other policy."""
+    return (
+        f"Under {comparison.policy}: {counted(len(comparison.differences), 'difference')}",
+        f"{comparison.summary.open:,} open, {completed(comparison.evidence)}",
+    )
+
+
+def change(difference: Difference) -> tuple[str, str]:
+    before, after = difference.before, difference.after
+    return _standing(before, after), _standing(after, before)
+
+
+def _standing(standing: Standing | None, other: Standing | None) -> str:
+    if standing is None:
+        return "never opened"
+    reason = f"evidence: {standing.evidence}" if standing.evidence else standing.reason
+    words = [f"{standing.state} {standing.kind}" + (f" ({reason})" if reason else "")]
+    if other and other.agent != standing.agent:
+        words.append(f"owed by {standing.agent}")
+    if other and standing.claimable is not None and other.claimable == (not standing.claimable):
+        words.append("claimable" if standing.claimable else "only watched")
+    if other and standing.category and other.category != standing.category:
+        words.append(CATEGORIES[standing.category][0].lower())
+    return ", ".join(words)
+
+
+def wake_title(obligation: Obligation) -> str:
+    watched = "" if obligation.claimable else " · only watched, so sent once requeued"
+    return f"{obligation.agent} · {obligation.kind} {short(obligation.id)}{watched}"

@@ -1,0 +1,145 @@
+"""A readback made fit to send: selected, sorted into findings, scored and masked."""
+
+from collections.abc import Callable, Collection
+from datetime import datetime
+from functools import cache
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from reactor.obligation import FINAL, Obligation
+from reactor.readback.comparison import Comparison, Difference, differences
+from reactor.readback.findings import PROBLEMS, Finding, find
+from reactor.readback.report import BadLine, Readback, Summary
+from reactor.readback.scores import Score, score
+from reactor.redaction import Redactor
+
+CONDITIONS = ("debt", "problem", "open", "bad_line", "difference", *PROBLEMS)
+
+_NAMES = ("agent", "thread", "message", "sender", "source", "reason", "holder", "delegated_to")
+S = TypeVar("S", bound=msgspec.Struct)
+
+
+class Selection(msgspec.Struct, frozen=True):
+    agents: tuple[str, ...] = ()
+    since: datetime | None = None
+
+
+class Digest(msgspec.Struct, kw_only=True):
+    as_of: datetime
+    summary: Summary
+    """Of the whole history, as are `evidence` and `rejected`. The rest is of the selection."""
+    evidence: dict[str, int]
+    rejected: list[BadLine]
+    selection: Selection
+    obligations: list[Obligation]
+    findings: list[Finding]
+    scores: list[Score]
+    comparison: Comparison | None = None
+    is_summary: bool = False
+
+    def count(self, condition: str) -> int:
+        """How many things meet one of `CONDITIONS`."""
+        if condition == "bad_line":
+            return len(self.rejected)
+        if condition == "difference":
+            return len(self.comparison.differences) if self.comparison else 0
+        if condition == "open":
+            return sum(o.state not in FINAL for o in self.obligations)
+        if condition == "debt":
+            return sum(f.obligation.kind in ("semantic_debt", "reopened") for f in self.findings)
+        wanted = PROBLEMS if condition == "problem" else (condition,)
+        return sum(finding.category in wanted for finding in self.findings)
+
+
+def digest(
+    readback: Readback,
+    *,
+    selection: Selection = Selection(),  # noqa: B008 (it is frozen)
+    redactor: Redactor | None = None,
+    other: tuple[str, Readback] | None = None,
+    is_summary: bool = False,
+) -> Digest:
+    """`other` is the same history under another policy, with that policy's name."""
+    mask = _Mask(redactor or Redactor())
+    obligations, findings = _select(readback, selection)
+    scores = score(obligations, findings, readback.trails)
+    comparison = None
+    if other:
+        name, what_if = other
+        changed = differences(obligations, findings, *_select(what_if, selection))
+        changed = [mask.difference(difference) for difference in changed]
+        comparison = Comparison(mask.name(name), what_if.summary, what_if.evidence, changed)
+    return Digest(
+        as_of=readback.as_of,
+        summary=readback.summary,
+        evidence=readback.evidence,
+        rejected=[mask.fields(line, ("file", "reason")) for line in readback.rejected],
+        selection=replace(selection, agents=tuple(map(mask.name, selection.agents))),
+        obligations=[mask.obligation(obligation) for obligation in obligations],
+        findings=[mask.finding(finding) for finding in findings],
+        scores=[mask.fields(s, ("agent",)) for s in scores if _has(selection.agents, s.agent)],
+        comparison=comparison,
+        is_summary=is_summary,
+    )
+
+
+def _select(readback: Readback, selection: Selection) -> tuple[list[Obligation], list[Finding]]:
+    """Open work stays together with its reviews and reconciliations."""
+    everything = readback.obligations or []
+    findings = find(everything, readback.trails, readback.as_of)
+    if selection == Selection():
+        return everything, findings
+
+    def is_wanted(head: Obligation, *aides: Obligation) -> bool:
+        is_recent = selection.since is None or head.opened_at >= selection.since
+        return is_recent and _has(selection.agents, head.about, *(o.agent for o in (head, *aides)))
+
+    findings = [f for f in findings if is_wanted(f.obligation, *f.aides)]
+    kept = {o.id for finding in findings for o in (finding.obligation, *finding.aides)}
+    return [o for o in everything if o.id in kept or (o.state in FINAL and is_wanted(o))], findings
+
+
+def _has(agents: Collection[str], *names: str | None) -> bool:
+    return not agents or any(name in agents for name in names)
+
+
+class _Mask:
+    """A report decides nothing, so here names and contracts are masked too."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self.name: Callable[[str], str] = cache(redactor.text)
+
+    def fields(self, struct: S, names: Collection[str]) -> S:
+        changes = {}
+        for name in names:
+            if (given := getattr(struct, name)) and (masked := self.name(given)) != given:
+                changes[name] = masked
+        return replace(struct, **changes) if changes else struct
+
+    def obligation(self, obligation: Obligation) -> Obligation:
+        masked = self.fields(obligation, (*_NAMES, "about", "text", "answer", "note"))
+        if contract := masked.contract:
+            given = msgspec.structs.asdict(contract)
+            parts: dict[str, Any] = {k: self._redactor.value(v) for k, v in given.items() if v}
+            masked = replace(masked, contract=replace(contract, **parts))
+        if (verdict := masked.verdict) and (verdict.detail or verdict.receipt):
+            verdict = replace(verdict, receipt=self._redactor.value(verdict.receipt))
+            masked = replace(masked, verdict=self.fields(verdict, ("detail",)))
+        return masked
+
+    def finding(self, finding: Finding) -> Finding:
+        return replace(
+            self.fields(finding, ("reply",)),
+            obligation=self.obligation(finding.obligation),
+            aides=[self.obligation(aide) for aide in finding.aides],
+        )
+
+    def difference(self, difference: Difference) -> Difference:
+        before, after = (
+            side and self.fields(side, ("agent", "reason"))
+            for side in (difference.before, difference.after)
+        )
+        return replace(self.fields(difference, ("agent", "text")), before=before, after=after)

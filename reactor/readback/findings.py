@@ -1,0 +1,118 @@
+"""Sorts open obligations by what went wrong, each review and reconciliation under its work."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Literal, get_args
+
+import msgspec
+
+from reactor.obligation import FINAL, WORK, Obligation
+from reactor.readback.trails import Trail
+
+Problem = Literal[
+    "unsupported",
+    "acked_silent",
+    "never_seen",
+    "undeliverable",
+    "rejected",
+    "run_failed",
+    "disputed",
+    "declined",
+    "needs_input",
+    "blocked",
+    "unverifiable",
+    "to_review",
+]
+Category = Literal[Problem, "under_way", "not_yet_due"]
+PROBLEMS: tuple[Problem, ...] = get_args(Problem)
+CATEGORIES: tuple[Category, ...] = get_args(Category)
+
+BY_ERROR: Mapping[str, Problem] = {
+    "unsupported_claim": "unsupported",
+    "target_not_touched": "unsupported",
+    "missing_target_writes": "unsupported",
+    "unexpected_collateral_writes": "unsupported",
+    "check_failed": "unsupported",
+    "ack_only": "acked_silent",
+    "empty_answer": "rejected",
+    "echo": "rejected",
+    "invalid_structured_result": "rejected",
+    "run_failed": "run_failed",
+}
+# A bare "done" has the same error as a promise, but it is a claim.
+_BARE_CLAIMS = frozenset({"bare_done"})
+
+
+class Finding(msgspec.Struct, gc=False):
+    category: Category
+    obligation: Obligation
+    """The work; or a review or reconciliation that has no open work to stand under."""
+    aides: list[Obligation]
+    """Its open reviews and reconciliations."""
+    reply: str | None
+    """The agent's latest reply, or else the words of its ACK."""
+
+    @property
+    def is_problem(self) -> bool:
+        return self.category in PROBLEMS
+
+    @property
+    def agent(self) -> str | None:
+        """The agent whose work it is."""
+        return self.obligation.agent if self.obligation.kind in WORK else self.obligation.about
+
+
+def find(
+    obligations: Sequence[Obligation], trails: Mapping[str, Trail], as_of: datetime
+) -> list[Finding]:
+    """By category, and within one by priority and age. Each open obligation is in exactly one."""
+    still_open = {o.id: o for o in obligations if o.state not in FINAL}
+    groups: dict[str, list[Obligation]] = {}
+    for obligation in still_open.values():
+        head = obligation
+        while head.kind not in WORK and head.parent in still_open:
+            head = still_open[head.parent]
+        aides = groups.setdefault(head.id, [])
+        if head is not obligation:
+            aides.append(obligation)
+    findings = []
+    for head_id, aides in groups.items():
+        head, trail = still_open[head_id], trails.get(head_id)
+        reply = head.answer if head.answer is not None else trail.ack if trail else None
+        findings.append(Finding(_category(head, aides, as_of), head, aides, reply))
+    rank = {category: place for place, category in enumerate(CATEGORIES)}
+    return sorted(
+        findings, key=lambda f: (rank[f.category], -f.obligation.priority, f.obligation.opened_at)
+    )
+
+
+def _category(work: Obligation, aides: Sequence[Obligation], as_of: datetime) -> Category:
+    if work.kind not in WORK:
+        return "undeliverable" if work.kind == "reconciliation" else "to_review"
+    if work.state in ("reviewing", "delegated"):
+        return "under_way"
+    if work.state == "answered":
+        return "unverifiable"
+    verdict = work.verdict
+    error = verdict.error if verdict else None
+    if work.state == "blocked" and work.reason != "attempts_exhausted":
+        if work.reason == error == "declined":
+            return "declined"
+        return "needs_input" if work.reason == error == "needs_input" else "blocked"
+    if verdict and error in BY_ERROR:
+        return "unsupported" if verdict.rule in _BARE_CLAIMS else BY_ERROR[error]
+    if any(aide.kind == "reconciliation" for aide in aides):
+        return "undeliverable"
+    if work.state == "blocked" or work.reason in ("lease_expired", "run_failed"):
+        return "run_failed"
+    return _unanswered(work, is_late=bool(aides) or (work.due is not None and work.due <= as_of))
+
+
+def _unanswered(work: Obligation, is_late: bool) -> Category:
+    if work.kind == "request" and not is_late:
+        return "not_yet_due"
+    is_silence = work.reason in ("ack_without_answer", "closed_without_answer")
+    if work.kind == "reopened" or (work.kind == "semantic_debt" and not is_silence):
+        return "disputed"
+    has_shown_life = work.acked_at or work.answered_at or work.attempts
+    return "acked_silent" if has_shown_life or work.reason == "ack_without_answer" else "never_seen"
