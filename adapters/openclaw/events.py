@@ -1,0 +1,171 @@
+"""One stored transcript event, reduced to what matters. Both layouts share this envelope. Pure."""
+
+import json
+from datetime import UTC, datetime
+
+import msgspec
+
+from adapters.openclaw.tools import (
+    Call,
+    Fields,
+    Outcome,
+    fields_of,
+    read_call,
+    read_outcome,
+    string,
+    text_of,
+)
+from adapters.openclaw.wording import Purpose, read_prompt, reply_text
+from signalstream.errors import BadInput
+
+TRANSCRIPT_VERSIONS = (3, 4)
+_NESTED_CALL = "openclaw.nested-tool.v1"
+# Rows that the host writes in the agent's name.
+_HOST_MODELS = ("delivery-mirror", "gateway-injected")
+_decode = msgspec.json.Decoder().decode
+
+
+class Damaged(Exception):
+    """One row or file cannot be read; the rest can."""
+
+
+class Event(msgspec.Struct, kw_only=True, gc=False):
+    id: str
+    at: datetime
+    line: int
+    run: str = ""
+    """Empty in the 2026.3 layout."""
+
+
+class Header(Event, kw_only=True):
+    is_fork: bool
+
+
+class Prompt(Event, kw_only=True):
+    purpose: Purpose
+    text: str
+    source: str
+    """The session that it came from, if any."""
+    person: str
+    is_from_channel: bool
+
+
+class Speech(Event, kw_only=True):
+    text: str
+    stop: str
+    calls: list[Call]
+
+
+class Result(Event, kw_only=True):
+    call: Call
+    """As much as this row tells of it."""
+    wrapper: str
+    """The id of the call that made this one, if any."""
+    outcome: Outcome
+
+
+class Rewind(Event, kw_only=True):
+    target: str
+
+
+def unknown_layout(place: object, version: object, known: tuple[int, ...]) -> BadInput:
+    return BadInput(
+        f"{place} has OpenClaw layout version {str(version)[:20]}, and this release reads only "
+        f"{' and '.join(map(str, known))}. Upgrade signal-reactor, or OpenClaw if that is older."
+    )
+
+
+def read_fields(raw: bytes) -> Fields:
+    try:
+        fields = _decode(raw)
+    except (ValueError, RecursionError):
+        try:
+            # JavaScript leaves half of a surrogate pair where it cuts a string short.
+            text = json.dumps(json.loads(raw.decode(errors="replace")), ensure_ascii=False)
+            fields = _decode(text.encode(errors="replace"))
+        except (ValueError, RecursionError):
+            raise Damaged("not valid JSON") from None
+    if not isinstance(fields, dict):
+        raise Damaged("not a JSON object")
+    return fields
+
+
+def read_time(value: object) -> datetime:
+    try:
+        if isinstance(value, int | float):
+            return datetime.fromtimestamp(value / 1000, UTC)
+        moment = datetime.fromisoformat(str(value))
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError, OSError):
+        raise Damaged("no readable timestamp") from None
+
+
+def read_event(fields: Fields, file: str, line: int) -> Event | None:
+    """None for an event that says nothing about any request."""
+    kind, message = fields.get("type"), fields_of(fields.get("message"))
+    if not isinstance(kind, str) or (kind == "message" and "role" not in message):
+        raise Damaged("not a transcript event")
+    if kind not in ("message", "session", "leaf"):
+        return None
+    if kind == "session" and fields.get("version") not in TRANSCRIPT_VERSIONS:
+        raise unknown_layout(file, fields.get("version"), TRANSCRIPT_VERSIONS)
+    at = read_time(fields.get("timestamp") or message.get("timestamp"))
+    base: Fields = {"id": string(fields, "id") or f"line-{line}", "at": at, "line": line}
+    if kind == "session":
+        return Header(**base, is_fork=bool(fields.get("parentSession")))
+    if kind == "leaf":
+        return Rewind(**base, target=string(fields, "targetId"))
+    return read_message(message, base)
+
+
+def read_message(message: Fields, base: Fields) -> Event | None:
+    role, host = message.get("role"), fields_of(message.get("__openclaw"))
+    if role == "user":
+        return _prompt(message, host, base)
+    run = string(host, "runId")
+    if role == "assistant" and message.get("model") not in _HOST_MODELS:
+        return _speech(message, run, base)
+    if role == "toolResult":
+        call = Call(string(message, "toolCallId"), string(message, "toolName")[:100])
+        outcome = read_outcome(call.tool, message, message.get("isError") is True)
+        return Result(**base, run=run, call=call, wrapper="", outcome=outcome)
+    if role == "custom" and message.get("customType") == _NESTED_CALL:
+        return _nested_result(fields_of(message.get("details")), base)
+    return None
+
+
+def _prompt(message: Fields, host: Fields, base: Fields) -> Prompt:
+    origin = fields_of(message.get("provenance"))
+    raw = text_of(message.get("content"))
+    purpose, text = read_prompt(raw, string(origin, "kind"), string(origin, "sourceTool"))
+    return Prompt(
+        **base,
+        run=string(message, "idempotencyKey").removesuffix(":user"),
+        purpose=purpose,
+        text=text,
+        source=string(origin, "sourceSessionKey"),
+        person=string(host, "senderName", "senderId"),
+        is_from_channel="channel" in fields_of(host.get("transport")),
+    )
+
+
+def _speech(message: Fields, run: str, base: Fields) -> Speech:
+    content = message.get("content")
+    calls = [
+        read_call(string(block, "id"), string(block, "name"), fields_of(block.get("arguments")))
+        for block in map(fields_of, content if isinstance(content, list) else ())
+        if block.get("type") == "toolCall"
+    ]
+    text, stop = reply_text(text_of(content)), string(message, "stopReason")
+    return Speech(**base, run=run, text=text, stop=stop, calls=calls)
+
+
+def _nested_result(details: Fields, base: Fields) -> Result:
+    tool, result = string(details, "toolName"), fields_of(details.get("result"))
+    return Result(
+        **base,
+        run=string(details, "runId"),
+        call=read_call(string(details, "toolCallId"), tool, fields_of(details.get("input"))),
+        wrapper=string(details, "parentToolCallId"),
+        outcome=read_outcome(tool, result, details.get("isError") is True),
+    )

@@ -1,0 +1,127 @@
+"""Tool calls and their results, reduced to what was tried and whether it worked. Pure."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from adapters.openclaw.wording import clip, prompt_text
+from signalstream.signal import Action
+
+Fields = dict[str, Any]
+
+SEND, SPAWN, MESSAGE = "sessions_send", "sessions_spawn", "message"
+WRAPPER = "tool_call"
+# These change nothing, but their names would earn a claim the benefit of the doubt.
+_BOOKKEEPING = frozenset(
+    {"tool_search", "tool_describe", "update_plan", "progress_card", "sessions_yield", "process"}
+)
+_FAILURES = frozenset(
+    {"error", "failed", "forbidden", "blocked", "denied", "aborted", "killed", "timed_out"}
+    | {"approval-pending", "approval-unavailable"}
+)
+_PATCHED = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
+_EXITED = re.compile(r"Command exited with code (\d+)\)?\s*$")
+_MAX_ACTIONS = 150
+_MAX_PATH = 200
+
+
+class Call(msgspec.Struct, gc=False):
+    id: str
+    tool: str
+    paths: tuple[str, ...] = ()
+    text: str = ""
+    """What a sending tool was to send."""
+    target: str = ""
+    mode: str = ""
+
+    @property
+    def sends(self) -> bool:
+        return self.tool in (SEND, SPAWN) or (self.tool == MESSAGE and self.mode == "send")
+
+
+class Outcome(msgspec.Struct, gc=False):
+    ok: bool | None
+    """None while a command is still running."""
+    status: str = ""
+    has_exited: bool = False
+    run: str = ""
+    session: str = ""
+    error: str = ""
+
+
+def fields_of(value: object) -> Fields:
+    return value if isinstance(value, dict) else {}
+
+
+def string(fields: Fields, *names: str) -> str:
+    for name in names:
+        if (value := fields.get(name)) and isinstance(value, str):
+            return value
+    return ""
+
+
+def text_of(content: object) -> str:
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else ""
+    blocks = map(fields_of, content)
+    return "\n".join(string(block, "text") for block in blocks if block.get("type") == "text")
+
+
+def read_call(call_id: str, tool: str, arguments: Fields) -> Call:
+    if tool == WRAPPER and (inner := string(arguments, "id")):
+        tool, arguments = inner.rpartition(":")[2], fields_of(arguments.get("args"))
+    call = Call(call_id, clip(tool, 100))
+    if tool in (SEND, SPAWN, MESSAGE):
+        call.text = clip(prompt_text(string(arguments, "message", "task")))
+        call.target = string(arguments, "sessionKey", "target", "to", "agentId", "label")
+        call.mode = string(arguments, "action", "mode")
+    elif path := string(arguments, "path", "file_path", "filePath", "file"):
+        call.paths = (path,)
+    elif tool == "apply_patch":
+        call.paths = tuple(_PATCHED.findall(string(arguments, "input", "patch")))
+    return call
+
+
+def read_outcome(tool: str, result: Fields, is_error: bool) -> Outcome:
+    """The host's `isError` misses failed commands, and in 2026.3 failed edits and sends too."""
+    details = fields_of(result.get("details"))
+    if tool == WRAPPER and isinstance(details.get("result"), dict):
+        result = details["result"]
+        details = fields_of(result.get("details"))
+    status, code = string(details, "status"), details.get("exitCode")
+    if code is None and tool in ("exec", "bash"):
+        exited = _EXITED.search(text_of(result.get("content"))[-60:])
+        code = int(exited[1]) if exited else None
+    failed = (
+        is_error
+        or status in _FAILURES
+        or bool(code or details.get("exitSignal") or details.get("timedOut"))
+        or any(details.get(name) is False for name in ("ok", "changed"))
+    )
+    error = string(details, "error") or text_of(result.get("content")) if failed else ""
+    return Outcome(
+        ok=False if failed else None if status == "running" else True,
+        status=status,
+        has_exited=code is not None,
+        run=string(details, "runId"),
+        session=string(details, "childSessionKey", "sessionKey"),
+        error=clip(error.strip().partition("\n")[0], 200),
+    )
+
+
+def actions_of(call: Call, outcome: Outcome) -> list[Action]:
+    # A background command's exit code arrives through `process`.
+    tool = "exec" if call.tool == "process" and outcome.has_exited else call.tool
+    if tool in _BOOKKEEPING:
+        return []
+    action: Action = {"tool": tool} if outcome.ok is None else {"tool": tool, "ok": outcome.ok}
+    return [action | {"path": path[-_MAX_PATH:]} for path in call.paths] or [action]
+
+
+def fit(actions: list[Action]) -> list[Action]:
+    """As many as a signal can hold: the last of each that repeats, then the latest."""
+    if len(actions) <= _MAX_ACTIONS:
+        return actions
+    distinct = {tuple(action.items()): action for action in reversed(actions)}
+    return list(distinct.values())[:_MAX_ACTIONS][::-1]
