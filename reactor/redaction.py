@@ -57,7 +57,11 @@ _LITERAL = r'"(?:[^"\\]|\\.)*+"|-?\d[\d.eE+-]*+|true|false|null'
 _SECRET_KEY = rf"(?i)(?:{_NAME}|^pwd|authorization|cookie)$"
 _MAX_PASSES = 8
 
-_compiled = cache(re.compile)
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """On first use, so that a command that meets no suspect text does not pay for them."""
+    return re.compile(pattern)
 
 
 class Redactor:
@@ -161,7 +165,7 @@ class Redactor:
 
 def _is_suspect(text: str) -> bool:
     """False for nearly all ordinary text, at a fraction of the cost of the shapes."""
-    if _LONG_WORD in text.encode("ascii", "replace").translate(_WORDS):
+    if text.encode("ascii", "replace").translate(_WORDS).find(_LONG_WORD) >= 0:
         return True
     if ":" not in text and "=" not in text and "--" not in text:
         return "earer " in text or "EARER " in text or (" is " in text and _has_cue(text))

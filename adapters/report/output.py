@@ -9,7 +9,7 @@ from adapters.report.data import as_csv, as_json
 from adapters.report.markdown import as_markdown
 from adapters.report.outline import EVERYTHING
 from adapters.terminal.output import note, print_json, print_text
-from adapters.terminal.readback import as_text, print_readback
+from adapters.terminal.readback import ROOM, as_text, print_readback
 from reactor.readback.digest import Digest
 from signalstream.errors import BadInput
 
@@ -51,7 +51,7 @@ def check_destination(path: Path, sources: Sequence[str | Path]) -> None:
 
 def deliver(digest: Digest, form: str, path: Path | None, *, everything: bool) -> None:
     if path is None and form == "terminal":
-        print_readback(digest, EVERYTHING) if everything else print_readback(digest)
+        print_readback(digest, EVERYTHING if everything else ROOM)
     elif path is None and form == "json":
         print_json(as_json(digest))
     elif path is None:

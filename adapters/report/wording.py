@@ -8,7 +8,7 @@ from adapters.terminal.words import age, clock, counted, short
 from reactor.obligation import WORK, Obligation
 from reactor.readback.comparison import Comparison, Difference, Standing
 from reactor.readback.digest import Digest
-from reactor.readback.findings import Category, Finding
+from reactor.readback.findings import BY_ERROR, Category, Finding
 from reactor.readback.scores import Score, evidence_of
 
 CATEGORIES: Mapping[Category, tuple[str, str]] = {
@@ -41,6 +41,7 @@ SCORE_METHOD = (
 )
 REST = "--all shows everything."
 
+_BY_VERDICT = ("unsupported", "declined", "needs_input", "unverifiable")
 _REASONS = {
     "ack_without_answer": "no answer followed the ACK",
     "closed_without_answer": "the thread was closed with no answer",
@@ -94,7 +95,7 @@ def totals(digest: Digest) -> list[str]:
         selected = f"{digest.count('open'):,} open, {completed(evidence_of(digest.obligations))}"
         lines = [f"Only {' '.join(filter(None, scope))}: {selected}", f"In all: {lines[0]}"]
     elif aides := sum(len(finding.aides) for finding in digest.findings):
-        lines.append(f"Reviews and reconciliations of open work make up {aides:,} of the open")
+        lines.append(f"Open reviews and reconciliations, shown under their work: {aides:,}")
     read = f"{counted(summary.signals, 'signal')}, {counted(summary.duplicates, 'duplicate')}"
     return [*lines, f"{read}, {summary.rejected:,} rejected, {counted(summary.orphans, 'orphan')}"]
 
@@ -114,7 +115,8 @@ def why(finding: Finding, as_of: datetime) -> str:
         return f"attempt {work.attempts} is running"
     if finding.category == "undeliverable" and work.kind in WORK:
         return next(_reason(a.reason) for a in finding.aides if a.kind == "reconciliation")
-    if verdict and finding.category not in ("blocked", "disputed", "not_yet_due"):
+    # After a requeue, the last verdict may no longer be what holds the work up.
+    if verdict and finding.category in (BY_ERROR.get(verdict.error or ""), *_BY_VERDICT):
         error = verdict.error or "unverifiable"
         if error == "ack_only" and finding.category == "unsupported":
             said = "a bare claim, with no successful action on record"
@@ -124,6 +126,8 @@ def why(finding: Finding, as_of: datetime) -> str:
         return f"{said} ({error}){spent * (work.reason == 'attempts_exhausted')}".strip()
     if work.reason:
         return _reason(work.reason) + (f": {work.note}" * (work.note not in (None, work.reason)))
+    if finding.category == "run_failed":
+        return f"{counted(work.attempts, 'attempt')} left no answer"
     seen = "acked" if work.acked_at else "delivered" if work.delivered_at else "no delivery"
     if finding.is_problem or not work.due:
         return f"{seen}, and no {'answer' if work.acked_at else 'ACK or answer'} on record"

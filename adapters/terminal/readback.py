@@ -14,7 +14,7 @@ from reactor.readback.findings import Finding
 
 ROOM = Room(findings=8, rows=8, ended=2, wakes=1, characters=200)
 
-_PROMPT_LINES = 12
+_PROMPT_LINES = 14
 _WIDEST_NAME = 24
 _LABEL = "    {:<9}"
 
@@ -132,7 +132,9 @@ class _Layout:
             shown = [wording.clip(text, limit) for text in given if text or not limit]
             lines = [row for text in shown for row in self._wrapped("  │ ", text, "dim", "  │ ")]
             is_cut = limit and len(lines) > _PROMPT_LINES
-            yield from [*lines[:_PROMPT_LINES], [("  │ …", "dim")]] if is_cut else lines
+            yield from lines[:_PROMPT_LINES] if is_cut else lines
+            if is_cut:
+                yield [("  │ …", "dim")]
         yield from _rest(wakes.rest)
 
     def _wrapped(

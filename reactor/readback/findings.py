@@ -99,11 +99,11 @@ def _category(work: Obligation, aides: Sequence[Obligation], as_of: datetime) ->
         if work.reason == error == "declined":
             return "declined"
         return "needs_input" if work.reason == error == "needs_input" else "blocked"
-    if verdict and error in BY_ERROR:
+    if verdict and error and error in BY_ERROR:
         return "unsupported" if verdict.rule in _BARE_CLAIMS else BY_ERROR[error]
     if any(aide.kind == "reconciliation" for aide in aides):
         return "undeliverable"
-    if work.state == "blocked" or work.reason in ("lease_expired", "run_failed"):
+    if work.state == "blocked":
         return "run_failed"
     return _unanswered(work, is_late=bool(aides) or (work.due is not None and work.due <= as_of))
 
@@ -114,5 +114,6 @@ def _unanswered(work: Obligation, is_late: bool) -> Category:
     is_silence = work.reason in ("ack_without_answer", "closed_without_answer")
     if work.kind == "reopened" or (work.kind == "semantic_debt" and not is_silence):
         return "disputed"
-    has_shown_life = work.acked_at or work.answered_at or work.attempts
-    return "acked_silent" if has_shown_life or work.reason == "ack_without_answer" else "never_seen"
+    if work.acked_at or work.answered_at or work.reason == "ack_without_answer":
+        return "acked_silent"
+    return "run_failed" if work.attempts else "never_seen"
