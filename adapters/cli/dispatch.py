@@ -25,6 +25,7 @@ COMMANDS = {
     "Send": {
         "ask": ("ask", "Open one request"),
         "emit": ("emit", "Publish signals from a file or a pipe"),
+        "follow": ("follow", "Publish signals as a file, a folder or OpenClaw gains them"),
     },
     "Look": {
         "queue": ("queue", "List what is owed"),
@@ -45,6 +46,7 @@ COMMANDS = {
     },
     "Maintain": {
         "policy": ("policy", "Show the policy in force, or log a new one"),
+        "export": ("export", "Write the signals of the live log or of files, and nothing else"),
         "rebuild": ("rebuild", "Fold the log again, and compare it with the store"),
         "backup": ("backup", "Save the log and the policy file in one archive"),
         "restore": ("backup", "Start a home from a backup"),

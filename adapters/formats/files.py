@@ -1,52 +1,160 @@
-"""Opens a file of signals, and reads it in batches."""
+"""Opens the sources that a command names, and reads each in batches."""
 
 import os
 import stat
+import time
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from pathlib import Path
 
-from adapters.formats.json_lines import read_json_lines
+from adapters.formats.folder import shown, signal_files
+from adapters.formats.options import SourceOptions
+from adapters.formats.recognition import read_blocks
+from adapters.formats.records import HALF_WRITTEN
+from adapters.formats.unpacking import BLOCK_BYTES
+from adapters.openclaw import is_openclaw
+from adapters.terminal.output import note, one_line
+from adapters.terminal.words import counted
 from reactor.readback.files import Batch
+from reactor.readback.report import BadLine
+from reactor.redaction import Redactor
 from signalstream.errors import BadInput
 
 STDIN = "-"
+_LARGEST_SNAPSHOT = 8 << 20
+_REWRITE_SECONDS = 1.0
+_HOST_BATCH = 2_000
 
 
 class SignalFile:
-    def __init__(self, path: str) -> None:
-        self._path = path
-        # A name that is not UTF-8 still has to fit into a JSON report.
-        self.name = "<stdin>" if path == STDIN else os.fsencode(path).decode(errors="replace")
+    """With a `redactor`, its signals come masked, under the ids that they had before."""
+
+    def __init__(
+        self, path: str, options: SourceOptions | None = None, redactor: Redactor | None = None
+    ) -> None:
+        self.path, self._options, self._redactor = path, options or SourceOptions(), redactor
+        self.name = "<stdin>" if path == STDIN else shown(path)
         try:
             status = os.stat(0 if path == STDIN else path)  # noqa: PTH116
         except OSError as error:
-            raise self._unreadable(error) from None
+            raise unreadable(self.name, error) from None
         is_regular = stat.S_ISREG(status.st_mode)
         self.size = status.st_size if is_regular else None
-        """None for a pipe, where a read may wait for ever."""
-        self.can_reread = is_regular and path != STDIN
+        """None for a pipe or a host's folder."""
+        self.may_wait = not is_regular and not stat.S_ISDIR(status.st_mode)
+        self.can_reread = not self.may_wait and path != STDIN
         self.position = 0
 
     def batches(self) -> Iterator[Batch]:
-        # Not sys.stdin: a thread that still waits in that would hold up the interpreter's exit.
-        is_stdin = self._path == STDIN
         try:
-            with open(0 if is_stdin else self._path, "rb", closefd=not is_stdin) as stream:
-                for batch in read_json_lines(stream, self.name):
-                    with suppress(OSError):
-                        self.position = stream.tell()
-                    yield batch
+            for batch in self._read():
+                yield masked(batch, self._redactor) if self._redactor else batch
         except OSError as error:
-            raise self._unreadable(error) from None
+            raise unreadable(self.name, error) from None
 
-    def _unreadable(self, error: OSError) -> BadInput:
-        return BadInput(
-            f"Cannot read {self.name}: {error.strerror}. Name a JSON Lines file, or - for stdin."
-        )
+    def _read(self) -> Iterator[Batch]:
+        is_small = self.can_reread and (self.size or 0) <= _LARGEST_SNAPSHOT
+        if is_small and self.name.lower().endswith(".json"):
+            return iter(self._whole_snapshot())
+        return read_blocks(self._blocks(), self.name, self._options)
+
+    def _blocks(self) -> Iterator[bytes]:
+        # Not sys.stdin: a thread that still waits in that would hold up the interpreter's exit.
+        is_stdin, self.position = self.path == STDIN, 0
+        with open(0 if is_stdin else self.path, "rb", closefd=not is_stdin) as stream:
+            while block := stream.read1(BLOCK_BYTES):
+                self.position += len(block)
+                yield block
+
+    def _whole_snapshot(self) -> list[Batch]:
+        """Gives a producer that is rewriting the file a moment to finish."""
+        deadline = time.monotonic() + _REWRITE_SECONDS
+        while True:
+            before = Path(self.path).stat().st_mtime_ns
+            blocks = list(self._blocks())
+            changed = Path(self.path).stat().st_mtime_ns
+            batches = list(read_blocks(blocks, self.name, self._options))
+            is_cut = not blocks or any(HALF_WRITTEN in bad.reason for bad in batches[-1].bad)
+            is_fresh = time.time() - changed / 1e9 < _REWRITE_SECONDS
+            if (before == changed and not (is_cut and is_fresh)) or time.monotonic() > deadline:
+                return batches
+            time.sleep(0.02)
+
+
+class _FolderMember(SignalFile):
+    def _read(self) -> Iterator[Batch]:
+        """One file that cannot be read does not cost the others."""
+        try:
+            yield from super()._read()
+        except (BadInput, OSError) as error:
+            problem = unreadable(self.name, error) if isinstance(error, OSError) else error
+            yield Batch(self.name, bad=[BadLine(self.name, None, str(problem))])
+
+
+class _OpenClaw(SignalFile):
+    def _read(self) -> Iterator[Batch]:
+        from adapters.openclaw.history import History
+
+        # A host keeps a file for each session, and the log needs them in one order.
+        batches = list(History(Path(self.path)).read())
+        yield Batch(self.name, bad=[bad for batch in batches for bad in batch.bad])
+        found = [pair for batch in batches for pair in zip(batch.signals, batch.lines, strict=True)]
+        found.sort(key=lambda pair: pair[0].at.timestamp() if pair[0].at else time.time())
+        for start in range(0, len(found), _HOST_BATCH):
+            signals, lines = zip(*found[start : start + _HOST_BATCH], strict=True)
+            yield Batch(self.name, list(signals), list(lines))
 
 
 def open_sources(
-    paths: Sequence[str], arguments: Namespace, redactor: object = None
+    paths: Sequence[str],
+    arguments: Namespace,
+    redactor: Redactor | None = None,
+    *,
+    mask_files: bool = False,
 ) -> list[SignalFile]:
-    return [SignalFile(path) for path in paths]
+    """A host's history is always masked. Plain files are on request, as a report masks its own."""
+    options, of_files = SourceOptions.of(arguments), redactor if mask_files else None
+    sources: list[SignalFile] = []
+    for path in paths:
+        try:
+            if path != STDIN and is_openclaw(Path(path)):
+                sources.append(_OpenClaw(path, options, redactor or Redactor()))
+            elif path != STDIN and Path(path).is_dir():
+                members = _members(Path(path), options)
+                sources += [_FolderMember(str(file), options, of_files) for file in members]
+            else:
+                sources.append(SignalFile(path, options, of_files))
+        except OSError as error:
+            raise unreadable(shown(path), error) from None
+    return sources
+
+
+def masked(batch: Batch, redactor: Redactor) -> Batch:
+    mask = redactor.signal
+    batch.signals = [
+        mask(signal) if signal.text or signal.reason or signal.actions or signal.unknown else signal
+        for signal in batch.signals
+    ]
+    return batch
+
+
+def unreadable(name: str, error: OSError) -> BadInput:
+    return BadInput(f"Cannot read {name}: {error.strerror}. Check the path and its permissions.")
+
+
+def note_skipped(folder: Path, skipped: Sequence[Path]) -> None:
+    if skipped:
+        names = ", ".join(shown(path.relative_to(folder)) for path in skipped[:5])
+        what = f"{counted(len(skipped), 'file')} in {shown(folder)}, hidden or without signals"
+        note((one_line(f"Skipped {what}: {names}{', …' if skipped[5:] else ''}"), "dim"))
+
+
+def _members(folder: Path, options: SourceOptions) -> list[Path]:
+    kept, skipped = signal_files(folder, options)
+    note_skipped(folder, skipped)
+    if not kept:
+        raise BadInput(
+            f"{shown(folder)} holds no file of signals, and is not an OpenClaw folder. "
+            "Name a folder of JSON Lines, JSON or CSV files."
+        )
+    return kept

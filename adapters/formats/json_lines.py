@@ -2,53 +2,71 @@
 
 import codecs
 from collections.abc import Iterator
-from datetime import datetime
+from contextlib import suppress
 from io import BufferedIOBase
 
+from adapters.formats.options import SourceOptions
+from adapters.formats.records import HALF_WRITTEN, RecordReader, is_json, is_misread
+from adapters.formats.unpacking import BLOCK_BYTES
 from reactor.readback.files import Batch
 from reactor.readback.report import BadLine
 from signalstream.errors import BadInput
 from signalstream.limits import MAX_ENTRY_BYTES
+from signalstream.signal import Signal
 from signalstream.wire import read_signal
 
-_BLOCK_BYTES = 1 << 18
+COMMENTS = (b"#", b"//", b"```")
 
 
 def read_json_lines(stream: BufferedIOBase, name: str) -> Iterator[Batch]:
-    """Yields what has arrived without waiting for more, so that a pipe is followed live."""
-    number = 0
-    previous: datetime | None = None
-    for lines in _blocks_of_lines(stream):
-        batch = Batch(name)
-        if not number:
-            if lines[0].startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                batch.bad.append(BadLine(name, 1, "the file is UTF-16; save it as UTF-8"))
-                yield batch
-                return
-            lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
-        for number, line in enumerate(lines, start=number + 1):  # noqa: B020
-            try:
-                signal = read_signal(line)
-            except BadInput as error:
-                if line.strip():
-                    batch.bad.append(BadLine(name, number, str(error)))
-                continue
-            if signal.at is None:
-                signal.implied_at = previous
-            else:
-                previous = signal.at
-            batch.signals.append(signal)
-            batch.lines.append(number)
-        yield batch
+    """For a stream that is known to be JSON Lines in UTF-8."""
+    reader = JsonLinesReader(name, SourceOptions())
+    while block := stream.read1(BLOCK_BYTES):
+        yield reader.feed(block)
+    yield reader.finish()
 
 
-def _blocks_of_lines(stream: BufferedIOBase) -> Iterator[list[bytes]]:
-    rest = b""
-    while block := stream.read1(_BLOCK_BYTES):
-        *lines, rest = (rest + block).split(b"\n")
+def trimmed(line: bytes) -> bytes:
+    """Joined files leave a byte-order mark inside, and a truncated log leaves NULs."""
+    return line.strip(b" \t\r\n\0\x1a\x1e").removeprefix(codecs.BOM_UTF8)
+
+
+class JsonLinesReader(RecordReader):
+    def feed(self, block: bytes) -> Batch:
+        lines = (self._rest + block).split(b"\n")
         # Enough of an endless line is kept for it to be refused as too large.
-        rest = rest[: 8 * MAX_ENTRY_BYTES]
-        if lines:
-            yield lines
-    if rest:
-        yield [rest]
+        self._rest = lines.pop().lstrip(b"\0")[: 8 * MAX_ENTRY_BYTES]
+        first = self._ended_lines + 1
+        self._ended_lines += len(lines)
+        if self._rest.rstrip().endswith((b"}", b"]")) and is_json(self._rest):
+            lines.append(self._rest)
+            self._rest = b""
+        return self._read(lines, first)
+
+    def finish(self) -> Batch:
+        rest, line = trimmed(self._rest), self._ended_lines + 1
+        batch = self._read([rest], line)
+        if batch.bad and rest.startswith((b"{", b"[")) and len(rest) <= MAX_ENTRY_BYTES:
+            batch.bad = [BadLine(self._name, line, f"not valid JSON, and {HALF_WRITTEN}")]
+        return batch
+
+    def _read(self, lines: list[bytes], first: int) -> Batch:
+        """The hot path: a run of clean lines is decoded with no Python step between them."""
+        batch, unread, number = Batch(self._name), iter(lines), first
+        while number < first + len(lines):
+            run: list[Signal] = []
+            with suppress(BadInput):
+                run.extend(map(read_signal, unread))
+            if any(is_misread(signal) for signal in run if signal.unknown):
+                for offset in range(len(run)):
+                    self._add_json(batch, number + offset, lines[number - first + offset])
+            else:
+                batch.signals += run
+                batch.lines += range(number, number + len(run))
+            number += len(run)
+            if number < first + len(lines):
+                line = trimmed(lines[number - first]).rstrip(b",;")
+                if line and not line.startswith(COMMENTS):
+                    self._add_json(batch, number, line)
+                number += 1
+        return self._imply_times(batch)

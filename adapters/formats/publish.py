@@ -30,11 +30,11 @@ class Published(msgspec.Struct):
 async def publish(client: Client, file: SignalFile, published: Published) -> AsyncIterator[None]:
     """Adds to `published`, and yields each time it has."""
     sending, batches = Import(client), file.batches()
-    while batch := next(batches, None) if file.size else await _next_in_thread(batches):
+    while batch := await _next_in_thread(batches) if file.may_wait else next(batches, None):
         try:
             await sending.send(batch.signals)
         except BadInput:
-            if not _drop_oversized(batch):
+            if not drop_oversized(batch):
                 raise
             await sending.send(batch.signals)
         published.accepted += len(batch.signals)
@@ -62,7 +62,7 @@ async def _next_in_thread(batches: Iterator[Batch]) -> Batch | None:
     return await asyncio.wrap_future(future)
 
 
-def _drop_oversized(batch: Batch) -> bool:
+def drop_oversized(batch: Batch) -> bool:
     """A line just under the limit can pass it once its id and source are filled in."""
     given = list(zip(batch.lines, batch.signals, strict=True))
     batch.lines, batch.signals = [], []

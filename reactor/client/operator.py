@@ -3,6 +3,7 @@
 import contextlib
 from collections import deque
 from collections.abc import Sequence
+from datetime import datetime
 
 from reactor.client.client import Client
 from reactor.client.reading import Reading
@@ -25,6 +26,13 @@ async def apply_policy(client: Client, policy: Policy) -> None:
 
 async def loops(client: Client) -> list[Loop]:
     return await client._read("loops", list[Loop])
+
+
+async def log_began(client: Client) -> datetime | None:
+    """The time of the log's first message; None if it has none, or this user may not ask."""
+    with contextlib.suppress(Unavailable, Denied):
+        return await client._session.log.stamp_of(1)
+    return None
 
 
 async def table(reading: Reading, query: str) -> Table:

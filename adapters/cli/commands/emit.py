@@ -5,13 +5,15 @@ from argparse import ArgumentParser, Namespace
 from adapters.cli.connection import connected
 from adapters.cli.options import add_common
 from adapters.cli.process import relax_garbage_collector, run_async
-from adapters.formats.files import SignalFile
+from adapters.formats.files import SignalFile, open_sources
+from adapters.formats.options import SOURCE_HELP, add_source_options
 from adapters.formats.publish import Published, publish
+from adapters.terminal.bad_lines import MAX_BAD_LINES, BadLineWarnings
 from adapters.terminal.output import note, print_json, say, warn
 from adapters.terminal.progress import ProgressBar
-from adapters.terminal.readback import MAX_BAD_LINES, warn_of_bad_line
-from adapters.terminal.table import note_rest
 from adapters.terminal.words import counted
+from reactor.home import Home
+from reactor.policy.file import load_policy_file
 
 
 def configure(parser: ArgumentParser, name: str) -> None:
@@ -19,12 +21,16 @@ def configure(parser: ArgumentParser, name: str) -> None:
         "Good lines are kept even if others are refused; the exit code is then 2.\n"
         "Sending a file again is safe, since a repeated signal changes nothing."
     )
-    parser.add_argument("files", nargs="+", metavar="FILE", help="JSON Lines, or - for stdin")
+    parser.add_argument("files", nargs="+", metavar="FILE", help=SOURCE_HELP)
+    add_source_options(parser)
     add_common(parser)
 
 
 def run(arguments: Namespace) -> int:
-    files, published = [SignalFile(path) for path in arguments.files], Published()
+    redactor = load_policy_file(Home().policy_file, required=False).redactor
+    # Masked as `follow` masks them: the same id with another text would be a conflict.
+    files = open_sources(arguments.files, arguments, redactor, mask_files=True)
+    published = Published()
     relax_garbage_collector()
     try:
         run_async(_emit(arguments, files, published))
@@ -32,7 +38,6 @@ def run(arguments: Namespace) -> int:
         if published.accepted:
             note(f"Stopped after {counted(published.accepted, 'signal')}. A repeat is safe.")
         raise
-    note_rest(MAX_BAD_LINES, len(published.rejected), "--json lists them all.")
     if not published.folded:
         warn("No reactor answered. The signals are in the log, and take effect when one runs.")
     if arguments.json:
@@ -44,13 +49,14 @@ def run(arguments: Namespace) -> int:
 
 
 async def _emit(arguments: Namespace, files: list[SignalFile], published: Published) -> None:
-    warned = 0
+    warnings, warned = BadLineWarnings(MAX_BAD_LINES), 0
     async with connected(arguments) as client:
         with ProgressBar() as bar:
             for file in files:
                 async for _ in publish(client, file, published):
-                    for bad in published.rejected[warned:MAX_BAD_LINES]:
+                    if published.rejected[warned:] and warnings.shown < MAX_BAD_LINES:
                         bar.clear()
-                        warn_of_bad_line(bad)
-                        warned += 1
+                    warnings.add(published.rejected[warned:])
+                    warned = len(published.rejected)
                     bar.show(f"Accepted {published.accepted:,}", file.position, file.size)
+    warnings.note_left_out()

@@ -82,12 +82,6 @@ def test_readback_fails_only_when_no_line_can_be_read():
     assert "obligations" not in report
 
 
-def test_a_utf_16_file_is_refused_by_name(tmp_path):
-    (tmp_path / "s.jsonl").write_text(json_lines(REQUEST, ACK), encoding="utf-16")
-    (bad,) = cli_json("readback", tmp_path / "s.jsonl", code=2)["rejected"]
-    assert "UTF-16" in bad["reason"]
-
-
 def test_readback_of_files_loads_no_server_or_database():
     command = [sys.executable, "-X", "importtime", *REACTOR[1:], "readback", "-"]
     done = subprocess.run(command, input="", capture_output=True, text=True, check=True)

@@ -1,0 +1,147 @@
+"""`reactor export`."""
+
+import os
+import sys
+import tempfile
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from xxhash import xxh3_128_intdigest
+
+from adapters.cli.options import add_common
+from adapters.cli.process import relax_garbage_collector, run_async
+from adapters.formats.export import EXPORT_FORMATS, export_header, export_lines
+from adapters.formats.files import STDIN, SignalFile, open_sources
+from adapters.formats.folder import shown
+from adapters.formats.options import SOURCE_HELP, add_source_options
+from adapters.terminal.bad_lines import BadLineWarnings
+from adapters.terminal.output import harmless, is_terminal, print_json, print_text, say
+from adapters.terminal.words import counted
+from reactor.home import Home
+from reactor.policy.file import load_policy_file
+from signalstream.errors import BadInput
+from signalstream.signal import Signal
+
+_encode = msgspec.json.Encoder(order="sorted").encode
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    parser.epilog = "Signals alone, with credentials masked: no verdicts, claims or policy."
+    parser.add_argument("file", nargs="?", metavar="FILE", help="where to write (default: stdout)")
+    parser.add_argument(
+        "--from",
+        dest="sources",
+        action="append",
+        metavar="PATH",
+        help=f"in place of the live log: {SOURCE_HELP}; can repeat",
+    )
+    parser.add_argument(
+        "--format", choices=EXPORT_FORMATS, help="default: csv for a FILE.csv, and else jsonl"
+    )
+    parser.add_argument("--force", action="store_true", help="replace FILE if it exists")
+    add_source_options(parser)
+    add_common(parser)
+
+
+def run(arguments: Namespace) -> int:
+    target = None if arguments.file in (None, STDIN) else Path(arguments.file)
+    is_csv = target is not None and ".csv" in [suffix.lower() for suffix in target.suffixes[-2:]]
+    layout = arguments.format or ("csv" if is_csv else "jsonl")
+    redactor = load_policy_file(Home().policy_file, required=False).redactor
+    if target:
+        _check_target(target, arguments)
+    sources = open_sources(arguments.sources or [], arguments, redactor)
+    warnings, exported = BadLineWarnings(), 0
+    relax_garbage_collector()
+    with _output(target) as write:
+
+        def take(signals: Sequence[Signal]) -> None:
+            nonlocal exported
+            exported += len(signals)
+            write(export_lines(layout, [redactor.signal(signal) for signal in signals]))
+
+        write(export_header(layout))
+        if sources:
+            _from_sources(sources, take, warnings)
+        else:
+            run_async(_from_log(arguments, take))
+    if target and arguments.json:
+        print_json({"file": shown(target), "format": layout, "signals": exported})
+    elif target:
+        say(f"Exported {counted(exported, 'signal')} to {shown(target)}.")
+    return 2 if warnings.shown else 0
+
+
+def _check_target(target: Path, arguments: Namespace) -> None:
+    for source in arguments.sources or ():
+        if source != STDIN and target.resolve().is_relative_to(Path(source).resolve()):
+            raise BadInput(
+                f"{shown(target)} is part of the source {shown(source)}, and a source is never "
+                "written. Name a file elsewhere."
+            )
+    if target.is_file() and target.stat().st_size and not arguments.force:
+        raise BadInput(
+            f"{shown(target)} exists. To replace it, add --force; to read it, use --from."
+        )
+
+
+def _from_sources(
+    sources: list[SignalFile], take: Callable[[list[Signal]], None], warnings: BadLineWarnings
+) -> None:
+    """Drops exact repeats only: which side of a conflict counts is for the fold to say."""
+    seen: set[int] = set()
+    for source in sources:
+        for batch in source.batches():
+            warnings.add(batch.bad)
+            fresh = []
+            for signal in batch.signals:
+                content = _encode(msgspec.structs.replace(signal, implied_at=None))
+                if (digest := xxh3_128_intdigest(content)) not in seen:
+                    seen.add(digest)
+                    fresh.append(signal)
+            take(fresh)
+
+
+async def _from_log(arguments: Namespace, take: Callable[[list[Signal]], None]) -> None:
+    # Imported here, so that an export of files loads no NATS client.
+    from adapters.cli.connection import connected
+    from reactor.client.facts import logged_facts
+
+    async with connected(arguments) as client:
+        async for signals in logged_facts(client):
+            take(signals)
+
+
+def _to_stdout(body: bytes) -> None:
+    print_text(harmless(body.decode()) if is_terminal(sys.stdout) else body.decode())
+
+
+@contextmanager
+def _output(target: Path | None) -> Iterator[Callable[[bytes], object]]:
+    """A file appears whole or not at all, and only its owner can read it."""
+    if target is None:
+        yield _to_stdout
+        return
+    if target.exists() and not target.is_file():
+        with target.open("wb") as device:
+            yield device.write
+        return
+    try:
+        descriptor, draft = tempfile.mkstemp(dir=target.resolve().parent, prefix=".export-")
+    except OSError as error:
+        raise BadInput(f"Cannot write {shown(target)}: {error.strerror}. Check the path.") from None
+    try:
+        with os.fdopen(descriptor, "wb") as stream:
+            if target.suffix.lower() == ".gz":
+                import gzip
+
+                with gzip.GzipFile("", "wb", 6, stream) as packed:
+                    yield packed.write
+            else:
+                yield stream.write
+        Path(draft).replace(target.resolve())
+    finally:
+        Path(draft).unlink(missing_ok=True)

@@ -1,0 +1,104 @@
+"""`reactor follow`."""
+
+import asyncio
+import os
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from adapters.cli.connection import connected
+from adapters.cli.options import add_common, duration, moment
+from adapters.cli.process import on_stop_signals, relax_garbage_collector, run_async
+from adapters.follow.follower import Follower, Since, resume
+from adapters.follow.position import PositionFile
+from adapters.formats.folder import shown
+from adapters.formats.options import SourceOptions, add_source_options
+from adapters.terminal.output import note, print_json, say
+from adapters.terminal.words import clock, counted
+from reactor.home import Home
+from reactor.policy.file import load_policy_file
+from signalstream.errors import BadInput
+
+_GRACE_SECONDS = 3.0
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    parser.epilog = "It only reads PATH. Started again, it goes on from where it stopped."
+    parser.add_argument("path", metavar="PATH", help="a file, a folder, or an OpenClaw folder")
+    parser.add_argument(
+        "--since",
+        type=_since,
+        metavar="TIME",
+        help="leave out what is older: 2026-03-17T10:30:00Z, 2h, or now",
+    )
+    parser.add_argument(
+        "--gateway",
+        metavar="URL",
+        help="look as soon as this OpenClaw gateway has news (token: OPENCLAW_GATEWAY_TOKEN)",
+    )
+    add_source_options(parser)
+    add_common(parser)
+
+
+def run(arguments: Namespace) -> int:
+    path = Path(arguments.path)
+    if not (path.is_file() or path.is_dir()):
+        raise BadInput(
+            f"Cannot follow {shown(path)}: it is neither a file nor a folder. "
+            "Check the path; for a pipe, use `reactor emit -`."
+        )
+    relax_garbage_collector()
+    follower = run_async(_follow(arguments, path))
+    refused = f", rejected {follower.rejected:,}" if follower.rejected else ""
+    note(f"Stopped. Accepted {counted(follower.sent, 'signal')}{refused}.")
+    return 0
+
+
+def _since(word: str) -> Since:
+    with suppress(ArgumentTypeError):
+        return Since(word, datetime.now(UTC) - duration("0s" if word == "now" else word))
+    try:
+        return Since(word, moment(word))
+    except ArgumentTypeError as error:
+        raise ArgumentTypeError(f"{error}, nor a duration, like 2h") from None
+
+
+async def _follow(arguments: Namespace, path: Path) -> Follower:
+    home, options = Home(), SourceOptions.of(arguments)
+    redactor = load_policy_file(home.policy_file, required=False).redactor
+    stopped = asyncio.Event()
+    async with connected(arguments) as client:
+        on_stop_signals(stopped.set)
+        file = PositionFile(home, home.space(arguments.space), path.absolute())
+        with file.locked():
+            position = await resume(client, file.load(), options, arguments.since)
+            follower = Follower(client, path, options, redactor, file, position)
+            if arguments.json:
+                print_json({"path": shown(path), "since": position.since})
+            else:
+                since = f", since {clock(position.since)}" if position.since else ""
+                say(f"Following {shown(path)}{since}. Ctrl-C stops it.")
+            await _run_until(stopped, follower, arguments.gateway)
+    return follower
+
+
+async def _run_until(stopped: asyncio.Event, follower: Follower, gateway: str | None) -> None:
+    running = asyncio.create_task(follower.run())
+    helpers = [stopped.wait(), *([_wake(follower, gateway)] if gateway else [])]
+    tasks = [running, *map(asyncio.create_task, helpers)]
+    await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    follower.stop()
+    await asyncio.wait([running], timeout=_GRACE_SECONDS)
+    for task in tasks:
+        task.cancel()
+    for result in await asyncio.gather(*tasks, return_exceptions=True):
+        if isinstance(result, Exception):
+            raise result
+
+
+async def _wake(follower: Follower, url: str) -> None:
+    from adapters.openclaw.gateway import wakeups
+
+    async for _ in wakeups(url, os.environ.get("OPENCLAW_GATEWAY_TOKEN")):
+        follower.wake()

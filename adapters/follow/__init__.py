@@ -1,0 +1,1 @@
+"""Feeds the log from a source that is still being written."""

@@ -1,0 +1,129 @@
+"""CSV: a header that names `kind` and `thread`, then one signal to a row."""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from adapters.formats.csv_cells import from_cells
+from adapters.formats.options import SourceOptions
+from adapters.formats.records import HALF_WRITTEN, WRONG_ENCODING, RecordReader
+from adapters.formats.spelling import FIELDS, bare, respelled
+from reactor.readback.files import Batch
+from reactor.readback.report import BadLine
+from signalstream.errors import BadInput
+from signalstream.limits import MAX_ENTRY_BYTES
+from signalstream.signal import Signal
+
+_LONGEST_ROW = 4 * MAX_ENTRY_BYTES
+_ALIASES = {"timestamp": "at", "time": "at", "sender": "from", "recipient": "to"}
+_BAD_QUOTES = 'a quote is out of place; put the whole cell in quotes, and write each " in it twice'
+
+csv.field_size_limit(max(csv.field_size_limit(), 2 * _LONGEST_ROW))
+
+
+@dataclass(frozen=True)
+class Header:
+    columns: list[str]
+    delimiter: str
+    is_spaced: bool
+
+
+def read_header(line: bytes) -> Header | None:
+    text = line.decode(errors="replace").strip("\r\n")
+    for delimiter in ",;\t|" if len(text) < 10_000 and "\r" not in text else "":
+        columns = _columns(next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), []))
+        if "kind" in columns and "thread" in columns:
+            return Header(columns, delimiter, f"{delimiter} " in text)
+    return None
+
+
+def _columns(cells: list[str]) -> list[str]:
+    columns = [FIELDS.get(bare(cell), cell.strip()) for cell in cells]
+    while columns and not columns[-1]:
+        columns.pop()
+    for index, column in enumerate(columns):
+        name = _ALIASES.get(bare(column), column)
+        columns[index] = column if name in columns else name
+    return [column or f"column_{number}" for number, column in enumerate(columns, start=1)]
+
+
+class CsvReader(RecordReader):
+    def __init__(
+        self, name: str, options: SourceOptions, lines_before: int, header: Header
+    ) -> None:
+        super().__init__(name, options, lines_before)
+        self._header = header
+
+    def feed(self, block: bytes) -> Batch:
+        *ended, rest = (self._rest + block).split(b"\n")
+        lines = [line + b"\n" for line in ended]
+        batch, done = Batch(self._name), 0
+        while done < len(lines):
+            cells, end = self._row(lines, done)
+            if end > len(lines) and sum(map(len, lines[done:])) < _LONGEST_ROW:
+                break
+            line = self._ended_lines + done + 1
+            if cells is None:
+                batch.bad.append(BadLine(self._name, line, _BAD_QUOTES))
+            else:
+                self._add_row(batch, line, cells, is_crlf=lines[end - 1].endswith(b"\r\n"))
+            done = done + 1 if cells is None else end
+        self._ended_lines += done
+        self._rest = b"".join(lines[done:]) + rest[:_LONGEST_ROW]
+        return self._imply_times(batch)
+
+    def settle(self) -> Batch:
+        batch, lines = Batch(self._name), self._rest.splitlines(keepends=True)
+        cells, _ = self._row(lines, 0)
+        if cells and len(cells) >= len(self._header.columns):
+            self._add_row(batch, self._ended_lines + 1, cells, is_crlf=False)
+            self._ended_lines += self._rest.count(b"\n")
+            self._rest = b""
+        return self._imply_times(batch)
+
+    def finish(self) -> Batch:
+        batch = self.settle()
+        rest = self._rest.strip(b" \t\r\n\0\x1a,;|")
+        if rest and not rest.startswith(b"```"):
+            lost = rest.count(b"\n")
+            unclosed = f"a quote is never closed, so this and the next {lost:,} lines are unread"
+            reason = f"{unclosed}; close it, or wait for the writer" if lost else HALF_WRITTEN
+            batch.bad.append(BadLine(self._name, self._ended_lines + 1, reason))
+        return batch
+
+    def _row(self, lines: list[bytes], start: int) -> tuple[list[str] | None, int]:
+        """The cells, and the index after the row: beyond the end if a quote is still open."""
+        end = start
+
+        def texts() -> Iterator[str]:
+            nonlocal end
+            while (end := end + 1) <= len(lines):
+                yield lines[end - 1].decode(errors="surrogateescape")
+
+        delimiter, is_spaced = self._header.delimiter, self._header.is_spaced
+        rows = csv.reader(texts(), delimiter=delimiter, skipinitialspace=is_spaced, strict=True)
+        try:
+            return next(rows, None), end
+        except csv.Error:
+            return None, end
+
+    def _add_row(self, batch: Batch, line: int, cells: list[str], is_crlf: bool) -> None:
+        columns, whole = self._header.columns, "".join(cells).strip()
+        kind = "".join(cells[columns.index("kind") :][:1])
+        if whole and not whole.startswith("```") and bare(kind[:100]) != "kind":
+            cells = [cell.replace("\r\n", "\n") for cell in cells] if is_crlf else cells
+            self._add(batch, line, partial(self._read_cells, cells))
+
+    def _read_cells(self, cells: list[str]) -> Signal:
+        columns = self._header.columns
+        try:
+            "".join(cells).encode()
+        except UnicodeError:
+            raise BadInput(WRONG_ENCODING) from None
+        if "".join(cells[len(columns) :]).strip():
+            raise BadInput(
+                f"{len(cells)} cells under {len(columns)} columns; "
+                f"put quotes around a cell that holds {self._header.delimiter!r}"
+            )
+        return respelled(from_cells(columns, cells), self._options)
