@@ -15,9 +15,8 @@ from websockets.exceptions import WebSocketException
 
 from adapters.openclaw.address import Address
 from adapters.openclaw.device import device_proof
+from adapters.openclaw.tools import Fields, fields_of
 from signalstream.errors import BadInput, ReactorError, Unavailable
-
-Json = dict[str, Any]
 
 READ, WRITE = "operator.read", "operator.write"
 # A gateway is one Node process, and stalls for many seconds when it loads an agent.
@@ -42,10 +41,6 @@ class _NoRedirects(connect):
         return exc
 
 
-def table(value: object) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
 class Connection:
     """Makes one call at a time. Whatever else arrives during a call is dropped."""
 
@@ -56,7 +51,7 @@ class Connection:
         self.boot: str | None = None
         """Differs after each restart of the gateway."""
 
-    async def call(self, method: str, params: Json, patience: float = _PATIENCE) -> Json:
+    async def call(self, method: str, params: Fields, patience: float = _PATIENCE) -> Fields:
         request = {"type": "req", "id": uuid.uuid4().hex, "method": method, "params": params}
         try:
             async with asyncio.timeout(patience):
@@ -68,20 +63,20 @@ class Connection:
         except (OSError, WebSocketException):
             raise self._lost() from None
         if frame.get("ok"):
-            return table(frame.get("payload"))
-        error = table(frame.get("error"))
+            return fields_of(frame.get("payload"))
+        error = fields_of(frame.get("error"))
         said = str(error.get("message") or "no reason given")[:500].rstrip(".")
         if error.get("code") == "UNAVAILABLE" or error.get("retryable"):
             raise Unavailable(f"The gateway at {self._url} cannot serve `{method}` now: {said}.")
-        raise Declined(said, str(table(error.get("details")).get("code") or error.get("code")))
+        raise Declined(said, str(fields_of(error.get("details")).get("code") or error.get("code")))
 
-    async def receive(self) -> Json:
+    async def receive(self) -> Fields:
         try:
             text = await self._socket.recv(decode=True)
         except (OSError, WebSocketException):
             raise self._lost() from None
         try:
-            return table(self._masked(json.loads(text)))
+            return fields_of(self._masked(json.loads(text)))
         except (ValueError, RecursionError):
             return {}
 
@@ -96,12 +91,12 @@ class Connection:
             raise BadInput(f"{self._url} is not an OpenClaw gateway. Check its port.")
         hello = _hello(scopes, self._token)
         if signed:
-            hello["device"] = device_proof(hello, table(challenge.get("payload")))
+            hello["device"] = device_proof(hello, fields_of(challenge.get("payload")))
         welcome = await self.call("connect", hello)
         self.protocol = welcome.get("protocol", 0)
-        server = table(welcome.get("server"))
+        server = fields_of(welcome.get("server"))
         self.version, self.boot = str(server.get("version", "?")), server.get("bootId")
-        granted = table(welcome.get("auth")).get("scopes") or []
+        granted = fields_of(welcome.get("auth")).get("scopes") or []
         return [] if "operator.admin" in granted else [s for s in scopes if s not in granted]
 
     def _lost(self) -> Unavailable:
@@ -169,7 +164,7 @@ async def _open(address: Address) -> ClientConnection:
         raise Unavailable(f"No gateway answers at {address.url} ({cause}).") from None
 
 
-def _hello(scopes: list[str], token: str | None) -> Json:
+def _hello(scopes: list[str], token: str | None) -> Fields:
     # The gateway admits only its own client names.
     client = {"id": "cli", "mode": "cli", "displayName": "Signal Reactor"}
     return {

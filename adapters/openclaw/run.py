@@ -12,12 +12,11 @@ from adapters.openclaw.connection import (
     WRITE,
     Connection,
     Declined,
-    Json,
     connected,
     refusal,
-    table,
 )
-from adapters.openclaw.run_record import actions_of, final_text_of
+from adapters.openclaw.run_record import events_of, final_text, recorded_actions
+from adapters.openclaw.tools import Fields, fields_of
 from duty_loop.runners import Reply, RunFailed, RunnerPaused
 from signalstream.errors import BadInput, ReactorError, Unavailable
 
@@ -87,7 +86,7 @@ class Run:
         self._session = accepted.get("sessionKey") or self._session
         return gateway.boot
 
-    async def _wait(self, boot: str | None) -> Json | None:
+    async def _wait(self, boot: str | None) -> Fields | None:
         """How the run ended; None if the gateway restarted, and so forgot it."""
         while True:
             gateway = await self._gateway()
@@ -104,29 +103,29 @@ class Run:
                     return end
             await asyncio.sleep(0.1)
 
-    async def _reply(self, end: Json | None) -> Reply:
-        messages = await self._messages()
+    async def _reply(self, end: Fields | None) -> Reply:
+        events = events_of(self._id, await self._messages())
         if end is None:
-            text = final_text_of(self._id, messages)
+            text = final_text(events)
             if text is None:
                 raise RunFailed("The gateway restarted before the run had ended.")
         else:
-            text = str(table(end.get("terminalReply")).get("text") or "")
+            text = str(fields_of(end.get("terminalReply")).get("text") or "")
             if end.get("status") != "ok":
                 why = str(end.get("error") or end.get("stopReason") or "no reason given")[:1500]
                 raise RunFailed(f"OpenClaw ended the run with `{end.get('status')}`: {why}", text)
             # The gateway cuts a long reply short; the transcript has all of it.
-            text = text and (final_text_of(self._id, messages) or text)
-        return Reply(text, actions_of(self._id, messages))
+            text = text and (final_text(events) or text)
+        return Reply(text, recorded_actions(events))
 
-    async def _messages(self) -> list[Json]:
+    async def _messages(self) -> list[Fields]:
         request = {"key": self._session, "limit": _RECENT_MESSAGES}
         try:
             found = await (await self._gateway()).call("sessions.get", request)
         except (Declined, Unavailable) as error:
             log.warning("tool_results_unknown", run=self._id, cause=str(error))
             return []
-        return [table(message) for message in found.get("messages") or []]
+        return [fields_of(message) for message in found.get("messages") or []]
 
     async def _gateway(self) -> Connection:
         deadline, warned = time.monotonic() + self._patience, False

@@ -1,4 +1,4 @@
-"""`make test-openclaw`: installs OpenClaw, then runs this folder's tests cut off from the network."""
+"""`make test-openclaw`: installs OpenClaw, then runs these tests cut off from the network."""
 
 import shutil
 import subprocess

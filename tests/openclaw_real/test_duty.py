@@ -68,7 +68,7 @@ def test_a_claim_stands_on_its_own_runs_exit_codes(host, model, home):
 
 
 def test_a_long_reply_arrives_whole(host, model, home):
-    reply = "\n".join(f"Berth {n} takes ships of up to {n + 40} metres." for n in range(500))
+    reply = "\n".join(f"Berth {n} takes ships of up to {n + 40} metres." for n in range(1000))
     model.upon("List the berths", reply)
     with reactor_for(host, home):
         cli("ask", "builder", "List the berths.")

@@ -8,7 +8,6 @@ from tests.support.cli import REACTOR, cli, cli_json, resident, until
 
 POLICY = """
 [policy]
-ack_grace = "1s"
 retry_backoff = "0s"
 [agents.builder.openclaw]
 url = "{url}"
@@ -72,11 +71,11 @@ def test_history_tells_work_from_words(host, model, home):
     host.tell("agent:planner:past-send", "Get the rope seen to.")
 
     expected = [
-        owed("agent:builder:past-ack", "ack_without_answer"),
+        owed("agent:builder:past-ack", "ack_only"),
         completed("agent:builder:past-answer"),
         owed("agent:builder:past-failing", "unsupported_claim"),
         owed("agent:builder:past-invented", "unsupported_claim"),
-        owed("agent:builder:past-peer", "ack_without_answer"),
+        owed("agent:builder:past-peer", "ack_only"),
         completed("agent:builder:past-written"),
         completed("agent:planner:past-send"),
     ]
@@ -89,7 +88,7 @@ def test_live_matches_history_across_restarts_and_only_watches_until_told(host, 
     model.upon("Name the largest ocean", "I'll look into it.")
     model.upon("Log the wind", "I edited wind.txt and logged it.")
     model.upon("Name the deepest trench", "The Mariana Trench is the deepest.")
-    expected = [owed(first, "ack_without_answer"), owed(second, "unsupported_claim")]
+    expected = [owed(first, "ack_only"), owed(second, "unsupported_claim")]
 
     def live(prefix="live-"):
         return standings(cli_json("queue", "--all"), prefix)

@@ -66,16 +66,30 @@ async def test_isolated_has_a_new_session_each_time(gateway):
 async def test_the_reply_and_the_actions_are_this_runs_alone(gateway):
     other = {"__openclaw": {"runId": "another"}}
     gateway.turn = [tool_result("edit", changed=True), tool_result("exec", exitCode=1)]
-    gateway.turn.append(said("Long. " * 50))
+    gateway.turn.append(said("Long" * 10_000))
     task = await under_way(gateway)
     gateway.messages += [tool_result("write") | other, said("Not ours.") | other]
     gateway.may_end.set()
     reply = await task
-    assert reply.text == "Long. " * 50
+    assert reply.text == "Long" * 10_000
     assert outcomes(reply) == [("edit", True), ("exec", False)]
 
     gateway.turn = [said("Done.")]
     assert await run(gateway) == ("Done.", [])
+
+
+async def test_a_wrapped_call_counts_once_under_its_own_name(gateway):
+    inner = {"toolName": "sessions_send", "toolCallId": "c1:1", "parentToolCallId": "c1"}
+    inner["result"] = {"details": {"status": "forbidden"}}
+    gateway.turn = [
+        {"role": "custom", "customType": "openclaw.nested-tool.v1", "details": inner},
+        tool_result("tool_call") | {"toolCallId": "c1"},
+        said("I told the lead."),
+    ]
+    task = await under_way(gateway)
+    inner["runId"] = gateway.received("agent")[0]["idempotencyKey"]
+    gateway.may_end.set()
+    assert outcomes(await task) == [("sessions_send", False)]
 
 
 async def test_a_record_that_lacks_its_start_is_unknown(gateway):
