@@ -1,7 +1,7 @@
 """An obligation: something one agent owes, until evidence or a recorded reason ends it."""
 
 from datetime import datetime
-from hashlib import blake2b
+from hashlib import blake2s
 from typing import Literal
 
 import msgspec
@@ -65,7 +65,7 @@ def obligation_id(thread: str, message: str | None, role: str) -> str:
     """The same for the same work in every fold, so a client knows it without asking."""
     message = message or ""
     name = f"{len(thread)}:{thread}{len(message)}:{message}{role}"
-    return blake2b(name.encode(), digest_size=10).hexdigest()
+    return blake2s(name.encode()).hexdigest()[:20]
 
 
 def request_id(thread: str, message: str, agent: str) -> str:

@@ -54,7 +54,7 @@ class Fold:
     def __init__(
         self, history: History, *, policy: Policy | None = None, judge: Judge | None = None
     ) -> None:
-        self.ledger = Ledger(history, policy or Policy())
+        self.ledger = Ledger(history, policy or Policy(), judges_inline=judge is not None)
         self._policy_is_fixed = policy is not None
         self._judge = judge
 
@@ -75,12 +75,12 @@ class Fold:
         counts, now = ledger.counts, ledger.now
         ledger.cause = counts.entries = number = counts.entries + 1
         logged: Logged[Any] = Logged(number, sequence, lane, now, now, entry)
-        if isinstance(entry, Malformed):
+        if type(entry) is Malformed:
             self._quarantine(logged, entry.reason, entry.text)
             return None
         if first := ledger.history.remember(logged):
             return self._repeat(first, logged)
-        if isinstance(entry, Signal):
+        if type(entry) is Signal:
             counts.signals += 1
             at = entry.at or entry.implied_at
             if at is not None and at < now:
@@ -113,7 +113,7 @@ class Fold:
 
     def _apply(self, logged: Logged[Entry]) -> Result | None:
         entry = logged.entry
-        if isinstance(entry, PolicyChange):
+        if type(entry) is PolicyChange:
             return self._change_policy(logged, entry)
         rule = _RULES.get(type(entry))
         try:

@@ -20,7 +20,8 @@ ByThread = dict[str, dict[str, Record]]
 
 
 class Ledger:
-    def __init__(self, history: History, policy: Policy) -> None:
+    def __init__(self, history: History, policy: Policy, *, judges_inline: bool) -> None:
+        self._judges_inline = judges_inline
         self.history = history
         self.policy = policy
         self.now = BEGINNING
@@ -85,7 +86,7 @@ class Ledger:
         state = record.state = TRANSITIONS[before][event]
         if before == "reviewing":
             record.holder = record.lease_until = None
-        elif before == "answered":
+        elif before == "answered" and self.awaiting_verdict:
             _leave(self.unfollowed, record)
             if _leave(self.awaiting_verdict, record) and record.thread in self.waiting.held:
                 self.loosened.append(record.thread)
@@ -107,10 +108,11 @@ class Ledger:
 
     def _index_waits(self, record: Record) -> None:
         if record.state == "answered" and record.answers:
-            self.awaiting_verdict.setdefault(record.thread, {})[record.id] = record
-            if record.follow_up is None:
-                self.unfollowed.setdefault(record.thread, {})[record.id] = record
             self.unjudged.append(record)
+            if not self._judges_inline:
+                self.awaiting_verdict.setdefault(record.thread, {})[record.id] = record
+                if record.follow_up is None:
+                    self.unfollowed.setdefault(record.thread, {})[record.id] = record
         elif record.state == "blocked" and record.reason == "needs_input":
             self.awaiting_input.setdefault(record.thread, {})[record.id] = record
 
@@ -124,8 +126,10 @@ class Ledger:
             del messages[record.message]
         else:
             del self.threads[record.thread]
-        record.debt_at = record.stale_at = record.baseline = record.inherited_baseline = None
-        record.answers, record.follow_up = (), None
+        record.debt_at = record.stale_at = None
+        if record.answers or record.follow_up or record.fence or record.chain:
+            record.baseline = record.inherited_baseline = record.follow_up = None
+            record.answers = ()
         self.history.archive(record)
 
 

@@ -42,7 +42,7 @@ def open_work(ledger: Ledger, work: Record, rule: str) -> None:
     if work.due is None:
         work.due = work.opened_at + ledger.policy.terms(work.agent).stale_after
     work.claimable = is_claimable(ledger, work)
-    earlier = ledger.on_message(work.thread, work.message)
+    earlier = work.thread in ledger.threads and ledger.on_message(work.thread, work.message)
     ledger.add(work)
     ledger.schedule(work, "stale_at", work.due)
     ledger.note(work, rule)
@@ -254,7 +254,7 @@ def _end(ledger: Ledger, record: Record, event: Event, rule: str, at: datetime) 
     """Returns the parent that was waiting on this obligation, if there is one."""
     if record.child:
         _recall_child(ledger, record, "resolved" if event == "accept" else "parent_suppressed")
-    record.ended_at = max(at, record.opened_at)
+    record.ended_at = at if at > record.opened_at else record.opened_at
     ledger.move(record, event)
     ledger.note(record, rule)
     if record.thread not in ledger.threads:

@@ -51,6 +51,9 @@ def ack_received(ledger: Ledger, fact: Fact) -> None:
 def answered(ledger: Ledger, fact: Fact) -> None:
     signal = fact.entry
     records = matching.in_scope(ledger, fact)
+    if len(records) == 1 and records[0].agent == signal.sender and signal.message:
+        _answer(ledger, fact, records[0])
+        return
     owed = [record for record in records if record.agent == signal.sender]
     if signal.message is None:
         asked = (r for r in owed if r.kind in WORK and matching.addressed(signal, r.sender))
@@ -103,7 +106,7 @@ def _sent(ledger: Ledger, fact: Fact, records: Sequence[Record]) -> list[Record]
     for record in records:
         if (
             record.kind in WORK
-            and matching.addressed(signal, record.agent)
+            and (signal.to == record.agent or matching.addressed(signal, record.agent))
             and (signal.message or matching.sent_by(signal, record.sender))
         ):
             works.append(record)

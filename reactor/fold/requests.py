@@ -14,7 +14,8 @@ def received(ledger: Ledger, fact: Fact) -> None:
     thread, message = signal.thread, signal.message or signal.id
     if thread in ledger.awaiting_input or thread in ledger.awaiting_verdict:
         _follow_up(ledger, fact, message)
-    for agent in matching.recipients_or_any(signal):
+    to = signal.to
+    for agent in (to,) if type(to) is str else matching.recipients_or_any(signal):
         if agent is not None and ledger.policy.knows(agent):
             _request(ledger, fact, message, agent)
         else:

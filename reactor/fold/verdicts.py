@@ -27,8 +27,8 @@ def check_verdict(record: Record, verdict: Verdict, digest: str | None) -> None:
         raise Refused("contract_changed")
     if verdict.evidence == "attested":
         raise Refused("attestation_not_allowed")
-    least = least_evidence(record.contract) if record.contract else "text"
-    if verdict.evidence and _STRENGTH[verdict.evidence] < _STRENGTH[least]:
+    evidence, contract = verdict.evidence, record.contract
+    if evidence and contract and _STRENGTH[evidence] < _STRENGTH[least_evidence(contract)]:
         raise Refused("evidence_too_weak")
 
 

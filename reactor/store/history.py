@@ -1,6 +1,6 @@
 """The fold's history: committed rows, fetched a batch ahead, and the rows not yet committed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -10,7 +10,7 @@ from reactor.fold.history import MemoryHistory
 from reactor.fold.records import Logged, Record, Result
 from reactor.obligation import Obligation
 from reactor.store.database import Database
-from reactor.store.keys import KeySet, entry_key, id_key, message_key, sorted_keys
+from reactor.store.keys import KeySet, entry_keys, id_key, message_keys, sorted_keys
 from reactor.store.pages import EntryPage, FinalPage, json_array, read_logged, read_record
 from signalstream.entries import Entry
 from signalstream.signal import Signal
@@ -52,25 +52,24 @@ class StoreHistory:
         del self._pages[:count]
         self._paged_keys = KeySet(np.concatenate([sorted_keys([]), *(p.keys for p in self._pages)]))
 
-    def prefetch(self, batch: Iterable[LaneEntries]) -> None:
+    def prefetch(self, batch: Iterable[LaneEntries], still_open: Container[str]) -> None:
         """Must come before the batch is folded, with no sealing in between."""
         self._forget_fetched()
         identities: list[int] = []
-        messages, threads = self._messages, set()
+        threads: set[str] = set()
         for lane, entries in batch:
-            for entry in entries:
-                if isinstance(entry, Signal):
-                    message = entry.message or (entry.id if entry.kind == "received" else None)
-                    messages.add((entry.thread, message))
-                    if message is None and entry.kind in _LOOKS_AT_THREAD:
-                        threads.add(entry.thread)
-                elif isinstance(entry, Malformed):
-                    continue
-                elif obligation := getattr(entry, "obligation", None):
-                    self._ids.add(obligation)
-                identities.append(entry_key(lane, entry.id))
+            valid: list[Any] = [entry for entry in entries if type(entry) is not Malformed]
+            identities += entry_keys(lane, [entry.id for entry in valid])
+            if lane.startswith("fact."):
+                self._messages |= {
+                    (s.thread, s.message or (s.id if s.kind == "received" else None)) for s in valid
+                }
+                threads |= {s.thread for s in valid if not s.message and s.kind in _LOOKS_AT_THREAD}
+            else:
+                named = {getattr(entry, "obligation", None) for entry in valid}
+                self._ids |= {name for name in named if name and name not in still_open}
         self._fetch_entries(identities)
-        self._fetch_finals([*(message_key(*m) for m in messages), *map(id_key, self._ids)])
+        self._fetch_finals([*message_keys(self._messages), *map(id_key, self._ids)])
         self._fetch_threads(threads)
 
     def remember(self, logged: Logged[Any]) -> Logged[Any] | None:
@@ -86,7 +85,7 @@ class StoreHistory:
     def on_message(self, thread: str, message: str | None) -> Sequence[Record]:
         if (thread, message) not in self._messages:
             self._messages.add((thread, message))
-            self._fetch_finals([message_key(thread, message)])
+            self._fetch_finals(message_keys([(thread, message)]))
         recent = self._recent.on_message(thread, message)
         return (
             [*recent, *self._fetched.on_message(thread, message)]
@@ -112,7 +111,7 @@ class StoreHistory:
 
     def results(self, lane: str, entry_ids: Sequence[str]) -> dict[str, Result]:
         """The first answer to each of these entries that has been folded."""
-        self._fetch_entries([entry_key(lane, entry_id) for entry_id in entry_ids])
+        self._fetch_entries(entry_keys(lane, entry_ids))
         return {
             entry_id: logged.result or Result()
             for layer in (self._recent, self._fetched)

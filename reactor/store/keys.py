@@ -1,6 +1,7 @@
 """64-bit hashes of what the store holds, so that a miss never has to ask DuckDB."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +10,15 @@ from xxhash import xxh3_64_intdigest
 Keys = NDArray[np.uint64]
 
 
-def entry_key(lane: str, entry_id: str) -> int:
-    return xxh3_64_intdigest(f"{lane} {entry_id}".encode())
+def entry_keys(lane: str, entry_ids: Iterable[str]) -> list[int]:
+    seed = xxh3_64_intdigest(lane.encode())
+    return list(map(xxh3_64_intdigest, map(str.encode, entry_ids), repeat(seed)))
 
 
-def message_key(thread: str, message: str | None) -> int:
-    return xxh3_64_intdigest(f"{thread}\0{message or ''}".encode())
+def message_keys(messages: Iterable[tuple[str, str | None]]) -> list[int]:
+    return [
+        xxh3_64_intdigest(f"{thread}\0{message or ''}".encode()) for thread, message in messages
+    ]
 
 
 def id_key(obligation: str) -> int:

@@ -6,6 +6,8 @@ processor's cache. DuckDB also takes pages of this size three times faster than 
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -13,7 +15,7 @@ import numpy as np
 
 from reactor.fold.records import Logged, Record, Result, Step
 from reactor.store.database import Statement
-from reactor.store.keys import entry_key, id_key, message_key
+from reactor.store.keys import entry_keys, id_key, message_keys
 from signalstream.entries import AnyControlEntry, AnyDutyEntry, Entry
 from signalstream.signal import Signal
 
@@ -44,11 +46,14 @@ def read_logged(
 
 class EntryPage:
     def __init__(self, rows: Sequence[Logged[Any]]) -> None:
-        keys = [entry_key(row.lane, row.entry.id) for row in rows]
-        self.keys = np.array(keys, np.uint64)
+        keys: list[int] = []
         # A message's entries share their lane and time, which are sent once for all of them.
-        last_rows = {row.sequence: row for row in rows}.values()
-        self._messages = {row.sequence: (row.lane, row.logged_at) for row in last_rows}
+        self._messages: dict[int, tuple[str, datetime]] = {}
+        for sequence, group in groupby(rows, attrgetter("sequence")):
+            same = list(group)
+            self._messages[sequence] = same[0].lane, same[0].logged_at
+            keys += entry_keys(same[0].lane, map(attrgetter("entry.id"), same))
+        self.keys = np.array(keys, np.uint64)
         self._columns = {
             "number": json_array([row.number for row in rows]),
             "sequence": json_array([row.sequence for row in rows]),
@@ -77,7 +82,7 @@ class EntryPage:
 class FinalPage:
     def __init__(self, records: Sequence[Record]) -> None:
         ids = [id_key(record.id) for record in records]
-        messages = [message_key(record.thread, record.message) for record in records]
+        messages = message_keys(map(attrgetter("thread", "message"), records))
         self.keys = np.array(ids + messages, np.uint64)
         self._threads = np.array([hash(record.thread) for record in records], np.int64)
         self._columns = {

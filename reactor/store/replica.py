@@ -129,13 +129,13 @@ class Replica:
             for message in messages:
                 batch.append((message.lane, read_message(message.lane, message.body)))
                 self._unsealed_bytes += len(message.body)
-            self.history.prefetch(batch)
+            self.history.prefetch(batch, self.ledger.open)
             for message, (lane, entries) in zip(messages, batch, strict=True):
                 sequence, is_fact = message.position.sequence, lane.startswith("fact.")
                 self.fold.advance(message.position.stamp)
                 for entry in entries:
                     result = enter(sequence, lane, entry)
-                    if not is_fact and isinstance(entry, Entry) and entry.caller:
+                    if not is_fact and getattr(entry, "caller", None) and isinstance(entry, Entry):
                         results.append((lane, entry, result or Result()))
         except Halted as error:
             if error.__cause__:
