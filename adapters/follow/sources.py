@@ -14,6 +14,7 @@ from adapters.follow.tail import Tail, longest_match
 from adapters.formats.files import note_skipped, unreadable
 from adapters.formats.folder import by_age, is_foreign, rotated_from, shown, walk
 from adapters.formats.options import SourceOptions
+from adapters.formats.records import without_place
 from reactor.readback.files import Batch
 from reactor.readback.report import BadLine
 from signalstream.errors import BadInput
@@ -190,8 +191,8 @@ class FileSource(Source):
         if tail.may_repeat:
             batch, bad_lines = self._unsent(batch), []
             for bad in batch.bad:
-                tail.reasons[bad.reason] += 1
-                if self._sent.is_new(_encode([bad.file, bad.reason, tail.reasons[bad.reason]])):
+                tail.reasons[reason := without_place(bad.reason)] += 1
+                if self._sent.is_new(_encode([bad.file, reason, tail.reasons[reason]])):
                     bad_lines.append(bad)
             batch.bad = bad_lines
         return batch

@@ -12,6 +12,7 @@ from adapters.follow.position import Mark
 from adapters.formats.folder import head_of, shown
 from adapters.formats.options import SourceOptions
 from adapters.formats.recognition import AnyReader
+from adapters.formats.records import without_place
 from adapters.formats.unpacking import BLOCK_BYTES, Unpacker
 from reactor.readback.files import Batch
 
@@ -73,7 +74,7 @@ class Tail:
     def _read(self, plain: bytes) -> Batch:
         if start := self._start:
             cut = start.length - self._length
-            self.reasons.update(bad.reason for bad in self._feed(plain[:cut]).bad)
+            self.reasons.update(without_place(bad.reason) for bad in self._feed(plain[:cut]).bad)
             plain = plain[cut:]
             if self._length == start.length:
                 # The file can have been rewritten since it was matched.

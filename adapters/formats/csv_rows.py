@@ -78,6 +78,8 @@ class CsvReader(RecordReader):
         cells, _ = self._row(lines, 0)
         if cells and len(cells) >= len(self._header.columns):
             self._add_row(batch, self._ended_lines + 1, cells, is_crlf=False)
+            for bad in batch.bad:
+                bad.reason += "; the row has no line end, so it may be half-written"
             self._ended_lines += self._rest.count(b"\n")
             self._rest = b""
         return self._imply_times(batch)

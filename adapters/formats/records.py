@@ -1,5 +1,6 @@
 """What the readers of all formats share: from one record of a file to its signals."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from datetime import datetime
@@ -20,6 +21,10 @@ HALF_WRITTEN = "half-written: the file ends in the middle of this; read it again
 WRONG_ENCODING = "not UTF-8 text; name its encoding, as in --encoding cp1252"
 _LIST_NAMES = ("signals", "events", "items", "entries", "records", "data")
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
+
+
+def without_place(reason: str) -> str:
+    return re.sub(r"^entry \d+: ", "", reason)
 
 
 def is_json(raw: bytes) -> bool:
@@ -88,8 +93,8 @@ class RecordReader(ABC):
             refusal = str(error)
         try:
             value = msgspec.json.decode(raw)
-        except _UNREADABLE as error:
-            reason = WRONG_ENCODING if isinstance(error, UnicodeError) else refusal
+        except _UNREADABLE:
+            reason = refusal if raw.decode(errors="replace").encode() == raw else WRONG_ENCODING
             batch.bad.append(BadLine(self._name, line, reason))
             return
         for number, entry in enumerate(_entries(value), start=1):
@@ -105,17 +110,23 @@ class RecordReader(ABC):
 def _entries(value: Any) -> list[Any]:
     if isinstance(value, list) and (not value or any(isinstance(v, dict) for v in value)):
         return value
-    if not isinstance(value, dict) or _is_entry(value):
+    keys = _keys(value)
+    if not keys or "specversion" in keys or {"kind", "thread"} <= keys:
+        return [value]
+    lists = {key: held if isinstance(held, list) else [held] for key, held in value.items()}
+    if holding := [held for held in lists.values() if any(map(_is_entry, held))]:
+        return [entry for held in holding for entry in held]
+    if keys & {"kind", "thread"}:
         return [value]
     lists = {key: held for key, held in value.items() if isinstance(held, list)}
-    holding = [key for key, held in lists.items() if any(map(_is_entry, held))]
-    if holding:
-        return [entry for key in holding for entry in lists[key]]
-    if named := [held for key, held in lists.items() if bare(key) in _LIST_NAMES]:
-        return named[0]
-    is_idle = lists and not any(lists.values()) and not any(bare(k) == "thread" for k in value)
-    return [] if is_idle else [value]
+    named = [entry for key, held in lists.items() if bare(key) in _LIST_NAMES for entry in held]
+    # A snapshot with nothing to report holds an empty list.
+    return named or ([] if [] in lists.values() else [value])
 
 
 def _is_entry(value: Any) -> bool:
-    return isinstance(value, dict) and any(bare(key) in ("kind", "specversion") for key in value)
+    return bool(_keys(value) & {"kind", "specversion"})
+
+
+def _keys(value: Any) -> set[str]:
+    return set(map(bare, value)) if isinstance(value, dict) else set()

@@ -1,0 +1,74 @@
+import asyncio
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+
+from adapters.follow.follower import Since, resume
+from adapters.follow.position import Mark
+from adapters.formats.options import SourceOptions
+from reactor import connect
+from tests.support.cli import cli, cli_json, resident
+from tests.support.running import eventually
+from tests.support.signals import asked, replied
+from tests.support.sources import as_csv, as_lines
+
+SECRET = "ghp_" + "a1B2" * 9
+
+
+async def messages_are(*wanted):
+    async with connect() as client:
+
+        async def have_arrived():
+            return {found.message for found in await client.queue()} == set(wanted)
+
+        await eventually(have_arrived)
+
+
+def ago(minutes):
+    return (datetime.now(UTC) - timedelta(minutes=minutes)).isoformat()
+
+
+async def test_it_outlasts_restarts_and_agrees_with_readback_and_emit(reactor, tmp_path):
+    (tmp_path / "answers.csv").write_text(as_csv([replied(None, at=ago(2))]))
+    requests = [asked("a", f"Use {SECRET}", at=ago(4)), asked("done", at=ago(3))]
+    (tmp_path / "requests.jsonl").write_text(as_lines(requests))
+    with resident("follow", tmp_path) as follower:
+        await messages_are("a")
+        assert "Stop it first" in (await asyncio.to_thread(cli, "follow", tmp_path, code=2)).stderr
+        await reactor.stop()
+        (tmp_path / "b.jsonl").write_text(as_lines([asked("b")]))
+        await asyncio.sleep(0.7)
+        await reactor.start()
+        await messages_are("a", "b")
+        follower.terminate()
+        assert await asyncio.to_thread(follower.wait, 10) == 0
+    (tmp_path / "c.jsonl").write_text(as_lines([asked("c")]))
+    with resident("follow", tmp_path):
+        await messages_are("a", "b", "c")
+
+    def check():
+        live, dry = cli_json("readback"), cli_json("readback", tmp_path)
+        assert live["summary"]["open"] == dry["summary"]["open"] == 3
+        assert live["summary"]["signals"] == 5
+        assert cli_json("emit", tmp_path)["rejected"] == []
+        assert SECRET not in cli("queue", "--json").stdout
+
+    await asyncio.to_thread(check)
+    assert len(list(tmp_path.iterdir())) == 4
+
+
+async def test_since_leaves_out_what_is_older(reactor, tmp_path):
+    (path := tmp_path / "s").write_text(as_lines([asked("a", at=ago(9)), asked("b", at=ago(1))]))
+    with resident("follow", path, "--since", "5m"):
+        await messages_are("b")
+
+
+async def test_a_position_holds_only_while_it_hides_nothing(client):
+    now, options, replace = datetime.now(UTC), SourceOptions(), msgspec.structs.replace
+    saved = await resume(client, None, options, Since("1h", now))
+    saved.marks = [Mark(1, 2, 3, has_signals=True, is_settled=False)]
+    for since in (None, Since("1h", now + timedelta(days=1))):
+        assert await resume(client, saved, options, since) == saved
+    assert not (await resume(client, saved, options, Since("2h", now - timedelta(hours=1)))).marks
+    assert not (await resume(client, saved, SourceOptions(date_order="dmy"), None)).marks
+    assert not (await resume(client, replace(saved, log=now), options, None)).marks
