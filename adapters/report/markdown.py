@@ -13,7 +13,7 @@ ROOM = Room(findings=12, rows=12, ended=3, wakes=1, characters=300)
 
 # Escaping would not do: hosts turn addresses, @names and #numbers into links after parsing.
 _ACTIVE = re.compile(r"""[^\w ,.;:'"()%?·–…-]|[.:][^\s\d]|(?<![^\W_])_|_(?![^\W_])""")
-_BLOCK_START = re.compile(r"-|\d+[.)]")
+_BLOCK_START = re.compile(r"-|\d+[.)](?!\S)")
 
 
 def as_markdown(digest: Digest, room: Room = ROOM) -> str:

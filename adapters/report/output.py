@@ -8,7 +8,7 @@ import msgspec
 from adapters.report.data import as_csv, as_json
 from adapters.report.markdown import as_markdown
 from adapters.report.outline import EVERYTHING
-from adapters.terminal.output import note, print_json, print_text
+from adapters.terminal.output import harmless_json, note, print_json, print_text
 from adapters.terminal.readback import ROOM, as_text, print_readback
 from reactor.readback.digest import Digest
 from signalstream.errors import BadInput
@@ -68,7 +68,7 @@ def deliver(digest: Digest, form: str, path: Path | None, *, everything: bool) -
 
 def _document(digest: Digest, form: str, everything: bool) -> str:
     if form == "json":
-        return msgspec.json.encode(as_json(digest)).decode() + "\n"
+        return harmless_json(msgspec.json.encode(as_json(digest))).decode() + "\n"
     if form == "csv":
         return as_csv(digest)
     if form == "html":

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from reactor.obligation import Kind, Obligation, State
+from reactor.obligation import WORK, Kind, Obligation, State
 from reactor.readback.findings import Category, Finding
 from reactor.readback.report import Summary
 from signalstream.verdict import Evidence
@@ -43,14 +43,14 @@ def differences(
     after: Sequence[Obligation],
     found_after: Sequence[Finding],
 ) -> list[Difference]:
-    """In the order of opening. An id names the same work in every fold, so ids pair them."""
+    """Open work comes first. An id names the same work in every fold, so ids pair them."""
     old, new = _standings(before, found_before), _standings(after, found_after)
     changed = [
         obligation
         for obligation in {o.id: o for o in (*after, *before)}.values()
         if old.get(obligation.id) != new.get(obligation.id)
     ]
-    changed.sort(key=lambda obligation: obligation.opened_at)
+    changed.sort(key=lambda o: (o.ended_at is not None, o.kind not in WORK, o.opened_at))
     return [Difference(o.id, o.agent, o.text, old.get(o.id), new.get(o.id)) for o in changed]
 
 
