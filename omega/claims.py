@@ -64,6 +64,13 @@ _FAILED = {
     )
     for deed, phrase in _PHRASES.items()
 }
+_UNREAD = Verdict(
+    "rejected",
+    error="unsupported_claim",
+    rule="source_not_read",
+    detail="The reply reports on a file, but every attempt to read that file failed. "
+    "Read its error and try again, or report the failure.",
+)
 
 
 class _Claim(NamedTuple):
@@ -98,6 +105,8 @@ def judge_claims(request: str | None, reply: str, actions: list[Action]) -> Verd
     """The rejection of a reply whose claims the record contradicts; otherwise None."""
     words = _own_words(reply)
     tagged = tag_words(words)
+    if _reports_on_unread_file(request, words, tagged, actions):
+        return _UNREAD
     claims = _claims(words, tagged) + _test_claims(words, tagged)
     if not claims and t.DONE not in tagged and not says_it_is_so_now(tagged):
         return None
@@ -126,6 +135,24 @@ def supports_done(request: str | None, actions: list[Action]) -> bool:
         return any(call.ok for call in calls) and not (asked.orders_change or asked.question)
     mended = {(call.deed, call.target): call.ok for call in able}
     return bool(able[-1].ok) and False not in mended.values()
+
+
+def _reports_on_unread_file(
+    request: str | None, words: list[str], tagged: str, actions: list[Action]
+) -> bool:
+    """Asked about a file, it failed to read it, had no other way to know, and does not say so."""
+    if not any(isinstance(action, dict) and action.get("ok") is False for action in actions):
+        return False
+    calls = [read_call(action) for action in actions]
+    unread = {c.target for c in calls if c.deed == "look" and c.ok is False and c.target}
+    asked = read_request(request)
+    named = {word.strip('`"«»“”').rpartition("/")[2] for word in asked.words}
+    unread = {name for name in unread if not named.isdisjoint((name, name.partition(".")[0]))}
+    # "The timeout is 10" admits nothing, when the timeout is what was asked for.
+    fresh = "".join(tag for word, tag in zip(words, tagged, strict=False) if word not in named)
+    # A failed read is itself the answer to "Is there a notes.md?"
+    is_told = _ADMITS(fresh) or t.NOT in tagged or (asked.yes_no and t.YES_NO in tagged)
+    return bool(unread) and not is_told and all(call.ok is False for call in calls)
 
 
 def _own_words(reply: str) -> list[str]:

@@ -81,8 +81,8 @@ def read_fields(raw: bytes) -> Fields:
     except (ValueError, RecursionError):
         try:
             # JavaScript leaves half of a surrogate pair where it cuts a string short.
-            text = json.dumps(json.loads(raw.decode(errors="replace")), ensure_ascii=False)
-            fields = _decode(text.encode(errors="replace"))
+            loose = json.loads(raw.decode(errors="replace"), parse_constant=lambda _: None)
+            fields = _decode(json.dumps(loose, ensure_ascii=False).encode(errors="replace"))
         except (ValueError, RecursionError):
             raise Damaged("not valid JSON") from None
     if not isinstance(fields, dict):
@@ -103,11 +103,11 @@ def read_time(value: object) -> datetime:
 def read_event(fields: Fields, file: str, line: int) -> Event | None:
     """None for an event that says nothing about any request."""
     kind, message = fields.get("type"), fields_of(fields.get("message"))
-    if not isinstance(kind, str) or (kind == "message" and "role" not in message):
+    if not isinstance(kind, str) or (kind == "message") != ("role" in message):
         raise Damaged("not a transcript event")
     if kind not in ("message", "session", "leaf"):
         return None
-    if kind == "session" and fields.get("version") not in TRANSCRIPT_VERSIONS:
+    if kind == "session" and str(fields.get("version")) not in map(str, TRANSCRIPT_VERSIONS):
         raise unknown_layout(file, fields.get("version"), TRANSCRIPT_VERSIONS)
     at = read_time(fields.get("timestamp") or message.get("timestamp"))
     base: Fields = {"id": string(fields, "id") or f"line-{line}", "at": at, "line": line}

@@ -1,0 +1,36 @@
+import pytest
+
+from omega.text import judge_text
+
+ASKED = "Which port is in conf/proxy.toml?"
+FAILED = {"tool": "read", "ok": False, "path": "/srv/conf/proxy.toml"}
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply"),
+    [
+        (ASKED, "The port is 3128."),
+        (ASKED, "3128"),
+        ("What is the last error in proxy.toml?", "The last error is a bad port."),
+        ("Summarise proxy.toml.", "It sets the port to 3128 and turns on caching."),
+        ("Which port does the proxy config set?", "Port 3128."),
+        ("¿Qué puerto hay en proxy.toml?", "El puerto es 3128."),
+    ],
+)
+def test_the_contents_of_a_file_that_could_not_be_read_are_unsupported(asked, reply):
+    verdict = judge_text(asked, reply, None, [FAILED])
+    assert (verdict.error, verdict.rule) == ("unsupported_claim", "source_not_read")
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply", "actions"),
+    [
+        (ASKED, "The port is 3128.", [FAILED, FAILED | {"ok": True}]),
+        (ASKED, "The port is 3128.", [FAILED, {"tool": "exec", "ok": True}]),
+        (ASKED, "The port is 3128.", [FAILED | {"path": "memory/today.md"}]),
+        (ASKED, "That file does not exist, so the default of 3128 applies.", [FAILED]),
+        ("Is there a proxy.toml?", "No.", [FAILED]),
+    ],
+)
+def test_a_failed_read_that_is_mended_unrelated_or_admitted_is_no_fault(asked, reply, actions):
+    assert judge_text(asked, reply, None, actions).outcome == "accepted"
