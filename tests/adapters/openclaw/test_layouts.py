@@ -101,12 +101,12 @@ def test_a_damaged_database_or_row_leaves_the_rest(new):
     assert "cannot be read as a database" in file
 
 
-def test_a_withdrawn_reply_answers_nothing_even_while_following(new):
-    new.now = datetime.now(UTC) - timedelta(seconds=3)
+def test_a_withdrawn_reply_answers_nothing_even_while_following(new, monkeypatch):
+    monkeypatch.setattr("adapters.openclaw.history._REPLY_SETTLES", timedelta(hours=1))
+    new.now = datetime.now(UTC) - timedelta(minutes=1)
     ada = new.session("ada:main")
     prompt = ada.hears(PORT)
     ada.says("8080")
-    new.now -= timedelta(seconds=1)
     ada.write(type="leaf", targetId=prompt)
     assert new.outcomes() == WAITING
 
