@@ -145,9 +145,11 @@ def _reason(reason: str | None) -> str:
 
 
 def facts(finding: Finding, as_of: datetime) -> list[tuple[str, str]]:
-    """Labelled lines. Those labelled `asked`, `acked` or `replied` are quotations."""
+    """Labelled lines: what was said, why it is open, and who has it next."""
     work = finding.obligation
-    lines = [("asked", work.text)] if work.text else []
+    # A message that never arrived may itself have been a reply.
+    label = "message" if work.kind == "reconciliation" else "asked"
+    lines = [(label, work.text)] if work.text else []
     if finding.reply:
         lines.append(("acked" if work.answer is None else "replied", finding.reply))
     lines.append(("why", why(finding, as_of)))
@@ -164,7 +166,7 @@ def facts(finding: Finding, as_of: datetime) -> list[tuple[str, str]]:
 
 
 def is_quotation(label: str) -> bool:
-    return label in ("asked", "acked", "replied")
+    return label in ("asked", "message", "acked", "replied")
 
 
 def score_cells(score: Score) -> list[str]:

@@ -113,7 +113,8 @@ def _unanswered(work: Obligation, is_late: bool) -> Category:
         return "not_yet_due"
     is_silence = work.reason in ("ack_without_answer", "closed_without_answer")
     if work.kind == "reopened" or (work.kind == "semantic_debt" and not is_silence):
-        return "disputed"
+        # A source may report a debt under the name of a verdict's error.
+        return BY_ERROR.get(work.reason or "", "disputed")
     if work.acked_at or work.answered_at or work.reason == "ack_without_answer":
         return "acked_silent"
     return "run_failed" if work.attempts else "never_seen"

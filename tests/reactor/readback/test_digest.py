@@ -34,6 +34,7 @@ def about(kind, **fields):
         ("needs_input", [FIX, replied("m", "Which parser do you mean?")]),
         ("unverifiable", [FIX, replied("m", None)]),
         ("disputed", [FIX, TRUE_CLAIM, about("semantic_debt_reopened", at=minute(5))]),
+        ("run_failed", [FIX, about("semantic_debt", reason="run_failed")]),
         ("to_review", [about("stale")]),
         ("not_yet_due", [FIX | {"due": minute(500)}]),
     ],
