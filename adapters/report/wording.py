@@ -17,7 +17,7 @@ CATEGORIES: Mapping[Category, tuple[str, str]] = {
     "never_seen": ("Never seen", "There is no ACK and no answer on record."),
     "undeliverable": ("Undeliverable", "The message did not reach its agent."),
     "rejected": ("Answered, but rejected", "The reply was empty, an echo, or not what was asked."),
-    "run_failed": ("Run failed", "The agent crashed, timed out or used up its attempts."),
+    "run_failed": ("Run failed", "The run crashed, was stopped or timed out."),
     "disputed": ("Reopened or disputed", "Someone said that the work is still owed."),
     "declined": ("Declined", "It refused, or reported that it failed."),
     "needs_input": ("Waiting for input", "It asked a question that the requester has to answer."),

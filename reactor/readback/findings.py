@@ -38,6 +38,7 @@ BY_ERROR: Mapping[str, Problem] = {
     "echo": "rejected",
     "invalid_structured_result": "rejected",
     "run_failed": "run_failed",
+    "run_aborted": "run_failed",
 }
 # A bare "done" has the same error as a promise, but it is a claim.
 _BARE_CLAIMS = frozenset({"bare_done"})

@@ -35,6 +35,7 @@ def about(kind, **fields):
         ("unverifiable", [FIX, replied("m", None)]),
         ("disputed", [FIX, TRUE_CLAIM, about("semantic_debt_reopened", at=minute(5))]),
         ("run_failed", [FIX, about("semantic_debt", reason="run_failed")]),
+        ("run_failed", [FIX, about("semantic_debt", reason="run_aborted")]),
         ("to_review", [about("stale")]),
         ("not_yet_due", [FIX | {"due": minute(500)}]),
     ],
