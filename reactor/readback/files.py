@@ -1,32 +1,30 @@
-"""Readback of signals from files: sorted by time, and judged inline."""
+"""Readback of signals from files: gathered, sorted by time, and folded."""
 
-import contextlib
+import multiprocessing
+import os
+import sys
 from array import array
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from datetime import datetime
-from operator import attrgetter
+from signal import SIG_DFL, SIGINT, signal
 
 import msgspec
 
-from omega.text import judge_text
-from reactor.fold.fold import Fold
-from reactor.fold.ledger import by_number
-from reactor.fold.records import Record, Step
 from reactor.policy.terms import Policy
-from reactor.readback.foresight import ForesightHistory
-from reactor.readback.report import BadLine, Readback, summarise
+from reactor.readback.dry_run import DryRun, Tally
+from reactor.readback.foresight import Foresight, Preview
+from reactor.readback.report import BadLine, Readback, Summary
 from reactor.readback.scores import grades
-from reactor.readback.spool import Row, Spool
-from reactor.readback.trails import TRAIL_RULES, follow
+from reactor.readback.spool import Spool, chunks
+from signalstream.limits import MAX_ORPHANS
 from signalstream.signal import Signal
-from signalstream.subjects import fact_lane
-from signalstream.verdict import Evidence
 
-_RUN = 2_000
+_RUN = 4_000
 # Small, so that a signal is folded before it has left the processor's cache.
 _CHUNK = 500
+_WORTH_TWO_PROCESSES = 50_000
 
 
 class Batch(msgspec.Struct):
@@ -46,95 +44,109 @@ def read_back_files(
     summary: bool = False,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Readback:
-    with contextlib.closing(Spool(as_of)) as spool:
-        run = _DryRun(spool, as_of, policy, keeps_finals=not summary)
-        for batch in batches:
-            run.gather(batch)
-        run.end_gathering()
-        done = 0
-        for chunk in spool.chunks(_CHUNK):
-            run.fold(chunk)
-            progress(done := done + len(chunk), run.total)
-        return run.report()
+    can_split = summary and sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1
+    with closing(_Input(as_of, parts=2 if can_split else 1)) as given:
+        foresight = given.gather(batches)
+
+        def fold(spools: list[Spool]) -> Tally:
+            done, total = 0, sum(spool.count for spool in spools)
+
+            def on_chunk(count: int) -> None:
+                nonlocal done
+                if os.getpid() == own:
+                    progress(done := done + count, total)
+
+            run = DryRun(foresight, policy, summary=summary)
+            return run.run(chunks(spools, _CHUNK), as_of, on_chunk)
+
+        own, tally = os.getpid(), None
+        is_large = sum(spool.count for spool in given.spools) >= _WORTH_TWO_PROCESSES
+        if can_split and is_large and not foresight.parts_share_an_id:
+            tally = _in_two_processes(fold, given.spools)
+        tally = tally or fold(given.spools)
+    bad = given.bad_lines(tally.refused)
+    totals = msgspec.structs.replace(tally.summary, rejected=len(bad))
+    readback = Readback(as_of=as_of, summary=totals, rejected=bad, evidence=grades(tally.evidence))
+    if not summary:
+        readback.obligations, readback.trails = tally.obligations, tally.trails
+    return readback
 
 
-class _DryRun:
-    """A signal's place is its index in the whole input. It stands in for a log sequence."""
+def _in_two_processes(fold: Callable[[list[Spool]], Tally], spools: list[Spool]) -> Tally | None:
+    """Threads affect each other only through ids and the orphan limit, so totals can be added.
 
-    def __init__(self, spool: Spool, as_of: datetime, policy: Policy, keeps_finals: bool) -> None:
-        self.total = 0
-        self._spool, self._as_of = spool, as_of
-        self._history = ForesightHistory()
-        self._fold = Fold(self._history, policy=policy, judge=judge_text)
-        self._finals: list[Record] | None = [] if keeps_finals else None
-        self._evidence: Counter[Evidence | None] = Counter()
-        self._acks: dict[int | None, str] = {}
-        self._steps: list[Step] = []
+    None if that limit may have been reached, or the second process failed.
+    """
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+
+    def fold_second() -> None:
+        signal(SIGINT, SIG_DFL)
+        sender.send(fold(spools[1:]))
+
+    child = context.Process(target=fold_second, daemon=True)
+    with receiver:
+        with sender:
+            child.start()
+        try:
+            one, other = fold(spools[:1]), receiver.recv()
+        except EOFError:
+            return None
+        finally:
+            child.kill()
+            child.join()
+    if one.most_orphans + other.most_orphans > MAX_ORPHANS:
+        return None
+    pairs = zip(*map(msgspec.structs.astuple, (one.summary, other.summary)), strict=True)
+    totals = Summary(*map(sum, pairs))
+    return Tally(totals, one.evidence + other.evidence, one.refused + other.refused, 0)
+
+
+class _Input:
+    """The signals, spooled in `parts` that share no thread. A place is an index in the input."""
+
+    def __init__(self, as_of: datetime, parts: int) -> None:
+        self.spools = [Spool(as_of) for _ in range(parts)]
+        self._as_of = as_of
         self._bad: list[BadLine] = []
-        self._gathered: list[Signal] = []
         self._lines = array("I")
         self._files: list[tuple[int, str]] = []
 
-    def gather(self, batch: Batch) -> None:
-        self._files.append((len(self._lines), batch.file))
-        self._lines.extend(batch.lines)
-        self._gathered += batch.signals
-        self._bad += batch.bad
-        if len(self._gathered) >= _RUN:
-            self._spool_gathered()
+    def close(self) -> None:
+        for spool in self.spools:
+            spool.close()
 
-    def end_gathering(self) -> None:
-        self._spool_gathered()
-        self._history.end_preview()
+    def gather(self, batches: Iterable[Batch]) -> Foresight:
+        previews = [Preview() for _ in self.spools]
+        signals: list[Signal] = []
+        for batch in batches:
+            self._files.append((len(self._lines), batch.file))
+            self._lines.extend(batch.lines)
+            self._bad += batch.bad
+            signals += batch.signals
+            if len(signals) >= _RUN:
+                self._spool(signals, previews)
+                signals = []
+        self._spool(signals, previews)
+        return Foresight(previews)
 
-    def fold(self, rows: list[Row]) -> None:
-        fold = self._fold
-        ledger, enter = fold.ledger, fold.enter
-        for at, place, signal in rows:
-            if at > ledger.now:
-                fold.advance(at)
-            enter(place, fact_lane(signal.source), signal)
-        changes = fold.take_changes()
-        for rejection in changes.rejections:
-            place = rejection.sequence
+    def bad_lines(self, refused: list[tuple[int, str]]) -> list[BadLine]:
+        bad = list(self._bad)
+        for place, reason in refused:
             _, file = self._files[bisect_right(self._files, place, key=lambda f: f[0]) - 1]
-            self._bad.append(BadLine(file, self._lines[place], rejection.reason))
-        finals = self._history.take_finals()
-        self._evidence.update(map(attrgetter("evidence"), finals))
-        if self._finals is not None:
-            self._finals += finals
-            self._steps += [step for step in changes.steps if step[3] in TRAIL_RULES]
-            for number, (_, _, signal) in enumerate(rows, ledger.counts.entries - len(rows) + 1):
-                if signal.kind == "ack_received" and signal.text:
-                    self._acks[number] = signal.text
-        self._history.forget_before(ledger.now)
+            bad.append(BadLine(file, self._lines[place], reason))
+        order = {file: index for index, (_, file) in reversed(list(enumerate(self._files)))}
+        return sorted(bad, key=lambda line: (order.get(line.file, 0), line.line or 0))
 
-    def report(self) -> Readback:
-        self._fold.advance(self._as_of)
-        ledger = self._fold.ledger
-        order = {file: place for place, file in reversed(self._files)}
-        bad = sorted(self._bad, key=lambda line: (order[line.file], line.line or 0))
-        readback = Readback(as_of=self._as_of, summary=summarise(ledger, len(bad)), rejected=bad)
-        readback.evidence = grades(self._evidence)
-        if self._finals is not None:
-            records = sorted([*self._finals, *ledger.open.values()], key=by_number)
-            readback.obligations = [record.public() for record in records]
-            ids = {record.number: record.id for record in records}
-            readback.trails = follow(
-                (ids[number], rule, reason, self._acks.get(entry))
-                for number, entry, _, rule, _, _, reason in self._steps
-            )
-        return readback
-
-    def _spool_gathered(self) -> None:
-        signals, as_of = self._gathered, self._as_of
-        self._gathered = []
+    def _spool(self, signals: list[Signal], previews: list[Preview]) -> None:
+        as_of, parts = self._as_of, len(self.spools)
         times = [signal.at or signal.implied_at or as_of for signal in signals]
         first = len(self._lines) - len(signals)
         order = sorted(range(len(signals)), key=times.__getitem__)
         del order[bisect_right(order, as_of, key=times.__getitem__) :]
-        if order:
-            times, signals = [times[i] for i in order], [signals[i] for i in order]
-            self._history.preview(times, signals)
-            self._spool.add(times, [first + i for i in order], signals)
-            self.total += len(order)
+        part_of = [hash(signal.thread) % parts for signal in signals]
+        for part, (spool, preview) in enumerate(zip(self.spools, previews, strict=True)):
+            if own := [index for index in order if part_of[index] == part]:
+                own_times, own_signals = [times[i] for i in own], [signals[i] for i in own]
+                preview.add(own_times, own_signals)
+                spool.add(own_times, [first + index for index in own], own_signals)

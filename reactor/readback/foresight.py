@@ -4,49 +4,68 @@ from datetime import datetime
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from reactor.fold.history import MemoryHistory
 from reactor.fold.records import Logged, Record
 from signalstream.signal import Signal
 
 
-class ForesightHistory(MemoryHistory):
-    """Hashes only decide what to keep, so a collision costs memory, never a wrong result."""
+class Preview:
+    """Hashes of every id, and of every thread with its times, gathered before the fold begins."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self._seen_ids = [np.empty(0, np.int64)]
-        self._seen_threads = [np.empty(0, np.int64)]
-        self._seen_times = [np.empty(0, np.float64)]
-        self._repeated: set[int] = set()
+        self.ids = [np.empty(0, np.int64)]
+        self.threads = [np.empty(0, np.int64)]
+        self.times = [np.empty(0, np.float64)]
 
-    def preview(self, times: list[datetime], signals: list[Signal]) -> None:
-        """Shows it signals, in time order, before the fold begins."""
-        self._seen_ids.append(np.array([hash(signal.id) for signal in signals], np.int64))
+    def add(self, times: list[datetime], signals: list[Signal]) -> None:
+        """The signals are in time order."""
+        self.ids.append(np.array([hash(signal.id) for signal in signals], np.int64))
         latest = dict(zip([signal.thread for signal in signals], times, strict=True))
-        self._seen_threads.append(np.fromiter(map(hash, latest), np.int64))
-        self._seen_times.append(np.fromiter(map(datetime.timestamp, latest.values()), np.float64))
+        self.threads.append(np.fromiter(map(hash, latest), np.int64))
+        self.times.append(np.fromiter(map(datetime.timestamp, latest.values()), np.float64))
 
-    def end_preview(self) -> None:
-        ids = np.concatenate(self._seen_ids)
-        ids.sort()
-        self._repeated = set(ids[1:][ids[1:] == ids[:-1]].tolist())
-        threads, times = np.concatenate(self._seen_threads), np.concatenate(self._seen_times)
+
+class Foresight:
+    """Hashes only decide what to keep, so a collision costs memory, never a wrong result."""
+
+    def __init__(self, previews: list[Preview]) -> None:
+        parts = [np.sort(np.concatenate(preview.ids)) for preview in previews]
+        self.repeated = set(_repeats(np.sort(np.concatenate(parts), kind="stable")).tolist())
+        wanted = np.fromiter(self.repeated, np.int64)
+        held = [ids.searchsorted(wanted, "right") > ids.searchsorted(wanted) for ids in parts]
+        self.parts_share_an_id = bool((np.sum(held, axis=0) > 1).any())
+        threads = np.concatenate([hashes for preview in previews for hashes in preview.threads])
+        times = np.concatenate([stamps for preview in previews for stamps in preview.times])
         order = np.lexsort((times, threads))
-        self._seen_ids, self._seen_threads, self._seen_times = [], [threads[order]], [times[order]]
+        self._threads, self._times = threads[order], times[order]
+
+    def still_to_come(self, threads: list[str], now: datetime) -> list[str]:
+        hashes = np.fromiter(map(hash, threads), np.int64)
+        last = self._times[self._threads.searchsorted(hashes, side="right") - 1]
+        return [threads[index] for index in np.flatnonzero(last >= now.timestamp()).tolist()]
+
+
+class ForesightHistory(MemoryHistory):
+    def __init__(self, foresight: Foresight) -> None:
+        super().__init__()
+        self._foresight, self._repeated = foresight, foresight.repeated
 
     def remember(self, logged: Logged[Any]) -> Logged[Any] | None:
         return super().remember(logged) if hash(logged.entry.id) in self._repeated else None
 
     def forget_before(self, now: datetime) -> None:
         """Drops the final obligations of each thread whose last signal has been folded."""
-        names = list(self.threads)
-        hashes = np.fromiter(map(hash, names), np.int64)
-        last = self._seen_times[0][self._seen_threads[0].searchsorted(hashes, side="right") - 1]
-        live = np.flatnonzero(last >= now.timestamp()).tolist()
-        self.threads = {names[index]: self.threads[names[index]] for index in live}
+        kept = self._foresight.still_to_come(list(self.threads), now)
+        self.threads = {thread: self.threads[thread] for thread in kept}
 
     def take_finals(self) -> list[Record]:
         """Those archived since the last call. No signal looks an obligation up by its id."""
         finals, self.finals = self.finals, {}
         return list(finals.values())
+
+
+def _repeats(ordered: NDArray[np.int64]) -> NDArray[np.int64]:
+    repeats: NDArray[np.int64] = ordered[1:][ordered[1:] == ordered[:-1]]
+    return repeats

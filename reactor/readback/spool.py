@@ -12,7 +12,7 @@ import msgspec
 from signalstream.signal import Signal
 
 _BLOCK = 250
-_IN_MEMORY_BYTES = 16 << 20
+_IN_MEMORY_BYTES = 8 << 20
 
 Row = tuple[datetime, int, Signal]
 """A signal with its time and its place in the input; no two have the same place."""
@@ -26,7 +26,9 @@ class Spool:
 
     def __init__(self, default_time: datetime) -> None:
         self._default_time = default_time
-        self._file: IO[bytes] = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
+        self.count = 0
+        # Unbuffered, since a forked process moves the position too.
+        self._file: IO[bytes] = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, buffering=0)  # noqa: SIM115
         self._runs: list[list[tuple[int, int]]] = []
         self._ends: list[datetime] = []
 
@@ -43,13 +45,12 @@ class Spool:
         for start in range(0, len(signals), _BLOCK):
             block = _encode((places[start : start + _BLOCK], signals[start : start + _BLOCK]))
             self._runs[run].append((self._file.tell(), len(block)))
-            self._file.write(block)
+            while block:
+                block = block[self._file.write(block) :]
+        self.count += len(signals)
 
-    def chunks(self, size: int) -> Iterator[list[Row]]:
-        runs = [chain.from_iterable(map(self._read, blocks)) for blocks in self._runs]
-        rows = runs[0] if len(runs) == 1 else heapq.merge(*runs)
-        while chunk := list(islice(rows, size)):
-            yield chunk
+    def runs(self) -> list[Iterator[Row]]:
+        return [chain.from_iterable(map(self._read, blocks)) for blocks in self._runs]
 
     def _read(self, block: tuple[int, int]) -> Iterator[Row]:
         self._file.seek(block[0])
@@ -57,3 +58,11 @@ class Spool:
         default = self._default_time
         times = [signal.at or signal.implied_at or default for signal in signals]
         return zip(times, places, signals, strict=True)
+
+
+def chunks(spools: list[Spool], size: int) -> Iterator[list[Row]]:
+    """All their signals, in order."""
+    runs = [run for spool in spools for run in spool.runs()]
+    rows = runs[0] if len(runs) == 1 else heapq.merge(*runs)
+    while chunk := list(islice(rows, size)):
+        yield chunk

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from adapters.formats.json_lines import read_json_lines
+from reactor.fold import fold
 from reactor.policy.terms import Policy
 from reactor.readback import files
 from tests.support.signals import asked, replied, tangled_history
@@ -44,6 +45,24 @@ def test_spooling_and_forgetting_change_nothing(monkeypatch, order):
     pieces = read_back(signals + signals[:50], as_of=now)
     assert pieces.obligations == whole.obligations
     assert (pieces.summary.signals, pieces.summary.duplicates) == (800, 50)
+
+
+@pytest.mark.parametrize("twist", [None, "an id in two threads", "too many orphans"])
+def test_a_summary_in_two_processes_is_the_same(monkeypatch, twist):
+    signals = [*tangled_history(8, 900)]
+    signals += [replied(f"o{n}", thread=f"o{n}", at=signals[0]["at"]) for n in range(30)]
+    signals += [*signals[:40], signals[50] | {"text": "A conflict in its own thread"}]
+    if twist == "an id in two threads":
+        signals += [signals[0] | {"thread": f"other{n}"} for n in range(30)]
+    if twist == "too many orphans":
+        monkeypatch.setattr(files, "MAX_ORPHANS", 25)
+        monkeypatch.setattr(fold, "MAX_ORPHANS", 25)
+    now = datetime.now(UTC) + timedelta(hours=3)
+    whole = read_back(signals, as_of=now)
+    monkeypatch.setattr(files, "_WORTH_TWO_PROCESSES", 0)
+    split = read_back(signals, as_of=now, summary=True)
+    assert (split.summary, split.rejected) == (whole.summary, whole.rejected)
+    assert split.evidence == whole.evidence
 
 
 def test_ties_keep_the_input_order_across_files():

@@ -141,7 +141,8 @@ class Model:
         is_holder = renewal["obligation"] in self._leases and self._is_latest(renewal)
         require(is_holder == ("refusal" not in result), "one holder at a time", renewal)
         if is_holder:
-            self._leases[renewal["obligation"]] = self.now + self._lease
+            key = renewal["obligation"]
+            self._leases[key] = max(self._leases[key], self.now + self._lease)
 
     def _is_latest(self, entry):
         key = entry["obligation"]

@@ -1,0 +1,86 @@
+"""Folds signals that are already in time order, judging each answer inline."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from operator import attrgetter
+
+from omega.text import judge_text
+from reactor.fold.fold import Fold
+from reactor.fold.ledger import by_number
+from reactor.fold.records import Record, Step
+from reactor.obligation import Obligation
+from reactor.policy.terms import Policy
+from reactor.readback.foresight import Foresight, ForesightHistory
+from reactor.readback.report import Summary, summarise
+from reactor.readback.spool import Row
+from reactor.readback.trails import TRAIL_RULES, Trail, follow
+from signalstream.subjects import fact_lane
+from signalstream.verdict import Evidence
+
+
+@dataclass
+class Tally:
+    summary: Summary
+    evidence: Counter[Evidence | None]
+    refused: list[tuple[int, str]]
+    """Each signal's place in the input, with the reason."""
+    most_orphans: int
+    """Never fewer than waited at any one time."""
+    obligations: list[Obligation] = field(default_factory=list)
+    trails: dict[str, Trail] = field(default_factory=dict)
+
+
+class DryRun:
+    """A signal's place in the input stands in for a log sequence."""
+
+    def __init__(self, foresight: Foresight, policy: Policy, *, summary: bool) -> None:
+        self._history = ForesightHistory(foresight)
+        self._fold = Fold(self._history, policy=policy, judge=judge_text)
+        self._is_summary = summary
+        self._evidence: Counter[Evidence | None] = Counter()
+        self._refused: list[tuple[int, str]] = []
+        self._most_orphans = 0
+        self._finals: list[Record] = []
+        self._steps: list[Step] = []
+        self._acks: dict[int | None, str] = {}
+
+    def run(
+        self, chunks: Iterable[list[Row]], as_of: datetime, on_chunk: Callable[[int], None]
+    ) -> Tally:
+        for rows in chunks:
+            self._fold_rows(rows)
+            on_chunk(len(rows))
+        self._fold.advance(as_of)
+        ledger = self._fold.ledger
+        summary = summarise(ledger, len(self._refused))
+        tally = Tally(summary, self._evidence, self._refused, self._most_orphans)
+        if not self._is_summary:
+            records = sorted([*self._finals, *ledger.open.values()], key=by_number)
+            tally.obligations = [record.public() for record in records]
+            ids = {record.number: record.id for record in records}
+            tally.trails = follow(
+                (ids[number], rule, reason, self._acks.get(entry))
+                for number, entry, _, rule, _, _, reason in self._steps
+            )
+        return tally
+
+    def _fold_rows(self, rows: list[Row]) -> None:
+        fold = self._fold
+        ledger, enter = fold.ledger, fold.enter
+        self._most_orphans = max(self._most_orphans, len(ledger.waiting.orphans) + len(rows))
+        for at, place, signal in rows:
+            if at > ledger.now:
+                fold.advance(at)
+            enter(place, fact_lane(signal.source), signal)
+        changes, finals = fold.take_changes(), self._history.take_finals()
+        self._refused += [(bad.sequence, bad.reason) for bad in changes.rejections]
+        self._evidence.update(map(attrgetter("evidence"), finals))
+        if not self._is_summary:
+            self._finals += finals
+            self._steps += [step for step in changes.steps if step[3] in TRAIL_RULES]
+            for number, (_, _, signal) in enumerate(rows, ledger.counts.entries - len(rows) + 1):
+                if signal.kind == "ack_received" and signal.text:
+                    self._acks[number] = signal.text
+        self._history.forget_before(ledger.now)
