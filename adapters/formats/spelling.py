@@ -61,8 +61,10 @@ def _value(name: str, value: Any, options: SourceOptions) -> Any:
         return KINDS.get(bare(value[:100]), value)
     if name in ("at", "due", "implied_at"):
         return read_time(name, value, options)
-    if name in ("priority", "v") and (whole := _WHOLE.fullmatch(str(value).strip())):
-        return int(whole[1])
+    if name in ("priority", "v"):
+        if whole := _WHOLE.fullmatch(str(value).strip()):
+            return int(whole[1])
+        raise BadInput(f"`{name}` {str(value)[:60]!r} is not a whole number; write only its digits")
     if name == "expects_reply":
         return _TRUTHS.get(str(value).strip().lower(), value)
     if name in ("contract", "actions") and isinstance(value, str):

@@ -2,11 +2,15 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 import msgspec
+import pytest
 
-from adapters.follow.follower import Since, resume
-from adapters.follow.position import Mark
+from adapters.cli.commands.follow import _run_until
+from adapters.follow.follower import Follower, Since, resume
+from adapters.follow.position import Mark, PositionFile
 from adapters.formats.options import SourceOptions
 from reactor import connect
+from reactor.redaction import Redactor
+from signalstream.errors import BadInput
 from tests.support.cli import cli, cli_json, resident
 from tests.support.running import eventually
 from tests.support.signals import asked, replied
@@ -72,3 +76,22 @@ async def test_a_position_holds_only_while_it_hides_nothing(client):
     assert not (await resume(client, saved, options, Since("2h", now - timedelta(hours=1)))).marks
     assert not (await resume(client, saved, SourceOptions(date_order="dmy"), None)).marks
     assert not (await resume(client, replace(saved, log=now), options, None)).marks
+
+
+async def test_a_gateway_wakes_it_and_a_refusal_ends_it(client, home, tmp_path, monkeypatch):
+    async def wakeups(url, token):
+        assert (url, token) == ("the gateway", "a token")
+        (tmp_path / "s").write_text(as_lines([asked("a")]))
+        yield
+        await messages_are("a")
+        raise BadInput("refused")
+
+    monkeypatch.setattr("adapters.openclaw.gateway.wakeups", wakeups)
+    monkeypatch.setattr("adapters.follow.follower.REST_SECONDS", 3600)
+    monkeypatch.setenv("OPENCLAW_GATEWAY_TOKEN", "a token")
+    options, file = SourceOptions(), PositionFile(home, "main", tmp_path)
+    position = await resume(client, None, options, None)
+    follower = Follower(client, tmp_path, options, Redactor(), file, position)
+    with pytest.raises(BadInput, match="refused"):
+        await _run_until(asyncio.Event(), follower, "the gateway")
+    assert file.load().marks
