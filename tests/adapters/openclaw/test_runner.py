@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from adapters.openclaw.runner import OpenClawRunner
+from duty_loop import DutyLoop
 from duty_loop.runners import RunFailed, RunnerPaused
 from reactor.policy.file import load_policy_file
 from reactor.policy.openclaw import OpenClawSetup
@@ -112,6 +113,16 @@ async def test_cancelling_aborts_that_run(gateway):
     assert gateway.received("chat.abort") == [
         {"sessionKey": request["sessionKey"], "runId": request["idempotencyKey"]}
     ]
+
+
+@pytest.mark.parametrize("policy", ['[policy]\nattempt_timeout = "1s"\n'])
+async def test_the_time_limit_aborts_the_run(gateway, client):
+    gateway.may_end.clear()
+    await client.ask("coder", "Count the stars.")
+    runner = OpenClawRunner(OpenClawSetup(agent="coder", url=gateway.url))
+    work = await DutyLoop(client, "coder", runner).run_once()
+    assert "time limit" in work.verdict.detail
+    assert len(gateway.received("chat.abort")) == 1
 
 
 async def test_a_dropped_connection_waits_for_the_same_run(gateway):
