@@ -15,6 +15,7 @@ class Subjects:
     def __init__(self, space: str) -> None:
         self._prefix = f"reactor.{space}"
         self.watch = f"{self._prefix}.watch"
+        self.beat = f"{self._prefix}.beat"
 
     def read(self, method: str) -> str:
         """Answered by any one reactor."""
@@ -66,6 +67,7 @@ class Poll(msgspec.Struct):
     """Why the holder itself is claiming nothing."""
     budget: int | None = None
     leaving: bool = False
+    via: str = "loop"
 
 
 class Watch(msgspec.Struct):
@@ -88,6 +90,28 @@ class Loop(msgspec.Struct):
     working: int
     seen_at: datetime
     reason: str | None = None
+    via: str = "loop"
+    """loop, or mcp."""
+
+
+class Beat(msgspec.Struct):
+    """A follower's sign of life."""
+
+    host: str
+    path: str
+    sent: int = 0
+    rejected: int = 0
+    leaving: bool = False
+
+
+class Follower(msgspec.Struct):
+    host: str
+    path: str
+    state: str
+    """following or gone."""
+    seen_at: datetime
+    sent: int
+    rejected: int
 
 
 class Table(msgspec.Struct):

@@ -8,7 +8,9 @@ import msgspec
 from reactor.explain import Explanation, closes_when, steps_of
 from reactor.fold.queues import rank
 from reactor.fold.records import Record, Rejection
-from reactor.health import Health, assess
+from reactor.health import Health
+from reactor.health.assess import assess
+from reactor.health.live import Live
 from reactor.obligation import Obligation
 from reactor.protocol import Fingerprint, Grant, Loop, Table
 from reactor.service.callers import grant_of
@@ -70,7 +72,9 @@ class Reads:
 
     async def sql(self, query: str) -> Table:
         await self._replica.commit()
-        return Table(*await asyncio.to_thread(run_query, self._replica.database, query))
+        database, live = self._replica.database, Live(await self.loops())
+        live.measure(database.path)
+        return Table(*await asyncio.to_thread(run_query, database, query, live.as_json()))
 
     async def policy(self) -> dict[str, Any]:
         return self._replica.ledger.policy.as_tables()

@@ -11,6 +11,7 @@ from typing import Any
 
 import duckdb
 
+from reactor.health.queries import QUERIES
 from reactor.store.statements import SQL, script
 from signalstream.errors import Halted, Unavailable
 
@@ -33,6 +34,7 @@ _LOCK_DOWN = """
     SET enable_external_access = false;
     SET lock_configuration = true;
 """
+_HEALTH_VIEWS = "".join(f"CREATE OR REPLACE VIEW {q.name} AS {q.sql};" for q in QUERIES.values())
 _SYSTEM_FAULTS = ("no space left", "quota", "too large", "permission denied", "read-only file")
 
 
@@ -128,7 +130,7 @@ class Database:
                     f"{STORE_FORMAT}. Upgrade signal-reactor."
                 )
             if not read_only:
-                self._connection.execute(f"BEGIN; {script('views')}; COMMIT;")
+                self._connection.execute(f"BEGIN; {script('views')}; {_HEALTH_VIEWS} COMMIT;")
 
 
 def _connect(path: Path, read_only: bool, patience: float) -> duckdb.DuckDBPyConnection:

@@ -8,6 +8,7 @@ from typing import Any
 
 import duckdb
 
+from reactor.health.queries import QUERIES
 from reactor.store.database import Database
 from signalstream.errors import BadInput
 
@@ -15,12 +16,16 @@ MAX_SECONDS = 30.0
 MAX_ROWS = 1_000_000
 
 
-def run_query(database: Database, query: str) -> tuple[list[str], list[list[Any]]]:
+def run_query(
+    database: Database, query: str, live: str = "{}"
+) -> tuple[list[str], list[list[Any]]]:
     """Column names, and rows of values that JSON can hold."""
     with database.cursor() as cursor:
         timer = threading.Timer(MAX_SECONDS, cursor.interrupt)
         timer.start()
         try:
+            cursor.execute("SET VARIABLE live = $live", {"live": live})
+            query = QUERIES[query].sql if query in QUERIES else query
             statements = cursor.extract_statements(query)
             if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
                 raise BadInput("Only one read-only statement can run. Write a single SELECT.")

@@ -2,42 +2,13 @@
 
 import shlex
 from collections.abc import Iterable, Sequence
-from datetime import datetime
-from typing import Literal
-
-import msgspec
 
 from reactor.fold.ledger import Ledger
 from reactor.fold.queues import is_ready
 from reactor.fold.records import Record
+from reactor.health.report import Health, QueueHealth
 from reactor.obligation import WORK
 from reactor.protocol import Loop
-
-
-class QueueHealth(msgspec.Struct):
-    agent: str
-    open: int
-    ready: int
-    debts: int
-    blocked: int
-    oldest_opened_at: datetime
-
-
-class Health(msgspec.Struct):
-    status: Literal["ok", "unhealthy"]
-    reasons: list[str]
-    hints: list[str]
-    """Worth knowing, and no cause for alarm."""
-    sequence: int
-    signals: int
-    open: int
-    completed: int
-    orphans: int
-    quarantined: int
-    queues: list[QueueHealth]
-    loops: list[Loop]
-    paused: dict[str, str]
-    """The reason, by agent."""
 
 
 def assess(ledger: Ledger, sequence: int, loops: Sequence[Loop]) -> Health:

@@ -1,0 +1,26 @@
+"""The health queries. A file's opening comment describes it, and its name is its view's."""
+
+from dataclasses import dataclass
+from importlib.resources import files
+from itertools import takewhile
+
+
+@dataclass(frozen=True)
+class Query:
+    name: str
+    description: str
+    sql: str
+
+
+def _load(name: str) -> Query:
+    path = files(__package__).joinpath("sql", f"{name}.sql")
+    lines = path.read_text(encoding="utf-8").splitlines()
+    comment = list(takewhile(lambda line: line.startswith("-- "), lines))
+    return Query(name, " ".join(line[3:] for line in comment), "\n".join(lines[len(comment) :]))
+
+
+_NAMES = (
+    *("queues", "stuck", "debts", "waiting_on", "unserved", "duty_state", "followers"),
+    *("delivery_failures", "rejections", "evidence", "latency", "throughput", "reactor_status"),
+)
+QUERIES: dict[str, Query] = {name: _load(name) for name in _NAMES}

@@ -1,0 +1,88 @@
+"""What `reactor health` answers. Each list holds rows of the query with the same name."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from reactor.protocol import Follower, Loop
+
+
+class QueueHealth(msgspec.Struct):
+    agent: str
+    open: int
+    ready: int
+    debts: int
+    blocked: int
+    oldest_opened_at: datetime
+    working: int = 0
+    watched: int = 0
+    aides: int = 0
+    """How many of `open` are reviews and reconciliations."""
+    oldest_age_seconds: float = 0
+    oldest_debt_at: datetime | None = None
+
+
+class Stuck(msgspec.Struct):
+    id: str
+    agent: str
+    kind: str
+    state: str
+    problem: str
+    reason: str | None
+    sender: str | None
+    text: str | None
+    opened_at: datetime
+    age_seconds: float
+    claimable: bool
+    aides: list[str]
+    """Its open reviews and reconciliations, as `review for reviewer`."""
+
+
+class Unserved(msgspec.Struct):
+    agent: str
+    ready: int
+    work: int
+    """How many of `ready` are neither reviews nor reconciliations."""
+    oldest_work_at: datetime | None
+
+
+class Rejections(msgspec.Struct):
+    agent: str
+    error: str
+    rejections: int
+    last_at: datetime
+
+
+class Health(msgspec.Struct):
+    status: Literal["ok", "unhealthy"]
+    reasons: list[str]
+    hints: list[str]
+    """Worth knowing, and no cause for alarm."""
+    sequence: int
+    signals: int
+    open: int
+    completed: int
+    orphans: int
+    quarantined: int
+    queues: list[QueueHealth]
+    loops: list[Loop]
+    paused: dict[str, str]
+    """The reason, by agent."""
+    suppressed: int = 0
+    duplicates: int = 0
+    evidence: dict[str, int] = {}
+    """`completed`, by grade."""
+    lag: int | None = None
+    """Log messages not yet folded when the question came."""
+    lag_seconds: float | None = None
+    """How long the answer waited for them."""
+    log_bytes: int | None = None
+    store_bytes: int | None = None
+    free_disk_bytes: int | None = None
+    followers: list[Follower] = []
+    stuck: list[Stuck] = []
+    """Only the first 20; `stuck_count` counts them all."""
+    stuck_count: int = 0
+    unserved: list[Unserved] = []
+    rejections: list[Rejections] = []

@@ -1,0 +1,26 @@
+-- Who is stuck, on what and since when, with the reviews and reconciliations of that work.
+-- Claimable work comes first, then the oldest.
+WITH aides AS (
+    SELECT parent, list(kind || ' for ' || agent ORDER BY number) AS aides
+    FROM store.open_obligations
+    WHERE kind IN ('review', 'reconciliation') AND parent IS NOT NULL
+    GROUP BY parent
+)
+SELECT
+    id, agent, kind, state,
+    CASE
+        WHEN state = 'blocked' THEN 'blocked'
+        WHEN state = 'answered' AND reason = 'unverifiable' THEN 'unverifiable'
+        WHEN kind = 'semantic_debt' THEN 'debt'
+        WHEN kind = 'reopened' THEN 'reopened'
+        WHEN aides.parent IS NOT NULL THEN 'in review'
+        WHEN state IN ('reviewing', 'delegated') THEN NULL
+        WHEN due < now() AND kind = 'request' THEN 'overdue'
+        WHEN kind IN ('review', 'reconciliation') AND work.parent IS NULL THEN kind
+    END AS problem,
+    reason, sender, left(record ->> '$.text', 200) AS text, opened_at,
+    round(epoch(now()) - epoch(opened_at), 3) AS age_seconds,
+    claimable, coalesce(aides, []) AS aides
+FROM store.open_obligations AS work LEFT JOIN aides ON aides.parent = work.id
+WHERE problem IS NOT NULL
+ORDER BY claimable DESC, opened_at, number
