@@ -9,6 +9,7 @@ from pathlib import Path
 import structlog
 
 from duty_loop.attempt import make_attempt, report_on
+from duty_loop.interaction_lock import Interacting, InteractionLock
 from duty_loop.lease import Lease
 from duty_loop.runners import Command, Handler, Runner, as_coroutine_function
 from omega.second_opinion import SecondJudge
@@ -59,6 +60,9 @@ class DutyLoop:
         if self._workspace is None and isinstance(handler, Command):
             # A command runs in this folder, so that is where a contract's paths are.
             self._disk_validator = Validator(Path.cwd(), setup.checks)
+        folder = self._workspace or (Path.cwd() if isinstance(handler, Runner) else None)
+        self._lock = InteractionLock(folder) if folder else None
+        self._locked_for: str | None = None
         self._client, self._concurrency = client, concurrency
         self._agent, self._second_judge = as_coroutine_function(handler), _second_judge
         self._desk = Desk(client._session, agent, budget)
@@ -79,8 +83,10 @@ class DutyLoop:
     async def run_once(self) -> Obligation | None:
         """Makes one attempt, and returns the obligation after it; None if nothing was ready.
 
-        Raises Refused if the agent is paused, or over its budget.
+        Raises Refused if the agent is paused or over its budget, or its interaction lock is held.
         """
+        if self._lock and self._lock.is_held():
+            raise Interacting(self._lock.reason)
         queue = await self._client.queue(self._desk.agent)
         if not any(is_ready(obligation) for obligation in queue):
             return None
@@ -125,7 +131,19 @@ class DutyLoop:
         tasks.spawn(self._poll())
 
     async def _poll(self) -> None:
-        await self._desk.poll(working=len(self._working), wants_work=self._wants_work)
+        wants_work = not self._is_locked() and self._wants_work
+        working, paused = len(self._working), self._locked_for
+        await self._desk.poll(working=working, wants_work=wants_work, paused=paused)
+
+    def _is_locked(self) -> bool:
+        reason = self._lock.reason if self._lock and self._lock.is_held() else None
+        if reason != self._locked_for:
+            self._locked_for, agent = reason, self._desk.agent
+            if reason:
+                logger.warning("held", agent=agent, reason=reason, remedy="It goes on at release.")
+            else:
+                logger.info("hold_ended", agent=agent)
+        return reason is not None
 
     async def _serve(self, tasks: Tasks) -> None:
         more, empty_claims = False, 0
@@ -135,6 +153,9 @@ class DutyLoop:
                 await self._freed.wait()
             if not more:
                 await self._until_ready()
+            if self._is_locked():
+                more = False
+                continue
             told = await self._claim(tasks, min(self._concurrency - len(self._working), MAX_CLAIM))
             more, empty_claims = told.more, 0 if told.grants else empty_claims + 1
             if empty_claims > 2:
@@ -182,7 +203,8 @@ class DutyLoop:
         on_disk = obligation.contract is not None and obligation.contract.needs_workspace
         validator = self._disk_validator if on_disk else self._validator
         try:
-            if not self._stop.is_set():
+            # A person may have come while the claim was on its way.
+            if not (self._stop.is_set() or self._is_locked()):
                 report = await make_attempt(
                     self._desk, grant, self._agent, validator, self._workspace, self._second_judge
                 )

@@ -15,6 +15,7 @@ COMMANDS = {
         "demo": ("demo", "Watch the whole story on a real server, in a temporary home"),
         "up": ("up", "Run the reactor in the foreground"),
         "duty": ("duty", "Serve an agent's queue with a command"),
+        "hold": ("hold", "Run a command while a workspace's duty loops claim nothing"),
     },
     "Work, as an agent": {
         "mcp": ("mcp", "Serve an agent's queue as MCP tools, over stdio"),

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from omega.workspace.errors import Unverifiable
 
+INTERACTION_LOCK = ".interaction-lock"
+
 _UNNAMEABLE = re.compile("[\0\ud800-\udfff]")
 _WILDCARD = re.compile(r"[*?\[]")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from omega.workspace.marks import Mark, read_mark, sample_mark
-from omega.workspace.paths import printable
+from omega.workspace.paths import INTERACTION_LOCK, printable
 
 # Running tests or linters writes these, so only a glob or target that names one looks inside.
 TOOL_CACHES = frozenset(
@@ -35,7 +35,7 @@ def walk(
     enter: Callable[[str, "os.DirEntry[str]"], bool],
     unreadable: Callable[[str, OSError], None] | None = None,
 ) -> Iterator[tuple[str, "os.DirEntry[str]"]]:
-    """Everything but folders, by relative path. Links are never followed."""
+    """Everything but folders and interaction locks, by relative path. Links are never followed."""
     folders = [("", str(root))]
     while folders:
         prefix, location = folders.pop()
@@ -51,7 +51,8 @@ def walk(
         for entry in entries:
             path = prefix + printable(entry.name)
             if not entry.is_dir(follow_symlinks=False):
-                yield path, entry
+                if entry.name != INTERACTION_LOCK or not entry.is_file(follow_symlinks=False):
+                    yield path, entry
             elif enter(path, entry):
                 folders.append((path + "/", entry.path))
 

@@ -12,7 +12,7 @@ import msgspec
 from omega.workspace.errors import Unverifiable
 from omega.workspace.journal import History, Owner
 from omega.workspace.marks import Mark, compare, digest, missing_texts, read_mark
-from omega.workspace.paths import is_under, outside, relative_name, resolve
+from omega.workspace.paths import INTERACTION_LOCK, is_under, outside, relative_name, resolve
 from omega.workspace.scan import TOOL_CACHES, Index, Reader, walk
 from signalstream.contract import Contract
 
@@ -136,7 +136,9 @@ def refuse_impossible(target: Target, state: State) -> None:
     """Raise if no work could meet the demands from this state."""
     if state.kind == "outside":
         raise outside(target.name)
-    if "delete" in target.demands and target.demands - {"delete", "change"}:
+    if Path(state.real or target.name).name == INTERACTION_LOCK:
+        problem = "is the interaction lock, which is never evidence"
+    elif "delete" in target.demands and target.demands - {"delete", "change"}:
         problem = "is to be both deleted and kept"
     elif "create" in target.demands and state.kind != "absent":
         problem = "is to be created, but it exists already"

@@ -1,0 +1,102 @@
+"""`reactor hold`."""
+
+import contextlib
+import os
+import signal
+import subprocess
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from adapters.cli.options import short_name
+from adapters.terminal.output import warn
+from duty_loop.interaction_lock import Holder
+from reactor.home import Home
+from reactor.policy.file import load_policy_file
+from signalstream.errors import BadInput
+
+_FROM_KEYS = ("SIGINT", "SIGQUIT", "SIGBREAK")
+_PASSED_ON = (*_FROM_KEYS, "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    parser.usage = "reactor hold [--agent NAME | --workspace DIR] -- COMMAND ..."
+    parser.epilog = (
+        "While COMMAND runs, duty loops in that workspace claim nothing. It runs in this\n"
+        "folder, and keeps its terminal, signals and exit code. No reactor is needed.\n\n"
+        "example:\n  reactor hold --agent builder -- my-agent --interactive"
+    )
+    parser.set_defaults(program=[])
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--agent", type=short_name, metavar="NAME", help="hold its workspace in the policy file")
+    add("--workspace", type=Path, metavar="DIR", help="hold this one (default: this folder)")
+    parser.add_argument("--policy", type=Path, metavar="FILE", help="where to find the agent")
+
+
+def run(arguments: Namespace) -> int:
+    if not arguments.program:
+        raise BadInput("No command was given. Write it after `--`, like: reactor hold -- bash")
+    workspace = _workspace(arguments)
+    if not workspace.is_dir():
+        raise BadInput(f"The workspace {workspace} is not a folder. Check the path.")
+    command = _Command()
+    with Holder(workspace, warn):
+        code = command.run(arguments.program)
+    if code < 0:
+        # A shell stops a script only if the command really died of the signal.
+        with contextlib.suppress(OSError):
+            signal.signal(-code, signal.SIG_DFL)
+        signal.raise_signal(-code)
+    return code if code >= 0 else 128 - code
+
+
+def _workspace(arguments: Namespace) -> Path:
+    if not arguments.agent:
+        return Path(arguments.workspace or ".").absolute()
+    path = arguments.policy or Home().policy_file
+    setup = load_policy_file(path, required=bool(arguments.policy)).setup(arguments.agent)
+    if setup.workspace is None:
+        warn(
+            f"{path} gives {arguments.agent} no workspace, so this folder is held. "
+            "If its duty loop runs in another, name that with --workspace."
+        )
+    return setup.workspace or Path.cwd()
+
+
+class _Command:
+    """From its making on, signals are the command's, so none can leave the lock behind."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._early: list[int] = []
+        for number in signal.Signals:
+            # One that is ignored, as under nohup, stays so for the command.
+            if number.name in _PASSED_ON and signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, self._pass_on)
+
+    def run(self, program: list[str]) -> int:
+        try:
+            self._process = subprocess.Popen(program, close_fds=False)
+        except OSError as error:
+            raise BadInput(
+                f"Cannot run {program[0]!r}: {error.strerror}. Check its name and your PATH."
+            ) from None
+        for number in self._early:
+            self._process.send_signal(number)
+        return self._process.wait()
+
+    def _pass_on(self, number: int, _: object) -> None:
+        if self._process is None:
+            self._early.append(number)
+        elif not (signal.Signals(number).name in _FROM_KEYS and _hears_the_keyboard()):
+            self._process.send_signal(number)
+
+
+def _hears_the_keyboard() -> bool:
+    """If so the command has had that Ctrl-C too, and a second would make many programs quit."""
+    if os.name == "nt":
+        return True
+    try:
+        with Path("/dev/tty").open("rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False
