@@ -1,7 +1,7 @@
 -- Agents with claimable obligations in their queue and no live duty loop or MCP session.
 WITH loops AS (
     SELECT unnest(
-        from_json(getvariable('live')::JSON -> '$.loops', '[{"agent": "VARCHAR", "state": "VARCHAR"}]'),
+        from_json(coalesce(getvariable('live')::JSON -> '$.loops', '[]'), '[{"agent": "VARCHAR", "state": "VARCHAR"}]'),
         recursive := true
     )
 )
