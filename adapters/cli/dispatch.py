@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from importlib import import_module
+from types import ModuleType
 from typing import NoReturn
 
 from adapters.terminal.output import complain, say
@@ -46,6 +47,7 @@ COMMANDS = {
         "resume": ("pause", "Let a paused agent claim again"),
     },
     "Maintain": {
+        "service": ("service", "Keep the reactor, a duty loop or a follower running"),
         "policy": ("policy", "Show the policy in force, or log a new one"),
         "export": ("export", "Write the signals of the live log or of files, and nothing else"),
         "rebuild": ("rebuild", "Fold the log again, and compare it with the store"),
@@ -103,6 +105,12 @@ def _dispatch(words: list[str]) -> int:
         from signalstream.wire import suggestion
 
         raise BadInput(f"There is no command {name!r}; {suggestion(name, list(_BY_NAME))}")
+    command, arguments = parse_command(name, rest)
+    code: int = command.run(arguments)
+    return code
+
+
+def parse_command(name: str, words: list[str]) -> tuple[ModuleType, argparse.Namespace]:
     module, summary = _BY_NAME[name]
     command = import_module(f"adapters.cli.commands.{module}")
     # An abbreviation that works today would break when a flag is added.
@@ -113,12 +121,16 @@ def _dispatch(words: list[str]) -> int:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     command.configure(parser, name)
-    code: int = command.run(_parse(parser, rest))
-    return code
+    return command, _parse(parser, words)
 
 
 def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
     """A command that has a default for `program` gets all that follows `--` there, untouched."""
+    if parser.get_default("rest") is not None:  # It passes on every word that is not its own.
+        cut = words.index("--") if "--" in words else len(words)
+        arguments, rest = parser.parse_known_args(words[:cut])
+        arguments.rest = rest + words[cut:]
+        return arguments
     if "--" not in words:
         return parser.parse_intermixed_args(words)
     if parser.get_default("program") is None:

@@ -1,0 +1,1 @@
+"""Keeps the reactor, duty loops and followers running, through the system's service manager."""

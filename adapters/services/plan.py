@@ -1,0 +1,86 @@
+"""From a resident command's words to the service that runs it, refusing what could not run."""
+
+import os
+import re
+from argparse import Namespace
+from collections.abc import Iterable
+from pathlib import Path
+
+from adapters.services.service import REACTOR, name_for
+from duty_loop.runners import Command
+from reactor.home import Home, given_endpoint
+from reactor.policy.file import load_policy_file
+from reactor.policy.openclaw import TOKEN_ENV
+from signalstream.errors import BadInput
+
+RESIDENTS = ("up", "duty", "follow")
+
+_CARRIED = re.compile(
+    r"PATH|LANG|LC_ALL|TZ|XDG_(CACHE|CONFIG|DATA|STATE)_HOME|SSL_CERT_(FILE|DIR)"
+    r"|(?i:(HTTPS?|ALL|NO)_PROXY)|REACTOR_(?!HOME$|DEBUG$)\w+"
+)
+# XML can hold none of these, and a lone surrogate is a byte that was not UTF-8.
+_UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+
+
+def default_name(command: str, given: Namespace) -> str:
+    if command == "duty":
+        return name_for(command, given.agent, given.agent)
+    if command == "follow":
+        path = Path(given.path).resolve()
+        return name_for(command, path.name, str(path))
+    return REACTOR
+
+
+def check_words(words: Iterable[str], given: Namespace) -> None:
+    for word in words:
+        if _UNWRITABLE.search(word):
+            raise BadInput(
+                f"{word!a} holds a control character or is not UTF-8, and no unit can hold that. "
+                "Rename it, or put the command in a script."
+            )
+    if "@" in (given.nats or ""):
+        raise BadInput(
+            "--nats carries a credential, which would stand in the unit for others to read. "
+            "Export the URL as REACTOR_NATS, and leave out --nats."
+        )
+    if getattr(given, "once", False) or getattr(given, "dry_run", False):
+        raise BadInput("A service keeps running, so leave out --once and --dry-run.")
+
+
+def needed_variables(command: str, given: Namespace, home: Home) -> list[str]:
+    """The names of its keys. Raises BadInput for what would only fail again at every restart."""
+    given_endpoint(given.nats)
+    path = getattr(given, "policy", None)
+    file = load_policy_file(path or home.policy_file, required=bool(path))
+    if command == "follow":
+        if not Path(given.path).exists():
+            raise BadInput(f"Cannot follow {given.path}: it does not exist. Check the path.")
+        return [TOKEN_ENV] if given.gateway and TOKEN_ENV in os.environ else []
+    names = [file.judge.key_env] if file.judge else []
+    if command == "duty":
+        setup = file.setup(given.agent)
+        workspace = given.workspace or setup.workspace
+        if workspace and not workspace.is_dir():
+            raise BadInput(f"The workspace {workspace} is not a folder. Create it first.")
+        if program := given.program or setup.runner:
+            Command(program, workspace)
+        elif setup.models or setup.openclaw:
+            names += [model.key_env for model in setup.models]
+            names += [setup.openclaw.token_env] if setup.openclaw else []
+        else:
+            raise BadInput(
+                "No command was given. Add `-- COMMAND`, or set `runner`, `primary` or `openclaw` "
+                f"under [agents.{given.agent}] in {path or home.policy_file}."
+            )
+    return [name for name in names if name]
+
+
+def environment_for(needed: list[str]) -> dict[str, str]:
+    """A manager gives a service none of the shell's variables, so these are saved for it."""
+    for name in needed:
+        if "=" in name:
+            raise BadInput("--env takes a variable's name, and reads its value from this shell.")
+        if not os.environ.get(name):
+            raise BadInput(f"The service needs {name}, which is not set. Export it, and try again.")
+    return {k: v for k, v in sorted(os.environ.items()) if k in needed or _CARRIED.fullmatch(k)}
