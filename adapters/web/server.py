@@ -1,7 +1,8 @@
-"""Serves an app on loopback, inside the reactor's own event loop."""
+"""Serves an app inside the reactor's own event loop."""
 
 import asyncio
 import contextlib
+import errno
 import socket
 from collections.abc import AsyncIterator, Iterator
 
@@ -14,17 +15,29 @@ HOST = "127.0.0.1"
 DEFAULT_PORT = 7326
 
 
-def listen(port: int | None) -> socket.socket:
+def listen(port: int | None, host: str = HOST) -> socket.socket:
     """With no port given: the default one or, if that is taken, a free one."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((HOST, DEFAULT_PORT if port is None else port))
+        return socket.create_server((host, DEFAULT_PORT if port is None else port), family=family)
     except OSError as error:
-        if port is None:
-            return listen(0)
         cause = str(error.strerror).partition(" (")[0]
+        if error.errno in (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT):
+            raise BadInput(
+                f"Cannot listen on {host}: {cause}. Give --host an address of this machine."
+            ) from None
+        if port is None:
+            return listen(0, host)
         raise BadInput(
-            f"Cannot listen on {HOST}:{port}: {cause}. Choose another --port, or 0 for a free one."
+            f"Cannot listen on {host}:{port}: {cause}. Choose another --port, or 0 for a free one."
         ) from None
+
+
+def url_of(listener: socket.socket) -> str:
+    """Where a browser on this machine finds it."""
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": HOST, "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 class _Server(uvicorn.Server):
@@ -51,6 +64,7 @@ async def serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
         log_config=None,
         access_log=False,
         proxy_headers=False,
+        server_header=False,
         timeout_graceful_shutdown=3,
     )
     server = _Server(config)

@@ -1,25 +1,30 @@
 """`reactor up`."""
 
 import asyncio
+import ipaddress
 import socket
-from argparse import ArgumentParser, Namespace
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
+from urllib.parse import urlencode
 
 from adapters.cli.options import add_common, whole_number
 from adapters.cli.process import on_stop_signals, relax_garbage_collector, run_async
 from adapters.models import second_judge
-from adapters.terminal.output import note, print_json, say
+from adapters.terminal.output import is_terminal, note, print_json, say, warn
 from adapters.terminal.words import counted
+from adapters.web.access import TICKET_SECONDS, Access, load_token
 from adapters.web.app import create_app
-from adapters.web.server import DEFAULT_PORT, HOST, listen, serving
+from adapters.web.backend import Backend
+from adapters.web.guard import host_name
+from adapters.web.server import DEFAULT_PORT, HOST, listen, serving, url_of
 from reactor.client.client import connect
 from reactor.home import Home, given_endpoint
 from reactor.policy.file import load_policy_file
+from reactor.redaction import Redactor
 from reactor.service.run import Reactor, Started
-from signalstream.errors import BadInput, ReactorError
+from signalstream.errors import BadInput
 from signalstream.server import find_server
-
-_PROBE_SECONDS = 2
 
 
 def configure(parser: ArgumentParser, name: str) -> None:
@@ -29,6 +34,21 @@ def configure(parser: ArgumentParser, name: str) -> None:
         type=whole_number(0, 65535),
         metavar="N",
         help=f"the web port, 0 for a free one (default: {DEFAULT_PORT}, or a free one if taken)",
+    )
+    parser.add_argument(
+        "--host",
+        type=_address,
+        default=HOST,
+        metavar="ADDRESS",
+        help=f"the web port's IP address, such as 0.0.0.0 in a container (default: {HOST})",
+    )
+    parser.add_argument(
+        "--allow-host",
+        type=_name,
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a further name by which the web port may be reached; can repeat",
     )
     parser.add_argument(
         "--policy", type=Path, metavar="FILE", help="default: reactor.toml in the home"
@@ -43,72 +63,92 @@ def configure(parser: ArgumentParser, name: str) -> None:
     add_common(parser)
 
 
+def _address(given: str) -> str:
+    try:
+        return str(ipaddress.ip_address(HOST if given == "localhost" else given.strip("[]")))
+    except ValueError:
+        raise ArgumentTypeError(f"{given!r} is no IP address; write one like 0.0.0.0") from None
+
+
+def _name(given: str) -> str:
+    if name := host_name(given) or host_name(f"[{given}]"):
+        return name
+    raise ArgumentTypeError(f"{given!r} is no host name; write one like reactor.example.com")
+
+
 def run(arguments: Namespace) -> int:
     path = arguments.policy or Home().policy_file
+    settings = load_policy_file(path, required=bool(arguments.policy))
     reactor = Reactor(
         home=Home(),
         endpoint=given_endpoint(arguments.nats),
         space=arguments.space,
         policy_file=arguments.policy,
         replicas=arguments.replicas,
-        second_judge=second_judge(load_policy_file(path, required=bool(arguments.policy))),
+        second_judge=second_judge(settings),
     )
     if reactor.endpoint is None:
         if reactor.replicas > 1:
             raise BadInput("--replicas needs a NATS cluster. Name its servers with --nats.")
         find_server(note)
-    with _listen(reactor.home, arguments.port) as listener:
+    with _listen(reactor.home, arguments.port, arguments.host) as listener:
+        token = load_token(reactor.home)
+        if not ipaddress.ip_address(arguments.host).is_loopback:
+            warn(
+                "The web port is open beyond this machine, with no TLS. Keep that network private."
+            )
         relax_garbage_collector()
-        run_async(_serve(reactor, listener, arguments))
+        run_async(_serve(reactor, listener, token, settings.redactor, arguments))
     return 0
 
 
-def _listen(home: Home, port: int | None) -> socket.socket:
+def _listen(home: Home, port: int | None, host: str) -> socket.socket:
     try:
-        return listen(port)
+        return listen(port, host)
     except BadInput:
         # If this home's own reactor has the port, the lock gives the better message.
         with home.locked():
-            return listen(port)
+            return listen(port, host)
 
 
-async def _serve(reactor: Reactor, listener: socket.socket, arguments: Namespace) -> None:
-    stop, has_started = asyncio.Event(), asyncio.Event()
-    on_stop_signals(stop.set)
+async def _serve(
+    reactor: Reactor, listener: socket.socket, token: str, redactor: Redactor, arguments: Namespace
+) -> None:
+    stop, access, web = asyncio.Event(), Access(token), url_of(listener)
+    backend = Backend(lambda: connect(arguments.nats, space=arguments.space))
+
+    def on_stop() -> None:
+        backend.is_running = False
+        stop.set()
 
     def on_start(started: Started) -> None:
-        has_started.set()
-        web = f"http://{HOST}:{listener.getsockname()[1]}"
-        _announce(started, reactor.home, web, arguments.json)
+        backend.is_running = not stop.is_set()
+        # Anything but a terminal may be a log, and the token stays out of those.
+        key = token if is_terminal(sys.stdout) else access.new_ticket()
+        link = f"{web}/?{urlencode({'token': key})}"
+        _announce(started, reactor.home, web, link, arguments.json)
 
-    async def is_ready() -> bool:
-        return has_started.is_set() and not stop.is_set() and await _answers(arguments)
-
-    async with serving(create_app(is_ready), listener):
-        await reactor.run(stop, on_start)
-
-
-async def _answers(arguments: Namespace) -> bool:
-    try:
-        async with (
-            asyncio.timeout(_PROBE_SECONDS),
-            connect(arguments.nats, space=arguments.space) as client,
-        ):
-            await client.policy()
-    except (ReactorError, TimeoutError):
-        return False
-    return True
+    on_stop_signals(on_stop)
+    app = create_app(backend, access, redactor, [arguments.host, *arguments.allow_host])
+    async with serving(app, listener):
+        try:
+            await reactor.run(stop, on_start)
+        finally:
+            await backend.close()
 
 
-def _announce(started: Started, home: Home, web: str, as_json: bool) -> None:
+def _announce(started: Started, home: Home, web: str, link: str, as_json: bool) -> None:
     if as_json:
         places = {"home": str(home.path), "store": str(started.store_file), "web": web}
         log = {"nats": started.endpoint.shown, "server_version": started.server_version}
-        print_json(places | log | {"space": started.space, "open": started.open})
+        print_json(places | log | {"dashboard": link, "space": started.space, "open": started.open})
         return
     server = f"nats-server {started.server_version}, space {started.space}"
-    say(("home  ", "dim"), str(home.path))
-    say(("log   ", "dim"), f"{started.endpoint.shown} ({server})")
-    say(("web   ", "dim"), f"{web}/healthz")
+    once = (
+        "" if is_terminal(sys.stdout) else f" (logs in once, within {TICKET_SECONDS // 60} minutes)"
+    )
+    say(("home       ", "dim"), str(home.path))
+    say(("log        ", "dim"), f"{started.endpoint.shown} ({server})")
+    say(("dashboard  ", "dim"), (link, "cyan"), (once, "dim"))
     owed = counted(started.open, "open obligation")
     say(("The reactor is ready", "green"), f", with {owed}. Ctrl-C stops it.")

@@ -1,0 +1,91 @@
+"""What every request must pass, and the headers that every response carries."""
+
+import re
+from collections.abc import Iterable
+
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from adapters.web.access import Access
+from adapters.web.responses import failure
+
+LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+PROBES = ("/healthz", "/readyz")
+_HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d{1,5})?", re.ASCII)
+_HEADERS = {
+    "content-security-policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+    "cache-control": "no-store",
+}
+
+
+def host_name(host: str) -> str | None:
+    """The name in a Host header, without its port."""
+    found = _HOST.fullmatch(host.lower())
+    return found[1] or found[2] if found else None
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    too_large = HTTPException(413, f"The body is over {limit:,} bytes. Send less at a time.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limit:
+            raise too_large
+    return bytes(body)
+
+
+class Guard:
+    """Passes a request on to `app`, or to `sign_in` if it is a browser's and has no login yet."""
+
+    def __init__(
+        self, app: ASGIApp, sign_in: ASGIApp, access: Access, names: Iterable[str]
+    ) -> None:
+        self._app, self._sign_in, self._access = app, sign_in, access
+        self._names = {*LOOPBACK_NAMES, *(name.lower() for name in names)}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        await self._choose(HTTPConnection(scope))(scope, receive, send_guarded)
+
+    def _choose(self, request: HTTPConnection) -> ASGIApp:
+        headers, path = request.headers, request.scope["path"]
+        host, origin = headers.get("host", "").lower(), headers.get("origin")
+        if host_name(host) not in self._names:
+            return failure(
+                403, "This Host is refused. Allow its name: reactor up --allow-host NAME"
+            )
+        # With the port, since a page on another port of this machine is another's page.
+        if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
+            return failure(403, "This Origin is refused. Only the dashboard's own pages may call.")
+        if path in PROBES:
+            return self._app
+        if path == "/login" or (path == "/" and "token" in request.query_params):
+            return self._sign_in
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer" and self._access.is_token(given.strip()):
+            return self._app
+        if self._access.is_cookie(request.cookies.get(self._access.cookie_name, "")):
+            if origin is None and request.scope["method"] not in ("GET", "HEAD"):
+                return failure(403, "A write by cookie needs an Origin. Send the bearer token.")
+            return self._app
+        if "text/html" in headers.get("accept", "") and not path.startswith(("/api/", "/metrics")):
+            return self._sign_in
+        return failure(
+            401,
+            "Send the token in REACTOR_HOME/token as the header `Authorization: Bearer TOKEN`.",
+            {"www-authenticate": "Bearer"},
+        )

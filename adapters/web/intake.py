@@ -1,0 +1,90 @@
+"""A posted body of signals: one object, an array, or JSON Lines."""
+
+import asyncio
+from collections.abc import Sequence
+
+import msgspec
+from starlette.exceptions import HTTPException
+
+from reactor.client.client import Client
+from reactor.client.operator import Import
+from reactor.redaction import Redactor
+from signalstream.errors import BadInput
+from signalstream.signal import Signal
+from signalstream.wire import Raw, read_signal, write_entry
+
+MAX_BODY_BYTES = 4 << 20
+MAX_ENTRIES = 10_000
+_UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
+
+
+class BadEntry(msgspec.Struct):
+    entry: int
+    """Its line, or its place in the array, from 1."""
+    reason: str
+
+
+class Receipt(msgspec.Struct):
+    accepted: int
+    rejected: list[BadEntry]
+
+
+async def take_in(client: Client, body: bytes, redactor: Redactor) -> Receipt:
+    """Returns once JetStream has acknowledged the good entries."""
+    signals, bad = await asyncio.to_thread(_read, body, redactor)
+    sending = Import(client)
+    await sending.send(list(signals.values()))
+    # Only the fold sees an `id_conflict`, and the log's message may hold others' entries too.
+    if reasons := {rejection.text: rejection.reason for rejection in await sending.rejections()}:
+        longest = max(map(len, reasons))
+        for number, signal in list(signals.items()):
+            if reason := reasons.get(write_entry(signal).decode()[:longest]):
+                bad.append(BadEntry(number, reason))
+                del signals[number]
+    return Receipt(len(signals), sorted(bad, key=lambda entry: entry.entry))
+
+
+def _read(body: bytes, redactor: Redactor) -> tuple[dict[int, Signal], list[BadEntry]]:
+    entries = _split(body.removeprefix(b"\xef\xbb\xbf"))
+    if len(entries) > MAX_ENTRIES:
+        raise HTTPException(
+            413, f"The body has over {MAX_ENTRIES:,} entries. Send fewer at a time."
+        )
+    signals, bad = {}, []
+    for number, raw in enumerate(entries, start=1):
+        if isinstance(raw, bytes) and not raw.strip():
+            continue
+        try:
+            # Masked as `reactor emit` masks it: the same id with another text would conflict.
+            signal = redactor.signal(read_signal(raw))
+            write_entry(signal)
+            signals[number] = signal
+        except BadInput as error:
+            bad.append(BadEntry(number, str(error)))
+    return signals, bad
+
+
+def _split(body: bytes) -> Sequence[Raw]:
+    whole, lines = body.strip(), body.rstrip().split(b"\n", MAX_ENTRIES)
+    if not whole:
+        raise BadInput("The body is empty. Send one JSON object, an array of them, or JSON Lines.")
+    try:
+        if whole.startswith(b"["):
+            return msgspec.json.decode(whole, type=list[msgspec.Raw])
+        return [msgspec.json.decode(whole, type=msgspec.Raw)]
+    except _UNREADABLE as error:
+        first = whole.partition(b"\n")[0].strip()
+        # In a broken document, a line that happens to be whole is no entry of its own.
+        if first == b"{" or (first.startswith(b"[") and not _is_json(first)):
+            raise BadInput(
+                f"{error}. Nothing was taken; mend the body and send it again."
+            ) from None
+    return lines
+
+
+def _is_json(text: bytes) -> bool:
+    try:
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except _UNREADABLE:
+        return False
+    return True
