@@ -63,7 +63,7 @@ class InteractionLock:
                 return
             if age is None and os.path.lexists(self.path):
                 raise OSError("something that is not a plain file has that name")
-            with open(os.open(self.path, _OPEN_FLAGS, 0o666), "r+b") as file:
+            with os.fdopen(os.open(self.path, _OPEN_FLAGS, 0o666), "r+b") as file:
                 is_live = age is not None and abs(age) < EXPIRY_SECONDS
                 content = file.read(_MAX_BYTES) if is_live else b""
                 holders = _holders(content, os.fstat(file.fileno()).st_mtime if is_live else 0, now)

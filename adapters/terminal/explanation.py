@@ -69,11 +69,11 @@ def _print_step(step: Step, before: Step | None) -> None:
     )
     paragraph(step.says, lead=_INDENT)
     is_new_entry = before is None or before.entry != step.entry
-    for label, value in _details(step, is_new_entry):
+    for label, value in step_details(step, is_new_entry):
         _print_detail(_INDENT, label, value)
 
 
-def _details(step: Step, is_new_entry: bool) -> Iterator[Detail]:
+def step_details(step: Step, is_new_entry: bool) -> Iterator[Detail]:
     entry = step.entry or {}
     if is_new_entry and "type" not in entry and entry:
         route = "".join(f" {key} {_shown(entry[key])}" for key in ("from", "to") if key in entry)
