@@ -30,6 +30,7 @@ COMMANDS = {
         "follow": ("follow", "Publish signals as a file, a folder or OpenClaw gains them"),
     },
     "Look": {
+        "tui": ("tui", "Watch queues, debts and signals live, and take an agent over"),
         "queue": ("queue", "List what is owed"),
         "explain": ("explain", "Show an obligation's history, and what would close it"),
         "readback": ("readback", "Report on files or the live log, changing nothing"),

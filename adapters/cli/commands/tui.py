@@ -1,0 +1,51 @@
+"""`reactor tui`."""
+
+import asyncio
+import logging
+import signal
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import structlog
+
+from adapters.cli.connection import connected
+from adapters.cli.options import add_common, os_user
+from adapters.terminal.output import is_terminal
+from reactor.home import Home
+from reactor.policy.file import load_policy_file
+from signalstream.errors import BadInput
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    parser.epilog = "Press ? for the keys, and q to quit."
+    parser.add_argument(
+        "--policy", type=Path, metavar="FILE", help="where to find workspaces and checks"
+    )
+    add_common(parser)
+
+
+def run(arguments: Namespace) -> int:
+    if arguments.json or not (is_terminal(sys.stdin) and is_terminal(sys.stdout)):
+        raise BadInput(
+            "`reactor tui` needs a terminal, and has no JSON. "
+            "In a script, use `reactor queue --json` or `reactor health --json`."
+        )
+    # A log line would tear the screen, which says for itself when the reactor is gone.
+    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
+    logging.basicConfig(handlers=[logging.NullHandler()], force=True)
+    return asyncio.run(_show(arguments))
+
+
+async def _show(arguments: Namespace) -> int:
+    path = arguments.policy or Home().policy_file
+    policy = load_policy_file(path, required=bool(arguments.policy))
+    async with connected(arguments) as client:
+        from adapters.tui.app import ReactorApp
+
+        app = ReactorApp(client, policy, os_user())
+        if sys.platform != "win32":
+            for number in (signal.SIGTERM, signal.SIGHUP):
+                asyncio.get_running_loop().add_signal_handler(number, app.exit)
+        await app.run_async()
+    return app.return_code or 0

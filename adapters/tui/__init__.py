@@ -1,0 +1,1 @@
+"""`reactor tui`: the queues, debts and signals, live in a terminal."""

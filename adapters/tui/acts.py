@@ -1,0 +1,98 @@
+"""What a person can do, each as a form that says what it does and asks for what it needs."""
+
+from collections.abc import Awaitable, Callable
+
+from adapters.terminal.obligations import standing
+from adapters.terminal.output import one_line
+from adapters.terminal.words import short
+from adapters.tui.dialogs import Form
+from adapters.tui.takeover import TakeOver
+from reactor.client.client import Client
+from reactor.explain import demands
+from reactor.obligation import FINAL, WORK, Obligation
+from signalstream.entries import ActionName
+from signalstream.errors import ReactorError
+
+ACTIONS: dict[ActionName, tuple[str, str]] = {
+    "requeue": ("Put it back in its queue, with fresh attempts", "Requeued"),
+    "block": ("Hold it until it is requeued", "Blocked"),
+    "delegate": ("Pass it to another agent", "Delegated"),
+    "suppress": ("End it unmet", "Suppressed"),
+    "accept": ("Overrule the refusal of its reply; graded as attested", "Accepted"),
+    "reopen": ("Open the work again", "Reopened"),
+}
+
+
+def choices(obligation: Obligation, takeover: TakeOver | None) -> dict[str, str]:
+    """Only what the obligation's state allows. The fold still has the last word."""
+    if obligation.state in FINAL:
+        return {"reopen": ACTIONS["reopen"][0]} if obligation.kind in WORK else {}
+    offered = {}
+    if takeover and takeover.agent == obligation.agent:
+        is_mine, contract = takeover.work.holds(obligation.id), obligation.contract
+        on_disk = contract is not None and contract.needs_workspace
+        if obligation.state == "queued" and not is_mine:
+            offered["claim"] = "Begin an attempt; from then on your edits count"
+        if is_mine or (obligation.state == "queued" and not on_disk):
+            offered["answer"] = "Reply in the agent's place, and have that validated"
+    left_out = {"reopen"}
+    if not (obligation.verdict and (obligation.answer or "").strip()):
+        left_out.add("accept")
+    if obligation.state == "delegated":
+        left_out.add("delegate")
+    return offered | {name: does for name, (does, _) in ACTIONS.items() if name not in left_out}
+
+
+def title(obligation: Obligation) -> str:
+    return f"{short(obligation.id)} of {obligation.agent[:30]}: {standing(obligation)}"
+
+
+def action_form(client: Client, action: ActionName, obligation: Obligation, by: str | None) -> Form:
+    does, done = ACTIONS[action]
+
+    async def submit(*values: str) -> str:
+        to = values[0] if action == "delegate" else None
+        opened = await client.act(action, obligation.id, reason=values[-1], to=to, by=by)
+        more = "" if opened == obligation.id else f", which opened {short(opened)}"
+        return f"{done} {short(obligation.id)}{more}."
+
+    fields = {"To agent": "", "Reason": ""} if action == "delegate" else {"Reason": ""}
+    about = f"{_request(obligation)}{does}. The reason goes on record."
+    return Form(f"{action.capitalize()} {short(obligation.id)}", about, fields, submit)
+
+
+def answer_form(takeover: TakeOver, obligation: Obligation) -> Form:
+    async def submit(reply: str) -> str:
+        ended = await takeover.answer(obligation.id, reply)
+        verdict, said = ended.verdict, f"{short(obligation.id)} is {standing(ended.obligation)}."
+        if verdict and verdict.outcome != "accepted":
+            why = f"{verdict.error or verdict.outcome}: {(verdict.detail or '')[:400]}"
+            if ended.can_mend:
+                raise ReactorError(f"Rejected as {why}")
+            return f"{said} {why}"
+        return said
+
+    about = _request(obligation) + " ".join(demands(obligation.contract))[:400]
+    return Form(f"Answer {short(obligation.id)}", about, {"Reply": ""}, submit)
+
+
+def pause_form(client: Client, agent: str, by: str | None) -> Form:
+    async def submit(reason: str) -> str:
+        await client.pause(agent, reason=reason, by=by)
+        return f"{agent} is paused. Press p on it again to resume."
+
+    about = "It claims nothing, on any host, until it is resumed. Attempts under way go on."
+    return Form(f"Pause {agent}", about, {"Reason": ""}, submit)
+
+
+def takeover_form(agent: str, folder: str, begin: Callable[[str], Awaitable[str]]) -> Form:
+    about = (
+        "While you hold the interaction lock in its workspace, its duty loop claims nothing. "
+        "An attempt that is under way goes on to its end."
+    )
+    return Form(f"Take over {agent}", about, {"Workspace": folder}, begin)
+
+
+def _request(obligation: Obligation) -> str:
+    text = one_line((obligation.text or "")[:1000])
+    return f"“{text[:200]}{'…' if text[200:] else ''}”\n\n" if text else ""

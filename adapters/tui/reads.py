@@ -1,0 +1,70 @@
+"""What the screens ask of the reactor: never more than a page."""
+
+from datetime import datetime
+from importlib.resources import files
+from string import Template
+from typing import TypeVar
+
+import msgspec
+
+from reactor.client.client import Client
+from reactor.obligation import Kind, State
+
+T = TypeVar("T")
+
+PAGE_SIZE = 100
+
+
+class Owed(msgspec.Struct):
+    id: str
+    agent: str
+    kind: Kind
+    state: State
+    reason: str | None
+    claimable: bool
+    opened_at: datetime
+    text: str | None
+
+
+class Heard(msgspec.Struct):
+    number: int
+    logged_at: datetime
+    kind: str
+    sender: str | None
+    recipients: list[str]
+    thread: str
+    message: str | None
+    id: str | None
+    text: str | None
+
+
+async def queue_page(client: Client, agent: str, page: int) -> list[Owed]:
+    return await _ask(client, "queue", Owed, agent=agent, size=PAGE_SIZE, skip=page * PAGE_SIZE)
+
+
+async def debts_page(client: Client, page: int) -> list[Owed]:
+    return await _ask(client, "debts", Owed, size=PAGE_SIZE, skip=page * PAGE_SIZE)
+
+
+async def newest_signals(client: Client) -> list[Heard]:
+    (found,) = await _ask(client, "signal_floor", dict[str, int], size=PAGE_SIZE)
+    return await _ask(client, "signals", Heard, floor=found["floor"], size=PAGE_SIZE)
+
+
+async def concerned(client: Client, signal: Heard) -> str | None:
+    message = signal.message or (signal.id if signal.kind == "received" else None)
+    found = await _ask(client, "concerned", dict[str, str], thread=signal.thread, message=message)
+    return found[0]["id"] if found else None
+
+
+async def _ask(client: Client, name: str, row: type[T], **values: str | int | None) -> list[T]:
+    text = files(__package__).joinpath("sql", f"{name}.sql").read_text(encoding="utf-8")
+    query = Template(text).substitute({key: _literal(value) for key, value in values.items()})
+    return [msgspec.convert(found, row) for found in await client.sql(query)]
+
+
+def _literal(value: str | int | None) -> str:
+    """Text goes as hex, so that no name can be read as SQL."""
+    if isinstance(value, str):
+        return f"decode(unhex('{value.encode().hex()}'))"
+    return "NULL" if value is None else str(value)

@@ -1,0 +1,89 @@
+"""What each list shows. Every cell is a rich Text, so nobody's words are read as markup."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from adapters.terminal.obligations import STATE_STYLES
+from adapters.terminal.output import one_line
+from adapters.terminal.words import age, short
+from adapters.tui.reads import Heard, Owed
+from reactor.health import Health
+
+Rows = dict[str, list[Text]]
+Columns = dict[str, int]
+"""The widest that each may be on 80 columns. The last takes the room that is left."""
+
+AGENTS: Columns = {"AGENT": 18, "OPEN": 9, "DEBTS": 9, "BLOCKED": 9, "OLDEST": 6, "DUTY LOOP": 0}
+QUEUE: Columns = {"ID": 8, "KIND": 14, "STATE": 9, "AGE": 5, "WHY": 18, "TEXT": 0}
+DEBTS: Columns = {"ID": 8, "AGENT": 12, "STATE": 9, "AGE": 5, "WHY": 18, "TEXT": 0}
+SIGNALS: Columns = {"UTC": 8, "KIND": 22, "FROM": 12, "TO": 12, "TEXT": 0}
+
+_TROUBLE = {"stale", "semantic_debt", "delivery_failed", "semantic_debt_reopened"}
+
+
+def cell(text: str | None, style: str = "") -> Text:
+    return Text(one_line((text or "")[:400]), style, no_wrap=True, overflow="ellipsis", end="")
+
+
+def agent_rows(health: Health, configured: Sequence[str]) -> Rows:
+    """By name, so that a row stays where it is while its numbers change."""
+    queues = {queue.agent: queue for queue in health.queues}
+    rows = {}
+    for agent in sorted({*queues, *health.paused, *configured, *(x.agent for x in health.loops)}):
+        queue = queues.get(agent)
+        rows[agent] = [
+            cell(agent, "bold"),
+            _count(queue.open if queue else 0, ""),
+            _count(queue.debts if queue else 0, "yellow"),
+            _count(queue.blocked if queue else 0, "red"),
+            cell(age(queue.oldest_opened_at) if queue else ""),
+            _duty(health, agent, bool(queue and queue.ready)),
+        ]
+    return rows
+
+
+def owed_rows(page: Sequence[Owed], *, with_agent: bool) -> Rows:
+    rows = {}
+    for owed in page:
+        is_watched = owed.state == "queued" and not owed.claimable
+        kind = cell(owed.kind, "" if owed.kind == "request" else "yellow")
+        rows[owed.id] = [
+            cell(short(owed.id)),
+            cell(owed.agent, "bold") if with_agent else kind,
+            cell(owed.state, STATE_STYLES[owed.state]),
+            cell(age(owed.opened_at)),
+            cell(", ".join(filter(None, [owed.reason, "watched" if is_watched else None]))),
+            cell(owed.text),
+        ]
+    return rows
+
+
+def signal_rows(signals: Sequence[Heard]) -> Rows:
+    return {
+        str(signal.number): [
+            cell(f"{signal.logged_at:%H:%M:%S}", "dim"),
+            cell(signal.kind, "yellow" if signal.kind in _TROUBLE else ""),
+            cell(signal.sender, "bold"),
+            cell(", ".join(signal.recipients), "bold"),
+            cell(signal.text),
+        ]
+        for signal in signals
+    }
+
+
+def _count(number: int, style: str) -> Text:
+    return cell(f"{number:,}", style if number else "dim")
+
+
+def _duty(health: Health, agent: str, has_ready_work: bool) -> Text:
+    loops = [loop for loop in health.loops if loop.agent == agent]
+    live = [loop for loop in loops if loop.state != "gone"]
+    if agent in health.paused:
+        return cell(f"paused: {health.paused[agent]}", "yellow")
+    if not live:
+        return cell("gone" if loops else "none", "red" if loops or has_ready_work else "dim")
+    if all(loop.state == "paused" for loop in live):
+        return cell(f"paused: {live[0].reason}", "yellow")
+    working = sum(loop.working for loop in live)
+    return cell(f"working on {working:,}", "cyan") if working else cell("idle", "green")

@@ -1,0 +1,60 @@
+"""A person in an agent's place: the interaction lock, and the attempts that they make."""
+
+import shlex
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from adapters.terminal.words import counted
+from duty_loop.driven import Ended
+from duty_loop.held import HeldWork
+from duty_loop.interaction_lock import Holder
+from omega.second_opinion import SecondJudge
+from reactor.client.client import Client
+from reactor.health import Health
+from reactor.policy.file import AgentSetup
+from reactor.tasks import Tasks
+from signalstream.errors import BadInput
+
+
+class TakeOver:
+    def __init__(
+        self, client: Client, agent: str, setup: AgentSetup, folder: str, judge: SecondJudge | None
+    ) -> None:
+        try:
+            self.workspace = Path(folder).expanduser().absolute()
+            is_folder = self.workspace.is_dir()
+        except (OSError, RuntimeError):
+            is_folder = False
+        if not is_folder:
+            raise BadInput(f"{folder} is not a folder. Name the one that its duty loop works in.")
+        self.agent, self._judge = agent, judge
+        self._holder, self._stack, self._tasks = Holder(self.workspace), AsyncExitStack(), Tasks()
+        self.work = HeldWork(client, agent, replace(setup, workspace=self.workspace), self._tasks)
+
+    async def begin(self) -> None:
+        self._stack.enter_context(self._holder)
+        await self._stack.enter_async_context(self._tasks)
+        self._stack.push_async_callback(self.work.hand_back)
+
+    async def end(self) -> None:
+        """Hands back what was claimed, and then lets the duty loop go on."""
+        await self._stack.aclose()
+
+    async def answer(self, obligation_id: str, reply: str) -> Ended:
+        await self.work.claim(obligation_id)
+        return await self.work.answer(obligation_id, reply, self._judge)
+
+    def standing(self, health: Health | None) -> tuple[str, bool]:
+        """Where the take-over stands, and whether the person has the agent to themselves."""
+        if self._holder.problem:
+            return self._holder.problem, False
+        if health is None:
+            return "The lock is held. Whether an attempt is under way is not known.", False
+        loops = [x for x in health.loops if x.agent == self.agent and x.state != "gone"]
+        if working := sum(loop.working for loop in loops):
+            return f"Still under way: {counted(working, 'attempt')}. Wait before you edit.", False
+        if any(loop.state != "paused" for loop in loops):
+            return "A duty loop has not stopped. If it works in another folder, p pauses it.", False
+        where = shlex.quote(str(self.workspace))
+        return f"{'Its duty loop waits' if loops else 'No duty loop runs'}. Locked: {where}", True
