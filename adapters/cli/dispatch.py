@@ -48,6 +48,8 @@ COMMANDS = {
         "resume": ("pause", "Let a paused agent claim again"),
     },
     "Maintain": {
+        "init": ("init", "Write a commented reactor.toml"),
+        "doctor": ("doctor", "Check the set-up, and say how to mend it"),
         "service": ("service", "Keep the reactor, a duty loop or a follower running"),
         "policy": ("policy", "Show the policy in force, or log a new one"),
         "export": ("export", "Write the signals of the live log or of files, and nothing else"),

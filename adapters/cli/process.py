@@ -29,9 +29,19 @@ def start_logs_if_used() -> None:
         start_logs()
 
 
-def on_stop_signals(stop: Callable[[], object]) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop)
+def on_stop_signals(stop: Callable[[], object], *, hang_up: bool = False) -> None:
+    loop = asyncio.get_running_loop()
+
+    def pass_on(*_: object) -> None:
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(stop)
+
+    for name in ("SIGINT", "SIGTERM", "SIGBREAK", *["SIGHUP"] * hang_up):
+        if number := getattr(signal, name, None):
+            try:
+                loop.add_signal_handler(number, stop)
+            except NotImplementedError:  # Windows.
+                signal.signal(number, pass_on)
 
 
 def relax_garbage_collector() -> None:

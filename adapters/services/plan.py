@@ -67,7 +67,9 @@ def needed_variables(command: str, given: Namespace, home: Home) -> list[str]:
             Command(program, workspace)
         elif setup.models or setup.openclaw:
             names += [model.key_env for model in setup.models]
-            names += [setup.openclaw.token_env] if setup.openclaw else []
+            token = setup.openclaw.token_env if setup.openclaw else None
+            # A gateway may need no token, so the default variable may be unset.
+            names += [token] if token != TOKEN_ENV or token in os.environ else []
         else:
             raise BadInput(
                 "No command was given. Add `-- COMMAND`, or set `runner`, `primary` or `openclaw` "

@@ -36,22 +36,33 @@ def find_server(notify: Callable[[str], None]) -> Path:
 
     `notify` is told of each step of a download, and is not called when none is needed.
     """
+    if found := installed_server():
+        return found
+    if not is_fetchable():
+        raise ReactorError(f"nats-server is not on PATH or in {_SYSTEM_FOLDER}. {install_remedy()}")
+    try:
+        fetch_package(_cached(), notify)
+    except (ReactorError, OSError) as error:
+        raise ReactorError(
+            f"nats-server is not installed, and fetching it failed: {error}\n{install_remedy()}"
+        ) from error
+    return _cached()
+
+
+def installed_server() -> Path | None:
+    """What `find_server` finds without a download."""
     found = shutil.which("nats-server") or shutil.which("nats-server", path=_SYSTEM_FOLDER)
     if found:
         return Path(found).absolute()
-    cached = platformdirs.user_cache_path("signal-reactor").absolute() / "nats-server"
-    if os.access(cached, os.X_OK):
-        return cached
-    systems = _system_names()
-    if not {"debian", "ubuntu"}.intersection(systems):
-        raise ReactorError(f"nats-server is not on PATH or in {_SYSTEM_FOLDER}. {_remedy(systems)}")
-    try:
-        fetch_package(cached, notify)
-    except (ReactorError, OSError) as error:
-        raise ReactorError(
-            f"nats-server is not installed, and fetching it failed: {error}\n{_remedy(systems)}"
-        ) from error
-    return cached
+    return _cached() if os.access(_cached(), os.X_OK) else None
+
+
+def is_fetchable() -> bool:
+    return bool({"debian", "ubuntu"}.intersection(_system_names()))
+
+
+def _cached() -> Path:
+    return platformdirs.user_cache_path("signal-reactor").absolute() / "nats-server"
 
 
 def read_version(binary: Path) -> tuple[int, ...]:
@@ -87,8 +98,8 @@ def _system_names() -> list[str]:
     return [release["ID"], *release.get("ID_LIKE", "").split()]
 
 
-def _remedy(systems: list[str]) -> str:
-    known = (_INSTALL_COMMANDS[name] for name in systems if name in _INSTALL_COMMANDS)
+def install_remedy() -> str:
+    known = (_INSTALL_COMMANDS[name] for name in _system_names() if name in _INSTALL_COMMANDS)
     return (
         f"Install it with `{next(known, _INSTALL_ANYWHERE)}`, put one from {_RELEASES} on PATH, "
         "or use a running server with `--nats URL`."

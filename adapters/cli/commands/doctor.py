@@ -1,0 +1,37 @@
+"""`reactor doctor`."""
+
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from pathlib import Path
+
+from adapters.cli.options import add_common
+from adapters.doctor.examine import examine
+from adapters.terminal.output import Style, one_line, paragraph, print_json, say
+from adapters.terminal.words import counted
+from reactor.home import Home
+
+_STYLES: dict[str, Style] = {"ok": "green", "warning": "yellow", "fault": "red"}
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    parser.epilog = "It changes nothing, and runs no agent or check. Exits 1 on a fault."
+    parser.add_argument(
+        "--policy", type=Path, metavar="FILE", help="default: reactor.toml in the home"
+    )
+    add_common(parser)
+
+
+def run(arguments: Namespace) -> int:
+    findings = examine(Home(), arguments.policy, arguments.nats, arguments.space)
+    counts = Counter(finding.status for finding in findings)
+    if arguments.json:
+        print_json({"status": "fault" if counts["fault"] else "ok", "findings": findings})
+    else:
+        room = max(len(one_line(finding.check)) for finding in findings)
+        for finding in findings:
+            status = (f"{finding.status:9}", _STYLES[finding.status])
+            say(status, (f"{one_line(finding.check):{room + 2}}", "bold"), one_line(finding.detail))
+            if finding.remedy:
+                paragraph(one_line(finding.remedy), lead=f"{'':{room + 11}}→ ")
+        say(f"\n{counted(counts['fault'], 'fault')}, {counted(counts['warning'], 'warning')}.")
+    return int(counts["fault"] > 0)

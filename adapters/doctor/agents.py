@@ -1,0 +1,102 @@
+"""What each agent needs on this machine: a runner, a workspace, its checks and its keys."""
+
+import os
+import shlex
+import shutil
+import socket
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from adapters.doctor.finding import Finding
+from omega.checks import Check
+from reactor.policy.file import AgentSetup
+from reactor.policy.models import ModelSetup
+from reactor.policy.openclaw import TOKEN_ENV
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class Surroundings:
+    """Where a command starts: this shell, or the folder and variables saved for its service."""
+
+    def __init__(self, folder: Path, variables: Mapping[str, str], service: str = "") -> None:
+        self.folder, self.variables = folder, variables
+        self.afterwards = f" Then install the service {service} again." if service else ""
+
+    def finds(self, program: str, *folders: Path) -> bool:
+        if os.sep in program or "/" in program:
+            return any(shutil.which(folder / program) for folder in folders)
+        return bool(shutil.which(program, path=self.variables.get("PATH", os.defpath)))
+
+
+def check_agent(agent: str, setup: AgentSetup, place: Surroundings) -> Iterator[Finding]:
+    check = f"agent {agent}"
+    workspace = place.folder / (setup.workspace or "")
+    findings = []
+    if not workspace.is_dir():
+        remedy = f"Mend `workspace`, or create it: mkdir -p {shlex.quote(str(workspace))}"
+        findings += [Finding(check, "fault", f"Its workspace {workspace} is no folder.", remedy)]
+    elif setup.workspace and not os.access(workspace, os.R_OK | os.W_OK | os.X_OK):
+        detail = f"You cannot write to its workspace {workspace}."
+        findings += [Finding(check, "warning", detail, "Grant that, if it is to change files.")]
+    if setup.runner and not place.finds(setup.runner[0], place.folder, workspace):
+        findings += [_no_program(check, "Its runner", setup.runner[0], place)]
+    for model in setup.models:
+        findings += check_model(check, model, place)
+    if gateway := setup.openclaw:
+        # A gateway may need no token, so the default variable may be unset.
+        findings += _key(check, gateway.token_env, place, needed=gateway.token_env != TOKEN_ENV)
+        findings += _listener(check, gateway.url, "Start the OpenClaw gateway, or mend `url`.")
+    findings += check_commands(check, setup.checks, workspace, place)
+    yield from findings or [Finding(check, "ok", _described(setup))]
+
+
+def check_commands(
+    check: str, checks: Mapping[str, Check], workspace: Path | None, place: Surroundings
+) -> Iterator[Finding]:
+    """With no workspace, a program that is named by a relative path cannot be sought."""
+    for name, (program, *_) in ((name, given.command) for name, given in checks.items()):
+        is_unknown = workspace is None and "/" in program and not Path(program).is_absolute()
+        if not is_unknown and not place.finds(program, workspace or place.folder):
+            yield _no_program(check, f"The check {name}", program, place)
+
+
+def check_model(check: str, model: ModelSetup, place: Surroundings) -> Iterator[Finding]:
+    if model.key_env:
+        yield from _key(check, model.key_env, place, needed=True)
+    yield from _listener(check, model.url, f"Start that server, or mend `url` in [{model.table}].")
+
+
+def _no_program(check: str, user: str, program: str, place: Surroundings) -> Finding:
+    detail = f"{user} needs {program!r}, which is missing or not executable."
+    return Finding(check, "fault", detail, f"Install it, or give its full path.{place.afterwards}")
+
+
+def _key(check: str, name: str, place: Surroundings, *, needed: bool) -> Iterator[Finding]:
+    value, remedy = place.variables.get(name, "").strip(), f"Export the key as {name}."
+    if not value:
+        status = "fault" if needed else "warning"
+        yield Finding(check, status, f"{name} is not set.", remedy + place.afterwards)
+    elif needed and not all("!" <= character <= "~" for character in value):
+        detail = f"{name} holds a space or a character that no key has."
+        yield Finding(check, "fault", detail, remedy + place.afterwards)
+
+
+def _listener(check: str, url: str, remedy: str) -> Iterator[Finding]:
+    """Only on this machine: a remote server may be reachable through a proxy alone."""
+    try:
+        address = urlsplit(url)
+        if address.hostname in _LOOPBACK:
+            port = address.port or (443 if address.scheme in ("https", "wss") else 80)
+            socket.create_connection((address.hostname, port), timeout=2).close()
+    except (OSError, ValueError):
+        yield Finding(check, "fault", f"Nothing listens at {url}.", remedy)
+
+
+def _described(setup: AgentSetup) -> str:
+    if setup.runner:
+        return f"It runs {setup.runner[0]}."
+    if setup.models:
+        return f"It runs the model {setup.models[0].model}."
+    return "It runs in OpenClaw." if setup.openclaw else "It has no runner here; give it a command."

@@ -1,0 +1,116 @@
+"""Runs every check. One that cannot finish is a fault, and the rest still run."""
+
+import os
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from adapters.cli.dispatch import parse_command
+from adapters.cli.process import run_async
+from adapters.doctor.agents import Surroundings, check_agent, check_commands, check_model
+from adapters.doctor.files import check_disk, check_home
+from adapters.doctor.finding import Finding, failed
+from adapters.doctor.running import Answers, ask, check_reactor, check_server, check_store
+from adapters.services.managers import MANAGERS
+from adapters.services.service import Service, installed_names, load_service
+from reactor.home import Home
+from reactor.policy.file import PolicyFile, load_policy_file
+from signalstream.errors import ReactorError
+
+
+def examine(home: Home, policy: Path | None, nats: str | None, space: str | None) -> list[Finding]:
+    answers = run_async(ask(nats, space))
+    services: list[Service] = []
+    findings = [
+        *_guarded("home", lambda: check_home(home)),
+        *_guarded("disk", lambda: check_disk(home)),
+        *_guarded("server", lambda: check_server(home, nats, answers)),
+        *_guarded("reactor", lambda: check_reactor(home, answers)),
+        *_guarded("store", lambda: run_async(check_store(home, space))),
+    ]
+    for name in installed_names(home.path):
+        findings += _guarded(f"service {name}", partial(_check_service, home, name, services))
+    findings += _guarded("policy", lambda: _check_policy(home, policy, answers, services))
+    return list(dict.fromkeys(findings))
+
+
+def _guarded(check: str, run: Callable[[], Iterable[Finding]]) -> Iterator[Finding]:
+    try:
+        yield from run()
+    except (ReactorError, OSError) as error:
+        yield failed(check, error)
+
+
+def _check_service(home: Home, name: str, services: list[Service]) -> Iterator[Finding]:
+    service, check = load_service(home.path, name), f"service {name}"
+    services.append(service)
+    yield from _guarded(check, lambda: _check_as_installed(home, service))
+    manager = MANAGERS[service.record.manager]
+    state = manager.status(service).state
+    if state == "running":
+        yield Finding(check, "ok", f"It is running under {service.record.manager}.")
+    elif state == "stopped":
+        yield Finding(check, "warning", "It is stopped.", f"reactor service start {name}")
+    elif state == "missing":
+        remedy = f"Install it again, or forget it: reactor service uninstall {name}"
+        yield Finding(check, "fault", f"{service.record.manager} does not know it.", remedy)
+    else:
+        yield Finding(check, "fault", "It keeps failing.", f"See why: reactor service logs {name}")
+
+
+def _check_as_installed(home: Home, service: Service) -> Iterator[Finding]:
+    """With the service's own arguments, folder and variables, which need not be this shell's."""
+    record, given = service.record, _arguments(service)
+    place = Surroundings(Path(record.folder), record.environment, service.name)
+    if not place.folder.is_dir():
+        detail = f"It starts in {place.folder}, which is gone."
+        yield Finding(f"service {service.name}", "fault", detail, "Install it again.")
+    if record.words[0] == "follow":
+        return
+    path = place.folder / (given.policy or home.policy_file)
+    file = load_policy_file(path, required=bool(given.policy))
+    yield from _check_judge(file, place)
+    if record.words[0] == "duty":
+        setup = file.setup(given.agent)
+        setup = replace(setup, workspace=given.workspace or setup.workspace)
+        if given.program:
+            setup = replace(setup, runner=given.program, models=(), openclaw=None)
+        yield from check_agent(given.agent, setup, place)
+
+
+def _check_policy(
+    home: Home, given: Path | None, answers: Answers, services: list[Service]
+) -> Iterator[Finding]:
+    path = given or home.policy_file
+    file = load_policy_file(path, required=bool(given))
+    if not path.exists():
+        yield Finding("policy", "ok", "There is no policy file. `reactor init` writes one.")
+    elif answers.policy and answers.policy != file.policy.as_tables():
+        detail = f"{path} differs from the policy in force."
+        yield Finding("policy", "warning", detail, "Log it with `reactor policy apply`.")
+    else:
+        yield Finding("policy", "ok", str(path))
+    shell = Surroundings(Path.cwd(), os.environ)
+    served = {_arguments(s).agent for s in services if s.record.words[0] == "duty"}
+    if not services:
+        yield from _check_judge(file, shell)
+    if not file.setups and not served:
+        yield from check_commands("checks", file.checks, None, shell)
+    for agent, setup in file.setups.items():
+        if not file.policy.knows(agent):
+            detail = "`agents` under [policy] leaves it out, so its requests go to ops."
+            yield Finding(f"agent {agent}", "warning", detail, "Add it to that list.")
+        if agent not in served:
+            yield from check_agent(agent, setup, shell)
+
+
+def _check_judge(file: PolicyFile, place: Surroundings) -> Iterator[Finding]:
+    if file.judge:
+        findings = list(check_model("judge", file.judge, place))
+        yield from findings or [Finding("judge", "ok", f"It is the model {file.judge.model}.")]
+
+
+def _arguments(service: Service) -> Namespace:
+    return parse_command(service.record.words[0], service.record.words[1:])[1]

@@ -1,0 +1,68 @@
+"""The home, who can read it, and the room on its disk."""
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from adapters.doctor.finding import Finding
+from reactor.home import Home
+
+_SECRETS = (
+    "token",
+    "endpoint.json",
+    "openclaw-device.key",
+    "nats/endpoint.json",
+    "nats/server.conf",
+    "services/*.json",
+)
+_FULL_BYTES = 100 << 20
+_LOW_BYTES = 1 << 30
+
+
+def check_home(home: Home) -> Iterator[Finding]:
+    folder = _nearest(home.path)
+    if not folder.is_dir() or not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+        detail = f"{folder} is not a folder that you can write to."
+        yield Finding("home", "fault", detail, "Set REACTOR_HOME to one, or run as its owner.")
+    elif folder != home.path:
+        yield Finding("home", "ok", f"{home.path} will be created at first use.")
+    else:
+        findings = list(_permissions(home))
+        yield from findings or [Finding("home", "ok", str(home.path))]
+
+
+def check_disk(home: Home) -> Iterator[Finding]:
+    free = shutil.disk_usage(_nearest(home.path)).free
+    detail = f"{free / 2**30:,.2f} GiB is free."
+    if free >= _LOW_BYTES:
+        yield Finding("disk", "ok", detail)
+    else:
+        remedy = "Make room: a full disk refuses every signal."
+        yield Finding("disk", "fault" if free < _FULL_BYTES else "warning", detail, remedy)
+
+
+def _permissions(home: Home) -> Iterator[Finding]:
+    if sys.platform != "win32":  # Its access lists do not show in a file's mode.
+        mode, mend = home.path.stat().st_mode, f"chmod 700 {shlex.quote(str(home.path))}"
+        if mode & 0o002:
+            yield Finding("home", "fault", f"Anyone can change what runs from {home.path}.", mend)
+        elif mode & 0o077:
+            yield Finding("home", "warning", f"Other users can look into {home.path}.", mend)
+        for path in (path for pattern in _SECRETS for path in sorted(home.path.glob(pattern))):
+            if path.stat().st_mode & 0o077:
+                detail = f"{path} holds a secret, and its mode lets other users in."
+                yield Finding("home", "fault", detail, f"chmod 600 {shlex.quote(str(path))}")
+    if locked := [p for p in sorted(home.path.iterdir()) if p.exists() and _is_foreign(p, home)]:
+        remedy = f'sudo chown -R "$USER" {shlex.quote(str(home.path))}'
+        yield Finding("home", "fault", f"You cannot write to {locked[0]}.", remedy)
+
+
+def _is_foreign(path: Path, home: Home) -> bool:
+    return path != home.policy_file and not os.access(path, os.R_OK | os.W_OK)
+
+
+def _nearest(path: Path) -> Path:
+    return next(p for p in (path, *path.parents) if os.path.lexists(p))

@@ -1,0 +1,21 @@
+"""The outcome of one check."""
+
+from typing import Literal
+
+import msgspec
+
+
+class Finding(msgspec.Struct, frozen=True):
+    check: str
+    status: Literal["ok", "warning", "fault"]
+    """A fault stops something from working, or exposes a secret."""
+    detail: str
+    remedy: str | None = None
+
+
+def failed(check: str, error: Exception) -> Finding:
+    """The project's errors give their cause, and then their remedy as the last sentence."""
+    cause, _, remedy = str(error).rpartition(". ")
+    if not cause:
+        return Finding(check, "fault", remedy, "Mend that, and run `reactor doctor` again.")
+    return Finding(check, "fault", f"{cause}.", remedy)
