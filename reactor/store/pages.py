@@ -4,7 +4,7 @@ Encoding them while they are fresh, and letting the objects go, keeps the fold's
 processor's cache. DuckDB also takes pages of this size three times faster than one large one.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import groupby
 from operator import attrgetter
@@ -48,10 +48,10 @@ class EntryPage:
     def __init__(self, rows: Sequence[Logged[Any]]) -> None:
         keys: list[int] = []
         # A message's entries share their lane and time, which are sent once for all of them.
-        self._messages: dict[int, tuple[str, datetime]] = {}
+        self.messages: dict[int, tuple[str, datetime]] = {}
         for sequence, group in groupby(rows, attrgetter("sequence")):
             same = list(group)
-            self._messages[sequence] = same[0].lane, same[0].logged_at
+            self.messages[sequence] = same[0].lane, same[0].logged_at
             keys += entry_keys(same[0].lane, map(attrgetter("entry.id"), same))
         self.keys = np.array(keys, np.uint64)
         self._columns = {
@@ -63,9 +63,6 @@ class EntryPage:
         }
 
     def statements(self) -> Iterator[Statement]:
-        lanes, times = zip(*self._messages.values(), strict=True)
-        columns = {"sequence": list(self._messages), "lane": lanes, "logged_at": times}
-        yield "append_messages", {name: json_array(values) for name, values in columns.items()}
         yield "append_entries", self._columns
 
     def find(self, keys: Sequence[int]) -> Iterator[Logged[Signal | Entry]]:
@@ -75,7 +72,7 @@ class EntryPage:
             )
             entries, results = (self._columns[c].split("\n") for c in ("entry", "result"))
             for i in indexes:
-                lane, logged_at = self._messages[sequences[i]]
+                lane, logged_at = self.messages[sequences[i]]
                 yield read_logged(numbers[i], sequences[i], lane, logged_at, entries[i], results[i])
 
 
@@ -103,6 +100,12 @@ class FinalPage:
     def _records(self, wanted: Any) -> list[Record]:
         lines = self._columns["record"].split("\n") if wanted.any() else []
         return [read_record(lines[index]) for index in np.flatnonzero(wanted).tolist()]
+
+
+def messages_statement(messages: Mapping[int, tuple[str, datetime]]) -> Statement:
+    lanes, times = zip(*messages.values(), strict=True)
+    columns = {"sequence": list(messages), "lane": lanes, "logged_at": times}
+    return "append_messages", {name: json_array(values) for name, values in columns.items()}
 
 
 def steps_statement(steps: Sequence[Step], first: int) -> Statement:

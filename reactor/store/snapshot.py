@@ -12,7 +12,15 @@ from reactor.obligation import FINAL
 from reactor.policy.terms import read_policy
 from reactor.store.database import Database, Statement
 from reactor.store.history import Page
-from reactor.store.pages import PAGE_ROWS, json_array, json_lines, read_record, steps_statement
+from reactor.store.pages import (
+    PAGE_ROWS,
+    EntryPage,
+    json_array,
+    json_lines,
+    messages_statement,
+    read_record,
+    steps_statement,
+)
 from signalstream.log import Position
 
 T = TypeVar("T")
@@ -79,6 +87,9 @@ class Commit:
         """Encodes the rest now: the fold goes on changing these objects while DuckDB writes."""
         changes, self._changes = self._changes, Changes()
         statements = self.statements
+        entries = (page for page in self.pages if isinstance(page, EntryPage))
+        if messages := {key: value for page in entries for key, value in page.messages.items()}:
+            statements.append(messages_statement(messages))
         if self._replaced:
             statements.append(("drop_open", {"number": json_array(self._replaced)}))
         for records in _in_pages(list(changes.obligations.values()), PAGE_ROWS):
