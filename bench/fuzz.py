@@ -103,7 +103,7 @@ async def store(log: list[Any]) -> None:
     """A store that is reopened twice must equal one that never was, and every view must read."""
     from reactor.service.reads import fingerprint
     from reactor.store.replica import Replica
-    from reactor.store.user_sql import run_query
+    from reactor.store.user_sql import table_as_json
 
     # The last part repeats the log, so each entry is compared with its own stored form.
     again = [_at(len(log) + number, message) for number, message in enumerate(log, start=1)]
@@ -115,8 +115,9 @@ async def store(log: list[Any]) -> None:
                 try:
                     replica.apply(part)
                     found = await fingerprint(replica)
-                    for (view,) in run_query(replica.database, "SHOW TABLES")[1]:
-                        run_query(replica.database, f"SELECT sum(hash(t)) FROM {view} AS t")
+                    for (view,) in replica.database.cursor().execute("SHOW TABLES").fetchall():
+                        query = f"SELECT sum(hash(t)) FROM {view} AS t"
+                        table_as_json(replica.database.cursor(), query, "{}")
                 finally:
                     await replica.close()
         prints.append(found)

@@ -16,6 +16,7 @@ class Subjects:
         self._prefix = f"reactor.{space}"
         self.watch = f"{self._prefix}.watch"
         self.beat = f"{self._prefix}.beat"
+        self.forget = f"{self._prefix}.forget"
 
     def read(self, method: str) -> str:
         """Answered by any one reactor."""

@@ -82,6 +82,10 @@ class Link:
             await self.close()
             raise self._denial
 
+    @property
+    def is_connected(self) -> bool:
+        return self._connection is not None and not self._connection.is_closed
+
     def on_denied(self, subject: str, callback: Callable[[Denied], None]) -> contextlib.ExitStack:
         """Reports refusals of a subject that gets no reply, until the result is closed.
 

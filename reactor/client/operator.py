@@ -39,6 +39,15 @@ async def table(reading: Reading, query: str) -> Table:
     return await reading._table(query)
 
 
+async def parquet(reading: Reading, query: str) -> bytes:
+    return await reading._read("parquet", bytes, query=query)
+
+
+async def forget_gone(client: Client) -> None:
+    """Every reactor of the space drops its gone duty loops and followers."""
+    await client._session.read(client._session.subjects.forget, type(None), {})
+
+
 class Import:
     """Publishes batches of signals, staying only a little ahead of a running reactor.
 

@@ -39,7 +39,10 @@ class Reading(ABC):
         return await self._read("health", Health)
 
     async def sql(self, query: str) -> list[dict[str, Any]]:
-        """The rows of one read-only statement. Times come as ISO text, intervals as seconds."""
+        """The rows of one read-only statement, or of the health query with that name.
+
+        Times come as ISO text, intervals as seconds.
+        """
         return (await self._table(query)).as_objects()
 
     async def policy(self) -> dict[str, Any]:

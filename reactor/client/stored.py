@@ -28,7 +28,9 @@ class StoredReading(Reading):
 @asynccontextmanager
 async def open_store(path: Path) -> AsyncIterator[StoredReading]:
     replica = Replica(path, read_only=True)
+    reading = StoredReading(replica)
     try:
-        yield StoredReading(replica)
+        yield reading
     finally:
+        await reading._reads.close()
         await replica.close()

@@ -1,69 +1,148 @@
-"""How things are: each agent's queue, and whether anything needs a person."""
+"""Turns the queries' rows into a status. Each reason is something that an operator can clear."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
 
 from reactor.fold.ledger import Ledger
-from reactor.fold.queues import is_ready
-from reactor.fold.records import Record
-from reactor.health.report import Health, QueueHealth
-from reactor.obligation import WORK
-from reactor.protocol import Loop
+from reactor.health.live import Live
+from reactor.health.queries import QUERIES, part
+from reactor.health.report import Health
+from reactor.policy.durations import format_duration
+from reactor.policy.thresholds import Thresholds, readable_size
+
+Rows = dict[str, list[dict[str, Any]]]
+
+_WHOLE = ("queues", "unserved", "rejections", "evidence", "reactor_status")
+NEEDED = {name: QUERIES[name].sql for name in _WHOLE} | {
+    "stuck": part("first_stuck").format(stuck=QUERIES["stuck"].sql),
+    "stuck_count": f"SELECT count(*) AS count FROM ({QUERIES['stuck'].sql})",
+    "claimable_debts": part("claimable_debts"),
+    "exhausted": part("exhausted"),
+}
+_MOST_OF_A_KIND = 5
 
 
-def assess(ledger: Ledger, sequence: int, loops: Sequence[Loop]) -> Health:
-    owed = sorted(ledger.queues.owed.items())
-    queues = [_queue_health(agent, list(records.values())) for agent, records in owed if records]
-    reasons = list(_dead_ends(ledger.open.values()))
-    served = {loop.agent for loop in loops if loop.state != "gone"}
-    unserved = [queue.agent for queue in queues if queue.ready and queue.agent not in served]
-    counts = ledger.counts
+def assess(ledger: Ledger, rows: Rows, live: Live, now: datetime) -> Health:
+    evidence: dict[str, int] = {}
+    for row in rows["evidence"]:
+        evidence[row["evidence"]] = evidence.get(row["evidence"], 0) + row["completed"]
     paused = {a: b.paused for a, b in sorted(ledger.brakes.items()) if b.paused is not None}
-    hints = []
-    if unserved:
-        names = ", ".join(unserved[:5]) + (" and others" if unserved[5:] else "")
-        hints.append(f"No duty loop serves {names}. Start one: reactor duty AGENT -- COMMAND")
-    hints += [
-        f"{a} is paused. {why} To go on: reactor resume {shlex.quote(a)}"
-        for a, why in paused.items()
+    fields = rows | rows["reactor_status"][0]
+    fields |= {"status": "ok", "reasons": [], "hints": [], "loops": [], "paused": paused}
+    fields |= {"evidence": evidence, "completed": sum(evidence.values())}
+    fields |= {"open": sum(queue["open"] for queue in rows["queues"])}
+    health = msgspec.convert(fields | {"stuck_count": rows["stuck_count"][0]["count"]}, Health)
+    health.loops, health.followers = live.loops, live.followers
+    health.suppressed, health.duplicates = ledger.counts.suppressed, ledger.counts.duplicates
+    limits = ledger.policy.health
+    health.reasons = [
+        *_machine(live, limits),
+        *_few("reviews or reconciliations are exhausted", _exhausted(rows)),
+        *_few("duty loops or followers are gone", _gone(live, now)),
+        *_few("agents have no duty loop", _long_unserved(health, limits, now)),
+        *_few("agents have old debts", _old_debts(rows, limits, now)),
     ]
-    if counts.rejected:
-        hints.append("Entries were quarantined. See why: reactor sql 'FROM quarantine'")
-    return Health(
-        status="unhealthy" if reasons else "ok",
-        reasons=reasons,
-        hints=hints,
-        sequence=sequence,
-        signals=counts.signals,
-        open=len(ledger.open),
-        completed=counts.completed,
-        orphans=len(ledger.waiting.orphans),
-        quarantined=counts.rejected,
-        queues=queues,
-        loops=list(loops),
-        paused=paused,
-    )
+    health.hints = [*_staffing(health, limits, now), *_hints(health)]
+    health.status = "unhealthy" if health.reasons else "ok"
+    return health
 
 
-def _queue_health(agent: str, records: Sequence[Record]) -> QueueHealth:
-    return QueueHealth(
-        agent=agent,
-        open=len(records),
-        ready=sum(map(is_ready, records)),
-        debts=sum(record.kind == "semantic_debt" for record in records),
-        blocked=sum(record.state == "blocked" for record in records),
-        oldest_opened_at=min(record.opened_at for record in records),
-    )
-
-
-def _dead_ends(records: Iterable[Record]) -> Iterable[str]:
-    """Nothing reviews a review, so an exhausted one is seen only here."""
-    blocked = (r for r in records if r.state == "blocked" and r.kind not in WORK)
-    exhausted = [record for record in blocked if record.reason == "attempts_exhausted"]
-    for record in exhausted[:10]:
+def _machine(live: Live, limits: Thresholds) -> Iterator[str]:
+    if live.free_disk_bytes is not None and live.free_disk_bytes < limits.min_free_disk:
         yield (
-            f"{record.agent} has used up its attempts on a {record.kind}. "
-            f"See why: reactor explain {record.id[:8]}"
+            f"The home's disk has only {readable_size(live.free_disk_bytes)} free, and nothing "
+            "can be logged once it is full. Make room."
         )
-    if exhausted[10:]:
-        yield f"{len(exhausted) - 10:,} more reviews or reconciliations are exhausted."
+    if live.is_behind:
+        yield (
+            f"The reactor was {live.lag:,} log messages behind, and did not catch up in "
+            f"{format_duration(limits.max_lag)}, so this report is out of date."
+        )
+
+
+def _exhausted(rows: Rows) -> Iterator[str]:
+    """Nothing reviews a review, so an exhausted one is seen only here."""
+    for row in rows["exhausted"]:
+        yield (
+            f"{row['agent']} has used up its attempts on a {row['kind']}. "
+            f"See why: reactor explain {row['id'][:8]}"
+        )
+
+
+def _gone(live: Live, now: datetime) -> Iterator[str]:
+    remedy = "Start it again, or run: reactor health --forget-gone"
+    for loop in live.loops:
+        if loop.state == "gone":
+            silent = _span(now - loop.seen_at)
+            yield f"A duty loop of {loop.agent} has been silent for {silent}. {remedy}"
+    for follower in live.followers:
+        if follower.state == "gone":
+            which, silent = f"{follower.path} on {follower.host}", _span(now - follower.seen_at)
+            yield f"The follower of {which} has been silent for {silent}. {remedy}"
+
+
+def _long_unserved(health: Health, limits: Thresholds, now: datetime) -> Iterator[str]:
+    for row in health.unserved:
+        since = row.oldest_work_at
+        if since and now - since > limits.unserved_after and row.agent not in health.paused:
+            yield (
+                f"No duty loop serves {row.agent}, whose work has waited {_span(now - since)}. "
+                f"Start one: reactor duty {shlex.quote(row.agent)} -- COMMAND"
+            )
+
+
+def _old_debts(rows: Rows, limits: Thresholds, now: datetime) -> Iterator[str]:
+    for row in rows["claimable_debts"]:
+        if (age := now - row["opened_at"]) > limits.debt_after:
+            debts = "a debt," if row["debts"] == 1 else f"{row['debts']:,} debts, the oldest"
+            yield (
+                f"{row['agent']} owes {debts} asked {_span(age)} ago. "
+                f"See why: reactor explain {row['id'][:8]}"
+            )
+
+
+def _staffing(health: Health, limits: Thresholds, now: datetime) -> Iterator[str]:
+    new = [
+        row.agent
+        for row in health.unserved
+        if row.oldest_work_at and now - row.oldest_work_at <= limits.unserved_after
+    ]
+    if new:
+        yield f"No duty loop serves {_names(new)}. Start one: reactor duty AGENT -- COMMAND"
+    if roles := [row.agent for row in health.unserved if not row.work]:
+        yield (
+            f"Nobody serves {_names(roles)}, so reviews and reconciliations wait, each shown under "
+            "its work. Handle that work yourself, or start: reactor duty AGENT -- COMMAND"
+        )
+
+
+def _hints(health: Health) -> Iterator[str]:
+    for agent, why in health.paused.items():
+        yield f"{agent} is paused. {why} To go on: reactor resume {shlex.quote(agent)}"
+    if watched := sum(queue.watched for queue in health.queues):
+        yield (
+            f"Of the open obligations, {watched:,} {'is' if watched == 1 else 'are'} only watched, "
+            "which raises no alarm. To clear out old ones: reactor suppress --older-than 7d"
+        )
+    if health.quarantined:
+        yield "Entries were quarantined. See why: reactor sql 'FROM quarantine'"
+
+
+def _few(rest: str, reasons: Iterator[str]) -> list[str]:
+    found = list(reasons)
+    more = len(found) - _MOST_OF_A_KIND
+    return found if more <= 1 else [*found[:_MOST_OF_A_KIND], f"{more:,} more {rest}."]
+
+
+def _names(agents: Sequence[str]) -> str:
+    return ", ".join(sorted(agents)[:5]) + (" and others" if agents[5:] else "")
+
+
+def _span(span: timedelta) -> str:
+    seconds = max(int(span.total_seconds()), 0)
+    units = ((86_400, "d"), (3_600, "h"), (60, "m"))
+    return next((f"{seconds // n}{unit}" for n, unit in units if seconds >= n), f"{seconds}s")

@@ -12,6 +12,11 @@ class Query:
     sql: str
 
 
+def part(name: str) -> str:
+    """A statement that the status needs, and that is no view."""
+    return files(__package__).joinpath("sql", "parts", f"{name}.sql").read_text(encoding="utf-8")
+
+
 def _load(name: str) -> Query:
     path = files(__package__).joinpath("sql", f"{name}.sql")
     lines = path.read_text(encoding="utf-8").splitlines()

@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any, Literal, get_args
 
 from reactor.policy.durations import format_duration, parse_duration
+from reactor.policy.thresholds import THRESHOLDS, Thresholds
 from signalstream.errors import BadInput
 from signalstream.limits import MAX_NAME_LENGTH
 from signalstream.wire import suggestion
@@ -48,6 +49,7 @@ class Policy:
     overrides: Mapping[str, Terms] = field(default_factory=dict)
     # OpenClaw delivers its messages itself, so claiming them would run the work twice.
     sources: Mapping[str, ClaimMode] = field(default_factory=lambda: {"openclaw": "never"})
+    health: Thresholds = field(default_factory=Thresholds)
 
     def terms(self, agent: str | None) -> Terms:
         return self.overrides.get(agent or "", self.defaults)
@@ -65,6 +67,7 @@ class Policy:
                 for agent, terms in sorted(self.overrides.items())
             },
             "sources": {source: {"claim": mode} for source, mode in sorted(self.sources.items())},
+            "health": self.health.as_table(),
         }
 
 
@@ -151,7 +154,7 @@ def read_table(
 
 
 def read_policy(tables: Mapping[str, Any]) -> Policy:
-    table_at((), tables, ("policy", "agents", "sources"))
+    table_at((), tables, ("policy", "agents", "sources", "health"))
     values = read_table(("policy",), tables.get("policy", {}), TERMS | {"agents": _names})
     agents = values.pop("agents", frozenset())
     defaults = Terms(**values)
@@ -164,4 +167,5 @@ def read_policy(tables: Mapping[str, Any]) -> Policy:
         if mode := read_table(("sources", source), table, {"claim": _claim_mode}).get("claim"):
             sources[source] = mode
     differing = {agent: terms for agent, terms in overrides.items() if terms != defaults}
-    return Policy(defaults, agents, differing, sources)
+    health = Thresholds(**read_table(("health",), tables.get("health", {}), THRESHOLDS))
+    return Policy(defaults, agents, differing, sources, health)

@@ -1,13 +1,16 @@
 """The subjects that a running reactor answers on."""
 
 import asyncio
+import contextlib
+import time
 from typing import Any
 
 import msgspec
 from nats.aio.msg import Msg
 
 from reactor.fold.records import Record
-from reactor.protocol import Loop, Poll, Settled, Watch
+from reactor.health.live import Live
+from reactor.protocol import Beat, Loop, Poll, Settled, Watch
 from reactor.service.callers import told
 from reactor.service.reads import Reads, fingerprint
 from reactor.service.responder import Responder, can_reply
@@ -17,6 +20,7 @@ from signalstream.errors import BadInput, Halted, Unavailable
 from signalstream.subjects import name_of
 
 _read_poll = msgspec.json.Decoder(Poll).decode
+_read_beat = msgspec.json.Decoder(Beat).decode
 _read_watch = msgspec.json.Decoder(Watch).decode
 _WATCH_SECONDS = 5.0
 
@@ -36,16 +40,38 @@ class Api(Reads):
         await responder.serve(subjects.instance(self._instance, "*"), self._manage)
         await self._link.subscribe(subjects.poll(None), self._on_poll)
         await self._link.subscribe(subjects.watch, self._on_watch)
+        await self._link.subscribe(subjects.beat, self._on_beat)
+        await self._link.subscribe(subjects.forget, self._on_forget)
 
     async def close(self) -> None:
         subjects = self._service.subjects
         own = (subjects.page(self._instance, "*"), subjects.instance(self._instance, "*"))
-        for subject in (subjects.read("*"), subjects.poll(None), subjects.watch, *own):
+        signs = (subjects.poll(None), subjects.beat, subjects.forget)
+        self._service.roster.save()
+        for subject in (subjects.read("*"), subjects.watch, *signs, *own):
             await self._link.unsubscribe(subject)
         self._responder.close()
+        await super().close()
 
     async def loops(self) -> list[Loop]:
-        return self._service.callers.loops(self._replica.ledger)
+        return self._service.roster.loops()
+
+    async def _live(self, patience: float | None = None) -> Live:
+        """Waits for all earlier writes, for at most `patience` seconds."""
+        service, began = self._service, time.monotonic()
+        extent = await service.log.extent()
+        end, size = (extent.last_seq, extent.bytes) if extent else (0, 0)
+        live = await super()._live()
+        live.lag, live.log_bytes = max(end - self._replica.position.sequence, 0), size
+        try:
+            await asyncio.wait_for(service.reach(end), patience if live.lag else None)
+        except TimeoutError:
+            live.is_behind = True
+        live.lag_seconds = round(time.monotonic() - began, 3) if live.lag else 0.0
+        if not live.is_behind:
+            await service.see_all_verdicts()
+        live.loops, live.followers = service.roster.loops(), service.roster.followers()
+        return live
 
     async def _read(self, method: str, arguments: dict[str, Any]) -> object:
         service = self._service
@@ -54,7 +80,8 @@ class Api(Reads):
             return None
         if method not in (*self.METHODS, "results"):
             raise BadInput(f"This reactor has no read called {method!r}. Upgrade it.")
-        await service.see_all_writes()
+        if method not in self.TIMING_THEIR_WAIT:
+            await service.see_all_writes()
         try:
             if method == "results":
                 results = service.replica.history.results(**arguments)
@@ -79,9 +106,19 @@ class Api(Reads):
         except (msgspec.DecodeError, ValueError, RecursionError):
             return
         if agent:
+            self._service.roster.hear_loop(agent, poll)
             # A reactor that is behind would call loops to work that is long gone.
             reply = message.reply if can_reply(message) and self._service.is_caught_up else None
             await self._service.callers.poll(self._replica.ledger, agent, poll, reply)
+
+    async def _on_beat(self, message: Msg) -> None:
+        with contextlib.suppress(msgspec.DecodeError, ValueError, RecursionError):
+            self._service.roster.hear_follower(_read_beat(message.data))
+
+    async def _on_forget(self, message: Msg) -> None:
+        self._service.roster.forget_the_gone(time.time())
+        if can_reply(message):
+            await self._link.publish(message.reply, b"done\nnull")
 
     async def _on_watch(self, message: Msg) -> None:
         try:

@@ -15,14 +15,13 @@ from reactor.fold.brakes import Hold, hold_on
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record, Result
 from reactor.obligation import WORK
-from reactor.protocol import Grant, Loop, Poll, Settled, Subjects, Told
+from reactor.protocol import Grant, Poll, Settled, Subjects, Told
 from reactor.store.replica import Applied
 from signalstream.link import Link
 
 T = TypeVar("T")
 
 _SILENT_SECONDS = 5.0
-_FORGET_SECONDS = 3600.0
 SETTLED = frozenset({"completed", "suppressed", "blocked"})
 
 _encode = msgspec.json.Encoder().encode
@@ -31,8 +30,7 @@ _encode = msgspec.json.Encoder().encode
 @dataclass(slots=True)
 class _Poller:
     poll: Poll
-    seen: float
-    reply: str | None
+    reply: str
 
 
 def _hold(ledger: Ledger, agent: str, poller: _Poller) -> Hold | None:
@@ -70,18 +68,14 @@ class Callers:
 
     def __init__(self, link: Link, subjects: Subjects) -> None:
         self._link, self._subjects = link, subjects
-        self._pollers: dict[tuple[str, str], _Poller] = {}
         self._asking: dict[str, dict[str, _Poller]] = {}
         self._watchers: dict[str, dict[str, float]] = {}
 
     async def poll(self, ledger: Ledger, agent: str, poll: Poll, reply: str | None) -> None:
-        poller = self._pollers[agent, poll.holder] = _Poller(poll, time.time(), reply)
         asking = self._asking.setdefault(agent, {})
         asking.pop(poll.holder, None)
-        if poll.leaving:
-            del self._pollers[agent, poll.holder]
-        elif reply:
-            asking[poll.holder] = poller
+        if reply and not poll.leaving:
+            asking[poll.holder] = _Poller(poll, reply)
         await self._offer(ledger, agent)
 
     async def watch(self, records: Iterable[Record], reply: str) -> None:
@@ -108,20 +102,8 @@ class Callers:
         for agent in list(self._asking):
             await self._offer(ledger, agent)
 
-    def loops(self, ledger: Ledger) -> list[Loop]:
-        loops = []
-        for (agent, holder), poller in sorted(self._pollers.items()):
-            poll, hold = poller.poll, _hold(ledger, agent, poller)
-            reason = hold.reason if hold else poll.paused
-            state = "paused" if reason is not None else "working" if poll.working else "idle"
-            state = "gone" if time.time() - poller.seen > _SILENT_SECONDS else state
-            seen_at = datetime.fromtimestamp(poller.seen, UTC)
-            loops.append(Loop(agent, holder, state, poll.working, seen_at, reason))
-        return loops
-
     def forget_the_silent(self) -> None:
         now = time.time()
-        self._pollers = {k: p for k, p in self._pollers.items() if now - p.seen < _FORGET_SECONDS}
         for obligation, replies in list(self._watchers.items()):
             for reply in [r for r, seen in replies.items() if now - seen > _SILENT_SECONDS]:
                 del replies[reply]
@@ -134,7 +116,7 @@ class Callers:
         for poller in self._asking.pop(agent, {}).values():
             hold = _hold(ledger, agent, poller)
             body = f"{hold.refusal} {hold.reason}".encode() if hold else b"ready"
-            await self._link.publish(poller.reply or "", body)
+            await self._link.publish(poller.reply, body)
 
     async def _tell_watchers(self, changed: Iterable[Record]) -> None:
         endings: dict[str, list[Record]] = {}

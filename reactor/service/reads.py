@@ -1,6 +1,7 @@
 """The reads that a replica can answer, whether a service runs it or a command opened its file."""
 
 import asyncio
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -9,14 +10,15 @@ from reactor.explain import Explanation, closes_when, steps_of
 from reactor.fold.queues import rank
 from reactor.fold.records import Record, Rejection
 from reactor.health import Health
-from reactor.health.assess import assess
+from reactor.health.assess import NEEDED, assess
 from reactor.health.live import Live
 from reactor.obligation import Obligation
-from reactor.protocol import Fingerprint, Grant, Loop, Table
+from reactor.policy.terms import read_policy
+from reactor.protocol import Fingerprint, Grant, Loop
 from reactor.service.callers import grant_of
+from reactor.store.asking import Asking
 from reactor.store.history import read_entries, read_obligation
 from reactor.store.replica import Replica
-from reactor.store.user_sql import run_query
 from signalstream.errors import BadInput, NotFound
 from signalstream.log import Position
 
@@ -24,11 +26,16 @@ from signalstream.log import Position
 class Reads:
     METHODS = (
         *("queue", "obligation", "grant", "explain", "health"),
-        *("loops", "sql", "policy", "rejections"),
+        *("loops", "sql", "parquet", "policy", "rejections"),
     )
+    TIMING_THEIR_WAIT = ("health", "sql", "parquet")
 
     def __init__(self, replica: Replica) -> None:
         self._replica = replica
+        self._asking = Asking(replica)
+
+    async def close(self) -> None:
+        self._asking.close()
 
     async def queue(self, agent: str | None, ended: bool, limit: int | None) -> list[Obligation]:
         if ended:
@@ -64,17 +71,21 @@ class Reads:
         return Explanation(obligation, steps, related, closes_when(obligation))
 
     async def health(self) -> Health:
-        replica = self._replica
-        return assess(replica.ledger, replica.position.sequence, await self.loops())
+        ledger = self._replica.ledger
+        live = await self._live(ledger.policy.health.max_lag.total_seconds())
+        rows = await self._asking.rows(NEEDED, live.as_json())
+        return assess(ledger, rows, live, datetime.now(UTC))
 
     async def loops(self) -> list[Loop]:
         return []
 
-    async def sql(self, query: str) -> Table:
-        await self._replica.commit()
-        database, live = self._replica.database, Live(await self.loops())
-        live.measure(database.path)
-        return Table(*await asyncio.to_thread(run_query, database, query, live.as_json()))
+    async def sql(self, query: str) -> msgspec.Raw:
+        live = await self._live()
+        return msgspec.Raw(await self._asking.answer(query, "table", live.as_json()))
+
+    async def parquet(self, query: str) -> msgspec.Raw:
+        live = await self._live()
+        return msgspec.Raw(await self._asking.answer(query, "parquet", live.as_json()))
 
     async def policy(self) -> dict[str, Any]:
         return self._replica.ledger.policy.as_tables()
@@ -83,6 +94,11 @@ class Reads:
         if not self._replica.ledger.counts.rejected:
             return []
         return [Rejection(*row) for row in await self._rows("rejections", first=first, last=last)]
+
+    async def _live(self, patience: float | None = None) -> Live:
+        live = Live()
+        live.measure(self._replica.database.path)
+        return live
 
     async def _rows(self, name: str, **parameters: object) -> list[tuple[Any, ...]]:
         await self._replica.commit()
@@ -106,4 +122,7 @@ async def fingerprint(replica: Replica) -> Fingerprint:
     # One statement, so the position and the hashes come from the same commit.
     rows = await asyncio.to_thread(replica.database.rows, "fingerprint")
     tables = {table: (count, digest) for table, count, digest in rows}
+    # With today's defaults filled in, so that a setting added later is no difference.
+    policy = read_policy(msgspec.json.decode(tables["policy"][1])).as_tables()
+    tables["policy"] = 1, msgspec.json.encode(policy).decode()
     return Fingerprint(msgspec.json.decode(tables.pop("position")[1], type=Position), tables)

@@ -14,6 +14,7 @@ from reactor.heartbeat import heartbeat
 from reactor.protocol import Subjects
 from reactor.service.callers import Callers
 from reactor.service.judge import Referrals, is_judged_up_to, judge_waiting_answers
+from reactor.service.roster import Roster
 from reactor.store.replica import Replica
 from reactor.tasks import Tasks
 from signalstream.entries import FORMAT_VERSION, Entry, Tick
@@ -38,6 +39,7 @@ class Service:
         self.log, self.replica, self.tasks = log, replica, tasks
         self.subjects = Subjects(log.space)
         self.callers = Callers(log.link, self.subjects)
+        self.roster = Roster(replica.ledger, replica.database.path)
         self._writer = Writer(log)
         self._referrals = second_judge and Referrals(second_judge, tasks, self._log_judgement)
         self._entry_ids = map(f"{secrets.token_hex(6)}-{{}}".format, itertools.count())
@@ -72,6 +74,9 @@ class Service:
     async def see_all_writes(self) -> None:
         """Waits for all that was acknowledged before the call, and for the verdicts on it."""
         await self.reach(await self._log_end())
+        await self.see_all_verdicts()
+
+    async def see_all_verdicts(self) -> None:
         ledger = self.replica.ledger
         entry = ledger.counts.entries
         # If verdicts cannot be logged, a read still goes ahead, and shows them as awaited.
@@ -116,6 +121,7 @@ class Service:
 
     def _beat(self) -> None:
         self.callers.forget_the_silent()
+        self.roster.review(self.log.link.is_connected)
         # At the rate of an import, commits start by size, which costs less.
         entries, self._entries_seen = self._entries_seen, self.replica.ledger.counts.entries
         is_importing = self._entries_seen - entries > _IMPORT_RATE

@@ -28,7 +28,8 @@ _SETTINGS: dict[str, Any] = {
     "checkpoint_threshold": "64MB",
     "threads": min(os.cpu_count() or 1, 4),
 }
-# Users' SQL runs on this same database, so nothing on it may reach files or change settings.
+# Where no worker can read the file, users' SQL runs on this same database, so
+# nothing on it may reach files or change settings.
 _LOCK_DOWN = """
     SET GLOBAL TimeZone = 'UTC';
     SET enable_external_access = false;

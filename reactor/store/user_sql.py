@@ -1,51 +1,107 @@
-"""Runs a user's query: one SELECT, read-only, within limits of time and rows."""
+"""Runs a user's query on a cursor: one SELECT with no side effects, within limits of size."""
 
 import math
-import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
 import duckdb
+import msgspec
 
 from reactor.health.queries import QUERIES
-from reactor.store.database import Database
 from signalstream.errors import BadInput
 
 MAX_SECONDS = 30.0
 MAX_ROWS = 1_000_000
+MAX_BYTES = 128 << 20
+OUT_OF_MEMORY = "The query needs too much memory. Narrow it down, or aggregate."
+
+_TABLE_FUNCTIONS = frozenset(
+    {"range", "generate_series", "unnest", "repeat", "json_each", "json_tree"}
+    | {"duckdb_columns", "duckdb_tables", "duckdb_views", "duckdb_functions", "duckdb_types"}
+    | {"pragma_table_info", "pragma_version", "pg_timezone_names"}
+)
+_SIDE_EFFECTS = frozenset({"write_log", "setseed", "nextval", "setval"})
+_ONE_SELECT = "Only one read-only statement can run. Write a single SELECT."
+_NO_FILES = "A query cannot reach files or extensions, only the views."
+
+Cursor = duckdb.DuckDBPyConnection
 
 
-def run_query(
-    database: Database, query: str, live: str = "{}"
-) -> tuple[list[str], list[list[Any]]]:
-    """Column names, and rows of values that JSON can hold."""
-    with database.cursor() as cursor:
-        timer = threading.Timer(MAX_SECONDS, cursor.interrupt)
-        timer.start()
-        try:
-            cursor.execute("SET VARIABLE live = $live", {"live": live})
-            query = QUERIES[query].sql if query in QUERIES else query
-            statements = cursor.extract_statements(query)
-            if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
-                raise BadInput("Only one read-only statement can run. Write a single SELECT.")
-            cursor.execute("BEGIN TRANSACTION READ ONLY")
-            rows = cursor.execute(statements[0]).fetchmany(MAX_ROWS + 1)
-            columns = [column[0] for column in cursor.description]
-        except duckdb.InterruptException:
-            raise BadInput(f"The query ran over {MAX_SECONDS:g} s. Narrow it down.") from None
-        except duckdb.PermissionException:
-            raise BadInput("A query cannot reach files or extensions, only the views.") from None
-        except duckdb.Error as error:
-            raise BadInput(f"{error}\nTo list the views, run: reactor sql 'SHOW TABLES'") from None
-        finally:
-            timer.cancel()
-    if len(rows) > MAX_ROWS:
+def too_slow(seconds: float) -> BadInput:
+    return BadInput(f"The query ran over {seconds:g} s. Narrow it down.")
+
+
+def check_size(rows: int, size: int) -> None:
+    if rows > MAX_ROWS:
         raise BadInput(f"The query returns over {MAX_ROWS:,} rows. Add a LIMIT, or aggregate.")
-    return columns, [[_plain(value) for value in row] for row in rows]
+    if size > MAX_BYTES:
+        raise BadInput(
+            f"The query returns over {MAX_BYTES >> 20} MB. Select fewer rows or shorter values."
+        )
+
+
+@contextmanager
+def checked(cursor: Cursor, query: str, live: str, seconds: float) -> Iterator[duckdb.Statement]:
+    """The statement to run, inside which DuckDB's errors become ones that say what to do."""
+    name = query.strip()
+    try:
+        statements = cursor.extract_statements(QUERIES[name].sql if name in QUERIES else query)
+        if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
+            raise BadInput(_ONE_SELECT)
+        if name not in QUERIES:
+            _refuse_side_effects(cursor, statements[0].query)
+        cursor.execute("SET VARIABLE live = $live", {"live": live})
+        yield statements[0]
+    except duckdb.InterruptException:
+        raise too_slow(seconds) from None
+    except duckdb.PermissionException:
+        raise BadInput(_NO_FILES) from None
+    except (duckdb.OutOfMemoryException, MemoryError):
+        raise BadInput(OUT_OF_MEMORY) from None
+    except (duckdb.Error, ValueError, TypeError, OverflowError, RecursionError) as error:
+        remedy = "`reactor sql` lists the named queries, and `reactor sql 'SHOW TABLES'` all views."
+        raise BadInput(f"{str(error)[:2000]}\n{remedy}") from None
+
+
+def table_as_json(cursor: Cursor, query: str, live: str, seconds: float = MAX_SECONDS) -> bytes:
+    """A `Table`. It is encoded in parts, so that a large one is refused before it is whole."""
+    with checked(cursor, query, live, seconds) as statement:
+        cursor.execute("BEGIN TRANSACTION READ ONLY")
+        cursor.execute(statement)
+        columns = msgspec.json.encode([column[0] for column in cursor.description])
+        parts, count, size = [], 0, 0
+        while rows := cursor.fetchmany(512):
+            parts.append(msgspec.json.encode([[*map(_plain, row)] for row in rows])[1:-1])
+            count, size = count + len(rows), size + len(parts[-1])
+            check_size(count, size)
+        return b'{"columns":%b,"rows":[%b]}' % (columns, b",".join(parts))
+
+
+def _refuse_side_effects(cursor: Cursor, query: str) -> None:
+    """A SELECT can still call `checkpoint()` or `enable_logging()`, so only known ones pass."""
+    [(text,)] = cursor.execute("SELECT json_serialize_sql($query)", {"query": query}).fetchall()
+    tree = msgspec.json.decode(text)
+    if tree["error"]:
+        raise BadInput(_ONE_SELECT)
+    nodes: list[Any] = [tree]
+    while nodes:
+        node = nodes.pop()
+        if isinstance(node, list):
+            nodes += node
+        elif isinstance(node, dict):
+            nodes += node.values()
+            is_table = node.get("type") == "TABLE_FUNCTION"
+            name = str((node["function"] if is_table else node).get("function_name")).lower()
+            if name in _SIDE_EFFECTS or (is_table and name not in _TABLE_FUNCTIONS):
+                raise BadInput(f"{_NO_FILES} It cannot call {name[:60]}().")
 
 
 def _plain(value: object) -> object:
+    if isinstance(value, str | int | None):
+        return value
     if isinstance(value, timedelta):
         return value.total_seconds()
     if isinstance(value, Decimal):

@@ -78,6 +78,7 @@ async def _replace(arguments: Namespace, policy: Policy) -> dict[str, Any]:
 
 def _sections(tables: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "policy", tables["policy"]
+    yield "health", tables["health"]
     for family in ("agents", "sources"):
         for name, table in tables[family].items():
             yield f"{family}.{name if re.fullmatch('[A-Za-z0-9_-]+', name) else _toml(name)}", table

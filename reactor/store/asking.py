@@ -1,0 +1,64 @@
+"""Decides where a query runs. Only ours, whose cost is known, share the store's own process."""
+
+import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from reactor.health.queries import QUERIES
+from reactor.store import user_sql
+from reactor.store.replica import Replica
+from reactor.store.sandbox.messages import Shape
+from reactor.store.sandbox.pool import Locked, Sandbox
+
+_ROW_PER_OBLIGATION = ("stuck", "debts")
+_MOST_ROWS_HERE = 10_000
+
+
+class Asking:
+    def __init__(self, replica: Replica) -> None:
+        self._replica = replica
+        self._sandbox = Sandbox(replica.database.path)
+        # One thread, so that many callers take no more of the store's memory than one.
+        self._thread = ThreadPoolExecutor(1, "health")
+
+    async def answer(self, query: str, shape: Shape, live: str) -> bytes:
+        await self._replica.commit()
+        is_long = query in _ROW_PER_OBLIGATION and len(self._replica.ledger.open) > _MOST_ROWS_HERE
+        if shape != "table" or query not in QUERIES or is_long:
+            try:
+                return await self._sandbox.run(query, shape, live)
+            except Locked:
+                if shape != "table":
+                    raise
+        return await asyncio.wrap_future(self._thread.submit(self._table, query, live))
+
+    async def rows(self, queries: dict[str, str], live: str) -> dict[str, list[dict[str, Any]]]:
+        """The rows of several of our own statements, all from one commit."""
+        await self._replica.commit()
+        return await asyncio.wrap_future(self._thread.submit(self._rows, queries, live))
+
+    def close(self) -> None:
+        self._sandbox.close()
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+    def _table(self, query: str, live: str) -> bytes:
+        with self._replica.database.cursor() as cursor:
+            timer = threading.Timer(user_sql.MAX_SECONDS, cursor.interrupt)
+            timer.daemon = True
+            timer.start()
+            try:
+                return user_sql.table_as_json(cursor, query, live)
+            finally:
+                timer.cancel()
+
+    def _rows(self, queries: dict[str, str], live: str) -> dict[str, list[dict[str, Any]]]:
+        found, database = {}, self._replica.database
+        with database.faults(), database.cursor() as cursor:
+            cursor.execute("SET VARIABLE live = $live", {"live": live})
+            cursor.execute("BEGIN TRANSACTION READ ONLY")
+            for name, query in queries.items():
+                rows = cursor.execute(query).fetchall()
+                columns = [column[0] for column in cursor.description]
+                found[name] = [dict(zip(columns, row, strict=True)) for row in rows]
+        return found
