@@ -26,9 +26,12 @@ def bar(slices: Sequence[Slice], *, scale: int = 0, height: int = 10) -> Markup:
     return _svg(_described(slices), height, shapes)
 
 
-def columns(stacks: Sequence[tuple[str, Sequence[Slice]]], description: str) -> Markup:
-    """One stacked column for each label, on an axis that starts at zero."""
-    top = _round_up(max((sum(s.value for s in slices) for _, slices in stacks), default=0))
+def columns(
+    stacks: Sequence[tuple[str, Sequence[Slice]]], description: str, behind: Sequence[Slice] = ()
+) -> Markup:
+    """One stacked column for each label, from zero. Each is drawn on its wider one in `behind`."""
+    totals = [sum(s.value for s in slices) for _, slices in stacks]
+    top = _round_up(max([0, *totals, *(piece.value for piece in behind)]))
     shapes = []
     for value in (0, top // 2, top):
         y = _TOP + _PLOT * (1 - value / top)
@@ -37,6 +40,12 @@ def columns(stacks: Sequence[tuple[str, Sequence[Slice]]], description: str) -> 
     step, every = (100 - _LEFT) / max(len(stacks), 1), max(-(-len(stacks) // 5), 1)
     for place, (label, slices) in enumerate(stacks):
         middle, width, y = _LEFT + step * (place + 0.5), min(step * 0.76, 10), _TOP + _PLOT + 0.0
+        if behind:
+            back, width = behind[place], min(step * 0.86, 10)
+            height, x = back.value / top * _PLOT, f"{middle - width / 2:.2f}%"
+            named = back._replace(label=f"{label}, {back.label}")
+            shapes.append(_box(named, x=x, width=f"{width:.2f}%", y=y - height, height=height))
+            width *= 0.56
         for piece in (s for s in slices if s.value):
             height = piece.value / top * _PLOT
             y -= height

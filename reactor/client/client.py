@@ -112,8 +112,8 @@ class Client(Reading):
         """Stops the agent's claims, on every host. Attempts under way go on to their end."""
         await self._control(Pause(agent=agent, paused=True, reason=reason, by=by))
 
-    async def resume(self, agent: str, *, by: str | None = None) -> None:
-        await self._control(Pause(agent=agent, paused=False, by=by))
+    async def resume(self, agent: str, *, reason: str = "", by: str | None = None) -> None:
+        await self._control(Pause(agent=agent, paused=False, reason=reason, by=by))
 
     async def _control(self, entry: Entry) -> str | None:
         try:
