@@ -67,7 +67,7 @@ def answer_form(takeover: TakeOver, obligation: Obligation) -> Form:
         verdict, said = ended.verdict, f"{short(obligation.id)} is {standing(ended.obligation)}."
         if verdict and verdict.outcome != "accepted":
             why = f"{verdict.error or verdict.outcome}: {(verdict.detail or '')[:400]}"
-            if ended.can_mend:
+            if ended.can_mend or takeover.work.holds(obligation.id):
                 raise ReactorError(f"Rejected as {why}")
             return f"{said} {why}"
         return said
