@@ -31,6 +31,9 @@ def agent_command(name: str) -> list[str]:
 
 class Stage:
     client: Client
+    started: dict[str, Any]
+    """What the running reactor said of itself."""
+    patience: asyncio.Timeout
 
     def __init__(self, folder: Path, stack: contextlib.AsyncExitStack) -> None:
         self.workspace = folder / "workspace"
@@ -45,7 +48,8 @@ class Stage:
             raise self.off_script("`reactor up` to start")
         self.client = await self._connection.enter_async_context(connect())
         self._stack.push_async_callback(self._connection.aclose)
-        return process, json.loads(line)
+        self.started = json.loads(line)
+        return process, self.started
 
     async def kill(self, reactor: "subprocess.Popen[bytes]") -> None:
         await self._connection.aclose()
@@ -98,7 +102,7 @@ async def open_stage(policy: str) -> AsyncIterator[Stage]:
         (folder / "home").mkdir()
         (folder / "home" / "reactor.toml").write_text(policy, encoding="utf-8")
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            async with asyncio.timeout(_PATIENCE_SECONDS) as stage.patience:
                 yield stage
         except (TimeoutError, Unavailable):
             raise stage.off_script("the reactor and its agents to keep answering") from None

@@ -50,7 +50,6 @@ async def tell_story(stage: Stage) -> None:
     await _stale_thread(stage)
     await _scene("The readback: what is still owed, and what closed on which evidence")
     print_readback(digest(await read_back_log(stage.client)), _READBACK)
-    _invite()
 
 
 async def _ack_and_silence(stage: Stage) -> Obligation:
@@ -144,7 +143,7 @@ async def _stale_thread(stage: Stage) -> None:
     _handed_on(opened, await stage.client.obligation(asked))
 
 
-def _invite() -> None:
+def invite() -> None:
     say(("\nTry your own agent", "bold"), ": any command that reads a prompt and prints a reply.")
     for command, comment in (
         ("reactor up", "in one terminal"),
@@ -152,6 +151,7 @@ def _invite() -> None:
         ('reactor ask helper "What is 6 times 7?" --wait', "in a third"),
     ):
         say((f"  {command:50}", "cyan"), (f"# {comment}", "dim"))
+    say("To watch a busy fleet on the dashboard: ", ("reactor demo --keep", "cyan"))
     if not shutil.which("reactor"):
         say(("`reactor` is not on your PATH yet. In a checkout, `make install` adds it.", "dim"))
 

@@ -1,6 +1,8 @@
 """Puts the web port together: the guard, then the API or the dashboard."""
 
 from collections.abc import Iterable
+from functools import cache
+from typing import TYPE_CHECKING
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -11,10 +13,13 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from adapters.web.access import Access
 from adapters.web.api import Api
 from adapters.web.backend import Backend
-from adapters.web.guard import Guard
-from adapters.web.responses import failure, failure_of
+from adapters.web.guard import API_PATHS, Guard
+from adapters.web.responses import failure_of
 from reactor.redaction import Redactor
 from signalstream.errors import ReactorError
+
+if TYPE_CHECKING:
+    from adapters.web.dashboard.app import Dashboard
 
 
 def create_app(
@@ -22,8 +27,20 @@ def create_app(
 ) -> ASGIApp:
     """`names` are the hosts that it answers to beside loopback's."""
 
+    @cache
+    def dashboard() -> "Dashboard":
+        # Here, so that a reactor that nobody looks at never loads the templates.
+        from adapters.web.dashboard.app import Dashboard
+
+        return Dashboard(backend, access)
+
     async def sign_in(scope: Scope, receive: Receive, send: Send) -> None:
-        await failure(401, "Send the token.")(scope, receive, send)
+        await dashboard().sign_in(scope, receive, send)
+
+    async def route(scope: Scope, receive: Receive, send: Send) -> None:
+        await (api if scope["path"].startswith(API_PATHS) else dashboard().app)(
+            scope, receive, send
+        )
 
     api = Starlette(
         routes=Api(backend, redactor).routes,
@@ -33,4 +50,4 @@ def create_app(
             ClientDisconnect: lambda *_: Response(status_code=400),
         },
     )
-    return Guard(api, sign_in, access, names)
+    return Guard(route, sign_in, access, names)

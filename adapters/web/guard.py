@@ -13,6 +13,9 @@ from adapters.web.responses import failure
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 PROBES = ("/healthz", "/readyz")
+API_PATHS = ("/api/", "/metrics", *PROBES)
+# The sign-in page needs these, and they are the same for everyone.
+_STYLES = ("/static/tokens.css", "/static/dashboard.css", "/static/icon.svg")
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d{1,5})?", re.ASCII)
 _HEADERS = {
     "content-security-policy": (
@@ -71,7 +74,7 @@ class Guard:
         # With the port, since a page on another port of this machine is another's page.
         if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
             return failure(403, "This Origin is refused. Only the dashboard's own pages may call.")
-        if path in PROBES:
+        if path in PROBES or path in _STYLES:
             return self._app
         if path == "/login" or (path == "/" and "token" in request.query_params):
             return self._sign_in
@@ -82,7 +85,7 @@ class Guard:
             if origin is None and request.scope["method"] not in ("GET", "HEAD"):
                 return failure(403, "A write by cookie needs an Origin. Send the bearer token.")
             return self._app
-        if "text/html" in headers.get("accept", "") and not path.startswith(("/api/", "/metrics")):
+        if "text/html" in headers.get("accept", "") and not path.startswith(API_PATHS):
             return self._sign_in
         return failure(
             401,

@@ -1,6 +1,7 @@
 """A posted body of signals: one object, an array, or JSON Lines."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Sequence
 
 import msgspec
@@ -35,12 +36,15 @@ async def take_in(client: Client, body: bytes, redactor: Redactor) -> Receipt:
     sending = Import(client)
     await sending.send(list(signals.values()))
     # Only the fold sees an `id_conflict`, and the log's message may hold others' entries too.
-    if reasons := {rejection.text: rejection.reason for rejection in await sending.rejections()}:
-        longest = max(map(len, reasons))
-        for number, signal in list(signals.items()):
-            if reason := reasons.get(write_entry(signal).decode()[:longest]):
-                bad.append(BadEntry(number, reason))
-                del signals[number]
+    rejections = await sending.rejections()
+    reasons = {rejection.text: rejection.reason for rejection in rejections}
+    unplaced, longest = Counter(r.text for r in rejections), max(map(len, reasons), default=0)
+    # From the end: a long text is kept cut, and of two that begin alike the later one conflicts.
+    for number in reversed(list(signals) if rejections else []):
+        if unplaced[text := write_entry(signals[number]).decode()[:longest]]:
+            unplaced[text] -= 1
+            bad.append(BadEntry(number, reasons[text]))
+            del signals[number]
     return Receipt(len(signals), sorted(bad, key=lambda entry: entry.entry))
 
 

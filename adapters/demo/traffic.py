@@ -1,0 +1,97 @@
+"""A scripted fleet that keeps the demo's reactor busy. Its verdicts and debts are real ones."""
+
+import asyncio
+import itertools
+import json
+import random
+from datetime import UTC, datetime, timedelta
+from typing import NoReturn
+
+from duty_loop import DutyLoop, WakeContext
+from reactor.client.client import Client
+from reactor.obligation import WORK
+from reactor.tasks import Tasks
+from signalstream.contract import Contract
+
+_SERVICES = ("checkout", "billing", "search", "login", "the mobile API", "the export job")
+# What each agent is asked, the key that its contract wants, and its answer without one.
+_WORK = {
+    "analyst": (
+        ("Count yesterday's failed requests in {}", "failed", ""),
+        ("Why was {} slow this morning?", "", "A missing index made every lookup scan the table."),
+    ),
+    "tester": (
+        ("Run the smoke tests of {} and report the failures", "failures", ""),
+        ("Which test of {} is flaky?", "", "test_retry_order fails one run in ten, on a timeout."),
+    ),
+    "support": (
+        (
+            "Sum up this week's complaints about {}",
+            "",
+            "Most are about timeouts; two about prices.",
+        ),
+        ("How many open tickets mention {}?", "tickets", ""),
+    ),
+}
+_ANSWERS = {
+    text.format(service): answer
+    for tasks in _WORK.values()
+    for text, _, answer in tasks
+    for service in _SERVICES
+}
+_SLIPS = {
+    "analyst": ("On it! I'll get back to you shortly.", "Which region do you mean, EU or US?"),
+    "tester": ("Done.", "All done!"),
+    "support": ("Looking into it.", "I can't do that: I have no access to the help desk."),
+}
+_SLIP_RATE, _RELAPSE_RATE = 0.2, 0.6
+_FORGOTTEN_AFTER = timedelta(minutes=2)
+
+
+class Traffic:
+    def __init__(self, client: Client) -> None:
+        self._client, self._dice = client, random.Random(7)
+
+    async def run(self) -> None:
+        async with Tasks() as tasks:
+            for agent in _WORK:
+                tasks.spawn(DutyLoop(self._client, agent, self._work, concurrency=2).run())
+            await tasks.run(self._ask())
+
+    async def _ask(self) -> NoReturn:
+        dice, turns = self._dice, itertools.count()
+        while True:
+            turn, service = next(turns), dice.choice(_SERVICES)
+            if turn % 30 == 3:
+                await self._ack_and_forget(f"Update the runbook for {service}", f"runbook-{turn}")
+            if turn % 10 == 9:
+                await self._cancel_the_forgotten()
+            agent = dice.choice(list(_WORK))
+            text, key, _ = dice.choice(_WORK[agent])
+            contract = Contract(keys=[key]) if key else None
+            await self._client.ask(agent, text.format(service), contract=contract, sender="lead")
+            await asyncio.sleep(dice.uniform(0.1, 1.6))
+
+    async def _work(self, context: WakeContext) -> str:
+        work, dice = context.obligation, self._dice
+        await asyncio.sleep(dice.uniform(0.5, 5))
+        if dice.random() < (_RELAPSE_RATE if work.verdict else _SLIP_RATE):
+            return dice.choice(_SLIPS[work.agent])
+        if work.contract and work.contract.keys:
+            return json.dumps({key: dice.randrange(40) for key in work.contract.keys})
+        return _ANSWERS.get(work.text or "") or context.blocked("a scripted agent cannot do this")
+
+    async def _ack_and_forget(self, text: str, thread: str) -> None:
+        await self._client.ask("writer", text, sender="lead", thread=thread)
+        ack = {"kind": "ack_received", "thread": thread, "from": "writer", "to": "lead"}
+        await self._client.emit([ack | {"text": "Will do!"}])
+
+    async def _cancel_the_forgotten(self) -> None:
+        """So that a demo left running for days does not only pile up."""
+        before = datetime.now(UTC) - _FORGOTTEN_AFTER
+        await self._client.emit(
+            {"kind": "closed", "reason": "cancelled", "from": "lead"}
+            | {"thread": work.thread, "message": work.message}
+            for work in await self._client.queue()
+            if work.kind in WORK and work.sender == "lead" and work.opened_at < before
+        )

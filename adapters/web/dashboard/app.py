@@ -1,0 +1,122 @@
+"""The dashboard's routes."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from importlib.resources import files
+from typing import Any
+from urllib.parse import parse_qsl
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from adapters.web.access import Access
+from adapters.web.backend import Backend
+from adapters.web.dashboard import pages
+from adapters.web.dashboard.actions import perform
+from adapters.web.dashboard.overview import overview
+from adapters.web.dashboard.rendering import render
+from adapters.web.dashboard.sharing import Shared
+from adapters.web.guard import read_body
+from adapters.web.responses import failure_of, status_of
+from reactor.client.client import Client
+from signalstream.errors import ReactorError
+
+Loader = Callable[[Client, Mapping[str, str]], Awaitable[dict[str, Any]]]
+
+_FORM_BYTES = 64 << 10
+_COOKIE_SECONDS = 30 * 86_400
+_ASSETS = {
+    "tokens.css": ("adapters.report", "tokens.css", "text/css"),
+    "dashboard.css": (__package__, "static/dashboard.css", "text/css"),
+    "live.js": (__package__, "static/live.js", "text/javascript"),
+    "controls.js": (__package__, "static/controls.js", "text/javascript"),
+    "icon.svg": (__package__, "static/icon.svg", "image/svg+xml"),
+    "icon-alert.svg": (__package__, "static/icon-alert.svg", "image/svg+xml"),
+}
+
+
+class Dashboard:
+    def __init__(self, backend: Backend, access: Access) -> None:
+        self._backend, self._access, self._shared = backend, access, Shared()
+        routes = [
+            Route("/", self._page("overview", overview)),
+            Route("/queue", self._page("queue", pages.queue)),
+            Route("/obligations/{id}", self._page("obligation", pages.obligation)),
+            Route("/health", self._page("health", pages.health)),
+            Route("/sql", self._page("console", pages.console)),
+            Route("/act", self._act, methods=["POST"]),
+            Route("/static/{name}", _asset),
+        ]
+        handlers: dict[Any, Any] = {ReactorError: _error, HTTPException: _error}
+        self.app = Starlette(routes=routes, exception_handlers=handlers)
+        sign_in = Route("/{path:path}", self._sign_in, methods=["GET", "POST"])
+        self.sign_in = Starlette(routes=[sign_in], exception_handlers=handlers)
+
+    def _page(self, name: str, load: Loader) -> Callable[[Request], Awaitable[Response]]:
+        async def respond(request: Request) -> Response:
+            given = {**request.query_params, **request.path_params}
+            if request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+                # Another site's link may fill the console in, but only the reader runs it.
+                given["draft"] = "yes"
+
+            async def make() -> str:
+                async with self._backend.client() as client:
+                    return render(name, await load(client, given))
+
+            key = f"{request.url.path}?{request.url.query}"
+            if "x-refresh" in request.headers:
+                return HTMLResponse(await self._shared.get(key, make))
+            # Or the first refresh could bring back something older than this.
+            self._shared.forget(key)
+            return HTMLResponse(await make())
+
+        return respond
+
+    async def _act(self, request: Request) -> Response:
+        form = {**await _form(request), **request.query_params}
+        async with self._backend.client() as client:
+            await perform(client, form)
+        self._shared.forget()
+        return Response(status_code=204)
+
+    async def _sign_in(self, request: Request) -> Response:
+        is_form = request.method == "POST" and request.url.path == "/login"
+        token = (await _form(request) if is_form else request.query_params).get("token")
+        access = self._access
+        is_known = access.is_cookie(request.cookies.get(access.cookie_name, ""))
+        if is_known or (token and access.logs_in(token.strip())):
+            response = RedirectResponse("/", 303)
+            is_secure = request.headers.get("x-forwarded-proto") == "https"
+            response.set_cookie(
+                access.cookie_name, access.cookie, _COOKIE_SECONDS, secure=is_secure, httponly=True
+            )
+            return response
+        if token is not None and not is_form:
+            # Even a wrong token leaves the address bar.
+            return RedirectResponse("/login?failed=link", 303)
+        failed = "form" if is_form else request.query_params.get("failed")
+        page = render("sign_in", {"failed": failed})
+        return HTMLResponse(page, 401, {"www-authenticate": "Bearer"})
+
+
+async def _form(request: Request) -> dict[str, str]:
+    return dict(parse_qsl((await read_body(request, _FORM_BYTES)).decode(errors="replace")))
+
+
+async def _asset(request: Request) -> Response:
+    if request.path_params["name"] not in _ASSETS:
+        raise HTTPException(404)
+    package, path, kind = _ASSETS[request.path_params["name"]]
+    return Response(files(package).joinpath(path).read_bytes(), media_type=kind)
+
+
+def _error(request: Request, error: Exception) -> Response:
+    if request.method == "POST":
+        return failure_of(request, error)
+    if isinstance(error, HTTPException):
+        status, message = error.status_code, "There is no such page."
+    else:
+        status, message = status_of(error), str(error)
+    return HTMLResponse(render("error", {"status": status, "message": message}), status)

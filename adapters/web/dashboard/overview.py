@@ -1,0 +1,109 @@
+"""The first page: problems, then the charts, then each agent."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from adapters.report import charts
+from adapters.report.charts import Slice
+from adapters.web.dashboard.actions import offered
+from adapters.web.dashboard.panel import Panel, load
+from adapters.web.dashboard.rendering import duration, moment
+from adapters.web.parameters import choice
+from adapters.web.statements import statement
+from reactor.client.client import Client
+from reactor.health import Health
+from reactor.health.queries import QUERIES
+from reactor.readback.findings import find
+
+# A bucket's seconds, and how many there are.
+_SPANS = {"1h": (120, 30), "24h": (3600, 24), "7d": (21_600, 28)}
+_PROBLEMS, _ENDINGS, _DEBTORS, _AGENTS = 5, 6, 6, 40
+
+
+async def overview(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
+    span, now = choice(given, "span", list(_SPANS)), datetime.now(UTC)
+    # One after another, which leaves a core to the fold.
+    health = await client.health()
+    problems = await load(client, statement("problems", limit=_PROBLEMS))
+    flow = await load(client, _flow_query(span, now))
+    debts = await load(client, statement("debt_by_agent"))
+    agents = await load(client, statement("agents"))
+    endings = await load(client, statement("latest_endings", limit=_ENDINGS))
+    findings = find(problems.obligations, {}, now)
+    return {
+        "health": health,
+        "now": now,
+        "stuck": sum(row["stuck"] for row in agents.rows),
+        "problems": problems,
+        "findings": sorted(findings, key=lambda f: f.obligation.opened_at),
+        "offered": offered,
+        "span": span,
+        "spans": list(_SPANS),
+        "flow": flow,
+        "flow_chart": _flow_chart(flow),
+        "debts": debts,
+        "debt_chart": _debt_chart(debts),
+        "agents": agents,
+        "agent_rows": _agent_rows(agents, health),
+        "endings": endings,
+    }
+
+
+def _flow_query(span: str | None, now: datetime) -> str:
+    if span is None:
+        return QUERIES["throughput"].sql
+    seconds, buckets = _SPANS[span]
+    since = datetime.fromtimestamp((now.timestamp() // seconds - buckets + 1) * seconds, UTC)
+    return statement("recent_throughput", since=since, seconds=seconds, buckets=buckets)
+
+
+def _flow_chart(flow: Panel) -> dict[str, Any] | None:
+    def slices(row: Mapping[str, Any]) -> list[Slice]:
+        return [
+            Slice("opened", row["opened"], "idle"),
+            Slice("completed", row["completed"], "good"),
+            Slice("suppressed", row["suppressed"], "warn"),
+        ]
+
+    totals = {key: sum(r[key] for r in flow.rows) for key in ("opened", "completed", "suppressed")}
+    if not any(totals.values()):
+        return None
+    seconds = flow.rows[0]["bucket_seconds"]
+    form = "%H:%M:%S" if seconds < 60 else "%H:%M" if seconds <= 3600 else "%b %d"
+    stacks = [(format(moment(row["bucket"]), form), slices(row)[1:]) for row in flow.rows]
+    description = ", ".join(f"{count:,} {name}" for name, count in totals.items())
+    return {
+        "svg": charts.columns(stacks, description, [slices(row)[0] for row in flow.rows]),
+        "legend": charts.legend(slices(totals)),
+        "step": duration(seconds),
+    }
+
+
+def _debt_chart(debts: Panel) -> dict[str, Any] | None:
+    def slices(row: Mapping[str, Any]) -> list[Slice]:
+        other = row["debts"] - row["blocked"] - row["silent"]
+        return [
+            Slice("blocked", row["blocked"], "bad"),
+            Slice("acked and silent", row["silent"], "warn"),
+            Slice("other", other, "info"),
+        ]
+
+    if not debts.rows:
+        return None
+    totals = {key: sum(row[key] for row in debts.rows) for key in ("debts", "blocked", "silent")}
+    scale = debts.rows[0]["debts"]
+    return {
+        "bars": [(r, charts.bar(slices(r), scale=scale, height=12)) for r in debts.rows[:_DEBTORS]],
+        "legend": charts.legend(slices(totals)),
+        "rest": len(debts.rows[_DEBTORS:]),
+    }
+
+
+def _agent_rows(agents: Panel, health: Health) -> list[dict[str, Any]]:
+    """By name, so that rows keep their places. Of too many, the most stuck are kept."""
+    nothing = {"loop": None, "stuck": 0, "open": 0, "debts": 0, "oldest_opened_at": None}
+    rows = {name: nothing | {"agent": name} for name in health.paused}
+    worst = sorted(agents.rows, key=lambda row: (-row["stuck"], -row["open"]))[:_AGENTS]
+    rows |= {row["agent"]: row for row in worst}
+    return [rows[name] for name in sorted(rows)]

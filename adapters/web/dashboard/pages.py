@@ -1,0 +1,106 @@
+"""What the queue, an obligation's page, the health queries and the console show."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from adapters.terminal.explanation import step_details
+from adapters.web.dashboard.actions import offered
+from adapters.web.dashboard.panel import load
+from adapters.web.parameters import KINDS, STATES, choice, number
+from adapters.web.statements import statement
+from reactor.client.client import Client
+from reactor.client.operator import table
+from reactor.explain import demands
+from reactor.health.queries import QUERIES
+from reactor.protocol import Table
+from signalstream.errors import BadInput
+
+_PAGE_ROWS, _HEALTH_ROWS, _CONSOLE_ROWS, _STEPS = 25, 10, 500, 200
+_STATES = ("open", "stuck", *STATES[2:], "all")
+
+
+async def queue(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
+    filters = {
+        "agent": given.get("agent") or None,
+        "state": choice(given, "state", _STATES) or "open",
+        "kind": choice(given, "kind", KINDS),
+        "text": given.get("text", "").strip() or None,
+    }
+    page = number(given, "page", 1, 1, 1_000_000)
+    offset = (page - 1) * _PAGE_ROWS
+    panel = await load(client, statement("queue", **filters, limit=_PAGE_ROWS, offset=offset))
+    health = await client.health()
+    names = {queue.agent for queue in health.queues} | {loop.agent for loop in health.loops}
+    return {
+        "health": health,
+        "filters": filters,
+        "agents": sorted(names)[:500],
+        "states": _STATES,
+        "kinds": KINDS,
+        "panel": panel,
+        "page": page,
+        "offset": offset,
+        "matches": panel.rows[0]["matches"] if panel.rows else 0,
+    }
+
+
+async def obligation(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
+    story = await client.explain(given["id"])
+    work, steps = story.obligation, story.steps[-_STEPS:]
+    timeline = []
+    for before, step in zip([None, *steps], steps, strict=False):
+        is_new_entry = before is None or before.entry != step.entry
+        details = [(label, value) for label, value in step_details(step, is_new_entry) if value]
+        moved = before is None or (before.kind, before.state) != (step.kind, step.state)
+        timeline.append((step, moved, details))
+    return {
+        "story": story,
+        "work": work,
+        "timeline": timeline,
+        "earlier": len(story.steps) - len(steps),
+        "demands": demands(work.contract) if work.contract else [],
+        "actions": offered(work),
+        "query": statement("timeline", id=work.id),
+    }
+
+
+async def health(client: Client, _: Mapping[str, str]) -> dict[str, Any]:
+    panels = [
+        (query, await load(client, f"{query.sql}\nLIMIT {_HEALTH_ROWS + 1}"))
+        for query in QUERIES.values()
+        if query.name != "throughput"
+    ]
+    return {"health": await client.health(), "panels": panels, "limit": _HEALTH_ROWS}
+
+
+async def console(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
+    query, result, error = given.get("q", "").strip(), None, None
+    began = time.monotonic()
+    if query and not given.get("draft"):
+        try:
+            result = await _first_rows(client, query)
+        except BadInput as failure:
+            error = str(failure)
+    seconds = time.monotonic() - began
+    return {
+        "query": query,
+        "result": result,
+        "error": error,
+        "seconds": seconds,
+        "limit": _CONSOLE_ROWS,
+        "queries": QUERIES,
+        "views": (await load(client, statement("views"))).rows,
+    }
+
+
+async def _first_rows(client: Client, query: str) -> Table:
+    """With a limit, so that `FROM signals` does not bring a million rows to show five hundred."""
+    inner = QUERIES[query].sql if query in QUERIES else query.rstrip(";")
+    try:
+        return await table(client, f"FROM (\n{inner}\n) LIMIT {_CONSOLE_ROWS + 1}")
+    except BadInput as error:
+        if not str(error).startswith(("Parser Error", "Binder Error", "Catalog Error")):
+            raise
+    # Not every statement can be a subquery, and a mistake should be named in the user's own text.
+    return await table(client, query)

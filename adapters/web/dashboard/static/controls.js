@@ -1,0 +1,74 @@
+// The dialog that asks for a reason, and the keyboard's shortcuts.
+import { refresh } from "./live.js";
+
+const byId = (id) => document.getElementById(id);
+const dialog = byId("act");
+const form = dialog.querySelector("form");
+let chosen = null;
+let toastTimer = 0;
+let lastKey = "";
+
+function ask(button) {
+  const { act, verb, target, subject, meaning } = button.dataset;
+  // A dialog that was closed by mistake opens again with its words.
+  if (chosen?.act !== act) form.reset();
+  chosen = { act, verb, target };
+  byId("act-title").textContent = `${verb} ${target}`;
+  byId("act-subject").textContent = subject;
+  byId("act-meaning").textContent = meaning;
+  byId("act-submit").textContent = verb;
+  byId("act-to").hidden = form.elements.to.disabled = verb !== "Reassign";
+  byId("act-error").hidden = true;
+  dialog.showModal();
+}
+
+// Gives the reason for a failure, or null.
+async function send() {
+  try {
+    const response = await fetch(chosen.act, { method: "POST", body: new URLSearchParams(new FormData(form)) });
+    return response.ok ? null : (await response.json()).error;
+  } catch {
+    return "The reactor did not answer. Once it is back, check whether this was recorded.";
+  }
+}
+
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  byId("act-submit").disabled = true;
+  const failure = await send();
+  byId("act-submit").disabled = false;
+  byId("act-error").hidden = !failure;
+  byId("act-error").textContent = failure;
+  if (failure) return dialog.showModal();
+  form.reset();
+  dialog.close();
+  byId("toast").textContent = `Recorded: ${chosen.verb.toLowerCase()} ${chosen.target}`;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => (byId("toast").textContent = ""), 5000);
+  refresh(true);
+});
+byId("act-cancel").addEventListener("click", () => dialog.close());
+document.addEventListener("click", (event) => {
+  const button = event.target.closest("[data-act]");
+  if (button) ask(button);
+});
+
+function step(by) {
+  const links = [...document.querySelectorAll("a.ask")];
+  const here = links.findIndex((link) => link.closest("[data-row]").contains(document.activeElement));
+  links[Math.max(here + by, 0)]?.focus();
+}
+
+document.addEventListener("keydown", (event) => {
+  const isChord = event.ctrlKey || event.metaKey || event.altKey;
+  if (isChord && event.key === "Enter" && event.target.form?.id === "console") event.target.form.requestSubmit();
+  if (isChord || dialog.open || event.target.matches("input, textarea, select")) return;
+  const page = [...document.querySelectorAll("[data-key]")].find((link) => link.dataset.key === event.key);
+  if (lastKey === "g" && page) page.click();
+  else if (event.key === "j" || event.key === "k") step(event.key === "j" ? 1 : -1);
+  else if (event.key === "/" && byId("search")) {
+    event.preventDefault();
+    byId("search").focus();
+  }
+  lastKey = event.key;
+});
