@@ -17,6 +17,7 @@ from bench.history import AGENTS, Totals, write_history
 from bench.processes import REACTOR, cpu_seconds, peak_mb, reactor_up, resident, run
 from bench.workload import Figures
 from reactor import connect
+from reactor.health.queries import QUERIES
 from signalstream.server import find_server
 
 PEERS_VENV = Path(".venv-peers")
@@ -113,6 +114,18 @@ async def queue_milliseconds(home: Path) -> float:
     return statistics.median(times) * 1000
 
 
+async def health_milliseconds(home: Path) -> float:
+    """Every health query in turn, with all of its rows."""
+    async with connect(home=home) as client:
+        times = []
+        for _ in range(5):
+            began = time.perf_counter()
+            for name in QUERIES:
+                await client.sql(name)
+            times.append(time.perf_counter() - began)
+    return statistics.median(times) * 1000
+
+
 def settle(home: Path) -> None:
     """An import's deadlines fire 30 s after it; this waits until the last has."""
     time.sleep(32)
@@ -149,6 +162,8 @@ def with_one_million_stored(home: Path) -> None:
         show("1M stored: restart", f"{seconds:.1f} s", "at most 3 s", seconds <= 3)
         ms = asyncio.run(queue_milliseconds(home))
         show("1M stored: one queue, client", f"{ms:.1f} ms", "at most 10 ms", ms <= 10)
+        ms = asyncio.run(health_milliseconds(home))
+        show("1M stored: all health queries", f"{ms:.0f} ms", "at most 300 ms", ms <= 300)
         for arguments in (["queue", AGENTS[0]], ["queue"]):
             seconds = statistics.median(
                 run(REACTOR, *arguments, home=home).seconds for _ in range(5)

@@ -35,6 +35,15 @@ class HeldWork:
         """Their leases are over, but an answer counts until a newer fence is granted."""
         self._busy: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
+    async def show_life(self) -> None:
+        """Counts as serving the agent until it is cancelled."""
+        try:
+            while True:
+                await self._desk.poll(working=len(self._live), wants_work=False, via="mcp")
+                await asyncio.sleep(1)
+        finally:
+            await self._desk.close()
+
     def holds(self, obligation_id: str) -> bool:
         return obligation_id in self._live
 

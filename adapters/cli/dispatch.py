@@ -35,7 +35,7 @@ COMMANDS = {
         "explain": ("explain", "Show an obligation's history, and what would close it"),
         "readback": ("readback", "Report on files or the live log, changing nothing"),
         "health": ("health", "Show each agent's queue, and whether anything needs a person"),
-        "sql": ("sql", "Run one read-only query"),
+        "sql": ("sql", "Run one read-only query, or list the health queries"),
     },
     "Act, with a reason on record": {
         "block": ("actions", "Hold an obligation until it is requeued"),

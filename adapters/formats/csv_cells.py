@@ -11,7 +11,7 @@ from signalstream.errors import BadInput
 
 OTHER_FIELDS = "other_fields"
 COLUMNS = [*(name for name in FIELDS.values() if name != "v"), OTHER_FIELDS]
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+FORMULA_STARTS = tuple("=+-@＝＋－＠")
 _AS_NUMBER = re.compile(r"\d{1,15}\.0|\d(?:\.\d{1,20})?[Ee]\+\d\d")
 _SEPARATORS = re.compile(r"[,;]")
 
@@ -44,7 +44,7 @@ def _cell(name: str, value: Any) -> str:
 def _needs_apostrophe(name: str, text: str) -> bool:
     """Whether a spreadsheet would run the text, or `_value` would take it for something else."""
     text = text.lstrip("'")
-    if not text or text[0].isspace() or text.startswith(_FORMULA_STARTS):
+    if not text or text[0].isspace() or text.startswith(FORMULA_STARTS):
         return True
     if name == "to" and (text.startswith("[") or _SEPARATORS.search(text)):
         return True

@@ -21,7 +21,7 @@ from reactor.policy.terms import read_policy
 from reactor.tasks import Tasks
 from signalstream.contract import Contract
 from signalstream.entries import Ending
-from signalstream.errors import BadInput
+from signalstream.errors import BadInput, ReactorError
 from signalstream.limits import MAX_NAME_LENGTH
 
 T = TypeVar("T")
@@ -52,6 +52,13 @@ class Tools:
         self._nats, self._space = nats, space
         self._connection: _Connection | None = None
         self._exit, self._lock = AsyncExitStack(), asyncio.Lock()
+
+    async def attend(self) -> None:
+        """Connects once a reactor runs, so that a session counts before its first call."""
+        while self._connection is None:
+            with contextlib.suppress(ReactorError):
+                await self._connected()
+            await asyncio.sleep(2)
 
     async def close(self) -> None:
         async with self._lock:
@@ -191,7 +198,9 @@ class Tools:
             if self._connection is None:
                 enter = self._exit.enter_async_context
                 client = await enter(connect(self._nats, space=self._space))
-                held = HeldWork(client, self.agent, self._setup, await enter(Tasks()))
+                tasks = await enter(Tasks())
+                held = HeldWork(client, self.agent, self._setup, tasks)
+                tasks.spawn(held.show_life())
                 self._exit.push_async_callback(held.hand_back)
                 self._connection = _Connection(client, held, await enter(Tasks()))
             elif not given_endpoint(self._nats):

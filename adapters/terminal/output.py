@@ -94,6 +94,10 @@ def print_text(document: str) -> None:
     _write(sys.stdout, document.encode(errors="backslashreplace"))
 
 
+def print_bytes(body: bytes) -> None:
+    _write(sys.stdout, body)
+
+
 def write_log_line(line: str) -> None:
     """For a line whose values were made harmless before it was coloured."""
     _write(sys.stderr, f"{line}\n".encode(errors="backslashreplace"))

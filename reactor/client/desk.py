@@ -52,11 +52,12 @@ class Desk:
         await self._send(Poll(self.holder, leaving=True), "")
         await self._session.link.unsubscribe(self._inbox)
 
-    async def poll(self, *, working: int, wants_work: bool, paused: str | None = None) -> None:
+    async def poll(
+        self, *, working: int, wants_work: bool, paused: str | None = None, via: str = "loop"
+    ) -> None:
         """Shows that the holder is alive. It writes nothing to the log."""
-        await self._send(
-            Poll(self.holder, working, paused, self.budget), self._inbox if wants_work else ""
-        )
+        poll = Poll(self.holder, working, paused, self.budget, via=via)
+        await self._send(poll, self._inbox if wants_work else "")
 
     async def submit(self, entry: DutyEntry, on_logged: Callable[[], None] | None = None) -> Told:
         """Outlasts any outage: cancel it to give up."""

@@ -59,7 +59,7 @@ def _machine(live: Live, limits: Thresholds) -> Iterator[str]:
         )
     if live.is_behind:
         yield (
-            f"The reactor was {live.lag:,} log messages behind, and did not catch up in "
+            f"The reactor was behind by {live.lag:,} in the log, and did not catch up in "
             f"{format_duration(limits.max_lag)}, so this report is out of date."
         )
 

@@ -23,6 +23,7 @@ _TABLE_FUNCTIONS = frozenset(
     | {"duckdb_columns", "duckdb_tables", "duckdb_views", "duckdb_functions", "duckdb_types"}
     | {"pragma_table_info", "pragma_version", "pg_timezone_names"}
 )
+_READING_NODES = frozenset({"SELECT_NODE", "SET_OPERATION_NODE", "CTE_NODE", "RECURSIVE_CTE_NODE"})
 _SIDE_EFFECTS = frozenset({"write_log", "setseed", "nextval", "setval"})
 _ONE_SELECT = "Only one read-only statement can run. Write a single SELECT."
 _NO_FILES = "A query cannot reach files or extensions, only the views."
@@ -93,7 +94,10 @@ def _refuse_side_effects(cursor: Cursor, query: str) -> None:
             nodes += node
         elif isinstance(node, dict):
             nodes += node.values()
-            is_table = node.get("type") == "TABLE_FUNCTION"
+            kind = node.get("type")
+            if isinstance(kind, str) and kind.endswith("_NODE") and kind not in _READING_NODES:
+                raise BadInput(_ONE_SELECT)
+            is_table = kind == "TABLE_FUNCTION"
             name = str((node["function"] if is_table else node).get("function_name")).lower()
             if name in _SIDE_EFFECTS or (is_table and name not in _TABLE_FUNCTIONS):
                 raise BadInput(f"{_NO_FILES} It cannot call {name[:60]}().")

@@ -1,24 +1,21 @@
 """`reactor export`."""
 
-import os
-import sys
-import tempfile
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
 from xxhash import xxh3_128_intdigest
 
 from adapters.cli.options import add_common
+from adapters.cli.output_file import output_to
 from adapters.cli.process import relax_garbage_collector, run_async
 from adapters.formats.export import EXPORT_FORMATS, export_header, export_lines
 from adapters.formats.files import STDIN, SignalFile, open_sources
 from adapters.formats.folder import shown
 from adapters.formats.options import SOURCE_HELP, add_source_options
 from adapters.terminal.bad_lines import BadLineWarnings
-from adapters.terminal.output import harmless, is_terminal, print_json, print_text, say
+from adapters.terminal.output import print_json, say
 from adapters.terminal.words import counted
 from reactor.home import Home
 from reactor.policy.file import load_policy_file
@@ -56,7 +53,7 @@ def run(arguments: Namespace) -> int:
     sources = open_sources(arguments.sources or [], arguments, redactor)
     warnings, exported = BadLineWarnings(), 0
     relax_garbage_collector()
-    with _output(target) as write:
+    with output_to(target) as write:
 
         def take(signals: Sequence[Signal]) -> None:
             nonlocal exported
@@ -113,35 +110,3 @@ async def _from_log(arguments: Namespace, take: Callable[[list[Signal]], None]) 
     async with connected(arguments) as client:
         async for signals in logged_facts(client):
             take(signals)
-
-
-def _to_stdout(body: bytes) -> None:
-    print_text(harmless(body.decode()) if is_terminal(sys.stdout) else body.decode())
-
-
-@contextmanager
-def _output(target: Path | None) -> Iterator[Callable[[bytes], object]]:
-    """A file appears whole or not at all, and only its owner can read it."""
-    if target is None:
-        yield _to_stdout
-        return
-    if target.exists() and not target.is_file():
-        with target.open("wb") as device:
-            yield device.write
-        return
-    try:
-        descriptor, draft = tempfile.mkstemp(dir=target.resolve().parent, prefix=".export-")
-    except OSError as error:
-        raise BadInput(f"Cannot write {shown(target)}: {error.strerror}. Check the path.") from None
-    try:
-        with os.fdopen(descriptor, "wb") as stream:
-            if target.suffix.lower() == ".gz":
-                import gzip
-
-                with gzip.GzipFile("", "wb", 6, stream) as packed:
-                    yield packed.write
-            else:
-                yield stream.write
-        Path(draft).replace(target.resolve())
-    finally:
-        Path(draft).unlink(missing_ok=True)

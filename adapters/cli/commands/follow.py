@@ -11,6 +11,7 @@ from adapters.cli.connection import connected
 from adapters.cli.options import add_common, duration, moment
 from adapters.cli.process import on_stop_signals, relax_garbage_collector, run_async
 from adapters.follow.follower import Follower, Since, resume
+from adapters.follow.liveness import showing_life
 from adapters.follow.position import PositionFile
 from adapters.formats.folder import shown
 from adapters.formats.options import SourceOptions, add_source_options
@@ -79,7 +80,8 @@ async def _follow(arguments: Namespace, path: Path) -> Follower:
             else:
                 since = f", since {clock(position.since)}" if position.since else ""
                 say(f"Following {shown(path)}{since}. Ctrl-C stops it.")
-            await _run_until(stopped, follower, arguments.gateway)
+            async with showing_life(client, follower, path):
+                await _run_until(stopped, follower, arguments.gateway)
     return follower
 
 

@@ -8,20 +8,31 @@ from adapters.cli.options import add_common
 from adapters.cli.process import run_async
 from adapters.terminal.output import Part, one_line, paragraph, print_json, say
 from adapters.terminal.table import MAX_ROWS, note_rest, print_table
-from adapters.terminal.words import age, counted
-from reactor.health import Health
+from adapters.terminal.words import age, counted, short
+from reactor.client import operator
+from reactor.health.report import Health, Stuck
+from reactor.policy.thresholds import readable_size
 
-_HEADERS = ("AGENT", "OPEN", "READY", "DEBTS", "BLOCKED", "OLDEST", "DUTY LOOPS")
+_QUEUES = ("AGENT", "OPEN", "READY", "DEBTS", "BLOCKED", "OLDEST", "DUTY LOOPS")
+_STUCK = ("STUCK", "AGENT", "AGE", "WHY", "ON WHAT")
+_STUCK_SHOWN = 8
 
 
 def configure(parser: ArgumentParser, name: str) -> None:
     parser.epilog = "Exits 0 if healthy, 1 if not, and 3 if no reactor is running."
+    parser.add_argument(
+        "--forget-gone",
+        action="store_true",
+        help="first forget the duty loops and followers that are gone",
+    )
     add_common(parser)
 
 
 def run(arguments: Namespace) -> int:
     async def ask() -> Health:
         async with connected(arguments) as client:
+            if arguments.forget_gone:
+                await operator.forget_gone(client)
             return await client.health()
 
     health = run_async(ask())
@@ -30,33 +41,70 @@ def run(arguments: Namespace) -> int:
 
 
 def _print_health(health: Health) -> None:
+    grades = ", ".join(f"{count:,} {grade}" for grade, count in health.evidence.items())
     say(
         (health.status, "green" if health.status == "ok" else "red"),
-        f": {counted(health.signals, 'signal')}, {health.open:,} open, {health.completed:,} "
-        f"completed, {counted(health.orphans, 'orphan')}, {health.quarantined:,} quarantined",
+        f": {health.open:,} open, {health.stuck_count:,} stuck, {health.completed:,} completed",
+        f" ({grades})" if grades else "",
     )
     for reason in health.reasons:
         paragraph(one_line(reason), lead="- ", style="red")
-    if rows := _rows(health):
+    if stuck := health.stuck[:_STUCK_SHOWN]:
         say()
-        print_table(_HEADERS, rows[:MAX_ROWS], whole=_HEADERS[1:-1])
+        aides = [f"└ {', '.join(work.aides)}" if work.aides else "" for work in stuck]
+        print_table(_STUCK, [*map(_stuck_row, stuck)], whole=("STUCK", "AGE"), below=aides)
+        note_rest(len(stuck), health.stuck_count, "See them all: reactor sql stuck")
+    if rows := _queue_rows(health):
+        say()
+        print_table(_QUEUES, rows[:MAX_ROWS], whole=_QUEUES[1:-1])
         note_rest(MAX_ROWS, len(rows), "--json lists them all.")
-    if health.hints:
-        say()
+    say()
     for hint in health.hints:
         paragraph(one_line(hint), lead="hint: ")
+    paragraph(_vitals(health), style="dim")
 
 
-def _rows(health: Health) -> list[list[Part]]:
-    queues = {queue.agent: queue for queue in health.queues}
+def _stuck_row(work: Stuck) -> list[Part]:
+    why = work.problem
+    if work.reason and work.reason not in (why, "semantic_debt"):
+        why += f": {work.reason}"
+    return [
+        short(work.id),
+        work.agent,
+        age(work.opened_at),
+        (why, "yellow") if work.claimable else (f"{why} (watched)", "dim"),
+        work.text or "",
+    ]
+
+
+def _queue_rows(health: Health) -> list[list[Part]]:
+    """A reviewer or ops whom nobody serves has no row: its items are shown under their work."""
+    unstaffed = {row.agent for row in health.unserved if not row.work}
+    queues = {q.agent: q for q in health.queues if q.agent not in unstaffed or q.aides < q.open}
     loops: dict[str, Counter[str]] = {}
     for loop in health.loops:
         loops.setdefault(loop.agent, Counter())[loop.state] += 1
     rows: list[list[Part]] = []
     for agent in sorted({*queues, *loops}):
-        queue = queues.get(agent)
+        queue, states = queues.get(agent), loops.get(agent, Counter())
         counts = (queue.open, queue.ready, queue.debts, queue.blocked) if queue else (0, 0, 0, 0)
         oldest = age(queue.oldest_opened_at) if queue else "-"
-        served = ", ".join(f"{n} {state}" for state, n in loops.get(agent, {}).items())
-        rows.append([agent, *(f"{n:,}" for n in counts), oldest, served or ("none", "yellow")])
+        said = ", ".join(f"{n} {state}" for state, n in states.items()) or "none"
+        is_missed = not states and queue and queue.ready
+        served: Part = (said, "red" if states["gone"] else "yellow" if is_missed else "")
+        rows.append([agent, *(f"{n:,}" for n in counts), oldest, served])
     return rows
+
+
+def _vitals(health: Health) -> str:
+    following = sum(follower.state == "following" for follower in health.followers)
+    parts = [
+        counted(health.signals, "signal"),
+        counted(health.orphans, "orphan"),
+        f"{health.quarantined:,} quarantined",
+        *([counted(following, "follower")] if health.followers else []),
+        f"lag {health.lag or 0:,}",
+    ]
+    sizes = {"log": health.log_bytes, "store": health.store_bytes, "free": health.free_disk_bytes}
+    parts += [f"{name} {readable_size(size)}" for name, size in sizes.items() if size is not None]
+    return ", ".join(parts)

@@ -50,7 +50,9 @@ async def _serve(arguments: Namespace, file: PolicyFile) -> None:
 
     async with Tasks() as tasks:
         on_stop_signals(lambda: tasks.spawn(leave()))
+        attending = tasks.spawn(tools.attend())
         try:
             await server.run_stdio_async()
         finally:
+            attending.cancel()
             await tools.close()

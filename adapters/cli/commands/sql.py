@@ -1,33 +1,125 @@
 """`reactor sql`."""
 
+import sys
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 import msgspec
 
 from adapters.cli.connection import read
 from adapters.cli.options import add_common, unicode_text
-from adapters.terminal.output import one_line, paragraph, print_json, say, width
+from adapters.cli.output_file import output_to
+from adapters.formats.csv_table import table_as_csv
+from adapters.formats.folder import shown
+from adapters.terminal.output import (
+    harmless_json,
+    is_terminal,
+    note,
+    one_line,
+    paragraph,
+    print_json,
+    say,
+    width,
+)
 from adapters.terminal.table import MAX_ROWS, natural_width, note_rest, print_table
 from reactor.client import operator
+from reactor.health.queries import QUERIES
+from reactor.protocol import Table
+from signalstream.errors import BadInput
+from signalstream.wire import suggestion
 
+_FILE_FORMATS = ("json", "csv", "parquet")
 _MAX_RECORDS = 20
 
 
 def configure(parser: ArgumentParser, name: str) -> None:
     parser.epilog = (
         "examples:\n"
-        "  reactor sql 'SHOW TABLES'\n"
-        "  reactor sql 'SELECT agent, state, count(*) FROM obligations GROUP BY ALL'"
+        "  reactor sql debts\n"
+        "  reactor sql 'SELECT agent, state, count(*) FROM obligations GROUP BY ALL'\n"
+        "  reactor sql 'FROM obligations' --output obligations.parquet"
     )
-    parser.add_argument("query", type=unicode_text, metavar="QUERY", help="one DuckDB SELECT")
+    add = parser.add_argument
+    add(
+        "query",
+        nargs="?",
+        type=unicode_text,
+        metavar="QUERY",
+        help="one DuckDB SELECT, or a health query's name; without it, the names are listed",
+    )
+    add("--format", choices=("table", *_FILE_FORMATS), help="default: FILE's suffix, or table")
+    add("-o", "--output", type=Path, metavar="FILE", help="write there, and not to stdout")
+    add("--force", action="store_true", help="replace FILE if it exists")
     add_common(parser)
 
 
 def run(arguments: Namespace) -> int:
-    table = read(arguments, lambda reading: operator.table(reading, arguments.query))
-    if arguments.json:
-        print_json(table.as_objects())
+    layout, target = _layout(arguments), arguments.output
+    if arguments.query is None:
+        return _list_names(layout, target)
+    query = arguments.query.strip()
+    if query.isidentifier() and query not in QUERIES:
+        raise BadInput(
+            f"No query is called {query!r}; {suggestion(query, list(QUERIES))}\n"
+            "To read any other view, run: reactor sql 'FROM VIEW'"
+        )
+    if layout == "parquet":
+        body = read(arguments, lambda reading: operator.parquet(reading, query))
+    else:
+        table = read(arguments, lambda reading: operator.table(reading, query))
+        if not target and layout != "csv":
+            (_print if layout == "table" else _print_json)(table)
+            return 0
+        is_file = target is not None
+        body = table_as_csv(table, for_spreadsheet=is_file) if layout == "csv" else _json(table)
+    with output_to(target) as write:
+        write(body)
+    if target:
+        note(f"Wrote {shown(target)}.")
+    return 0
+
+
+def _layout(arguments: Namespace) -> str:
+    target, layout = arguments.output, arguments.format
+    if arguments.json and layout not in (None, "json"):
+        raise BadInput(f"--json and --format {layout} disagree. Give one of them.")
+    layout = "json" if arguments.json else layout
+    if target is None:
+        if layout == "parquet" and is_terminal(sys.stdout):
+            raise BadInput("Parquet is not for a terminal. Add --output FILE.")
+        return layout or "table"
+    layout = layout or Path(target.name.lower().removesuffix(".gz")).suffix[1:]
+    if layout not in _FILE_FORMATS:
+        raise BadInput(f"Say what to write to {shown(target)}: --format json, csv or parquet.")
+    if target.is_dir():
+        raise BadInput(f"{shown(target)} is a folder. Name a file in it.")
+    if target.is_file() and target.stat().st_size and not arguments.force:
+        raise BadInput(f"{shown(target)} exists. To replace it, add --force.")
+    return str(layout)
+
+
+def _list_names(layout: str, target: Path | None) -> int:
+    if target or layout not in ("table", "json"):
+        raise BadInput("Give a query to write, or a name that `reactor sql` lists.")
+    if layout == "json":
+        print_json(list(QUERIES.values()))
         return 0
+    size = max(map(len, QUERIES)) + 2
+    for query in QUERIES.values():
+        paragraph(query.description, lead=f"{query.name:{size}}")
+    note(("Run one: reactor sql NAME. For all views: reactor sql 'SHOW TABLES'", "dim"))
+    return 0
+
+
+def _print_json(table: Table) -> None:
+    print_json(table.as_objects())
+
+
+def _json(table: Table) -> bytes:
+    return harmless_json(msgspec.json.encode(table.as_objects())) + b"\n"
+
+
+def _print(table: Table) -> None:
     rows = [[_shown(value) for value in row] for row in table.rows[:MAX_ROWS]]
     room = width()
     if rows and room and natural_width(table.columns, rows) > room + 2:
@@ -36,7 +128,6 @@ def run(arguments: Namespace) -> int:
     else:
         print_table(table.columns, rows, whole=table.columns)
     note_rest(len(rows), len(table.rows), "--json lists them all.")
-    return 0
 
 
 def _shown(value: object) -> str:

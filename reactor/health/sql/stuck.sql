@@ -1,7 +1,8 @@
 -- Who is stuck, on what and since when, with the reviews and reconciliations of that work.
 -- Claimable work comes first, then the oldest.
 WITH aides AS (
-    SELECT parent, list(kind || ' for ' || agent ORDER BY number) AS aides
+    SELECT parent, list(kind || ' for ' || agent ORDER BY number) AS aides,
+        bool_or(kind = 'reconciliation') AS is_undelivered
     FROM store.open_obligations
     WHERE kind IN ('review', 'reconciliation') AND parent IS NOT NULL
     GROUP BY parent
@@ -13,7 +14,8 @@ SELECT
         WHEN state = 'answered' AND reason = 'unverifiable' THEN 'unverifiable'
         WHEN kind = 'semantic_debt' THEN 'debt'
         WHEN kind = 'reopened' THEN 'reopened'
-        WHEN aides.parent IS NOT NULL THEN 'in review'
+        WHEN is_undelivered THEN 'undelivered'
+        WHEN aides.parent IS NOT NULL THEN 'overdue'
         WHEN state IN ('reviewing', 'delegated') THEN NULL
         WHEN due < now() AND kind = 'request' THEN 'overdue'
         WHEN kind IN ('review', 'reconciliation') AND work.parent IS NULL THEN kind

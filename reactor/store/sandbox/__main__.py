@@ -93,7 +93,7 @@ def _parquet(cursor: Cursor, files: Files, request: Request) -> bytes:
 def _without_semicolons(query: str) -> str:
     text = query.encode()
     for offset, _ in reversed(duckdb.tokenize(query)):
-        if not text.startswith(b";", offset):
+        if not text.startswith((b";", b"--", b"/*"), offset):
             break
         text = text[:offset]
     return text.decode()

@@ -1,0 +1,66 @@
+from types import SimpleNamespace
+
+import pytest
+
+from reactor.policy.terms import Policy
+from reactor.protocol import Beat, Poll
+from reactor.service import roster as module
+from reactor.service.roster import Roster
+
+
+class World:
+    def __init__(self, folder):
+        self.now, self.file = 1e9, folder / "reactor.duckdb"
+
+    def start(self):
+        self.roster = Roster(SimpleNamespace(policy=Policy(), brakes={}), self.file)
+
+    def wait(self, seconds, *alive, is_listening=True):
+        for _ in range(seconds):
+            self.now += 1
+            for holder in alive:
+                self.roster.hear_loop("coder", Poll(holder))
+            self.roster.review(is_listening)
+        return {loop.holder: loop.state for loop in self.roster.loops()}
+
+
+@pytest.fixture
+def world(tmp_path, monkeypatch):
+    world = World(tmp_path)
+    monkeypatch.setattr(module, "time", SimpleNamespace(time=lambda: world.now))
+    world.start()
+    return world
+
+
+def test_a_death_outlasts_a_restart_and_ends_with_a_replacement(world):
+    world.wait(2, "a", "b")
+    assert world.wait(11, "b") == {"a": "gone", "b": "idle"}
+    world.now += 600
+    world.start()
+    assert world.wait(1) == {"a": "gone", "b": "idle"}
+    assert world.wait(20, "b") == {"a": "gone", "b": "idle"}
+    assert world.wait(1, "b", "c") == {"b": "idle", "c": "idle"}
+
+
+def test_silence_counts_only_while_the_reactor_could_hear(world):
+    world.wait(1, "a")
+    assert world.wait(30, is_listening=False) == {"a": "idle"}
+    world.now += 3600
+    assert world.wait(2) == {"a": "idle"}
+    assert world.wait(10) == {"a": "gone"}
+
+
+def test_the_gone_are_forgotten_in_the_end_and_a_session_at_once(world):
+    world.roster.hear_loop("coder", Poll("session", via="mcp"))
+    world.roster.hear_loop("coder", Poll("a"))
+    world.roster.hear_follower(Beat("host", "/signals"))
+    assert world.wait(11) == {"a": "gone"}
+    assert [follower.state for follower in world.roster.followers()] == ["gone"]
+    world.now += 86_400
+    assert (world.wait(1), world.roster.followers()) == ({}, [])
+
+
+def test_a_damaged_file_is_an_empty_roster(world):
+    world.file.with_suffix(".roster.json").write_bytes(b"\xff{")
+    world.start()
+    assert world.wait(1, "a") == {"a": "idle"}
