@@ -9,6 +9,7 @@ from typing import Any
 
 from rich.text import Text
 from textual.app import App
+from textual.worker import WorkerFailed
 
 from adapters.models import second_judge
 from adapters.terminal.output import harmless, one_line
@@ -42,6 +43,15 @@ class ReactorApp(App[None]):
         self._trouble: str | None = None
         self._health_due = 0.0
         self._outdated = asyncio.Event()
+
+    async def show(self) -> None:
+        """Runs until the person quits. A fault is raised, like any other command's."""
+        await self.run_async()
+        if fault := self._exception:
+            raise fault.error if isinstance(fault, WorkerFailed) else fault
+
+    def _print_error_renderables(self) -> None:
+        """Textual's own report lists local variables, and one of those could be a secret."""
 
     async def on_mount(self) -> None:
         await self.push_screen(self.lists)

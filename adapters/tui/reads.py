@@ -59,7 +59,7 @@ async def concerned(client: Client, signal: Heard) -> str | None:
 
 async def _ask(client: Client, name: str, row: type[T], **values: str | int | None) -> list[T]:
     text = files(__package__).joinpath("sql", f"{name}.sql").read_text(encoding="utf-8")
-    query = Template(text).substitute({key: _literal(value) for key, value in values.items()})
+    query = Template(text).safe_substitute({key: _literal(value) for key, value in values.items()})
     return [msgspec.convert(found, row) for found in await client.sql(query)]
 
 

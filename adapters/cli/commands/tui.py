@@ -47,5 +47,5 @@ async def _show(arguments: Namespace) -> int:
         if sys.platform != "win32":
             for number in (signal.SIGTERM, signal.SIGHUP):
                 asyncio.get_running_loop().add_signal_handler(number, app.exit)
-        await app.run_async()
-    return app.return_code or 0
+        await app.show()
+    return 0
