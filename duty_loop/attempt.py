@@ -109,11 +109,16 @@ async def run_agent(
     agent: Callable[[WakeContext], Awaitable[object]], context: WakeContext, seconds: float
 ) -> tuple[Reply, str | None]:
     """The reply, and what went wrong with the run, if anything did."""
-    limit = asyncio.timeout(seconds)
+    loop, limit = asyncio.get_running_loop(), asyncio.timeout(None)
+    # A timer costs more than a quick handler does, so only a run that pauses gets one.
+    arming = loop.call_soon(limit.reschedule, loop.time() + seconds)
     try:
         try:
             async with limit:
-                returned, failure = await agent(context), None
+                try:
+                    returned, failure = await agent(context), None
+                finally:
+                    arming.cancel()
         except RunFailed as error:
             returned, failure = error.reply, str(error)
         text, actions = returned if isinstance(returned, Reply) else (returned, None)

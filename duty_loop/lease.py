@@ -12,11 +12,18 @@ from signalstream.entries import Renewal
 class Lease:
     """Renews three times a term. It is lost when refused, or when a term passes unlogged."""
 
-    def __init__(self, desk: Desk, grant: Grant, tasks: Tasks, on_lost: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        desk: Desk,
+        grant: Grant,
+        tasks: Tasks,
+        on_lost: Callable[[], None],
+        granted_at: float | None = None,
+    ) -> None:
         self._desk, self._grant, self._tasks, self._on_lost = desk, grant, tasks, on_lost
         self._loop = asyncio.get_running_loop()
-        self._logged_at = self._loop.time()
-        self._timer = self._loop.call_later(grant.lease_seconds / 3, self._renew)
+        self._logged_at = granted_at or self._loop.time()
+        self._timer = self._loop.call_at(self._logged_at + grant.lease_seconds / 3, self._renew)
         self._renewal: asyncio.Task[None] | None = None
 
     def end(self) -> None:

@@ -9,8 +9,8 @@ from pathlib import Path
 import structlog
 
 from duty_loop.attempt import make_attempt, report_on
+from duty_loop.crew import Crew
 from duty_loop.interaction_lock import Interacting, InteractionLock
-from duty_loop.lease import Lease
 from duty_loop.runners import Command, Handler, Runner, as_coroutine_function
 from omega.second_opinion import SecondJudge
 from omega.validator import Validator
@@ -68,16 +68,14 @@ class DutyLoop:
         self._desk = Desk(client._session, agent, budget)
         self._desk.on_hold = self._say_held
         self._held_for: str | None = None
-        self._working: set[asyncio.Task[None]] = set()
-        self._unreported: set[asyncio.Task[None]] = set()
         self._claiming: asyncio.Task[Told] | None = None
-        self._freed, self._stop, self._left = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._stop, self._left = asyncio.Event(), asyncio.Event()
         self._wants_work = False
 
     async def run(self) -> None:
         """Serves until it is stopped or cancelled, or its client closes; then hands work back."""
-        async with self._on_duty() as tasks:
-            tasks.spawn(self._serve(tasks))
+        async with self._on_duty() as (tasks, crew):
+            tasks.spawn(self._serve(tasks, crew))
             await tasks.run(self._stop.wait())
 
     async def run_once(self) -> Obligation | None:
@@ -90,8 +88,8 @@ class DutyLoop:
         queue = await self._client.queue(self._desk.agent)
         if not any(is_ready(obligation) for obligation in queue):
             return None
-        async with self._on_duty() as tasks:
-            once = tasks.spawn(self._serve_one(tasks))
+        async with self._on_duty() as (tasks, crew):
+            once = tasks.spawn(self._serve_one(tasks, crew))
             waits = [once, tasks.spawn(self._stop.wait())]
             await tasks.run(asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED))
             grants = (
@@ -104,7 +102,7 @@ class DutyLoop:
         self._stop.set()
 
     @contextlib.asynccontextmanager
-    async def _on_duty(self) -> AsyncIterator[Tasks]:
+    async def _on_duty(self) -> AsyncIterator[tuple[Tasks, Crew]]:
         session = self._client._session
         self._left.clear()
         session.before_close.add(self._leave)
@@ -112,11 +110,12 @@ class DutyLoop:
             async with Tasks() as tasks:
                 tasks.spawn(self._desk.fail_when_denied())
                 await self._desk.open()
+                crew = Crew(self._desk, tasks, self._concurrency, self._attempt, self._log)
                 try:
-                    with heartbeat(lambda: self._beat(tasks)):
-                        yield tasks
+                    with heartbeat(lambda: self._beat(tasks, crew)):
+                        yield tasks, crew
                 finally:
-                    await self._hand_back()
+                    await self._hand_back(crew)
         finally:
             await self._desk.close()
             session.before_close.discard(self._leave)
@@ -127,12 +126,12 @@ class DutyLoop:
         self.stop()
         await self._left.wait()
 
-    def _beat(self, tasks: Tasks) -> None:
-        tasks.spawn(self._poll())
+    def _beat(self, tasks: Tasks, crew: Crew) -> None:
+        tasks.spawn(self._poll(crew))
 
-    async def _poll(self) -> None:
+    async def _poll(self, crew: Crew) -> None:
         wants_work = not self._is_locked() and self._wants_work
-        working, paused = len(self._working), self._locked_for
+        working, paused = crew.working, self._locked_for
         await self._desk.poll(working=working, wants_work=wants_work, paused=paused)
 
     def _is_locked(self) -> bool:
@@ -145,95 +144,70 @@ class DutyLoop:
                 logger.info("hold_ended", agent=agent)
         return reason is not None
 
-    async def _serve(self, tasks: Tasks) -> None:
+    async def _serve(self, tasks: Tasks, crew: Crew) -> None:
         more, empty_claims = False, 0
         while not self._stop.is_set():
-            while len(self._working) >= self._concurrency:
-                self._freed.clear()
-                await self._freed.wait()
             if not more:
-                await self._until_ready()
+                await crew.room()
+                await self._until_ready(crew)
+            room = await crew.room()
             if self._is_locked():
                 more = False
                 continue
-            told = await self._claim(tasks, min(self._concurrency - len(self._working), MAX_CLAIM))
+            told = await self._claim(tasks, crew, min(room, MAX_CLAIM))
             more, empty_claims = told.more, 0 if told.grants else empty_claims + 1
             if empty_claims > 2:
                 # Rivals keep winning, or one reactor lags: don't fill the log with claims.
                 await asyncio.sleep(min(empty_claims / 100, 1))
 
-    async def _serve_one(self, tasks: Tasks) -> None:
-        if refusal := (await self._claim(tasks, 1)).result.refusal:
+    async def _serve_one(self, tasks: Tasks, crew: Crew) -> None:
+        if refusal := (await self._claim(tasks, crew, 1)).result.refusal:
             raise Refused(refusal)
-        if self._unreported:
-            await asyncio.wait(self._unreported)
+        await crew.until_reported()
 
-    async def _until_ready(self) -> None:
+    async def _until_ready(self, crew: Crew) -> None:
         self._desk.ready.clear()
         self._wants_work = True
-        await self._poll()
+        await self._poll(crew)
         await self._desk.ready.wait()
         self._wants_work = False
 
-    async def _claim(self, tasks: Tasks, limit: int) -> Told:
+    async def _claim(self, tasks: Tasks, crew: Crew, limit: int) -> Told:
+        """Shielded: what a claim wins while the loop is stopping must still be handed back."""
         if self._stop.is_set():
             raise asyncio.CancelledError
-        self._claiming = tasks.spawn(self._claim_and_begin(tasks, limit))
+        self._claiming = tasks.spawn(self._claim_and_begin(crew, limit))
         return await asyncio.shield(self._claiming)
 
-    async def _claim_and_begin(self, tasks: Tasks, limit: int) -> Told:
+    async def _claim_and_begin(self, crew: Crew, limit: int) -> Told:
         desk = self._desk
         claim = Claim(agent=desk.agent, holder=desk.holder, limit=limit, budget=desk.budget)
         told = await desk.submit(claim)
         if told.grants:
             self._held_for = None
-        for grant in told.grants:
-            task = tasks.spawn(self._attempt(grant, tasks))
-            self._working.add(task)
-            self._unreported.add(task)
-            task.add_done_callback(self._unreported.discard)
+            crew.take(told.grants)
         return told
 
-    async def _attempt(self, grant: Grant, tasks: Tasks) -> None:
-        task, obligation = asyncio.current_task(), grant.obligation
-        if task is None:
-            raise RuntimeError("an attempt runs in a task")
-        lease = Lease(self._desk, grant, tasks, lambda: self._lose(task, obligation))
-        report = report_on(obligation, "released")
+    async def _attempt(self, grant: Grant) -> Report:
+        obligation = grant.obligation
+        # A person may have come while the claim was on its way.
+        if self._stop.is_set() or self._is_locked():
+            return report_on(obligation, "released")
         on_disk = obligation.contract is not None and obligation.contract.needs_workspace
         validator = self._disk_validator if on_disk else self._validator
-        try:
-            # A person may have come while the claim was on its way.
-            if not (self._stop.is_set() or self._is_locked()):
-                report = await make_attempt(
-                    self._desk, grant, self._agent, validator, self._workspace, self._second_judge
-                )
-        except (asyncio.CancelledError, Refused):
-            if not self._stop.is_set():
-                return
-        finally:
-            lease.end()
-            self._working.discard(task)
-            self._freed.set()
-        self._log(report, await self._desk.submit(report))
+        return await make_attempt(
+            self._desk, grant, self._agent, validator, self._workspace, self._second_judge
+        )
 
-    def _lose(self, task: asyncio.Task[None], obligation: Obligation) -> None:
-        logger.warning("lease_lost", agent=obligation.agent, obligation=obligation.id)
-        task.cancel()
-
-    async def _hand_back(self) -> None:
+    async def _hand_back(self, crew: Crew) -> None:
         self._stop.set()
         self._wants_work = False
-        # Lets attempts that were just granted begin, and so release themselves.
-        await asyncio.sleep(0)
-        for task in self._working:
-            task.cancel()
+        crew.stop()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_HAND_BACK_SECONDS):
                 if self._claiming:
                     await asyncio.wait([self._claiming])
-                if self._unreported:
-                    await asyncio.wait(self._unreported)
+                await crew.until_reported()
 
     def _log(self, report: Report, told: Told) -> None:
         result, verdict = told.result, report.verdict

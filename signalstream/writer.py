@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Iterable, Iterator
 
 from signalstream.errors import ReactorError
 from signalstream.log import Log
@@ -15,6 +15,10 @@ def _array(bodies: list[bytes]) -> bytes:
     return b"[" + b",".join(bodies) + b"]"
 
 
+async def _last(sequences: list[asyncio.Future[int]]) -> int:
+    return max(await asyncio.gather(*sequences))
+
+
 class Writer:
     """Each lane has one message in flight. What arrives meanwhile goes out as the next one."""
 
@@ -23,8 +27,14 @@ class Writer:
         self._waiting: dict[str, deque[tuple[bytes, asyncio.Future[int]]]] = {}
         self._senders: dict[str, asyncio.Task[None]] = {}
 
-    def write(self, lane: str, body: bytes) -> asyncio.Future[int]:
-        """Resolves to the sequence of the entry's message once JetStream has acknowledged it."""
+    def write(self, lane: str, *bodies: bytes) -> Awaitable[int]:
+        """Gives the sequence of the last message, once JetStream has acknowledged them all."""
+        joined = b",".join(bodies)
+        if len(bodies) == 1 or len(joined) <= self._room():
+            return self._enqueue(lane, joined)
+        return _last([self._enqueue(lane, body) for body in bodies])
+
+    def _enqueue(self, lane: str, body: bytes) -> asyncio.Future[int]:
         future: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         if lane not in self._waiting:
             self._waiting[lane] = deque()

@@ -72,10 +72,10 @@ class Client(Reading):
 
     async def wait(self, obligation_id: str, timeout: float | None = None) -> Obligation:
         """The obligation, once it is final or blocked. Raises TimeoutError after `timeout` s."""
+        if len(obligation_id) == _ID_LENGTH:
+            return await self._watcher.wait(obligation_id, timeout)
         async with asyncio.timeout(timeout):
-            if len(obligation_id) != _ID_LENGTH:
-                obligation_id = (await self.obligation(obligation_id)).id
-            return await self._watcher.wait(obligation_id)
+            return await self._watcher.wait((await self.obligation(obligation_id)).id, None)
 
     async def emit(self, signals: Iterable[Mapping[str, Any]]) -> None:
         """Publishes signals in order. If one is not valid, it raises BadInput and sends none."""
@@ -118,7 +118,7 @@ class Client(Reading):
     async def _control(self, entry: Entry) -> str | None:
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
-                result = (await self._session.submit(CONTROL, entry)).result
+                result = (await self._session.submit(CONTROL, [entry]))[0].result
         except TimeoutError:
             raise Unavailable(
                 "No reactor answered. If the entry reached the log, it takes effect when one "

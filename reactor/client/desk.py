@@ -4,7 +4,7 @@ import asyncio
 import os
 import secrets
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import msgspec
 from nats.aio.msg import Msg
@@ -60,10 +60,15 @@ class Desk:
         await self._send(poll, self._inbox if wants_work else "")
 
     async def submit(self, entry: DutyEntry, on_logged: Callable[[], None] | None = None) -> Told:
+        return (await self.submit_all([entry], on_logged))[0]
+
+    async def submit_all(
+        self, entries: Sequence[DutyEntry], on_logged: Callable[[], None] | None = None
+    ) -> list[Told]:
         """Outlasts any outage: cancel it to give up."""
         while True:
             try:
-                return await self._session.submit(self._lane, entry, on_logged)
+                return await self._session.submit(self._lane, entries, on_logged)
             except Unavailable:
                 if self._session.link.closed:
                     raise

@@ -17,7 +17,7 @@ from signalstream.signal import Signal
 from signalstream.subjects import fact_lane
 from signalstream.wire import write_entry
 
-_BATCHES_AHEAD = 3
+_BATCHES_AHEAD = 6
 
 
 async def apply_policy(client: Client, policy: Policy) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import secrets
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TypeVar
 
 import msgspec
@@ -28,6 +28,20 @@ _ABSENT_SECONDS = 0.5
 _read_told = msgspec.json.Decoder(list[Told]).decode
 
 
+class _Asking:
+    """Entries that were submitted together, and what has been heard of them."""
+
+    def __init__(self, ids: list[str]) -> None:
+        self.ids = ids
+        self.answers: asyncio.Future[list[Told]] = asyncio.get_running_loop().create_future()
+        self._heard: dict[str, Told] = {}
+
+    def hear(self, told: Told) -> None:
+        self._heard[told.id] = told
+        if len(self._heard) == len(self.ids) and not self.answers.done():
+            self.answers.set_result([self._heard[entry_id] for entry_id in self.ids])
+
+
 class Session:
     def __init__(self, log: Log, tasks: Tasks, is_starting: Callable[[], bool]) -> None:
         self.log, self.link, self.tasks = log, log.link, tasks
@@ -40,13 +54,13 @@ class Session:
         self._is_starting = is_starting
         self._caller = secrets.token_hex(8)
         self._numbers = itertools.count()
-        self._untold: dict[str, dict[str, asyncio.Future[Told]]] = {}
+        self._untold: dict[str, dict[str, _Asking]] = {}
 
     def new_id(self) -> str:
         return f"{self._caller}-{next(self._numbers)}"
 
-    async def append(self, lane: str, body: bytes) -> None:
-        sequence = await self.writer.write(lane, body)
+    async def append(self, lane: str, *bodies: bytes) -> None:
+        sequence = await self.writer.write(lane, *bodies)
         if sequence > self.acknowledged:
             self.acknowledged = sequence
 
@@ -56,28 +70,34 @@ class Session:
         return sequences
 
     async def submit(
-        self, lane: str, entry: Entry, on_logged: Callable[[], None] | None = None
-    ) -> Told:
-        """Logs an entry and waits for the fold's answer, for as long as that takes.
+        self, lane: str, entries: Sequence[Entry], on_logged: Callable[[], None] | None = None
+    ) -> list[Told]:
+        """Logs entries and waits for the fold's answers, for as long as that takes.
 
         An entry that is submitted again keeps its id, and so gets its first answer.
         """
-        entry.v, entry.id, entry.caller = FORMAT_VERSION, entry.id or self.new_id(), self._caller
-        body = write_entry(entry)
-        # The fold would quarantine a bad entry, and then never answer.
-        read_entry(lane, body)
+        for entry in entries:
+            entry.v, entry.id, entry.caller = (
+                FORMAT_VERSION,
+                entry.id or self.new_id(),
+                self._caller,
+            )
+        bodies = list(map(write_entry, entries))
+        for body in bodies:
+            # The fold would quarantine a bad entry, and then never answer.
+            read_entry(lane, body)
         if lane not in self._untold:
             await self._listen(lane)
-        untold = self._untold[lane]
-        future: asyncio.Future[Told] = asyncio.get_running_loop().create_future()
-        untold[entry.id] = future
+        untold, asking = self._untold[lane], _Asking([entry.id for entry in entries])
+        untold |= dict.fromkeys(asking.ids, asking)
         try:
-            await self.append(lane, body)
+            await self.append(lane, *bodies)
             if on_logged:
                 on_logged()
-            return await future
+            return await asking.answers
         finally:
-            del untold[entry.id]
+            for entry_id in asking.ids:
+                del untold[entry_id]
 
     async def read(self, subject: str, shape: type[T], arguments: object) -> T:
         try:
@@ -116,7 +136,7 @@ class Session:
             subject, body = detail, b""
 
     async def _listen(self, lane: str) -> None:
-        untold: dict[str, asyncio.Future[Told]] = {}
+        untold: dict[str, _Asking] = {}
         self._untold[lane] = untold
 
         async def on_results(message: Msg) -> None:
@@ -128,7 +148,7 @@ class Session:
         await self.link.subscribe(subject, on_results)
         self.tasks.spawn(self._ask_for_missed(lane, untold))
 
-    async def _ask_for_missed(self, lane: str, untold: dict[str, asyncio.Future[Told]]) -> None:
+    async def _ask_for_missed(self, lane: str, untold: dict[str, _Asking]) -> None:
         """A result is pushed once, and is missed if the reactor or the connection was down."""
         while True:
             earlier = list(untold)
@@ -139,15 +159,14 @@ class Session:
                     results = await self.read(self.subjects.read("results"), list[Told], arguments)
                     _deliver(untold, results)
                 except Denied as denied:
-                    for future in untold.values():
-                        if not future.done():
-                            future.set_exception(denied)
+                    for asking in untold.values():
+                        if not asking.answers.done():
+                            asking.answers.set_exception(denied)
                 except ReactorError:
                     continue
 
 
-def _deliver(untold: dict[str, asyncio.Future[Told]], results: list[Told]) -> None:
+def _deliver(untold: dict[str, _Asking], results: list[Told]) -> None:
     for told in results:
-        future = untold.get(told.id)
-        if future and not future.done():
-            future.set_result(told)
+        if asking := untold.get(told.id):
+            asking.hear(told)

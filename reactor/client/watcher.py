@@ -12,6 +12,7 @@ from reactor.protocol import Settled, Watch
 from signalstream.errors import NotFound, ReactorError
 
 _IDS_A_MESSAGE = 2000
+_NEAR_SECONDS = 2.0
 _read_settled = msgspec.json.Decoder(Settled).decode
 
 
@@ -23,11 +24,17 @@ class Watcher:
         self._inbox = f"{session.link.inbox}.settled"
         self._waiting: dict[str, list[asyncio.Future[Obligation]]] = {}
         self._unsent: list[str] = []
+        self._deadlines: dict[asyncio.Future[Obligation], float] = {}
         self._is_listening = False
         session.link.on_denied(session.subjects.watch, self._fail)
 
-    async def wait(self, obligation_id: str) -> Obligation:
-        future: asyncio.Future[Obligation] = asyncio.get_running_loop().create_future()
+    async def wait(self, obligation_id: str, timeout: float | None) -> Obligation:
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[Obligation] = loop.create_future()
+        if timeout is not None:
+            self._deadlines[future] = loop.time() + timeout
+            if timeout < _NEAR_SECONDS:
+                self._arm(future)
         futures = self._waiting.setdefault(obligation_id, [])
         futures.append(future)
         if not self._unsent:
@@ -36,6 +43,7 @@ class Watcher:
         try:
             return await future
         finally:
+            self._deadlines.pop(future, None)
             futures.remove(future)
             if not futures:
                 del self._waiting[obligation_id]
@@ -51,7 +59,19 @@ class Watcher:
     async def _repeat(self) -> None:
         while True:
             await asyncio.sleep(1)
+            near = asyncio.get_running_loop().time() + _NEAR_SECONDS
+            for future in [f for f, deadline in self._deadlines.items() if deadline < near]:
+                self._arm(future)
             await self._send(list(self._waiting))
+
+    def _arm(self, future: asyncio.Future[Obligation]) -> None:
+        """Most waits end long before their deadline, so only a near one gets a timer."""
+
+        def time_out() -> None:
+            if not future.done():
+                future.set_exception(TimeoutError())
+
+        future.get_loop().call_at(self._deadlines.pop(future), time_out)
 
     async def _send(self, ids: list[str]) -> None:
         session = self._session

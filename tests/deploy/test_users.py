@@ -153,7 +153,7 @@ async def test_an_agent_cannot_claim_or_report_for_another_on_its_own_lane(login
     claim = Claim(agent="builder", holder="h", obligation=theirs)
     report = Report(agent="builder", obligation=theirs, fence=0, ending="suppressed", reason="no")
     for entry in (claim, report):
-        assert (await session.submit("duty.builder", entry)).result.refusal == "not_yours"
+        assert (await session.submit("duty.builder", [entry]))[0].result.refusal == "not_yours"
     before = (await reader.health()).quarantined
     forged = Claim(v=1, id="forged", agent="tester", holder="h")
     await session.append("duty.builder", msgspec.json.encode(forged))

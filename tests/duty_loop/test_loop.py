@@ -223,3 +223,22 @@ async def test_with_nothing_owed_no_agent_is_called_and_nothing_is_written(clien
     await asyncio.sleep(2.2)
     assert (agent.prompts, await log.extent()) == ([], before)
     loop.cancel()
+
+
+async def test_a_reserve_is_handed_back_when_a_quick_handler_turns_slow(client):
+    stuck = Stuck()
+
+    async def handler(context):
+        return await stuck(context) if context.obligation.text == "slow" else "8443"
+
+    await client.emit(asked(f"quick{n}") for n in range(100))
+    await client.emit([asked("slow", "slow"), *(asked(f"next{n}") for n in range(20))])
+    loop = serve(client, handler)
+    await stuck.began.wait()
+
+    async def only_one_is_held():
+        return [o.attempts for o in await client.queue()] == [1] + [0] * 20
+
+    await eventually(only_one_is_held)
+    assert await client.sql("FROM steps WHERE rule = 'released'")
+    loop.cancel()

@@ -102,7 +102,7 @@ async def test_a_newer_control_entry_halts_by_name(reactor, client, entry):
 
 async def test_an_import_hears_of_conflicts(client):
     sending = Import(client)
-    for text in ["a", "a", "b", "a", "a"]:
+    for text in "aabaaaaaa":
         await sending.send([read_signal(json.dumps(asked("m", text)).encode())])
     assert [r.reason[:11] for r in await sending.rejections()] == ["id_conflict"]
 
