@@ -57,7 +57,7 @@ def action_form(client: Client, action: ActionName, obligation: Obligation, by: 
         return f"{done} {short(obligation.id)}{more}."
 
     fields = {"To agent": "", "Reason": ""} if action == "delegate" else {"Reason": ""}
-    about = f"{_request(obligation)}{does}. The reason goes on record."
+    about = f"{_request(obligation)}{does}.\nThe reason goes on record."
     return Form(f"{action.capitalize()} {short(obligation.id)}", about, fields, submit)
 
 

@@ -148,7 +148,7 @@ class ReactorApp(App[None]):
             return None
         chosen = await self.push_screen_wait(Choice(acts.title(obligation), choices))
         if takeover and chosen == "claim":
-            await takeover.work.claim(obligation.id)
+            await takeover.claim(obligation.id)
             return f"{short(obligation.id)} is yours. Do the work, then press a and answer."
         if takeover and chosen == "answer":
             return await self._fill_in(acts.answer_form(takeover, obligation))

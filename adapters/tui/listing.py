@@ -17,7 +17,7 @@ _LEAST_FOR_TEXT = 8
 class Listing(Vertical):
     def __init__(self, name: str, columns: Columns, *, follows_top: bool = False) -> None:
         super().__init__(id=name)
-        self.table: DataTable[Text] = DataTable(cursor_type="row")
+        self.table: DataTable[Text] = DataTable(cursor_type="row", show_header=False)
         self.rows: Rows = {}
         self.page = self._total = 0
         self._columns, self._follows_top = columns, follows_top

@@ -15,8 +15,8 @@ Columns = dict[str, int]
 """The widest that each may be on 80 columns. The last takes the room that is left."""
 
 AGENTS: Columns = {"AGENT": 18, "OPEN": 9, "DEBTS": 9, "BLOCKED": 9, "OLDEST": 6, "DUTY LOOP": 0}
-QUEUE: Columns = {"ID": 8, "KIND": 14, "STATE": 9, "AGE": 5, "WHY": 18, "TEXT": 0}
-DEBTS: Columns = {"ID": 8, "AGENT": 12, "STATE": 9, "AGE": 5, "WHY": 18, "TEXT": 0}
+QUEUE: Columns = {"ID": 8, "KIND": 14, "STATE": 9, "AGE": 5, "WHY": 19, "TEXT": 0}
+DEBTS: Columns = {"ID": 8, "AGENT": 12, "STATE": 9, "AGE": 5, "WHY": 19, "TEXT": 0}
 SIGNALS: Columns = {"UTC": 8, "KIND": 22, "FROM": 12, "TO": 12, "TEXT": 0}
 
 _TROUBLE = {"stale", "semantic_debt", "delivery_failed", "semantic_debt_reopened"}

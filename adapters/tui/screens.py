@@ -11,6 +11,7 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import DataTable, Footer, Static, TabbedContent, TabPane
 
+from adapters.terminal.words import counted
 from adapters.tui import reads, rows
 from adapters.tui.listing import Listing
 from adapters.tui.story import story
@@ -114,7 +115,8 @@ class Lists(Page):
 
     async def load(self, health: Health) -> None:
         """Rows are read again only when the log has moved on, or other rows are wanted."""
-        self.agents.show(rows.agent_rows(health, self._configured), "Agents", _FIRST_STEPS)
+        agents = rows.agent_rows(health, self._configured)
+        self.agents.show(agents, counted(len(agents), "agent"), _FIRST_STEPS)
         self.queue.display = bool(self.agents.rows)
         if self._tabs.active == "signals":
             if self._loaded != (wanted := (health.sequence, "signals")):
@@ -179,7 +181,7 @@ class Detail(Page):
 
     def __init__(self, client: Client, obligation_id: str) -> None:
         super().__init__(client)
-        self._id, self._body = obligation_id, Static(Text("Reading…"))
+        self._obligation_id, self._body = obligation_id, Static(Text("Reading…"))
         self._sequence: int | None = None
         self.explanation: Explanation | None = None
 
@@ -192,11 +194,11 @@ class Detail(Page):
 
     @property
     def obligation(self) -> str | None:
-        return self._id
+        return self._obligation_id
 
     async def load(self, health: Health) -> None:
         if health.sequence != self._sequence:
-            explanation = await self._client.explain(self._id)
+            explanation = await self._client.explain(self._obligation_id)
             self._sequence = health.sequence
             if explanation != self.explanation:
                 self.explanation = explanation

@@ -29,6 +29,7 @@ class TakeOver:
         if not is_folder:
             raise BadInput(f"{folder} is not a folder. Name the one that its duty loop works in.")
         self.agent, self._judge = agent, judge
+        self._claimed: set[str] = set()
         self._holder, self._stack, self._tasks = Holder(self.workspace), AsyncExitStack(), Tasks()
         self.work = HeldWork(client, agent, replace(setup, workspace=self.workspace), self._tasks)
 
@@ -41,8 +42,12 @@ class TakeOver:
         """Hands back what was claimed, and then lets the duty loop go on."""
         await self._stack.aclose()
 
-    async def answer(self, obligation_id: str, reply: str) -> Ended:
+    async def claim(self, obligation_id: str) -> None:
+        self._claimed.add(obligation_id)
         await self.work.claim(obligation_id)
+
+    async def answer(self, obligation_id: str, reply: str) -> Ended:
+        await self.claim(obligation_id)
         return await self.work.answer(obligation_id, reply, self._judge)
 
     def standing(self, health: Health | None) -> tuple[str, bool]:
@@ -52,7 +57,10 @@ class TakeOver:
         if health is None:
             return "The lock is held. Whether an attempt is under way is not known.", False
         loops = [x for x in health.loops if x.agent == self.agent and x.state != "gone"]
-        if working := sum(loop.working for loop in loops):
+        # Work taken with `reactor claim` has a lease, and no loop to speak for it.
+        leased = sum(queue.working for queue in health.queues if queue.agent == self.agent)
+        own = sum(map(self.work.holds, self._claimed))
+        if working := max(sum(loop.working for loop in loops), leased - own):
             return f"Still under way: {counted(working, 'attempt')}. Wait before you edit.", False
         if any(loop.state != "paused" for loop in loops):
             return "A duty loop has not stopped. If it works in another folder, p pauses it.", False

@@ -1,9 +1,13 @@
 import asyncio
 from contextlib import asynccontextmanager
 
+import pytest
+
+from adapters.tui import app as app_module
 from adapters.tui.app import ReactorApp
 from adapters.tui.dialogs import Choice, Form
 from duty_loop import DutyLoop
+from duty_loop.detached import claim_detached
 from reactor import Contract
 from reactor.policy.file import load_policy_file
 from tests.support.running import eventually
@@ -11,6 +15,16 @@ from tests.support.signals import asked, replied
 
 HOSTILE = "[red]x[/] [/b] \x1b[2J\u202e"
 SHOWN = r"[red]x[/] [/b] \x1b[2J\u202e"
+
+
+@pytest.fixture(autouse=True)
+def hasty(monkeypatch):
+    monkeypatch.setattr(app_module, "_REFRESH_SECONDS", 0.15)
+    monkeypatch.setattr(app_module, "_REST_PER_WORK", 0)
+    # After each key the pilot waits for this process to idle, and the reactor runs in it too.
+    monkeypatch.setattr("textual.app.wait_for_idle", lambda *_: asyncio.sleep(0.01))
+    monkeypatch.setattr("textual.pilot.wait_for_idle", lambda *_: asyncio.sleep(0.01))
+    monkeypatch.setattr("textual.constants.TEXTUAL_ANIMATIONS", "none")
 
 
 class Person:
@@ -72,7 +86,7 @@ async def test_a_debts_detail_and_an_action_with_text_that_stays_text(client, ho
     agent = "[b]o'$x"
     reply = replied("m", "On it.", **{"from": agent})
     await client.emit([asked("m", HOSTILE, to=agent), reply])
-    async with tui(client, home, (120, 50)) as person:
+    async with tui(client, home, (110, 44)) as person:
         await person.sees(f"{agent} owes", SHOWN, "1 debt")
         await person.presses("2")
         await person.sees("Oldest first", "ack_only", SHOWN)
@@ -151,7 +165,9 @@ async def test_quitting_hands_back_the_work_and_the_lock(client, home, tmp_path)
         await person.types(str(tmp_path))
         await person.sees("No duty loop runs")
         await person.chooses("claim")
-        await person.sees("is yours")
+        await person.sees("is yours", "reviewing", "No duty loop runs")
+        await claim_detached(client, "coder", await client.ask("coder", "And the host?"), None)
+        await person.sees("2 open", "Still under way: 1 attempt")
         await person.presses("q")
     obligation = await client.obligation(work)
     assert (obligation.state, obligation.attempts, list(tmp_path.iterdir())) == ("queued", 0, [])
