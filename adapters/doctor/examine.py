@@ -25,7 +25,7 @@ def examine(home: Home, policy: Path | None, nats: str | None, space: str | None
     services: list[Service] = []
     findings = [
         *_guarded("home", lambda: check_home(home)),
-        *_guarded("disk", lambda: check_disk(home)),
+        *_guarded("disk", lambda: check_disk(home, _least_disk(home, policy))),
         *_guarded("server", lambda: check_server(home, nats, answers)),
         *_guarded("reactor", lambda: check_reactor(home, answers)),
         *_guarded("store", lambda: run_async(check_store(home, space))),
@@ -41,6 +41,13 @@ def _guarded(check: str, run: Callable[[], Iterable[Finding]]) -> Iterator[Findi
         yield from run()
     except (ReactorError, OSError) as error:
         yield failed(check, error)
+
+
+def _least_disk(home: Home, policy: Path | None) -> int:
+    try:
+        return load_policy_file(policy or home.policy_file).policy.health.min_free_disk
+    except ReactorError:  # The check of the policy reports it.
+        return PolicyFile().policy.health.min_free_disk
 
 
 def _check_service(home: Home, name: str, services: list[Service]) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from adapters.doctor.finding import Finding
 from reactor.home import Home
+from reactor.policy.thresholds import readable_size
 
 _SECRETS = (
     "token",
@@ -18,8 +19,6 @@ _SECRETS = (
     "nats/server.conf",
     "services/*.json",
 )
-_FULL_BYTES = 100 << 20
-_LOW_BYTES = 1 << 30
 
 
 def check_home(home: Home) -> Iterator[Finding]:
@@ -34,14 +33,14 @@ def check_home(home: Home) -> Iterator[Finding]:
         yield from findings or [Finding("home", "ok", str(home.path))]
 
 
-def check_disk(home: Home) -> Iterator[Finding]:
+def check_disk(home: Home, least: int) -> Iterator[Finding]:
     free = shutil.disk_usage(_nearest(home.path)).free
-    detail = f"{free / 2**30:,.2f} GiB is free."
-    if free >= _LOW_BYTES:
+    detail = f"{readable_size(free)} is free."
+    if free >= 2 * least:
         yield Finding("disk", "ok", detail)
     else:
         remedy = "Make room: a full disk refuses every signal."
-        yield Finding("disk", "fault" if free < _FULL_BYTES else "warning", detail, remedy)
+        yield Finding("disk", "fault" if free < least else "warning", detail, remedy)
 
 
 def _permissions(home: Home) -> Iterator[Finding]:

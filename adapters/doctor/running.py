@@ -10,6 +10,7 @@ from reactor.client.client import connect
 from reactor.client.stored import open_store
 from reactor.health import Health
 from reactor.home import Home, given_endpoint
+from reactor.policy.thresholds import readable_size
 from signalstream.errors import ReactorError, Unavailable
 from signalstream.server.binary import install_remedy, installed_server, is_fetchable, read_version
 
@@ -87,7 +88,7 @@ async def check_store(home: Home, space: str | None) -> list[Finding]:
                 await stored.queue(limit=1)
     except ReactorError as error:
         return [failed("store", error), *findings]
-    return [Finding("store", "ok", f"{path}, {path.stat().st_size / 2**20:,.1f} MiB"), *findings]
+    return [Finding("store", "ok", f"{path}, {readable_size(path.stat().st_size)}"), *findings]
 
 
 def _promise(version: tuple[int, ...], is_own: bool) -> Finding:

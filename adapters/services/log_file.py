@@ -21,8 +21,8 @@ def append_to_log(path: Path, line: bytes) -> None:
 
 def read_log(path: Path, lines: int, follow: bool) -> Iterator[str]:
     older, newer = _from(_older(path), 0), _from(path, 0)
-    yield from _lines(older + newer)[-lines:]
     position, rotation = len(newer), _stamp(_older(path))
+    yield from _lines(older + newer)[-lines:]
     while follow:
         time.sleep(0.2)
         if rotation != (rotation := _stamp(_older(path))):

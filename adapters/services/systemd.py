@@ -91,8 +91,10 @@ class Systemd(Manager):
         return Status(state, int(values.get("MainPID", 0)) or None)
 
     def logs(self, service: Service, lines: int, follow: bool) -> Iterator[str]:
-        command = ["journalctl", f"--user-unit={_unit_name(service)}", f"--lines={lines}"]
-        command += ["--output=cat", "--no-pager", *["--follow"] * follow]
+        # Its own lines, or systemd's about it. --user-unit can miss a process's last words.
+        command = ["journalctl", f"SYSLOG_IDENTIFIER={service.label}", "+"]
+        command += [f"USER_UNIT={_unit_name(service)}", f"--lines={lines}"]
+        command += ["--output=cat", "--all", "--no-pager", *["--follow"] * follow]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as journal:
             assert journal.stdout is not None
             try:

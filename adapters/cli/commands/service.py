@@ -159,6 +159,9 @@ def _show(rows: list[dict[str, Any]], as_json: bool) -> None:
 
 
 def _print_logs(service: Service, arguments: Namespace) -> int:
+    line = None
     for line in MANAGERS[service.record.manager].logs(service, arguments.lines, arguments.follow):
         print_json({"name": service.name, "line": line}) if arguments.json else say(line)
+    if line is None:
+        note(f"No output of {service.name} is on record. See `reactor service status`.")
     return 0
