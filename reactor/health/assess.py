@@ -126,7 +126,7 @@ def _hints(health: Health) -> Iterator[str]:
     if watched := sum(queue.watched for queue in health.queues):
         yield (
             f"Of the open obligations, {watched:,} {'is' if watched == 1 else 'are'} only watched, "
-            "which raises no alarm. To clear out old ones: reactor suppress --older-than 7d"
+            "which raises no alarm. `reactor requeue` frees one, and `reactor suppress` ends it."
         )
     if health.quarantined:
         yield "Entries were quarantined. See why: reactor sql 'FROM quarantine'"

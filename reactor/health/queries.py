@@ -29,3 +29,5 @@ _NAMES = (
     *("delivery_failures", "rejections", "evidence", "latency", "throughput", "reactor_status"),
 )
 QUERIES: dict[str, Query] = {name: _load(name) for name in _NAMES}
+ROW_PER_OBLIGATION = ("stuck", "debts")
+"""Their size grows with the open work. The others aggregate."""

@@ -5,14 +5,13 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from reactor.health.queries import QUERIES
+from reactor.health.queries import QUERIES, ROW_PER_OBLIGATION
 from reactor.store import user_sql
 from reactor.store.replica import Replica
 from reactor.store.sandbox.messages import Shape
 from reactor.store.sandbox.pool import Locked, Sandbox
 
-_ROW_PER_OBLIGATION = ("stuck", "debts")
-_MOST_ROWS_HERE = 10_000
+_MOST_ROWS_HERE = 100_000
 
 
 class Asking:
@@ -24,7 +23,7 @@ class Asking:
 
     async def answer(self, query: str, shape: Shape, live: str) -> bytes:
         await self._replica.commit()
-        is_long = query in _ROW_PER_OBLIGATION and len(self._replica.ledger.open) > _MOST_ROWS_HERE
+        is_long = query in ROW_PER_OBLIGATION and len(self._replica.ledger.open) > _MOST_ROWS_HERE
         if shape != "table" or query not in QUERIES or is_long:
             try:
                 return await self._sandbox.run(query, shape, live)

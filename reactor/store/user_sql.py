@@ -10,7 +10,7 @@ from typing import Any
 import duckdb
 import msgspec
 
-from reactor.health.queries import QUERIES
+from reactor.health.queries import QUERIES, ROW_PER_OBLIGATION
 from signalstream.errors import BadInput
 
 MAX_SECONDS = 30.0
@@ -27,8 +27,13 @@ _READING_NODES = frozenset({"SELECT_NODE", "SET_OPERATION_NODE", "CTE_NODE", "RE
 _SIDE_EFFECTS = frozenset({"write_log", "setseed", "nextval", "setval"})
 _ONE_SELECT = "Only one read-only statement can run. Write a single SELECT."
 _NO_FILES = "A query cannot reach files or extensions, only the views."
+_ISO_TIME = (
+    "replace(strftime(make_timestamp(epoch_us(#{})), '%Y-%m-%dT%H:%M:%S.%fZ'), '.000000', '')"
+)
 
 Cursor = duckdb.DuckDBPyConnection
+Parts = Iterator[tuple[int, bytes]]
+"""Rows as JSON, a number of them at a time."""
 
 
 def too_slow(seconds: float) -> BadInput:
@@ -71,14 +76,33 @@ def table_as_json(cursor: Cursor, query: str, live: str, seconds: float = MAX_SE
     """A `Table`. It is encoded in parts, so that a large one is refused before it is whole."""
     with checked(cursor, query, live, seconds) as statement:
         cursor.execute("BEGIN TRANSACTION READ ONLY")
-        cursor.execute(statement)
-        columns = msgspec.json.encode([column[0] for column in cursor.description])
+        names: list[str] = []
         parts, count, size = [], 0, 0
-        while rows := cursor.fetchmany(512):
-            parts.append(msgspec.json.encode([[*map(_plain, row)] for row in rows])[1:-1])
-            count, size = count + len(rows), size + len(parts[-1])
+        encode = _by_duckdb if query in ROW_PER_OBLIGATION else _by_python
+        for rows, part in encode(cursor, statement, names):
+            parts.append(part)
+            count, size = count + rows, size + len(part)
             check_size(count, size)
-        return b'{"columns":%b,"rows":[%b]}' % (columns, b",".join(parts))
+        return b'{"columns":%b,"rows":[%b]}' % (msgspec.json.encode(names), b",".join(parts))
+
+
+def _by_python(cursor: Cursor, statement: duckdb.Statement, names: list[str]) -> Parts:
+    names += [column[0] for column in cursor.execute(statement).description]
+    while rows := cursor.fetchmany(512):
+        yield len(rows), msgspec.json.encode([[*map(_plain, row)] for row in rows])[1:-1]
+
+
+def _by_duckdb(cursor: Cursor, statement: duckdb.Statement, names: list[str]) -> Parts:
+    """The same JSON, several times faster, for the few types that our own queries return."""
+    relation = cursor.sql(statement.query)
+    names += relation.columns
+    values = (
+        _ISO_TIME.format(place) if kind.id == "timestamp with time zone" else f"#{place}"
+        for place, kind in enumerate(relation.types, start=1)
+    )
+    cursor.execute(f"SELECT json_array({', '.join(values)})::VARCHAR FROM ({statement.query})")
+    while rows := cursor.fetchmany(2048):
+        yield len(rows), ",".join([row for (row,) in rows]).encode()
 
 
 def _refuse_side_effects(cursor: Cursor, query: str) -> None:

@@ -79,8 +79,8 @@ def _stuck_row(work: Stuck) -> list[Part]:
 
 def _queue_rows(health: Health) -> list[list[Part]]:
     """A reviewer or ops whom nobody serves has no row: its items are shown under their work."""
-    unstaffed = {row.agent for row in health.unserved if not row.work}
-    queues = {q.agent: q for q in health.queues if q.agent not in unstaffed or q.aides < q.open}
+    looped = {loop.agent for loop in health.loops}
+    queues = {q.agent: q for q in health.queues if q.aides < q.open or q.agent in looped}
     loops: dict[str, Counter[str]] = {}
     for loop in health.loops:
         loops.setdefault(loop.agent, Counter())[loop.state] += 1

@@ -107,7 +107,7 @@ def _give_way() -> None:
     if sys.platform != "win32":
         import resource
 
-        os.nice(15)
+        os.nice(5)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_DATA, (_PROCESS_BYTES, _PROCESS_BYTES))

@@ -1,12 +1,16 @@
+import asyncio
 import csv
 import io
 import json
 import subprocess
+from contextlib import ExitStack
 
 import duckdb
+import pytest
 
 from reactor.health.queries import QUERIES
-from tests.support.cli import REACTOR, cli, cli_json, json_lines, resident, until
+from tests.support.cli import REACTOR, cli, cli_json, json_lines, resident
+from tests.support.running import eventually
 from tests.support.signals import asked, replied
 
 
@@ -34,30 +38,36 @@ def test_each_format(tmp_path):
     ]
 
 
-def test_the_dead_alarm_across_a_restart_and_the_rest_do_not(home, tmp_path):
-    home.policy_file.write_text('[health]\ngone_after = "2s"')
+@pytest.mark.parametrize("policy", ['[health]\ngone_after = "2s"'])
+async def test_the_dead_alarm_across_a_restart_and_the_rest_do_not(reactor, client, tmp_path):
+    def start(*words):
+        return stack.enter_context(subprocess.Popen([*REACTOR, *words], stdin=subprocess.PIPE))
+
+    async def shows(loops, followers):
+        async def probe():
+            health = await client.health()
+            found = (health.loops, health.followers)
+            return [sorted(each.state for each in some) for some in found] == [loops, followers]
+
+        await eventually(probe)
+
     for name in ("kept", "killed"):
         (tmp_path / name).mkdir()
-
-    def states(name):
-        return sorted(row["state"] for row in cli_json("sql", name))
-
-    mcp = [*REACTOR, "mcp", "--agent", "helper"]
-    with (
-        resident("up", "--port", 0),
-        subprocess.Popen(mcp, stdin=subprocess.PIPE),
-        resident("follow", tmp_path / "kept"),
-        resident("follow", tmp_path / "killed") as follower,
-        resident("duty", "coder", "--", "true") as loop,
-    ):
-        until(lambda: states("duty_state") == ["idle", "idle"])
-        follower.kill()
-        loop.kill()
-        until(lambda: states("duty_state") == ["gone", "idle"])
-        until(lambda: states("followers") == ["following", "gone"])
-    with resident("up", "--port", 0):
-        health = cli_json("health", code=1)
-        assert [each["path"] for each in health["followers"]] == [str(tmp_path / "killed")]
-        assert [each["agent"] for each in health["loops"]] == ["coder"]
-        assert (len(health["reasons"]), health["sequence"]) == (2, 1)
-        assert cli("health", "--forget-gone").stdout.startswith("ok: ")
+    with ExitStack() as stack:
+        leaving = [start("mcp", "--agent", "helper"), start("follow", tmp_path / "kept")]
+        dying = [start("duty", "coder", "--", "true"), start("follow", tmp_path / "killed")]
+        for process in leaving + dying:
+            stack.callback(process.kill)
+        await shows(["idle", "idle"], ["following", "following"])
+        assert [row["via"] for row in await client.sql("duty_state")] == ["loop", "mcp"]
+        for left, dead in zip(leaving, dying, strict=True):
+            left.terminate()
+            dead.kill()
+        await shows(["gone"], ["gone"])
+    await reactor.stop()
+    await reactor.start()
+    health = await asyncio.to_thread(cli_json, "health", code=1)
+    assert [each["path"] for each in health["followers"]] == [str(tmp_path / "killed")]
+    assert [each["agent"] for each in health["loops"]] == ["coder"]
+    assert (len(health["reasons"]), health["sequence"]) == (2, 1)
+    assert (await asyncio.to_thread(cli, "health", "--forget-gone")).stdout.startswith("ok: ")

@@ -19,7 +19,7 @@ def history():
         yield asked(message, at=at(0), thread=message)
         yield replied(message, None, id=message, kind="ack_received", at=at(1), thread=message)
         yield replied(message, at=at(minutes), thread=message)
-    yield asked("promised", "Fix the parser", at=at(20))
+    yield asked("promised", "Fix the parser", at=at(20.001))
     yield replied("promised", "On it.", at=at(21))
     lost = {"thread": "other", "to": "tester", "from": "coder"}
     yield asked("lost", at=at(50), **lost)
@@ -46,6 +46,9 @@ async def test_the_figures(client):
         ("lead", "coder", 1),
         ("coder", "tester", 1),
     ]
+    for name in ("stuck", "debts"):
+        named = [row | {"age_seconds": 0} for row in await client.sql(name)]
+        assert named == await client.sql(f"SELECT * REPLACE (0 AS age_seconds) FROM {name}")
     spans = ("completed", "ack_to_answer_p50", "time_to_close_p50", "time_to_close_p95")
     assert await columns(client, "latency", *spans) == [(3, 180, 240, 672)]
     assert await columns(client, "rejections", "error", "rejections") == [("ack_only", 1)]
@@ -67,7 +70,7 @@ async def test_the_figures(client):
 
 
 async def test_each_is_a_view_and_reads_with_no_reactor(reactor, client, home):
-    await client.ask("coder", "Which port?")
+    await client.obligation(await client.ask("coder", "Which port?"))
     await reactor.stop()
     async with open_store(home.store_file("main")) as stored:
         for name, query in QUERIES.items():

@@ -1,12 +1,15 @@
 """What raises an alarm, what is only a hint, and how each alarm is cleared."""
 
 import asyncio
+import tomllib
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
 from duty_loop import DutyLoop
 from reactor.client import operator
+from reactor.health.queries import QUERIES
 from reactor.policy.terms import Policy, read_policy
 from reactor.store.replica import Replica
 from signalstream.errors import BadInput
@@ -84,6 +87,14 @@ async def test_a_full_disk_and_lag_alarm(client, monkeypatch):
         return len((await client.health()).reasons) == 1
 
     await eventually(caught_up)
+
+
+def test_the_manual_shows_the_real_defaults():
+    page = (Path(__file__).parents[3] / "docs" / "health.md").read_text()
+    shown = tomllib.loads(page.split("```toml")[1].split("```")[0])
+    assert read_policy(shown) == Policy()
+    assert list(shown["health"]) == list(Policy().as_tables()["health"])
+    assert all(f"| `{name}` |" in page for name in QUERIES)
 
 
 def test_thresholds_are_logged_with_their_defaults():
