@@ -1,0 +1,80 @@
+"""What each clause of a request does: order a change, ask for a check or an analysis, complain."""
+
+import re
+import unicodedata
+from functools import cache
+from importlib.resources import files
+from typing import Literal
+
+Act = Literal["change", "verify", "analyse", "complaint", "again"]
+
+# A long request says what it wants at its start or its end.
+_EDGE = 600
+_QUOTED = re.compile(r'```.*?```|`[^`\n]*`|"[^"\n]*"|«[^»\n]*»|“[^”\n]*”|^>[^\n]*', re.S | re.M)
+_SENTENCE = re.compile(r"(?:[^.!?;\n]|[.!?](?=\w))+[.!?;]*")
+_JOINT = re.compile(r"[,:—]| - | (?:and|then|but|so|y|e|luego|pero|и|а|но|затем|потом) ")
+_NAME = re.compile(r"\w+(?:[./_]\w+)+")
+_NOT_WORD = re.compile(r"[^\w']+")
+_ACCENT = re.compile("(?<=[a-z])[\u0300-\u036f]")
+_ORDERS: tuple[Act, ...] = ("analyse", "verify", "change")
+
+
+def acts_in(text: str) -> set[Act]:
+    """An order counts only where it opens a clause, so "don't edit it" orders no change."""
+    acts: set[Act] = set()
+    for sentence in _SENTENCE.findall(_plain(text)):
+        is_question, is_supposed = "?" in sentence, False
+        for place, part in enumerate(_JOINT.split(sentence)):
+            clause = _NOT_WORD.sub(" ", part).strip()
+            if _listed("again").search(clause):
+                acts.add("again")
+            bare = _without_lead_in(clause)
+            act = _act_of(bare, is_question and place < 2 and not acts - {"again"})
+            # What is only asked about or supposed is no complaint: "check that it still fails".
+            is_supposed |= act == "verify" or bool(_listed("supposing").match(bare))
+            if not is_supposed and _complains(clause, act):
+                acts.add("complaint")
+            if act:
+                acts.add(act)
+    return acts
+
+
+def _act_of(clause: str, is_question: bool) -> Act | None:
+    for act in _ORDERS:
+        if _listed(act).match(clause):
+            return act
+    if not clause or _listed("negation").match(clause) or not is_question:
+        return None
+    if _listed("fact_question").match(clause):
+        return None
+    return "analyse" if _listed("open_question").search(clause) else "verify"
+
+
+def _complains(clause: str, act: Act | None) -> bool:
+    if _listed("blame").search(clause):
+        found = _listed("blame").search(clause)
+    else:
+        found = None if act else _listed("fault").search(clause)
+    return found is not None and not _listed("denial").search(clause[: found.start()])
+
+
+def _without_lead_in(clause: str) -> str:
+    while found := _listed("lead_in").match(clause):
+        clause = clause[found.end() :].lstrip()
+    return clause
+
+
+def _plain(text: str) -> str:
+    """Lower case with no accents, and with quotations and file names reduced to one word."""
+    text = text if len(text) <= 2 * _EDGE else f"{text[:_EDGE]}\n{text[-_EDGE:]}"
+    text = _NAME.sub("x", _QUOTED.sub(" x ", text)).lower().replace("’", "'").replace("ё", "е")
+    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", text)))
+
+
+@cache
+def _listed(name: str) -> re.Pattern[str]:
+    lexicon = files(__package__).joinpath("lexicon.txt").read_text(encoding="utf-8")
+    section = lexicon.partition(f"\n[{name}]\n")[2].partition("\n\n")[0]
+    phrases = [phrase.strip() for phrase in re.split("[,\n]", section) if phrase.strip()]
+    either = "|".join(sorted(phrases, key=len, reverse=True)).replace("*", r"\w*")
+    return re.compile(rf"(?<![\w'])(?:{either.replace('…', '(?: [^ ]+){0,4}')})(?![\w'])")
