@@ -76,8 +76,8 @@ def _no_program(check: str, user: str, program: str, place: Surroundings) -> Fin
 def _key(check: str, name: str, place: Surroundings, *, needed: bool) -> Iterator[Finding]:
     value, remedy = place.variables.get(name, "").strip(), f"Export the key as {name}."
     if not value:
-        status = "fault" if needed else "warning"
-        yield Finding(check, status, f"{name} is not set.", remedy + place.afterwards)
+        detail = f"{name} is not set."
+        yield Finding(check, "fault" if needed else "warning", detail, remedy + place.afterwards)
     elif needed and not all("!" <= character <= "~" for character in value):
         detail = f"{name} holds a space or a character that no key has."
         yield Finding(check, "fault", detail, remedy + place.afterwards)

@@ -43,6 +43,8 @@ class _Launcher:
         python = re.sub(r"(?i)pythonw\.exe$", "python.exe", sys.executable)
         self._command = [python, "-P", "-m", "adapters.cli", *words]
         self._is_signalled = False
+        for private in (self._home, self._file("log").parent):
+            private.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def become(self) -> int:
         try:
@@ -52,7 +54,6 @@ class _Launcher:
             sys.exit(f"Cannot start: {error}")
 
     def run_once(self) -> int:
-        self._file("log").parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_is_signalled", True))
         try:
             process = subprocess.Popen(
@@ -75,7 +76,6 @@ class _Launcher:
         return 0 if process.returncode == 0 or self._must_stop() else 1
 
     def supervise(self) -> int:
-        self._file("lock").parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(self._file("lock"), timeout=5):
             self._file("stop").unlink(missing_ok=True)
             while not self._must_stop() and self.run_once():

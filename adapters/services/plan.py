@@ -19,6 +19,7 @@ _CARRIED = re.compile(
     r"PATH|LANG|LC_ALL|TZ|XDG_(CACHE|CONFIG|DATA|STATE)_HOME|SSL_CERT_(FILE|DIR)"
     r"|(?i:(HTTPS?|ALL|NO)_PROXY)|REACTOR_(?!HOME$|DEBUG$)\w+"
 )
+_FILE = re.compile(r"REACTOR_NATS_(CREDS|CA|CERT|KEY)|SSL_CERT_FILE")
 # XML can hold none of these, and a lone surrogate is a byte that was not UTF-8.
 _UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 
@@ -85,4 +86,8 @@ def environment_for(needed: list[str]) -> dict[str, str]:
             raise BadInput("--env takes a variable's name, and reads its value from this shell.")
         if not os.environ.get(name):
             raise BadInput(f"The service needs {name}, which is not set. Export it, and try again.")
-    return {k: v for k, v in sorted(os.environ.items()) if k in needed or _CARRIED.fullmatch(k)}
+    return {
+        name: str(Path(value).expanduser().absolute()) if value and _FILE.fullmatch(name) else value
+        for name, value in sorted(os.environ.items())
+        if name in needed or _CARRIED.fullmatch(name)
+    }

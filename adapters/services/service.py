@@ -5,7 +5,7 @@ import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 from platformdirs import user_data_path
@@ -22,7 +22,7 @@ class Record(msgspec.Struct, frozen=True):
     """What `install` saved. The environment holds secrets, and so is never put in a unit."""
 
     manager: ManagerName
-    words: list[str]
+    words: Annotated[list[str], msgspec.Meta(min_length=1)]
     folder: str
     environment: dict[str, str] = {}
 

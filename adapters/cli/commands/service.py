@@ -76,7 +76,8 @@ def run(arguments: Namespace) -> int:
 def _install(arguments: Namespace, home: Home) -> int:
     words = arguments.rest if _names_a_command(arguments.rest) else ["up", *arguments.rest]
     given = _parse(words)
-    folder = str(Path.cwd() if words != ["up"] else home.path)
+    # A reactor with no path among its words should not depend on this folder's staying.
+    folder = str(home.path if words[0] == "up" and not given.policy else Path.cwd())
     plan.check_words([*words, folder, str(home.path)], given)
     name = arguments.name or plan.default_name(words[0], given)
     if not NAME.fullmatch(name) or name in plan.RESIDENTS:

@@ -1,15 +1,15 @@
-"""Stands in for systemctl, journalctl, launchctl and schtasks: it really runs a unit's command."""
+"""Stands in for systemctl, journalctl, launchctl and schtasks: it really runs a unit's command.
+
+It is started for every call, so the slower modules are imported only where they are used.
+"""
 
 import json
 import os
-import plistlib
 import re
 import signal
-import subprocess
 import sys
 import time
 from pathlib import Path
-from xml.etree import ElementTree
 
 TASK = "{http://schemas.microsoft.com/windows/2004/02/mit/task}"
 
@@ -32,6 +32,8 @@ def _undoubled(found):
 
 def task_command(task):
     """By the rules of Microsoft's C runtime."""
+    from xml.etree import ElementTree
+
     action = ElementTree.fromstring(task).find(f"{TASK}Actions/{TASK}Exec")
     line = f"{action.findtext(f'{TASK}Command')} {action.findtext(f'{TASK}Arguments')}"
     assert not re.search(r"%.*%|\$\(", line), "it would be expanded"
@@ -60,6 +62,8 @@ class Job:
             return 0
 
     def start(self, command):
+        import subprocess
+
         if not self.pid():
             with self.log.open("ab") as log:
                 options = {"stdout": log, "stderr": log, "start_new_session": True}
@@ -102,6 +106,8 @@ def journalctl(identifier, _either, _unit, lines, *_):
 
 def launchctl(verb, target, path=None):
     if verb == "bootstrap":
+        import plistlib
+
         agent = plistlib.loads(Path(path).read_bytes())
         return Job(agent["Label"]).start(agent["ProgramArguments"])
     job = Job(target.removeprefix(f"gui/{os.getuid()}/"))

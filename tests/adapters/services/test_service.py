@@ -33,7 +33,7 @@ def test_a_reactor_and_a_duty_loop_from_install_to_uninstall(
     agent = ["duty", "coder", "--env", "MY_KEY", "--", sys.executable, "-c", AGENT, *WORDS]
     [row] = run(*install, "--json", "--no-start", *agent)
     assert row["state"] == "stopped"
-    until(lambda: "is ready" in run("service", "logs"))
+    until(home.endpoint_file.exists)
     run("service", "start", "duty", "coder")
     answer = run("ask", "coder", "What do you see?", "--key", "seen", "--wait", "--timeout", "30")
     assert json.dumps({"seen": [SECRET, *WORDS]}) in answer
@@ -43,7 +43,8 @@ def test_a_reactor_and_a_duty_loop_from_install_to_uninstall(
     unit, record = Path(row["unit_file"]), home.path / "services" / "duty-coder.json"
     assert SECRET.encode() not in unit.read_bytes().replace(b"\0", b"")
     assert "not-for-services" not in record.read_text()
-    assert (home.path / "token").read_text().strip() not in run("service", "logs", "up")
+    logs = run("service", "logs")
+    assert "is ready" in logs and (home.path / "token").read_text().strip() not in logs
     assert {path.stat().st_mode & 0o777 for path in (unit, record)} == {0o600}
 
     assert [row["name"] for row in run("service", "stop", "--json")] == ["duty-coder", "reactor"]
@@ -108,6 +109,14 @@ def test_what_could_not_run_is_refused(run, home, managers, words, said):
     output = run("service", *words, code=2)
     assert said in output and SECRET not in output
     assert not (managers / "calls").exists() and not (home.path / "services").exists()
+
+
+def test_a_reactor_does_not_depend_on_the_folder_it_was_installed_from(run, home, monkeypatch):
+    monkeypatch.setenv("REACTOR_NATS_CA", "ca.pem")
+    run("service", "install", "--manager=systemd", "--no-start", "--port", "0")
+    record = json.loads((home.path / "services/reactor.json").read_text())
+    assert record["folder"] == str(home.path)
+    assert record["environment"]["REACTOR_NATS_CA"] == str(Path.cwd() / "ca.pem")
 
 
 def test_a_manager_that_refuses_is_quoted_and_nothing_is_left(run, home, managers):
