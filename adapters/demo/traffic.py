@@ -74,7 +74,7 @@ class Traffic:
 
     async def _work(self, context: WakeContext) -> str:
         work, dice = context.obligation, self._dice
-        await asyncio.sleep(dice.uniform(0.5, 5))
+        await asyncio.sleep(dice.uniform(0.3, 4))
         if dice.random() < (_RELAPSE_RATE if work.verdict else _SLIP_RATE):
             return dice.choice(_SLIPS[work.agent])
         if work.contract and work.contract.keys:

@@ -14,14 +14,13 @@ from adapters.web.responses import failure
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 PROBES = ("/healthz", "/readyz")
 API_PATHS = ("/api/", "/metrics", *PROBES)
-# The sign-in page needs these, and they are the same for everyone.
-_STYLES = ("/static/tokens.css", "/static/dashboard.css", "/static/icon.svg")
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d{1,5})?", re.ASCII)
+CONTENT_POLICY = (
+    "default-src 'none'; script-src 'self'; img-src 'self'; connect-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'; style-src 'self'"
+)
 _HEADERS = {
-    "content-security-policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-    ),
+    "content-security-policy": CONTENT_POLICY,
     "x-content-type-options": "nosniff",
     "referrer-policy": "same-origin",
     "cross-origin-resource-policy": "same-origin",
@@ -59,7 +58,9 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
             await send(message)
 
         await self._choose(HTTPConnection(scope))(scope, receive, send_guarded)
@@ -74,7 +75,7 @@ class Guard:
         # With the port, since a page on another port of this machine is another's page.
         if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
             return failure(403, "This Origin is refused. Only the dashboard's own pages may call.")
-        if path in PROBES or path in _STYLES:
+        if path in PROBES:
             return self._app
         if path == "/login" or (path == "/" and "token" in request.query_params):
             return self._sign_in

@@ -1,7 +1,11 @@
 import os
 import re
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
+import httpx
 import pytest
 
 from adapters.demo import stage, story
@@ -33,6 +37,30 @@ def test_the_demo_tells_its_story_and_leaves_nothing_behind(home, tmp_path):
     ]
     assert re.search(".*".join(map(re.escape, beats)), told, re.DOTALL), told
     assert [*tmp_path.iterdir(), *home.path.iterdir()] == []
+    until(lambda: not processes_with(f"TMPDIR={tmp_path}"), seconds=5)
+
+
+def test_a_kept_demo_has_a_dashboard_and_traffic_until_it_is_stopped(tmp_path):
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    # The test above has the story.
+    program = (
+        "import sys, adapters.cli, adapters.demo.story as story\n"
+        "story.tell_story = lambda stage: stage.start_reactor()\n"
+        "sys.exit(adapters.cli.main())"
+    )
+    command = [sys.executable, "-c", program, "demo", "--keep"]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            link = next(line.split()[1] for line in demo.stdout if line.startswith("dashboard"))
+            with httpx.Client(follow_redirects=True, trust_env=False, timeout=60) as browser:
+                page = browser.get(link)
+                assert "Debt by agent" in page.text
+                health = page.url.join("/api/health")
+                until(lambda: browser.get(health).json()["completed"], seconds=60)
+        finally:
+            demo.send_signal(signal.SIGINT)
+        assert demo.wait(30) == 0
+    assert list(tmp_path.iterdir()) == []
     until(lambda: not processes_with(f"TMPDIR={tmp_path}"), seconds=5)
 
 

@@ -1,6 +1,8 @@
 """The dashboard's routes."""
 
+from base64 import b64encode
 from collections.abc import Awaitable, Callable, Mapping
+from hashlib import sha256
 from importlib.resources import files
 from typing import Any
 from urllib.parse import parse_qsl
@@ -18,7 +20,7 @@ from adapters.web.dashboard.actions import perform
 from adapters.web.dashboard.overview import overview
 from adapters.web.dashboard.rendering import render
 from adapters.web.dashboard.sharing import Shared
-from adapters.web.guard import read_body
+from adapters.web.guard import CONTENT_POLICY, read_body
 from adapters.web.responses import failure_of, status_of
 from reactor.client.client import Client
 from signalstream.errors import ReactorError
@@ -96,9 +98,21 @@ class Dashboard:
         if token is not None and not is_form:
             # Even a wrong token leaves the address bar.
             return RedirectResponse("/login?failed=link", 303)
-        failed = "form" if is_form else request.query_params.get("failed")
-        page = render("sign_in", {"failed": failed})
-        return HTMLResponse(page, 401, {"www-authenticate": "Bearer"})
+        return _sign_in_page("form" if is_form else request.query_params.get("failed"))
+
+
+def _sign_in_page(failed: str | None) -> Response:
+    """Its style is inline, allowed by its hash, since no file is served without the token."""
+    style = _read("tokens.css") + _read("dashboard.css")
+    digest = b64encode(sha256(style.encode()).digest()).decode()
+    policy = f"{CONTENT_POLICY} 'sha256-{digest}'"
+    headers = {"www-authenticate": "Bearer", "content-security-policy": policy}
+    return HTMLResponse(render("sign_in", {"failed": failed, "style": style}), 401, headers)
+
+
+def _read(asset: str) -> str:
+    package, path, _ = _ASSETS[asset]
+    return files(package).joinpath(path).read_text(encoding="utf-8")
 
 
 async def _form(request: Request) -> dict[str, str]:
@@ -106,10 +120,9 @@ async def _form(request: Request) -> dict[str, str]:
 
 
 async def _asset(request: Request) -> Response:
-    if request.path_params["name"] not in _ASSETS:
+    if (name := request.path_params["name"]) not in _ASSETS:
         raise HTTPException(404)
-    package, path, kind = _ASSETS[request.path_params["name"]]
-    return Response(files(package).joinpath(path).read_bytes(), media_type=kind)
+    return Response(_read(name), media_type=_ASSETS[name][2])
 
 
 def _error(request: Request, error: Exception) -> Response:

@@ -18,7 +18,8 @@ from reactor.readback.findings import find
 
 # A bucket's seconds, and how many there are.
 _SPANS = {"1h": (120, 30), "24h": (3600, 24), "7d": (21_600, 28)}
-_PROBLEMS, _ENDINGS, _DEBTORS, _AGENTS = 5, 6, 6, 40
+_LABELS = ((60, "%H:%M:%S"), (7200, "%H:%M"), (86_400, "%b %d %Hh"))
+_PROBLEMS, _ENDINGS, _DEBTORS, _AGENTS = 5, 6, 6, 14
 
 
 async def overview(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
@@ -34,9 +35,11 @@ async def overview(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
     return {
         "health": health,
         "now": now,
-        "stuck": sum(row["stuck"] for row in agents.rows),
+        "stuck": health.stuck_count,
         "problems": problems,
-        "findings": sorted(findings, key=lambda f: f.obligation.opened_at),
+        "findings": sorted(
+            findings, key=lambda f: (not f.obligation.claimable, f.obligation.opened_at)
+        ),
         "offered": offered,
         "span": span,
         "spans": list(_SPANS),
@@ -70,7 +73,7 @@ def _flow_chart(flow: Panel) -> dict[str, Any] | None:
     if not any(totals.values()):
         return None
     seconds = flow.rows[0]["bucket_seconds"]
-    form = "%H:%M:%S" if seconds < 60 else "%H:%M" if seconds <= 3600 else "%b %d"
+    form = next((form for below, form in _LABELS if seconds < below), "%b %d")
     stacks = [(format(moment(row["bucket"]), form), slices(row)[1:]) for row in flow.rows]
     description = ", ".join(f"{count:,} {name}" for name, count in totals.items())
     return {
@@ -101,9 +104,9 @@ def _debt_chart(debts: Panel) -> dict[str, Any] | None:
 
 
 def _agent_rows(agents: Panel, health: Health) -> list[dict[str, Any]]:
-    """By name, so that rows keep their places. Of too many, the most stuck are kept."""
+    """By name, so that rows keep their places. Of too many, the paused and most stuck stay."""
     nothing = {"loop": None, "stuck": 0, "open": 0, "debts": 0, "oldest_opened_at": None}
     rows = {name: nothing | {"agent": name} for name in health.paused}
     worst = sorted(agents.rows, key=lambda row: (-row["stuck"], -row["open"]))[:_AGENTS]
-    rows |= {row["agent"]: row for row in worst}
+    rows |= {row["agent"]: row for row in agents.rows if row["agent"] in rows or row in worst}
     return [rows[name] for name in sorted(rows)]

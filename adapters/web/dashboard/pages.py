@@ -68,7 +68,7 @@ async def obligation(client: Client, given: Mapping[str, str]) -> dict[str, Any]
 async def health(client: Client, _: Mapping[str, str]) -> dict[str, Any]:
     panels = [
         (query, await load(client, f"{query.sql}\nLIMIT {_HEALTH_ROWS + 1}"))
-        for query in QUERIES.values()
+        for query in sorted(QUERIES.values(), key=lambda query: query.name != "reactor_status")
         if query.name != "throughput"
     ]
     return {"health": await client.health(), "panels": panels, "limit": _HEALTH_ROWS}

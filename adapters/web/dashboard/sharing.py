@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-_FRESH_SECONDS = 1.0
+_SHORTEST_SECONDS, _LONGEST_SECONDS = 1.0, 15.0
 # A page that took t to make is kept for 9t, so that refreshing it takes a tenth of the time.
 _REST = 9
 
@@ -30,4 +30,5 @@ class Shared:
                 del self._pages[key]
 
         failed = task.cancelled() or task.exception()
-        task.get_loop().call_later(0 if failed else max(_FRESH_SECONDS, took * _REST), drop)
+        kept = min(max(_SHORTEST_SECONDS, took * _REST), _LONGEST_SECONDS)
+        task.get_loop().call_later(0 if failed else kept, drop)

@@ -3,6 +3,7 @@ import json
 import signal
 import socket
 
+import httpx
 import pytest
 
 from adapters.web import server
@@ -42,6 +43,25 @@ def test_kill_9_loses_nothing_that_was_acknowledged():
     with resident("up", "--port", 0):
         assert [o["thread"] for o in cli_json("queue")] == [s["thread"] for s in signals]
         assert cli_json("rebuild", "--check")["identical"]
+
+
+def test_the_printed_link_logs_in_once_and_no_output_holds_the_token(home, capfd):
+    with resident("up", "--port", 0, "--host", "127.0.0.2", "--allow-host", "box:80") as up:
+        token, link = (home.path / "token").read_text().strip(), up.started["dashboard"]
+        assert link.startswith("http://127.0.0.2:")
+        first, second, third = (
+            httpx.Client(follow_redirects=True, trust_env=False, verify=False) for _ in range(3)
+        )
+        assert "Ready for the first request" in first.get(link).text
+        assert "was used before" in second.get(link).text
+        assert third.get(up.started["web"], params={"token": token}).status_code == 200
+        for host, status in (("box", 200), ("other", 403)):
+            probe = third.get(f"{up.started['web']}/healthz", headers={"host": host})
+            assert probe.status_code == status
+        up.terminate()
+        assert token not in f"{up.started}{up.stdout.read()}{capfd.readouterr()}"
+    assert "no IP address" in cli("up", "--host", "box", code=2).stderr
+    assert "no host name" in cli("up", "--allow-host", "*", code=2).stderr
 
 
 def test_only_the_default_port_falls_back(monkeypatch):

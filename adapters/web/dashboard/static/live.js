@@ -35,7 +35,10 @@ function isSelected(part) {
 // False if the part had to stay as it was.
 function swap(part, fresh, isForced) {
   const focused = part.contains(document.activeElement) && document.activeElement;
-  const twin = focused && [...fresh.querySelectorAll(CONTROLS)].find((control) => identity(control) === identity(focused));
+  const controls = focused ? [...fresh.querySelectorAll(CONTROLS)] : [];
+  let twin = controls.find((control) => identity(control) === identity(focused));
+  // After Pause comes Resume. A keyboard's place is kept, and never moved to another row's button.
+  if (isForced) twin ??= controls.find((control) => focused.dataset.target && control.dataset.target === focused.dataset.target);
   if (!isForced && (isSelected(part) || (focused && !twin && focused.matches(":focus-visible")))) return false;
   const aim = isForced ? "" : underPointer();
   const scrolled = part.querySelector(".sheet")?.scrollLeft;

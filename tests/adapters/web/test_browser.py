@@ -1,0 +1,136 @@
+"""The dashboard in the Chromium on PATH."""
+
+import os
+import shutil
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+from duty_loop import DutyLoop
+from reactor import Contract
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+pytestmark = pytest.mark.skipif(
+    not CHROMIUM and not os.environ.get("CI"),
+    reason="no chromium on PATH; on Debian: apt-get install chromium",
+)
+expect.set_options(timeout=30_000)
+MARKUP = '<img src=x onerror="document.title=1"></textarea><script>1</script>{{ 6 * 7 }}'
+
+
+@pytest.fixture
+async def page(web, token):
+    """Logged in by the link. It may break no rule of the CSP, and ask nobody else for anything."""
+    assert CHROMIUM, "CI must have chromium on PATH"
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=CHROMIUM)
+        page, faults = await browser.new_page(base_url=web), []
+        page.on("pageerror", faults.append)
+        page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
+        page.on("request", lambda asked: asked.url.startswith(web) or faults.append(asked.url))
+        await page.goto(f"/?token={token}")
+        yield page
+        await browser.close()
+    assert faults == []
+
+
+async def owe(client, agent, text, **more):
+    asked = await client.ask(agent, text, sender="lead", **more)
+    await client.act("block", asked, reason="waiting")
+    return asked
+
+
+async def refresh(page):
+    """One live update, now. The action clears what viewers share, as time would."""
+    await page.evaluate("fetch('/act?action=resume&target=nobody&reason=test', {method: 'POST'})")
+    await page.evaluate("import('/static/live.js').then(live => live.refresh())")
+
+
+async def test_an_operator_signs_in_and_acts_by_keyboard(page, client, web, token, backend):
+    assert (page.url, await page.evaluate("document.cookie")) == (f"{web}/", "")
+    await page.context.clear_cookies()
+    await page.reload()
+    await page.get_by_label("Token").fill(token)
+    await page.keyboard.press("Enter")
+    await expect(page.locator("h1")).to_have_text("Ready for the first request")
+
+    asked = await owe(client, "coder", "Fix the parser")
+    await expect(page.locator("h1")).to_have_text("1 problem needs attention")
+    await expect(page).to_have_title("(1) Overview · Signal Reactor")
+    for key in ("j", "Tab", "Tab", "Enter"):
+        await page.keyboard.press(key)
+    await page.keyboard.type("coder")
+    await page.keyboard.press("Tab")
+    await page.keyboard.type("their module\n")
+    await expect(page.get_by_role("alert")).to_contain_text("delegation_cycle")
+    await expect(page.get_by_label("Reason")).to_have_value("their module")
+    await page.get_by_label("New agent").fill("tester")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("h1")).to_have_text("Nothing needs attention")
+    assert (await client.obligation(asked)).delegated_to == "tester"
+
+    await page.keyboard.type("gs")
+    await page.get_by_label("Query").fill("SELECT DISTINCT upper(text) FROM obligations")
+    await page.keyboard.press("Control+Enter")
+    await expect(page.locator("#result td")).to_have_text("FIX THE PARSER")
+    await page.goto("/")
+    backend.is_running = False
+    await page.evaluate("import('/static/live.js').then(live => live.refresh())")
+    await expect(page.locator("#live")).to_have_text("Not answering")
+    backend.is_running = True
+    await expect(page.locator("#live")).to_have_text("Live")
+
+
+async def test_updates_leave_the_pointer_the_focus_and_the_typing_alone(page, client):
+    await owe(client, "coder", "First")
+    await page.goto("/queue?agent=coder")
+    first, rows = page.get_by_role("link", name="First"), page.locator(".row")
+    await first.hover()
+    await first.focus()
+    place = await first.bounding_box()
+
+    await client.ask("coder", "Below")
+    await refresh(page)
+    await expect(rows).to_have_count(2)
+    await expect(first).to_be_focused()
+
+    await client.ask("coder", "Above", priority=1)
+    await refresh(page)
+    await expect(page.locator("#live")).to_have_text("Holding still")
+    assert (await rows.count(), await first.bounding_box()) == (2, place)
+    await page.mouse.move(1, 300)
+    await refresh(page)
+    await expect(rows).to_have_count(3)
+    await expect(first).to_be_focused()
+
+    await page.get_by_role("button", name="Pause coder").click()
+    await page.keyboard.type("half a")
+    await client.ask("coder", "Meanwhile")
+    await refresh(page)
+    await page.keyboard.type(" reason\n")
+    await expect(page.get_by_role("button", name="Resume coder")).to_be_focused()
+    assert (await client.health()).paused == {"coder": "half a reason"}
+
+
+async def test_any_text_stays_text_and_fits_a_phone_in_both_schemes(page, client, tmp_path):
+    def edit(context):
+        (tmp_path / "a.txt").write_text("changed")
+        return MARKUP
+
+    done = await client.ask(MARKUP, MARKUP, contract=Contract(paths=["a.txt"]), sender=MARKUP)
+    await DutyLoop(client, MARKUP, edit, workspace=tmp_path).run_once()
+    asked = await owe(client, MARKUP, MARKUP + "\u202e" + "W" * 300, thread=MARKUP)
+    await client.pause(MARKUP, reason=MARKUP)
+    await page.set_viewport_size({"width": 360, "height": 700})
+    paths = ["/", "/queue?state=all", "/health", "/sql?q=FROM+obligations"]
+    for path in [*paths, f"/obligations/{asked}", f"/obligations/{done}"]:
+        await page.goto(path)
+        shown = await page.locator("main").inner_text()
+        assert MARKUP[:40] in shown and "\u202e" not in shown
+        assert await page.locator("main img, main script").count() == 0
+        assert await page.evaluate("document.documentElement.scrollWidth") <= 360, path
+    await expect(page.locator("#timeline")).to_contain_text("a.txt: ")
+    await expect(page.locator("#receipt")).to_contain_text('"path": "a.txt"')
+    for scheme, colour in (("light", "rgb(246, 247, 249)"), ("dark", "rgb(15, 19, 25)")):
+        await page.emulate_media(color_scheme=scheme)
+        await expect(page.locator("html")).to_have_css("background-color", colour)
