@@ -6,12 +6,13 @@ blocks, which is also what lets it survive a crash. Each checkpoint rewrites the
 """
 
 import io
+import threading
 import os
 import threading
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from fsspec import AbstractFileSystem
 
@@ -53,6 +54,44 @@ class _Shared(io.FileIO):
         return data
 
 
+class _Shared(io.RawIOBase):
+    """Gives each thread its own position.
+
+    DuckDB's threads seek and read one file in separate calls. With one position they would get
+    each other's blocks, whose checksums are valid.
+    """
+
+    def __init__(self, file: io.BufferedReader | io.BytesIO) -> None:
+        self._file, self._lock = file, threading.Lock()
+        self._positions: dict[int, int] = {}
+
+    def tell(self) -> int:
+        return self._positions.get(threading.get_ident(), 0)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        with self._lock:
+            self._file.seek(self.tell())
+            position = self._positions[threading.get_ident()] = self._file.seek(offset, whence)
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        with self._lock:
+            self._file.seek(self.tell())
+            count = self._file.readinto(buffer)
+            self._positions[threading.get_ident()] = self._file.tell()
+        return count
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
 def header_of(store_file: Path) -> bytes:
     with store_file.open("rb") as file:
         return file.read(_HEADER_BYTES)
@@ -83,7 +122,7 @@ class Files(AbstractFileSystem):  # type: ignore[misc]
     def modified(self, path: str) -> datetime:
         return datetime.now(UTC)
 
-    def _open(self, path: str, mode: str = "rb", **_: object) -> IO[bytes]:
+    def _open(self, path: str, mode: str = "rb", **_: object) -> io.IOBase:
         url = f"sandbox://{self._strip_protocol(path)}"
         if url == RESULT and mode != "rb":
             self.result = _Result()
@@ -92,7 +131,7 @@ class Files(AbstractFileSystem):  # type: ignore[misc]
             if url == STORE:
                 return _Shared(self._store_file)
             if url == f"{STORE}.wal" and self.wal:
-                return io.BytesIO(self.wal)
+                return _Shared(io.BytesIO(self.wal))
             if url == RESULT and self.result:
-                return io.BytesIO(self.result.getvalue())
+                return _Shared(io.BytesIO(self.result.getvalue()))
         raise FileNotFoundError(path)
