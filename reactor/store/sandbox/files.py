@@ -7,8 +7,6 @@ blocks, which is also what lets it survive a crash. Each checkpoint rewrites the
 
 import io
 import threading
-import os
-import threading
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -30,28 +28,6 @@ class _Result(io.BytesIO):
 
     def close(self) -> None:
         """It is read after DuckDB has closed it."""
-
-
-class _Shared(io.FileIO):
-    """DuckDB's threads seek and read one handle at once, so each has a position of its own."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self._own, self._lock = threading.local(), threading.Lock()
-
-    def tell(self) -> int:
-        return int(getattr(self._own, "position", 0))
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
-        self._own.position = offset + (0, self.tell(), os.fstat(self.fileno()).st_size)[whence]
-        return self.tell()
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        with self._lock:
-            super().seek(self.tell())
-            data = super().read(size)
-        self._own.position = self.tell() + len(data)
-        return data
 
 
 class _Shared(io.RawIOBase):
@@ -129,7 +105,7 @@ class Files(AbstractFileSystem):  # type: ignore[misc]
             return self.result
         if mode == "rb":
             if url == STORE:
-                return _Shared(self._store_file)
+                return _Shared(self._store_file.open("rb"))
             if url == f"{STORE}.wal" and self.wal:
                 return _Shared(io.BytesIO(self.wal))
             if url == RESULT and self.result:
