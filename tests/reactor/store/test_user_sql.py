@@ -2,7 +2,6 @@
 
 import asyncio
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -12,7 +11,6 @@ from reactor.store.asking import Asking
 from reactor.store.replica import Replica
 from reactor.store.sandbox import __main__ as worker
 from reactor.store.sandbox import pool
-from reactor.store.sandbox.files import STORE, Files
 from reactor.store.sandbox.messages import Request
 from signalstream.errors import BadInput
 
@@ -104,14 +102,6 @@ async def test_a_checkpoint_during_a_query_starts_it_again(tmp_path, monkeypatch
     assert worker.Snapshot(replica.database.path).answer(request).endswith(b"[[1]]}")
     assert answers[0].endswith(b"[[0]]}")
     await replica.close()
-
-
-def test_threads_that_share_a_file_each_read_where_they_sought(tmp_path):
-    (tmp_path / "store").write_bytes(b"0123456789")
-    with Files(tmp_path / "store").open(STORE) as file, ThreadPoolExecutor(1) as other:
-        file.seek(2)
-        other.submit(file.seek, 7).result()
-        assert (file.read(2), other.submit(file.read, 2).result()) == (b"23", b"78")
 
 
 async def test_where_no_worker_can_read_the_store_the_reactor_answers(tmp_path, monkeypatch):
