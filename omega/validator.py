@@ -1,6 +1,7 @@
 """OMEGA's validator: judges one attempt by its reply, the files it changed and its checks."""
 
 import asyncio
+import copy
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -55,6 +56,15 @@ class Validator:
         says that the agent only runs inside turns, so edits between them earn it no credit.
         """
         return Turn(self._store, self._held, contract, obligation, confined)
+
+    def on(self, store: Store) -> "Validator":
+        """This validator, with its turns, judging a private copy of its workspace."""
+        other = copy.copy(self)
+        other._store = store
+        return other
+
+    def checks(self, contract: Contract) -> list[Check]:
+        return [self._checks[name] for name in contract.checks if name in self._checks]
 
     async def end_detached(self, obligation: str) -> None:
         """End a detached turn that gets no verdict, so that it overlaps no later one."""

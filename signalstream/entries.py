@@ -12,7 +12,8 @@ FORMAT_VERSION = 1
 MAX_CLAIM = 256
 
 Ending = Literal["answered", "blocked", "delegated", "suppressed", "released", "paused"]
-ActionName = Literal["block", "requeue", "delegate", "suppress", "reopen", "accept"]
+Route = Literal["sessions_send", "omega_delegate", "sessions_spawn"]
+ActionName = Literal["block", "requeue", "delegate", "suppress", "reopen", "accept", "release"]
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
 
 
@@ -68,6 +69,10 @@ class Report(AttemptEntry, kw_only=True, tag="report"):
     """The digest of the contract that the verdict was judged against."""
     reason: str | None = None
     to: Name | None = None
+    constraints: Annotated[tuple[Name, ...], Meta(max_length=32)] = ()
+    """The learned constraints that were in the attempt's prompt."""
+    route: Route | None = None
+    route_reason: Name | None = None
 
 
 class Tick(Entry, kw_only=True, tag="tick"):
@@ -107,5 +112,14 @@ class Pause(Entry, kw_only=True, tag="pause"):
     by: Name | None = None
 
 
+class RuleChange(Entry, kw_only=True, tag="rule"):
+    """Keeps a learned rule out of an agent's prompts or, with `dropped` off, lets it back."""
+
+    agent: Name
+    constraint: Name
+    dropped: bool
+    by: Name | None = None
+
+
 AnyDutyEntry = Claim | Renewal | Baseline | Report
-AnyControlEntry = Tick | PolicyChange | Judgement | OperatorAction | Pause
+AnyControlEntry = Tick | PolicyChange | Judgement | OperatorAction | Pause | RuleChange

@@ -35,6 +35,8 @@ class AgentSetup:
     models: tuple[ModelSetup, ...] = ()
     """The primary, then the fallback."""
     openclaw: OpenClawSetup | None = None
+    isolation: bool = True
+    """Whether an attempt may take the route `sessions_spawn`."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,7 @@ def _read(tables: dict[str, Any], folder: Path) -> PolicyFile:
         place = ("agents", agent)
         readers: dict[str, Callable[[object], Any]] = {
             "runner": _command,
+            "isolation": _switch,
             "workspace": lambda value: folder / _path(value),
         }
         table_at(place, table, [*TERMS, *readers, "checks", "primary", "fallback", "openclaw"])
@@ -127,6 +130,12 @@ def _texts(value: object) -> list[str]:
 def _command(value: object) -> list[str]:
     if not value or not isinstance(value, list) or not all(isinstance(w, str) for w in value):
         raise BadInput('must be a program and its arguments as a list, like ["pytest", "-q"]')
+    return value
+
+
+def _switch(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise BadInput("must be true or false, with no quotes")
     return value
 
 

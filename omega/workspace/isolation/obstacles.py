@@ -1,0 +1,67 @@
+"""When a copy would not behave like its workspace, so that a verdict on it could be wrong."""
+
+import os
+import shutil
+import stat
+from collections.abc import Sequence
+from pathlib import Path
+
+from omega.checks import Check
+from omega.workspace.isolation.tree import entries
+from omega.workspace.paths import printable
+from omega.workspace.scan import TOOL_CACHES
+from omega.workspace.store import Store
+from signalstream.contract import Contract
+
+MAX_FILES = 200_000
+MAX_BYTES = 2 * 1024**3
+_INSTALLED = "lib/python*/site-packages/*.dist-info/direct_url.json"
+
+
+def why_not_copied(store: Store, contract: Contract, checks: Sequence[Check]) -> str | None:
+    if str(store.root) in store.ignored:
+        return "it is a reactor's home"
+    names = [*contract.paths, *contract.creates, *contract.deletes, *contract.contains]
+    names += [*contract.protected, *(glob for check in checks for glob in check.protected)]
+    if any(TOOL_CACHES.intersection(name.split("/")) for name in names):
+        return "the contract names a tool's cache"
+    return _tie_of_checks(store.root, checks) or _obstacle_in_files(store)
+
+
+def _tie_of_checks(root: Path, checks: Sequence[Check]) -> str | None:
+    """What would make a check in the copy test the workspace's files, or miss its surroundings."""
+    if not checks:
+        return None
+    words = [word for check in checks for word in check.command]
+    words += [os.environ.get(name, "") for name in ("PYTHONPATH", "NODE_PATH")]
+    if any(str(root) in word or "../" in word or _leads_into(root, word) for word in words):
+        return "a check names it by its full path, or a path above it"
+    if not (root / ".git").exists() and any((above / ".git").exists() for above in root.parents):
+        return "it has checks, and is only part of a repository"
+    programs = filter(None, (shutil.which(check.command[0]) for check in checks))
+    environments = {root / ".venv", root / "venv", *(Path(p).parent.parent for p in programs)}
+    for record in (found for folder in environments for found in folder.glob(_INSTALLED)):
+        text = record.read_text(errors="replace")
+        if '"editable"' in text and any(root.as_uri() + end in text for end in '"/'):
+            return "a check's Python has it installed as editable"
+    return None
+
+
+def _leads_into(root: Path, word: str) -> bool:
+    return word.startswith("/") and Path(os.path.realpath(word)).is_relative_to(root)
+
+
+def _obstacle_in_files(store: Store) -> str | None:
+    size, most = 0, min(MAX_BYTES, shutil.disk_usage(store.folder).free // 2)
+    for count, (path, status) in enumerate(entries(store.root, store.ignored)):
+        size += status.st_size
+        if count >= MAX_FILES or size > most:
+            return "it is too large"
+        if stat.S_ISLNK(status.st_mode):
+            target = (store.root / path).readlink()
+            climbs_out = Path(os.path.normpath(Path(path).parent / target)).parts[:1] == ("..",)
+            if climbs_out or _leads_into(store.root, str(target)):
+                return f"the link {printable(path)} would lead elsewhere from a copy"
+        elif not os.access(store.root / path, os.R_OK):
+            return f"{printable(path)} cannot be read"
+    return None
