@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from omega.routing import Routing, choose_route
 from reactor.fold.records import Logged
 from reactor.obligation import WORK, Kind, Obligation, State
 from signalstream.contract import Contract
@@ -20,7 +21,7 @@ RULES = {
     "acked": "The agent acknowledged it. An ACK closes nothing.",
     "ack_grace_passed": "No answer followed the first ACK within ack_grace.",
     "answered": "The agent answered.",
-    "answer_waits": "An answer arrived, and waits for the attempt, delegation or verdict ahead.",
+    "answer_waits": "An answer arrived, and waits for an attempt, a verdict or other work.",
     "answer_from_another": "An answer came, but its `from` is not the agent who owes.",
     "answer_predates_reopening": "An answer came that is no later than the reopening.",
     "accepted": "The verdict accepted the answer.",
@@ -62,6 +63,10 @@ RULES = {
     "unknown_agent": "A delegation was refused: the recipient is unknown.",
     "child_completed": "The agent it was delegated to completed it.",
     "child_suppressed": "The agent it was delegated to did not do it.",
+    "dependency_met": "Work that it waited for has completed.",
+    "dependency_stuck": "Work that it waits for cannot complete as things stand.",
+    "dependency_resumed": "The work that it waits for is moving again.",
+    "released_by_operator": "An operator released it from its dependencies.",
     "blocked_by_operator": "An operator blocked it.",
     "requeued_by_operator": "An operator requeued it.",
     "suppressed_by_operator": "An operator suppressed it.",
@@ -89,6 +94,9 @@ class Explanation(msgspec.Struct):
     related: list[Obligation]
     """The other obligations on the same message."""
     closes_when: list[str]
+    route: str | None = None
+    """The latest attempt's, from the log; None before one has reported."""
+    route_reason: str | None = None
 
 
 def steps_of(
@@ -102,6 +110,19 @@ def steps_of(
             step.refusal = logged.result.refusal if logged.result else None
         steps.append(step)
     return steps
+
+
+def routing_of(obligation: Obligation, isolation: bool = True) -> Routing:
+    """The route of the attempt under way or, if there is none, of the next."""
+    failures = obligation.attempts - (obligation.state == "reviewing")
+    return choose_route(obligation.text, obligation.contract, failures, isolation)
+
+
+def logged_routing(steps: list[Step]) -> tuple[str | None, str | None]:
+    for step in reversed(steps):
+        if step.entry and step.entry.get("type") == "report" and "route" in step.entry:
+            return step.entry["route"], step.entry.get("route_reason")
+    return None, None
 
 
 def demands(contract: Contract | None) -> list[str]:
@@ -152,6 +173,10 @@ def closes_when(obligation: Obligation) -> list[str]:
 
 def _first_step(obligation: Obligation) -> list[str]:
     requeue = f"`reactor requeue {obligation.id[:8]} --reason …`"
+    if obligation.awaits:
+        causes = ", ".join(cause[:8] for cause in obligation.awaits)
+        release = f"`reactor release {obligation.id[:8]} --reason …`"
+        return [f"First {causes} must complete, unless an operator runs {release}."]
     if obligation.state == "reviewing":
         return [f"Attempt {obligation.attempts} is under way, held by {obligation.holder}."]
     if obligation.state == "blocked" and obligation.reason == "needs_input":

@@ -44,7 +44,7 @@ class Obligation(msgspec.Struct, kw_only=True, gc=False):
     priority: int = 0
     due: datetime | None = None
     claimable: bool = True
-    """False while the work is only watched: shown, and offered to no duty loop."""
+    """False while it is only watched, or awaits others: shown, and offered to no duty loop."""
     queued_at: datetime | None = None
     delivered_at: datetime | None = None
     answered_at: datetime | None = None
@@ -59,6 +59,10 @@ class Obligation(msgspec.Struct, kw_only=True, gc=False):
     """On a review or reconciliation, the agent whose work it concerns."""
     note: str | None = None
     """What the next attempt should know: why it was requeued, or the requester's reply."""
+    after: tuple[str, ...] = ()
+    """The obligations that must complete before it."""
+    awaits: tuple[str, ...] = ()
+    """Those of them that it still waits for."""
 
 
 def obligation_id(thread: str, message: str | None, role: str) -> str:

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import msgspec
 
+from omega.causes import Node, causal_faults
 from reactor.client.client import Client, connect
 from reactor.home import Home, given_endpoint
 from reactor.protocol import Fingerprint
@@ -30,6 +31,8 @@ class Rebuild(msgspec.Struct):
     replaced: bool
     set_aside: str | None = None
     """Where a store that differed was kept, if its reactor was down."""
+    causal_faults: list[str] = []
+    """Completions and reopenings that do not follow their causes."""
 
 
 async def rebuild(
@@ -107,6 +110,7 @@ async def _refold(
                 log, replica, min(present.position.sequence, end) if present else end, progress
             )
             differences = _differences(present, await fingerprint(replica))
+            nodes = [Node(*row) for row in replica.database.rows("causal_nodes")]
             if not check:
                 await replay(log, replica, end, progress)
                 await replica.commit()
@@ -116,7 +120,9 @@ async def _refold(
         if not check:
             path.replace(rebuilt_file(store_file))
     messages, obligations = replica.position.sequence, replica.ledger.counts.opened
-    return Rebuild(not differences, differences, messages, obligations, replaced=not check)
+    report = Rebuild(not differences, differences, messages, obligations, replaced=not check)
+    report.causal_faults = list(causal_faults(nodes))
+    return report
 
 
 def _differences(present: Fingerprint | None, refolded: Fingerprint) -> list[str]:

@@ -49,6 +49,8 @@ class Signal(
     due: datetime | None = None
     expects_reply: bool = True
     actions: list[Action] | None = None
+    after_obligations: Annotated[list[Name], Meta(max_length=MAX_RECIPIENTS)] | None = None
+    """Ids of obligations that must complete first. Plain `after` is left to the sources."""
     implied_at: datetime | None = None
     """The time of the line before, in a file. Kept apart from `at`: it is not content."""
     unknown: dict[str, Any] | None = msgspec.field(default=None, name="$unknown")

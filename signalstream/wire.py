@@ -222,6 +222,8 @@ def _worded(problem: str) -> str:
         remedy = suggestion(unknown[1], Contract.__struct_fields__)
         return f"a contract has no field {unknown[1][:60]!r}; {remedy}"
     if limit := re.fullmatch(r"Expected `(str|array)` of length <= (\d+)", cause):
+        if place.startswith("after_obligations") and limit[1] == "array":
+            return f"`{place} lists over {limit[2]} ids; gather them behind a few requests"
         if limit[1] == "array":
             return f"`{place} lists over {limit[2]} recipients; split it into several signals"
         return f"`{place} is longer than {limit[2]} characters; use a shorter name"

@@ -25,8 +25,9 @@ def candidates(action: ActionName, among: Sequence[Obligation], to: str | None) 
     if action == "reopen":
         return _reopenable(among)
     suits: dict[ActionName, Callable[[Obligation], bool]] = {
+        "release": lambda obligation: bool(obligation.awaits),
         "block": lambda o: o.state not in ("blocked", "delegated"),
-        "requeue": lambda o: o.state not in ("reviewing", "delegated") and not is_ready(o),
+        "requeue": lambda o: not (o.state in ("reviewing", "delegated") or is_ready(o) or o.awaits),
         "delegate": lambda o: o.state != "delegated" and o.agent != to,
         "suppress": lambda o: True,
     }

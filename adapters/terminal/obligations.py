@@ -27,6 +27,9 @@ def why(obligation: Obligation) -> str:
         return f"evidence: {obligation.evidence}"
     if obligation.state == "delegated":
         return f"to {obligation.delegated_to}"
+    if obligation.awaits and obligation.ended_at is None:
+        causes = f"after {' '.join(map(short, obligation.awaits))}"
+        return ", ".join(filter(None, [obligation.reason, causes]))
     is_watched = obligation.state == "queued" and not obligation.claimable
     return ", ".join(filter(None, [obligation.reason, "watched" if is_watched else None]))
 

@@ -48,8 +48,12 @@ class Client(Reading):
         priority: int = 0,
         due: datetime | None = None,
         source: str = DEFAULT_SOURCE,
+        after: Iterable[str] = (),
     ) -> str:
-        """Opens one request, and returns its obligation's id once the log holds it."""
+        """Opens one request, and returns its obligation's id once the log holds it.
+
+        It waits for the obligations in `after` to complete. An id may be a unique prefix.
+        """
         if not agent:
             raise BadInput("A request needs the name of the agent who is to do it.")
         message = self._session.new_id()
@@ -66,6 +70,9 @@ class Client(Reading):
             priority=priority,
             due=due,
         )
+        if after:
+            causes = [after] if isinstance(after, str) else after
+            signal.after_obligations = [await self._whole_id(cause) for cause in causes]
         body = write_entry(signal)
         await self._session.append(fact_lane(read_signal(body).source), body)
         return request_id(signal.thread, message, agent)
@@ -103,8 +110,7 @@ class Client(Reading):
         """
         if not reason.strip():
             raise BadInput(f"To {action} an obligation, give a reason: it goes on record.")
-        if len(obligation_id) != _ID_LENGTH:
-            obligation_id = (await self.obligation(obligation_id)).id
+        obligation_id = await self._whole_id(obligation_id)
         entry = OperatorAction(action=action, obligation=obligation_id, reason=reason, to=to, by=by)
         return await self._control(entry) or obligation_id
 
@@ -114,6 +120,9 @@ class Client(Reading):
 
     async def resume(self, agent: str, *, reason: str = "", by: str | None = None) -> None:
         await self._control(Pause(agent=agent, paused=False, reason=reason, by=by))
+
+    async def _whole_id(self, prefix: str) -> str:
+        return prefix.lower() if len(prefix) == _ID_LENGTH else (await self.obligation(prefix)).id
 
     async def _control(self, entry: Entry) -> str | None:
         try:

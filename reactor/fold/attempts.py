@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from reactor.fold import brakes, lifecycle, verdicts
+from reactor.fold import brakes, lessons, lifecycle, verdicts
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record, Result
 from reactor.fold.refusals import Refusal, Refused
@@ -45,7 +45,7 @@ def why_not_ready(record: Record) -> Refusal | None:
     if record.state != "queued":
         return "already_claimed" if record.state == "reviewing" else "not_queued"
     if not record.claimable:
-        return "not_claimable"
+        return "dependency_open" if record.awaits else "not_claimable"
     return "backing_off" if record.retry_at else None
 
 
@@ -68,6 +68,8 @@ def report(ledger: Ledger, entry: Report) -> Result:
     record = _fenced(ledger, entry)
     _check_report(record, entry)
     is_accepted = entry.verdict is not None and entry.verdict.outcome == "accepted"
+    if record.state != "reviewing" and record.awaits:
+        raise Refused("dependency_open")
     if record.state != "reviewing" and not (is_accepted and entry.ending == "answered"):
         # The lease is over. Proven work still counts; nothing else may undo what happened since.
         is_exhausted = record.state == "blocked" and record.reason == "attempts_exhausted"
@@ -142,6 +144,7 @@ def _end_attempt(ledger: Ledger, record: Record, entry: Report) -> Result:
         record.answer, record.answered_at = entry.text, ledger.now
         record.reached_at = ledger.now
         ledger.move(record, "answer")
+        lessons.learn(ledger, record, entry.verdict, entry.constraints)
         verdicts.apply_verdict(ledger, record, entry.verdict, ledger.now, by_attempt=True)
     elif entry.ending == "delegated":
         return _delegate(ledger, record, entry)

@@ -1,6 +1,6 @@
 """Entries on `control`: policy, the service's verdicts, and operators' actions."""
 
-from reactor.fold import lifecycle, verdicts
+from reactor.fold import dependencies, lessons, lifecycle, verdicts
 from reactor.fold.attempts import find_open
 from reactor.fold.ledger import Ledger, by_number
 from reactor.fold.records import Record, Result
@@ -19,7 +19,7 @@ def change_policy(ledger: Ledger, policy: Policy) -> None:
     for record in sorted(ledger.open.values(), key=by_number):
         # Turning claims on must not rerun what was only watched weeks ago.
         is_old = ledger.now - record.opened_at > policy.terms(record.agent).claim_within
-        if is_old and not record.claimable and not record.too_old:
+        if is_old and not (record.claimable or record.too_old or record.awaits):
             record.too_old = True
             ledger.changes.obligations[record.id] = record
         lifecycle.refresh_claimable(ledger, record)
@@ -40,6 +40,10 @@ def action(ledger: Ledger, entry: OperatorAction) -> Result:
     record = find_open(ledger, entry.obligation)
     if entry.action == "suppress":
         lifecycle.suppress(ledger, record, entry.reason, "suppressed_by_operator", ledger.now)
+    elif entry.action == "release":
+        dependencies.release(ledger, record, entry.reason)
+    elif record.awaits and dependencies.forbids(record, entry.action):
+        raise Refused("dependency_open")
     elif record.state == "answered" and record.answers:
         raise Refused("awaiting_verdict")
     elif entry.action == "accept":
@@ -69,6 +73,7 @@ def _requeue(ledger: Ledger, record: Record, entry: OperatorAction) -> None:
 def _accept(ledger: Ledger, record: Record, entry: OperatorAction) -> None:
     if record.verdict is None or not (record.answer or "").strip():
         raise Refused("nothing_to_overrule")
+    lessons.overrule(ledger, record)
     record.answers = ()
     ledger.move(record, "answer")
     verdict = Verdict("accepted", "attested", rule="operator", detail=entry.reason)
@@ -87,6 +92,8 @@ def _reopen(ledger: Ledger, entry: OperatorAction) -> Result:
     if any(record.agent == final.agent and record.kind in WORK for record in siblings):
         raise Refused("already_reopened")
     work = lifecycle.reopen(ledger, final, entry.reason, ledger.now)
+    if dependencies.closes_cycle(ledger, work):
+        raise Refused("dependency_cycle")
     work.released = True
     lifecycle.open_work(ledger, work, "reopened_by_operator")
     return Result(obligation=work.id, state=work.state)

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from reactor.fold import attempts, brakes, control, verdicts
+from reactor.fold import attempts, brakes, control, dependencies, lessons, verdicts
 from reactor.fold.deadlines import ON_DEADLINE
 from reactor.fold.facts import REACTIONS, depends_on_verdict
 from reactor.fold.history import History
@@ -25,6 +25,7 @@ from signalstream.entries import (
     PolicyChange,
     Renewal,
     Report,
+    RuleChange,
 )
 from signalstream.errors import BadInput, Halted
 from signalstream.limits import MAX_ORPHANS
@@ -42,6 +43,7 @@ _RULES: dict[type[Entry], Callable[[Ledger, Any], Result | None]] = {
     Judgement: control.judgement,
     OperatorAction: control.action,
     Pause: brakes.pause,
+    RuleChange: lessons.change_rule,
 }
 
 
@@ -67,6 +69,8 @@ class Fold:
             ledger.now, obligation, name = ledger.deadlines.pop()
             ledger.cause = None
             ON_DEADLINE[name](ledger, ledger.open[obligation])
+            if ledger.stirred:
+                self._settle()
         ledger.now = moment
 
     def enter(self, sequence: int, lane: str, entry: Signal | Entry | Malformed) -> Result | None:
@@ -169,7 +173,10 @@ class Fold:
         """Judges inline, if it may, and applies the facts that were held back."""
         ledger, judge = self.ledger, self._judge
         while True:
-            if judge and ledger.unjudged:
+            if ledger.stirred:
+                moved = ledger.stirred.pop()
+                dependencies.follow(ledger, moved)
+            elif judge and ledger.unjudged:
                 record = ledger.unjudged.pop()
                 if record.state == "answered" and record.answers:
                     answer = record.answers[0]

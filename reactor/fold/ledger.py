@@ -1,8 +1,9 @@
 """The fold's state: open obligations, their indexes and their deadlines."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 
+from omega.memory.rules import Experience
 from reactor.fold.agenda import DEADLINES, Agenda, Deadline
 from reactor.fold.history import History
 from reactor.fold.queues import Queues
@@ -43,6 +44,11 @@ class Ledger:
         """Threads whose held facts may be able to go on."""
         self.deadlines = Agenda(self.open)
         self.brakes: dict[str, Brakes] = {}
+        self.experience: dict[str, Experience] = {}
+        self.awaited: dict[str, set[str]] = {}
+        """Who waits for each obligation. While it is empty, no move is followed up."""
+        self.stirred: list[Record] = []
+        """Obligations whose waiters have yet to hear that they moved."""
 
     def on_message(self, thread: str, message: str | None) -> Sequence[Record]:
         messages = self.threads.get(thread)
@@ -60,6 +66,20 @@ class Ledger:
             (record.number, self.cause, self.now, rule, record.kind, record.state, record.reason)
         )
 
+    def stir(self, record: Record) -> None:
+        self.stirred.append(record)
+        self.loosened.append(record.thread)
+
+    def start_awaiting(self, waiter: str, obligations: Iterable[str]) -> None:
+        for obligation in obligations:
+            self.awaited.setdefault(obligation, set()).add(waiter)
+
+    def stop_awaiting(self, waiter: str, obligations: Iterable[str]) -> None:
+        for obligation in obligations:
+            self.awaited.get(obligation, set()).discard(waiter)
+            if not self.awaited.get(obligation):
+                self.awaited.pop(obligation, None)
+
     def add(self, record: Record) -> None:
         if not record.number:
             record.number = self.counts.opened = self.counts.opened + 1
@@ -76,6 +96,8 @@ class Ledger:
         """Takes a stored obligation back. Call it in the order of their numbers."""
         self.add(record)
         self._index_waits(record)
+        if record.awaits:
+            self.start_awaiting(record.id, record.awaits)
         for name in DEADLINES:
             if (moment := getattr(record, name)) is not None and moment > self.now:
                 self.deadlines.add(record, name, moment)
@@ -92,6 +114,8 @@ class Ledger:
                 self.loosened.append(record.thread)
         elif before == "blocked":
             _leave(self.awaiting_input, record)
+            if self.awaited:
+                self.stir(record)
         record.retry_at = None
         if state in FINAL:
             self._archive(record)
@@ -131,6 +155,8 @@ class Ledger:
             record.baseline = record.inherited_baseline = record.follow_up = None
             record.answers = ()
         self.history.archive(record)
+        if self.awaited:
+            self.stir(record)
 
 
 def by_number(record: Record) -> int:

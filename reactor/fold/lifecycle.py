@@ -12,8 +12,8 @@ from reactor.policy.durations import doubled
 
 
 def is_claimable(ledger: Ledger, record: Record) -> bool:
-    if record.released:
-        return True
+    if record.awaits or record.released:
+        return not record.awaits
     if record.kind not in WORK and (work := ledger.open.get(record.parent or "")):
         return work.claimable
     if record.too_old:
@@ -48,6 +48,9 @@ def open_work(ledger: Ledger, work: Record, rule: str) -> None:
     ledger.note(work, rule)
     if earlier:
         adopt_aides(ledger, work, earlier)
+    if work.awaits or ledger.awaited:
+        ledger.start_awaiting(work.id, work.awaits)
+        ledger.stir(work)
 
 
 def adopt_aides(ledger: Ledger, work: Record, earlier: Sequence[Record]) -> None:
@@ -118,6 +121,8 @@ def rest(ledger: Ledger, record: Record, event: Event, rule: str) -> None:
     ledger.move(record, event)
     ledger.note(record, rule)
     resume(ledger, record)
+    if ledger.awaited:
+        ledger.stir(record)
 
 
 def resume(ledger: Ledger, record: Record) -> None:
@@ -131,6 +136,9 @@ def resume(ledger: Ledger, record: Record) -> None:
 
 
 def present_answer(ledger: Ledger, record: Record) -> None:
+    if record.awaits:
+        ledger.note(record, "answer_waits")
+        return
     answer = record.answers[0]
     record.answer, record.answered_at, record.debt_at = answer.text, answer.at, None
     ledger.move(record, "answer")
@@ -228,6 +236,8 @@ def reopen(ledger: Ledger, final: Record, reason: str, at: datetime) -> Record:
         contract=final.contract,
         priority=final.priority,
         announced=final.announced,
+        after=final.awaits,
+        awaits=final.awaits,
     )
 
 

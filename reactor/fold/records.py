@@ -8,6 +8,7 @@ import msgspec
 from reactor.fold.refusals import Refusal
 from reactor.obligation import Kind, Obligation, State
 from signalstream.signal import Action, Signal
+from signalstream.verdict import Error
 
 E = TypeVar("E", covariant=True)
 
@@ -24,6 +25,14 @@ class Answer(msgspec.Struct, omit_defaults=True, gc=False):
 class FollowUp(msgspec.Struct, gc=False):
     at: datetime
     text: str | None
+
+
+class Lesson(msgspec.Struct, omit_defaults=True, gc=False):
+    """One refusal, and how it was counted, so that overruling it can take that back."""
+
+    error: Error
+    counted: Literal["with", "without"] | None = None
+    detail: str = ""
 
 
 class Record(Obligation, kw_only=True, omit_defaults=True):
@@ -55,8 +64,11 @@ class Record(Obligation, kw_only=True, omit_defaults=True):
     """The agents who delegated it down to here."""
     child: str | None = None
     delegations: int = 0
+    lessons: tuple[Lesson, ...] = ()
     disputed_at: datetime | None = None
     """When a source reopened it before it had ended here. Earlier answers are the ones at fault."""
+    reason_before: str | None = None
+    """Its own reason, while a dependency blocks it."""
 
     def public(self) -> Obligation:
         return Obligation(**{name: getattr(self, name) for name in Obligation.__struct_fields__})

@@ -29,7 +29,11 @@ Refusal = Literal[
     "not_work",
     "already_reopened",
     "nothing_to_overrule",
+    "dependency_open",
+    "dependency_cycle",
+    "not_waiting",
     "id_conflict",
+    "unknown_rule",
 ]
 
 REFUSALS: dict[Refusal, str] = {
@@ -59,6 +63,10 @@ REFUSALS: dict[Refusal, str] = {
     "not_work": "A review or reconciliation cannot be reopened. Reopen the work it concerns.",
     "already_reopened": "That agent already has open work on this message.",
     "nothing_to_overrule": "No refused reply is on record. `reactor suppress` ends it without one.",
+    "dependency_open": "It waits for other work. `reactor release` lets it go on without that.",
+    "dependency_cycle": "The work would wait for itself. Release the work that awaits it.",
+    "not_waiting": "It waits for no other work, so there is nothing to release.",
+    "unknown_rule": "That agent has learned no such rule. `reactor memory AGENT` lists its rules.",
     "id_conflict": "The entry's id was used before with other content. Give it a new id.",
 }
 

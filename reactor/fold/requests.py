@@ -73,6 +73,8 @@ def new_work(ledger: Ledger, fact: Fact, message: str, agent: str) -> Record:
 def _request(ledger: Ledger, fact: Fact, message: str, agent: str) -> None:
     work = new_work(ledger, fact, message, agent)
     work.announced = True
+    if fact.entry.after_obligations:
+        work.after = work.awaits = tuple(dict.fromkeys(fact.entry.after_obligations))
     ended = ledger.history.on_message(work.thread, message)
     if work.id in ledger.open or (ended and any(record.id == work.id for record in ended)):
         known = [*ledger.on_message(work.thread, message), *ended]
@@ -115,6 +117,8 @@ def _supply(ledger: Ledger, work: Record, request: Record) -> None:
         ledger.schedule(work, "stale_at", request.due)
     ledger.queues.offer(work)
     ledger.note(work, "received")
+    if request.awaits:
+        _supply_dependencies(ledger, work, request.awaits)
     if request.contract is not None and request.contract != work.contract:
         work.contract, work.baseline = request.contract, None
         # Whoever is on it was never told this contract.
@@ -122,6 +126,17 @@ def _supply(ledger: Ledger, work: Record, request: Record) -> None:
             lifecycle.hand_back(ledger, work, "contract_arrived")
         elif work.state == "delegated":
             lifecycle.rest(ledger, work, "requeue", "contract_arrived")
+
+
+def _supply_dependencies(ledger: Ledger, work: Record, causes: tuple[str, ...]) -> None:
+    work.after = work.awaits = causes
+    ledger.start_awaiting(work.id, causes)
+    ledger.stir(work)
+    if work.state == "reviewing":
+        lifecycle.hand_back(ledger, work, "released")
+    elif work.state in ("delegated", "answered"):
+        lifecycle.rest(ledger, work, "requeue", "received")
+    lifecycle.refresh_claimable(ledger, work)
 
 
 def _follow_up(ledger: Ledger, fact: Fact, message: str) -> None:

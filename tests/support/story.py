@@ -10,7 +10,7 @@ An `=` line gives a minute and every obligation there is by then: agent, kind, s
 reason (evidence, once completed). `-` is a value left out. The other steps are `renew`, `baseline`,
 `judge`, `policy`, `pause`, `resume`, `orphans N` and the operators' actions. Answers are judged as
 they come, unless the story has a `judge` step. A signal's `at=` makes it arrive later than it
-happened.
+happened, and `after=AGENT/MESSAGE,…` names its dependencies.
 """
 
 import json
@@ -24,6 +24,7 @@ from omega.text import judge_text
 from reactor.fold.fold import Fold
 from reactor.fold.history import MemoryHistory
 from reactor.fold.records import Result
+from reactor.obligation import request_id
 from signalstream.contract import contract_digest
 from signalstream.entries import ActionName
 from signalstream.signal import SIGNAL_KINDS
@@ -110,6 +111,9 @@ def signal_fields(number, line):
     fields["at"] = moment(named.get("at", minute)).isoformat()
     fields["contract"] = CONTRACTS[named["contract"]] if "contract" in named else None
     fields["due"] = moment(named["due"]).isoformat() if "due" in named else None
+    if fields.pop("after", None):
+        causes = (cause.split("/") for cause in named["after"].split(","))
+        fields["after_obligations"] = [request_id("t1", asked, who) for who, asked in causes]
     if kind in ("received", "answered"):
         fields["text"] = REQUEST if kind == "received" else REPLIES[named.get("text", "good")]
     return {name: value for name, value in fields.items() if value is not None}

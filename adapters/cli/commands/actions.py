@@ -1,4 +1,4 @@
-"""`reactor block`, `requeue`, `delegate`, `suppress`, `reopen` and `accept`."""
+"""`reactor block`, `requeue`, `delegate`, `suppress`, `reopen`, `accept` and `release`."""
 
 from argparse import ArgumentParser, Namespace
 from datetime import UTC, datetime
@@ -25,6 +25,7 @@ _DONE = {
     "suppress": "Suppressed",
     "reopen": "Reopened",
     "accept": "Accepted",
+    "release": "Released",
 }
 _MAX_LISTED = 10
 

@@ -30,6 +30,8 @@ def configure(parser: ArgumentParser, name: str) -> None:
     add("--thread", type=short_name, metavar="T", help="the conversation (default: a new one)")
     add("--source", type=short_name, default="default", metavar="S", help="which source states it")
     add("--priority", type=priority, default=0, metavar="N", help="higher is served first")
+    first = "an obligation that must complete first; repeatable"
+    add("--after", action="append", default=[], type=short_name, metavar="ID", help=first)
     add("--wait", action="store_true", help="print the answer, or what blocked it")
     add("--timeout", type=seconds, metavar="TIME", help="wait at most this long, like 90s or 5m")
     add_contract(parser)
@@ -53,6 +55,7 @@ async def _ask(arguments: Namespace, contract: Contract | None) -> int:
             thread=arguments.thread,
             priority=arguments.priority,
             source=arguments.source,
+            after=arguments.after,
         )
         obligation = await _opened(client, arguments.agent, asked)
         is_request = obligation is None or obligation.id == asked
@@ -78,9 +81,16 @@ async def _opened(client: Client, agent: str, asked: str) -> Obligation | None:
         warn("No reactor answered. The request is in the log, and opens when one runs.")
         return None
     is_served = any(loop.agent == agent and loop.state != "gone" for loop in loops)
-    if obligation.state == "queued" and not obligation.claimable:
+    if obligation.awaits:
+        if obligation.state == "blocked":
+            warn(f"It is blocked ({obligation.reason}). See `reactor explain {short(asked)}`.")
+    elif obligation.state == "queued" and not obligation.claimable:
         warn(f"The policy only watches this source. See `reactor explain {short(asked)}`.")
-    elif obligation.state == "queued" and not is_served:
+    if (
+        obligation.state == "queued"
+        and not is_served
+        and (obligation.claimable or obligation.awaits)
+    ):
         remedy = f"reactor duty {shlex.quote(agent)} -- COMMAND"
         warn(one_line(f"No duty loop serves {agent}, so the request waits. Start one: {remedy}"))
     return obligation

@@ -30,7 +30,7 @@ def run(arguments: Namespace) -> int:
             )
         )
     (print_json if arguments.json else _print_report)(report)
-    return 0 if report.identical or report.replaced else 1
+    return 0 if (report.identical or report.replaced) and not report.causal_faults else 1
 
 
 def _print_report(report: Rebuild) -> None:
@@ -38,7 +38,9 @@ def _print_report(report: Rebuild) -> None:
     say(f"Folded {messages} into {counted(report.obligations, 'obligation')}.")
     if report.identical:
         say(("The store matches the log.", "green"))
-    for difference in report.differences:
+    if not report.causal_faults:
+        say(("Each completion follows its causes.", "green"))
+    for difference in [*report.differences, *report.causal_faults]:
         say((difference, "red"))
     if report.replaced:
         say("The new store replaces it.")

@@ -80,3 +80,32 @@ JOIN store.obligations AS obligations ON obligations.number = steps.obligation
 LEFT JOIN store.entries AS entries ON entries.number = steps.entry
 WHERE steps.rule IN ('acked', 'rejected')
 ORDER BY steps.number;
+
+-- name: causal_nodes
+-- Every obligation on a message with a dependency, a delegation or a reopening, as omega.causes.Node.
+WITH dependents AS (
+    SELECT number, id, record ->> '$.after[*]' AS after
+    FROM store.obligations WHERE contains(record, '"after":')
+), places AS (
+    SELECT DISTINCT thread, message FROM store.obligations
+    WHERE parent IS NOT NULL
+        OR id IN (SELECT id FROM dependents UNION SELECT unnest(after) FROM dependents)
+), linked AS (
+    SELECT number, id, thread, own.message, agent, parent, kind, state
+    FROM store.obligations AS own SEMI JOIN places
+    ON places.thread = own.thread AND places.message IS NOT DISTINCT FROM own.message
+), moments AS (
+    SELECT
+        obligation AS number,
+        bool_or(rule = 'child_completed') AS by_delegate,
+        min(steps.number) AS opened,
+        min(steps.number) FILTER (state IN ('completed', 'suppressed')) AS ended,
+        min(steps.number) FILTER (rule = 'released_by_operator') AS released
+    FROM store.steps AS steps WHERE obligation IN (SELECT number FROM linked)
+    GROUP BY obligation
+)
+SELECT
+    linked.id, json_array(thread, message, agent)::VARCHAR, parent, kind = 'reopened',
+    state = 'completed', by_delegate, coalesce(after, []), opened, ended, released
+FROM linked JOIN moments USING (number) LEFT JOIN dependents USING (number)
+ORDER BY number;

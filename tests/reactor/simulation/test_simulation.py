@@ -46,7 +46,9 @@ def test_the_fold_keeps_its_invariants():
         entries += len(audit.log)
     reached = tally.keys() & RULES.keys()
     print(f"\n{len(seeds(250)):,} logs, {entries:,} entries, {len(reached)} of {len(RULES)} rules")
-    assert len(reached) >= 0.9 * len(RULES), f"never reached: {RULES.keys() - reached}"
+    # This world has no dependencies or goals; test_causal_properties.py walks those.
+    rules = {r for r in RULES if not r.startswith(("dependency_", "goal_", "released_by"))}
+    assert len(reached) >= 0.9 * len(rules), f"never reached: {rules - reached}"
 
 
 def test_late_verdicts_leave_the_same_work_as_inline_ones():
