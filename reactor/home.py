@@ -39,6 +39,9 @@ class Home:
     def store_file(self, space: str) -> Path:
         return self.path / ("reactor.duckdb" if space == DEFAULT_SPACE else f"space-{space}.duckdb")
 
+    def memory_folder(self, space: str) -> Path:
+        return self.path / "memory" / ("" if space == DEFAULT_SPACE else f"space-{space}")
+
     def instance(self) -> Instance | None:
         try:
             return msgspec.json.decode(self._instance_file.read_bytes(), type=Instance)

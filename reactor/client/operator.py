@@ -8,6 +8,7 @@ from datetime import datetime
 from reactor.client.client import Client
 from reactor.client.reading import Reading
 from reactor.fold.records import Rejection
+from reactor.memory.shapes import Memory
 from reactor.policy.terms import RULES_VERSION, Policy
 from reactor.protocol import Loop, Table
 from signalstream.entries import PolicyChange
@@ -33,6 +34,16 @@ async def log_began(client: Client) -> datetime | None:
     with contextlib.suppress(Unavailable, Denied):
         return await client._session.log.stamp_of(1)
     return None
+
+
+async def memory(
+    reading: Reading,
+    agent: str,
+    thread: str | None = None,
+    limit: int = 20,
+    like: str | None = None,
+) -> Memory:
+    return await reading._read("memory", Memory, agent=agent, thread=thread, limit=limit, like=like)
 
 
 async def table(reading: Reading, query: str) -> Table:

@@ -13,4 +13,4 @@ def _named(text: str) -> dict[str, str]:
     return dict(zip(parts[::2], parts[1::2], strict=True))
 
 
-SQL = _named(script("read")) | _named(script("write"))
+SQL = _named(script("read")) | _named(script("write")) | _named(script("memory"))

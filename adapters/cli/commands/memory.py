@@ -1,0 +1,60 @@
+"""`reactor memory`."""
+
+import shlex
+from argparse import ArgumentParser, Namespace
+
+from adapters.cli.connection import connected, read
+from adapters.cli.options import add_common, os_user, short_name, unicode_text, whole_number
+from adapters.cli.process import run_async
+from adapters.terminal.memory import print_memory
+from adapters.terminal.output import print_json, say
+from omega.memory.constraints import BY_NAME
+from reactor.client.operator import memory
+from signalstream.entries import RuleChange
+from signalstream.errors import BadInput
+from signalstream.wire import suggestion
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    add = parser.add_argument
+    add("agent", type=short_name, metavar="AGENT")
+    add("--thread", type=short_name, metavar="T", help="the timeline and self-state of one thread")
+    add("--limit", type=whole_number(1, 10_000), default=20, metavar="N", help="events (20)")
+    add("--recall", type=unicode_text, metavar="TEXT", help="find refused work that is like this")
+    change = parser.add_mutually_exclusive_group().add_argument
+    change("--drop", metavar="RULE", help="keep a rule out of the agent's prompts")
+    change("--restore", metavar="RULE", help="undo a drop")
+    add_common(parser)
+
+
+def run(arguments: Namespace) -> int:
+    if arguments.drop is not None or arguments.restore is not None:
+        _change_rule(arguments)
+        return 0
+    asked = arguments.agent, arguments.thread, arguments.limit, arguments.recall
+    found = read(arguments, lambda reading: memory(reading, *asked))
+    if arguments.json:
+        print_json(found)
+    else:
+        print_memory(found, is_search=bool(arguments.recall))
+    return 0
+
+
+def _change_rule(arguments: Namespace) -> None:
+    agent, dropped = arguments.agent, arguments.drop is not None
+    name = arguments.drop if dropped else arguments.restore
+    if name not in BY_NAME:
+        raise BadInput(f"There is no rule {name!r}; {suggestion(name, list(BY_NAME))}")
+
+    async def record() -> None:
+        async with connected(arguments) as client:
+            entry = RuleChange(agent=agent, constraint=name, dropped=dropped, by=os_user())
+            await client._control(entry)
+
+    run_async(record())
+    if arguments.json:
+        print_json({"agent": agent, "constraint": name, "dropped": dropped})
+    elif dropped:
+        say(f"Dropped {name}. To undo: reactor memory {shlex.quote(agent)} --restore {name}")
+    else:
+        say(f"Restored {name} for {agent}.")

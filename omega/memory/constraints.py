@@ -1,0 +1,123 @@
+"""What each error teaches, and to which work that applies."""
+
+from typing import Literal, NamedTuple
+
+from signalstream.contract import Contract
+from signalstream.verdict import Error
+
+Scope = Literal["any", "json", "files", "protected", "checks"]
+
+
+class Constraint(NamedTuple):
+    name: str
+    scope: Scope
+    words: str
+    cause: str
+    """What usually lies behind the error."""
+
+
+CONSTRAINTS: dict[Error, Constraint] = {
+    "empty_answer": Constraint(
+        "give_a_reply",
+        "any",
+        "End with a reply that states the result.",
+        "the run ended before it wrote its result",
+    ),
+    "ack_only": Constraint(
+        "answer_with_the_result",
+        "any",
+        "Do the work before you reply, and give its result. A promise closes nothing.",
+        "the reply came before the work was done",
+    ),
+    "echo": Constraint(
+        "answer_in_your_own_words",
+        "any",
+        "Give what you found or did. Do not repeat the request.",
+        "the request was repeated in place of an answer",
+    ),
+    "unsupported_claim": Constraint(
+        "claim_only_what_you_did",
+        "any",
+        "Say that you did something only after the action has succeeded.",
+        "an action was skipped or failed, and was reported as done",
+    ),
+    "invalid_structured_result": Constraint(
+        "return_exact_json_object",
+        "json",
+        "When JSON is asked for, reply with exactly that JSON and nothing around it, "
+        "with a real value under every required key.",
+        "the reply was prose, or its JSON lacked a required key or value",
+    ),
+    "target_not_touched": Constraint(
+        "touch_required_targets",
+        "files",
+        "When files are named, really change them on disk. Describing a change is not enough.",
+        "the change was only described, or was written to another path",
+    ),
+    "missing_target_writes": Constraint(
+        "touch_every_required_target",
+        "files",
+        "When several files are named, change every one of them before you reply.",
+        "the work stopped after some of the files",
+    ),
+    "unexpected_collateral_writes": Constraint(
+        "leave_protected_paths_alone",
+        "protected",
+        "Leave protected files exactly as they are, and restore any that you changed.",
+        "an edit or a tool reached beyond the files of the task",
+    ),
+    "check_failed": Constraint(
+        "pass_checks_before_replying",
+        "checks",
+        "When checks are named, run them yourself and mend what fails before you reply.",
+        "the change was not tested before the reply",
+    ),
+    "run_failed": Constraint(
+        "finish_the_run_cleanly",
+        "any",
+        "Work in steps that fit the time limit, and report an error in words instead of crashing.",
+        "the run crashed or ran out of time, perhaps for a reason outside the task",
+    ),
+    "declined": Constraint(
+        "name_the_obstacle",
+        "any",
+        "If you cannot do the work, say exactly what is missing and what you tried.",
+        "a tool, a permission or a fact was missing",
+    ),
+    "needs_input": Constraint(
+        "look_before_asking",
+        "any",
+        "Look for a missing fact yourself first, and ask only for what you cannot find.",
+        "the request left something open",
+    ),
+}
+BY_NAME = {constraint.name: constraint for constraint in CONSTRAINTS.values()}
+
+
+def scopes_of(contract: Contract | None) -> tuple[Scope, ...]:
+    """Two pieces of work are similar, for a rule, if both are in its scope."""
+    if contract is None:
+        return ("any",)
+    scopes: tuple[Scope, ...] = ("any", "json") if contract.wants_json else ("any",)
+    if contract.paths or contract.creates or contract.deletes or contract.contains:
+        scopes += ("files",)
+    if contract.protected:
+        scopes += ("protected",)
+    if contract.checks:
+        scopes += ("checks",)
+    return scopes
+
+
+def targets_of(contract: Contract | None) -> list[str]:
+    if contract is None:
+        return []
+    named = [*contract.paths, *contract.creates, *contract.deletes, *contract.contains]
+    return list(dict.fromkeys(named))
+
+
+def keys_of(contract: Contract | None) -> list[str]:
+    if contract is None:
+        return []
+    required = (contract.schema or {}).get("required")
+    named = [key for key in required if isinstance(key, str)] if isinstance(required, list) else []
+    return list(dict.fromkeys([*contract.keys, *contract.values, *named]))

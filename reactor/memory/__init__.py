@@ -1,0 +1,1 @@
+"""Memory, derived from the log: plans for grants, timelines, the journal and the digest."""

@@ -1,0 +1,47 @@
+"""Memory's part in a running reactor: it listens to the fold, and works when that has time."""
+
+import asyncio
+import time
+from pathlib import Path
+
+from reactor.memory.planner import Planner
+from reactor.memory.scribe import Scribe
+from reactor.redaction import Redactor
+from reactor.store.replica import Replica
+from reactor.tasks import Tasks
+
+_BUSY_RATE = 2000
+_START_SECONDS = 0.2
+_FLUSH_SECONDS = 0.5
+
+
+class Keeper:
+    def __init__(self, replica: Replica, tasks: Tasks, folder: Path, redactor: Redactor) -> None:
+        self.planner = Planner(replica.ledger, redactor)
+        self._scribe = Scribe(replica, folder, redactor)
+        self._replica, self._tasks = replica, tasks
+        self._working: asyncio.Task[None] | None = None
+
+    async def open(self) -> None:
+        """A long history goes on loading behind the start. Until then plans recall less."""
+        loading = self._tasks.spawn(self.planner.load(self._replica.database))
+        await asyncio.wait([loading], timeout=_START_SECONDS)
+
+    def beat(self, new_entries: int) -> None:
+        if new_entries > _BUSY_RATE or (self._working and not self._working.done()):
+            return
+        if self._scribe.is_due(is_idle=not new_entries):
+            self._working = self._tasks.spawn(self._work())
+
+    async def flush(self) -> None:
+        """For someone who is about to look: the files catch up, as far as a moment allows."""
+        deadline = time.monotonic() + _FLUSH_SECONDS
+        while await self._scribe.write(at_once=True) and time.monotonic() < deadline:
+            continue
+
+    def close(self) -> None:
+        self._scribe.close()
+
+    async def _work(self) -> None:
+        await self.planner.catch_up()
+        await self._scribe.write()

@@ -1,0 +1,104 @@
+"""Keeps the episodes that recall searches, and makes the plan that travels with a grant."""
+
+import asyncio
+from collections.abc import Iterable
+from itertools import islice
+
+from omega.memory.constraints import keys_of, targets_of
+from omega.memory.episode import Episode, Recalled
+from omega.memory.plan import Plan, omega_reason
+from omega.memory.recall import CAPACITY, Recall, cues
+from reactor.fold.ledger import Ledger
+from reactor.fold.records import Record
+from reactor.memory.events import excerpt, read_records
+from reactor.redaction import Redactor
+from reactor.store.database import Database
+
+_SLICE = 200
+_PAGE = 5000
+_MOST_NAMED = 8
+
+
+class Planner:
+    """The rules are the fold's. Episodes come from the store once, and from the fold after that."""
+
+    def __init__(self, ledger: Ledger, redactor: Redactor) -> None:
+        self._ledger, self.redactor = ledger, redactor
+        self.recall = Recall()
+        self._noticed: dict[str, Record] = {}
+        self._is_loaded = False
+        self._loading = asyncio.Lock()
+
+    def notice(self, changed: Iterable[Record]) -> None:
+        """Only takes note, so that an import does not wait for the index."""
+        self._noticed |= {record.id: record for record in changed if record.lessons}
+        if len(self._noticed) > CAPACITY // 4 and self._is_loaded:
+            self._index(len(self._noticed) - CAPACITY // 4)
+
+    async def load(self, database: Database) -> None:
+        async with self._loading:
+            if not self._is_loaded and any(e.tallies for e in self._ledger.experience.values()):
+                rows = await asyncio.to_thread(database.rows, "refused_numbers", limit=CAPACITY)
+                numbers = [number for (number,) in reversed(rows)]
+                for start in range(0, len(numbers), _PAGE):
+                    page = numbers[start : start + _PAGE]
+                    records = await asyncio.to_thread(read_records, database, page)
+                    for count, number in enumerate(page, 1):
+                        self._keep(records[number])
+                        if not count % _SLICE:
+                            await asyncio.sleep(0)
+            self._is_loaded = True
+
+    async def catch_up(self) -> None:
+        while self._noticed and self._is_loaded:
+            self._index(_SLICE)
+            await asyncio.sleep(0)
+
+    def has_lessons(self, agent: str) -> bool:
+        experience = self._ledger.experience.get(agent)
+        return experience is not None and bool(experience.tallies)
+
+    def plan(self, record: Record) -> Plan | None:
+        if not self.has_lessons(record.agent):
+            return None
+        if self._noticed and self._is_loaded:
+            self._index(_SLICE)
+        refusals = [lesson.error for lesson in record.lessons]
+        wanted = cues(excerpt(record.text, self.redactor), *self._named(record))
+        error = refusals[-1] if refusals else None
+        recalled = self.recall.search(record.agent, wanted, error=error, but=record.id)
+        experience = self._ledger.experience[record.agent]
+        rules = experience.rules_for(record.contract)
+        return omega_reason(refusals, experience.streak, rules, recalled)
+
+    def search(self, agent: str, text: str, limit: int) -> list[Recalled]:
+        return self.recall.search(agent, cues(text), limit=limit)
+
+    def _index(self, count: int) -> None:
+        for obligation in list(islice(self._noticed, count)):
+            self._keep(self._noticed.pop(obligation))
+
+    def _keep(self, record: Record) -> None:
+        if record.evidence == "attested" or not record.lessons:
+            self.recall.forget(record.id)
+            return
+        lesson = record.lessons[-1]
+        task, detail = (excerpt(text, self.redactor) for text in (record.text, lesson.detail))
+        self.recall.add(
+            Episode(
+                record.id,
+                record.agent,
+                record.opened_at,
+                task,
+                lesson.error,
+                detail,
+                "mended" if record.state == "completed" else "unmended",
+                *self._named(record),
+            )
+        )
+
+    def _named(self, record: Record) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        def masked(names: list[str]) -> tuple[str, ...]:
+            return tuple(excerpt(name, self.redactor) for name in names[:_MOST_NAMED])
+
+        return masked(targets_of(record.contract)), masked(keys_of(record.contract))
