@@ -145,6 +145,18 @@ class Validator:
             return rulings.unverifiable(cause.rule, cause.detail)
         return replace(verdict, receipt=write_receipt(seen, results))
 
+    async def run_check(self, name: str) -> Verdict | None:
+        """One check, with no attempt to judge; None if it passes. Raises Unverifiable."""
+        self._refuse_unjudgeable(Contract(checks=[name]))
+        store, check = self._store, self._checks[name]
+        assert store is not None
+        try:
+            await asyncio.to_thread(store.clear_bytecode)
+        except OSError as error:
+            raise Unverifiable.from_os_error(error) from error
+        result = await run_check(name, check, store.root, store.bytecode)
+        return rulings.rule_on_check(result, check.timeout)
+
     async def _judge_work(
         self,
         inspector: Inspector,

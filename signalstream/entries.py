@@ -10,10 +10,14 @@ from signalstream.verdict import Verdict
 
 FORMAT_VERSION = 1
 MAX_CLAIM = 256
+MAX_GOAL_NAME = 100
+MAX_DETAIL = 4000
 
 Ending = Literal["answered", "blocked", "delegated", "suppressed", "released", "paused"]
 Route = Literal["sessions_send", "omega_delegate", "sessions_spawn"]
 ActionName = Literal["block", "requeue", "delegate", "suppress", "reopen", "accept", "release"]
+Standing = Literal["holding", "broken", "unverifiable"]
+Detail = Annotated[str, Meta(max_length=MAX_DETAIL)]
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
 
 
@@ -121,5 +125,36 @@ class RuleChange(Entry, kw_only=True, tag="rule"):
     by: Name | None = None
 
 
-AnyDutyEntry = Claim | Renewal | Baseline | Report
-AnyControlEntry = Tick | PolicyChange | Judgement | OperatorAction | Pause | RuleChange
+class NewGoal(Entry, kw_only=True, tag="goal"):
+    """Has an agent keep a check passing. The check is a name; its command stays with the loop."""
+
+    goal: Annotated[str, Meta(min_length=1, max_length=MAX_GOAL_NAME)]
+    agent: Name
+    check: Name
+    every_seconds: Annotated[float, Meta(ge=0.01, le=10**8)]
+    budget: Annotated[int, Meta(ge=1, le=1000)]
+    text: Detail | None = None
+    by: Name | None = None
+
+
+class GoalAction(Entry, kw_only=True, tag="goal_action"):
+    action: Literal["pause", "resume", "drop"]
+    goal: Name
+    reason: Detail = ""
+    by: Name | None = None
+
+
+class Finding(DutyEntry, kw_only=True, tag="finding"):
+    """What a goal's check showed, if that is news."""
+
+    goal: Name
+    revision: Count
+    """The goal's when the check began. Of two loops' findings, only the first still has it."""
+    standing: Standing
+    detail: Detail | None = None
+
+
+AnyDutyEntry = Finding | Claim | Renewal | Baseline | Report
+AnyControlEntry = (
+    Tick | PolicyChange | Judgement | OperatorAction | Pause | NewGoal | GoalAction | RuleChange
+)

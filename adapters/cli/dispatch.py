@@ -26,6 +26,7 @@ COMMANDS = {
     },
     "Send": {
         "ask": ("ask", "Open one request"),
+        "goal": ("goal", "Have an agent keep a check passing, within a budget"),
         "emit": ("emit", "Publish signals from a file or a pipe"),
         "follow": ("follow", "Publish signals as a file, a folder or OpenClaw gains them"),
     },

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from reactor.fold import attempts, brakes, control, dependencies, lessons, verdicts
+from reactor.fold import attempts, brakes, control, dependencies, goals, lessons, verdicts
 from reactor.fold.deadlines import ON_DEADLINE
 from reactor.fold.facts import REACTIONS, depends_on_verdict
 from reactor.fold.history import History
@@ -19,7 +19,10 @@ from signalstream.entries import (
     Baseline,
     Claim,
     Entry,
+    Finding,
+    GoalAction,
     Judgement,
+    NewGoal,
     OperatorAction,
     Pause,
     PolicyChange,
@@ -43,6 +46,9 @@ _RULES: dict[type[Entry], Callable[[Ledger, Any], Result | None]] = {
     Judgement: control.judgement,
     OperatorAction: control.action,
     Pause: brakes.pause,
+    NewGoal: goals.add,
+    GoalAction: goals.act,
+    Finding: goals.finding,
     RuleChange: lessons.change_rule,
 }
 
@@ -175,6 +181,7 @@ class Fold:
         while True:
             if ledger.stirred:
                 moved = ledger.stirred.pop()
+                goals.follow(ledger, moved)
                 dependencies.follow(ledger, moved)
             elif judge and ledger.unjudged:
                 record = ledger.unjudged.pop()

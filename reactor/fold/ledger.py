@@ -7,7 +7,7 @@ from omega.memory.rules import Experience
 from reactor.fold.agenda import DEADLINES, Agenda, Deadline
 from reactor.fold.history import History
 from reactor.fold.queues import Queues
-from reactor.fold.records import Brakes, Changes, Counts, Record
+from reactor.fold.records import Brakes, Changes, Counts, Goal, Record
 from reactor.fold.transitions import TRANSITIONS, Event
 from reactor.fold.waiting import WaitingRoom
 from reactor.obligation import FINAL
@@ -45,6 +45,7 @@ class Ledger:
         self.deadlines = Agenda(self.open)
         self.brakes: dict[str, Brakes] = {}
         self.experience: dict[str, Experience] = {}
+        self.goals: dict[str, Goal] = {}
         self.awaited: dict[str, set[str]] = {}
         """Who waits for each obligation. While it is empty, no move is followed up."""
         self.stirred: list[Record] = []

@@ -7,6 +7,7 @@ import msgspec
 
 from reactor.fold.refusals import Refusal
 from reactor.obligation import Kind, Obligation, State
+from signalstream.entries import Standing
 from signalstream.signal import Action, Signal
 from signalstream.verdict import Error
 
@@ -83,6 +84,26 @@ class Brakes(msgspec.Struct, omit_defaults=True):
     """The last hour's attempts under a budget: a minute's last one, and how many it had."""
     failures: dict[str, int] = {}
     """The failed runs since its last sound one, by obligation."""
+
+
+class Goal(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """A check that an agent is to keep passing."""
+
+    name: str
+    agent: str
+    check: str
+    text: str | None = None
+    every_seconds: float
+    budget: int
+    since: datetime
+    revision: int
+    standing: Standing | None = None
+    detail: str | None = None
+    paused: str | None = None
+    repair: str | None = None
+    spent: int = 0
+    """The runs of its ended repairs, less those of the open one that a resume forgave."""
+    not_before: datetime | None = None
 
 
 class Result(msgspec.Struct, omit_defaults=True, gc=False):

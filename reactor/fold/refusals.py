@@ -32,6 +32,9 @@ Refusal = Literal[
     "dependency_open",
     "dependency_cycle",
     "not_waiting",
+    "unknown_goal",
+    "goal_exists",
+    "stale_finding",
     "id_conflict",
     "unknown_rule",
 ]
@@ -67,6 +70,9 @@ REFUSALS: dict[Refusal, str] = {
     "dependency_cycle": "The work would wait for itself. Release the work that awaits it.",
     "not_waiting": "It waits for no other work, so there is nothing to release.",
     "unknown_rule": "That agent has learned no such rule. `reactor memory AGENT` lists its rules.",
+    "unknown_goal": "There is no such goal. `reactor goal list` lists them.",
+    "goal_exists": "A goal has that name. Choose another, or `reactor goal drop` it first.",
+    "stale_finding": "The goal has changed since the check began. Check it again.",
     "id_conflict": "The entry's id was used before with other content. Give it a new id.",
 }
 

@@ -11,6 +11,7 @@ from reactor.fold.ledger import Ledger
 from reactor.health.live import Live
 from reactor.health.queries import QUERIES, part
 from reactor.health.report import Health
+from reactor.health.tension import add_dependencies, add_tension
 from reactor.policy.durations import format_duration
 from reactor.policy.thresholds import Thresholds, readable_size
 
@@ -22,6 +23,7 @@ NEEDED = {name: QUERIES[name].sql for name in _WHOLE} | {
     "stuck_count": f"SELECT count(*) AS count FROM ({QUERIES['stuck'].sql})",
     "claimable_debts": part("claimable_debts"),
     "exhausted": part("exhausted"),
+    "strain": part("strain"),
 }
 _MOST_OF_A_KIND = 5
 
@@ -46,7 +48,9 @@ def assess(ledger: Ledger, rows: Rows, live: Live, now: datetime) -> Health:
         *_few("agents have no duty loop", _long_unserved(health, limits, now)),
         *_few("agents have old debts", _old_debts(rows, limits, now)),
     ]
-    health.hints = [*_staffing(health, limits, now), *_hints(health)]
+    add_dependencies(health, ledger)
+    health.hints += [*_staffing(health, limits, now), *_hints(health)]
+    add_tension(health, ledger, rows["strain"], now)
     health.status = "unhealthy" if health.reasons else "ok"
     return health
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from reactor.goal_status import GoalStatus
 from reactor.protocol import Follower, Loop
 
 
@@ -54,6 +55,15 @@ class Rejections(msgspec.Struct):
     last_at: datetime
 
 
+class Tension(msgspec.Struct):
+    agent: str
+    tension: float
+    """From 0 to 1."""
+    broken_goals: int
+    debts: int
+    failure_streak: int
+
+
 class Health(msgspec.Struct):
     status: Literal["ok", "unhealthy"]
     reasons: list[str]
@@ -86,3 +96,6 @@ class Health(msgspec.Struct):
     stuck_count: int = 0
     unserved: list[Unserved] = []
     rejections: list[Rejections] = []
+    goals: list[GoalStatus] = []
+    tension: list[Tension] = []
+    """The agents that have any, the highest first."""

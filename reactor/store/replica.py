@@ -102,6 +102,8 @@ class Replica:
             counts,
             ledger.policy.as_tables(),
             ledger.brakes,
+            experience=ledger.experience,
+            goals=ledger.goals or msgspec.UNSET,
         )
         commit.finish(after)
         self._commit, self._sealed_bytes = Commit(after), 0

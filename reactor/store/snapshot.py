@@ -6,8 +6,10 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from omega.memory.rules import Experience
+from reactor.fold import goals
 from reactor.fold.ledger import BEGINNING, Ledger, by_number
-from reactor.fold.records import Brakes, Changes, Counts, Fact
+from reactor.fold.records import Brakes, Changes, Counts, Fact, Goal
 from reactor.obligation import FINAL
 from reactor.policy.terms import read_policy
 from reactor.store.database import Database, Statement
@@ -33,6 +35,8 @@ class Checkpoint(msgspec.Struct):
     counts: Counts = msgspec.field(default_factory=Counts)
     policy: dict[str, Any] = {}
     brakes: dict[str, Brakes] = {}
+    experience: dict[str, Experience] = {}
+    goals: dict[str, Goal] | msgspec.UnsetType = msgspec.UNSET
 
 
 def read_checkpoint(database: Database) -> Checkpoint:
@@ -42,12 +46,14 @@ def read_checkpoint(database: Database) -> Checkpoint:
 def restore(database: Database, checkpoint: Checkpoint, ledger: Ledger) -> None:
     ledger.now, ledger.counts = checkpoint.now, msgspec.structs.replace(checkpoint.counts)
     ledger.brakes = checkpoint.brakes
+    ledger.experience = checkpoint.experience
     if checkpoint.counts.policies:
         ledger.policy = read_policy(checkpoint.policy)
     for record in sorted(
         (read_record(text) for (text,) in database.stream("open_records")), key=by_number
     ):
         ledger.restore(record)
+    goals.restore(ledger, checkpoint.goals or {})
     read_fact = msgspec.json.Decoder(Fact).decode
     for why, text in database.rows("waiting_facts"):
         (ledger.waiting.add_orphan if why == "orphan" else ledger.waiting.hold)(read_fact(text))

@@ -8,9 +8,9 @@
 
 An `=` line gives a minute and every obligation there is by then: agent, kind, state, message and
 reason (evidence, once completed). `-` is a value left out. The other steps are `renew`, `baseline`,
-`judge`, `policy`, `pause`, `resume`, `orphans N` and the operators' actions. Answers are judged as
-they come, unless the story has a `judge` step. A signal's `at=` makes it arrive later than it
-happened, and `after=AGENT/MESSAGE,…` names its dependencies.
+`judge`, `policy`, `pause`, `resume`, `goal`, `finding`, `orphans N` and the operators' actions.
+Answers are judged as they come, unless the story has a `judge` step. A signal's `at=` makes it
+arrive later than it happened, and `after=AGENT/MESSAGE,…` names its dependencies.
 """
 
 import json
@@ -159,7 +159,7 @@ class Telling:
         records = [*self.history.finals.values(), *self.fold.ledger.open.values()]
         return sorted(records, key=lambda record: record.number)
 
-    def _step(self, line):
+    def _step(self, line, any_refusal=False):
         line, refusal = (line[:-2], line[-1]) if "!" in line else (line, None)
         self._sent += 1
         if is_signal(line):
@@ -167,13 +167,12 @@ class Telling:
             lane = f"fact.{fields.get('source', 'default')}"
         else:
             fields = {"v": 1, "id": f"e{self._sent}"} | self._entry(*_parts(line[1:]))
-            lane = (
-                f"duty.{fields['agent']}" if "holder" in fields or "fence" in fields else "control"
-            )
+            is_duty = fields.keys() & {"holder", "fence", "standing"}
+            lane = f"duty.{fields['agent']}" if is_duty else "control"
         (entry,) = read_message(lane, json.dumps(fields).encode())
         assert not isinstance(entry, Malformed), entry
         result = self.fold.enter(self._sent, lane, entry) or Result()
-        assert result.refusal == refusal, f"{' '.join(line)}: {result}"
+        assert any_refusal or result.refusal == refusal, f"{' '.join(line)}: {result}"
         self.refusals.add(refusal)
 
     def _entry(self, words, named):
@@ -183,6 +182,8 @@ class Telling:
             return {"type": "policy", "rules": 1, "policy": _tables(fields)}
         if verb in ("pause", "resume"):
             return {"type": "pause", "agent": rest[0], "paused": verb == "pause", "reason": "why"}
+        if verb in ("goal", "finding"):
+            return self._goal_entry(verb, *rest) | fields
         agent, _, message = rest[0].partition("/")
         if verb == "claim" and not message:
             return {"type": "claim", "agent": agent, "holder": "loop"} | fields
@@ -205,6 +206,17 @@ class Telling:
         if verb == "baseline":
             return entry | {"type": "baseline", "baseline": fields}
         return entry | {"type": {"renew": "renewal"}[verb]} | fields
+
+    def _goal_entry(self, verb, word, name):
+        """`goal add NAME`, `goal pause NAME`, `finding broken NAME`. Its owner is bo."""
+        if verb == "finding":
+            goal = self.fold.ledger.goals.get(name)
+            seen = {"standing": word, "revision": goal.revision if goal else 0}
+            return {"type": "finding", "agent": "bo", "goal": name} | seen
+        if word != "add":
+            return {"type": "goal_action", "action": word, "goal": name}
+        terms = {"agent": "bo", "check": "tests", "every_seconds": 60, "budget": 6}
+        return {"type": "goal", "goal": name} | terms
 
 
 def _verdict(name):

@@ -10,6 +10,7 @@ from adapters.terminal.output import Part, one_line, paragraph, print_json, say
 from adapters.terminal.table import MAX_ROWS, note_rest, print_table
 from adapters.terminal.words import age, counted, short
 from reactor.client import operator
+from reactor.fold.dependencies import PROBLEMS
 from reactor.health.report import Health, Stuck
 from reactor.policy.thresholds import readable_size
 
@@ -59,6 +60,9 @@ def _print_health(health: Health) -> None:
         print_table(_QUEUES, rows[:MAX_ROWS], whole=_QUEUES[1:-1])
         note_rest(MAX_ROWS, len(rows), "--json lists them all.")
     say()
+    if tense := health.tension[:_STUCK_SHOWN]:
+        levels = ", ".join(f"{row.agent} {row.tension:.2f}" for row in tense)
+        paragraph(one_line(levels), lead="tension: ")
     for hint in health.hints:
         paragraph(one_line(hint), lead="hint: ")
     paragraph(_vitals(health), style="dim")
@@ -68,11 +72,12 @@ def _stuck_row(work: Stuck) -> list[Part]:
     why = work.problem
     if work.reason and work.reason not in (why, "semantic_debt"):
         why += f": {work.reason}"
+    is_watched = not (work.claimable or work.reason in PROBLEMS)
     return [
         short(work.id),
         work.agent,
         age(work.opened_at),
-        (why, "yellow") if work.claimable else (f"{why} (watched)", "dim"),
+        (f"{why} (watched)", "dim") if is_watched else (why, "yellow"),
         work.text or "",
     ]
 

@@ -1,0 +1,115 @@
+"""`reactor goal`."""
+
+from argparse import ArgumentParser, Namespace
+
+from adapters.cli.connection import connected, read
+from adapters.cli.options import (
+    add_common,
+    os_user,
+    seconds,
+    short_name,
+    unicode_text,
+    whole_number,
+)
+from adapters.cli.process import run_async
+from adapters.terminal.output import Part, Style, one_line, paragraph, print_json, say, warn
+from adapters.terminal.table import print_table
+from adapters.terminal.words import age
+from reactor.client.goals import add_goal, list_goals, steer_goal
+from reactor.goal_status import GoalStatus
+from reactor.home import Home
+from reactor.policy.file import load_policy_file
+from signalstream.entries import MAX_DETAIL, MAX_GOAL_NAME, NewGoal
+from signalstream.errors import BadInput
+
+_HEADERS = ("GOAL", "AGENT", "CHECK", "STATE", "FOR", "RUNS", "TENSION")
+_STYLES: dict[str, Style] = {"holding": "green", "given_up": "red", "paused": "dim"}
+_DONE = {"add": "Added", "pause": "Paused", "resume": "Resumed", "drop": "Dropped"}
+_YEAR_SECONDS = 365 * 86_400
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    parser.epilog = "example:\n  reactor goal add green --agent builder --check tests --every 10m"
+    add = parser.add_argument
+    add("verb", choices=["list", *_DONE], help="resume also gives the goal a new budget")
+    add("goal", nargs="?", type=short_name, metavar="NAME", help="the goal's name")
+    add("--agent", type=short_name, metavar="AGENT", help="its owner; with list, only that one's")
+    add("--reason", type=unicode_text, metavar="TEXT", help="why it is paused, resumed or dropped")
+    add, runs = parser.add_argument_group("with add").add_argument, whole_number(1, 1000)
+    add("--check", type=short_name, metavar="NAME", help="the policy's check to keep passing")
+    add("--every", type=seconds, metavar="TIME", help="how often it is checked (default: 5m)")
+    add("--budget", type=runs, metavar="N", help="the most runs spent on repairs (default: 6)")
+    add("--text", type=unicode_text, metavar="TEXT", help="what the agent is asked when it breaks")
+    add_common(parser)
+
+
+def run(arguments: Namespace) -> int:
+    verb, name = arguments.verb, arguments.goal
+    settings = (arguments.check, arguments.every, arguments.budget, arguments.text)
+    if verb != "add" and any(given is not None for given in settings):
+        raise BadInput("--check, --every, --budget and --text go with `reactor goal add` alone.")
+    if verb == "list":
+        goals = read(arguments, lambda reading: list_goals(reading, arguments.agent))
+        (print_json if arguments.json else _print_goals)(
+            [g for g in goals if name in (None, g.name)]
+        )
+        return 0
+    if name is None or len(name) > MAX_GOAL_NAME:
+        raise BadInput(f"Give a name of 1 to {MAX_GOAL_NAME} characters: reactor goal {verb} NAME")
+    if any(len(text or "") > MAX_DETAIL for text in (arguments.text, arguments.reason)):
+        raise BadInput(f"--text and --reason take at most {MAX_DETAIL:,} characters. Shorten it.")
+    status = run_async(_change(arguments, _new_goal(arguments) if verb == "add" else None))
+    if arguments.json:
+        print_json(status or {"name": name, "state": "dropped"})
+    else:
+        say(one_line(f"{_DONE[verb]} the goal {name}."))
+    return 0
+
+
+def _new_goal(arguments: Namespace) -> NewGoal:
+    agent, check = arguments.agent, arguments.check
+    if not (agent and check):
+        raise BadInput("A goal needs --agent, its owner, and --check, a name from [checks].")
+    every = 300.0 if arguments.every is None else arguments.every
+    if not 1 <= every <= _YEAR_SECONDS:
+        raise BadInput("--every takes a time from 1s to 365d.")
+    path = Home().policy_file
+    if check not in load_policy_file(path, required=False).setup(agent).checks:
+        warn(
+            one_line(f"{path} has no check {check!r}. The owner's duty loop needs it in [checks].")
+        )
+    return NewGoal(
+        goal=arguments.goal,
+        agent=agent,
+        check=check,
+        every_seconds=every,
+        budget=arguments.budget or 6,
+        text=arguments.text,
+        by=os_user(),
+    )
+
+
+async def _change(arguments: Namespace, new: NewGoal | None) -> GoalStatus | None:
+    async with connected(arguments) as client:
+        if new:
+            await add_goal(client, new)
+        else:
+            reason = arguments.reason or f"An operator {_DONE[arguments.verb].lower()} it."
+            await steer_goal(client, arguments.verb, arguments.goal, reason, os_user())
+        return next((g for g in await list_goals(client) if g.name == arguments.goal), None)
+
+
+def _print_goals(goals: list[GoalStatus]) -> None:
+    if not goals:
+        say("No goals. Add one: reactor goal add NAME --agent AGENT --check NAME")
+        return
+    print_table(_HEADERS, [*map(_row, goals)], whole=_HEADERS[3:])
+    for goal in goals:
+        if goal.says:
+            paragraph(one_line(goal.says), lead="- ")
+
+
+def _row(goal: GoalStatus) -> list[Part]:
+    state: Part = (goal.state, _STYLES.get(goal.state, "yellow"))
+    runs = f"{goal.spent}/{goal.budget}"
+    return [goal.name, goal.agent, goal.check, state, age(goal.since), runs, f"{goal.tension:.2f}"]

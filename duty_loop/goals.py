@@ -1,0 +1,105 @@
+"""Re-checks an agent's goals. No model is called, and only news is written to the log."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+import structlog
+
+from omega.validator import Unverifiable, Validator
+from reactor.client.client import Client
+from reactor.client.desk import Desk
+from reactor.client.goals import list_goals
+from reactor.goal_status import GoalStatus
+from signalstream.contract import Contract
+from signalstream.entries import MAX_DETAIL, Finding, Standing
+from signalstream.errors import BadInput, ReactorError
+from signalstream.link import Denied
+
+logger = structlog.get_logger()
+
+_LOOK_SECONDS = 2.0
+
+
+class GoalKeeper:
+    def __init__(
+        self, client: Client, desk: Desk, validator: Validator, is_locked: Callable[[], bool]
+    ) -> None:
+        self._client, self._desk, self._validator = client, desk, validator
+        self._is_locked = is_locked
+        self._checked_at: dict[str, float] = {}
+        self._is_denied = False
+
+    async def keep(self) -> None:
+        while not self._is_denied:
+            await asyncio.sleep(await self._check_those_due(await self._goals()))
+
+    async def check_once(self) -> None:
+        await self._check_those_due(await self._goals(tolerated=BadInput))
+
+    async def _check_those_due(self, goals: list[GoalStatus]) -> float:
+        """Returns how many seconds may pass before the next look."""
+        self._checked_at = {
+            g.name: self._checked_at[g.name] for g in goals if g.name in self._checked_at
+        }
+        for goal in goals:
+            is_due = goal.standing is None or self._seconds_left(goal) <= 0
+            if is_due and goal.is_checkable and not self._is_locked():
+                await self._check(goal.name, goal.check)
+        waits = (self._seconds_left(goal) for goal in goals)
+        intervals = (goal.every_seconds for goal in goals)
+        return min([_LOOK_SECONDS, *intervals, *(wait for wait in waits if wait > 0)])
+
+    def _seconds_left(self, goal: GoalStatus) -> float:
+        last = self._checked_at.get(goal.name)
+        return 0 if last is None else last + goal.every_seconds - time.monotonic()
+
+    async def _goals(self, tolerated: type[ReactorError] = ReactorError) -> list[GoalStatus]:
+        try:
+            return await list_goals(self._client, self._desk.agent)
+        except Denied as error:
+            self._is_denied = True
+            logger.warning("goals_not_checked", agent=self._desk.agent, cause=str(error))
+        except tolerated:
+            pass  # With no reactor there is nothing to report to. The next look tries again.
+        return []
+
+    async def _check(self, name: str, check: str) -> None:
+        goal = None
+        try:
+            async with self._validator.turn(Contract(checks=[check])):
+                # The wait for the workspace may have been long.
+                goal = await self._still_checkable(name, check)
+                if goal is None:
+                    return
+                failure = await self._validator.run_check(check)
+            standing: Standing = "holding"
+            if failure:
+                standing = "broken" if failure.error else "unverifiable"
+            detail = failure.detail if failure else None
+        except Unverifiable as error:
+            goal = goal or await self._still_checkable(name, check)
+            standing, detail = "unverifiable", error.detail
+        self._checked_at[name] = time.monotonic()
+        # If a person came meanwhile, the check may have seen half an edit.
+        if goal and not self._is_locked():
+            await self._report(goal, standing, detail)
+
+    async def _still_checkable(self, name: str, check: str) -> GoalStatus | None:
+        same = (g for g in await self._goals() if (g.name, g.check) == (name, check))
+        return None if self._is_locked() else next((g for g in same if g.is_checkable), None)
+
+    async def _report(self, goal: GoalStatus, standing: Standing, detail: str | None) -> None:
+        if standing == goal.standing and not (standing == "broken" and goal.may_repair):
+            return
+        finding = Finding(
+            agent=goal.agent,
+            goal=goal.name,
+            revision=goal.revision,
+            standing=standing,
+            detail=detail and detail[:MAX_DETAIL],
+        )
+        result = (await self._desk.submit(finding)).result
+        if not result.refusal:
+            opened = {"obligation": result.obligation} if result.obligation else {}
+            logger.info(f"goal_{standing}", agent=goal.agent, goal=goal.name, **opened)

@@ -1,0 +1,9 @@
+-- Each agent's claimable debts, and its longest run of failed attempts on work that is still open.
+SELECT
+    agent,
+    count(*) FILTER (kind = 'semantic_debt') AS debts,
+    greatest(max(attempts - (state IN ('reviewing', 'delegated'))::INTEGER), 0) AS failure_streak
+FROM store.open_obligations
+WHERE claimable AND (kind = 'semantic_debt' OR attempts > 0)
+GROUP BY agent
+HAVING debts > 0 OR failure_streak > 0
