@@ -16,6 +16,7 @@ _JOINT = re.compile(r"[,:—]| - | (?:and|then|but|so|y|e|luego|pero|и|а|но|
 _NAME = re.compile(r"\w+(?:[./_]\w+)+")
 _NOT_WORD = re.compile(r"[^\w']+")
 _ACCENT = re.compile("(?<=[a-z])[\u0300-\u036f]")
+_CONTRADICTS = re.compile(r"\s*(?:no|нет)[,.!](?!\s*(?:thank|gracias|спасибо))")
 _ORDERS: tuple[Act, ...] = ("analyse", "verify", "change")
 
 
@@ -24,6 +25,8 @@ def acts_in(text: str) -> set[Act]:
     acts: set[Act] = set()
     for sentence in _SENTENCE.findall(_plain(text)):
         is_question, is_supposed = "?" in sentence, False
+        if _CONTRADICTS.match(sentence):
+            acts.add("complaint")
         for place, part in enumerate(_JOINT.split(sentence)):
             clause = _NOT_WORD.sub(" ", part).strip()
             if _listed("again").search(clause):
@@ -51,10 +54,7 @@ def _act_of(clause: str, is_question: bool) -> Act | None:
 
 
 def _complains(clause: str, act: Act | None) -> bool:
-    if _listed("blame").search(clause):
-        found = _listed("blame").search(clause)
-    else:
-        found = None if act else _listed("fault").search(clause)
+    found = _listed("blame").search(clause) or (None if act else _listed("fault").search(clause))
     return found is not None and not _listed("denial").search(clause[: found.start()])
 
 

@@ -68,7 +68,7 @@ class PrivateCopy:
                 _remove(self.root / path)
             elif path in ours:
                 put(self.root, self.root, path, None)
-        for path in dict.fromkeys([*incoming, *conflicts]):
+        for path in dict.fromkeys([*incoming, *(p for p in conflicts if p in theirs)]):
             with suppress(FileNotFoundError):
                 put(self._workspace.root, self.root, path, theirs.get(path))
             # A file that is being written may have been copied in a later state.

@@ -1,0 +1,176 @@
+"""File work on the route `sessions_spawn`: run in a private copy, judge there, then apply."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable
+from functools import partial
+from typing import Any, NoReturn, TypeVar
+
+import structlog
+
+from duty_loop.wake import WakeContext
+from omega.routing import NOT_COPIED
+from omega.validator import Turn, Unverifiable, Validator
+from omega.workspace import rulings
+from omega.workspace.isolation.copy import PrivateCopy, copies_in
+from omega.workspace.isolation.judging import end_turn, stand_in_store, with_relative_targets
+from omega.workspace.isolation.obstacles import why_not_copied
+from omega.workspace.marks import digest
+from omega.workspace.paths import printable
+from omega.workspace.store import Store
+from reactor.client.client import Client
+from reactor.client.desk import Desk, Refused
+from reactor.obligation import FINAL, Obligation
+from signalstream.contract import Contract
+from signalstream.entries import Renewal
+from signalstream.errors import NotFound, ReactorError
+from signalstream.verdict import Verdict
+
+T = TypeVar("T")
+
+logger = structlog.get_logger()
+
+_TIDY_SECONDS = 60
+_ALONE = Contract(protected=["."])
+
+
+class IsolatedRun:
+    def __init__(
+        self, desk: Desk, obligation: Obligation, validator: Validator, store: Store, name: str
+    ) -> None:
+        self._desk, self._obligation = desk, obligation
+        self._validator, self._store = validator, store
+        self.copy = PrivateCopy(store, name)
+        self.displaced: list[str] = []
+        self.conflicts: list[str] = []
+        self.is_applied = False
+
+    @property
+    def briefing(self) -> str:
+        told = (
+            f"Work in {printable(str(self.copy.root))}, a private copy of the workspace that "
+            "holds any earlier attempt's edits. They are applied once the work is accepted. If "
+            "you cannot reach the copy, work in the workspace itself."
+        )
+        if self.displaced:
+            kept = printable(str(self.copy.unapplied))
+            told += f" Newer edits replaced yours in {_some(self.displaced)}; yours are in {kept}."
+        return told
+
+    async def judge(self, *, contract: Contract | None, **attempt: Any) -> Verdict:
+        # The agent may have written to the workspace itself, and that is its work too.
+        self.conflicts = await _to_its_end(self.copy.take_in)
+        if self.conflicts:
+            return self._conflict()
+        stand_in = await _to_its_end(lambda: stand_in_store(self._store, self.copy))
+        contract = contract and with_relative_targets(self._store.root, contract)
+        return await self._validator.on(stand_in).judge(contract=contract, **attempt)
+
+    async def apply(self, verdict: Verdict) -> Verdict:
+        """An accepted verdict stands only once it is applied. Raises Refused on a lost lease."""
+        if verdict.outcome != "accepted":
+            return verdict
+        work = self._obligation
+        renewal = Renewal(agent=work.agent, obligation=work.id, fence=work.fence)
+        if refusal := (await self._desk.submit(renewal)).result.refusal:
+            raise Refused(refusal)
+        self.conflicts = await _to_its_end(self.copy.apply)
+        self.is_applied = not self.conflicts
+        return verdict if self.is_applied else self._conflict()
+
+    def end(self, turn: Turn) -> None:
+        end_turn(self._store, turn.key, accepted=self.is_applied, conflicts=self.conflicts)
+        if self.is_applied:
+            self.copy.discard(keep_edits=False)
+
+    def _conflict(self) -> Verdict:
+        return rulings.unverifiable(
+            "newer_edit",
+            f"{_some(self.conflicts)} changed both in the workspace and in the private copy, so "
+            f"nothing was applied. The attempt's edits are in {printable(str(self.copy.root))}. "
+            "Requeue the work to have it redone on top of the newer edit.",
+        )
+
+
+@contextlib.asynccontextmanager
+async def isolated(
+    desk: Desk,
+    context: WakeContext,
+    validator: Validator,
+    turn: Turn,
+    baseline: dict[str, Any],
+    movable: bool,
+) -> AsyncIterator[IsolatedRun | None]:
+    """Points the context at the copy; None if none can be made. The turn must be exclusive."""
+    obligation = context.obligation
+    store, contract = turn.store, obligation.contract
+    if store is None or contract is None:
+        raise ValueError("only work with a disk contract has a private copy")
+    # Named after the baseline, which a delegated child shares.
+    name = digest(repr(baseline.get("names")).encode())[:16]
+    run, checks = IsolatedRun(desk, obligation, validator, store, name), validator.checks(contract)
+    try:
+        obstacle = None if movable else "the command names a path above it"
+        obstacle = obstacle or await asyncio.to_thread(why_not_copied, store, contract, checks)
+        if obstacle is None:
+            run.displaced = await _to_its_end(lambda: run.copy.open(obligation.id))
+    except OSError as error:
+        obstacle = Unverifiable.from_os_error(error).detail
+    if obstacle:
+        logger.warning("workspace_not_copied", obligation=obligation.id, why=obstacle)
+        context._routing = NOT_COPIED
+        yield None
+        return
+    context.workspace, context._in_copy = run.copy.root, run.briefing
+    try:
+        yield run
+    except OSError as error:
+        raise Unverifiable.from_os_error(error) from error
+    finally:
+        # What is applied stays so, even if the journal cannot be told.
+        with contextlib.suppress(OSError):
+            await _to_its_end(lambda: run.end(turn))
+
+
+async def tidy(client: Client, validator: Validator) -> None:
+    """Remove the copies of work that has ended, and undo what a crash left half applied."""
+    turn = validator.turn(_ALONE, "tidying")
+    for copy in copies_in(turn.store) if turn.store else []:
+        try:
+            if copy.is_half_applied or await _is_over(client, copy):
+                async with turn:
+                    await _to_its_end(copy.roll_back)
+                    if await _is_over(client, copy):
+                        await _to_its_end(partial(copy.discard, keep_edits=True))
+        except (OSError, ReactorError) as error:
+            logger.warning("copy_not_removed", folder=str(copy.folder), error=str(error))
+
+
+async def keep_tidy(client: Client, validator: Validator) -> NoReturn:
+    while True:
+        await tidy(client, validator)
+        await asyncio.sleep(_TIDY_SECONDS)
+
+
+async def _is_over(client: Client, copy: PrivateCopy) -> bool:
+    if (obligation := copy.obligation) is None:
+        return True
+    try:
+        return (await client.obligation(obligation)).state in FINAL
+    except NotFound:  # Another reactor may share the workspace.
+        return copy.is_abandoned
+
+
+async def _to_its_end(work: Callable[[], T]) -> T:
+    """A thread cannot be cancelled, and the turn must not be given up while one still writes."""
+    thread = asyncio.get_running_loop().run_in_executor(None, work)
+    try:
+        return await asyncio.shield(thread)
+    except asyncio.CancelledError:
+        await asyncio.wait([thread])
+        raise
+
+
+def _some(paths: list[str]) -> str:
+    more = f" and {len(paths) - 10} more" if len(paths) > 10 else ""
+    return ", ".join(repr(printable(path)) for path in paths[:10]) + more
