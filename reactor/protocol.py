@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from omega.memory.plan import Plan
 from reactor.fold.records import Result
 from reactor.obligation import Obligation
 from signalstream.log import Position
@@ -47,6 +48,7 @@ class Grant(msgspec.Struct, omit_defaults=True, gc=False):
     """For a review or reconciliation, the open work that it concerns."""
     baseline: dict[str, Any] | None = None
     inherited_baseline: dict[str, Any] | None = None
+    plan: Plan | None = None
 
 
 class Told(msgspec.Struct, omit_defaults=True, gc=False):

@@ -8,6 +8,10 @@ from typing import TypeVar
 import msgspec
 
 from reactor.client.reading import Reading
+from reactor.home import Home
+from reactor.memory.planner import Planner
+from reactor.policy.file import load_policy_file
+from reactor.redaction import Redactor
 from reactor.service.reads import Reads
 from reactor.store.replica import Replica
 
@@ -16,10 +20,15 @@ T = TypeVar("T")
 
 class StoredReading(Reading):
     def __init__(self, replica: Replica) -> None:
-        self._reads = Reads(replica)
+        self._planner = Planner(replica.ledger, Redactor())
+        self._reads = Reads(replica, self._planner)
+        self._home = Home(replica.database.path.parent)
         self.as_of = replica.position.stamp
 
     async def _read(self, method: str, shape: type[T], **arguments: object) -> T:
+        if method == "memory":
+            file = load_policy_file(self._home.policy_file, required=False)
+            self._planner.redactor = file.redactor
         # Through JSON, so that values look as they do from a running reactor.
         answer = msgspec.json.encode(await getattr(self._reads, method)(**arguments))
         return msgspec.json.decode(answer, type=shape)

@@ -68,8 +68,10 @@ class Ledger:
         )
 
     def stir(self, record: Record) -> None:
-        self.stirred.append(record)
-        self.loosened.append(record.thread)
+        """A delegate or a reopening moves for its parent, so someone may wait for it too."""
+        if record.id in self.awaited or record.awaits or record.parent:
+            self.stirred.append(record)
+            self.loosened.append(record.thread)
 
     def start_awaiting(self, waiter: str, obligations: Iterable[str]) -> None:
         for obligation in obligations:

@@ -27,7 +27,7 @@ _WATCH_SECONDS = 5.0
 
 class Api(Reads):
     def __init__(self, service: Service, instance: str) -> None:
-        super().__init__(service.replica)
+        super().__init__(service.replica, service.keeper.planner)
         self._service, self._instance = service, instance
         self._link = service.log.link
         self._responder = Responder(self._link, service.subjects, instance, service.tasks.spawn)
@@ -85,7 +85,10 @@ class Api(Reads):
         try:
             if method == "results":
                 results = service.replica.history.results(**arguments)
-                return [told(service.replica.ledger, *result) for result in results.items()]
+                ledger, planner = service.replica.ledger, self._planner
+                return [told(ledger, planner, *result) for result in results.items()]
+            if method == "memory":
+                await service.keeper.flush()
             return await getattr(self, method)(**arguments)
         except Corrupt as error:
             service.tasks.spawn(_fail(error))

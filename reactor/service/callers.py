@@ -14,6 +14,7 @@ import msgspec
 from reactor.fold.brakes import Hold, hold_on
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record, Result
+from reactor.memory.planner import Planner
 from reactor.obligation import WORK
 from reactor.protocol import Grant, Poll, Settled, Subjects, Told
 from reactor.store.replica import Applied
@@ -39,14 +40,18 @@ def _hold(ledger: Ledger, agent: str, poller: _Poller) -> Hold | None:
     return hold_on(ledger, agent, poller.poll.budget, datetime.now(UTC))
 
 
-def told(ledger: Ledger, entry_id: str, result: Result) -> Told:
+def told(ledger: Ledger, planner: Planner, entry_id: str, result: Result) -> Told:
     """A lease that has ended since it was granted is left out."""
     if result.fences is None:
         return Told(entry_id, result)
     records = [(ledger.open.get(id_), fence) for id_, fence in result.fences.items()]
     held = [r for r, fence in records if r and r.fence == fence and r.state == "reviewing"]
     more = bool(held) and ledger.queues.head(held[0].agent) is not None
-    return Told(entry_id, result, [grant_of(ledger, record) for record in held], more)
+    grants = [grant_of(ledger, record) for record in held]
+    if held and planner.has_lessons(held[0].agent):
+        for grant, record in zip(grants, held, strict=True):
+            grant.plan = planner.plan(record)
+    return Told(entry_id, result, grants, more)
 
 
 def grant_of(ledger: Ledger, record: Record) -> Grant:
@@ -67,8 +72,8 @@ def grant_of(ledger: Ledger, record: Record) -> Grant:
 class Callers:
     """Clients repeat their polls and watches every second, so none of this needs to be stored."""
 
-    def __init__(self, link: Link, subjects: Subjects) -> None:
-        self._link, self._subjects = link, subjects
+    def __init__(self, link: Link, subjects: Subjects, planner: Planner) -> None:
+        self._link, self._subjects, self._planner = link, subjects, planner
         self._asking: dict[str, dict[str, _Poller]] = {}
         self._watchers: dict[str, dict[str, float]] = {}
 
@@ -92,7 +97,7 @@ class Callers:
         answers: dict[str, list[Told]] = {}
         for lane, entry, result in applied.results:
             subject = self._subjects.results(lane, entry.caller or "")
-            answers.setdefault(subject, []).append(told(ledger, entry.id, result))
+            answers.setdefault(subject, []).append(told(ledger, self._planner, entry.id, result))
         for subject, batch in answers.items():
             # A result that is too large for a message is left for its caller to ask for.
             for body, _ in self._fitted(batch):

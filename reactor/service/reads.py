@@ -6,12 +6,16 @@ from typing import Any
 
 import msgspec
 
-from reactor.explain import Explanation, closes_when, steps_of
+from reactor.explain import Explanation, closes_when, logged_routing, steps_of
 from reactor.fold.queues import rank
 from reactor.fold.records import Record, Rejection
+from reactor.goal_status import GoalStatus, goal_statuses
 from reactor.health import Health
 from reactor.health.assess import NEEDED, assess
 from reactor.health.live import Live
+from reactor.memory.planner import Planner
+from reactor.memory.self_state import read_memory
+from reactor.memory.shapes import Memory
 from reactor.obligation import Obligation
 from reactor.policy.terms import read_policy
 from reactor.protocol import Fingerprint, Grant, Loop
@@ -26,12 +30,12 @@ from signalstream.log import Position
 class Reads:
     METHODS = (
         *("queue", "obligation", "grant", "explain", "health"),
-        *("loops", "sql", "parquet", "policy", "rejections"),
+        *("loops", "sql", "parquet", "policy", "rejections", "goals", "memory"),
     )
     TIMING_THEIR_WAIT = ("health", "sql", "parquet")
 
-    def __init__(self, replica: Replica) -> None:
-        self._replica = replica
+    def __init__(self, replica: Replica, planner: Planner) -> None:
+        self._replica, self._planner = replica, planner
         self._asking = Asking(replica)
 
     async def close(self) -> None:
@@ -50,7 +54,13 @@ class Reads:
 
     async def grant(self, prefix: str) -> Grant:
         """What the latest claim won, with the baseline logged since. It grants nothing anew."""
-        return grant_of(self._replica.ledger, await self._find(prefix))
+        record = await self._find(prefix)
+        grant = grant_of(self._replica.ledger, record)
+        grant.plan = self._planner.plan(record)
+        return grant
+
+    async def memory(self, agent: str, thread: str | None, limit: int, like: str | None) -> Memory:
+        return await read_memory(self._replica, self._planner, agent, thread, limit, like)
 
     async def explain(self, prefix: str) -> Explanation:
         replica, record = self._replica, await self._find(prefix)
@@ -68,13 +78,18 @@ class Reads:
             lambda: {logged.number: logged for logged in read_entries(replica.database, numbers)}
         )
         steps = steps_of(rows, entries)
-        return Explanation(obligation, steps, related, closes_when(obligation))
+        return Explanation(
+            obligation, steps, related, closes_when(obligation), *logged_routing(steps)
+        )
 
     async def health(self) -> Health:
         ledger = self._replica.ledger
         live = await self._live(ledger.policy.health.max_lag.total_seconds())
         rows = await self._asking.rows(NEEDED, live.as_json())
         return assess(ledger, rows, live, datetime.now(UTC))
+
+    async def goals(self, agent: str | None) -> list[GoalStatus]:
+        return goal_statuses(self._replica.ledger, datetime.now(UTC), agent)
 
     async def loops(self) -> list[Loop]:
         return []

@@ -12,8 +12,10 @@ import structlog
 
 from omega.second_opinion import SecondJudge
 from reactor.home import Home, Instance
+from reactor.memory.keeper import Keeper
 from reactor.policy.file import load_policy_file
 from reactor.policy.terms import RULES_VERSION, Policy
+from reactor.redaction import Redactor
 from reactor.service.api import Api
 from reactor.service.service import Service
 from reactor.store.database import Corrupt, set_aside
@@ -55,7 +57,8 @@ class Reactor:
         """Runs until `stop` is set. `on_start` is called once, when it has caught up."""
         home = self.home
         path = self.policy_file or home.policy_file
-        policy = load_policy_file(path).policy if self.policy_file or path.exists() else None
+        file = load_policy_file(path) if self.policy_file or path.exists() else None
+        policy, redactor = (file.policy, file.redactor) if file else (None, Redactor())
         space = home.space(self.space)
         with home.locked():
             instance = Instance(secrets.token_hex(6), os.getpid(), space, self.endpoint is None)
@@ -63,7 +66,7 @@ class Reactor:
             # Clients wait for this file, so none can write ahead of the policy.
             home.endpoint_file.unlink(missing_ok=True)
             async with open_log(home, self.endpoint, space) as (log, locate):
-                run = _Run(self, log, locate, instance, policy, stop, on_start)
+                run = _Run(self, log, locate, instance, policy, redactor, stop, on_start)
                 while not stop.is_set():
                     await run.until_reload()
 
@@ -110,6 +113,7 @@ class _Run:
     locate: Callable[[], Endpoint]
     instance: Instance
     policy: Policy | None
+    redactor: Redactor
     stop: asyncio.Event
     on_start: Callable[[Started], None]
     has_started: bool = False
@@ -134,9 +138,12 @@ class _Run:
     async def _serve(self, replica: Replica) -> None:
         await self._prepare_log(replica)
         async with Tasks() as tasks:
-            service = Service(self.log, replica, tasks, self.reactor.second_judge)
+            folder = self.reactor.home.memory_folder(self.log.space)
+            keeper = Keeper(replica, tasks, folder, self.redactor)
+            service = Service(self.log, replica, tasks, keeper, self.reactor.second_judge)
             api = Api(service, self.instance.id)
             try:
+                await keeper.open()
                 await api.open()
                 tasks.spawn(service.follow())
                 tasks.spawn(self._start(service))
@@ -144,6 +151,7 @@ class _Run:
                 await tasks.run(asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED))
             finally:
                 await api.close()
+                keeper.close()
         await replica.commit()
 
     async def _prepare_log(self, replica: Replica) -> None:

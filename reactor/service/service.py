@@ -11,6 +11,7 @@ import structlog
 
 from omega.second_opinion import SecondJudge
 from reactor.heartbeat import heartbeat
+from reactor.memory.keeper import Keeper
 from reactor.protocol import Subjects
 from reactor.service.callers import Callers
 from reactor.service.judge import Referrals, is_judged_up_to, judge_waiting_answers
@@ -34,11 +35,16 @@ _IMPORT_RATE = 20_000
 
 class Service:
     def __init__(
-        self, log: Log, replica: Replica, tasks: Tasks, second_judge: SecondJudge | None = None
+        self,
+        log: Log,
+        replica: Replica,
+        tasks: Tasks,
+        keeper: Keeper,
+        second_judge: SecondJudge | None = None,
     ) -> None:
-        self.log, self.replica, self.tasks = log, replica, tasks
+        self.log, self.replica, self.tasks, self.keeper = log, replica, tasks, keeper
         self.subjects = Subjects(log.space)
-        self.callers = Callers(log.link, self.subjects)
+        self.callers = Callers(log.link, self.subjects, keeper.planner)
         self.roster = Roster(replica.ledger, replica.database.path)
         self._writer = Writer(log)
         self._referrals = second_judge and Referrals(second_judge, tasks, self._log_judgement)
@@ -102,6 +108,7 @@ class Service:
 
     async def _fold(self, messages: list[Message]) -> None:
         applied = self.replica.apply(messages)
+        self.keeper.planner.notice(applied.changes.obligations.values())
         await self.callers.tell(self.replica.ledger, applied)
         if self.is_caught_up:
             self._judge()
@@ -127,6 +134,8 @@ class Service:
         is_importing = self._entries_seen - entries > _IMPORT_RATE
         if self.replica.is_dirty and _is_free(self._committing) and not is_importing:
             self._committing = self.tasks.spawn(self.replica.commit())
+        if self.is_caught_up:
+            self.keeper.beat(self._entries_seen - entries)
         if self.is_caught_up and _is_free(self._ticking) and self._is_overdue():
             self._ticking = self.tasks.spawn(self._tick())
 
