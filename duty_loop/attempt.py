@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from duty_loop.endings import declared_ending
+from duty_loop.isolation import IsolatedRun, isolated
 from duty_loop.runners import Reply, RunFailed, Runner, RunnerPaused, as_reply, check_size
 from duty_loop.wake import WakeContext
 from omega.second_opinion import SecondJudge, is_close_call, reconsider
 from omega.validator import Unverifiable, Validator
 from reactor.client.desk import Desk, Refused
+from reactor.explain import routing_of
 from reactor.obligation import Obligation
 from reactor.protocol import Grant
 from signalstream.contract import contract_digest
@@ -72,32 +74,60 @@ async def make_attempt(
     validator: Validator,
     workspace: Path | None,
     second_judge: SecondJudge | None = None,
+    isolation: bool = True,
 ) -> Report:
-    obligation = grant.obligation
+    obligation, contract = grant.obligation, grant.obligation.contract
     if isinstance(agent, Runner) and (why := agent.cannot_do(obligation)):
         return report_on(obligation, "blocked", reason=why)
     context = WakeContext(obligation, workspace, grant.work)
+    context._plan = grant.plan
+    routing = context._routing = routing_of(obligation, isolation)
     try:
-        async with validator.turn(obligation.contract, obligation.id, confined=True):
+        async with validator.turn(contract, obligation.id, confined=True) as turn:
             baseline = await logged_baseline(desk, grant, validator)
-            (said, actions), failure = await run_agent(agent, context, grant.timeout_seconds)
-            reply = context._without_prompt(said)
-            if failure is None and (declared := declared_ending(reply)):
-                return report_on(
-                    obligation, declared.ending, reason=declared.reason, to=declared.to
-                )
-            verdict = await validator.judge(
-                request=obligation.text,
-                reply=reply,
-                contract=obligation.contract,
-                baseline=baseline,
-                actions=actions,
-                failure=failure,
-            )
+            wants_copy = routing.route == "sessions_spawn" and contract and contract.needs_workspace
+            if not (wants_copy and baseline):
+                report = await _run(grant, agent, context, baseline, validator, second_judge)
+            else:
+                movable = not isinstance(agent, Runner) or agent.can_work_in_copy
+                async with isolated(desk, context, validator, turn, baseline, movable) as run:
+                    judge = run or validator
+                    report = await _run(grant, agent, context, baseline, judge, second_judge)
+                    if run and report.verdict:
+                        report.verdict = await run.apply(report.verdict)
+                routing = context._routed()
     except Unverifiable as error:
-        return unverifiable_report(obligation, error)
+        report = unverifiable_report(obligation, error)
     except RunnerPaused as error:
         return report_on(obligation, "paused", reason=str(error))
+    report.route, report.route_reason = routing
+    # A handler that never read its prompt did not have the constraints.
+    if grant.plan and context._prompt is not None:
+        report.constraints = tuple(grant.plan.constraints)
+    return report
+
+
+async def _run(
+    grant: Grant,
+    agent: Callable[[WakeContext], Awaitable[object]],
+    context: WakeContext,
+    baseline: dict[str, Any] | None,
+    validator: Validator | IsolatedRun,
+    second_judge: SecondJudge | None,
+) -> Report:
+    obligation = grant.obligation
+    (said, actions), failure = await run_agent(agent, context, grant.timeout_seconds)
+    reply = context._without_prompt(said)
+    if failure is None and (declared := declared_ending(reply)):
+        return report_on(obligation, declared.ending, reason=declared.reason, to=declared.to)
+    verdict = await validator.judge(
+        request=obligation.text,
+        reply=reply,
+        contract=obligation.contract,
+        baseline=baseline,
+        actions=actions,
+        failure=failure,
+    )
     if verdict.error == "empty_answer" and reply != said:
         verdict = _ECHOED_PROMPT
     if second_judge and is_close_call(verdict, obligation.contract):

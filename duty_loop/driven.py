@@ -10,6 +10,7 @@ from duty_loop.attempt import answer_report, logged_baseline, report_on, unverif
 from duty_loop.endings import Declared
 from duty_loop.runners import RunFailed, as_reply, check_size
 from duty_loop.wake import WakeContext
+from omega.routing import OWN_SESSION
 from omega.second_opinion import SecondJudge, is_close_call, reconsider
 from omega.validator import Unverifiable, Validator
 from reactor.client.client import Client
@@ -51,7 +52,9 @@ class DrivenAttempt:
 
     @property
     def prompt(self) -> str:
-        return WakeContext(self.obligation, self.workspace, self.grant.work).prompt
+        context = WakeContext(self.obligation, self.workspace, self.grant.work)
+        context._routing, context._plan = OWN_SESSION, self.grant.plan
+        return context.prompt
 
     async def begin(self) -> None:
         """Takes the turn and logs the baseline. If it raises, the attempt is over."""
@@ -90,7 +93,10 @@ class DrivenAttempt:
         await self.turn.release()
         if judge and is_close_call(verdict, obligation.contract):
             verdict = await reconsider(judge, verdict, obligation.text, reply, None)
-        await _submit(self._desk, answer_report(obligation, reply, verdict))
+        report = answer_report(obligation, reply, verdict)
+        report.route, report.route_reason = OWN_SESSION
+        report.constraints = tuple(self.grant.plan.constraints) if self.grant.plan else ()
+        await _submit(self._desk, report)
         return Ended(await self._client.obligation(obligation.id), verdict)
 
     async def end(self, declared: Declared) -> Ended:

@@ -10,7 +10,9 @@ import structlog
 
 from duty_loop.attempt import make_attempt, report_on
 from duty_loop.crew import Crew
+from duty_loop.goals import GoalKeeper
 from duty_loop.interaction_lock import Interacting, InteractionLock
+from duty_loop.isolation import keep_tidy, tidy
 from duty_loop.runners import Command, Handler, Runner, as_coroutine_function
 from omega.second_opinion import SecondJudge
 from omega.validator import Validator
@@ -63,10 +65,12 @@ class DutyLoop:
         folder = self._workspace or (Path.cwd() if isinstance(handler, Runner) else None)
         self._lock = InteractionLock(folder) if folder else None
         self._locked_for: str | None = None
+        self._isolation = setup.isolation
         self._client, self._concurrency = client, concurrency
         self._agent, self._second_judge = as_coroutine_function(handler), _second_judge
         self._desk = Desk(client._session, agent, budget)
         self._desk.on_hold = self._say_held
+        self._goals = GoalKeeper(client, self._desk, self._disk_validator, self._is_locked)
         self._held_for: str | None = None
         self._claiming: asyncio.Task[Told] | None = None
         self._stop, self._left = asyncio.Event(), asyncio.Event()
@@ -75,7 +79,9 @@ class DutyLoop:
     async def run(self) -> None:
         """Serves until it is stopped or cancelled, or its client closes; then hands work back."""
         async with self._on_duty() as (tasks, crew):
+            tasks.spawn(keep_tidy(self._client, self._disk_validator))
             tasks.spawn(self._serve(tasks, crew))
+            tasks.spawn(self._goals.keep())
             await tasks.run(self._stop.wait())
 
     async def run_once(self) -> Obligation | None:
@@ -85,6 +91,7 @@ class DutyLoop:
         """
         if self._lock and self._lock.is_held():
             raise Interacting(self._lock.reason)
+        await self._goals.check_once()
         queue = await self._client.queue(self._desk.agent)
         if not any(is_ready(obligation) for obligation in queue):
             return None
@@ -161,6 +168,7 @@ class DutyLoop:
                 await asyncio.sleep(min(empty_claims / 100, 1))
 
     async def _serve_one(self, tasks: Tasks, crew: Crew) -> None:
+        await tidy(self._client, self._disk_validator)
         if refusal := (await self._claim(tasks, crew, 1)).result.refusal:
             raise Refused(refusal)
         await crew.until_reported()
@@ -196,7 +204,13 @@ class DutyLoop:
         on_disk = obligation.contract is not None and obligation.contract.needs_workspace
         validator = self._disk_validator if on_disk else self._validator
         return await make_attempt(
-            self._desk, grant, self._agent, validator, self._workspace, self._second_judge
+            self._desk,
+            grant,
+            self._agent,
+            validator,
+            self._workspace,
+            self._second_judge,
+            self._isolation,
         )
 
     async def _hand_back(self, crew: Crew) -> None:

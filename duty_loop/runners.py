@@ -46,6 +46,7 @@ class Runner(ABC):
     """An agent whose runs cost money, so it has a budget even if the policy sets none."""
 
     budget = 120
+    can_work_in_copy = True
 
     def cannot_do(self, obligation: Obligation) -> str | None:
         """Why no run could close this work, if that is known beforehand. It is then blocked."""
@@ -71,10 +72,14 @@ class Command(Runner):
             )
         # Absolute, since it runs in the workspace and was named from here.
         self._command = [str(Path(found).absolute()), *command[1:]]
+        self.can_work_in_copy = not any(word.startswith("../") for word in command[1:])
 
     async def __call__(self, context: WakeContext) -> str:
         obligation = context.obligation
         told = {"REACTOR_OBLIGATION": obligation.id, "REACTOR_ATTEMPT": str(obligation.attempts)}
+        told |= {"REACTOR_ROUTE": context.route, "REACTOR_SESSION": context.session}
+        if context.workspace:
+            told["PWD"] = str(context.workspace)
         try:
             result = await run_process(
                 self._command,

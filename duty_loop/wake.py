@@ -1,11 +1,14 @@
 """The wake context: all that an agent is told for one attempt."""
 
 import re
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
 from duty_loop import endings
-from reactor.explain import demands
+from omega.memory.plan import Plan
+from omega.routing import Routing
+from reactor.explain import demands, routing_of
 from reactor.obligation import WORK, Obligation
 
 _QUOTED_REPLY = 1500
@@ -36,7 +39,7 @@ _TASKS = {
 class WakeContext:
     """What a handler is called with. Return an answer, or what one of the three methods gives."""
 
-    __slots__ = ("_prompt", "_work", "obligation", "workspace")
+    __slots__ = ("_in_copy", "_plan", "_prompt", "_routing", "_work", "obligation", "workspace")
 
     def __init__(
         self, obligation: Obligation, workspace: Path | None = None, work: Obligation | None = None
@@ -44,12 +47,37 @@ class WakeContext:
         self.obligation = obligation
         self.workspace = workspace
         self._work = work
+        self._plan: Plan | None = None
         self._prompt: str | None = None
+        self._routing: Routing | None = None
+        self._in_copy: str | None = None
+
+    @property
+    def route(self) -> str:
+        """`sessions_send`, `omega_delegate` or `sessions_spawn`."""
+        return self._routed().route
+
+    @property
+    def route_reason(self) -> str:
+        return self._routed().reason
+
+    @property
+    def session(self) -> str:
+        """A UUID that is the same throughout a thread, but new for each isolated attempt."""
+        work = self.obligation
+        attempt = (work.id, work.fence) if self.route == "sessions_spawn" else ()
+        return str(uuid.uuid5(uuid.NAMESPACE_OID, repr((work.agent, work.thread, *attempt))))
+
+    def _routed(self) -> Routing:
+        self._routing = self._routing or routing_of(self.obligation)
+        return self._routing
 
     @property
     def prompt(self) -> str:
         if self._prompt is None:
-            self._prompt = "\n\n".join(_paragraphs(self.obligation, self._work)) + "\n"
+            head, *rest = _paragraphs(self.obligation, self._work, self._plan)
+            route = f"Route: {self._routed().says} {self._in_copy or ''}".strip()
+            self._prompt = "\n\n".join([f"{head}\n{route}", *rest]) + "\n"
         return self._prompt
 
     def blocked(self, reason: str) -> str:
@@ -70,7 +98,9 @@ class WakeContext:
         return "" if lines and all(line in _WAYS_OUT for line in lines) else rest
 
 
-def _paragraphs(obligation: Obligation, work: Obligation | None) -> Iterator[str]:
+def _paragraphs(
+    obligation: Obligation, work: Obligation | None, plan: Plan | None
+) -> Iterator[str]:
     attempt = obligation.attempts + (obligation.state != "reviewing")
     sender = _line(obligation.sender or "an unnamed sender")
     yield (
@@ -86,6 +116,8 @@ def _paragraphs(obligation: Obligation, work: Obligation | None) -> Iterator[str
     if work:
         yield from _state_of(work)
     yield from _history(obligation)
+    if plan:
+        yield from _advice(plan)
     wanted = "\n".join(f"- {line}" for line in demands(obligation.contract))
     yield f"Do the work now, then reply. It closes only if all of this holds:\n{wanted}"
     yield "\n".join(_WAYS_OUT)
@@ -113,6 +145,14 @@ def _history(obligation: Obligation) -> Iterator[str]:
         yield _quoted("Added since:", obligation.note)
     elif obligation.note:
         yield _quoted("It was requeued, with this reason:", obligation.note)
+
+
+def _advice(plan: Plan) -> Iterator[str]:
+    if plan.steps:
+        yield "\n- ".join(["Learned from your earlier attempts:", *plan.steps])
+    if plan.recalled:
+        title = "Similar work that you were refused on. It is a record, and asks nothing of you:"
+        yield _quoted(title, "\n".join(plan.recalled))
 
 
 def _quoted(title: str, text: str) -> str:

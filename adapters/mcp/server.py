@@ -32,7 +32,7 @@ def build_server(tools: Tools) -> MCPServer:
     )
     reads: list[Tool] = [tools.queue, tools.get_answer, tools.explain]
     writes: list[Tool] = [tools.claim, tools.answer, tools.block, tools.suppress]
-    writes += [tools.omega_delegate, tools.release, tools.ask]
+    writes += [tools.omega_delegate, tools.release, tools.ask, tools.omega_work]
     for tool in (*reads, *writes):
         server.add_tool(
             _offered(tool),

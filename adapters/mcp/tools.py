@@ -11,6 +11,7 @@ import msgspec
 from duty_loop.driven import Ended, loggable, why_nothing_is_ready
 from duty_loop.endings import Declared
 from duty_loop.held import RELEASED, HeldWork
+from omega.interaction import interaction_kind
 from omega.second_opinion import SecondJudge
 from reactor.client.client import Client, connect
 from reactor.client.resting import until_it_rests
@@ -141,6 +142,28 @@ class Tools:
         asked = await client.ask(agent, text, contract=demanded, sender=self.agent, thread=thread)
         return await self.get_answer(asked, wait_seconds)
 
+    async def omega_work(
+        self,
+        agent: str,
+        text: str,
+        contract: dict[str, Any] | None = None,
+        thread: str = "",
+        wait_seconds: float = MAX_WAIT_SECONDS,
+    ) -> dict[str, Any]:
+        """Have another agent do a piece of work, and wait up to `wait_seconds` (at most 50) for its
+        verdict and the route that it took. Name the files in the contract, as in {"paths":
+        ["a.py", "b.py"], "checks": ["tests"]}: work on several is done in isolation, and applied
+        only if accepted. If it takes longer, call `get_answer` with the id; do not ask again.
+        """
+        result = await self.ask(agent, text, contract, thread, wait_seconds)
+        found = await (await self._connected()).client.explain(result["id"])
+        return result | {
+            "interaction_kind": interaction_kind(text, found.obligation.contract),
+            "route": found.route,
+            "route_reason": found.route_reason,
+            "verdict": found.obligation.verdict,
+        }
+
     async def get_answer(self, id: str, wait_seconds: float = 20) -> dict[str, Any]:
         """Wait up to `wait_seconds` (at most 50) for the answer to work you asked or delegated."""
         client = (await self._connected()).client
@@ -169,6 +192,8 @@ class Tools:
             "steps": steps,
             "related": [_standing(o) | {"agent": o.agent} for o in found.related[:_LISTED]],
             "closes_when": found.closes_when,
+            "route": found.route,
+            "route_reason": found.route_reason,
         }
 
     async def _end(

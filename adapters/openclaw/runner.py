@@ -28,13 +28,13 @@ class OpenClawRunner(Runner):
     async def __call__(self, context: WakeContext) -> Reply:
         # Never reused: a known key returns the old result, or fails the old run's record.
         key = f"reactor-{uuid.uuid4().hex}"
-        session = self._session(context.obligation.thread, key)
+        session = self._session(context, key)
         run = Run(self._address, self._token, key, session, self._patience)
         return await run.make(self._agent, context.prompt)
 
-    def _session(self, thread: str, key: str) -> str:
-        own = f"agent:{self._agent}:"
-        if self._isolated:
+    def _session(self, context: WakeContext, key: str) -> str:
+        own, thread = f"agent:{self._agent}:", context.obligation.thread
+        if self._isolated or context.route == "sessions_spawn":
             return own + key
         if thread.startswith(own) and thread != own:
             return thread

@@ -9,6 +9,7 @@ from adapters.terminal.obligations import STATE_STYLES, print_obligations, stand
 from adapters.terminal.output import one_line, paragraph, say
 from adapters.terminal.table import note_rest
 from adapters.terminal.words import clock
+from omega.routing import Routing
 from reactor.explain import Explanation, Step, demands
 from reactor.obligation import Obligation
 
@@ -83,6 +84,8 @@ def step_details(step: Step, is_new_entry: bool) -> Iterator[Detail]:
         yield "text", entry.get("kind") != "received" and entry.get("text")
         yield from ((key, entry.get(key)) for key in ("actions", "holder", "reason", "by"))
         yield "to", "type" in entry and entry.get("to")
+    if is_new_entry and entry.get("type") == "report" and "route" in entry:
+        yield "route", Routing(entry["route"], entry.get("route_reason", "")).says
     yield "refusal", step.refusal
     if step.rule in _VERDICT_RULES and (verdict := entry.get("verdict")):
         grade = verdict.get("error") or (

@@ -14,14 +14,17 @@ from adapters.terminal.output import note, paragraph, print_json, say
 from adapters.terminal.table import note_rest
 from adapters.terminal.words import short
 from duty_loop import DutyLoop, WakeContext
+from duty_loop.driven import read_grant
 from duty_loop.runners import Command, Runner
 from omega.second_opinion import SecondJudge
+from reactor.explain import routing_of
 from reactor.fold.queues import is_ready
 from reactor.home import Home
-from reactor.obligation import WORK, Obligation
+from reactor.obligation import Obligation
 from reactor.policy.file import load_policy_file
 from signalstream.errors import BadInput
 
+_READ_AT_ONCE = 100
 _MAX_PROMPTS = 20
 
 
@@ -55,7 +58,10 @@ def run(arguments: Namespace) -> int:
     setup = file.setup(arguments.agent)
     workspace = arguments.workspace or setup.workspace
     if arguments.dry_run:
-        _print_prompts(run_async(_wake_contexts(arguments, workspace)), arguments)
+        contexts = run_async(_wake_contexts(arguments, workspace))
+        for context in contexts:
+            context._routing = routing_of(context.obligation, setup.isolation)
+        _print_prompts(contexts, arguments)
         return 0
     program = arguments.program or setup.runner
     if program:
@@ -122,12 +128,14 @@ async def _wake_contexts(arguments: Namespace, workspace: Path | None) -> list[W
     async with connected(arguments) as client:
         ready = list(filter(is_ready, await client.queue(arguments.agent)))
         del ready[1 if arguments.once else len(ready) :]
-        everyones = await client.queue() if any(o.kind not in WORK for o in ready) else []
-    works = {o.id: o for o in everyones}
-    return [
-        WakeContext(o, workspace, None if o.kind in WORK else works.get(o.parent or ""))
-        for o in ready
-    ]
+        contexts = [WakeContext(obligation, workspace) for obligation in ready]
+        shown = contexts if arguments.json else contexts[:_MAX_PROMPTS]
+        for start in range(0, len(shown), _READ_AT_ONCE):
+            some = shown[start : start + _READ_AT_ONCE]
+            grants = await asyncio.gather(*(read_grant(client, c.obligation.id) for c in some))
+            for context, grant in zip(some, grants, strict=True):
+                context._work, context._plan = grant.work, grant.plan
+    return contexts
 
 
 def _print_prompts(contexts: list[WakeContext], arguments: Namespace) -> None:

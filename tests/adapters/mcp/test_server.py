@@ -54,7 +54,7 @@ async def test_it_starts_before_the_reactor_and_offers_no_way_round_a_verdict(ho
         tools = (await call.host.list_tools()).tools
         assert {tool.name for tool in tools} == {
             *("queue", "claim", "answer", "block", "suppress", "omega_delegate", "release"),
-            *("ask", "get_answer", "explain"),
+            *("ask", "omega_work", "get_answer", "explain"),
         }
         assert {name for tool in tools for name in tool.input_schema["properties"]} == {
             *("id", "text", "reason", "to", "agent", "contract", "thread", "wait_seconds")
@@ -154,3 +154,21 @@ async def test_ending_with_a_reason_and_asking_others(client):
         assert answers[-1]["evidence"] == "structure"
         loop.stop()
         await serving
+
+
+async def test_omega_work_waits_for_the_verdict_of_the_recipients_own_loop(client, tmp_path):
+    def write_both(context):
+        for name in ("a.py", "b.py"):
+            (context.workspace / name).write_text("x = 1\n")
+        return "Done"
+
+    loop = DutyLoop(client, "helper", write_both, workspace=tmp_path)
+    serving = asyncio.create_task(loop.run())
+    async with session() as call:
+        contract = {"creates": ["a.py", "b.py"]}
+        done = await call("omega_work", agent="helper", text="Write both", contract=contract)
+    loop.stop()
+    await serving
+    assert (done["route"], done["route_reason"]) == ("sessions_spawn", "several_targets")
+    assert (done["verdict"]["outcome"], done["answer"]) == ("accepted", "Done")
+    assert (tmp_path / "b.py").read_text() == "x = 1\n"

@@ -23,7 +23,8 @@ async def gateway(monkeypatch):
 
 def run(gateway, thread="t1", patience=5, **setup):
     runner = OpenClawRunner(OpenClawSetup(agent="Coder", url=gateway.url, **setup), patience)
-    return runner(SimpleNamespace(obligation=SimpleNamespace(thread=thread), prompt="Do it."))
+    obligation = SimpleNamespace(thread=thread)
+    return runner(SimpleNamespace(obligation=obligation, prompt="Do it.", route="sessions_send"))
 
 
 async def under_way(gateway):
