@@ -1,6 +1,8 @@
+import logging
 import os
 
 import pytest
+import structlog
 from hypothesis import settings
 
 from reactor import connect
@@ -21,6 +23,15 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
     (folder / "home").mkdir()
     return Home()
+
+
+@pytest.fixture(autouse=True)
+def default_logs():
+    """A command that runs inside a test sets up logging for the whole process."""
+    handlers = logging.root.handlers[:]
+    yield
+    structlog.reset_defaults()
+    logging.root.handlers[:] = handlers
 
 
 @pytest.fixture

@@ -100,7 +100,9 @@ def print_bytes(body: bytes) -> None:
 
 def write_log_line(line: str) -> None:
     """For a line whose values were made harmless before it was coloured."""
-    _write(sys.stderr, f"{line}\n".encode(errors="backslashreplace"))
+    # The TUI puts an object of its own there, and a log line would tear its screen.
+    if hasattr(sys.stderr, "buffer"):
+        _write(sys.stderr, f"{line}\n".encode(errors="backslashreplace"))
 
 
 def _write_line(stream: TextIO | None, parts: tuple[Part, ...]) -> None:

@@ -150,7 +150,7 @@ def test_actions_in_bulk_select_what_suits_and_name_refusals():
 def test_policy_show_can_be_edited_and_applied(tmp_path):
     shown = cli("policy", "show").stdout
     assert tomllib.loads(shown)["policy"]["ack_grace"] == "5m"
-    (tmp_path / "new.toml").write_text(shown.replace('"5m"', '"7m"'))
+    (tmp_path / "new.toml").write_text(shown.replace('ack_grace = "5m"', 'ack_grace = "7m"'))
     changes = cli_json("policy", "apply", tmp_path / "new.toml")["changes"]
     assert changes == [{"setting": "policy.ack_grace", "before": "5m", "after": "7m"}]
     assert cli_json("policy", "show")["policy"]["ack_grace"] == "7m"

@@ -55,6 +55,14 @@ def test_the_defaults(load):
         },
         "agents": {},
         "sources": {"openclaw": {"claim": "never"}},
+        "health": {
+            "debt_after": "1h",
+            "unserved_after": "5m",
+            "gone_after": "10s",
+            "forget_after": "1d",
+            "max_lag": "5s",
+            "min_free_disk": "500MB",
+        },
     }
 
 
