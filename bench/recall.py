@@ -54,16 +54,16 @@ def main() -> None:
 
     queries = texts[CAPACITY:]
     ours, peer = milliseconds(plan, queries), milliseconds(scan, queries[:20])
-    agreed = sum(
+    agreed = [
         abs(found.score - scan(query)[0]) < 0.001
         for query in queries[:20]
         for found in recall.search("coder", cues(query), limit=1)
-    )
+    ]
     median, peer_median = statistics.median(ours), statistics.median(peer)
     print(f"{len(recall):,} episodes of one agent")
     print(f"omega_reason  median {median:.1f} ms, slowest of {len(ours)} {ours[-1]:.1f} ms")
     print(f"plain scan    median {peer_median:.1f} ms: {peer_median / median:.0f} times as long")
-    print(f"the best match scores the same in {agreed} of 20")
+    print(f"the best match scores the same in {sum(agreed)} of the {len(agreed)} that have one")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ Twins = dict[str, Episode]
 
 
 def cues(task: str, targets: Iterable[str] = (), keys: Iterable[str] = ()) -> frozenset[str]:
-    return features(task).union((f"/{path}" for path in targets), (f":{key}" for key in keys))
+    return features(task).union([f"/{path}" for path in targets], [f":{key}" for key in keys])
 
 
 def cues_of(episode: Episode) -> frozenset[str]:

@@ -22,9 +22,9 @@ _IS_FILLER = frozenset(_FILLERS.split()).__contains__
 def features(text: str) -> frozenset[str]:
     """Word stems, or pairs of characters where words are not spaced. Numbers are left out."""
     folded = unicodedata.normalize("NFKC", text).casefold()
-    found: dict[str, None] = {}
+    found: set[str] = set()
     for chunk in folded.split():
-        found |= dict.fromkeys(_of_chunk(chunk[:200]))
+        found.update(_of_chunk(chunk[:200]))
         if len(found) >= _MOST:
             break
     return frozenset(found)

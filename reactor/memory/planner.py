@@ -1,16 +1,18 @@
 """Keeps the episodes that recall searches, and makes the plan that travels with a grant."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from omega.memory.constraints import keys_of, targets_of
+from omega.memory.constraints import keys_of, scopes_of, targets_of
 from omega.memory.episode import Episode, Recalled
 from omega.memory.plan import Plan, omega_reason
 from omega.memory.recall import CAPACITY, Recall, cues
+from omega.memory.rules import Experience
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record
 from reactor.memory.events import excerpt, read_records
+from reactor.protocol import Grant
 from reactor.redaction import Redactor
 from reactor.store.database import Database
 
@@ -54,25 +56,33 @@ class Planner:
             self._index(_SLICE)
             await asyncio.sleep(0)
 
-    def has_lessons(self, agent: str) -> bool:
-        experience = self._ledger.experience.get(agent)
-        return experience is not None and bool(experience.tallies)
-
-    def plan(self, record: Record) -> Plan | None:
-        if not self.has_lessons(record.agent):
-            return None
+    def add_plans(self, grants: Sequence[Grant], records: Sequence[Record]) -> None:
+        """For one agent's grants. First attempts at work that is alike share one plan."""
+        experience = self._ledger.experience.get(records[0].agent) if records else None
+        if experience is None or not experience.tallies:
+            return
         if self._noticed and self._is_loaded:
             self._index(_SLICE)
-        refusals = [lesson.error for lesson in record.lessons]
-        wanted = cues(excerpt(record.text, self.redactor), *self._named(record))
-        error = refusals[-1] if refusals else None
-        recalled = self.recall.search(record.agent, wanted, error=error, but=record.id)
-        experience = self._ledger.experience[record.agent]
-        rules = experience.rules_for(record.contract)
-        return omega_reason(refusals, experience.streak, rules, recalled)
+        made: dict[object, Plan | None] = {}
+        contract, named = records[0].contract, self._named(records[0])
+        for grant, record in zip(grants, records, strict=True):
+            if record.contract != contract:
+                contract, named = record.contract, self._named(record)
+            wanted = cues(excerpt(record.text, self.redactor), *named)
+            key = record.id if record.lessons else (wanted, scopes_of(contract))
+            if key not in made:
+                made[key] = self._plan(experience, record, wanted)
+            grant.plan = made[key]
 
     def search(self, agent: str, text: str, limit: int) -> list[Recalled]:
         return self.recall.search(agent, cues(text), limit=limit)
+
+    def _plan(self, experience: Experience, record: Record, wanted: frozenset[str]) -> Plan | None:
+        refusals = [lesson.error for lesson in record.lessons]
+        error = refusals[-1] if refusals else None
+        recalled = self.recall.search(record.agent, wanted, error=error, but=record.id)
+        rules = experience.rules_for(record.contract)
+        return omega_reason(refusals, experience.streak, rules, recalled)
 
     def _index(self, count: int) -> None:
         for obligation in list(islice(self._noticed, count)):

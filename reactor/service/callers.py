@@ -48,9 +48,7 @@ def told(ledger: Ledger, planner: Planner, entry_id: str, result: Result) -> Tol
     held = [r for r, fence in records if r and r.fence == fence and r.state == "reviewing"]
     more = bool(held) and ledger.queues.head(held[0].agent) is not None
     grants = [grant_of(ledger, record) for record in held]
-    if held and planner.has_lessons(held[0].agent):
-        for grant, record in zip(grants, held, strict=True):
-            grant.plan = planner.plan(record)
+    planner.add_plans(grants, held)
     return Told(entry_id, result, grants, more)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from reactor.explain import Explanation, closes_when, logged_routing, steps_of
+from reactor.explain import Explanation, closes_when, routes, steps_of
 from reactor.fold.queues import rank
 from reactor.fold.records import Record, Rejection
 from reactor.goal_status import GoalStatus, goal_statuses
@@ -56,7 +56,7 @@ class Reads:
         """What the latest claim won, with the baseline logged since. It grants nothing anew."""
         record = await self._find(prefix)
         grant = grant_of(self._replica.ledger, record)
-        grant.plan = self._planner.plan(record)
+        self._planner.add_plans([grant], [record])
         return grant
 
     async def memory(self, agent: str, thread: str | None, limit: int, like: str | None) -> Memory:
@@ -79,7 +79,7 @@ class Reads:
         )
         steps = steps_of(rows, entries)
         return Explanation(
-            obligation, steps, related, closes_when(obligation), *logged_routing(steps)
+            obligation, steps, related, closes_when(obligation), *routes(obligation, steps)
         )
 
     async def health(self) -> Health:

@@ -8,7 +8,7 @@
 
 An `=` line gives a minute and every obligation there is by then: agent, kind, state, message and
 reason (evidence, once completed). `-` is a value left out. The other steps are `renew`, `baseline`,
-`judge`, `policy`, `pause`, `resume`, `goal`, `finding`, `orphans N` and the operators' actions.
+`judge`, `policy`, `pause`, `resume`, `drop`, `goal`, `finding`, `orphans N` and operators' actions.
 Answers are judged as they come, unless the story has a `judge` step. A signal's `at=` makes it
 arrive later than it happened, and `after=AGENT/MESSAGE,…` names its dependencies.
 """
@@ -182,6 +182,8 @@ class Telling:
             return {"type": "policy", "rules": 1, "policy": _tables(fields)}
         if verb in ("pause", "resume"):
             return {"type": "pause", "agent": rest[0], "paused": verb == "pause", "reason": "why"}
+        if verb == "drop":
+            return {"type": "rule", "agent": rest[0], "constraint": rest[1], "dropped": True}
         if verb in ("goal", "finding"):
             return self._goal_entry(verb, *rest) | fields
         agent, _, message = rest[0].partition("/")

@@ -26,7 +26,7 @@ EDGES = {(s, event, to) for s, moves in TRANSITIONS.items() for event, to in mov
 PURE = re.compile(
     r"collections(\.abc)?|datetime|heapq|typing|msgspec(\.structs)?"
     r"|reactor\.(fold(\.\w+)?|obligation|policy\.(terms|durations))"
-    r"|omega\.tension"
+    r"|omega\.(tension|memory\.rules)"
     r"|signalstream\.(contract|entries|errors|limits|signal|verdict|wire)"
 )
 IMPURE_CALLS = {"now", "utcnow", "today", "open", "print", "input", "hash", "id", "__import__"}
