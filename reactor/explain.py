@@ -100,6 +100,8 @@ class Explanation(msgspec.Struct):
     route: str | None = None
     """The latest attempt's, from the log; None before one has reported."""
     route_reason: str | None = None
+    expected_route: str | None = None
+    """In words, for the attempt under way or the next, if a duty loop with isolation makes it."""
 
 
 def steps_of(
@@ -121,11 +123,13 @@ def routing_of(obligation: Obligation, isolation: bool = True) -> Routing:
     return choose_route(obligation.text, obligation.contract, failures, isolation)
 
 
-def logged_routing(steps: list[Step]) -> tuple[str | None, str | None]:
+def routes(obligation: Obligation, steps: list[Step]) -> tuple[str | None, str | None, str | None]:
+    """The last three fields of an explanation."""
+    expected = routing_of(obligation).says if obligation.state in ("queued", "reviewing") else None
     for step in reversed(steps):
         if step.entry and step.entry.get("type") == "report" and "route" in step.entry:
-            return step.entry["route"], step.entry.get("route_reason")
-    return None, None
+            return step.entry["route"], step.entry.get("route_reason"), expected
+    return None, None, expected
 
 
 def demands(contract: Contract | None) -> list[str]:

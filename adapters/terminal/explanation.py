@@ -23,6 +23,9 @@ Detail = tuple[str, object]
 
 def print_explanation(explanation: Explanation) -> None:
     _print_head(explanation.obligation)
+    _print_detail(
+        "", "route", explanation.expected_route and f"likely {explanation.expected_route}"
+    )
     say(("\nHistory (UTC)", "bold"))
     steps = explanation.steps
     if len(steps) > _MAX_STEPS:

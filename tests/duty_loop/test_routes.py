@@ -20,6 +20,7 @@ async def take_each_route(client, runner):
     opened = await client.ask("a", "Name the port.")
     assert (await client.explain(opened)).route is None
     for route in ROUTES:
+        assert (await client.explain(opened)).expected_route.startswith(route)
         ended = await DutyLoop(client, "a", runner).run_once()
         assert ended.verdict.error == "ack_only"
         assert (await client.explain(opened)).route == route
