@@ -23,6 +23,8 @@ _QUICK_SECONDS = 0.01
 _QUICK_STREAK = 32
 _RESERVE = 128
 _TEND_SECONDS = 0.05
+_REPORTS_AT_ONCE = 22
+_TURNS_TO_SEND = 3
 
 
 @dataclass(slots=True, eq=False)
@@ -107,7 +109,12 @@ class Crew:
         try:
             # A worker that was cancelled once takes no other job.
             while worker and self._waiting and not worker.cancelling():
-                await self._do(self._waiting.popleft(), worker)
+                if len(self._unsent) < _REPORTS_AT_ONCE:
+                    await self._do(self._waiting.popleft(), worker)
+                    continue
+                # Lets the reports out, so that the reactor folds them while the rest are run.
+                for _ in range(_TURNS_TO_SEND):
+                    await asyncio.sleep(0)
         finally:
             self._workers -= 1
         self._hire()

@@ -13,7 +13,7 @@ from nats.aio.msg import Msg
 from reactor.protocol import Subjects, Told
 from reactor.tasks import Tasks
 from signalstream import errors
-from signalstream.entries import FORMAT_VERSION, Entry
+from signalstream.entries import FORMAT_VERSION, Entry, Report
 from signalstream.errors import BadInput, ReactorError, Unavailable
 from signalstream.link import Denied, NoResponders
 from signalstream.log import Log
@@ -83,9 +83,11 @@ class Session:
                 self._caller,
             )
         bodies = list(map(write_entry, entries))
-        for body in bodies:
-            # The fold would quarantine a bad entry, and then never answer.
-            read_entry(lane, body)
+        for entry, body in zip(entries, bodies, strict=True):
+            # The fold would quarantine a bad entry, and then never answer. A plain report is
+            # the hot path, and has no field that a user could make invalid.
+            if type(entry) is not Report or entry.to or (entry.verdict and entry.verdict.receipt):
+                read_entry(lane, body)
         if lane not in self._untold:
             await self._listen(lane)
         untold, asking = self._untold[lane], _Asking([entry.id for entry in entries])
