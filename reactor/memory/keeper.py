@@ -11,7 +11,9 @@ from reactor.store.replica import Replica
 from reactor.tasks import Tasks
 
 _BUSY_RATE = 2000
-_START_SECONDS = 0.2
+_OWN_RATE = 2
+_LOADED_AT_START = 2000
+_START_SECONDS = 0.5
 _FLUSH_SECONDS = 0.5
 
 
@@ -21,16 +23,21 @@ class Keeper:
         self._scribe = Scribe(replica, folder, redactor)
         self._replica, self._tasks = replica, tasks
         self._working: asyncio.Task[None] | None = None
+        self._loading: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
-        """A long history goes on loading behind the start. Until then plans recall less."""
-        loading = self._tasks.spawn(self.planner.load(self._replica.database))
-        await asyncio.wait([loading], timeout=_START_SECONDS)
+        """A long history is loaded only once a plan has been asked for."""
+        if self.planner.refusals() <= _LOADED_AT_START:
+            self._loading = self._tasks.spawn(self.planner.load(self._replica))
+            await asyncio.wait([self._loading], timeout=_START_SECONDS)
 
     def beat(self, new_entries: int) -> None:
+        if self.planner.is_wanted and self._loading is None:
+            self._loading = self._tasks.spawn(self.planner.load(self._replica))
         if new_entries > _BUSY_RATE or (self._working and not self._working.done()):
             return
-        if self._scribe.is_due(is_idle=not new_entries):
+        # A reactor's own ticks are not traffic.
+        if self._scribe.is_due(is_idle=new_entries <= _OWN_RATE):
             self._working = self._tasks.spawn(self._work())
 
     async def flush(self) -> None:

@@ -14,7 +14,7 @@ from reactor.fold.records import Record
 from reactor.memory.events import excerpt, read_records
 from reactor.protocol import Grant
 from reactor.redaction import Redactor
-from reactor.store.database import Database
+from reactor.store.replica import Replica
 
 _SLICE = 200
 _PAGE = 5000
@@ -28,18 +28,25 @@ class Planner:
         self._ledger, self.redactor = ledger, redactor
         self.recall = Recall()
         self._noticed: dict[str, Record] = {}
-        self._is_loaded = False
+        self.is_wanted = self._is_loaded = False
         self._loading = asyncio.Lock()
+
+    def refusals(self) -> int:
+        experiences = self._ledger.experience.values()
+        return sum(tally.lessons for each in experiences for tally in each.tallies.values())
 
     def notice(self, changed: Iterable[Record]) -> None:
         """Only takes note, so that an import does not wait for the index."""
-        self._noticed |= {record.id: record for record in changed if record.lessons}
+        if self.is_wanted:
+            self._noticed |= {record.id: record for record in changed if record.lessons}
         if len(self._noticed) > CAPACITY // 4 and self._is_loaded:
             self._index(len(self._noticed) - CAPACITY // 4)
 
-    async def load(self, database: Database) -> None:
+    async def load(self, replica: Replica) -> None:
+        self.is_wanted, database = True, replica.database
         async with self._loading:
-            if not self._is_loaded and any(e.tallies for e in self._ledger.experience.values()):
+            if not self._is_loaded and self.refusals():
+                await replica.commit()
                 rows = await asyncio.to_thread(database.rows, "refused_numbers", limit=CAPACITY)
                 numbers = [number for (number,) in reversed(rows)]
                 for start in range(0, len(numbers), _PAGE):
@@ -61,6 +68,7 @@ class Planner:
         experience = self._ledger.experience.get(records[0].agent) if records else None
         if experience is None or not experience.tallies:
             return
+        self.is_wanted = True
         if self._noticed and self._is_loaded:
             self._index(_SLICE)
         made: dict[object, Plan | None] = {}

@@ -19,10 +19,10 @@ from signalstream.private_file import write_private
 
 logger = structlog.get_logger()
 
-_BATCH_STEPS = 8000
+_BATCH_STEPS = 4000
 _DIGEST_SECONDS = 60.0
 # CPU seconds that a beat earns, in an idle reactor and in a working one, and the most to save up.
-_IDLE_SHARE, _WORKING_SHARE, _MOST_SAVED = 0.004, 0.05, 0.25
+_IDLE_SHARE, _WORKING_SHARE, _MOST_SAVED = 0.003, 0.05, 0.05
 _RETRY_SECONDS = 60.0
 
 

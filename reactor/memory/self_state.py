@@ -32,7 +32,7 @@ async def read_memory(
     ledger, redactor = replica.ledger, planner.redactor
     past = await asyncio.to_thread(_Past, replica.database, redactor, agent, thread, limit)
     if like:
-        await planner.load(replica.database)
+        await planner.load(replica)
         await planner.catch_up()
     rules = ledger.experience.get(agent, Experience()).rules()
     owed = (r for r in ledger.queues.of(agent) if r.kind in WORK and thread in (None, r.thread))

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from duty_loop import DutyLoop
+from duty_loop.driven import read_grant
 from reactor import Contract, connect
 from reactor.client.operator import memory
 from tests.support.cli import cli, cli_json
@@ -67,6 +68,23 @@ async def test_a_json_failure_teaches_the_next_request_across_a(reactor, home, i
         (rule,) = (await memory(client, "coder")).rules
     assert (rule.accepted_with, rule.failed_with, rule.failed_without) == (2, 0, 1)
     assert [line["outcome"] for line in journal(home)] == ["rejected", "accepted", "accepted"]
+
+
+async def test_a_long_history_is_loaded_once_a_plan_is_wanted(reactor, monkeypatch):
+    monkeypatch.setattr("reactor.memory.keeper._LOADED_AT_START", 0)
+    async with connect() as client:
+        await fail_then_mend(client)
+    await reactor.stop()
+    await reactor.start()
+    async with connect() as client:
+        work = await client.ask("coder", "Report the staging port again", contract=PORT)
+
+        async def recalled():
+            plan = (await read_grant(client, work)).plan
+            assert plan.constraints == [JSON_RULE]
+            return plan.recalled
+
+        assert "later accepted" in (await eventually(recalled))[0]
 
 
 async def test_a_handler_that_never_reads_its_prompt_counts_as_without_the_rule(client):
