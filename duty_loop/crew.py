@@ -23,7 +23,7 @@ _QUICK_SECONDS = 0.01
 _QUICK_STREAK = 32
 _RESERVE = 128
 _TEND_SECONDS = 0.05
-_REPORTS_AT_ONCE = 22
+_REPORTS_AT_ONCE = 32
 _TURNS_TO_SEND = 3
 
 
@@ -99,8 +99,9 @@ class Crew:
         task.add_done_callback(self._busy.discard)
 
     def _hire(self) -> None:
-        wanted = min(self._concurrency, len(self._running) + len(self._waiting))
-        while self._workers < wanted:
+        """One spare at a time: a handler that never pauses needs no second worker."""
+        has_spare = self._workers > len(self._running)
+        if self._waiting and not has_spare and self._workers < self._concurrency:
             self._workers += 1
             self._spawn(self._work)
 
@@ -121,6 +122,7 @@ class Crew:
 
     async def _do(self, job: _Job, worker: asyncio.Task[None]) -> None:
         self._running[job], began = worker, time.perf_counter()
+        self._hire()
         try:
             self._report(await self._attempt(job.grant))
         except (asyncio.CancelledError, Refused):

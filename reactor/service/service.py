@@ -30,7 +30,7 @@ logger = structlog.get_logger()
 
 _STALLED_SECONDS = 3.0
 _REJECTIONS_LOGGED = 5
-_IMPORT_RATE = 20_000
+_BUSY_RATE = 5_000
 
 
 class Service:
@@ -129,10 +129,10 @@ class Service:
     def _beat(self) -> None:
         self.callers.forget_the_silent()
         self.roster.review(self.log.link.is_connected)
-        # At the rate of an import, commits start by size, which costs less.
+        # With this many entries a second, commits start by size, which costs less.
         entries, self._entries_seen = self._entries_seen, self.replica.ledger.counts.entries
-        is_importing = self._entries_seen - entries > _IMPORT_RATE
-        if self.replica.is_dirty and _is_free(self._committing) and not is_importing:
+        is_busy = self._entries_seen - entries > _BUSY_RATE
+        if self.replica.is_dirty and _is_free(self._committing) and not is_busy:
             self._committing = self.tasks.spawn(self.replica.commit())
         if self.is_caught_up:
             self.keeper.beat(self._entries_seen - entries)

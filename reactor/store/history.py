@@ -68,8 +68,11 @@ class StoreHistory:
             else:
                 named = {getattr(entry, "obligation", None) for entry in valid}
                 self._ids |= {name for name in named if name and name not in still_open}
-        self._fetch_entries(identities)
-        self._fetch_finals([*message_keys(self._messages), *map(id_key, self._ids)])
+        finals = [*message_keys(self._messages), *map(id_key, self._ids)]
+        # Nearly always nothing is known, and one search for both kinds of key shows that.
+        if any(self._hits(identities + finals)):
+            self._fetch_entries(identities)
+            self._fetch_finals(finals)
         self._fetch_threads(threads)
 
     def remember(self, logged: Logged[Any]) -> Logged[Any] | None:

@@ -112,6 +112,8 @@ def _spawn(
         [*_GATE, *command] if posix else command,
         bufsize=0,
         cwd=folder,
+        # Idle Go threads spin, on cores that the reactor and the duty loops need.
+        env={"GOMAXPROCS": str(max((os.cpu_count() or 1) // 2, 1))} | dict(os.environ),
         stdin=subprocess.PIPE,
         stdout=output,
         stderr=output,
