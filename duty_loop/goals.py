@@ -19,6 +19,8 @@ from signalstream.link import Denied
 logger = structlog.get_logger()
 
 _LOOK_SECONDS = 2.0
+# Most agents have no goals, and their loops' looks are most of what an idle reactor does.
+_LOOK_FOR_FIRST_SECONDS = 5.0
 
 
 class GoalKeeper:
@@ -46,6 +48,8 @@ class GoalKeeper:
             is_due = goal.standing is None or self._seconds_left(goal) <= 0
             if is_due and goal.is_checkable and not self._is_locked():
                 await self._check(goal.name, goal.check)
+        if not goals:
+            return _LOOK_FOR_FIRST_SECONDS
         waits = (self._seconds_left(goal) for goal in goals)
         intervals = (goal.every_seconds for goal in goals)
         return min([_LOOK_SECONDS, *intervals, *(wait for wait in waits if wait > 0)])
