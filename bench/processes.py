@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -27,14 +28,15 @@ def _environment(home: Path | None) -> dict[str, str]:
 
 def run(*command: object, home: Path | None = None) -> Run:
     words, began = list(map(str, command)), time.perf_counter()
-    with subprocess.Popen(
-        words, stdout=subprocess.PIPE, text=True, env=_environment(home)
-    ) as child:
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
-        raise SystemExit(f"{' '.join(words)} exited with {child.returncode}")
+    with tempfile.TemporaryFile("w+") as errors:
+        streams = {"stdout": subprocess.PIPE, "stderr": errors, "text": True}
+        with subprocess.Popen(words, env=_environment(home), **streams) as child:
+            output = child.stdout.read()
+            _, status, usage = os.wait4(child.pid, 0)
+            child.returncode = os.waitstatus_to_exitcode(status)
+        if child.returncode:
+            errors.seek(0)
+            raise SystemExit(f"{' '.join(words)} exited with {child.returncode}:\n{errors.read()}")
     return Run(time.perf_counter() - began, usage.ru_maxrss / 1024, output)
 
 

@@ -228,4 +228,5 @@ def _standing(standing: Standing | None, other: Standing | None) -> str:
 
 def wake_title(obligation: Obligation) -> str:
     watched = "" if obligation.claimable else " · only watched, so sent once requeued"
-    return f"{obligation.agent} · {obligation.kind} {short(obligation.id)}{watched}"
+    hold = " · sent once the work that it awaits has completed" if obligation.awaits else watched
+    return f"{obligation.agent} · {obligation.kind} {short(obligation.id)}{hold}"

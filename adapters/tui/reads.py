@@ -24,6 +24,7 @@ class Owed(msgspec.Struct):
     claimable: bool
     opened_at: datetime
     text: str | None
+    awaits_others: bool
 
 
 class Heard(msgspec.Struct):

@@ -46,14 +46,15 @@ def agent_rows(health: Health, configured: Sequence[str]) -> Rows:
 def owed_rows(page: Sequence[Owed], *, with_agent: bool) -> Rows:
     rows = {}
     for owed in page:
-        is_watched = owed.state == "queued" and not owed.claimable
+        hold = "after other work" if owed.awaits_others else "watched"
+        is_held = owed.state == "queued" and not owed.claimable
         kind = cell(owed.kind, "" if owed.kind == "request" else "yellow")
         rows[owed.id] = [
             cell(short(owed.id)),
             cell(owed.agent, "bold") if with_agent else kind,
             cell(owed.state, STATE_STYLES[owed.state]),
             cell(age(owed.opened_at)),
-            cell(", ".join(filter(None, [owed.reason, "watched" if is_watched else None]))),
+            cell(", ".join(filter(None, [owed.reason, hold if is_held else None]))),
             cell(owed.text),
         ]
     return rows

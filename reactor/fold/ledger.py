@@ -30,6 +30,8 @@ class Ledger:
         """The number of the entry being applied; None while a deadline fires."""
         self.counts = Counts()
         self.changes = Changes()
+        self.keeps_steps = True
+        """Off only where nothing but totals is wanted."""
         self.open: dict[str, Record] = {}
         self.threads: dict[str, dict[str | None, list[Record]]] = {}
         self.queues = Queues()
@@ -61,6 +63,8 @@ class Ledger:
 
     def note(self, record: Record, rule: str) -> None:
         """Records that a rule fired, for the store and for `explain`."""
+        if not self.keeps_steps:
+            return
         changes = self.changes
         changes.obligations[record.id] = record
         changes.steps.append(

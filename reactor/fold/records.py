@@ -74,6 +74,10 @@ class Record(Obligation, kw_only=True, omit_defaults=True):
     def public(self) -> Obligation:
         return Obligation(**{name: getattr(self, name) for name in Obligation.__struct_fields__})
 
+    def for_sending(self) -> Obligation:
+        """A record's JSON reads as an obligation and is quicker to write, unless it is bulky."""
+        return self.public() if self.baseline or self.inherited_baseline or self.answers else self
+
 
 class Brakes(msgspec.Struct, omit_defaults=True):
     """What can hold one agent back."""

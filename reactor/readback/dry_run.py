@@ -38,7 +38,7 @@ class DryRun:
     def __init__(self, foresight: Foresight, policy: Policy, *, summary: bool) -> None:
         self._history = ForesightHistory(foresight)
         self._fold = Fold(self._history, policy=policy, judge=judge_text)
-        self._is_summary = summary
+        self._is_summary, self._fold.ledger.keeps_steps = summary, not summary
         self._evidence: Counter[Evidence | None] = Counter()
         self._refused: list[tuple[int, str]] = []
         self._most_orphans = 0
@@ -70,10 +70,13 @@ class DryRun:
         fold = self._fold
         ledger, enter = fold.ledger, fold.enter
         self._most_orphans = max(self._most_orphans, len(ledger.waiting.orphans) + len(rows))
+        source = lane = ""
         for at, place, signal in rows:
             if at > ledger.now:
                 fold.advance(at)
-            enter(place, fact_lane(signal.source), signal)
+            if signal.source != source:
+                source, lane = signal.source, fact_lane(signal.source)
+            enter(place, lane, signal)
         changes, finals = fold.take_changes(), self._history.take_finals()
         self._refused += [(bad.sequence, bad.reason) for bad in changes.rejections]
         self._evidence.update(map(attrgetter("evidence"), finals))

@@ -5,9 +5,10 @@ import os
 import sys
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from datetime import datetime
+from itertools import compress
 from signal import SIG_DFL, SIGINT, signal
 
 import msgspec
@@ -142,11 +143,16 @@ class _Input:
         as_of, parts = self._as_of, len(self.spools)
         times = [signal.at or signal.implied_at or as_of for signal in signals]
         first = len(self._lines) - len(signals)
-        order = sorted(range(len(signals)), key=times.__getitem__)
-        del order[bisect_right(order, as_of, key=times.__getitem__) :]
+        places: Sequence[int] = range(first, first + len(signals))
+        if times != sorted(times) or (times and times[-1] > as_of):
+            order = sorted(range(len(signals)), key=times.__getitem__)
+            del order[bisect_right(order, as_of, key=times.__getitem__) :]
+            times, signals = [times[i] for i in order], [signals[i] for i in order]
+            places = [first + index for index in order]
         part_of = [hash(signal.thread) % parts for signal in signals]
         for part, (spool, preview) in enumerate(zip(self.spools, previews, strict=True)):
-            if own := [index for index in order if part_of[index] == part]:
-                own_times, own_signals = [times[i] for i in own], [signals[i] for i in own]
+            own = list(map(part.__eq__, part_of))
+            if own_signals := list(compress(signals, own)):
+                own_times = list(compress(times, own))
                 preview.add(own_times, own_signals)
-                spool.add(own_times, [first + index for index in own], own_signals)
+                spool.add(own_times, list(compress(places, own)), own_signals)

@@ -56,8 +56,7 @@ def grant_of(ledger: Ledger, record: Record) -> Grant:
     terms = ledger.policy.terms(record.agent)
     work = None if record.kind in WORK else ledger.open.get(record.parent or "")
     return Grant(
-        # A record is quicker to send, and reads as an obligation; but a baseline would go twice.
-        record.public() if record.baseline or record.inherited_baseline else record,
+        record.for_sending(),
         terms.lease.total_seconds(),
         terms.attempt_timeout.total_seconds(),
         max(terms.max_attempts - record.attempts + record.forgiven, 0),

@@ -1,6 +1,7 @@
 """The reads that a replica can answer, whether a service runs it or a command opened its file."""
 
 import asyncio
+from heapq import nsmallest
 from datetime import UTC, datetime
 from typing import Any
 
@@ -47,7 +48,8 @@ class Reads:
             return [read_obligation(text) for (text,) in rows]
         ledger = self._replica.ledger
         records = ledger.open.values() if agent is None else ledger.queues.of(agent)
-        return [record.public() for record in sorted(records, key=rank)[:limit]]
+        first = sorted(records, key=rank) if limit is None else nsmallest(limit, records, key=rank)
+        return [record.for_sending() for record in first]
 
     async def obligation(self, prefix: str) -> Obligation:
         return (await self._find(prefix)).public()

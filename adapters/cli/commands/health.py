@@ -72,12 +72,12 @@ def _stuck_row(work: Stuck) -> list[Part]:
     why = work.problem
     if work.reason and work.reason not in (why, "semantic_debt"):
         why += f": {work.reason}"
-    is_watched = not (work.claimable or work.reason in PROBLEMS)
+    is_held = not (work.claimable or work.reason in PROBLEMS)
     return [
         short(work.id),
         work.agent,
         age(work.opened_at),
-        (f"{why} (watched)", "dim") if is_watched else (why, "yellow"),
+        (f"{why} (not claimable)", "dim") if is_held else (why, "yellow"),
         work.text or "",
     ]
 

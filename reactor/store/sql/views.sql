@@ -18,7 +18,9 @@ SELECT
     (record ->> '$.lease_until')::TIMESTAMPTZ AS lease_until,
     (record ->> '$.retry_at')::TIMESTAMPTZ AS retry_at,
     record ->> '$.delegated_to' AS delegated_to,
-    record ->> '$.about' AS about
+    record ->> '$.about' AS about,
+    record ->> '$.after[*]' AS after,
+    record ->> '$.awaits[*]' AS awaits
 FROM store.obligations;
 
 CREATE OR REPLACE VIEW entries AS
