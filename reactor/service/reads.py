@@ -1,8 +1,8 @@
 """The reads that a replica can answer, whether a service runs it or a command opened its file."""
 
 import asyncio
-from heapq import nsmallest
 from datetime import UTC, datetime
+from heapq import nsmallest
 from typing import Any
 
 import msgspec
