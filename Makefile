@@ -11,6 +11,7 @@ USER_BIN := $(HOME)/.local/bin
 help:
 	@echo "make demo     watch the whole story on a real server"
 	@echo "make install  put the reactor command on your PATH (make uninstall removes it)"
+	@echo "              with EXTRA=core, also torch, for the neural forecasts"
 	@echo "make test     lint, check types and imports, and run the tests"
 	@echo "make test-openclaw  test against the real OpenClaw (needs npm and about 1 GB)"
 	@echo "make bench    compare speed with other queues (options in ARGS=...)"
@@ -24,7 +25,8 @@ install: python
 	then echo "$(USER_BIN)/reactor is another program. Move it away first." >&2; exit 1; fi
 	@echo "Installing Signal Reactor into $(USER_VENV) ..."
 	@$(PYTHON) -m venv "$(USER_VENV)"
-	@"$(USER_VENV)/bin/python" -m pip install --quiet --disable-pip-version-check -c constraints.txt .
+	@"$(USER_VENV)/bin/python" -m pip install --quiet --disable-pip-version-check -c constraints.txt \
+	  '.$(if $(EXTRA),[$(EXTRA)])'
 	@mkdir -p "$(USER_BIN)" && ln -sf "$(USER_VENV)/bin/reactor" "$(USER_BIN)/reactor"
 	@echo "Installed $(USER_BIN)/reactor. Try: reactor demo"
 	@case ":$$PATH:" in *":$(USER_BIN):"*) ;; *) \
@@ -61,8 +63,8 @@ server: .venv/runtime.stamp
 	@touch $@
 
 .venv/dev.stamp: .venv/runtime.stamp
-	@echo "Installing the development tools into .venv ..."
-	@$(INSTALL) --editable '.[dev]'
+	@echo "Installing the development tools and torch into .venv ..."
+	@$(INSTALL) --editable '.[dev,core]'
 	@touch $@
 
 $(BIN)/pip: | python

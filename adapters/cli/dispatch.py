@@ -37,6 +37,7 @@ COMMANDS = {
         "memory": ("memory", "Show what an agent did and has learned, or drop a rule"),
         "readback": ("readback", "Report on files or the live log, changing nothing"),
         "health": ("health", "Show each agent's queue, and whether anything needs a person"),
+        "forecast": ("forecast", "Learn which work will go stale, and which agent has changed"),
         "sql": ("sql", "Run one read-only query, or list the health queries"),
     },
     "Act, with a reason on record": {

@@ -56,9 +56,9 @@ class SignalFile:
         is_small = self.can_reread and (self.size or 0) <= _LARGEST_SNAPSHOT
         if is_small and self.name.lower().endswith(".json"):
             return iter(self._whole_snapshot())
-        return read_blocks(self._blocks(), self.name, self._options)
+        return read_blocks(self.blocks(), self.name, self._options)
 
-    def _blocks(self) -> Iterator[bytes]:
+    def blocks(self) -> Iterator[bytes]:
         # Not sys.stdin: a thread that still waits in that would hold up the interpreter's exit.
         is_stdin, self.position = self.path == STDIN, 0
         with open(0 if is_stdin else self.path, "rb", closefd=not is_stdin) as stream:
@@ -71,7 +71,7 @@ class SignalFile:
         deadline = time.monotonic() + _REWRITE_SECONDS
         while True:
             before = Path(self.path).stat().st_mtime_ns
-            blocks = list(self._blocks())
+            blocks = list(self.blocks())
             changed = Path(self.path).stat().st_mtime_ns
             batches = list(read_blocks(blocks, self.name, self._options))
             is_cut = not blocks or any(HALF_WRITTEN in bad.reason for bad in batches[-1].bad)

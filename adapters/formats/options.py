@@ -20,13 +20,14 @@ class SourceOptions:
         return cls(**{field.name: getattr(arguments, field.name, None) for field in fields(cls)})
 
 
-def add_source_options(parser: ArgumentParser) -> None:
+def add_source_options(parser: ArgumentParser, *, of_signals: bool = True) -> None:
     group = parser.add_argument_group("for what a file leaves ambiguous")
-    group.add_argument(
-        "--input-format",
-        choices=("jsonl", "json", "csv"),
-        help="default: recognised by content",
-    )
+    if of_signals:
+        group.add_argument(
+            "--input-format",
+            choices=("jsonl", "json", "csv"),
+            help="default: recognised by content",
+        )
     group.add_argument(
         "--timezone",
         type=_zone,

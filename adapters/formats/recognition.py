@@ -41,6 +41,12 @@ def read_blocks(blocks: Iterable[bytes], name: str, options: SourceOptions) -> I
     yield last
 
 
+def refuse_other_files(name: str, head: bytes, wanted: str) -> None:
+    for mark, what in _OTHER_FILES.items():
+        if head.startswith(mark):
+            raise BadInput(f"{name} is {what}. Save it as {wanted}, plain or gzip.")
+
+
 def holds_signals(head: bytes, options: SourceOptions) -> bool:
     """Whether the start of a file shows it to be ours, whatever faults its signals have."""
     text = Transcoder(options.encoding).feed(head, is_last=True)
@@ -74,9 +80,7 @@ class AnyReader:
             text = text.replace(b"\r", b"\n")
         if self._reader:
             return self._reader.feed(text)
-        for mark, what in _OTHER_FILES.items():
-            if text.startswith(mark):
-                raise BadInput(f"{self._name} is {what}. Save it as CSV or JSON, plain or gzip.")
+        refuse_other_files(self._name, text, "CSV or JSON")
         lines = text.split(b"\n", _TITLE_LINES)
         if chosen := self._choose(lines, is_last):
             (self._reader, skipped), self._head = chosen, b""

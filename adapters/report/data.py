@@ -28,6 +28,8 @@ def as_json(digest: Digest) -> dict[str, object]:
         document["comparison"] = digest.comparison
     if digest.is_summary:
         return document
+    if digest.forecast:
+        document["forecast"] = digest.forecast
     findings = [
         {
             "category": finding.category,

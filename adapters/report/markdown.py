@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from adapters.report import outline, wording
+from adapters.report import advice, outline, wording
 from adapters.report.outline import Room
 from adapters.terminal.output import harmless
 from adapters.terminal.words import age, short
@@ -34,6 +34,7 @@ def _blocks(digest: Digest, room: Room) -> Iterator[str]:
         yield _rest(changed.rest)
     if not digest.is_summary:
         yield from _findings(digest, room)
+        yield from _forecast(digest, room)
         yield from _agents(digest, room)
         yield from _wakes(digest, room)
 
@@ -52,6 +53,15 @@ def _findings(digest: Digest, room: Room) -> Iterator[str]:
                 lines.append(f"  - {label}: {shown(wording.line(text, room.characters))}")
             yield "\n".join(lines)
         yield _rest(section.rest)
+
+
+def _forecast(digest: Digest, room: Room) -> Iterator[str]:
+    if outlook := digest.forecast:
+        risky = outline.at_risk(outlook, room)
+        yield from ("## Forecast", f"{advice.headline(outlook)}. {advice.MEANING} {outlook.why}")
+        yield _table(advice.HEADERS, ([short(f.id), *advice.cells(f)] for f in risky.shown), room)
+        yield _rest(risky.rest)
+        yield "\n".join(f"- {_text(advice.alert(a, outlook))}" for a in outlook.alerts[: room.rows])
 
 
 def _agents(digest: Digest, room: Room) -> Iterator[str]:

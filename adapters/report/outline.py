@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 from adapters.report.wording import CATEGORIES
 from duty_loop.wake import WakeContext
+from omega.forecast.outlook import Forecast, Outlook
 from reactor.obligation import FINAL, WORK, Obligation
 from reactor.readback.comparison import Difference
 from reactor.readback.digest import Digest
@@ -80,6 +81,10 @@ def sections(digest: Digest, room: Room) -> list[Section]:
 
 def scores(digest: Digest, room: Room) -> Excerpt[Score]:
     return excerpt(digest.scores, room.rows)
+
+
+def at_risk(outlook: Outlook, room: Room) -> Excerpt[Forecast]:
+    return excerpt(outlook.brief(None).forecasts, room.rows)
 
 
 def differences(digest: Digest, room: Room) -> Excerpt[Difference]:

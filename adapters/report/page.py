@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
 
-from adapters.report import charts, outline, wording
+from adapters.report import advice, charts, outline, wording
 from adapters.report.charts import Slice
 from adapters.report.markup import Child, Markup, tag
 from adapters.report.outline import Room, Section
@@ -51,7 +51,7 @@ def _parts(digest: Digest, room: Room) -> Iterator[Child]:
         yield tag("section", tag("h2", title), _muted(totals), table, _rest(changed.rest))
     yield (_section(section, digest, room) for section in sections)
     if not digest.is_summary:
-        yield from (_agents(digest, room), _ended(digest, room), _wakes(digest, room))
+        yield from (part(digest, room) for part in (_forecast, _agents, _ended, _wakes))
     if (bad := outline.excerpt(digest.rejected, room.rows)).shown:
         rows = [[line.file, str(line.line or ""), line.reason] for line in bad.shown]
         table = _table(("File", "Line", "Why"), rows)
@@ -81,6 +81,21 @@ def _finding(finding: Finding, digest: Digest, room: Room) -> Markup:
     owes = tag("p", tag("b", work.agent), f" {wording.owes(work)} for ", waited)
     header = tag("header", owes, tag("code", f"{work.thread} · {short(work.id)}"))
     return tag("article", header, tag("dl", facts), class_="card finding")
+
+
+def _forecast(digest: Digest, room: Room) -> Markup | None:
+    if not (outlook := digest.forecast):
+        return None
+    risky = outline.at_risk(outlook, room)
+    rows: list[list[Child]] = [[_id(f.id), *advice.cells(f)] for f in risky.shown]
+    return tag(
+        "section",
+        tag("h2", "Forecast"),
+        _muted(f"{advice.headline(outlook)}. {advice.MEANING} {outlook.why}"),
+        (tag("p", tag("b", advice.alert(a, outlook))) for a in outlook.alerts[: room.rows]),
+        _table(advice.HEADERS, rows) if rows else None,
+        _rest(risky.rest),
+    )
 
 
 def _agents(digest: Digest, room: Room) -> Markup | None:

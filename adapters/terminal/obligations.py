@@ -1,11 +1,13 @@
 """Obligations as a table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
+from adapters.terminal.forecast import risk_cell
 from adapters.terminal.output import Part, Style, one_line, width
 from adapters.terminal.table import natural_width, print_table
 from adapters.terminal.words import age, short
+from omega.forecast.outlook import Forecast
 from reactor.obligation import Obligation, State
 
 STATE_STYLES: dict[State, Style] = {
@@ -39,15 +41,23 @@ def standing(obligation: Obligation) -> str:
     return f"{obligation.state} ({one_line(reason)})" if reason else obligation.state
 
 
-def print_obligations(obligations: Sequence[Obligation], now: datetime | None = None) -> None:
-    rows = [_row(obligation, now) for obligation in obligations]
-    room, whole = width(), ("ID", "KIND", "STATE", "AGE")
+def print_obligations(
+    obligations: Sequence[Obligation],
+    now: datetime | None = None,
+    forecasts: Mapping[str, Forecast] | None = None,
+) -> None:
+    headers, rows = list(_HEADERS), [_row(obligation, now) for obligation in obligations]
+    if forecasts:
+        headers.insert(place := headers.index("WHY"), "RISK")
+        for row, obligation in zip(rows, obligations, strict=True):
+            row.insert(place, risk_cell(forecasts.get(obligation.id)))
+    room, whole = width(), ("ID", "KIND", "STATE", "AGE", "RISK")
     facts = [row[:-1] for row in rows]
-    if room is None or room - natural_width(_HEADERS[:-1], facts) >= _ROOM_FOR_TEXT:
-        print_table(_HEADERS, rows, whole=_HEADERS[:-1])
+    if room is None or room - natural_width(headers[:-1], facts) >= _ROOM_FOR_TEXT:
+        print_table(headers, rows, whole=headers[:-1])
     else:
         below = [obligation.text or "" for obligation in obligations]
-        print_table(_HEADERS[:-1], facts, whole=whole, below=below)
+        print_table(headers[:-1], facts, whole=whole, below=below)
 
 
 def _row(obligation: Obligation, now: datetime | None) -> list[Part]:

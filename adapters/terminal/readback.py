@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from rich.cells import cell_len, set_cell_size
 
-from adapters.report import outline, wording
+from adapters.report import advice, outline, wording
 from adapters.report.outline import Room
 from adapters.terminal.output import Style, harmless, one_line, say, width
 from adapters.terminal.words import age, short
@@ -59,6 +59,7 @@ class _Layout:
             for finding in section.shown:
                 yield from self._finding(finding)
             yield from _rest(section.rest)
+        yield from self._forecast()
         yield from self._agents()
         yield from self._wakes()
 
@@ -93,6 +94,19 @@ class _Layout:
             for label, side in zip(("before", "after"), wording.change(difference), strict=True):
                 yield from self._fact(label, side)
         yield from _rest(changed.rest)
+
+    def _forecast(self) -> Iterator[Line]:
+        if not (outlook := self._digest.forecast):
+            return
+        yield from _heading(f"Forecast: {advice.headline(outlook).lower()}", "bold")
+        if (risky := outline.at_risk(outlook, self._room)).shown:
+            rows = [advice.HEADERS, *([short(f.id), *advice.cells(f)] for f in risky.shown)]
+            for place, (cells, left) in enumerate(self._aligned(rows)):
+                yield [(cells + left, "" if place else "dim")]
+        yield from _rest(risky.rest)
+        for alert in outlook.alerts[: self._room.rows]:
+            yield from self._wrapped("  ", one_line(advice.alert(alert, outlook)), "yellow")
+        yield from self._wrapped("  ", outlook.why, "dim")
 
     def _agents(self) -> Iterator[Line]:
         if (scores := outline.scores(self._digest, self._room)).shown:

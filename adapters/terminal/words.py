@@ -10,6 +10,11 @@ def age(since: datetime, now: datetime | None = None) -> str:
     return next((f"{seconds // n}{unit}" for n, unit in _UNITS if seconds >= n), f"{seconds}s")
 
 
+def span(seconds: float, digits: int = 1) -> str:
+    size, unit = next((pair for pair in (*_UNITS, (1, "s")) if seconds >= pair[0]), (0.001, "ms"))
+    return f"{round(seconds / size, digits):g}{unit}"
+
+
 def clock(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 from datetime import datetime
 
+from omega.forecast.outlook import Outlook
 from reactor.client.client import Client
 from reactor.client.reading import Reading
 from reactor.fold.records import Rejection
@@ -44,6 +45,13 @@ async def memory(
     like: str | None = None,
 ) -> Memory:
     return await reading._read("memory", Memory, agent=agent, thread=thread, limit=limit, like=like)
+
+
+async def outlook(reading: Reading, ids: Sequence[str] | None) -> Outlook | None:
+    """Of these obligations, or of all. None with no model, or if this user may not ask."""
+    with contextlib.suppress(Denied):
+        return await reading._read("outlook", Outlook | None, ids=ids)  # type: ignore[arg-type]
+    return None
 
 
 async def table(reading: Reading, query: str) -> Table:

@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from omega.forecast.outlook import Outlook
 from reactor.goal_status import GoalStatus
 from reactor.protocol import Follower, Loop
 
@@ -99,3 +100,5 @@ class Health(msgspec.Struct):
     goals: list[GoalStatus] = []
     tension: list[Tension] = []
     """The agents that have any, the highest first."""
+    forecast: Outlook | None = None
+    """With the first 20 of those at risk, once a model is trained. It never affects `status`."""

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from omega.forecast.outlook import Outlook
 from reactor.obligation import FINAL, Obligation
 from reactor.readback.comparison import Comparison, Difference, differences
 from reactor.readback.findings import PROBLEMS, Finding, find
@@ -38,6 +39,7 @@ class Digest(msgspec.Struct, kw_only=True):
     scores: list[Score]
     comparison: Comparison | None = None
     is_summary: bool = False
+    forecast: Outlook | None = None
 
     def count(self, condition: str) -> int:
         """How many things meet one of `CONDITIONS`."""
@@ -60,6 +62,7 @@ def digest(
     redactor: Redactor | None = None,
     other: tuple[str, Readback] | None = None,
     is_summary: bool = False,
+    outlook: Outlook | None = None,
 ) -> Digest:
     """`other` is the same history under another policy, with that policy's name."""
     mask = _Mask(redactor or Redactor())
@@ -82,7 +85,14 @@ def digest(
         scores=[mask.fields(s, ("agent",)) for s in scores if _has(selection.agents, s.agent)],
         comparison=comparison,
         is_summary=is_summary,
+        forecast=outlook and mask.outlook(_select_outlook(outlook, obligations, selection)),
     )
+
+
+def _select_outlook(outlook: Outlook, kept: list[Obligation], selection: Selection) -> Outlook:
+    ids = {obligation.id for obligation in kept}
+    alerts = [alert for alert in outlook.alerts if _has(selection.agents, alert.agent)]
+    return replace(outlook.of([f for f in outlook.forecasts if f.id in ids]), alerts=alerts)
 
 
 def _select(readback: Readback, selection: Selection) -> tuple[list[Obligation], list[Finding]]:
@@ -135,6 +145,13 @@ class _Mask:
             self.fields(finding, ("reply",)),
             obligation=self.obligation(finding.obligation),
             aides=[self.obligation(aide) for aide in finding.aides],
+        )
+
+    def outlook(self, outlook: Outlook) -> Outlook:
+        return replace(
+            outlook,
+            alerts=[self.fields(alert, ("agent",)) for alert in outlook.alerts],
+            forecasts=[self.fields(forecast, ("agent",)) for forecast in outlook.forecasts],
         )
 
     def difference(self, difference: Difference) -> Difference:

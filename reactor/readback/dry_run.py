@@ -1,6 +1,6 @@
 """Folds signals that are already in time order, judging each answer inline."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,7 +10,8 @@ from omega.text import judge_text
 from reactor.fold.fold import Fold
 from reactor.fold.ledger import by_number
 from reactor.fold.records import Record, Step
-from reactor.obligation import Obligation
+from reactor.forecast.cases import Taken, Work, work_of
+from reactor.obligation import WORK, Obligation
 from reactor.policy.terms import Policy
 from reactor.readback.foresight import Foresight, ForesightHistory
 from reactor.readback.report import Summary, summarise
@@ -30,12 +31,15 @@ class Tally:
     """Never fewer than waited at any one time."""
     obligations: list[Obligation] = field(default_factory=list)
     trails: dict[str, Trail] = field(default_factory=dict)
+    works: list[Work] = field(default_factory=list)
 
 
 class DryRun:
     """A signal's place in the input stands in for a log sequence."""
 
-    def __init__(self, foresight: Foresight, policy: Policy, *, summary: bool) -> None:
+    def __init__(
+        self, foresight: Foresight, policy: Policy, *, summary: bool, with_steps: bool = False
+    ) -> None:
         self._history = ForesightHistory(foresight)
         self._fold = Fold(self._history, policy=policy, judge=judge_text)
         self._is_summary, self._fold.ledger.keeps_steps = summary, not summary
@@ -45,6 +49,9 @@ class DryRun:
         self._finals: list[Record] = []
         self._steps: list[Step] = []
         self._acks: dict[int | None, str] = {}
+        self._taken: defaultdict[int, list[Taken]] | None = (
+            defaultdict(list) if with_steps else None
+        )
 
     def run(
         self, chunks: Iterable[list[Row]], as_of: datetime, on_chunk: Callable[[int], None]
@@ -64,6 +71,8 @@ class DryRun:
                 (ids[number], rule, reason, self._acks.get(entry))
                 for number, entry, _, rule, _, _, reason in self._steps
             )
+            if (taken := self._taken) is not None:
+                tally.works = [work_of(r, taken[r.number]) for r in records if r.kind in WORK]
         return tally
 
     def _fold_rows(self, rows: list[Row]) -> None:
@@ -83,6 +92,9 @@ class DryRun:
         if not self._is_summary:
             self._finals += finals
             self._steps += [step for step in changes.steps if step[3] in TRAIL_RULES]
+            if self._taken is not None:
+                for obligation, _, at, rule, _, state, _ in changes.steps:
+                    self._taken[obligation].append((rule, state, at.timestamp()))
             for number, (_, _, signal) in enumerate(rows, ledger.counts.entries - len(rows) + 1):
                 if signal.kind == "ack_received" and signal.text:
                     self._acks[number] = signal.text

@@ -43,6 +43,7 @@ def read_back_files(
     as_of: datetime,
     policy: Policy,
     summary: bool = False,
+    with_steps: bool = False,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Readback:
     can_split = summary and sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1
@@ -57,7 +58,7 @@ def read_back_files(
                 if os.getpid() == own:
                     progress(done := done + count, total)
 
-            run = DryRun(foresight, policy, summary=summary)
+            run = DryRun(foresight, policy, summary=summary, with_steps=with_steps)
             return run.run(chunks(spools, _CHUNK), as_of, on_chunk)
 
         own, tally = os.getpid(), None
@@ -70,6 +71,7 @@ def read_back_files(
     readback = Readback(as_of=as_of, summary=totals, rejected=bad, evidence=grades(tally.evidence))
     if not summary:
         readback.obligations, readback.trails = tally.obligations, tally.trails
+        readback.works = tally.works
     return readback
 
 

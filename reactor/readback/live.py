@@ -4,8 +4,10 @@ import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 
+from omega.forecast.cases import RECENT_CASES
 from omega.text import judge_text
 from reactor.client.client import Client
+from reactor.forecast.cases import cases_query, read_works
 from reactor.policy.terms import Policy
 from reactor.readback.report import BadLine, Readback, summarise
 from reactor.readback.scores import grades
@@ -26,6 +28,7 @@ async def read_back_log(
     as_of: datetime | None = None,
     policy: Policy | None = None,
     summary: bool = False,
+    with_steps: bool = False,
     last: int | None = None,
     progress: Progress = lambda done, total: None,
 ) -> Readback:
@@ -54,6 +57,10 @@ async def read_back_log(
                 readback.trails = follow(replica.database.rows("trail_steps"))
                 rows = replica.database.rows("obligations_by_number")
                 readback.obligations = [read_obligation(text) for (text,) in rows]
+            if with_steps:
+                with replica.database.cursor() as cursor:
+                    rows = cursor.execute(cases_query(RECENT_CASES)).fetchall()
+                readback.works = read_works(rows)
             return readback
         finally:
             await replica.close()

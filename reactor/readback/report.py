@@ -5,6 +5,7 @@ from datetime import datetime
 import msgspec
 
 from reactor.fold.ledger import Ledger
+from reactor.forecast.cases import Work
 from reactor.obligation import Obligation
 from reactor.readback.trails import Trail
 
@@ -36,6 +37,8 @@ class Readback(msgspec.Struct, kw_only=True):
     """The completed obligations, by grade."""
     trails: dict[str, Trail] = {}
     """By obligation, for those that have one. Left out of a summary."""
+    works: list[Work] = []
+    """With their steps, for a forecast. Only if they were asked for."""
 
 
 def summarise(ledger: Ledger, rejected: int) -> Summary:

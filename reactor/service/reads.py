@@ -7,9 +7,11 @@ from typing import Any
 
 import msgspec
 
+from omega.forecast.outlook import Outlook
 from reactor.explain import Explanation, closes_when, routes, steps_of
 from reactor.fold.queues import rank
 from reactor.fold.records import Record, Rejection
+from reactor.forecast.shelf import Shelf
 from reactor.goal_status import GoalStatus, goal_statuses
 from reactor.health import Health
 from reactor.health.assess import NEEDED, assess
@@ -27,17 +29,19 @@ from reactor.store.replica import Replica
 from signalstream.errors import BadInput, NotFound
 from signalstream.log import Position
 
+_MOST_AT_RISK = 20
+
 
 class Reads:
     METHODS = (
         *("queue", "obligation", "grant", "explain", "health"),
-        *("loops", "sql", "parquet", "policy", "rejections", "goals", "memory"),
+        *("loops", "sql", "parquet", "policy", "rejections", "goals", "memory", "outlook"),
     )
     TIMING_THEIR_WAIT = ("health", "sql", "parquet")
 
     def __init__(self, replica: Replica, planner: Planner) -> None:
         self._replica, self._planner = replica, planner
-        self._asking = Asking(replica)
+        self._asking, self._shelf = Asking(replica), Shelf(replica.database.path)
 
     async def close(self) -> None:
         self._asking.close()
@@ -88,7 +92,20 @@ class Reads:
         ledger = self._replica.ledger
         live = await self._live(ledger.policy.health.max_lag.total_seconds())
         rows = await self._asking.rows(NEEDED, live.as_json())
-        return assess(ledger, rows, live, datetime.now(UTC))
+        health, outlook = assess(ledger, rows, live, datetime.now(UTC)), await self.outlook(None)
+        health.forecast = outlook and outlook.brief(_MOST_AT_RISK)
+        return health
+
+    async def outlook(self, ids: list[str] | None) -> Outlook | None:
+        """What the forecaster last said of work that is still open; with `ids`, of those alone."""
+        if not self._shelf.model_file.exists():
+            return None
+        outlook, still_open = (
+            await asyncio.to_thread(self._shelf.outlook),
+            self._replica.ledger.open,
+        )
+        wanted = still_open if ids is None else still_open.keys() & ids
+        return outlook and outlook.of([f for f in outlook.forecasts if f.id in wanted])
 
     async def goals(self, agent: str | None) -> list[GoalStatus]:
         return goal_statuses(self._replica.ledger, datetime.now(UTC), agent)

@@ -6,6 +6,8 @@ from collections import Counter
 from adapters.cli.connection import connected
 from adapters.cli.options import add_common
 from adapters.cli.process import run_async
+from adapters.report import advice
+from adapters.terminal.forecast import print_alerts
 from adapters.terminal.output import Part, one_line, paragraph, print_json, say
 from adapters.terminal.table import MAX_ROWS, note_rest, print_table
 from adapters.terminal.words import age, counted, short
@@ -63,6 +65,14 @@ def _print_health(health: Health) -> None:
     if tense := health.tension[:_STUCK_SHOWN]:
         levels = ", ".join(f"{row.agent} {row.tension:.2f}" for row in tense)
         paragraph(one_line(levels), lead="tension: ")
+    if outlook := health.forecast:
+        first = ", ".join(
+            f"{short(f.id)} of {f.agent} ({advice.risk(f)})" for f in outlook.forecasts[:3]
+        )
+        said = f"{advice.headline(outlook)}, says the {outlook.served}"
+        more = f": {first}. See them all: reactor forecast show" if first else "."
+        paragraph(one_line(said + more), lead="forecast: ")
+        print_alerts(outlook)
     for hint in health.hints:
         paragraph(one_line(hint), lead="hint: ")
     paragraph(_vitals(health), style="dim")

@@ -2,11 +2,18 @@
 
 from argparse import ArgumentParser, Namespace
 
+from msgspec.structs import asdict
+
 from adapters.cli.connection import read
 from adapters.cli.options import add_common, short_name
+from adapters.terminal.forecast import print_alerts
 from adapters.terminal.obligations import print_obligations
 from adapters.terminal.output import note, print_json, say
 from adapters.terminal.table import MAX_ROWS
+from omega.forecast.outlook import Outlook
+from reactor.client import operator
+from reactor.client.reading import Reading
+from reactor.obligation import Obligation
 
 
 def configure(parser: ArgumentParser, name: str) -> None:
@@ -18,14 +25,25 @@ def configure(parser: ArgumentParser, name: str) -> None:
 
 def run(arguments: Namespace) -> int:
     agent, limit = arguments.agent, None if arguments.json else MAX_ROWS + 1
-    found = read(arguments, lambda reading: reading.queue(agent, ended=arguments.all, limit=limit))
+
+    async def ask(reading: Reading) -> tuple[list[Obligation], Outlook | None]:
+        found = await reading.queue(agent, ended=arguments.all, limit=limit)
+        return found, await operator.outlook(reading, [o.id for o in found] if limit else None)
+
+    found, outlook = read(arguments, ask)
+    forecasts = {forecast.id: forecast for forecast in outlook.forecasts} if outlook else {}
     if arguments.json:
-        print_json(found)
+        print_json(
+            [asdict(o) | {"forecast": forecasts.get(o.id)} for o in found] if outlook else found
+        )
     elif not found:
         whose = f" for {agent}" if agent else ""
         say(f"No obligations{whose}." if arguments.all else f"Nothing is open{whose}.")
     else:
-        print_obligations(found[:MAX_ROWS])
+        print_obligations(found[:MAX_ROWS], forecasts=forecasts)
         if found[MAX_ROWS:]:
             note((f"These are the first {MAX_ROWS}. --json lists them all.", "dim"))
+    if outlook and not arguments.json:
+        outlook.alerts = [alert for alert in outlook.alerts if agent in (None, alert.agent)]
+        print_alerts(outlook)
     return 0

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from adapters.cli.options import add_common, duration, moment, short_name
 from adapters.cli.process import relax_garbage_collector, run_async
@@ -15,6 +16,9 @@ from adapters.report.output import FORMATS, check_destination, choose_format, de
 from adapters.terminal.bad_lines import warn_of_bad_lines
 from adapters.terminal.output import complain, note, warn
 from adapters.terminal.progress import ProgressBar
+from omega.forecast.outlook import Outlook
+from reactor.forecast.cases import history_of
+from reactor.forecast.shelf import Shelf
 from reactor.home import Home
 from reactor.policy.file import PolicyFile, load_policy_file
 from reactor.policy.terms import Policy
@@ -23,6 +27,9 @@ from reactor.readback.files import Batch, read_back_files
 from reactor.readback.report import Readback
 from reactor.redaction import Redactor
 from signalstream.errors import BadInput
+
+if TYPE_CHECKING:
+    from omega.forecast.model import Model
 
 
 def configure(parser: ArgumentParser, name: str) -> None:
@@ -100,6 +107,8 @@ def _decide(arguments: Namespace) -> tuple[Digest, bool]:
         p for file in (home, given, *others) if file for p in file.redactor.patterns
     )
     what_ifs, is_unreadable = [file.policy for file in others], False
+    model = None if arguments.sample or arguments.summary else _model(arguments)
+    arguments.with_steps = model is not None
     with ProgressBar() as bar:
         if arguments.files:
             policies = [(given or home).policy, *what_ifs]
@@ -115,8 +124,29 @@ def _decide(arguments: Namespace) -> tuple[Digest, bool]:
         redactor=redactor,
         other=(arguments.compare.name, readbacks[1]) if others else None,
         is_summary=arguments.summary,
+        outlook=_outlook(model, readbacks[0]) if model else None,
     )
     return report, is_unreadable
+
+
+def _model(arguments: Namespace) -> "Model | None":
+    """The home's, if it has one. Advice that cannot be had never costs the report."""
+    home = Home()
+    if not (path := Shelf(home.store_file(home.space(arguments.space))).model_file).exists():
+        return None
+    from omega.forecast.checkpoint import load_model
+
+    try:
+        return load_model(path)
+    except BadInput as error:
+        warn(f"This report has no forecast. {error}")
+        return None
+
+
+def _outlook(model: "Model", readback: Readback) -> Outlook:
+    from omega.forecast.advice import advise
+
+    return advise(model, history_of(readback.works, readback.as_of))
 
 
 def _totals_suffice(arguments: Namespace) -> bool:
@@ -143,6 +173,7 @@ def _of_files(
         read_back_files,
         as_of=arguments.at or datetime.now(UTC),
         summary=_totals_suffice(arguments),
+        with_steps=arguments.with_steps,
         progress=partial(bar.show, "Folding"),
     )
     readbacks = [decide(batches, policy=policy) for policy in policies]
@@ -162,6 +193,7 @@ def _of_log(
                 read_back_log,
                 client,
                 summary=_totals_suffice(arguments),
+                with_steps=arguments.with_steps,
                 last=await last_sequence(client),
                 progress=partial(bar.show, "Folding the log"),
             )

@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 
 from adapters.cli.options import add_common, whole_number
 from adapters.cli.process import on_stop_signals, relax_garbage_collector, run_async
+from adapters.forecast.supervisor import supervise
 from adapters.models import second_judge
 from adapters.terminal.output import is_terminal, note, print_json, say, warn
 from adapters.terminal.words import counted
@@ -116,6 +117,7 @@ async def _serve(
 ) -> None:
     stop, access, web = asyncio.Event(), Access(token), url_of(listener)
     backend = Backend(lambda: connect(arguments.nats, space=arguments.space))
+    forecasting: list[asyncio.Task[None]] = []
 
     def on_stop() -> None:
         backend.is_running = False
@@ -123,6 +125,7 @@ async def _serve(
 
     def on_start(started: Started) -> None:
         backend.is_running = not stop.is_set()
+        forecasting.append(asyncio.create_task(supervise(reactor.home, started.space)))
         # Anything but a terminal may be a log, and the token stays out of those.
         key = token if is_terminal(sys.stdout) else access.new_ticket()
         link = f"{web}/?{urlencode({'token': key})}"
@@ -134,6 +137,9 @@ async def _serve(
         try:
             await reactor.run(stop, on_start)
         finally:
+            for task in forecasting:
+                task.cancel()
+                await asyncio.wait([task])
             await backend.close()
 
 

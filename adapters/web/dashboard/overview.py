@@ -6,9 +6,10 @@ from typing import Any
 
 from adapters.report import charts
 from adapters.report.charts import Slice
+from adapters.terminal import words
 from adapters.web.dashboard.actions import offered
 from adapters.web.dashboard.panel import Panel, load
-from adapters.web.dashboard.rendering import duration, moment
+from adapters.web.dashboard.rendering import moment
 from adapters.web.parameters import choice
 from adapters.web.statements import statement
 from reactor.client.client import Client
@@ -32,8 +33,10 @@ async def overview(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
     agents = await load(client, statement("agents"))
     endings = await load(client, statement("latest_endings", limit=_ENDINGS))
     findings = find(problems.obligations, {}, now)
+    at_risk = health.forecast.forecasts[:_PROBLEMS] if health.forecast else []
     return {
         "health": health,
+        "risky": {each.id: (await client.obligation(each.id)).text or "" for each in at_risk},
         "now": now,
         "stuck": health.stuck_count,
         "problems": problems,
@@ -79,7 +82,7 @@ def _flow_chart(flow: Panel) -> dict[str, Any] | None:
     return {
         "svg": charts.columns(stacks, description, [slices(row)[0] for row in flow.rows]),
         "legend": charts.legend(slices(totals)),
-        "step": duration(seconds),
+        "step": words.span(seconds),
     }
 
 

@@ -9,8 +9,9 @@ from adapters.web.dashboard.actions import offered
 from adapters.web.dashboard.panel import load
 from adapters.web.parameters import KINDS, STATES, choice, number
 from adapters.web.statements import statement
+from omega.forecast.outlook import Forecast
 from reactor.client.client import Client
-from reactor.client.operator import table
+from reactor.client.operator import outlook, table
 from reactor.explain import demands
 from reactor.health.queries import QUERIES
 from reactor.protocol import Table
@@ -39,6 +40,7 @@ async def queue(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
         "states": _STATES,
         "kinds": KINDS,
         "panel": panel,
+        "forecasts": await _forecasts(client, [work.id for work in panel.obligations]),
         "page": page,
         "offset": offset,
         "matches": panel.rows[0]["matches"] if panel.rows else 0,
@@ -58,6 +60,7 @@ async def obligation(client: Client, given: Mapping[str, str]) -> dict[str, Any]
         "story": story,
         "work": work,
         "timeline": timeline,
+        "forecast": (await _forecasts(client, [work.id])).get(work.id),
         "earlier": len(story.steps) - len(steps),
         "demands": demands(work.contract) if work.contract else [],
         "actions": offered(work),
@@ -92,6 +95,11 @@ async def console(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
         "queries": QUERIES,
         "views": (await load(client, statement("views"))).rows,
     }
+
+
+async def _forecasts(client: Client, ids: list[str]) -> dict[str, Forecast]:
+    found = await outlook(client, ids)
+    return {forecast.id: forecast for forecast in found.forecasts} if found else {}
 
 
 async def _first_rows(client: Client, query: str) -> Table:

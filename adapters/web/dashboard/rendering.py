@@ -9,7 +9,7 @@ import jinja2
 import markupsafe
 import msgspec
 
-from adapters.report import markup, wording
+from adapters.report import advice, markup, wording
 from adapters.terminal import words
 from adapters.terminal.obligations import why
 from adapters.terminal.output import harmless
@@ -39,12 +39,6 @@ def moment(value: datetime | str) -> datetime:
     return datetime.fromisoformat(value) if isinstance(value, str) else value
 
 
-def duration(seconds: float) -> str:
-    units = ((86_400, "d"), (3_600, "h"), (60, "m"), (1, "s"))
-    size, unit = next((pair for pair in units if seconds >= pair[0]), (0.001, "ms"))
-    return f"{round(seconds / size, 1):g}{unit}"
-
-
 def _as_text(value: object) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
@@ -67,7 +61,7 @@ _ENVIRONMENT = jinja2.Environment(
     auto_reload=False,
 )
 _ENVIRONMENT.globals |= {"url": url, "wording": wording, "tones": STATE_TONES, "why": why}
-_ENVIRONMENT.globals["meanings"] = MEANINGS
+_ENVIRONMENT.globals |= {"meanings": MEANINGS, "advice": advice}
 _ENVIRONMENT.filters |= {
     "age": lambda value: words.age(moment(value)),
     "clock": lambda value: words.clock(moment(value)),
@@ -76,7 +70,7 @@ _ENVIRONMENT.filters |= {
     "short": words.short,
     "clip": wording.clip,
     "line": wording.line,
-    "duration": duration,
+    "duration": words.span,
     "text": _as_text,
     "json": lambda value: msgspec.json.format(msgspec.json.encode(value)).decode(),
 }

@@ -1,0 +1,171 @@
+"""`reactor forecast`."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from adapters.cli.connection import read
+from adapters.cli.options import add_common, seconds, short_name, whole_number
+from adapters.cli.process import relax_garbage_collector
+from adapters.forecast.history import read_history
+from adapters.formats.event_log import read_event_log
+from adapters.formats.options import SourceOptions, add_source_options
+from adapters.terminal.forecast import print_outlook, print_scores
+from adapters.terminal.output import paragraph, print_json, say
+from adapters.terminal.progress import ProgressBar
+from omega.forecast.advice import advise
+from omega.forecast.cases import RECENT_CASES, History
+from omega.forecast.checkpoint import load_model, save_model
+from omega.forecast.fitting import MOST_CASES, as_ended, evaluate, fit
+from omega.forecast.model import NO_EXTRA, Model, has_core
+from omega.forecast.profiles import DEFAULT_PROFILE, PROFILES
+from omega.forecast.scores import DAY
+from reactor.forecast.shelf import Shelf
+from reactor.home import Home
+from signalstream.errors import BadInput
+
+_UNTRAINED = (
+    "No model is trained, so the statistical baseline is served. Run `reactor forecast train`."
+)
+_ONLY_WITH = {
+    "profile": ("train", "eval"),
+    "seed": ("train", "eval"),
+    "model": ("train", "show"),
+    "agent": ("show",),
+}
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    parser.epilog = (
+        "train  learns a model; from the reactor's history, its risks then show in queue,\n"
+        "       readback, health and the dashboard\n"
+        "eval   trains on the first two thirds of the cases, tests on the rest, and saves nothing\n"
+        "show   forecasts each open case, and names the agents that have changed\n\n"
+        "A forecast only advises: it never opens, closes or suppresses anything."
+    )
+    add = parser.add_argument
+    add("verb", choices=("train", "eval", "show"))
+    log = "an event log: CSV with case_id, activity, timestamp, resource"
+    add("log", nargs="?", metavar="LOG", help=f"{log} (default: the reactor's history)")
+    add("--profile", choices=PROFILES, help=f"the core's parts (default: {DEFAULT_PROFILE})")
+    add("--seed", type=whole_number(0, 2**32 - 1), metavar="N", help="default: 0")
+    add("--model", type=Path, metavar="FILE", help="default: in the home's folder `forecast`")
+    add("--agent", type=short_name, metavar="NAME", help="show only this agent's")
+    add = parser.add_argument_group("with LOG").add_argument
+    add("--stale-after", type=seconds, metavar="TIME", help="a longer silence is stale (3d)")
+    ending = "ends a case; can repeat (default: any that begins resolve, closed or completed)"
+    add("--ending", action="append", metavar="ACTIVITY", help=ending)
+    add_source_options(parser, of_signals=False)
+    add_common(parser)
+
+
+def run(arguments: Namespace) -> int:
+    for flag, verbs in _ONLY_WITH.items():
+        if getattr(arguments, flag) is not None and arguments.verb not in verbs:
+            raise BadInput(f"--{flag} goes with {' or '.join(verbs)}. Leave it out.")
+    if arguments.log is None and (arguments.stale_after is not None or arguments.ending):
+        raise BadInput("--stale-after and --ending go with LOG. Obligations follow the policy.")
+    if arguments.stale_after == 0:
+        raise BadInput("--stale-after is zero, so every event would be stale. Give one like 3d.")
+    relax_garbage_collector()
+    home = Home()
+    shelf = Shelf(home.store_file(home.space(arguments.space)))
+    {"train": _train, "eval": _evaluate, "show": _show}[arguments.verb](arguments, shelf)
+    return 0
+
+
+def _train(arguments: Namespace, shelf: Shelf) -> None:
+    path = _model_file(arguments, shelf)
+    if arguments.model:
+        _check_replaceable(path)
+    history = _history(arguments, MOST_CASES)
+    model = _fit(arguments, history)
+    save_model(path, model)
+    if path == shelf.model_file:
+        shelf.put(advise(model, history))
+    card = model.card
+    if arguments.json:
+        about = {
+            name: getattr(card, name) for name in ("served", "why", "profile", "seed", "cases")
+        }
+        print_json(about | {"held_back": card.held_back, "model": str(path)})
+        return
+    say(f"Trained on {card.cases:,} cases, of which a tenth were held back for these scores:")
+    print_scores(card.held_back, card.served, card.why)
+    say(("Saved ", "dim"), str(path))
+
+
+def _evaluate(arguments: Namespace, _: Shelf) -> None:
+    history = _history(arguments, MOST_CASES)
+    found = evaluate(as_ended(history) if arguments.log else history, partial(_fit, arguments))
+    if arguments.json:
+        served, whole = found.scores[found.served], msgspec.structs.asdict(found)
+        print_json(msgspec.structs.asdict(served) | whole)
+        return
+    paragraph(
+        f"Trained on {found.train_cases:,} cases, and tested on {found.test_events:,} events of "
+        f"the {found.test_cases:,} that began later:"
+    )
+    print_scores(found.scores, found.served, found.why)
+
+
+def _show(arguments: Namespace, shelf: Shelf) -> None:
+    path = _model_file(arguments, shelf)
+    if arguments.model or path.exists():
+        model = load_model(path)
+        history = _suited(_history(arguments, RECENT_CASES), model, path, arguments)
+    else:
+        history = _history(arguments, MOST_CASES)
+        model = fit(history, baseline_because=_UNTRAINED if has_core() else NO_EXTRA)
+    outlook = advise(model, history)
+    if agent := arguments.agent:
+        outlook = outlook.of([f for f in outlook.forecasts if f.agent == agent])
+        outlook.alerts = [alert for alert in outlook.alerts if alert.agent == agent]
+    if arguments.json:
+        print_json(outlook)
+    else:
+        print_outlook(outlook, are_obligations=arguments.log is None)
+
+
+def _history(arguments: Namespace, ended: int) -> History:
+    if arguments.log is None:
+        return read(arguments, lambda reading: read_history(reading, ended))
+    options, stale_after = SourceOptions.of(arguments), arguments.stale_after or 3 * DAY
+    history = read_event_log(arguments.log, options, stale_after, arguments.ending or ())
+    if arguments.verb != "eval" and not arguments.model and all(c.is_open for c in history.cases):
+        raise BadInput(f"No case in {arguments.log} ends. Name the last activity with --ending.")
+    return history
+
+
+def _fit(arguments: Namespace, history: History) -> Model:
+    with ProgressBar() as bar:
+        profile, seed = arguments.profile or DEFAULT_PROFILE, arguments.seed or 0
+        return fit(history, profile=profile, seed=seed, progress=bar.show)
+
+
+def _model_file(arguments: Namespace, shelf: Shelf) -> Path:
+    path: Path | None = arguments.model
+    return path or (shelf.event_log_model_file if arguments.log else shelf.model_file)
+
+
+def _check_replaceable(path: Path) -> None:
+    """Before the training, so that a slip costs neither its time nor another file."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise BadInput(f"Cannot write {path}. Name a file in a folder that exists.")
+    if path.exists() and path.suffix != ".safetensors":
+        raise BadInput(f"{path} exists, and only a .safetensors file is replaced. Name another.")
+
+
+def _suited(history: History, model: Model, path: Path, arguments: Namespace) -> History:
+    known = set(model.card.vocabulary.activities)
+    events = [event.activity in known for case in history.cases for event in case.events]
+    is_alike = (model.card.stale_after is None) == (history.stale_after is None)
+    if not is_alike or sum(events) < len(events) / 2:
+        raise BadInput(
+            f"The model {path} was trained on another kind of history. "
+            "Train one on this with `reactor forecast train`."
+        )
+    return replace(history, stale_after=arguments.stale_after or model.card.stale_after)

@@ -1,0 +1,40 @@
+"""Forecasts in words, the same on the terminal, in a report and on the dashboard."""
+
+from adapters.terminal.words import age, counted, span
+from omega.forecast.outlook import Alert, Forecast, Outlook
+
+HEADERS = ("ID", "Agent", "Risk", "Likeliest next", "Time left")
+MEANING = "The risk is of still being open when due. A forecast decides nothing."
+
+
+def risk(forecast: Forecast) -> str:
+    """Never 0% or 100%, which no forecast can know."""
+    return "stale" if forecast.is_stale else _chance(forecast.stale_risk)
+
+
+def next_event(forecast: Forecast) -> str:
+    return f"{forecast.next_event or 'silence'} ({_chance(forecast.next_probability)})"
+
+
+def left(forecast: Forecast) -> str:
+    return "no end in sight" if forecast.left_seconds is None else span(forecast.left_seconds)
+
+
+def cells(forecast: Forecast) -> list[str]:
+    """Under `HEADERS`, after the id."""
+    return [forecast.agent, risk(forecast), next_event(forecast), left(forecast)]
+
+
+def alert(given: Alert, outlook: Outlook) -> str:
+    return f"{given.agent} {given.detail}. Noticed {age(given.since, outlook.as_of)} ago."
+
+
+def headline(outlook: Outlook) -> str:
+    if not outlook.at_risk:
+        return "No open work is likely to go stale"
+    verb = "is" if outlook.at_risk == 1 else "are"
+    return f"{counted(outlook.at_risk, 'obligation')} {verb} likely to go stale"
+
+
+def _chance(chance: float) -> str:
+    return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{chance:.0%}"

@@ -1,0 +1,1 @@
+"""Measures the neural core on an event log: `python -m bench.forecast LOG`."""

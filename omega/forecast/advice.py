@@ -1,0 +1,94 @@
+"""What a model says of the cases that are open now, and of their agents."""
+
+from collections import Counter
+from datetime import UTC, datetime
+
+import numpy as np
+
+from omega.forecast.behaviour import alerts, decided
+from omega.forecast.beliefs import Beliefs, survival
+from omega.forecast.cases import RECENT_CASES, History
+from omega.forecast.model import Model
+from omega.forecast.moments import Moments, at_present
+from omega.forecast.outlook import Alert, Forecast, Outlook
+from omega.forecast.profiles import PROFILES
+from omega.forecast.table import tabulate
+
+_EDITED_BY = 64
+
+
+def advise(model: Model, history: History) -> Outlook:
+    card, forecaster = model.card, model.forecaster
+    by_start = history.by_start()
+    older = [case for case in by_start[:-RECENT_CASES] if case.is_open]
+    cases = [*older, *by_start[-RECENT_CASES:]]
+    as_of = datetime.fromtimestamp(history.now, UTC)
+    outlook = Outlook(
+        as_of=as_of, served=model.served, why=model.why, alerts=[], at_risk=0, forecasts=[]
+    )
+    if not cases:
+        return outlook
+    table = tabulate(history.of(cases), card.vocabulary)
+    past = decided(table)
+    # Of the older cases only the unfinished are here, and they would make every agent look slow.
+    past = past[table.case[past.rows] >= len(older)]
+    editing = model.core if model.served == "core" and PROFILES[card.profile].editor else None
+    if editing:
+        # An edit would teach it the very change that the alarm is to notice.
+        editing.forget_edits()
+    outlook.alerts = _alerts(model, past)
+    if editing and len(new := _latest_by_agent(past[table.at[past.rows] > card.until])):
+        editing.edit(new)
+    forecasts = _forecasts(forecaster.believe(at_present(table)), card.remembered)
+    return outlook.of(sorted(forecasts, key=lambda f: (f.is_stale, -f.stale_risk)))
+
+
+def _alerts(model: Model, past: Moments) -> list[Alert]:
+    """One to an agent, the latest first."""
+    card = model.card
+    before = alerts(model.former.believe(past), card.former_norms)
+    found = {a.agent: a for a in alerts(model.forecaster.believe(past), card.norms[model.served])}
+    found |= {alert.agent: alert for alert in before if alert.since.timestamp() <= card.until}
+    return sorted(found.values(), key=lambda alert: alert.since, reverse=True)
+
+
+def _latest_by_agent(moments: Moments) -> Moments:
+    counts: Counter[str] = Counter()
+    is_kept = np.zeros(len(moments), dtype=bool)
+    for place in reversed(range(len(moments))):
+        agent = moments.table.agent_names[moments.rows[place]]
+        counts[agent] += 1
+        is_kept[place] = counts[agent] <= _EDITED_BY
+    return moments[is_kept]
+
+
+def _forecasts(beliefs: Beliefs, remembered: list[str]) -> list[Forecast]:
+    moments, table = beliefs.moments, beliefs.moments.table
+    likeliest, longest = beliefs.likeliest_next(), table.vocabulary.left_edges[-1]
+    # The chances of each next event are given that one comes at all.
+    silent = survival(beliefs.gap, table.vocabulary.gap_edges, np.full(len(moments), np.inf))
+    chances = beliefs.next[np.arange(len(moments)), likeliest] * (1 - silent)
+    columns = (
+        table.case[moments.rows],
+        beliefs.risk(),
+        moments.horizon <= 0,
+        np.where(chances >= silent, likeliest, 0),
+        np.maximum(chances, silent),
+        beliefs.median_left(),
+        np.zeros((len(moments), 0)) if beliefs.similar is None else beliefs.similar,
+    )
+    return [
+        Forecast(
+            id=table.history.cases[case].id,
+            agent=table.history.cases[case].events[-1].agent,
+            stale_risk=round(risk, 3),
+            is_stale=is_stale,
+            next_event=table.vocabulary.activities[following] if following else None,
+            next_probability=round(chance, 3),
+            left_seconds=round(left, 3) if left < longest * (1 - 1e-6) else None,
+            similar=[remembered[place] for place in similar if place >= 0],
+        )
+        for case, risk, is_stale, following, chance, left, similar in zip(
+            *(column.tolist() for column in columns), strict=True
+        )
+    ]

@@ -1,0 +1,135 @@
+"""Notices that an agent has changed, from how its events compare with their forecasts."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from omega.forecast.alarm import Alarm
+from omega.forecast.beliefs import Beliefs, survival
+from omega.forecast.moments import Moments, after_events
+from omega.forecast.outlook import Alert, Change
+from omega.forecast.table import Table
+from omega.forecast.vocabulary import Floats
+
+CHANGES: tuple[Change, ...] = get_args(Change)
+
+_MOST_SURPRISE, _TINY = 3.0, 1e-6
+_LEAST_DEVIATION = 0.5
+_LOGISTIC_DEVIATION = np.pi / np.sqrt(3)
+_COOLEST_HOT, _HOT_QUANTILE = 10.0, 0.99
+
+
+Norms = list[float]
+"""For each of `CHANGES`, the heat that ordinary work seldom reaches."""
+
+
+class Firing(NamedTuple):
+    agent: str
+    change: Change
+    at: float
+    moments: list[int]
+    """The agent's moments, from when the heat began until the alarm fired."""
+    is_lasting: bool
+
+
+def decided(table: Table) -> Moments:
+    """After each event whose sequel is known: another event, or a long silence. In that order."""
+    moments, patience = after_events(table), table.vocabulary.patience
+    return in_decided_order(moments[(moments.next >= 0) | (moments.gap > patience)])
+
+
+def in_decided_order(moments: Moments) -> Moments:
+    return moments[np.argsort(_decided_at(moments), kind="stable")]
+
+
+def learn_norms(beliefs: Beliefs) -> Norms:
+    """Real work comes in bursts and has holidays, so "hot" is set above what it usually reaches."""
+    surprise, heats = surprises(beliefs).tolist(), [[0.0] * len(CHANGES)]
+    for _, own in _by_agent(beliefs.moments):
+        alarm = Alarm([np.inf] * len(CHANGES))
+        for moment in own:
+            alarm.observe(surprise[moment])
+            heats.append(alarm.heat.copy())
+    hot = np.maximum(np.quantile(heats, _HOT_QUANTILE, axis=0), _COOLEST_HOT)
+    return [float(each) for each in hot]
+
+
+def surprises(beliefs: Beliefs) -> Floats:
+    """For each moment and each of `CHANGES`, in standard deviations from what was forecast."""
+    moments, vocabulary = beliefs.moments, beliefs.moments.table.vocabulary
+    edges, came = np.array([0, *vocabulary.gap_edges]), moments.gap <= vocabulary.patience
+    ends = np.searchsorted(edges[1:], moments.gap.clip(max=vocabulary.patience)) + 1
+    before, after = (survival(beliefs.gap, vocabulary.gap_edges, edges[ends - n]) for n in (1, 0))
+    longer = np.where(came, (before + after) / 2, after / 2).clip(_TINY, 1 - _TINY)
+    slower = np.log((1 - longer) / longer) / _LOGISTIC_DEVIATION
+    information = -np.log(beliefs.next + _TINY)
+    excess = information - (beliefs.next * information).sum(axis=1, keepdims=True)
+    spread = np.sqrt((beliefs.next * excess**2).sum(axis=1)).clip(min=_LEAST_DEVIATION)
+    unusual = excess[np.arange(len(moments)), moments.next] / spread
+    strands = np.column_stack([slower, -slower, unusual * came])
+    return strands.clip(-_MOST_SURPRISE, _MOST_SURPRISE)
+
+
+def firings(beliefs: Beliefs, norms: Norms) -> list[Firing]:
+    """Each time that an agent's alarm fired. `beliefs` are of `decided` moments."""
+    surprise, times = surprises(beliefs).tolist(), _decided_at(beliefs.moments)
+    found: list[Firing] = []
+    for agent, own in _by_agent(beliefs.moments):
+        alarm, began = Alarm(norms), [0] * len(CHANGES)
+        for count, moment in enumerate(own, start=1):
+            if alarm.observe(surprise[moment]) and alarm.fired is not None:
+                heated = own[began[alarm.fired] : count]
+                found.append(Firing(agent, CHANGES[alarm.fired], times[moment], heated, False))
+            began = [
+                since if heat else count for since, heat in zip(began, alarm.heat, strict=True)
+            ]
+        if alarm.fired is not None:
+            found[-1] = found[-1]._replace(is_lasting=True)
+    return found
+
+
+def alerts(beliefs: Beliefs, norms: Norms) -> list[Alert]:
+    """One for each agent whose alarm has not cooled."""
+    return [
+        Alert(f.agent, f.change, datetime.fromtimestamp(f.at, UTC), _detail(f, beliefs))
+        for f in firings(beliefs, norms)
+        if f.is_lasting
+    ]
+
+
+def _detail(firing: Firing, beliefs: Beliefs) -> str:
+    moments, vocabulary = (
+        beliefs.moments[np.array(firing.moments)],
+        beliefs.moments.table.vocabulary,
+    )
+    if firing.change in ("slower", "faster"):
+        longer = survival(beliefs.gap[firing.moments], vocabulary.gap_edges, moments.gap)
+        count = ((longer < 0.5) if firing.change == "slower" else (longer > 0.5)).sum()
+        return f"is {firing.change} than it used to be, in {count} of {len(moments)} steps"
+    came = moments.next >= 0
+    seen = np.bincount(moments.next[came], minlength=len(vocabulary.activities))
+    expected = beliefs.next[firing.moments][came].sum(axis=0)
+    most = int(np.where(seen, (seen - expected) / np.sqrt(expected + 1), -np.inf).argmax())
+    # Read from a case, since an activity that training never saw has no name in the vocabulary.
+    table, row = moments.table, moments.rows[moments.next == most][0]
+    what = table.history.cases[table.case[row]].events[table.step[row] + 1].activity
+    return (
+        f"acts unlike it used to: {what} came {seen[most]} times in {came.sum()} steps, "
+        f"where {expected[most]:.0f} were expected"
+    )
+
+
+def _decided_at(moments: Moments) -> Floats:
+    table = moments.table
+    at: Floats = table.at[moments.rows] + moments.gap.clip(max=table.vocabulary.patience)
+    return at
+
+
+def _by_agent(moments: Moments) -> Iterator[tuple[str, list[int]]]:
+    own, names = defaultdict(list), moments.table.agent_names
+    for moment, row in enumerate(moments.rows.tolist()):
+        own[names[row]].append(moment)
+    return ((agent, each) for agent, each in own.items() if agent)

@@ -1,0 +1,1 @@
+"""Obligations as the cases of a forecast, and the files that forecasts keep in the home."""

@@ -1,0 +1,155 @@
+"""Forecasting without the core."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.numpy import save_file
+
+from omega.forecast.advice import advise
+from omega.forecast.alarm import Alarm
+from omega.forecast.cases import Case, Event, History
+from omega.forecast.checkpoint import load_model, save_model
+from omega.forecast.fitting import TooLittleHistory, evaluate, fit
+from omega.forecast.moments import after_events
+from omega.forecast.scores import Scores, auc, loses
+from omega.forecast.table import tabulate
+from omega.forecast.vocabulary import learn_vocabulary
+from signalstream.errors import BadInput
+from tests.support.fleet import DAY, HOUR, tickets
+
+
+def baseline(history):
+    return fit(history, baseline_because="Asked for.")
+
+
+@pytest.fixture(scope="module")
+def model():
+    return baseline(tickets(600))
+
+
+def waiting(name, activity, at, due=None):
+    return Case(name, [Event(activity, at, "ann", "desk", "low")], is_open=True, due=due)
+
+
+def test_risk_follows_the_activity_and_the_silence(model):
+    now = 1e9
+    cases = [
+        waiting("active", "Active", now),
+        waiting("waiting", "Waiting", now),
+        waiting("silent", "Waiting", now - 4 * DAY),
+    ]
+    outlook = advise(model, History(cases, now, 3 * DAY))
+    first, second, last = outlook.forecasts
+    assert (first.id, second.id, last.id, outlook.at_risk) == ("waiting", "active", "silent", 1)
+    assert first.stale_risk > 0.8 > 0.05 > second.stale_risk
+    assert (last.is_stale, last.stale_risk) == (True, 1)
+    assert (first.next_event, first.left_seconds) == ("Resolved", pytest.approx(6 * DAY, rel=0.2))
+    assert second.left_seconds == pytest.approx(HOUR, rel=0.2)
+
+
+def test_work_that_never_ends_teaches_as_much_as_work_that_does():
+    def case(number):
+        asked, done = Event("asked", number * 100.0), Event("done", number * 100.0 + 5 + number % 7)
+        is_open = number % 4 > 0
+        return Case(str(number), [asked] if is_open else [asked, done], is_open, asked.at + 3600)
+
+    model = baseline(History([case(number) for number in range(400)], now=50_000))
+    cases = [waiting("new", "asked", 60_000, 63_600), waiting("old", "asked", 59_000, 62_600)]
+    old, new = advise(model, History(cases, now=60_000)).forecasts
+    assert (new.stale_risk, new.left_seconds) == (pytest.approx(0.75, abs=0.05), None)
+    assert old.stale_risk > 0.95
+    assert (old.next_event, new.next_event) == (None, None)
+
+
+def test_outcomes_follow_the_protocol():
+    times = [0, 3 * DAY, 3 * DAY, 6 * DAY + 1]
+    history = History([Case("a", [Event(str(n), at) for n, at in enumerate(times)])], 1e9, 3 * DAY)
+    moments = after_events(tabulate(history, learn_vocabulary(history)))
+    assert moments.went_stale()[0].tolist() == [False, False, True]
+    assert moments.left.tolist() == [6 * DAY + 1, 3 * DAY + 1, 3 * DAY + 1]
+
+
+def test_evaluation_trains_on_the_earlier_two_thirds_alone():
+    history, seen = tickets(90), []
+    found = evaluate(history.of(history.cases[::-1]), lambda h: seen.extend(h.cases) or baseline(h))
+    assert seen == history.cases[:60]
+    assert (found.train_cases, found.test_cases, found.test_events) == (60, 30, 60)
+
+
+@given(st.lists(st.tuples(st.sampled_from([0.1, 0.2, 0.5, 0.9]), st.booleans()), min_size=1))
+def test_auc_is_the_share_of_pairs_in_the_right_order(rows):
+    pairs = [(a > b) + (a == b) / 2 for a, stale in rows if stale for b, also in rows if not also]
+    found = auc(*map(np.array, zip(*rows, strict=True)))
+    assert found == (pytest.approx(np.mean(pairs)) if pairs else None)
+
+
+@pytest.mark.parametrize(
+    ("accuracy", "mae", "brier", "lost"),
+    [(0.9, 1, 0.3, True), (0.4, 9, 0.1, True), (0.4, 1, 0.1, False), (0.9, 1, None, False)],
+)
+def test_what_it_is_to_lose(accuracy, mae, brier, lost):
+    assert loses(Scores(accuracy, None, mae, brier, None), Scores(0.5, None, 5, 0.2, None)) == lost
+
+
+def fired_at(surprises):
+    alarm = Alarm([10.0, 10.0])
+    return [place for place, each in enumerate(surprises) if alarm.observe([each, each])]
+
+
+def test_lasting_surprise_is_one_alert_and_a_burst_is_none():
+    assert fired_at([3] * 4 + [-0.5] * 200) == []
+    assert len(fired_at([2] * 500)) == 1
+    assert len(fired_at([2] * 50 + [0] * 5 + [2] * 50)) == 1
+    assert len(fired_at([2] * 50 + [0] * 50 + [2] * 50)) == 2
+
+
+def test_only_the_agent_that_changed_is_named_and_only_while_it_lasts(model):
+    usual, changed = tickets(300, seed=1, first=600), tickets(120, 2, first=900, slow="bob")
+    assert advise(model, usual).alerts == []
+    (alert,) = advise(model, changed.of([*usual.cases, *changed.cases])).alerts
+    assert (alert.agent, alert.change) == ("bob", "slower")
+    assert alert.since.timestamp() > changed.cases[0].events[0].at
+    mended = tickets(200, seed=3, first=5000)
+    assert advise(model, mended.of([*changed.cases, *mended.cases])).alerts == []
+
+
+def test_an_agent_that_goes_silent_is_noticed_with_no_event_at_all(model):
+    history = tickets(90, seed=4, first=600)
+    cases = [
+        Case(case.id, case.events[:1], is_open=True) if case.events[0].agent == "cy" else case
+        for case in history.cases
+    ]
+    outlook = advise(model, replace(history, cases=cases, now=history.now + 30 * DAY))
+    assert [(alert.agent, alert.change) for alert in outlook.alerts] == [("cy", "slower")]
+
+
+def test_too_little_history_is_said():
+    with pytest.raises(TooLittleHistory, match="12 cases have run to their end, and this needs 30"):
+        fit(tickets(12))
+    assert fit(tickets(50)).why.startswith("Too little history for the core (50 ended cases")
+
+
+def test_a_history_of_one_instant_is_no_fault():
+    cases = [Case(str(n), [Event("a", 5.0), Event("b", 5.0)]) for n in range(40)]
+    history = History([*cases, waiting("open", "a", 5.0)], 5.0, DAY)
+    assert advise(baseline(history), history).forecasts[0].next_event == "b"
+
+
+class Trap:
+    def __reduce__(self):
+        return pytest.fail, ("a checkpoint ran code",)
+
+
+def test_what_is_no_model_is_refused_by_name(model, tmp_path):
+    save_model(path := tmp_path / "model.safetensors", model)
+    for content in (pickle.dumps(Trap()), path.read_bytes()[:-9], b""):
+        path.write_bytes(content)
+        with pytest.raises(BadInput, match=r"model\.safetensors is damaged, or no model"):
+            load_model(path)
+    save_file({"a": np.zeros(1)}, path, {"format": "2"})
+    with pytest.raises(BadInput, match="has format 2, and this version reads 1"):
+        load_model(path)
