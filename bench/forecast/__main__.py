@@ -101,7 +101,7 @@ def report_behaviour(name: str, runs: list[Run]) -> None:
 
 def report_editing(runs: list[Run]) -> None:
     print(f"\nFrom {editing.FEW} events of each of {editing.AGENTS} agents")
-    row("Change and method", "Gain, nats", "Drift of the others' risk, points")
+    row("Change and method", "Fall in its loss", "Drift of the others' risk, points")
     for method in runs[0]["editing"]:
         gains, drifts = np.array([run["editing"][method] for run in runs]).mean(axis=1).T
         row(method, spread(gains, 3), spread(drifts, 2, 100))

@@ -25,8 +25,8 @@ class Losses(NamedTuple):
     left: Tensor
     stale: Tensor
 
-    def total(self) -> Tensor:
-        return self.next + self.stale + _SPAN_WEIGHT * (self.gap + self.left)
+    def total(self, next_weight: float = 1.0) -> Tensor:
+        return next_weight * self.next + self.stale + _SPAN_WEIGHT * (self.gap + self.left)
 
 
 def losses(logits: list[Tensor], moments: Moments) -> Losses:

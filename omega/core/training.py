@@ -19,9 +19,9 @@ from omega.forecast.table import Table
 
 # Gradients reach back one stretch of events. The state goes on across stretches.
 _STRETCH = 6
-_MOST_LANES, _FEWEST_STEPS = 192, 12
+_FEWEST_LANES, _MOST_LANES, _STEPS_WANTED = 16, 192, 30
 _RATE, _WEIGHT_DECAY = 8e-3, 0.5
-_JEPA_WEIGHT, _SILENCE_WEIGHT = 0.05, 0.5
+_NEXT_WEIGHT, _JEPA_WEIGHT, _SILENCE_WEIGHT = 2.5, 0.05, 0.5
 _PATIENCE = 4
 # Ways of working drift, so the latest case counts e³, or 20, times as much as the first.
 _RECENCY = 3.0
@@ -46,7 +46,11 @@ def train(
         best, least, best_epoch = deepcopy(trainer.average), np.inf, 0
         for epoch in range(epochs):
             trainer.run_epoch()
-            loss = float(losses(Core(trainer.average, names).logits(judged), judged).total().mean())
+            loss = float(
+                losses(Core(trainer.average, names).logits(judged), judged)
+                .total(_NEXT_WEIGHT)
+                .mean()
+            )
             if loss < least:
                 best, least, best_epoch = deepcopy(trainer.average), loss, epoch
             progress(epoch + 1, epochs)
@@ -70,7 +74,7 @@ class Trainer:
         self._optimiser = torch.optim.AdamW(
             network.parameters(), lr=_RATE, weight_decay=_WEIGHT_DECAY, fused=True
         )
-        self._lanes = int(np.clip(len(table) // (_STRETCH * _FEWEST_STEPS), 1, _MOST_LANES))
+        self._lanes = min(max(len(table) // (_STRETCH * _STEPS_WANTED), _FEWEST_LANES), _MOST_LANES)
         self._averaged = AveragedModel(network, avg_fn=_blend)
 
     @property
@@ -109,7 +113,7 @@ class Trainer:
         silence = floats(table.vocabulary.warp(moments.silence))
         cases, states = (torch.from_numpy(c[moments.rows]) for c in (table.case, table.state))
         logits = self.network.logits(*self.network.context(trace, silence, cases), states)
-        each = losses(logits, moments).total()
+        each = losses(logits, moments).total(_NEXT_WEIGHT)
         weight = floats(self._weights[moments.rows]) * torch.where(
             silence > 0, _SILENCE_WEIGHT, 1.0
         )
