@@ -104,6 +104,8 @@ def _rows(name: str, text: str) -> Iterator[tuple[int, list[str]]]:
                 continue
             if "".join(cells[len(header) :]).strip():
                 raise csv.Error(f"{len(cells)} cells under {len(header)} columns")
+            if len(cells) < len(header) and lines.tell() == len(text) and text[-1] not in "\r\n":
+                raise BadInput(f"{name}, line {line}: {HALF_WRITTEN}.")
             cells += [""] * (len(header) - len(cells))
             row = ["" if place is None else tidy(cells[place]) for place in places]
             if row[2][-1:].isdigit() or bare(row[2]) not in _COLUMNS["timestamp"]:

@@ -21,7 +21,7 @@ RATES, STEPS = (1e-4, 3e-4, 1e-3), 10
 
 
 def compare(core: Core, history: History, vocabulary: Vocabulary) -> dict[str, list[list[float]]]:
-    """By change and method, for each agent: the fall in its loss, and the drift in others' risks."""
+    """By change and method, for each agent: the fall in its loss, and the others' drift."""
     everyone = after_events(tabulate(history.of(history.cases[:OTHER_CASES]), vocabulary))
     found: dict[str, list[list[float]]] = {}
     for name in ("slower", "none"):

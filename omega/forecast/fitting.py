@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 
 import msgspec
 
@@ -20,7 +21,7 @@ from omega.forecast.vocabulary import Vocabulary, learn_vocabulary
 from signalstream.errors import ReactorError
 
 FEWEST_CASES, FEWEST_FOR_CORE = 30, 200
-MOST_CASES = 30_000
+MOST_CASES, _MOST_EVENTS = 30_000, 150_000
 
 Progress = Callable[[str, int, int], None]
 
@@ -115,6 +116,8 @@ def split(history: History) -> tuple[History, History]:
 def hold_back(history: History) -> tuple[History, History]:
     """Every fifth case of the later half is held back, so both parts have the latest ways."""
     cases = history.by_start()[-MOST_CASES:]
+    events = accumulate(len(case.events) for case in reversed(cases))
+    cases = cases[-max(sum(count <= _MOST_EVENTS for count in events), FEWEST_FOR_CORE) :]
     parts: tuple[list[Case], list[Case]] = [], []
     for place, case in enumerate(cases):
         parts[place >= len(cases) // 2 and place % 5 == 0].append(case)

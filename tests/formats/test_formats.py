@@ -8,6 +8,9 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from omega.forecast.advice import advise
+from omega.forecast.cases import History
+from omega.forecast.checkpoint import load_model
 from reactor import connect
 from reactor.backup import restore
 from reactor.client.stored import StoredReading, open_store
@@ -63,3 +66,16 @@ async def test_the_backup_and_the_store_go_on_together(recorded, home):
         assert (await client.obligation(opened)).state == "queued"
         assert (await client.health()).paused == {"tester": "freeze"}
     assert not list(home.path.glob("*.corrupt-*"))
+
+
+def test_the_model_gives_the_same_forecasts(recorded):
+    (wanted,) = lines(recorded / "forecasts.json")
+    history = msgspec.convert(wanted["history"], History)
+    outlook = advise(load_model(recorded / "model.safetensors"), history)
+    found = {forecast.id: forecast for forecast in outlook.forecasts}
+    assert (outlook.served, len(found)) == ("core", 12)
+    for forecast in wanted["forecasts"]:
+        same = found[forecast["id"]]
+        assert same.next_event == forecast["next_event"]
+        assert same.stale_risk == pytest.approx(forecast["stale_risk"], abs=0.002)
+        assert same.left_seconds == pytest.approx(forecast["left_seconds"], rel=0.001)

@@ -71,6 +71,7 @@ def test_endings_can_be_named(tmp_path):
         (gzip.compress(CLEAN.encode())[:-12], "half-written"),
         ('{"kind": "received"}\n', "needs a header row with `case_id`"),
         (b"PK\x03\x04", "workbook. Save it as CSV"),
+        (CLEAN + "c,New,2026-03-17", "line 7: half-written"),
         (HEADER, "no events"),
     ],
 )
