@@ -54,8 +54,6 @@ def read_event_log(
         raise BadInput(f"{file.name} has a header and no events. Export it again.")
     named = {bare(ending) for ending in endings}
     activities = {event.activity for events in runs.values() for event in events}
-    if unknown := named - set(map(bare, activities)):
-        raise BadInput(f"No activity in {file.name} is called {min(unknown)!r}. Check --ending.")
     ends = {a for a in activities if (bare(a) in named if named else _ENDING.match(a))}
     cases = [_case(case, events, ends) for case, events in runs.items()]
     return History(cases, max(events[-1].at for events in runs.values()), stale_after)

@@ -8,12 +8,14 @@ MEANING = "The risk is of still being open when due. A forecast decides nothing.
 
 
 def risk(forecast: Forecast) -> str:
-    """Never 0% or 100%, which no forecast can know."""
-    return "stale" if forecast.is_stale else _chance(forecast.stale_risk)
+    if forecast.is_stale:
+        return "stale"
+    return "unknown" if forecast.stale_risk is None else _chance(forecast.stale_risk)
 
 
 def next_event(forecast: Forecast) -> str:
-    return f"{forecast.next_event or 'silence'} ({_chance(forecast.next_probability)})"
+    chance = forecast.next_probability
+    return (forecast.next_event or "silence") + ("" if chance is None else f" ({_chance(chance)})")
 
 
 def left(forecast: Forecast) -> str:
@@ -30,11 +32,13 @@ def alert(given: Alert, outlook: Outlook) -> str:
 
 
 def headline(outlook: Outlook) -> str:
+    already = f" ({outlook.stale:,} stale already)" if outlook.stale else ""
     if not outlook.at_risk:
-        return "No open work is likely to go stale"
+        return f"No {'more' if outlook.stale else 'open'} work is likely to go stale{already}"
     verb = "is" if outlook.at_risk == 1 else "are"
-    return f"{counted(outlook.at_risk, 'obligation')} {verb} likely to go stale"
+    return f"{counted(outlook.at_risk, 'obligation')} {verb} likely to go stale{already}"
 
 
 def _chance(chance: float) -> str:
+    """Never 0% or 100%, which no forecast can know."""
     return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{chance:.0%}"

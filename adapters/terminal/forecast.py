@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _FORECASTS = ("ID", "AGENT", "RISK", "NEXT", "LEFT", "LIKE")
 _SCORES = ("MODEL", "NEXT EVENT", "STALE AUC", "BRIER", "TIME LEFT, MAE")
-_SHOWN = 20
+_SHOWN, _LONGEST_ID = 20, 36
 
 
 def risk_cell(forecast: Forecast | None) -> Part:
@@ -31,10 +31,9 @@ def print_alerts(outlook: Outlook) -> None:
 
 
 def print_outlook(outlook: Outlook, *, are_obligations: bool) -> None:
-    forecasts, name = outlook.forecasts, short if are_obligations else str
-    stale = sum(forecast.is_stale for forecast in forecasts)
+    forecasts, name = outlook.forecasts, short if are_obligations else _clipped
     whole = counted(len(forecasts), "open obligation" if are_obligations else "open case")
-    say(f"{whole}: {outlook.at_risk:,} likely to go stale, {stale:,} stale already")
+    say(f"{whole}: {outlook.at_risk:,} likely to go stale, {outlook.stale:,} stale already")
     print_alerts(outlook)
     if forecasts:
         rows: list[list[Part]] = [
@@ -54,6 +53,10 @@ def print_outlook(outlook: Outlook, *, are_obligations: bool) -> None:
         note_rest(_SHOWN, len(forecasts), "--json lists them all.")
     say()
     paragraph(outlook.why, style="dim")
+
+
+def _clipped(case: str) -> str:
+    return case if len(case) <= _LONGEST_ID else f"{case[: _LONGEST_ID - 1]}…"
 
 
 def print_scores(scores: Mapping[Served, "Scores"], served: Served, why: str) -> None:

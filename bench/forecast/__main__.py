@@ -20,9 +20,9 @@ from bench.forecast import editing, planted
 from bench.forecast.variants import VARIANTS, size
 from omega.core.training import train
 from omega.forecast.baseline import Baseline
-from omega.forecast.behaviour import decided, firings
+from omega.forecast.behaviour import decided, firings, learn_norms
 from omega.forecast.cases import History
-from omega.forecast.fitting import as_ended, hold_back, norms_of, split
+from omega.forecast.fitting import as_ended, hold_back, split
 from omega.forecast.moments import after_events, during_silences
 from omega.forecast.scores import DAY, calibration, score
 from omega.forecast.table import tabulate
@@ -55,7 +55,7 @@ def measure(log: str, tuning: bool, job: tuple[str, int]) -> Run:
     run |= msgspec.structs.asdict(score(beliefs))
     run |= {"silent_auc": silent.stale_auc, "silent_brier": silent.stale_brier}
     if name in ("canonical", "baseline"):
-        norms, whole = norms_of(forecaster, learned, vocabulary), decided(test)
+        norms, whole = learn_norms(forecaster.believe(decided(table))), decided(test)
         run["calibration"] = calibration(beliefs.risk(), beliefs.moments.went_stale()[0])
         run["unplanted"] = 1000 * len(firings(forecaster.believe(whole), norms)) / len(whole)
         run["detection"] = planted.detection(forecaster, norms, later, vocabulary, seed)

@@ -66,7 +66,7 @@ def detection(
     """For each change and busy agent: after how many events it was noticed, and as what."""
     found: dict[str, list[tuple[int, str] | None]] = {}
     for name, change in changes(history, seed).items():
-        for agent in busy_agents(history):
+        for agent in (agent for agent in busy_agents(history) if agent in norms.usual):
             window = in_decided_order(changed(history, vocabulary, agent, change)[:WINDOW])
             first = next(iter(firings(forecaster.believe(window), norms)), None)
             found.setdefault(name, []).append(first and (first.moments[-1] + 1, first.change))

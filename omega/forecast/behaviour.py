@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import takewhile
 from typing import NamedTuple, get_args
 
+import msgspec
 import numpy as np
 
 from omega.forecast.alarm import Alarm
-from omega.forecast.beliefs import Beliefs, survival
+from omega.forecast.beliefs import Beliefs, median, survival
 from omega.forecast.moments import Moments, after_events
 from omega.forecast.outlook import Alert, Change
 from omega.forecast.table import Table
@@ -16,14 +18,23 @@ from omega.forecast.vocabulary import Floats
 
 CHANGES: tuple[Change, ...] = get_args(Change)
 
+NOTICEABLE = 1.0
+"""Seconds. A smaller difference is the machine's, and not the agent's."""
+
+_FEWEST_USUAL, _MOST_USUAL = 10, 200
 _MOST_SURPRISE, _TINY = 3.0, 1e-6
 _LEAST_DEVIATION = 0.5
 _LOGISTIC_DEVIATION = np.pi / np.sqrt(3)
 _COOLEST_HOT, _HOT_QUANTILE = 10.0, 0.99
 
 
-Norms = list[float]
-"""For each of `CHANGES`, the heat that ordinary work seldom reaches."""
+class Norms(msgspec.Struct, frozen=True):
+    """How surprising ordinary work is. Each list has a number for each of `CHANGES`."""
+
+    hot: list[float]
+    """The heat that it seldom reaches."""
+    usual: dict[str, list[float]]
+    """Each agent's mean surprise. One that is not here has no past to differ from."""
 
 
 class Firing(NamedTuple):
@@ -42,19 +53,24 @@ def decided(table: Table) -> Moments:
 
 
 def in_decided_order(moments: Moments) -> Moments:
-    return moments[np.argsort(_decided_at(moments), kind="stable")]
+    return moments[np.argsort(decided_at(moments), kind="stable")]
 
 
 def learn_norms(beliefs: Beliefs) -> Norms:
-    """Real work comes in bursts and has holidays, so "hot" is set above what it usually reaches."""
-    surprise, heats = surprises(beliefs).tolist(), [[0.0] * len(CHANGES)]
-    for _, own in _by_agent(beliefs.moments):
+    """Real work comes in bursts and has holidays, so "hot" is set above what it usually reaches.
+
+    That leaves out the last third, so that a recent change does not pass for ordinary.
+    """
+    surprise, usual, heats = surprises(beliefs), {}, [[0.0] * len(CHANGES)]
+    for agent, own in _by_agent(beliefs.moments):
+        if len(own) >= _FEWEST_USUAL:
+            usual[agent] = surprise[own[-_MOST_USUAL:]].mean(axis=0).clip(min=0).round(3).tolist()
         alarm = Alarm([np.inf] * len(CHANGES))
-        for moment in own:
-            alarm.observe(surprise[moment])
+        for moment in takewhile(lambda moment: moment < 2 * len(surprise) / 3, own):
+            alarm.observe(surprise[moment].tolist())
             heats.append(alarm.heat.copy())
     hot = np.maximum(np.quantile(heats, _HOT_QUANTILE, axis=0), _COOLEST_HOT)
-    return [float(each) for each in hot]
+    return Norms(hot.tolist(), usual)
 
 
 def surprises(beliefs: Beliefs) -> Floats:
@@ -65,6 +81,7 @@ def surprises(beliefs: Beliefs) -> Floats:
     before, after = (survival(beliefs.gap, vocabulary.gap_edges, edges[ends - n]) for n in (1, 0))
     longer = np.where(came, (before + after) / 2, after / 2).clip(_TINY, 1 - _TINY)
     slower = np.log((1 - longer) / longer) / _LOGISTIC_DEVIATION
+    slower *= abs(moments.gap - median(beliefs.gap, vocabulary.gap_edges)) >= NOTICEABLE
     information = -np.log(beliefs.next + _TINY)
     excess = information - (beliefs.next * information).sum(axis=1, keepdims=True)
     spread = np.sqrt((beliefs.next * excess**2).sum(axis=1)).clip(min=_LEAST_DEVIATION)
@@ -75,12 +92,15 @@ def surprises(beliefs: Beliefs) -> Floats:
 
 def firings(beliefs: Beliefs, norms: Norms) -> list[Firing]:
     """Each time that an agent's alarm fired. `beliefs` are of `decided` moments."""
-    surprise, times = surprises(beliefs).tolist(), _decided_at(beliefs.moments)
+    surprise, times = surprises(beliefs), decided_at(beliefs.moments)
     found: list[Firing] = []
     for agent, own in _by_agent(beliefs.moments):
-        alarm, began = Alarm(norms), [0] * len(CHANGES)
-        for count, moment in enumerate(own, start=1):
-            if alarm.observe(surprise[moment]) and alarm.fired is not None:
+        if agent not in norms.usual:
+            continue
+        alarm, began = Alarm(norms.hot), [0] * len(CHANGES)
+        beyond_usual = (surprise[own] - norms.usual[agent]).tolist()
+        for count, (moment, strands) in enumerate(zip(own, beyond_usual, strict=True), start=1):
+            if alarm.observe(strands) and alarm.fired is not None:
                 heated = own[began[alarm.fired] : count]
                 found.append(Firing(agent, CHANGES[alarm.fired], times[moment], heated, False))
             began = [
@@ -122,7 +142,7 @@ def _detail(firing: Firing, beliefs: Beliefs) -> str:
     )
 
 
-def _decided_at(moments: Moments) -> Floats:
+def decided_at(moments: Moments) -> Floats:
     table = moments.table
     at: Floats = table.at[moments.rows] + moments.gap.clip(max=table.vocabulary.patience)
     return at

@@ -36,14 +36,7 @@ class Beliefs:
         return survival(self.left, vocabulary.left_edges, moments.horizon)
 
     def median_left(self) -> Floats:
-        """The last edge, where it is likelier than not to outlast all that was seen."""
-        edges = np.array([0, *self.moments.table.vocabulary.left_edges])
-        each = _rates(self.left)
-        total, rows = each.cumsum(axis=1), np.arange(len(each))
-        bins = np.minimum((total < np.log(2)).sum(axis=1), each.shape[1] - 1)
-        share = np.clip(1 - (total[rows, bins] - np.log(2)) / each[rows, bins], 0, 1)
-        median: Floats = edges[bins] + share * np.diff(edges)[bins]
-        return median
+        return median(self.left, self.moments.table.vocabulary.left_edges)
 
 
 class Forecaster(Protocol):
@@ -67,6 +60,16 @@ def survival(hazards: Floats, edges: list[float], spans: Floats) -> Floats:
     """The chance of lasting longer than each span."""
     chance: Floats = np.exp(-(_rates(hazards) * exposure(edges, spans)).sum(axis=1))
     return chance
+
+
+def median(hazards: Floats, edges: list[float]) -> Floats:
+    """The last edge, where a span is likelier than not to outlast them all."""
+    bounds, each = np.array([0, *edges]), _rates(hazards)
+    total, rows = each.cumsum(axis=1), np.arange(len(each))
+    bins = np.minimum((total < np.log(2)).sum(axis=1), each.shape[1] - 1)
+    share = np.clip(1 - (total[rows, bins] - np.log(2)) / each[rows, bins], 0, 1)
+    middle: Floats = bounds[bins] + share * np.diff(bounds)[bins]
+    return middle
 
 
 def _rates(hazards: Floats) -> Floats:

@@ -8,7 +8,7 @@ from itertools import accumulate
 import msgspec
 
 from omega.forecast.baseline import Baseline
-from omega.forecast.behaviour import Norms, decided, learn_norms
+from omega.forecast.behaviour import decided, learn_norms
 from omega.forecast.beliefs import Forecaster
 from omega.forecast.cases import Case, History
 from omega.forecast.model import NO_EXTRA, Card, Model, has_core
@@ -16,11 +16,12 @@ from omega.forecast.moments import after_events
 from omega.forecast.outlook import Served
 from omega.forecast.profiles import DEFAULT_PROFILE, PROFILES
 from omega.forecast.scores import Scores, loses, score
-from omega.forecast.table import tabulate
-from omega.forecast.vocabulary import Vocabulary, learn_vocabulary
+from omega.forecast.table import Table, tabulate
+from omega.forecast.vocabulary import learn_vocabulary
 from signalstream.errors import ReactorError
 
 FEWEST_CASES, FEWEST_FOR_CORE = 30, 200
+_FEWEST_JUDGED = 10
 MOST_CASES, _MOST_EVENTS = 30_000, 150_000
 
 Progress = Callable[[str, int, int], None]
@@ -45,7 +46,7 @@ def fit(
     table, held_table = tabulate(learned, vocabulary), tabulate(held_back, vocabulary)
     baseline, core = Baseline.fit(table, seed), None
     forecasters: dict[Served, Forecaster] = {"baseline": baseline}
-    why = baseline_because or _why_no_core(ended)
+    why = baseline_because or _why_no_core(ended, held_table)
     if why is None:
         from omega.core.network import Network
         from omega.core.training import train
@@ -56,7 +57,8 @@ def fit(
         )
     scores = {name: score(f.believe(after_events(held_table))) for name, f in forecasters.items()}
     served, why = _choose(scores, why)
-    former = Baseline.fit(tabulate(split(learned)[0], vocabulary), seed)
+    earlier = tabulate(split(learned)[0], vocabulary)
+    former = Baseline.fit(earlier, seed)
     card = Card(
         served=served,
         why=why,
@@ -67,16 +69,11 @@ def fit(
         stale_after=history.stale_after,
         held_back=scores,
         vocabulary=vocabulary,
-        norms={name: norms_of(f, learned, vocabulary) for name, f in forecasters.items()},
-        former_norms=norms_of(former, learned, vocabulary),
+        norms={name: learn_norms(f.believe(decided(table))) for name, f in forecasters.items()},
+        former_norms=learn_norms(former.believe(decided(earlier))),
         remembered=list(core.remembered) if core else [],
     )
     return Model(card, baseline, former, core)
-
-
-def norms_of(forecaster: Forecaster, history: History, vocabulary: Vocabulary) -> Norms:
-    """The latest cases are left out, so that a recent change does not pass for ordinary."""
-    return learn_norms(forecaster.believe(decided(tabulate(split(history)[0], vocabulary))))
 
 
 class Evaluation(msgspec.Struct, kw_only=True):
@@ -141,7 +138,7 @@ def _require(history: History, fewest: int) -> int:
     return ended
 
 
-def _why_no_core(ended: int) -> str | None:
+def _why_no_core(ended: int, held_back: Table) -> str | None:
     if not has_core():
         return NO_EXTRA
     if ended < FEWEST_FOR_CORE:
@@ -149,6 +146,8 @@ def _why_no_core(ended: int) -> str | None:
             f"Too little history for the core ({ended} ended cases, of {FEWEST_FOR_CORE} needed), "
             "so the statistical baseline is served."
         )
+    if (held_back.next >= 0).sum() < _FEWEST_JUDGED:
+        return "Too few recent cases have moved to judge the core, so the baseline is served."
     return None
 
 

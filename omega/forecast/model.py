@@ -35,6 +35,8 @@ class Card(msgspec.Struct, kw_only=True):
     norms: dict[Served, Norms]
     former_norms: Norms
     remembered: list[str] = []
+    endings: list[str] = []
+    """The activities that were named as ending an event log's cases."""
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,13 @@ AT_RISK = 0.5
 class Forecast(msgspec.Struct, gc=False):
     id: str
     agent: str
-    stale_risk: float
+    stale_risk: float | None
+    """None if its silence is beyond all that the model knows, which counts as at risk."""
     is_stale: bool
     """It has gone stale already, so its risk is 1."""
     next_event: str | None
     """None if the likeliest is a silence longer than any that the model has seen end."""
-    next_probability: float
+    next_probability: float | None
     left_seconds: float | None
     """The median. None if it is likelier than not to outlast all that the model has seen end."""
     similar: list[str]
@@ -27,7 +28,11 @@ class Forecast(msgspec.Struct, gc=False):
 
     @property
     def is_at_risk(self) -> bool:
-        return self.stale_risk >= AT_RISK and not self.is_stale
+        return self.urgency >= AT_RISK
+
+    @property
+    def urgency(self) -> float:
+        return -1 if self.is_stale else AT_RISK if self.stale_risk is None else self.stale_risk
 
 
 class Alert(msgspec.Struct):
@@ -45,14 +50,16 @@ class Outlook(msgspec.Struct, kw_only=True):
     why: str
     """Why that one is served, as a sentence."""
     alerts: list[Alert]
-    at_risk: int
+    at_risk: int = 0
     """How many are likelier than not to go stale, and have not yet."""
-    forecasts: list[Forecast]
+    stale: int = 0
+    forecasts: list[Forecast] = []
     """The highest risk first, and last those that are stale already."""
 
     def of(self, forecasts: list[Forecast]) -> "Outlook":
         at_risk = sum(forecast.is_at_risk for forecast in forecasts)
-        return msgspec.structs.replace(self, forecasts=forecasts, at_risk=at_risk)
+        stale = sum(forecast.is_stale for forecast in forecasts)
+        return msgspec.structs.replace(self, forecasts=forecasts, at_risk=at_risk, stale=stale)
 
     def brief(self, limit: int | None) -> "Outlook":
         """With only the first of those at risk."""

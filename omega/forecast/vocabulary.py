@@ -38,6 +38,7 @@ class Vocabulary(msgspec.Struct, frozen=True, kw_only=True):
     left_edges: list[float]
     patience: float
     """A silence this long counts as an outcome, since the next event may never come."""
+    longest_gap: float
     shortest: float
     longest: float
 
@@ -83,6 +84,7 @@ def learn_vocabulary(history: History) -> Vocabulary:
         gap_edges=_edges(gaps, patience, history.stale_after or patience),
         left_edges=_edges(lefts),
         patience=patience,
+        longest_gap=float(gaps.max()),
         shortest=shortest,
         longest=max(float(np.quantile(lefts, 0.999)), float(gaps.max()) / 10, 10 * shortest),
     )

@@ -23,12 +23,14 @@ class Shelf:
         write_private(self._outlook_file, msgspec.json.encode(outlook))
 
     def outlook(self) -> Outlook | None:
-        """None if there is no model, or nothing has kept its outlook up to date."""
-        changed = changed_at(self._outlook_file) if self.model_file.exists() else None
+        """None if there is no model, or nothing has kept up with it."""
+        trained, changed = changed_at(self.model_file), changed_at(self._outlook_file)
+        if trained is None or changed is None or changed < trained:
+            return None
         if changed != self._read[0]:
             try:
                 text = self._outlook_file.read_bytes()
-                self._read = changed, msgspec.json.decode(text, type=Outlook) if changed else None
+                self._read = changed, msgspec.json.decode(text, type=Outlook)
             except (OSError, ValueError):
                 self._read = changed, None
         outlook = self._read[1]

@@ -94,6 +94,8 @@ class Reads:
         rows = await self._asking.rows(NEEDED, live.as_json())
         health, outlook = assess(ledger, rows, live, datetime.now(UTC)), await self.outlook(None)
         health.forecast = outlook and outlook.brief(_MOST_AT_RISK)
+        if outlook is None and self._shelf.model_file.exists():
+            health.hints.append("The forecast is not up to date. See why: reactor forecast show")
         return health
 
     async def outlook(self, ids: list[str] | None) -> Outlook | None:

@@ -1,7 +1,7 @@
 """`reactor forecast`."""
 
+import tempfile
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from adapters.cli.process import relax_garbage_collector
 from adapters.forecast.history import read_history
 from adapters.formats.event_log import read_event_log
 from adapters.formats.options import SourceOptions, add_source_options
+from adapters.formats.spelling import bare
 from adapters.terminal.forecast import print_outlook, print_scores
 from adapters.terminal.output import paragraph, print_json, say
 from adapters.terminal.progress import ProgressBar
@@ -20,7 +21,7 @@ from omega.forecast.advice import advise
 from omega.forecast.cases import RECENT_CASES, History
 from omega.forecast.checkpoint import load_model, save_model
 from omega.forecast.fitting import MOST_CASES, as_ended, evaluate, fit
-from omega.forecast.model import NO_EXTRA, Model, has_core
+from omega.forecast.model import NO_EXTRA, Card, Model, has_core
 from omega.forecast.profiles import DEFAULT_PROFILE, PROFILES
 from omega.forecast.scores import DAY
 from reactor.forecast.shelf import Shelf
@@ -81,10 +82,14 @@ def _train(arguments: Namespace, shelf: Shelf) -> None:
     path = _model_file(arguments, shelf)
     if arguments.model:
         _check_replaceable(path)
-    history = _history(arguments, MOST_CASES)
+    is_the_reactors = path.resolve() == shelf.model_file.resolve()
+    if is_the_reactors and arguments.log:
+        raise BadInput(f"{path} is for the reactor's own history. Name another file for a log's.")
+    history = _history(arguments)
     model = _fit(arguments, history)
+    model.card.endings = arguments.ending or []
     save_model(path, model)
-    if path == shelf.model_file:
+    if is_the_reactors:
         shelf.put(advise(model, history))
     card = model.card
     if arguments.json:
@@ -99,7 +104,7 @@ def _train(arguments: Namespace, shelf: Shelf) -> None:
 
 
 def _evaluate(arguments: Namespace, _: Shelf) -> None:
-    history = _history(arguments, MOST_CASES)
+    history = _history(arguments)
     found = evaluate(as_ended(history) if arguments.log else history, partial(_fit, arguments))
     if arguments.json:
         served, whole = found.scores[found.served], msgspec.structs.asdict(found)
@@ -116,9 +121,9 @@ def _show(arguments: Namespace, shelf: Shelf) -> None:
     path = _model_file(arguments, shelf)
     if arguments.model or path.exists():
         model = load_model(path)
-        history = _suited(_history(arguments, RECENT_CASES), model, path, arguments)
+        history = _history(arguments, model.card)
     else:
-        history = _history(arguments, MOST_CASES)
+        history = _history(arguments)
         model = fit(history, baseline_because=_UNTRAINED if has_core() else NO_EXTRA)
     outlook = advise(model, history)
     if agent := arguments.agent:
@@ -130,13 +135,20 @@ def _show(arguments: Namespace, shelf: Shelf) -> None:
         print_outlook(outlook, are_obligations=arguments.log is None)
 
 
-def _history(arguments: Namespace, ended: int) -> History:
+def _history(arguments: Namespace, card: Card | None = None) -> History:
+    """To train on or, with a model's `card`, for that model to forecast."""
     if arguments.log is None:
+        ended = RECENT_CASES if card else MOST_CASES
         return read(arguments, lambda reading: read_history(reading, ended))
-    options, stale_after = SourceOptions.of(arguments), arguments.stale_after or 3 * DAY
-    history = read_event_log(arguments.log, options, stale_after, arguments.ending or ())
-    if arguments.verb != "eval" and not arguments.model and all(c.is_open for c in history.cases):
-        raise BadInput(f"No case in {arguments.log} ends. Name the last activity with --ending.")
+    stale_after = arguments.stale_after or (card and card.stale_after) or 3 * DAY
+    endings = arguments.ending or (card.endings if card else [])
+    history = read_event_log(arguments.log, SourceOptions.of(arguments), stale_after, endings)
+    if card is None:
+        lasts = {bare(case.events[-1].activity) for case in history.cases if not case.is_open}
+        if unknown := [ending for ending in endings if bare(ending) not in lasts]:
+            raise BadInput(f"No case in {arguments.log} ends with {unknown[0]!r}. Check --ending.")
+        if not lasts and arguments.verb != "eval":
+            raise BadInput(f"No case in {arguments.log} ends. Name its last activity: --ending.")
     return history
 
 
@@ -153,19 +165,9 @@ def _model_file(arguments: Namespace, shelf: Shelf) -> Path:
 
 def _check_replaceable(path: Path) -> None:
     """Before the training, so that a slip costs neither its time nor another file."""
-    if path.is_dir() or not path.parent.is_dir():
-        raise BadInput(f"Cannot write {path}. Name a file in a folder that exists.")
-    if path.exists() and path.suffix != ".safetensors":
+    try:
+        tempfile.NamedTemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror}. Name another folder.") from None
+    if path.is_dir() or (path.exists() and path.suffix != ".safetensors"):
         raise BadInput(f"{path} exists, and only a .safetensors file is replaced. Name another.")
-
-
-def _suited(history: History, model: Model, path: Path, arguments: Namespace) -> History:
-    known = set(model.card.vocabulary.activities)
-    events = [event.activity in known for case in history.cases for event in case.events]
-    is_alike = (model.card.stale_after is None) == (history.stale_after is None)
-    if not is_alike or sum(events) < len(events) / 2:
-        raise BadInput(
-            f"The model {path} was trained on another kind of history. "
-            "Train one on this with `reactor forecast train`."
-        )
-    return replace(history, stale_after=arguments.stale_after or model.card.stale_after)

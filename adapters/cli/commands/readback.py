@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from adapters.cli.options import add_common, duration, moment, short_name
 from adapters.cli.process import relax_garbage_collector, run_async
@@ -26,10 +25,11 @@ from reactor.readback.digest import CONDITIONS, Digest, Selection, digest
 from reactor.readback.files import Batch, read_back_files
 from reactor.readback.report import Readback
 from reactor.redaction import Redactor
-from signalstream.errors import BadInput
+from signalstream.errors import BadInput, ReactorError
 
-if TYPE_CHECKING:
-    from omega.forecast.model import Model
+_TRAINED_LATER = (
+    "The model knows what came later, so a baseline of the history until then is served."
+)
 
 
 def configure(parser: ArgumentParser, name: str) -> None:
@@ -107,8 +107,8 @@ def _decide(arguments: Namespace) -> tuple[Digest, bool]:
         p for file in (home, given, *others) if file for p in file.redactor.patterns
     )
     what_ifs, is_unreadable = [file.policy for file in others], False
-    model = None if arguments.sample or arguments.summary else _model(arguments)
-    arguments.with_steps = model is not None
+    shelf = Shelf(Home().store_file(Home().space(arguments.space)))
+    arguments.with_steps = shelf.model_file.exists() and not (arguments.sample or arguments.summary)
     with ProgressBar() as bar:
         if arguments.files:
             policies = [(given or home).policy, *what_ifs]
@@ -124,29 +124,25 @@ def _decide(arguments: Namespace) -> tuple[Digest, bool]:
         redactor=redactor,
         other=(arguments.compare.name, readbacks[1]) if others else None,
         is_summary=arguments.summary,
-        outlook=_outlook(model, readbacks[0]) if model else None,
+        outlook=_outlook(shelf.model_file, readbacks[0]) if readbacks[0].works else None,
     )
     return report, is_unreadable
 
 
-def _model(arguments: Namespace) -> "Model | None":
-    """The home's, if it has one. Advice that cannot be had never costs the report."""
-    home = Home()
-    if not (path := Shelf(home.store_file(home.space(arguments.space))).model_file).exists():
-        return None
+def _outlook(model_file: Path, readback: Readback) -> Outlook | None:
+    """Advice that cannot be had never costs the report."""
+    from omega.forecast.advice import advise
     from omega.forecast.checkpoint import load_model
+    from omega.forecast.fitting import fit
 
+    history = history_of(readback.works, readback.as_of)
     try:
-        return load_model(path)
-    except BadInput as error:
+        if (model := load_model(model_file)).card.until > history.now:
+            model = fit(history, baseline_because=_TRAINED_LATER)
+        return advise(model, history)
+    except ReactorError as error:
         warn(f"This report has no forecast. {error}")
         return None
-
-
-def _outlook(model: "Model", readback: Readback) -> Outlook:
-    from omega.forecast.advice import advise
-
-    return advise(model, history_of(readback.works, readback.as_of))
 
 
 def _totals_suffice(arguments: Namespace) -> bool:

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import httpx
@@ -65,6 +66,18 @@ def test_slips_are_refused_before_anything_is_lost(log, tmp_path):
     cli("forecast", "train", code=3)
 
 
+def test_a_logs_model_keeps_its_endings_and_scores_a_log_of_open_cases(tmp_path, home):
+    (log := tmp_path / "log.csv").write_text(as_csv(tickets(60)).replace("Resolved", "Done"))
+    assert "Name its last activity" in cli("forecast", "train", log, code=2).stderr
+    assert "ends with 'Dnoe'" in cli("forecast", "eval", log, "--ending", "Dnoe", code=2).stderr
+    cli("forecast", "train", log, "--ending", "done")
+    assert cli_json("forecast", "show", log)["forecasts"] == []
+    own = home.path / "forecast" / "reactor.safetensors"
+    assert "own history" in cli("forecast", "train", log, "--model", own, code=2).stderr
+    log.write_text("".join(row for row in log.read_text().splitlines(True) if "Done" not in row))
+    assert len(cli_json("forecast", "show", log)["forecasts"]) == 60
+
+
 def forecasters(reactor):
     children = Path(f"/proc/{reactor.pid}/task").glob("*/children")
     pids = [pid for each in children for pid in each.read_text().split()]
@@ -123,5 +136,9 @@ def test_advice_shows_everywhere_comes_from_another_process_and_changes_nothing(
     of_file = cli_json("readback", history, "--agent", "steady")["forecast"]
     assert [alert["agent"] for alert in of_file["alerts"]] == ["steady"]
     assert {forecast["agent"] for forecast in of_file["forecasts"]} == {"steady"}
+    yesterday = (datetime.now(UTC) - timedelta(days=1)).isoformat()
+    then = cli_json("readback", history, "--at", yesterday)["forecast"]
+    assert (then["served"], then["alerts"]) == ("baseline", [])
+    assert "The model knows what came later" in then["why"]
     (home.path / "forecast" / "reactor.safetensors").write_bytes(b"spoilt")
     assert "This report has no forecast" in cli("readback", history).stderr

@@ -57,8 +57,6 @@ def test_a_log_reads_the_same_however_it_was_saved(tmp_path, content):
 
 def test_endings_can_be_named(tmp_path):
     assert len(read(tmp_path, CLEAN, ["closed"]).cases[0].events) == 4
-    with pytest.raises(BadInput, match="is called 'done'"):
-        read(tmp_path, CLEAN, ["Done"])
 
 
 @pytest.mark.parametrize(

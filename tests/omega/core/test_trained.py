@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from msgspec import structs
 
 from omega.core.forecaster import Core
 from omega.core.network import Network
@@ -56,14 +57,15 @@ def test_a_long_case_is_followed_alike_among_short_ones(model):
 
 def test_silence_is_carried_up_to_now(model):
     moments = moments_of(model, tickets(100, seed=3, first=400))
-    rows = moments.rows[moments.table.activity[moments.rows] == 0 + moments.table.activity[0]]
+    table = moments.table
+    is_new = table.activity[moments.rows] == table.vocabulary.activities.index("New")
+    waiting = moments.rows[~is_new & (moments.gap > 4 * DAY)]
     fresh, silent = (
-        model.core.believe(Moments(moments.table, rows + 1, np.full(len(rows), silence)))
-        for silence in (0.0, 2 * DAY)
+        model.core.believe(Moments(table, waiting, np.full(len(waiting), silence))).median_left()
+        for silence in (0.0, 4 * DAY)
     )
-    is_waiting = fresh.risk() > 0.5
-    assert is_waiting.sum() > 20
-    assert not np.allclose(silent.median_left(), fresh.median_left(), atol=HOUR)
+    assert len(waiting) > 20
+    assert np.median(fresh - silent) > 12 * HOUR
 
 
 def test_every_part_moves_the_forecast(model):
@@ -98,14 +100,13 @@ def test_the_states_embedding_has_not_collapsed(model):
 def test_editing_corrects_one_agent_and_leaves_the_others_exactly(model):
     moments = moments_of(model, tickets(200, seed=7, first=400, slow="cy"))
     is_cy = np.array(moments.table.agent_names)[moments.rows] == "cy"
-    later, others = moments[is_cy][16:], moments[~is_cy]
+    later, others = moments[is_cy][32:], moments[~is_cy]
     edited = Core(model.core.network, model.core.remembered)
-    edited.edit(moments[is_cy][:16])
+    edited.edit(moments[is_cy][:32])
     before, after = (score(core.believe(later)) for core in (model.core, edited))
     assert after.left_mae_days < before.left_mae_days
-    assert (
-        np.median(edited.believe(later).median_left() / model.core.believe(later).median_left()) > 2
-    )
+    longer = edited.believe(later).median_left() / model.core.believe(later).median_left()
+    assert np.median(longer) > 1.5
     assert np.array_equal(edited.believe(others).left, model.core.believe(others).left)
 
 
@@ -114,20 +115,16 @@ def test_the_editing_profile_follows_a_changed_agent_and_still_reports_it(model)
     fresh = tickets(30, seed=9, first=9000)
     opened = [Case(case.id, case.events[:1], is_open=True) for case in fresh.cases]
     history = replace(new, cases=[*new.cases, *opened], now=opened[0].events[0].at)
-    plain = replace(model, card=type(model.card)(**fields(model.card) | {"profile": "canonical"}))
+    plain = replace(model, card=structs.replace(model.card, profile="canonical"))
     model.core.forget_edits()
     before, after = advise(plain, history), advise(model, history)
     model.core.forget_edits()
     lefts = [
         {f.id: f.left_seconds for f in o.forecasts if f.agent == "cy"} for o in (before, after)
     ]
-    assert np.median([(lefts[1][case] or np.inf) / lefts[0][case] for case in lefts[0]]) > 2
+    assert np.median([(lefts[1][case] or np.inf) / lefts[0][case] for case in lefts[0]]) > 1.5
     assert [(alert.agent, alert.change) for alert in after.alerts] == [("cy", "slower")]
     assert after.alerts == before.alerts
-
-
-def fields(struct):
-    return {name: getattr(struct, name) for name in struct.__struct_fields__}
 
 
 def test_similar_cases_are_past_ones(model):

@@ -127,6 +127,43 @@ def test_an_agent_that_goes_silent_is_noticed_with_no_event_at_all(model):
     assert [(alert.agent, alert.change) for alert in outlook.alerts] == [("cy", "slower")]
 
 
+def quick(count, first=0, lag=0.0):
+    def case(n):
+        done = n + 0.002 + n % 5 / 1000 + lag * (n % 2)
+        return Case(str(n), [Event("asked", n, "ab"[n % 2]), Event("done", done)], due=n + 3600)
+
+    return History([case(n) for n in range(first, first + count)], first + count)
+
+
+def test_in_a_quick_fleet_a_long_silence_is_at_risk_and_milliseconds_are_no_change():
+    model, later = baseline(quick(200)), quick(200, first=200, lag=0.05)
+    outlook = advise(model, later.of([*later.cases, waiting("unserved", "asked", 390, 3990)]))
+    (forecast,) = outlook.forecasts
+    assert (forecast.stale_risk, forecast.next_event, forecast.left_seconds) == (None, None, None)
+    assert (outlook.at_risk, outlook.alerts) == (1, [])
+    assert [alert.agent for alert in advise(model, quick(200, first=200, lag=5)).alerts] == ["b"]
+
+
+@pytest.mark.parametrize("count", [60, 100, 150, 200, 400])
+def test_an_agent_that_was_always_slow_has_not_changed(count):
+    for history in (tickets(count, seed) for seed in range(6)):
+        assert advise(baseline(history), history).alerts == []
+
+
+def test_a_new_agent_has_no_past_to_differ_from(model):
+    history = tickets(200, seed=5, first=2000, slow="cy")
+    for event in (event for case in history.cases for event in case.events):
+        event.agent = event.agent.replace("cy", "newcomer")
+    assert advise(model, history).alerts == []
+
+
+def test_a_core_that_cannot_be_judged_is_not_trained():
+    early, late = tickets(210), tickets(220, first=300)
+    model = fit(late.of([*early.cases, *(Case(case.id, case.events[-1:]) for case in late.cases)]))
+    assert model.core is None
+    assert model.why.startswith("Too few recent cases have moved")
+
+
 def test_too_little_history_is_said():
     with pytest.raises(TooLittleHistory, match="12 cases have run to their end, and this needs 30"):
         fit(tickets(12))

@@ -1,6 +1,8 @@
 """Obligations as cases."""
 
 import json
+import os
+import time
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
@@ -76,6 +78,10 @@ async def test_the_reactor_serves_only_fresh_advice_on_open_work(client, home):
     put(datetime.now(UTC))
     assert await outlook(client, None) is None, "there is no model"
     shelf.model_file.touch()
+    os.utime(shelf.model_file, (time.time() + 60,) * 2)
+    assert await outlook(client, None) is None, "it is of an older model"
+    assert "The forecast is not up to date" in (await client.health()).hints[-1]
+    os.utime(shelf.model_file, (0, 0))
     health = await client.health()
     assert ([f.id for f in health.forecast.forecasts], health.forecast.at_risk) == ([work], 1)
     assert health.status == "ok"
