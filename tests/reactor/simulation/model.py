@@ -164,6 +164,9 @@ class Model:
                 require(self._is_excused(after, entry), "a suppression has a cause", after, entry)
             if after["reason"] == "unknown_recipient":
                 self._misaddressed.add((key, after["about"]))
+                # One verdict can release a request with no recipient, and the work that names one.
+                if after["parent"] and not (before and before["about"]):
+                    self._misaddressed.add((key, None))
         if entry.get("type") == "judgement" and entry["obligation"] in changed:
             answer = entry["obligation"], entry["answer"]
             require(answer not in self._judged, "the first verdict wins", entry)
