@@ -1,6 +1,7 @@
 """How a command runs as a process: its event loop, its signals and its garbage collector."""
 
 import asyncio
+import atexit
 import gc
 import signal
 import sys
@@ -48,3 +49,5 @@ def relax_garbage_collector() -> None:
     """Signals and obligations hold no cycles, so walking them again and again frees nothing."""
     gc.freeze()
     gc.set_threshold(100_000, 20, 100)
+    # Nor do the walks at exit, which take most of a second once torch is loaded.
+    atexit.register(gc.freeze)

@@ -49,10 +49,10 @@ def main() -> None:
             for served in ("core", "baseline"):
                 words = "forecast", "show", "--json", "--model", home / f"{served}.safetensors"
                 runs = [run(REACTOR, *words, home=home) for _ in range(REPEATS)]
-                shown, memory = json.loads(runs[-1].output), runs[-1].peak_mb
+                shown = json.loads(runs[-1].output)
                 seconds[served] = statistics.median(done.seconds for done in runs)
                 what = f"{shown['served']}: {len(shown['forecasts']):,} open"
-                print(f"{what}, {seconds[served]:.1f} s, {memory:,.0f} MB")
+                print(f"{what}, {seconds[served]:.1f} s")
     print(f"The core takes {seconds['core'] / seconds['baseline']:.1f}x the baseline's time.")
 
 
