@@ -83,7 +83,7 @@ def close_loop(scratch: Path) -> None:
         rate = f"{figures['per_second']:,.0f}/s, {figures['median_ms']:.2f} ms alone{ratio}"
         show(f"close loop: {name}", rate)
     rate = ours["per_second"] / found["huey"]["per_second"]
-    show("rate against huey", f"{rate:.1f}x", "at least 2x", rate >= 2)
+    show("rate against huey", f"{rate:.2f}x", "at least 2x", rate >= 2)
     latency = ours["median_ms"] / found["jetstream"]["median_ms"]
     show("latency against bare JetStream", f"{latency:.1f}x", "at most 4x", latency <= 4)
 
