@@ -18,6 +18,7 @@ REACTOR = Path(sys.executable).with_name("reactor")
 class Run:
     seconds: float
     peak_mb: float
+    """Of its largest process. Linux starts a child at its parent's peak, so keep that small."""
     output: str
 
 
