@@ -24,8 +24,9 @@ SignalKind = Literal[
 SIGNAL_KINDS: tuple[SignalKind, ...] = get_args(SignalKind)
 DEFAULT_SOURCE = "default"
 
+RunEnding = Literal["finished", "failed", "truncated", "limited", "interrupted"]
 Action = dict[str, Any]
-"""A host's record of one tool call: `tool` (its name), `ok` (a bool), and whatever else it adds."""
+"""A host's record of one tool call: `tool` (its name), `ok`, and if known `path` and `command`."""
 
 
 class Signal(

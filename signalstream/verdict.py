@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-Outcome = Literal["accepted", "rejected", "unverifiable"]
+Outcome = Literal["accepted", "rejected", "unverifiable", "unsure"]
 Evidence = Literal["text", "structure", "observed", "checked", "attested"]
 Error = Literal[
     "empty_answer",
@@ -19,6 +19,10 @@ Error = Literal[
     "run_failed",
     "declined",
     "needs_input",
+    "unfinished",
+    "weakened_tests",
+    "stub_only",
+    "broken_syntax",
 ]
 
 # Asking again cannot help after these, so they block the work instead of retrying it.
@@ -37,6 +41,10 @@ class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
     """What was wrong and how to mend it, in words meant for the next attempt."""
     receipt: dict[str, Any] | None = None
     """What the validator saw: hashes before and after, exit codes."""
+    unchecked: tuple[str, ...] = ()
+    """The reply's claims that nothing here could test, in its own words."""
+    conditions: tuple[str, ...] = ()
+    """The contract's checks that passed, but prove nothing: they passed before the work too."""
 
     def __post_init__(self) -> None:
         if (self.outcome == "accepted") != (self.evidence is not None):

@@ -1,0 +1,66 @@
+"""What is judged: the record of one run. None means unknown, and contradicts nothing."""
+
+from collections.abc import Collection
+from typing import Literal
+
+import msgspec
+
+from signalstream.signal import Action, RunEnding
+
+Deed = Literal["edit", "run", "look", "test", "commit", "push", "send", "schedule", "deploy"]
+FlawKind = Literal["weakened_tests", "stub_only", "broken_syntax"]
+
+
+class Run(msgspec.Struct, gc=False):
+    text: str | None = None
+    """The agent's last words."""
+    ending: RunEnding | None = None
+    actions: list[Action] | None = None
+    """The tool calls in order; `[]` if it is known that there were none."""
+    todos: list[str] | None = None
+    """What the agent listed for this request, and left open."""
+    failure: str | None = None
+    """Why it did not finish: an exit code or a signal, and the end of stderr."""
+
+
+class Earlier(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """The turns of a thread before this request."""
+
+    requests: tuple[str, ...] = ()
+    actions: tuple[Action, ...] = ()
+
+
+class Flaw(msgspec.Struct, frozen=True):
+    """A change that is not real work, unless the request asks for it."""
+
+    kind: FlawKind
+    rule: str
+    path: str
+    advice: str
+    """What to mend, addressed to the agent."""
+
+
+class Repository(msgspec.Struct, frozen=True):
+    """What the work did in the workspace's git repository."""
+
+    new_commits: tuple[str, ...] = ()
+    known_commits: frozenset[str] = frozenset()
+    """The recent ones of every branch, new or not."""
+    pushed: bool = False
+    """A remote's branch moved since the baseline, to a commit that a local branch holds."""
+    unpushed: bool = False
+    """The checked-out commit is on no remote's branch."""
+
+
+class WorkspaceChanges(msgspec.Struct, frozen=True):
+    """What really changed in the workspace. Paths are relative to it."""
+
+    own: tuple[str, ...] | None = ()
+    """The files that this work changed; None if that cannot be told."""
+    shared: tuple[str, ...] = ()
+    """Those that changed while another attempt ran too."""
+    files: Collection[str] = ()
+    """Every file that it now holds."""
+    flaws: tuple[Flaw, ...] = ()
+    repository: Repository | None = None
+    """None if the workspace is in no repository."""
