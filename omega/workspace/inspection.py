@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from omega.run import Flaw, Repository, WorkspaceChanges
 from omega.workspace.baseline import Baseline
 from omega.workspace.errors import Unverifiable
 from omega.workspace.journal import BY_CHECK, History, Journal, Owner
@@ -39,6 +40,16 @@ class Inspection:
     """None when the journal cannot tell."""
     overlapped: bool = False
     files: Collection[str] = ()
+    flaws: list[Flaw] = field(default_factory=list)
+    repository: Repository | None = None
+
+    @property
+    def summary(self) -> WorkspaceChanges:
+        changes = self.changes or []
+        own = tuple(change.path for change in changes if change.credited)
+        shared = tuple(c.path for c in changes if c.owner == "shared" and c.change in REAL)
+        known = None if self.changes is None else own
+        return WorkspaceChanges(known, shared, self.files, tuple(self.flaws), self.repository)
 
 
 @dataclass(slots=True)
