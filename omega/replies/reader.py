@@ -1,6 +1,7 @@
 """Decides what a reply amounts to: is anything left once the asides are set aside?"""
 
 import re
+from collections.abc import Sequence
 
 from omega.replies import requested, weighing
 from omega.replies import tags as t
@@ -78,7 +79,7 @@ _SHORT = 5
 _LAST_CYRILLIC = "\u052f"
 
 
-def read_reply(request: str | None, reply: str) -> Reading:
+def read_reply(request: str | None, reply: str, earlier: Sequence[str] = ()) -> Reading:
     """Reads `reply` as a response to `request`. Pure, and linear in the length of both."""
     if reply[:1] in _WRAPPER_STARTS and (wrapped := _WRAPPED(reply.rstrip())):
         reply = wrapped[wrapped.lastindex or 0]

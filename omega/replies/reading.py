@@ -4,7 +4,18 @@ from typing import Literal
 
 import msgspec
 
-Kind = Literal["answer", "ack", "done", "empty", "echo", "question", "declined"]
+Kind = Literal[
+    "answer",
+    "done",
+    "no_change",
+    "empty",
+    "ack",
+    "question",
+    "declined",
+    "unfinished",
+    "echo",
+    "unsure",
+]
 
 
 class Reading(msgspec.Struct, frozen=True, eq=False):
@@ -13,3 +24,5 @@ class Reading(msgspec.Struct, frozen=True, eq=False):
     """The stable name of the rule that decided; it starts with `unsure_` unless `sure`."""
     sure: bool = True
     """False when a second judge would be worth asking."""
+    quote: str = ""
+    """The sentence that decided a refusal."""

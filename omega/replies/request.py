@@ -1,10 +1,12 @@
 """What a request asks for: the same words can answer one request and merely acknowledge another."""
 
 from itertools import pairwise
+from typing import Literal
 
 import msgspec
 
 from omega.replies.tagger import listed, split_words
+from omega.run import Deed, FlawKind
 
 # A long request says what it wants at its start or its end.
 _EDGE = 600
@@ -24,6 +26,17 @@ class Request(msgspec.Struct, gc=False):
     """A yes/no question as such, to which "Sure" says yes; not "Check whether…"."""
     question: bool
     """It wants a fact. "Can you fix it?" is no question, but an order."""
+
+    permits: frozenset[FlawKind] = frozenset()
+
+    @property
+    def wants(self) -> Literal["words", "deed", "unknown"]:
+        return "deed" if self.orders_change else "words" if self.wants_a_name else "unknown"
+
+    @property
+    def deed(self) -> Deed | None:
+        edits = ("fix", "implement", "add", "rename", "refactor", "edit")
+        return "edit" if self.orders_change and self.verb in edits else None
 
     def mentions(self, name: str) -> bool:
         return not listed(name).isdisjoint(self.terms)
