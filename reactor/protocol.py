@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from omega.memory.plan import Plan
+from omega.run import Earlier
 from reactor.fold.records import Result
 from reactor.obligation import Obligation
 from signalstream.log import Position
@@ -49,6 +50,8 @@ class Grant(msgspec.Struct, omit_defaults=True, gc=False):
     baseline: dict[str, Any] | None = None
     inherited_baseline: dict[str, Any] | None = None
     plan: Plan | None = None
+    earlier: Earlier | None = None
+    """The turns of its thread before it, if there were any."""
 
 
 class Told(msgspec.Struct, omit_defaults=True, gc=False):
