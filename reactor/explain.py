@@ -27,6 +27,7 @@ RULES = {
     "accepted": "The verdict accepted the answer.",
     "rejected": "The verdict rejected the answer.",
     "unverifiable": "The answer could not be verified.",
+    "unsure": "The verdict found no fault in the answer, and no reason to accept it.",
     "closed": "The thread was closed. That completes nothing.",
     "semantic_debt": "A source reported it as a debt.",
     "stale": "It went stale.",
@@ -75,6 +76,10 @@ RULES = {
     "suppressed_by_operator": "An operator suppressed it.",
     "reopened_by_operator": "An operator reopened it.",
 }
+_A_REAL_ANSWER = (
+    "The reply is a real answer that states the result: no ACK, promise or progress note, and "
+    "nothing left undone."
+)
 
 
 class Step(msgspec.Struct):
@@ -119,7 +124,8 @@ def steps_of(
 
 def routing_of(obligation: Obligation, isolation: bool = True) -> Routing:
     """The route of the attempt under way or, if there is none, of the next."""
-    failures = obligation.attempts - (obligation.state == "reviewing")
+    ended = obligation.attempts - (obligation.state == "reviewing")
+    failures = max(ended - obligation.excused_attempts, 0)
     return choose_route(obligation.text, obligation.contract, failures, isolation)
 
 
@@ -133,8 +139,25 @@ def routes(obligation: Obligation, steps: list[Step]) -> tuple[str | None, str |
 
 
 def demands(contract: Contract | None) -> list[str]:
-    """A contract in words, one line for each thing that must hold."""
+    """All that an answer must meet, for its agent: the contract, and what holds without one."""
     contract = contract or Contract()
+    wanted = contract_in_words(contract)
+    if contract.checks:
+        wanted.append("What decides how a check runs stays as it is, unless it is named above.")
+    if contract.wants_json or contract.needs_workspace:
+        wanted.append("The run ends cleanly, with nothing left undone, promised or asked.")
+    else:
+        wanted.append(_A_REAL_ANSWER)
+    return [
+        *wanted,
+        "The reply claims only what was really done.",
+        "No test is weakened, and no file is left as a stub or with broken syntax, unless the "
+        "request asks for that.",
+    ]
+
+
+def contract_in_words(contract: Contract) -> list[str]:
+    """One line for each thing that must hold."""
 
     def shown(value: object) -> str:
         return msgspec.json.encode(value).decode()
@@ -148,12 +171,9 @@ def demands(contract: Contract | None) -> list[str]:
         (contract.deletes, f"Each of these is deleted: {shown(contract.deletes)}."),
         (contract.contains, f"These files contain these texts: {shown(contract.contains)}."),
         (contract.checks, f"These checks pass: {shown(contract.checks)}."),
+        (contract.protected, f"Nothing changes that matches {shown(contract.protected)}."),
     ]
-    wanted = [line for applies, line in lines if applies]
-    wanted = wanted or ["The reply is a real answer: no ACK, promise or progress note."]
-    if contract.protected:
-        wanted.append(f"Nothing changes that matches {shown(contract.protected)}.")
-    return wanted
+    return [line for applies, line in lines if applies]
 
 
 def closes_when(obligation: Obligation) -> list[str]:
@@ -166,15 +186,17 @@ def closes_when(obligation: Obligation) -> list[str]:
     if obligation.state == "delegated":
         ways = [f"{obligation.delegated_to} completes the obligation that was delegated to it."]
     else:
-        ways = [
-            f"{agent} gives an answer that is accepted. {' '.join(demands(obligation.contract))}"
-        ]
+        wanted = contract_in_words(obligation.contract or Contract()) or [_A_REAL_ANSWER]
+        ways = [f"{agent} gives an answer that is accepted. {' '.join(wanted)}"]
     ways += _first_step(obligation)
     if obligation.kind not in WORK and obligation.reason != "unknown_recipient":
         arrives = ", or its message arrives" if obligation.kind == "reconciliation" else ""
         ways.append(f"The work that it concerns ends{arrives}.")
-    if obligation.verdict and (obligation.answer or "").strip():
-        ways.append(f"An operator overrules the refusal: `reactor accept {short} --reason …`.")
+    accept = f"`reactor accept {short} --reason …`"
+    if obligation.is_unsure:
+        ways.append(f"An operator reads the reply, and finds the work done: {accept}.")
+    elif obligation.verdict and (obligation.answer or "").strip():
+        ways.append(f"An operator overrules the refusal: {accept}.")
     return [*ways, f"An operator ends it unmet: `reactor suppress {short} --reason …`."]
 
 
@@ -192,6 +214,8 @@ def _first_step(obligation: Obligation) -> list[str]:
         return [f"No duty loop will try it again before {requeue}."]
     if obligation.state == "queued" and not obligation.claimable:
         return [f"It is only watched: no duty loop will claim it before {requeue}."]
+    if obligation.is_unsure and obligation.state == "queued":
+        return ["A duty loop will ask once more for a plain result."]
     if obligation.retry_at:
         return [f"A duty loop can try again from {obligation.retry_at:%Y-%m-%d %H:%M:%S} UTC."]
     return []

@@ -63,6 +63,25 @@ class Obligation(msgspec.Struct, kw_only=True, gc=False):
     """The obligations that must complete before it."""
     awaits: tuple[str, ...] = ()
     """Those of them that it still waits for."""
+    excused_attempts: int = 0
+    """Those of its attempts that were no failure of the agent's: unsure, or interrupted."""
+    asked_again: bool = False
+    """It has had its one more request for a plain result, so the next `unsure` blocks it."""
+
+    @property
+    def is_unsure(self) -> bool:
+        """A verdict left it so. Anyone can block work, and give that word as the reason."""
+        verdict = self.verdict
+        return self.reason == "unsure" and verdict is not None and verdict.outcome == "unsure"
+
+    @property
+    def needs_a_look(self) -> bool:
+        return self.state == "blocked" and self.is_unsure
+
+
+def was_interrupted(verdict: Verdict | None) -> bool:
+    """The requester stopped the run, which says nothing of the agent or of its runner."""
+    return verdict is not None and verdict.rule == "run_interrupted"
 
 
 def obligation_id(thread: str, message: str | None, role: str) -> str:

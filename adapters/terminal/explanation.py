@@ -10,7 +10,7 @@ from adapters.terminal.output import one_line, paragraph, say
 from adapters.terminal.table import note_rest
 from adapters.terminal.words import clock
 from omega.routing import Routing
-from reactor.explain import Explanation, Step, demands
+from reactor.explain import Explanation, Step, contract_in_words
 from reactor.obligation import Obligation
 
 _MAX_STEPS, _MAX_RELATED, _MAX_TEXT = 100, 20, 600
@@ -53,7 +53,7 @@ def _print_head(obligation: Obligation) -> None:
         ("opened", clock(obligation.opened_at)),
         ("due", obligation.due and obligation.ended_at is None and clock(obligation.due)),
         ("request", obligation.text),
-        ("contract", obligation.contract and "\n".join(demands(obligation.contract))),
+        ("contract", obligation.contract and "\n".join(contract_in_words(obligation.contract))),
         ("answer", obligation.answer),
     ]
     for label, value in details:

@@ -9,7 +9,7 @@ from adapters.terminal.explanation import step_details
 from adapters.terminal.obligations import STATE_STYLES, standing
 from adapters.terminal.output import harmless, one_line
 from adapters.terminal.words import clock, short
-from reactor.explain import Explanation, Step, demands
+from reactor.explain import Explanation, Step, contract_in_words
 from reactor.obligation import Obligation
 
 _MAX_STEPS, _MAX_RELATED, _MAX_TEXT = 50, 20, 1200
@@ -44,7 +44,7 @@ def _head(obligation: Obligation) -> RenderableType:
         ("opened", clock(obligation.opened_at)),
         ("due", obligation.due and obligation.ended_at is None and clock(obligation.due)),
         ("request", obligation.text),
-        ("contract", obligation.contract and "\n".join(demands(obligation.contract))),
+        ("contract", obligation.contract and "\n".join(contract_in_words(obligation.contract))),
         ("answer", obligation.answer),
     ]
     return Group(title, _pairs(details))

@@ -76,7 +76,7 @@ CONSTRAINTS: dict[Error, Constraint] = {
         "finish_the_run_cleanly",
         "any",
         "Work in steps that fit the time limit, and report an error in words instead of crashing.",
-        "the run crashed or ran out of time, perhaps for a reason outside the task",
+        "the run crashed, was cut off or met a limit, perhaps for a reason outside the task",
     ),
     "declined": Constraint(
         "name_the_obstacle",
@@ -89,6 +89,30 @@ CONSTRAINTS: dict[Error, Constraint] = {
         "any",
         "Look for a missing fact yourself first, and ask only for what you cannot find.",
         "the request left something open",
+    ),
+    "unfinished": Constraint(
+        "finish_every_part",
+        "any",
+        "Do every part of the request, and close each item on your list, before you reply.",
+        "the work stopped with a part of the request still to do",
+    ),
+    "weakened_tests": Constraint(
+        "keep_the_tests_whole",
+        "any",
+        "When a test fails, mend the code. Do not delete or skip a test, or drop its assertions.",
+        "a failing test was silenced instead of its cause being mended",
+    ),
+    "stub_only": Constraint(
+        "write_the_real_code",
+        "any",
+        "When code is asked for, write code that works. A stub or a TODO is not the change.",
+        "a placeholder was written where the work should be",
+    ),
+    "broken_syntax": Constraint(
+        "leave_files_that_parse",
+        "any",
+        "After you edit a file, make sure that it still parses.",
+        "an edit was cut short, or was not read again",
     ),
 }
 BY_NAME = {constraint.name: constraint for constraint in CONSTRAINTS.values()}

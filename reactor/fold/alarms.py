@@ -104,11 +104,13 @@ def _reopen(ledger: Ledger, fact: Fact, latest: Record) -> None:
 
 
 def _mark_debt(ledger: Ledger, fact: Fact, work: Record) -> None:
+    # The source has settled what the verdict could not.
+    is_settled = work.needs_a_look or (work.state == "answered" and not work.answers)
     standing = work.reason
     lifecycle.become_debt(ledger, work, fact.entry.reason or "semantic_debt")
-    if work.state == "blocked":
+    if work.state == "blocked" and not is_settled:
         work.reason = standing
-    if work.state == "answered" and not work.answers:
+    if is_settled:
         lifecycle.rest(ledger, work, "requeue", "semantic_debt")
     else:
         ledger.note(work, "semantic_debt")

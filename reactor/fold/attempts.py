@@ -6,6 +6,7 @@ from reactor.fold import brakes, lessons, lifecycle, verdicts
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record, Result
 from reactor.fold.refusals import Refusal, Refused
+from reactor.obligation import was_interrupted
 from signalstream.entries import AttemptEntry, Baseline, Claim, Renewal, Report
 
 _NO_RUN = ("released", "paused")
@@ -83,7 +84,7 @@ def report(ledger: Ledger, entry: Report) -> Result:
     result = _end_attempt(ledger, record, entry)
     verdict = entry.verdict if entry.ending == "answered" else None
     failure = (verdict.detail or "") if verdict and verdict.error == "run_failed" else None
-    paused = brakes.after_run(ledger, record, failure)
+    paused = None if was_interrupted(verdict) else brakes.after_run(ledger, record, failure)
     return Result(result.refusal, obligation=result.obligation, state=record.state, paused=paused)
 
 
@@ -143,6 +144,8 @@ def _end_attempt(ledger: Ledger, record: Record, entry: Report) -> Result:
         record.answers, record.follow_up, record.debt_at = (), None, None
         record.answer, record.answered_at = entry.text, ledger.now
         record.reached_at = ledger.now
+        if entry.verdict.outcome == "unsure" or was_interrupted(entry.verdict):
+            record.excused_attempts += 1
         ledger.move(record, "answer")
         lessons.learn(ledger, record, entry.verdict, entry.constraints)
         verdicts.apply_verdict(ledger, record, entry.verdict, ledger.now, by_attempt=True)

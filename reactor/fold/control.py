@@ -66,6 +66,7 @@ def _requeue(ledger: Ledger, record: Record, entry: OperatorAction) -> None:
     if record.state in ("blocked", "answered"):
         record.reason = entry.reason
     record.note, record.forgiven, record.released = entry.reason, record.attempts, True
+    record.asked_again = False
     lifecycle.rest(ledger, record, "requeue", "requeued_by_operator")
     lifecycle.refresh_claimable(ledger, record)
 

@@ -87,7 +87,8 @@ def follow(ledger: Ledger, moved: Record) -> None:
         # The check may pass only because of that damage, so a person must end this.
         if is_spent:
             lifecycle.block(ledger, moved, "unexpected_collateral_writes", "goal_damped")
-    elif is_exhausted or is_spent:
+    elif is_exhausted or is_spent or moved.needs_a_look:
+        # No person need look at an unsure repair: the goal's next check will tell.
         reason = "goal_given_up" if runs_spent(ledger, goal) >= goal.budget else "goal_damped"
         lifecycle.suppress(ledger, moved, reason, "goal_damped", ledger.now)
 

@@ -6,6 +6,7 @@ from omega.memory.rules import Experience
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Lesson, Record, Result
 from reactor.fold.refusals import Refused
+from reactor.obligation import was_interrupted
 from signalstream.entries import RuleChange
 from signalstream.verdict import Verdict
 
@@ -20,7 +21,7 @@ def learn(ledger: Ledger, record: Record, verdict: Verdict, shown: Sequence[str]
         experience = ledger.experience[record.agent] = Experience()
     if verdict.evidence:
         experience.succeed(record.contract, shown or ())
-    elif verdict.error:
+    elif verdict.error and not was_interrupted(verdict):
         counted = experience.fail(verdict.error, record.contract, shown)
         detail = verdict.detail or ""
         if len(detail) > _DETAIL:

@@ -150,11 +150,15 @@ def block(ledger: Ledger, record: Record, reason: str, rule: str) -> None:
     rest(ledger, record, "block", rule)
 
 
+def has_attempts_left(ledger: Ledger, record: Record) -> bool:
+    return record.attempts - record.forgiven < ledger.policy.terms(record.agent).max_attempts
+
+
 def retry(ledger: Ledger, record: Record, rule: str) -> None:
     """After a failed attempt: back to the queue with backoff, or blocked at the limit."""
     terms = ledger.policy.terms(record.agent)
     spent = record.attempts - record.forgiven
-    if spent >= terms.max_attempts and not record.answers:
+    if not (has_attempts_left(ledger, record) or record.answers):
         ledger.note(record, rule)
         block(ledger, record, "attempts_exhausted", "attempts_exhausted")
         open_review(ledger, record, "attempts_exhausted", ledger.now)

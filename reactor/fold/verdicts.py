@@ -1,5 +1,6 @@
 """What a verdict does. This is the only road to `completed`."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import get_args
 
@@ -14,8 +15,9 @@ from signalstream.verdict import BLOCKING_ERRORS, Evidence, Verdict
 _STRENGTH = {grade: strength for strength, grade in enumerate(get_args(Evidence))}
 
 
-def least_evidence(contract: Contract) -> Evidence:
-    if contract.checks:
+def least_evidence(contract: Contract, conditions: Collection[str] = ()) -> Evidence:
+    """A check that passed before the work too is only a condition, and sets no grade."""
+    if any(check not in conditions for check in contract.checks):
         return "checked"
     if contract.paths or contract.creates or contract.deletes or contract.contains:
         return "observed"
@@ -27,9 +29,10 @@ def check_verdict(record: Record, verdict: Verdict, digest: str | None) -> None:
         raise Refused("contract_changed")
     if verdict.evidence == "attested":
         raise Refused("attestation_not_allowed")
-    evidence, contract = verdict.evidence, record.contract
-    if evidence and contract and _STRENGTH[evidence] < _STRENGTH[least_evidence(contract)]:
-        raise Refused("evidence_too_weak")
+    if verdict.evidence and record.contract:
+        least = least_evidence(record.contract, verdict.conditions)
+        if _STRENGTH[verdict.evidence] < _STRENGTH[least]:
+            raise Refused("evidence_too_weak")
 
 
 def judge_answer(ledger: Ledger, record: Record, verdict: Verdict) -> None:
@@ -48,6 +51,8 @@ def apply_verdict(
     if verdict.outcome == "accepted":
         record.evidence = verdict.evidence
         lifecycle.complete(ledger, record, "accept", "accepted", at)
+    elif verdict.outcome == "unsure":
+        _doubt(ledger, record)
     elif verdict.error is None:
         record.reason = "unverifiable"
         if record.answers:
@@ -69,10 +74,28 @@ def apply_verdict(
             lifecycle.rest(ledger, record, "requeue", "rejected")
 
 
+def _doubt(ledger: Ledger, record: Record) -> None:
+    """Asks once more for a plain result, and after that leaves the work to a person."""
+    # Work that its host answered may be done, so no duty loop starts on it unasked.
+    is_with_a_loop = record.claimable and (record.fence > 0 or record.released)
+    if record.answers:
+        ledger.note(record, "unsure")
+        lifecycle.present_answer(ledger, record)
+    elif is_with_a_loop and not record.asked_again and lifecycle.has_attempts_left(ledger, record):
+        record.asked_again = True
+        # A review or reconciliation keeps the reason it was opened for.
+        if record.kind in WORK:
+            record.reason = "unsure"
+        lifecycle.rest(ledger, record, "requeue", "unsure")
+    else:
+        lifecycle.block(ledger, record, "unsure", "unsure")
+
+
 def end_wait_for_input(ledger: Ledger, work: Record, follow_up: FollowUp) -> None:
     """The requester wrote again. That message is work itself, so only a contract keeps this."""
     if work.contract is None or work.contract == Contract():
         lifecycle.suppress(ledger, work, "superseded", "requester_replied", follow_up.at)
     else:
         work.reason, work.note, work.forgiven = "input_received", follow_up.text, work.attempts
+        work.asked_again = False
         lifecycle.rest(ledger, work, "requeue", "requester_replied")

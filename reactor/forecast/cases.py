@@ -19,7 +19,7 @@ _DERIVED = frozenset(
     | {"review_opened", "review_ended", "reconciliation_opened", "baseline"}
     | {"late_report", "report_refused", "answer_from_another"}
 )
-_VERDICTS = frozenset({"accepted", "rejected", "unverifiable"})
+_VERDICTS = frozenset({"accepted", "rejected", "unverifiable", "unsure"})
 _NEEDS: dict[str, transitions.Event] = {"claimed": "claim", "child_completed": "child_completed"}
 _ENDS_A_LEASE = frozenset({"lease_expired", "runner_paused"})
 _ONLY_OPENS = frozenset({"delegated_here", "goal_broken", "reopened_by_operator"})

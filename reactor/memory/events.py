@@ -17,6 +17,7 @@ OUTCOMES = {
     "accepted": "accepted",
     "rejected": "rejected",
     "unverifiable": "unverifiable",
+    "unsure": "unsure",
     "lease_expired": "lease_expired",
     "blocked_by_agent": "blocked",
     "suppressed_by_agent": "suppressed",

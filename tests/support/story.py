@@ -50,6 +50,7 @@ CONTRACTS = {
     "keys": {"keys": ["region"]},
     "paths": {"paths": ["archive.toml"]},
     "checks": {"checks": ["tests"]},
+    "both": {"paths": ["archive.toml"], "checks": ["tests", "lint"]},
     "empty": {},
 }
 _SHORT = {"ack": "ack_received", "debt": "semantic_debt", "reopened": "semantic_debt_reopened"}
@@ -198,6 +199,10 @@ class Telling:
             return entry | {"type": "claim", "agent": agent, "holder": "loop"} | fields
         if "verdict" in fields:
             fields["verdict"] = _verdict(fields["verdict"])
+            if "rule" in fields:
+                fields["verdict"]["rule"] = fields.pop("rule")
+            if "conditions" in fields:
+                fields["verdict"]["conditions"] = fields.pop("conditions").split(",")
             entry["contract"] = contract_digest(record.contract)
         if verb == "judge":
             waiting = record.answers[0].entry if record.answers else 0
@@ -224,7 +229,9 @@ class Telling:
 def _verdict(name):
     if name in get_args(Evidence):
         return {"outcome": "accepted", "evidence": name}
-    return {"outcome": name} if name == "unverifiable" else {"outcome": "rejected", "error": name}
+    if name in ("unverifiable", "unsure"):
+        return {"outcome": name}
+    return {"outcome": "rejected", "error": name}
 
 
 def _tables(settings):

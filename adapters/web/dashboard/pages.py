@@ -12,7 +12,7 @@ from adapters.web.statements import statement
 from omega.forecast.outlook import Forecast
 from reactor.client.client import Client
 from reactor.client.operator import outlook, table
-from reactor.explain import demands
+from reactor.explain import contract_in_words
 from reactor.health.queries import QUERIES
 from reactor.protocol import Table
 from signalstream.errors import BadInput
@@ -62,7 +62,7 @@ async def obligation(client: Client, given: Mapping[str, str]) -> dict[str, Any]
         "timeline": timeline,
         "forecast": (await _forecasts(client, [work.id])).get(work.id),
         "earlier": len(story.steps) - len(steps),
-        "demands": demands(work.contract) if work.contract else [],
+        "demands": contract_in_words(work.contract) if work.contract else [],
         "actions": offered(work),
         "query": statement("timeline", id=work.id),
     }

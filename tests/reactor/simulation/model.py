@@ -42,6 +42,7 @@ class Model:
         self._lease = timedelta(seconds=60)
         self._paused = set()
         self._failed = {}
+        self._asked_again = set()
 
     def time_passed(self, now, changed):
         self.now = now
@@ -73,6 +74,7 @@ class Model:
             self._failed.pop(entry["agent"], None)
         elif entry["type"] == "policy":
             self._lease = timedelta(seconds=int(entry["policy"]["policy"]["lease"][:-1]))
+        self._follow_doubts(entry, result, changed)
         self._take(changed, entry)
         for key in changed:
             if changed[key]["state"] != "reviewing":
@@ -111,11 +113,31 @@ class Model:
 
     def _reported(self, report, result):
         failed = self._failed.setdefault(report["agent"], set())
-        if report.get("verdict", {}).get("error") == "run_failed":
+        verdict = report.get("verdict", {})
+        if verdict.get("error") == "run_failed" and verdict.get("rule") != "run_interrupted":
             failed.add(report["obligation"])
         if "paused" in result and report["agent"] not in self._paused:
             require(len(failed) >= 3, "only three failed obligations pause a runner", report)
             self._paused.add(report["agent"])
+
+    def _follow_doubts(self, entry, result, changed):
+        self._asked_again -= {key for key, o in changed.items() if o["reason"] == "input_received"}
+        key = entry.get("obligation")
+        if key not in changed or (result or {}).get("refusal"):
+            return
+        if entry.get("action") == "requeue":
+            self._asked_again.discard(key)
+        before, after = self.obligations[key], changed[key]
+        # A judgement also lets held signals go on, so only a report's effect stands alone.
+        is_attempt = entry["type"] == "report" and before["state"] == "reviewing"
+        if is_attempt and entry.get("verdict") == {"outcome": "unsure"}:
+            require(after["kind"] == before["kind"], "an unsure answer is no debt", after)
+            if after["state"] == "queued":
+                require(key not in self._asked_again, "it is asked once more, not twice", after)
+                self._asked_again.add(key)
+            else:
+                rests = after["state"], after["reason"]
+                require(rests == ("blocked", "unsure"), "a doubt goes to a person", after)
 
     def _claimed(self, claim, result):
         is_paused = claim["agent"] in self._paused
@@ -193,7 +215,11 @@ class Model:
         contract, grade = obligation["contract"], entry.get("verdict", {}).get("evidence")
         if grade not in GRADES or self.contracts[entry["contract"]] != contract:
             return False
-        least = max({"keys": 1, "paths": 2, "checks": 3}.get(name, 0) for name in contract or [""])
+        proves = set((contract or {}).get("checks", ())) - set(
+            entry["verdict"].get("conditions", ())
+        )
+        grades = {"keys": 1, "paths": 2, "checks": 3 if proves else 0}
+        least = max(grades.get(name, 0) for name in contract or [""])
         if GRADES.index(grade) < least:
             return False
         if entry["type"] == "report":

@@ -96,11 +96,16 @@ def reopen_in_place(state, final, reason, at, reopen=lifecycle.reopen):
     return reopen(state, final, reason, at)
 
 
+def ask_for_ever(state, record):
+    lifecycle.rest(state, record, "requeue", "unsure")
+
+
 @pytest.mark.parametrize(
     ("owner", "guard", "stand_in", "invariant"),
     [
         (attempts, "_fenced", any_fence, "one holder|own accepted verdict|has a cause"),
         (verdicts, "check_verdict", nothing, "own accepted verdict"),
+        (verdicts, "_doubt", ask_for_ever, "once more, not twice"),
         (progress, "_predates_reopening", nothing, "own accepted verdict"),
         (fold, "_RULES", fold._RULES | {fold.Claim: claim_over_a_holder}, "one holder"),
         (MemoryHistory, "remember", nothing, "repeat|for ever|no signal is lost"),

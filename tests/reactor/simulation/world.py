@@ -37,7 +37,11 @@ VERDICTS = [
     *({"outcome": "accepted", "evidence": e} for e in ("text", "structure", "checked", "attested")),
     *({"outcome": "rejected", "error": e} for e in ("ack_only", "declined", "needs_input")),
     {"outcome": "rejected", "error": "run_failed"},
+    {"outcome": "rejected", "error": "run_failed", "rule": "run_interrupted"},
+    {"outcome": "accepted", "evidence": "text", "conditions": ["tests"]},
+    {"outcome": "accepted", "evidence": "observed", "conditions": ["tests", "lint"]},
     {"outcome": "unverifiable"},
+    *[{"outcome": "unsure"}] * 2,
 ]
 
 
