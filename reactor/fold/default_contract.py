@@ -1,0 +1,26 @@
+"""An agent's default contract binds the work that duty loops may claim.
+
+Work that is only watched is answered in text, which could never meet a check.
+"""
+
+from reactor.fold.ledger import Ledger
+from reactor.fold.records import Record
+from reactor.obligation import WORK
+from signalstream.contract import Contract, merge_contracts
+
+
+def contract_for(ledger: Ledger, work: Record, requested: Contract | None) -> Contract | None:
+    """What holds for this work, if its request demands `requested`."""
+    default = ledger.policy.terms(work.agent).contract
+    if default is None or not (work.claimable or work.fence):
+        return requested
+    return merge_contracts(default, requested)
+
+
+def bind(ledger: Ledger, work: Record) -> None:
+    """Call when work opens and at its first claim: no attempt is measured by two contracts."""
+    contract = contract_for(ledger, work, work.contract)
+    if contract is not work.contract and work.kind in WORK and contract != work.contract:
+        if work.contract is None or not work.contract.needs_workspace:
+            work.inherited_baseline = None
+        work.contract = contract
