@@ -1,0 +1,13 @@
+"""Whether the record of a run bears out what its reply says was done."""
+
+from omega.claims.legacy import claims_file_change, judge_claims, supports_done
+from omega.claims.weighing import Support, shows_deed, weigh_claims
+
+__all__ = [
+    "Support",
+    "claims_file_change",
+    "judge_claims",
+    "shows_deed",
+    "supports_done",
+    "weigh_claims",
+]

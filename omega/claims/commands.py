@@ -1,0 +1,301 @@
+"""What a shell command does, going by its words alone."""
+
+import re
+import shlex
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from omega.run import Deed
+
+ANYTHING: frozenset[Deed] = frozenset(
+    {"edit", "run", "look", "test", "commit", "push", "send", "schedule", "deploy"}
+)
+NOTHING: frozenset[Deed] = frozenset()
+
+Mask = Literal["pipe", "discarded"]
+
+
+class Step(NamedTuple):
+    """One thing that an agent did: a tool call, or one program of a shell command."""
+
+    does: Deed | None
+    """What it surely does; None if its name does not tell."""
+    might: frozenset[Deed] = NOTHING
+    """What else it could do."""
+    paths: tuple[str, ...] | None = None
+    """The files that it works on; None if they could be any."""
+    ok: bool | None = True
+    mask: Mask | None = None
+    """Why the call's success is not this step's."""
+    name: str = ""
+
+    def could(self, deed: Deed) -> bool:
+        return deed == self.does or deed in self.might
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_INERT = _set(
+    "cd pushd popd echo printf true false : export set unset sleep exit return test [ [[ ]] read "
+    "wait clear for done fi esac } local write-host write-output set-location start-sleep"
+)
+_READERS = _set(
+    "cat ls ll dir grep egrep fgrep rg ag ack head tail wc pwd which whereis type file stat du df "
+    "tree less more nl cut tr uniq sort diff cmp comm jq bat basename dirname realpath readlink "
+    "date whoami id uname hostname printenv ps pgrep lsof ss netstat free uptime top od xxd "
+    "hexdump strings md5sum sha1sum sha256sum shasum column tac rev seq fold paste man journalctl "
+    "dig nslookup ping findstr get-content get-childitem get-item get-location select-string "
+    "select-object test-path measure-object format-table"
+)
+_WRITERS = _set("tee mv cp rm touch ln chmod truncate unlink mkdir rmdir")
+_PATCHERS = _set("apply_patch applypatch patch ed set-content add-content out-file remove-item")
+_WRAPPERS = _set(
+    "sudo env time nohup nice timeout command exec xargs stdbuf npx bunx uvx xvfb-run "
+    "if then else elif do while until ! {"
+)
+_LAUNCHERS = _set("uv poetry pipenv pdm hatch rye pixi bundle")
+_SHELLS = _set("sh bash zsh dash ksh fish pwsh powershell")
+_TEST_RUNNERS = _set(
+    "pytest py.test unittest nose2 tox nox jest vitest mocha ava karma jasmine rspec phpunit pest "
+    "ctest bats behave gotestsum ginkgo prove"
+)
+_TASK_RUNNERS = _set(
+    "npm pnpm yarn bun deno node go cargo make gmake just task mvn mvnw gradle gradlew dotnet mix "
+    "swift rake rails flutter dart sbt lein stack cabal bazel zig composer playwright cypress ng "
+    "nx turbo meson xcodebuild mise"
+)
+_LINTERS = _set(
+    "ruff black isort mypy pyright flake8 pylint eslint prettier tsc biome gofmt goimports "
+    "golangci-lint rustfmt rubocop shellcheck"
+)
+_HOUSEKEEPING = _set("install i add build vet fmt format lint mod clippy typecheck tsc compile")
+_PROGRAMS: dict[str, Deed] = {
+    **dict.fromkeys(_set("mail mailx sendmail mutt msmtp swaks notify-send"), "send"),
+    **dict.fromkeys(_set("crontab at systemd-run schtasks"), "schedule"),
+}
+_QUERIES = {
+    "git": _set(
+        "status diff log show blame grep ls-files ls-tree ls-remote rev-parse rev-list describe "
+        "shortlog reflog cat-file check-ignore show-ref merge-base"
+    ),
+    "docker": _set("ps logs images inspect"),
+    "kubectl": _set("get describe logs top"),
+    "systemctl": _set("status is-active list-units list-timers"),
+    "crontab": _set("-l"),
+    "pip": _set("list show freeze"),
+    "npm": _set("ls list view"),
+}
+_GIT_BOOKKEEPING = _set("add fetch branch remote config tag init")
+_GIT_COMMITTING = _set("merge rebase cherry-pick revert am pull")
+_REQUEST_BODY = re.compile(
+    r"-[a-zA-Z]*[dFTXoOK]|--(?:data|json|form|upload|request|out|conf)"
+).match
+_TEST_TASK = re.compile(r"(?:^|[\W_])(?:tests?|specs?|e2e|nextest)(?:$|[\W_])|[a-z]Test").search
+_SETTING = re.compile(r"\w+=|-|\d+[smh]?$").match
+_VAGUE = re.compile(r"[*?$`{]").search
+_HEREDOC = re.compile(r"(?<!<)<<-? ?['\"\\]?([A-Za-z_]\w*)")
+_OPERATOR = re.compile(r"&&|\|\||\|&|&>>?|>[>&|]?|<[<&]*|[;|&\n()]")
+_PUNCTUATION = "();<>|&\n"
+_MAX_COMMAND = 4000
+_MAX_DEPTH = 3
+
+UNKNOWN = Step(None, ANYTHING)
+_LOOK = Step("look")
+_RUN: frozenset[Deed] = frozenset({"run", "look"})
+_RUN_AND_EDIT: frozenset[Deed] = _RUN | {"edit"}
+
+
+@lru_cache(maxsize=512)
+def _read_command(command: str, ok: bool | None, depth: int) -> tuple[Step, ...]:
+    try:
+        programs = _split(command)
+    except ValueError:
+        return (UNKNOWN._replace(ok=ok or None),)
+    steps: list[Step] = []
+    piped = "pipefail" not in command
+    strict = re.search(r"\bset -\w*e", command) is not None
+    # From the end, since what follows a program decides whether its exit code is the call's.
+    mask: Mask | None = None
+    own, following = ok, ""
+    for words, written, joint in reversed(programs):
+        if joint == "||" and following not in ("exit", "false", "return"):
+            mask = "discarded"
+        elif following and joint in (";", "\n") and not strict:
+            mask = "discarded" if following in ("true", ":") else mask or "pipe"
+        elif joint == "&" or (joint in ("|", "|&") and piped):
+            mask = mask or "pipe"
+        found = [Step("edit", paths=_paths(written))] if written else []
+        found += _read_program(words, depth)
+        for step in reversed(found):
+            hidden = step.mask or mask
+            steps.append(step._replace(ok=None if hidden else own, mask=hidden))
+        if found and own is False:
+            own = None  # which of several programs failed is not known
+        following = words[0] if words else following
+    return tuple(reversed(steps))
+
+
+def read_command(command: str, ok: bool | None = True, depth: int = 0) -> tuple[Step, ...]:
+    """The steps of a command in order, given whether it succeeded as a whole."""
+    command = _without_heredocs(command)
+    # A record may hold only the start of a long command.
+    if len(command) > _MAX_COMMAND or depth > _MAX_DEPTH or command.endswith("…"):
+        return (UNKNOWN._replace(ok=ok or None),)
+    return _read_command(command, ok, depth)
+
+
+def _without_heredocs(command: str) -> str:
+    if "\n" not in command:
+        return command
+    kept, end = [], None
+    for line in command.replace("\\\n", " ").splitlines():
+        if end is not None:
+            if line.strip().rstrip("'\"") == end:
+                kept.append(line.strip().removeprefix(end))
+                end = None
+        elif not line.lstrip().startswith("#"):
+            kept.append(line)
+            end = opened[1] if (opened := _HEREDOC.search(line)) else None
+    return "\n".join(kept)
+
+
+def _split(command: str) -> list[tuple[list[str], list[str], str]]:
+    """Each program's words, the files that its output goes to, and the operator after it."""
+    lexer = shlex.shlex(command, posix=True, punctuation_chars=_PUNCTUATION)
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
+    programs: list[tuple[list[str], list[str], str]] = []
+    words: list[str] = []
+    written: list[str] = []
+    redirection = ""
+    for token in lexer:
+        if token.strip(_PUNCTUATION) or not token:
+            if not redirection:
+                words.append(token)
+            elif redirection.rstrip("|")[-1] == ">" and not token.startswith(("/dev/", "$null")):
+                written.append(token)
+            redirection = ""
+            continue
+        for operator in _OPERATOR.findall(token):
+            if "<" in operator or ">" in operator:
+                redirection = operator
+                words = words[:-1] if words[-1:] in (["1"], ["2"]) else words
+            elif words or written:
+                programs.append((words, written, operator))
+                words, written, redirection = [], [], ""
+            elif programs and programs[-1][2] == ")":
+                programs[-1] = (*programs[-1][:2], operator)
+    return [*programs, (words, written, "")] if words or written else programs
+
+
+def _paths(words: list[str]) -> tuple[str, ...] | None:
+    named = tuple(word for word in words if word and not word.startswith("-"))
+    return None if not named or any(map(_VAGUE, named)) else named
+
+
+def _program(word: str) -> str:
+    return word.replace("\\", "/").rpartition("/")[2].lower().removesuffix(".exe")
+
+
+def _unwrap(words: list[str]) -> list[str]:
+    """Without what only starts the program: `CI=1 timeout 60 uv run python -m pytest`."""
+    at = 0
+    while at < len(words):
+        name, second = _program(words[at]), words[at + 1 : at + 2]
+        if name in _LAUNCHERS and second in (["run"], ["exec"]):
+            at += 2
+        elif name.startswith("python") and second == ["-m"]:
+            at += 2
+        elif name in _WRAPPERS or _SETTING(words[at]):
+            at += 1
+        else:
+            break
+    return words[at:]
+
+
+def _read_program(words: list[str], depth: int) -> tuple[Step, ...]:
+    bare = _unwrap(words)
+    if not bare:
+        return ()
+    name, arguments = _program(bare[0]), bare[1:]
+    if name in _SHELLS and len(arguments) > 1:
+        flag = arguments[-2].lower()
+        if flag == "-command" or (flag.startswith("-") and flag.endswith("c")):
+            strict = "set -o pipefail && " if "pipefail" in arguments else ""
+            return read_command(strict + arguments[-1], True, depth + 1)
+    if name in _INERT:
+        return (UNKNOWN,) if any("$(" in word for word in arguments) else ()
+    step = _classify(name, arguments)
+    return (step._replace(paths=None) if "xargs" in words else step,)
+
+
+def _classify(name: str, arguments: list[str]) -> Step:
+    if name == "git":
+        return _classify_git(arguments)
+    if _only_reads(name, arguments):
+        return _LOOK
+    if name in _WRITERS or name == "sed":
+        files = arguments if name != "sed" else [a for a in arguments if not a.startswith("s/")]
+        return Step("edit", _RUN, _paths(files))
+    if name in _PATCHERS:
+        return Step("edit", _RUN)
+    if name in _PROGRAMS:
+        return Step(_PROGRAMS[name], _RUN)
+    if name in _LINTERS:
+        return Step("run", _RUN_AND_EDIT)
+    if _runs_tests(name, arguments):
+        return Step("test", _RUN)
+    if name in _TASK_RUNNERS and not _HOUSEKEEPING.isdisjoint(arguments[:2]):
+        # Maven and Gradle run the tests as a part of building.
+        tests = name.startswith(("mvn", "gradle"))
+        return Step("run", _RUN_AND_EDIT | {"test"} if tests else _RUN_AND_EDIT)
+    return Step("deploy" if "deploy" in name or "deploy" in arguments[:2] else "run", ANYTHING)
+
+
+def _only_reads(name: str, arguments: list[str]) -> bool:
+    if name in ("sed", "yq"):
+        return not any(re.match(r"-[a-zA-Z]*i|--in-?place", word) for word in arguments)
+    if name in ("find", "fd"):
+        action = next((at for at, word in enumerate(arguments) if word[:5] in ("-exec", "-x")), -1)
+        runs = arguments[action + 1 : action + 2] if action >= 0 else []
+        return "-delete" not in arguments and _READERS.issuperset(runs)
+    if name == "awk":
+        return not any("system" in word or word == "inplace" for word in arguments)
+    if name == "curl":
+        return not any(map(_REQUEST_BODY, arguments))
+    if name == "gh":
+        return not {"view", "list", "status", "diff", "checks"}.isdisjoint(arguments[:2])
+    if name in _READERS:
+        return name != "sort" or "-o" not in arguments
+    if arguments in (["--version"], ["--help"]) or "--collect-only" in arguments:
+        return True
+    return bool(arguments) and arguments[0] in _QUERIES.get(name, ())
+
+
+def _runs_tests(name: str, arguments: list[str]) -> bool:
+    if name in _TEST_RUNNERS or _TEST_TASK(name):
+        return True
+    if name in _TASK_RUNNERS or name in _SHELLS or name.startswith(("python", "php", "ruby")):
+        if {"-c", "-e", "-"}.intersection(arguments[:1]) or _HOUSEKEEPING & {*arguments[:2]}:
+            return False
+        return any(word in _TEST_RUNNERS or _TEST_TASK(word) for word in arguments[:4])
+    return False
+
+
+def _classify_git(arguments: list[str]) -> Step:
+    at = 0
+    while at < len(arguments) and arguments[at].startswith("-"):
+        at += 2 if arguments[at] in ("-C", "-c") else 1
+    verb = arguments[at] if at < len(arguments) else "status"
+    if verb in _QUERIES["git"] or "--dry-run" in arguments:
+        return _LOOK
+    if verb == "commit":
+        return Step("commit", _RUN)
+    if verb == "push":
+        return Step("push", _RUN | {"deploy", "send"})
+    if verb in _GIT_BOOKKEEPING:
+        return Step("look", _RUN)
+    if verb in _GIT_COMMITTING:
+        return Step("run", _RUN_AND_EDIT | {"commit"})
+    return Step("run", _RUN_AND_EDIT)

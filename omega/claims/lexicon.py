@@ -1,0 +1,115 @@
+"""The words of `words.toml`, as tables to look up. They are built on first use."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from typing import Any, Literal, NamedTuple, get_args
+
+import msgspec
+
+Form = Literal["active", "past", "participle", "reflexive", "stative"]
+Words = frozenset[str]
+NOUNS = {"commit": "commit", "commits": "commit", "push": "push", "deploy": "deploy"}
+NOUNS |= {"коммит": "commit", "пуш": "push", "деплой": "deploy", "despliegue": "deploy"}
+"""Deeds that every language also names by a noun: "hice commit", "push feito"."""
+
+
+class Spaced(msgspec.Struct, frozen=True):
+    """A language that is read word by word. `words.toml` explains the fields."""
+
+    made: Words
+    speaker: Words
+    passive: Words
+    filler: Words
+    unreal: Words
+    nothing: Words
+    earlier: Words
+    already: Words
+    finite: Words
+    agent: Words
+    place: Words
+    source: Words
+    aside: Words
+    pointer: Words
+    transparent: Words
+    shown: Words
+    files: Words
+    record: Words
+    tests: Words
+    passing: Words
+    failing: Words
+    verb_last: bool = False
+
+
+class Unspaced(msgspec.Struct, frozen=True):
+    """A language that is read by patterns."""
+
+    verbs: re.Pattern[str]
+    """Its group's name is the verb's kind."""
+    done: re.Pattern[str]
+    done_before: re.Pattern[str]
+    speaker: re.Pattern[str]
+    unreal: re.Pattern[str]
+    unreal_after: re.Pattern[str]
+    earlier: re.Pattern[str]
+    aside: re.Pattern[str]
+    shown: re.Pattern[str]
+    tests: re.Pattern[str]
+    passing: re.Pattern[str]
+    failing: re.Pattern[str]
+
+
+class Verb(NamedTuple):
+    kind: str
+    form: Form
+    language: Spaced
+
+
+class Lexicon(NamedTuple):
+    verbs: dict[str, list[Verb]]
+    passing: dict[str, Spaced]
+    cues: Words
+    """Every claim in a spaced language has one of these."""
+    every: Spaced
+    """The words of all the spaced languages together."""
+
+
+@cache
+def _tables() -> dict[str, dict[str, Any]]:
+    return tomllib.loads(files(__package__).joinpath("words.toml").read_text("utf-8"))
+
+
+def _forms(table: dict[str, str]) -> Iterator[tuple[str, str]]:
+    endings = [ending.strip("-") for ending in table.get("endings", "-").split()]
+    for kind, stems in table.items():
+        if kind != "endings":
+            yield from ((stem + ending, kind) for stem in stems.split() for ending in endings)
+
+
+@cache
+def spaced() -> Lexicon:
+    fields = [name for name in Spaced.__struct_fields__ if name != "verb_last"]
+    tables = [table for table in _tables().values() if "verbs" not in table]
+    verbs: dict[str, list[Verb]] = {}
+    passing: dict[str, Spaced] = {}
+    for table in tables:
+        words: dict[str, Any] = {name: frozenset(table[name].split()) for name in fields}
+        language = Spaced(**words, verb_last=table.get("verb_last", False))
+        passing |= dict.fromkeys(language.passing, language)
+        for form in get_args(Form):
+            for word, kind in _forms(table.get(form, {})):
+                verbs.setdefault(word, []).append(Verb(kind, form, language))
+    words = {name: frozenset(" ".join(t[name] for t in tables).split()) for name in fields}
+    return Lexicon(verbs, passing, frozenset([*verbs, *passing, *NOUNS]), Spaced(**words))
+
+
+@cache
+def unspaced(code: str) -> Unspaced:
+    table = _tables()[code]
+    verbs = "|".join(f"(?P<{kind}>{words})" for kind, words in table["verbs"].items())
+    patterns = {name: table.get(name, "(?!)") for name in Unspaced.__struct_fields__}
+    return Unspaced(
+        **{name: re.compile(text) for name, text in (patterns | {"verbs": verbs}).items()}
+    )
