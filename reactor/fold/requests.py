@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from reactor.fold import lifecycle, matching, verdicts
+from reactor.fold.default_contract import contract_for
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Fact, FollowUp, Record
 from reactor.obligation import FINAL, WORK, obligation_id, request_id
@@ -96,7 +97,8 @@ def _announce(ledger: Ledger, request: Record, known: list[Record]) -> None:
     if any(record.announced for record in known):
         return
     work = max(known, key=lambda record: (record.state not in FINAL, record.number))
-    is_new_contract = request.contract not in (None, Contract(), work.contract)
+    contract = contract_for(ledger, work, request.contract)
+    is_new_contract = request.contract not in (None, Contract()) and contract != work.contract
     if work.state not in FINAL:
         _supply(ledger, work, request)
     elif work.state == "completed" and is_new_contract:
@@ -119,8 +121,9 @@ def _supply(ledger: Ledger, work: Record, request: Record) -> None:
     ledger.note(work, "received")
     if request.awaits:
         _supply_dependencies(ledger, work, request.awaits)
-    if request.contract is not None and request.contract != work.contract:
-        work.contract, work.baseline = request.contract, None
+    contract = contract_for(ledger, work, request.contract)
+    if request.contract is not None and contract != work.contract:
+        work.contract, work.baseline = contract, None
         # Whoever is on it was never told this contract.
         if work.state == "reviewing":
             lifecycle.hand_back(ledger, work, "contract_arrived")

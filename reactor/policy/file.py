@@ -23,6 +23,9 @@ from reactor.policy.terms import (
 )
 from reactor.redaction import Redactor
 from signalstream.errors import BadInput
+from signalstream.wire import suggestion
+
+_AGENT_TABLES = ("contract", "checks", "primary", "fallback", "openclaw")
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,7 @@ def _read(tables: dict[str, Any], folder: Path) -> PolicyFile:
             "isolation": _switch,
             "workspace": lambda value: folder / _path(value),
         }
-        table_at(place, table, [*TERMS, *readers, "checks", "primary", "fallback", "openclaw"])
+        table_at(place, table, [*TERMS, *readers, *_AGENT_TABLES])
         openclaw = read_agent_openclaw(place, table)
         models = read_agent_models(place, table)
         own_checks = _checks((*place, "checks"), table.pop("checks", {}))
@@ -97,9 +100,20 @@ def _read(tables: dict[str, Any], folder: Path) -> PolicyFile:
             models=models,
             openclaw=openclaw,
         )
-    return PolicyFile(
-        read_policy(tables), checks, setups, judge, redact.get("patterns", Redactor())
-    )
+    policy = read_policy(tables)
+    for agent, setup in setups.items():
+        _refuse_unknown_checks(agent, policy, setup)
+    return PolicyFile(policy, checks, setups, judge, redact.get("patterns", Redactor()))
+
+
+def _refuse_unknown_checks(agent: str, policy: Policy, setup: AgentSetup) -> None:
+    contract = policy.terms(agent).contract
+    for name in contract.checks if contract else ():
+        if name not in setup.checks:
+            known = list(setup.checks)
+            remedy = suggestion(name, known) if known else "define it under [checks]"
+            place = ("agents", agent, "contract", "checks")
+            raise BadSetting(place, f"there is no check called {name[:60]!r}; {remedy}")
 
 
 def _checks(place: Place, table: object) -> dict[str, Check]:

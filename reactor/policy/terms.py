@@ -3,10 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from functools import partial
 from typing import Any, Literal, get_args
+
+import msgspec
 
 from reactor.policy.durations import format_duration, parse_duration
 from reactor.policy.thresholds import THRESHOLDS, Thresholds
+from signalstream.contract import Contract
 from signalstream.errors import BadInput
 from signalstream.limits import MAX_NAME_LENGTH
 from signalstream.wire import suggestion
@@ -39,6 +43,8 @@ class Terms:
     ops: str = "ops"
     budget: int | None = None
     """Attempts an hour. None leaves it to the kind of runner."""
+    contract: Contract | None = None
+    """The agent's default contract, to which a request can only add."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,10 +125,44 @@ TERMS: dict[str, Callable[[object], Any]] = {
     "ops": _name,
     "budget": whole_number(1),
 }
+_DEMANDS = {
+    "checks": '["tests"]',
+    "protected": '["tests/**"]',
+    "paths": '["CHANGELOG.md"]',
+    "creates": '["report.md"]',
+    "deletes": '["draft.md"]',
+    "contains": '{ "report.md" = ["Summary"] }',
+    "keys": '["status"]',
+    "values": '{ status = "ok" }',
+    "schema": '{ type = "object" }',
+}
+
+
+def _contract(place: Place, table: object) -> Contract | None:
+    if not isinstance(table, dict):
+        raise BadInput('must be a table, like { checks = ["tests"] }')
+    fields = read_table(place, table, {name: partial(_demand, name) for name in _DEMANDS})
+    return None if (contract := Contract(**fields)) == Contract() else contract
+
+
+def _demand(name: str, value: object) -> object:
+    """As the log will hold it: TOML has dates, and JSON has not."""
+    try:
+        return getattr(msgspec.json.decode(msgspec.json.encode({name: value}), type=Contract), name)
+    except msgspec.ValidationError:
+        raise BadInput(f"must be written like {_DEMANDS[name]}") from None
+
+
+def _agent_terms(defaults: Terms, agent: str, table: object) -> Terms:
+    place = ("agents", agent)
+    readers = TERMS | {"contract": partial(_contract, (*place, "contract"))}
+    return replace(defaults, **read_table(place, table, readers))
 
 
 def _as_table(terms: Terms) -> dict[str, Any]:
     values = {name: value for name in TERMS if (value := getattr(terms, name)) is not None}
+    if terms.contract:
+        values["contract"] = msgspec.to_builtins(terms.contract)
     return {k: format_duration(v) if isinstance(v, timedelta) else v for k, v in values.items()}
 
 
@@ -133,8 +173,11 @@ def table_at(place: Place, value: object, keys: Iterable[str] | None = None) -> 
     known = list(value if keys is None else keys)
     for key in value:
         if key not in known:
-            misplaced = not place and key in TERMS
-            remedy = "put it under [policy]" if misplaced else suggestion(key, known)
+            remedy = suggestion(key, known)
+            if not place and key in TERMS:
+                remedy = "put it under [policy]"
+            elif key == "contract" and place in ((), ("policy",)):
+                remedy = "put it under [agents.NAME]"
             raise BadSetting((*place, key), f"unknown key; {remedy}")
     return value
 
@@ -159,7 +202,7 @@ def read_policy(tables: Mapping[str, Any]) -> Policy:
     agents = values.pop("agents", frozenset())
     defaults = Terms(**values)
     overrides = {
-        agent: replace(defaults, **read_table(("agents", agent), table, TERMS))
+        agent: _agent_terms(defaults, agent, table)
         for agent, table in table_at(("agents",), tables.get("agents", {})).items()
     }
     sources = dict(Policy().sources)

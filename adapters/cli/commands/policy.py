@@ -1,12 +1,9 @@
 """`reactor policy show` and `reactor policy apply`."""
 
-import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from adapters.cli.connection import connected, read
 from adapters.cli.options import add_common
@@ -17,6 +14,7 @@ from reactor.client import operator
 from reactor.home import Home
 from reactor.policy.file import load_policy_file
 from reactor.policy.terms import Policy
+from reactor.policy.writing import toml_key, toml_value
 from signalstream.errors import BadInput
 
 
@@ -81,7 +79,7 @@ def _sections(tables: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "health", tables["health"]
     for family in ("agents", "sources"):
         for name, table in tables[family].items():
-            yield f"{family}.{name if re.fullmatch('[A-Za-z0-9_-]+', name) else _toml(name)}", table
+            yield f"{family}.{toml_key(name)}", table
 
 
 def _settings(tables: dict[str, Any]) -> dict[str, Any]:
@@ -89,7 +87,4 @@ def _settings(tables: dict[str, Any]) -> dict[str, Any]:
 
 
 def _toml(value: object) -> str:
-    """A policy holds only texts, numbers and lists, which JSON and TOML write alike."""
-    if value is None:
-        return "the default"
-    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+    return "the default" if value is None else toml_value(value)

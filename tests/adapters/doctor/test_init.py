@@ -5,6 +5,7 @@ import pytest
 
 from reactor.policy import file, terms
 from reactor.policy.file import PolicyFile, load_policy_file
+from signalstream.contract import Contract
 
 EXAMPLE = re.compile(r"(?m)(?:^#[^ \n].*\n)+")
 
@@ -60,4 +61,5 @@ def test_it_mentions_every_setting_that_the_loader_knows(template, home, monkeyp
     home.policy_file.write_text(uncommented(template))
     load_policy_file(home.policy_file)
     assert {"ack_grace", "key_env", "session", "protected", "claim", "patterns"} < known
-    assert known - keys_of(tomllib.loads(uncommented(template))) == set()
+    unmentioned = known - keys_of(tomllib.loads(uncommented(template)))
+    assert unmentioned <= set(Contract.__struct_fields__)

@@ -1,0 +1,57 @@
+"""Merges an agent's default contract with a request's own, which can only add to it."""
+
+from posixpath import normpath
+from typing import Any
+
+from omega.workspace.paths import Glob
+from signalstream.contract import Contract, contract_digest
+
+
+def merge_contracts(default: Contract | None, own: Contract | None) -> Contract | None:
+    """The contract that demands all that either does. Merging `default` again adds nothing."""
+    if default is None or own is None:
+        return default or own
+    # Where the two want different values no reply can do, and the schema says why.
+    clashes = {k: {"const": v} for k, v in default.values.items() if own.values.get(k, v) != v}
+    schema = _both(default.schema, own.schema)
+    return Contract(
+        keys=_joined(own.keys, default.keys),
+        values=default.values | own.values,
+        schema=_both({"properties": clashes} if clashes else None, schema),
+        paths=_joined(own.paths, default.paths),
+        creates=_joined(own.creates, default.creates),
+        deletes=_joined(own.deletes, default.deletes),
+        contains={
+            path: _joined(own.contains.get(path, []), default.contains.get(path, []))
+            for path in own.contains | default.contains
+        },
+        protected=_joined(own.protected, default.protected + _trespasses(default, own)),
+        checks=_joined(own.checks, default.checks),
+    )
+
+
+def _joined(one: list[str], other: list[str]) -> list[str]:
+    return list(dict.fromkeys([*one, *other]))
+
+
+def _targets(contract: Contract) -> set[str]:
+    given = (*contract.paths, *contract.creates, *contract.deletes, *contract.contains)
+    return set(map(normpath, given))
+
+
+def _trespasses(default: Contract, own: Contract) -> list[str]:
+    """A target is exempt from a protected glob, unless it is protected by its own name too."""
+    globs = [Glob(normpath(glob)) for glob in default.protected]
+    added = sorted(_targets(own) - _targets(default))
+    return [path for path in added if any(glob.matches(path) for glob in globs)]
+
+
+def _both(added: dict[str, Any] | None, schema: dict[str, Any] | None) -> dict[str, Any] | None:
+    if added is None or schema is None or added == schema:
+        return added if schema is None else schema
+    # With an `$id` of its own, its references still start at its own root.
+    part = {"$id": f"urn:contract:{contract_digest(Contract(schema=added))}"} | added
+    parts = schema.get("allOf", [])
+    if not isinstance(parts, list) or part in parts:
+        return schema
+    return schema | {"allOf": [*parts, part]}
