@@ -10,7 +10,11 @@ from typing import Any
 import msgspec
 import platformdirs
 
+from duty_loop.attempt import Attempt
+from duty_loop.verify import unlogged_attempt, verdict_of
 from omega.checks import Check
+from omega.judge import SecondJudge
+from omega.run import Run
 from omega.validator import Unverifiable, Validator
 from reactor.explain import demands
 from signalstream.contract import Contract
@@ -42,11 +46,16 @@ class Task(msgspec.Struct):
     baseline: dict[str, Any] | None = None
     unverifiable: str | None = None
     attempts: int = 0
+    was_unsure: bool = False
     let_stop: bool = False
 
-    def validator(self) -> Validator:
+    def attempt(self, judge: SecondJudge | None = None) -> Attempt:
         # The session may hold the workspace's turn itself, through a duty loop or MCP.
-        return Validator(Path(self.workspace), self.checks, apart="hooks")
+        workspace = Path(self.workspace)
+        validator = Validator(workspace, self.checks, apart="hooks")
+        attempt = unlogged_attempt(self.request, self.contract, validator, workspace, judge)
+        attempt.takes_turn, attempt.baseline = False, self.baseline
+        return attempt
 
 
 def read_event(data: bytes) -> Event:
@@ -65,14 +74,16 @@ def read_event(data: bytes) -> Event:
     return event
 
 
-async def respond(event: Event, hook: str, new_task: Callable[[], Task]) -> dict[str, str]:
+async def respond(
+    event: Event, hook: str, new_task: Callable[[], Task], judge: SecondJudge | None
+) -> dict[str, str]:
     """What to tell the host. `hook` tells apart several hooks in one session."""
     name = blake2b(ascii((event.session_id, hook)).encode(), digest_size=16).hexdigest()
     path = platformdirs.user_state_path("signal-reactor") / "hooks" / name
     task, response = _load(path), {}
     if event.hook_event_name == "Stop":
         task = task or new_task()
-        response = _decide(task, await _judge(task, event), event.stop_hook_active)
+        response = _decide(task, await _judge(task, event, judge), event.stop_hook_active)
     # Codex hands a rejection back as a new prompt, which must not start the task afresh.
     elif task is None or task.let_stop or not task.attempts or _MARK not in (event.prompt or ""):
         task = new_task()
@@ -85,20 +96,16 @@ async def respond(event: Event, hook: str, new_task: Callable[[], Task]) -> dict
 async def _begin(task: Task, event: Event) -> None:
     task.request = event.prompt
     try:
-        task.baseline = await task.validator().baseline(task.contract)
+        await (attempt := task.attempt()).begin()
+        task.baseline = attempt.baseline
     except Unverifiable as error:
         task.unverifiable = error.detail
 
 
-async def _judge(task: Task, event: Event) -> Verdict:
+async def _judge(task: Task, event: Event, judge: SecondJudge | None) -> Verdict:
     if task.unverifiable:
         return Verdict("unverifiable", detail=task.unverifiable)
-    verdict = await task.validator().judge(
-        request=task.request,
-        reply=event.last_assistant_message,
-        contract=task.contract,
-        baseline=task.baseline,
-    )
+    verdict = verdict_of(await task.attempt(judge).answer(Run(event.last_assistant_message or "")))
     if verdict.rule == "no_baseline":
         detail = "No baseline was taken. Add the very same command as a UserPromptSubmit hook."
         return Verdict("unverifiable", detail=detail)
@@ -107,9 +114,11 @@ async def _judge(task: Task, event: Event) -> Verdict:
 
 def _decide(task: Task, verdict: Verdict, is_continued: bool) -> dict[str, str]:
     if task.let_stop and not is_continued:
-        task.attempts = 0
+        task.attempts, task.was_unsure = 0, False
     task.attempts += 1
     can_mend = verdict.error is not None and verdict.error not in BLOCKING_ERRORS
+    if verdict.outcome == "unsure":
+        can_mend, task.was_unsure = not task.was_unsure, True
     task.let_stop = not can_mend or task.attempts >= task.max_attempts
     if verdict.outcome == "accepted":
         return {}
@@ -118,7 +127,7 @@ def _decide(task: Task, verdict: Verdict, is_continued: bool) -> dict[str, str]:
         return {"systemMessage": f"{_MARK} The work was not accepted. {why}"}
     wanted = "\n".join(f"- {line}" for line in demands(task.contract))
     reason = (
-        f"{_MARK} Attempt {task.attempts} of {task.max_attempts} was rejected as {why}\n\n"
+        f"{_MARK} Attempt {task.attempts} of {task.max_attempts} was not accepted. {why}\n\n"
         f"Mend that, or say plainly that you cannot. All of this must hold:\n{wanted}"
     )
     return {"decision": "block", "reason": reason}

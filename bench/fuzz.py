@@ -79,7 +79,7 @@ def messages(data: bytes) -> list[Any]:
 
 def fold(data: bytes) -> list[Any]:
     """Decodes, folds and judges. Returns the messages, or none if the log is one that halts."""
-    from omega.text import judge_text
+    from omega.judge import judge_run
     from reactor.fold.fold import Fold
     from reactor.fold.history import MemoryHistory
     from signalstream.errors import Halted
@@ -95,7 +95,7 @@ def fold(data: bytes) -> list[Any]:
         if "upgrade signal-reactor" not in str(error):
             raise
         return []
-    state.judge_waiting_answers(judge_text)
+    state.judge_waiting_answers(judge_run)
     return log
 
 
@@ -148,7 +148,7 @@ def main() -> None:
     except ImportError:
         sys.exit(f"The fuzzer needs atheris: {sys.executable} -m pip install atheris")
     with atheris.instrument_imports(include=["signalstream", "reactor", "omega"]):
-        for module in ("signalstream.wire", "reactor.fold.fold", "omega.text"):
+        for module in ("signalstream.wire", "reactor.fold.fold", "omega.judge"):
             import_module(module)
     runs, gathered = count(1), dict[tuple[str, bytes], Any]()
 

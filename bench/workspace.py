@@ -15,6 +15,7 @@ from pathlib import Path
 
 import msgspec
 
+from omega.run import Run
 from omega.validator import Validator
 from signalstream.contract import Contract
 
@@ -59,7 +60,7 @@ async def attempt(root: Path, contract: Contract | None) -> tuple[float, float, 
         ready = time.perf_counter()
         (root / TARGET).write_text(f"value = {time.time_ns()}\n")
         verdict = await validator.judge(
-            request="Fix it", reply="Done", contract=contract, baseline=baseline
+            request="Fix it", run=Run("Done"), contract=contract, baseline=baseline
         )
     if verdict.evidence != "observed":
         raise SystemExit(f"the edit was not seen: {verdict}")

@@ -4,11 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from duty_loop.wake import WakeContext
+from omega.run import Run
 
 if TYPE_CHECKING:
     from duty_loop.loop import DutyLoop
 
-__all__ = ["DutyLoop", "WakeContext"]
+__all__ = ["DutyLoop", "Run", "WakeContext"]
 
 if not TYPE_CHECKING:
 

@@ -1,30 +1,152 @@
-"""One attempt: baseline, run, validate. The loop validates, never the agent."""
+"""One attempt: `begin`, then `answer` or `end`. This side validates, never the agent.
+
+The loop, a connected agent, the shell, `verify` and a hook differ only in who runs the agent, who
+renews the lease and where the report goes.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
-from duty_loop.endings import declared_ending
-from duty_loop.isolation import IsolatedRun, isolated
-from duty_loop.runners import Reply, RunFailed, Runner, RunnerPaused, as_reply, check_size
+from msgspec.structs import replace
+
+from duty_loop.runners import as_reply, why_too_long
 from duty_loop.wake import WakeContext
-from omega.second_opinion import SecondJudge, is_close_call, reconsider
-from omega.validator import Unverifiable, Validator
+from omega.judge import Declared, SecondJudge, declared_ending, unwrap
+from omega.routing import OWN_SESSION, Routing
+from omega.run import Run
+from omega.validator import Turn, Unverifiable, Validator
 from reactor.client.desk import Desk, Refused
-from reactor.explain import routing_of
 from reactor.obligation import Obligation
-from reactor.protocol import Grant
+from reactor.protocol import Grant, Told
 from signalstream.contract import contract_digest
-from signalstream.entries import Baseline, Ending, Report
+from signalstream.entries import Baseline, DutyEntry, Ending, Report
+from signalstream.errors import ReactorError, Unavailable
 from signalstream.verdict import Verdict
 
-_ECHOED_PROMPT = Verdict(
-    "rejected",
-    error="echo",
-    rule="echoed_prompt",
-    detail="The reply only repeats the prompt. Do the work, and reply with its result.",
-)
+
+class WorkspaceBusy(ReactorError):
+    """Another attempt holds the workspace. Nothing was judged, and no attempt was used up."""
+
+
+class Attempt:
+    """With no `desk`, nothing is logged. Whoever begins it releases its `turn`.
+
+    `patience` is how many seconds it waits for the workspace or the reactor; None is for ever.
+    """
+
+    __slots__ = (
+        "_desk",
+        "_patience",
+        "_second_judge",
+        "baseline",
+        "context",
+        "grant",
+        "obligation",
+        "takes_turn",
+        "turn",
+        "validator",
+    )
+
+    def __init__(
+        self,
+        grant: Grant,
+        validator: Validator,
+        workspace: Path | None,
+        routing: Routing,
+        second_judge: SecondJudge | None,
+        desk: Desk | None = None,
+        patience: float | None = None,
+    ) -> None:
+        work = self.obligation = grant.obligation
+        self.grant, self.validator, self.baseline = grant, validator, grant.baseline
+        self._second_judge, self._desk, self._patience = second_judge, desk, patience
+        self.context = WakeContext(work, workspace, grant.work, grant.plan, routing)
+        # An agent that we start runs only inside the turn, so edits outside earn it no credit.
+        self.turn = validator.turn(work.contract, work.id, confined=routing != OWN_SESSION)
+        self.takes_turn = True
+
+    async def begin(self) -> None:
+        """Takes the turn and, before the obligation's first run, the baseline.
+
+        Raises Unverifiable if no work could be judged here, and Refused on a lost lease.
+        """
+        await self._take_turn()
+        if self.baseline is not None:
+            return
+        work, baseline = self.obligation, self.grant.inherited_baseline
+        # In the same workspace a child answers for its parent's damage too.
+        if not self.validator.owns(baseline):
+            baseline = await self.validator.baseline(work.contract, turn=self._held_turn())
+        if baseline is not None and self._desk:
+            entry = Baseline(
+                agent=work.agent, obligation=work.id, fence=work.fence, baseline=baseline
+            )
+            await submit(self._desk, entry, self._patience)
+        self.baseline = baseline
+
+    async def answer(
+        self, run: Run, judge: Callable[..., Awaitable[Verdict]] | None = None
+    ) -> Report:
+        """The report on a run. `judge` stands in for the validator's, over a private copy."""
+        work = self.obligation
+        run = unwrap(run, work.text)
+        text = as_reply(run.text)
+        if why := why_too_long(text):
+            text, run = "", Run("", "failed", failure=why)
+        if run.ending in (None, "finished") and (declared := declared_ending(text)):
+            return self.end(declared)
+        try:
+            await self._take_turn()
+        except Unverifiable as error:
+            return self.report(text, error.verdict)
+        verdict = await (judge or self.validator.judge)(
+            request=work.text,
+            run=run if run.text is text else replace(run, text=text),
+            contract=work.contract,
+            baseline=self.baseline,
+            earlier=self.grant.earlier,
+            second_judge=self._second_judge,
+            turn=self._held_turn(),
+        )
+        return self.report(text, verdict)
+
+    def end(self, declared: Declared) -> Report:
+        """The report on an attempt that gives no answer."""
+        reason = declared.reason or None
+        return self._told(
+            report_on(self.obligation, declared.ending, reason=reason, to=declared.to)
+        )
+
+    def report(self, reply: str | None, verdict: Verdict) -> Report:
+        work, digest = self.obligation, contract_digest(self.obligation.contract)
+        return self._told(report_on(work, "answered", text=reply, verdict=verdict, contract=digest))
+
+    def _told(self, report: Report) -> Report:
+        """Adds what the agent was told."""
+        context, plan = self.context, self.grant.plan
+        if report.ending != "released":
+            report.route, report.route_reason = context.routing
+        # A handler that never read its prompt did not have the constraints.
+        if plan and (context.was_read or not self.turn.confined):
+            report.constraints = tuple(plan.constraints)
+        return report
+
+    def _held_turn(self) -> Turn | None:
+        return self.turn if self.takes_turn else None
+
+    async def _take_turn(self) -> None:
+        if self.turn.store is None or not self.takes_turn:
+            return
+        try:
+            async with asyncio.timeout(self._patience):
+                await self.turn.acquire()
+        except TimeoutError:
+            raise WorkspaceBusy(
+                f"Another attempt holds the workspace {self.context.workspace}. Try again when it "
+                "has ended; no attempt was used up."
+            ) from None
 
 
 def report_on(obligation: Obligation, ending: Ending, **fields: Any) -> Report:
@@ -37,129 +159,16 @@ def report_on(obligation: Obligation, ending: Ending, **fields: Any) -> Report:
     )
 
 
-def answer_report(obligation: Obligation, reply: str | None, verdict: Verdict) -> Report:
-    digest = contract_digest(obligation.contract)
-    return report_on(obligation, "answered", text=reply, verdict=verdict, contract=digest)
-
-
-def unverifiable_report(obligation: Obligation, error: Unverifiable) -> Report:
-    verdict = Verdict("unverifiable", rule=error.rule, detail=error.detail)
-    return answer_report(obligation, None, verdict)
-
-
-async def logged_baseline(desk: Desk, grant: Grant, validator: Validator) -> dict[str, Any] | None:
-    """The obligation's baseline, logged before its first run. Raises Refused on a lost lease."""
-    if grant.baseline is not None:
-        return grant.baseline
-    obligation, baseline = grant.obligation, grant.inherited_baseline
-    # In the same workspace a child answers for its parent's damage too.
-    if not validator.owns(baseline):
-        baseline = await validator.baseline(obligation.contract)
-    if baseline is not None:
-        entry = Baseline(
-            agent=obligation.agent,
-            obligation=obligation.id,
-            fence=obligation.fence,
-            baseline=baseline,
-        )
-        if refusal := (await desk.submit(entry)).result.refusal:
-            raise Refused(refusal)
-    return baseline
-
-
-async def make_attempt(
-    desk: Desk,
-    grant: Grant,
-    agent: Callable[[WakeContext], Awaitable[object]],
-    validator: Validator,
-    workspace: Path | None,
-    second_judge: SecondJudge | None = None,
-    isolation: bool = True,
-) -> Report:
-    obligation, contract = grant.obligation, grant.obligation.contract
-    if isinstance(agent, Runner) and (why := agent.cannot_do(obligation)):
-        return report_on(obligation, "blocked", reason=why)
-    context = WakeContext(obligation, workspace, grant.work)
-    context._plan = grant.plan
-    routing = context._routing = routing_of(obligation, isolation)
+async def submit(desk: Desk, entry: DutyEntry, seconds: float | None) -> Told:
+    """Raises Refused if the fold refuses the entry, and Unavailable after `seconds`."""
     try:
-        async with validator.turn(contract, obligation.id, confined=True) as turn:
-            baseline = await logged_baseline(desk, grant, validator)
-            wants_copy = routing.route == "sessions_spawn" and contract and contract.needs_workspace
-            if not (wants_copy and baseline):
-                report = await _run(grant, agent, context, baseline, validator, second_judge)
-            else:
-                movable = not isinstance(agent, Runner) or agent.can_work_in_copy
-                async with isolated(desk, context, validator, turn, baseline, movable) as run:
-                    judge = run or validator
-                    report = await _run(grant, agent, context, baseline, judge, second_judge)
-                    if run and report.verdict:
-                        report.verdict = await run.apply(report.verdict)
-                routing = context._routed()
-    except Unverifiable as error:
-        report = unverifiable_report(obligation, error)
-    except RunnerPaused as error:
-        return report_on(obligation, "paused", reason=str(error))
-    report.route, report.route_reason = routing
-    # A handler that never read its prompt did not have the constraints.
-    if grant.plan and context._prompt is not None:
-        report.constraints = tuple(grant.plan.constraints)
-    return report
-
-
-async def _run(
-    grant: Grant,
-    agent: Callable[[WakeContext], Awaitable[object]],
-    context: WakeContext,
-    baseline: dict[str, Any] | None,
-    validator: Validator | IsolatedRun,
-    second_judge: SecondJudge | None,
-) -> Report:
-    obligation = grant.obligation
-    (said, actions), failure = await run_agent(agent, context, grant.timeout_seconds)
-    reply = context._without_prompt(said)
-    if failure is None and (declared := declared_ending(reply)):
-        return report_on(obligation, declared.ending, reason=declared.reason, to=declared.to)
-    verdict = await validator.judge(
-        request=obligation.text,
-        reply=reply,
-        contract=obligation.contract,
-        baseline=baseline,
-        actions=actions,
-        failure=failure,
-    )
-    if verdict.error == "empty_answer" and reply != said:
-        verdict = _ECHOED_PROMPT
-    if second_judge and is_close_call(verdict, obligation.contract):
-        verdict = await reconsider(second_judge, verdict, obligation.text, reply, actions)
-    return answer_report(obligation, reply if reply == said else reply.strip(), verdict)
-
-
-async def run_agent(
-    agent: Callable[[WakeContext], Awaitable[object]], context: WakeContext, seconds: float
-) -> tuple[Reply, str | None]:
-    """The reply, and what went wrong with the run, if anything did."""
-    loop, limit = asyncio.get_running_loop(), asyncio.timeout(None)
-    # A timer costs more than a quick handler does, so only a run that pauses gets one.
-    arming = loop.call_soon(limit.reschedule, loop.time() + seconds)
-    try:
-        try:
-            async with limit:
-                try:
-                    returned, failure = await agent(context), None
-                finally:
-                    arming.cancel()
-        except RunFailed as error:
-            returned, failure = error.reply, str(error)
-        text, actions = returned if isinstance(returned, Reply) else (returned, None)
-        reply = Reply(as_reply(text), actions)
-        check_size(reply.text)
-    except RunnerPaused:
-        raise
-    except RunFailed as error:
-        return Reply(""), str(error)
-    except (Exception, SystemExit) as error:
-        if limit.expired():
-            return Reply(""), f"The attempt was stopped at its time limit of {seconds:g} s."
-        return Reply(""), f"The handler raised {type(error).__name__}: {str(error)[:1500]}"
-    return reply, failure
+        async with asyncio.timeout(seconds):
+            told = await desk.submit(entry)
+    except TimeoutError:
+        raise Unavailable(
+            "No reactor answered. If the entry reached the log, it takes effect when one runs: "
+            "start it with `reactor up`, then check with `reactor explain`."
+        ) from None
+    if told.result.refusal:
+        raise Refused(told.result.refusal)
+    return told

@@ -2,13 +2,14 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 import structlog
 
-from duty_loop.wake import WakeContext
+from duty_loop.attempt import Attempt
+from duty_loop.runners import Agent, Runner, run_agent
 from omega.routing import NOT_COPIED
 from omega.validator import Turn, Unverifiable, Validator
 from omega.workspace import rulings
@@ -22,7 +23,7 @@ from reactor.client.client import Client
 from reactor.client.desk import Desk, Refused
 from reactor.obligation import FINAL, Obligation
 from signalstream.contract import Contract
-from signalstream.entries import Renewal
+from signalstream.entries import Renewal, Report
 from signalstream.errors import NotFound, ReactorError
 from signalstream.verdict import Verdict
 
@@ -64,9 +65,10 @@ class IsolatedRun:
             return self._conflict()
         stand_in = await _to_its_end(lambda: stand_in_store(self._store, self.copy))
         contract = contract and with_relative_targets(self._store.root, contract)
-        return await self._validator.on(stand_in).judge(contract=contract, **attempt)
+        verdict = await self._validator.on(stand_in).judge(contract=contract, **attempt)
+        return await self._apply(verdict)
 
-    async def apply(self, verdict: Verdict) -> Verdict:
+    async def _apply(self, verdict: Verdict) -> Verdict:
         """An accepted verdict stands only once it is applied. Raises Refused on a lost lease."""
         if verdict.outcome != "accepted":
             return verdict
@@ -92,18 +94,12 @@ class IsolatedRun:
         )
 
 
-@contextlib.asynccontextmanager
-async def isolated(
-    desk: Desk,
-    context: WakeContext,
-    validator: Validator,
-    turn: Turn,
-    baseline: dict[str, Any],
-    movable: bool,
-) -> AsyncIterator[IsolatedRun | None]:
-    """Points the context at the copy; None if none can be made. The turn must be exclusive."""
-    obligation = context.obligation
-    store, contract = turn.store, obligation.contract
+async def run_isolated(attempt: Attempt, agent: Agent, desk: Desk) -> Report:
+    """Runs the agent in a copy, or in the workspace if none can be made."""
+    context, obligation, validator = attempt.context, attempt.obligation, attempt.validator
+    store, contract, baseline = attempt.turn.store, obligation.contract, attempt.baseline or {}
+    movable = not isinstance(agent, Runner) or agent.can_work_in_copy
+    seconds = attempt.grant.timeout_seconds
     if store is None or contract is None:
         raise ValueError("only work with a disk contract has a private copy")
     # Named after the baseline, which a delegated child shares.
@@ -119,17 +115,16 @@ async def isolated(
     if obstacle:
         logger.warning("workspace_not_copied", obligation=obligation.id, why=obstacle)
         context._routing = NOT_COPIED
-        yield None
-        return
+        return await attempt.answer(await run_agent(agent, context, seconds))
     context.workspace, context._in_copy = run.copy.root, run.briefing
     try:
-        yield run
+        return await attempt.answer(await run_agent(agent, context, seconds), run.judge)
     except OSError as error:
         raise Unverifiable.from_os_error(error) from error
     finally:
         # What is applied stays so, even if the journal cannot be told.
         with contextlib.suppress(OSError):
-            await _to_its_end(lambda: run.end(turn))
+            await _to_its_end(lambda: run.end(attempt.turn))
 
 
 async def tidy(client: Client, validator: Validator) -> None:

@@ -8,16 +8,24 @@ from pathlib import Path
 
 import structlog
 
-from duty_loop.attempt import make_attempt, report_on
+from duty_loop.attempt import Attempt, report_on
 from duty_loop.crew import Crew
 from duty_loop.goals import GoalKeeper
 from duty_loop.interaction_lock import Interacting, InteractionLock
-from duty_loop.isolation import keep_tidy, tidy
-from duty_loop.runners import Command, Handler, Runner, as_coroutine_function
-from omega.second_opinion import SecondJudge
-from omega.validator import Validator
+from duty_loop.isolation import keep_tidy, run_isolated, tidy
+from duty_loop.runners import (
+    Command,
+    Handler,
+    Runner,
+    RunnerPaused,
+    as_coroutine_function,
+    run_agent,
+)
+from omega.judge import SecondJudge
+from omega.validator import Unverifiable, Validator
 from reactor.client.client import Client
 from reactor.client.desk import Desk, Refused
+from reactor.explain import routing_of
 from reactor.fold.queues import is_ready
 from reactor.heartbeat import heartbeat
 from reactor.obligation import Obligation
@@ -201,17 +209,31 @@ class DutyLoop:
         # A person may have come while the claim was on its way.
         if self._stop.is_set() or self._is_locked():
             return report_on(obligation, "released")
+        agent = self._agent
+        if isinstance(agent, Runner) and (why := agent.cannot_do(obligation)):
+            return report_on(obligation, "blocked", reason=why)
         on_disk = obligation.contract is not None and obligation.contract.needs_workspace
-        validator = self._disk_validator if on_disk else self._validator
-        return await make_attempt(
-            self._desk,
+        attempt = Attempt(
             grant,
-            self._agent,
-            validator,
+            self._disk_validator if on_disk else self._validator,
             self._workspace,
+            routing_of(obligation, self._isolation),
             self._second_judge,
-            self._isolation,
+            self._desk,
         )
+        try:
+            await attempt.begin()
+            if on_disk and attempt.context.route == "sessions_spawn":
+                return await run_isolated(attempt, agent, self._desk)
+            return await attempt.answer(
+                await run_agent(agent, attempt.context, grant.timeout_seconds)
+            )
+        except Unverifiable as error:
+            return attempt.report(None, error.verdict)
+        except RunnerPaused as error:
+            return report_on(obligation, "paused", reason=str(error))
+        finally:
+            await attempt.turn.release()
 
     async def _hand_back(self, crew: Crew) -> None:
         self._stop.set()
@@ -230,7 +252,7 @@ class DutyLoop:
             details = {
                 "state": result.state,
                 "evidence": verdict and verdict.evidence,
-                "error": verdict and verdict.error,
+                "error": verdict and not verdict.evidence and (verdict.error or verdict.outcome),
                 "why": (verdict.detail if verdict and not verdict.evidence else report.reason),
                 "refusal": result.refusal,
             }

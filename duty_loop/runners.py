@@ -7,25 +7,27 @@ import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 
 from duty_loop.wake import WakeContext
 from omega.process import clean_environment, run_process
+from omega.run import Run
 from reactor.obligation import Obligation
 from signalstream.errors import BadInput
-from signalstream.signal import Action
 
-Handler = Callable[[WakeContext], Awaitable[str] | str]
+Handler = Callable[[WakeContext], Awaitable[str | Run] | str | Run]
+Agent = Callable[[WakeContext], Awaitable[object]]
 
 # An answer and its verdict share one log entry.
 MAX_REPLY_BYTES = 400 * 1024
+# A host's stream of events holds every tool's output too.
+MAX_OUTPUT_BYTES = 32 * 1024 * 1024
 _STDERR_CHARACTERS = 1500
 
 
 class RunFailed(Exception):
-    """The agent's run crashed or was cut off. What it had said by then is still judged."""
+    """The agent's run crashed or was cut off. What it had said by then is kept."""
 
     def __init__(self, failure: str, reply: str = "") -> None:
         super().__init__(failure)
@@ -34,12 +36,6 @@ class RunFailed(Exception):
 
 class RunnerPaused(Exception):
     """No run can succeed until a person acts. The agent is paused, and the attempt refunded."""
-
-
-class Reply(NamedTuple):
-    text: str
-    actions: list[Action] | None = None
-    """The runner's own record of the tool calls; None if it cannot know them."""
 
 
 class Runner(ABC):
@@ -53,7 +49,7 @@ class Runner(ABC):
         return None
 
     @abstractmethod
-    async def __call__(self, context: WakeContext) -> str | Reply: ...
+    async def __call__(self, context: WakeContext) -> str | Run: ...
 
 
 class Command(Runner):
@@ -87,11 +83,13 @@ class Command(Runner):
                 env=clean_environment() | told,
                 stdin=context.prompt.encode(),
                 timeout=None,
-                max_output=2 * MAX_REPLY_BYTES + len(context.prompt.encode()),
+                max_output=MAX_OUTPUT_BYTES,
             )
         except OSError as error:
             raise RunFailed(f"The command could not start: {error.strerror}.") from error
         reply = result.stdout.decode(errors="replace").strip()
+        if result.truncated:
+            raise RunFailed(f"The command printed more than {MAX_OUTPUT_BYTES:,} bytes.")
         if result.exit_code:
             code = result.exit_code
             how = f"exited with {code}" if code > 0 else f"was ended by signal {-code}"
@@ -100,7 +98,7 @@ class Command(Runner):
         return reply
 
 
-def as_coroutine_function(handler: Handler | Runner) -> Callable[[WakeContext], Awaitable[object]]:
+def as_coroutine_function(handler: Handler | Runner) -> Agent:
     """A plain function runs in a thread, so that it cannot hold up the leases."""
     if inspect.iscoroutinefunction(handler) or inspect.iscoroutinefunction(type(handler).__call__):
         return handler  # type: ignore[return-value]
@@ -122,9 +120,34 @@ def as_reply(returned: object) -> str:
     return reply if reply.isascii() else reply.encode(errors="replace").decode()
 
 
-def check_size(reply: str) -> None:
+def why_too_long(reply: str) -> str | None:
     if len(reply) > MAX_REPLY_BYTES // 6 and len(msgspec.json.encode(reply)) > MAX_REPLY_BYTES:
-        raise RunFailed(
+        return (
             f"The reply is over the limit of {MAX_REPLY_BYTES:,} bytes. "
             "Write the long part to a file, and name that."
         )
+    return None
+
+
+async def run_agent(agent: Agent, context: WakeContext, seconds: float) -> Run:
+    """The record of one run, however it ends. Raises only RunnerPaused."""
+    loop, limit = asyncio.get_running_loop(), asyncio.timeout(None)
+    # A timer costs more than a quick handler does, so only a run that pauses gets one.
+    arming = loop.call_soon(limit.reschedule, loop.time() + seconds)
+    try:
+        async with limit:
+            try:
+                returned = await agent(context)
+            finally:
+                arming.cancel()
+        return returned if isinstance(returned, Run) else Run(as_reply(returned), "finished")
+    except RunnerPaused:
+        raise
+    except RunFailed as error:
+        return Run(error.reply, "failed", failure=str(error))
+    except (Exception, SystemExit) as error:
+        if limit.expired():
+            failure = f"The attempt was stopped at its time limit of {seconds:g} s."
+        else:
+            failure = f"The handler raised {type(error).__name__}: {str(error)[:1500]}"
+        return Run("", "failed", failure=failure)

@@ -1,33 +1,37 @@
-"""Judges one run of a command against a contract, with no log and no reactor."""
+"""An attempt with no log and no reactor: one run of a command, or one stop of a host."""
 
-import asyncio
 import os
 import secrets
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from duty_loop.attempt import run_agent
-from duty_loop.runners import Command
-from duty_loop.wake import WakeContext
+from duty_loop.attempt import Attempt, WorkspaceBusy
+from duty_loop.runners import Command, run_agent
 from omega.checks import Check
-from omega.second_opinion import SecondJudge, is_close_call, reconsider
+from omega.judge import Declared, SecondJudge
+from omega.judge.refusals import of_declared
+from omega.routing import choose_route
 from omega.validator import Unverifiable, Validator
 from reactor.obligation import Obligation
+from reactor.protocol import Grant
 from signalstream.contract import Contract
+from signalstream.entries import Report
 from signalstream.verdict import Verdict
 
 _TURN_PATIENCE_SECONDS = 60.0
 
 
-class _RequestAlone(WakeContext):
-    @property
-    def prompt(self) -> str:
-        return self.obligation.text or ""
-
-
-def _unlogged(name: str, request: str | None) -> Obligation:
-    return Obligation(
+def unlogged_attempt(
+    request: str | None,
+    contract: Contract | None,
+    validator: Validator,
+    workspace: Path,
+    judge: SecondJudge | None,
+    name: str | None = None,
+) -> Attempt:
+    name = name or secrets.token_hex(10)
+    obligation = Obligation(
         id=name,
         agent="verify",
         kind="request",
@@ -36,7 +40,16 @@ def _unlogged(name: str, request: str | None) -> Obligation:
         attempts=1,
         opened_at=datetime.now(UTC),
         source="verify",
+        contract=contract,
     )
+    routing = choose_route(request, contract, isolation=False)
+    grant = Grant(obligation, lease_seconds=0, timeout_seconds=0, attempts_left=0)
+    return Attempt(grant, validator, workspace, routing, judge, patience=_TURN_PATIENCE_SECONDS)
+
+
+def verdict_of(report: Report) -> Verdict:
+    """With no queue to block or delegate in, an attempt that ends so is refused."""
+    return report.verdict or of_declared(Declared(report.ending, report.reason or ""))
 
 
 async def verify_command(
@@ -53,28 +66,21 @@ async def verify_command(
     command, outer = Command(program, workspace), os.environ.get("REACTOR_OBLIGATION")
     # Inside an attempt, waiting for its turn would never end, and sharing its journal would
     # take the credit for its edits.
-    name = secrets.token_hex(10)
     validator = Validator(workspace, checks, apart="nested" if outer else None)
-    turn = validator.turn(contract, name, confined=not outer)
-    context = _RequestAlone(_unlogged(outer or name, request), workspace)
+    attempt = unlogged_attempt(request, contract, validator, workspace, judge, outer)
+    attempt.takes_turn, attempt.context._prompt = not outer, request or ""
     try:
-        if not outer:
-            await asyncio.wait_for(turn.acquire(), _TURN_PATIENCE_SECONDS)
-        baseline = await validator.baseline(contract)
-        reply, failure = await run_agent(command, context, seconds)
-        verdict = await validator.judge(
-            request=request, reply=reply.text, contract=contract, baseline=baseline, failure=failure
-        )
+        await attempt.begin()
+        run = await run_agent(command, attempt.context, seconds)
+        report = await attempt.answer(run)
     except Unverifiable as error:
-        return None, Verdict("unverifiable", rule=error.rule, detail=error.detail)
-    except TimeoutError:
+        return None, error.verdict
+    except WorkspaceBusy:
         detail = (
             f"Another attempt holds the workspace {workspace}. Run this again when it has ended. "
             "If this is part of that attempt, set REACTOR_OBLIGATION to its id."
         )
         return None, Verdict("unverifiable", rule="workspace_busy", detail=detail)
     finally:
-        await turn.release()
-    if judge and is_close_call(verdict, contract):
-        verdict = await reconsider(judge, verdict, request, reply.text, None)
-    return reply.text, verdict
+        await attempt.turn.release()
+    return report.text if report.verdict else run.text, verdict_of(report)

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
-from duty_loop import endings
+from omega.judge import endings
 from omega.memory.plan import Plan
 from omega.routing import Routing
 from reactor.explain import demands, routing_of
@@ -17,13 +17,7 @@ _WHY_OWED = {
     "ack_without_answer": "You acknowledged this earlier and never answered.",
     "closed_without_answer": "The thread was closed, and this was never answered.",
 }
-_WAYS_OUT = (
-    "If you cannot do it, reply with just one of these lines instead:",
-    endings.BLOCKED.format(reason="<what you are waiting for>"),
-    endings.DELEGATED.format(agent="<agent>", reason="<why it is theirs>"),
-    endings.SUPPRESSED.format(reason="<why it should not be done>"),
-    "Each is recorded, and a suppression is reviewed.",
-)
+_OUTCOMES = {"unsure": "gave no reason to accept it", "unverifiable": "could not be verified"}
 _TASKS = {
     "review": (
         "Review work that {about} owes and has not finished (reason: {reason}). Find out what "
@@ -42,24 +36,29 @@ class WakeContext:
     __slots__ = ("_in_copy", "_plan", "_prompt", "_routing", "_work", "obligation", "workspace")
 
     def __init__(
-        self, obligation: Obligation, workspace: Path | None = None, work: Obligation | None = None
+        self,
+        obligation: Obligation,
+        workspace: Path | None = None,
+        work: Obligation | None = None,
+        plan: Plan | None = None,
+        routing: Routing | None = None,
     ) -> None:
         self.obligation = obligation
         self.workspace = workspace
         self._work = work
-        self._plan: Plan | None = None
+        self._plan = plan
         self._prompt: str | None = None
-        self._routing: Routing | None = None
+        self._routing = routing
         self._in_copy: str | None = None
 
     @property
     def route(self) -> str:
         """`sessions_send`, `omega_delegate` or `sessions_spawn`."""
-        return self._routed().route
+        return self.routing.route
 
     @property
     def route_reason(self) -> str:
-        return self._routed().reason
+        return self.routing.reason
 
     @property
     def session(self) -> str:
@@ -68,7 +67,8 @@ class WakeContext:
         attempt = (work.id, work.fence) if self.route == "sessions_spawn" else ()
         return str(uuid.uuid5(uuid.NAMESPACE_OID, repr((work.agent, work.thread, *attempt))))
 
-    def _routed(self) -> Routing:
+    @property
+    def routing(self) -> Routing:
         self._routing = self._routing or routing_of(self.obligation)
         return self._routing
 
@@ -76,9 +76,13 @@ class WakeContext:
     def prompt(self) -> str:
         if self._prompt is None:
             head, *rest = _paragraphs(self.obligation, self._work, self._plan)
-            route = f"Route: {self._routed().says} {self._in_copy or ''}".strip()
+            route = f"Route: {self.routing.says} {self._in_copy or ''}".strip()
             self._prompt = "\n\n".join([f"{head}\n{route}", *rest]) + "\n"
         return self._prompt
+
+    @property
+    def was_read(self) -> bool:
+        return self._prompt is not None
 
     def blocked(self, reason: str) -> str:
         return endings.BLOCKED.format(reason=" ".join(reason.split()))
@@ -89,14 +93,6 @@ class WakeContext:
     def suppressed(self, reason: str) -> str:
         return endings.SUPPRESSED.format(reason=" ".join(reason.split()))
 
-    def _without_prompt(self, reply: str) -> str:
-        """Some programs print their input before their answer."""
-        if self._prompt is None:
-            return reply
-        rest = reply.replace(self._prompt.strip(), "")
-        lines = [line.strip() for line in rest.splitlines() if line.strip()]
-        return "" if lines and all(line in _WAYS_OUT for line in lines) else rest
-
 
 def _paragraphs(
     obligation: Obligation, work: Obligation | None, plan: Plan | None
@@ -104,7 +100,7 @@ def _paragraphs(
     attempt = obligation.attempts + (obligation.state != "reviewing")
     sender = _line(obligation.sender or "an unnamed sender")
     yield (
-        f"[Signal Reactor] You are {_line(obligation.agent)}. This is attempt {attempt} at "
+        f"{endings.PROMPT_START}{_line(obligation.agent)}. This is attempt {attempt} at "
         f"obligation {obligation.id}, a {obligation.kind} in thread {_line(obligation.thread)}."
     )
     if obligation.kind in WORK:
@@ -119,8 +115,8 @@ def _paragraphs(
     if plan:
         yield from _advice(plan)
     wanted = "\n".join(f"- {line}" for line in demands(obligation.contract))
-    yield f"Do the work now, then reply. It closes only if all of this holds:\n{wanted}"
-    yield "\n".join(_WAYS_OUT)
+    yield f"{endings.PROMPT_ORDER}\n{wanted}"
+    yield "\n".join(endings.WAYS_OUT)
 
 
 def _state_of(work: Obligation) -> Iterator[str]:
@@ -137,7 +133,7 @@ def _history(obligation: Obligation) -> Iterator[str]:
     elif obligation.reason in _WHY_OWED:
         yield _WHY_OWED[obligation.reason]
     if verdict:
-        outcome = f"was rejected as {verdict.error}" if verdict.error else "could not be verified"
+        outcome = _OUTCOMES.get(verdict.outcome, f"was rejected as {verdict.error}")
         if obligation.answer:
             yield _quoted("Your last reply:", _clipped(obligation.answer))
         yield _quoted(f"Your last attempt {outcome}. Why:", verdict.detail or verdict.rule or "")

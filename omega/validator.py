@@ -1,4 +1,4 @@
-"""OMEGA's validator: judges one attempt by its reply, the files it changed and its checks."""
+"""OMEGA's validator: shows the judge what an attempt did to the files, and runs its checks."""
 
 import asyncio
 import copy
@@ -10,22 +10,32 @@ from typing import Any
 from msgspec.structs import replace
 
 from omega.checks import Check, CheckResult, mask_secrets, run_check
-from omega.structure import judge_structure
-from omega.text import judge_text
+from omega.judge import (
+    CheckWanted,
+    SecondJudge,
+    Submission,
+    Work,
+    ask_second_judge,
+    decide,
+    decide_on_words,
+    is_close_call,
+)
+from omega.run import Earlier, Run
 from omega.workspace import rulings
 from omega.workspace.baseline import VERSION, read_baseline, take_baseline
 from omega.workspace.errors import Unverifiable
 from omega.workspace.inspection import Inspection, Inspector
+from omega.workspace.journal import BY_CHECK
 from omega.workspace.receipt import write_receipt
 from omega.workspace.store import Store
 from omega.workspace.turn import Turn, current_turn
 from signalstream.contract import Contract
-from signalstream.signal import Action
-from signalstream.verdict import BLOCKING_ERRORS, Verdict
+from signalstream.verdict import Verdict
 
 __all__ = ["Turn", "Unverifiable", "Validator"]
 
 _NO_CONTRACT = Contract()
+_FAILING = "failing_checks"
 
 
 class Validator:
@@ -33,10 +43,8 @@ class Validator:
 
     async with validator.turn(contract, obligation_id):
         baseline = logged_baseline or await validator.baseline(contract)
-        reply = await agent()
-        verdict = await validator.judge(
-            request=text, reply=reply, contract=contract, baseline=baseline
-        )
+        run = Run(await agent())
+        verdict = await validator.judge(request=text, run=run, contract=contract, baseline=baseline)
     """
 
     def __init__(
@@ -91,6 +99,8 @@ class Validator:
         turn = turn or self._own_turn(contract, set())
         names, key = (set(turn.names), turn.key) if turn else (set(), None)
         try:
+            # Before the files are recorded, so that what the checks write is not the agent's.
+            failing = await self._failing_checks(self._store, contract)
             taken = await asyncio.to_thread(
                 take_baseline, self._store, contract, self._checks, names, key
             )
@@ -98,102 +108,114 @@ class Validator:
             raise Unverifiable.from_os_error(error) from error
         if turn:
             turn.names.update(taken["names"])
-        return taken
+        return taken | {_FAILING: failing} if failing else taken
 
     async def judge(
         self,
         *,
         request: str | None,
-        reply: str | None,
+        run: Run,
         contract: Contract | None,
         baseline: dict[str, Any] | None,
-        actions: list[Action] | None = None,
-        failure: str | None = None,
+        earlier: Earlier | None = None,
+        second_judge: SecondJudge | None = None,
         turn: Turn | None = None,
     ) -> Verdict:
-        """The verdict on one attempt. `failure` describes a run that crashed or timed out.
+        """The verdict on one attempt, whose run is already unwrapped.
 
         `turn` is needed only if several are held, and this task did not acquire the right one.
         """
-        reply = reply or ""
-        if failure is not None:
-            failure = mask_secrets(failure, os.environ).encode(errors="replace").decode()
+        if run.failure:
+            failure = mask_secrets(run.failure, os.environ).encode(errors="replace").decode()
+            run = replace(run, failure=failure)
+        submission = Submission(request, run, contract, earlier)
         on_disk = contract is not None and contract.needs_workspace
-        if not on_disk and (self._store is None or baseline is None):
-            return _judge_words(request, reply, contract, actions, failure)
-        contract = contract or _NO_CONTRACT
-        try:
-            inspector = await self._inspector(contract, baseline, turn)
-            seen = await asyncio.to_thread(inspector.inspect)
-            results: list[CheckResult] = []
-            if seen.damage:
-                verdict = rulings.rule_on_damage(seen.damage)
-            elif seen.findings or contract.checks:
-                on_json = judge_structure(reply, contract, request) if contract.wants_json else None
-                verdict = await self._judge_work(inspector, seen, on_json, results)
-                if not seen.damage:
-                    verdict = rulings.explain_unmet(verdict, request, reply, failure)
-            else:
-                words = contract if contract.wants_json else None
-                verdict = _judge_words(request, reply, words, actions, failure)
-                if words is None:
-                    verdict = rulings.rule_without_contract(verdict, request, reply, seen)
-            if verdict.outcome == "accepted":
-                await asyncio.to_thread(inspector.record_acceptance, seen)
-        except (OSError, Unverifiable) as error:
-            cause = Unverifiable.from_os_error(error) if isinstance(error, OSError) else error
-            return rulings.unverifiable(cause.rule, cause.detail)
-        return replace(verdict, receipt=write_receipt(seen, results))
+        if on_disk or (self._store is not None and baseline is not None):
+            try:
+                return await self._judge_work(submission, baseline, second_judge, turn)
+            except (OSError, Unverifiable) as error:
+                cause = Unverifiable.from_os_error(error) if isinstance(error, OSError) else error
+                return cause.verdict
+        verdict = decide_on_words(submission)
+        if second_judge and is_close_call(verdict):
+            heard = await ask_second_judge(second_judge, submission, verdict)
+            return replace(decide_on_words(submission), receipt=heard)
+        return verdict
 
     async def run_check(self, name: str) -> Verdict | None:
         """One check, with no attempt to judge; None if it passes. Raises Unverifiable."""
         self._refuse_unjudgeable(Contract(checks=[name]))
-        store, check = self._store, self._checks[name]
-        assert store is not None
+        assert self._store is not None
         try:
-            await asyncio.to_thread(store.clear_bytecode)
+            result = await self._run_check(self._store, name)
         except OSError as error:
             raise Unverifiable.from_os_error(error) from error
-        result = await run_check(name, check, store.root, store.bytecode)
-        return rulings.rule_on_check(result, check.timeout)
+        return rulings.rule_on_check(result, self._checks[name].timeout)
+
+    async def _run_check(self, store: Store, name: str) -> CheckResult:
+        await asyncio.to_thread(store.clear_bytecode)
+        return await run_check(name, self._checks[name], store.root, store.bytecode)
+
+    async def _failing_checks(self, store: Store, contract: Contract) -> list[str]:
+        if not contract.checks:
+            return []
+
+        def observe(by: str | None) -> None:
+            with store.memory() as memory:
+                store.observe(memory, by=by)
+
+        await asyncio.to_thread(observe, None)
+        results = [await self._run_check(store, name) for name in dict.fromkeys(contract.checks)]
+        await asyncio.to_thread(observe, BY_CHECK)
+        return [result.name for result in results if not result.passed]
 
     async def _judge_work(
         self,
+        submission: Submission,
+        baseline: dict[str, Any] | None,
+        second_judge: SecondJudge | None,
+        turn: Turn | None,
+    ) -> Verdict:
+        inspector = self._inspector(submission.contract or _NO_CONTRACT, baseline, turn)
+        seen = await asyncio.to_thread(inspector.inspect)
+        submission.work = Work(
+            seen.summary,
+            damage=rulings.rule_on_damage(seen.damage) if seen.damage else None,
+            unmet=rulings.rule_on_targets(seen.findings),
+            targets_changed=any(map(rulings.has_changed, seen.findings)),
+            defined_checks=self._checks,
+            failed_before=(baseline or {}).get(_FAILING) or (),
+        )
+        results: list[CheckResult] = []
+        verdict, heard = await self._decide(submission, inspector, seen, results), {}
+        if second_judge and is_close_call(verdict):
+            heard = await ask_second_judge(second_judge, submission, verdict)
+            verdict = await self._decide(submission, inspector, seen, results)
+        if verdict.outcome == "accepted":
+            await asyncio.to_thread(inspector.record_acceptance, seen)
+        return replace(verdict, receipt=write_receipt(seen, results) | heard)
+
+    async def _decide(
+        self,
+        submission: Submission,
         inspector: Inspector,
         seen: Inspection,
-        on_json: Verdict | None,
         results: list[CheckResult],
     ) -> Verdict:
-        """Files, then JSON, then checks, which cost the most. Their results go to `results`."""
-        contract, store = inspector.contract, inspector.store
-        on_files = rulings.rule_on_targets(seen.findings)
-        if on_json and on_json.outcome != "accepted":
-            if on_files is None or on_json.error in BLOCKING_ERRORS:
-                return on_json
-            return replace(on_files, detail=f"{on_files.detail} {on_json.detail}")
-        if on_files:
-            return on_files
-        for name in dict.fromkeys(contract.checks):
-            check = self._checks[name]
-            await asyncio.to_thread(store.clear_bytecode)
-            results.append(await run_check(name, check, store.root, store.bytecode))
+        """Runs each check that the judge asks for. Their results go to `results`."""
+        work = submission.work
+        assert work is not None
+        while isinstance(step := decide(submission), CheckWanted):
+            results.append(result := await self._run_check(inspector.store, step.name))
+            work.checks[step.name] = rulings.rule_on_check(result, self._checks[step.name].timeout)
             seen.damage = await asyncio.to_thread(inspector.inspect_after_check)
-            if seen.damage:
-                return rulings.rule_on_damage(seen.damage, name)
-            if failed := rulings.rule_on_check(results[-1], check.timeout):
-                return failed
-        if results:
-            return Verdict("accepted", "checked", rule="checks_passed")
-        return Verdict("accepted", "observed", rule="targets_met")
+            work.damage = rulings.rule_on_damage(seen.damage, step.name) if seen.damage else None
+        return step
 
-    async def _inspector(
+    def _inspector(
         self, contract: Contract, logged: dict[str, Any] | None, turn: Turn | None
     ) -> Inspector:
         self._refuse_unjudgeable(contract)
-        compares = contract.paths or contract.creates or contract.deletes or contract.protected
-        compares_for_check = any(self._checks[name].protected for name in contract.checks)
-        if logged is None and not (compares or compares_for_check):
-            logged = await self.baseline(contract, turn=turn)
         if logged is None or self._store is None:
             raise Unverifiable(
                 "No baseline was taken before the work, so there is nothing to compare the files "
@@ -233,16 +255,3 @@ class Validator:
                     f"(it has: {', '.join(sorted(self._checks)) or 'none'}). Add it to [checks].",
                     "unknown_check",
                 )
-
-
-def _judge_words(
-    request: str | None,
-    reply: str,
-    contract: Contract | None,
-    actions: list[Action] | None,
-    failure: str | None,
-) -> Verdict:
-    verdict = judge_text(request, reply, contract, actions)
-    if failure is None or verdict.evidence == "structure":
-        return verdict
-    return rulings.run_failed(failure)

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from duty_loop.driven import Ended, loggable, why_nothing_is_ready
-from duty_loop.endings import Declared
-from duty_loop.held import RELEASED, HeldWork
+from duty_loop.connected import ConnectedAgent
+from duty_loop.driven import RELEASED, Ended, loggable, why_nothing_is_ready
 from omega.interaction import interaction_kind
-from omega.second_opinion import SecondJudge
+from omega.judge import Declared, SecondJudge
 from reactor.client.client import Client, connect
 from reactor.client.resting import until_it_rests
 from reactor.home import Home, given_endpoint
@@ -34,7 +33,7 @@ _LISTED, _LISTED_TEXT, _STEPS = 50, 300, 50
 
 class _Connection(NamedTuple):
     client: Client
-    held: HeldWork
+    held: ConnectedAgent
     calls: Tasks
 
 
@@ -84,8 +83,8 @@ class Tools:
         if attempt is None:
             return {"id": None, "next": await why_nothing_is_ready(client, self.agent)}
         return _standing(attempt.obligation) | {
-            "prompt": attempt.prompt,
-            "workspace": str(attempt.workspace) if attempt.workspace else None,
+            "prompt": attempt.context.prompt,
+            "workspace": str(attempt.context.workspace) if attempt.context.workspace else None,
             "next": "Do the work, then call `answer` with this id and your reply.",
         }
 
@@ -94,7 +93,7 @@ class Tools:
         contract, the files and the checks. A rejection uses up an attempt and says what to mend.
         """
         held = (await self._connected()).held
-        ended = await self._to_its_end(held.answer(id, text, self._judge))
+        ended = await self._to_its_end(held.answer(id, text))
         return _after(ended, held.holds(ended.obligation.id))
 
     async def block(self, id: str, reason: str) -> dict[str, Any]:
@@ -224,7 +223,7 @@ class Tools:
                 enter = self._exit.enter_async_context
                 client = await enter(connect(self._nats, space=self._space))
                 tasks = await enter(Tasks())
-                held = HeldWork(client, self.agent, self._setup, tasks)
+                held = ConnectedAgent(client, self.agent, self._setup, self._judge, tasks)
                 tasks.spawn(held.show_life())
                 self._exit.push_async_callback(held.hand_back)
                 self._connection = _Connection(client, held, await enter(Tasks()))

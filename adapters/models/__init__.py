@@ -1,6 +1,6 @@
 """Language models, as an agent and as the second judge."""
 
-from omega.second_opinion import SecondJudge
+from omega.judge import SecondJudge
 from reactor.policy.file import PolicyFile
 
 

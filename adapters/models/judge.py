@@ -9,7 +9,7 @@ import structlog
 from adapters.models.errors import ModelError
 from adapters.models.model import Model
 from adapters.models.request import COOLEST
-from omega.second_opinion import Decision, Opinion
+from omega.judge import Decision, Opinion
 from reactor.policy.models import ModelSetup
 
 logger = structlog.get_logger()

@@ -7,8 +7,9 @@ import structlog
 
 from adapters.models.errors import Denied, ModelError, TooLong
 from adapters.models.model import Model
-from duty_loop.runners import Reply, RunFailed, Runner, RunnerPaused
+from duty_loop.runners import RunFailed, Runner, RunnerPaused
 from duty_loop.wake import WakeContext
+from omega.run import Run
 from reactor.obligation import WORK, Obligation
 from reactor.policy.models import ModelSetup
 
@@ -35,7 +36,7 @@ class ModelRunner(Runner):
             "Delegate the work to an agent that has a workspace."
         )
 
-    async def __call__(self, context: WakeContext) -> str | Reply:
+    async def __call__(self, context: WakeContext) -> str | Run:
         errors: dict[Model, ModelError] = {}
         for model in self._models:
             try:
@@ -45,7 +46,7 @@ class ModelRunner(Runner):
                 continue
             self._warned.pop(model, None)
             self._warn_once(errors)
-            return Reply(text, [])
+            return Run(text, actions=[])
         told = " ".join(f"{model.name} {error}." for model, error in errors.items())
         if any(isinstance(error, Denied) for error in errors.values()):
             raise RunnerPaused(told)

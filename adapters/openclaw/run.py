@@ -17,7 +17,8 @@ from adapters.openclaw.connection import (
 )
 from adapters.openclaw.run_record import events_of, final_text, recorded_actions
 from adapters.openclaw.tools import Fields, fields_of
-from duty_loop.runners import Reply, RunFailed, RunnerPaused
+from duty_loop.runners import RunFailed, RunnerPaused
+from omega.run import Run
 from signalstream.errors import BadInput, ReactorError, Unavailable
 
 # By this, the history reader knows that the prompt is ours and opens no obligation for it.
@@ -30,7 +31,7 @@ _ABORT_SECONDS = 6.0
 log = structlog.get_logger()
 
 
-class Run:
+class GatewayRun:
     def __init__(
         self, address: Address, token: str | None, key: str, session: str, patience: float
     ) -> None:
@@ -40,7 +41,7 @@ class Run:
         self._connection: Connection | None = None
         self._may_be_running = False
 
-    async def make(self, agent: str, prompt: str) -> Reply:
+    async def make(self, agent: str, prompt: str) -> Run:
         try:
             boot = await self._start(agent, prompt)
             return await self._reply(await self._wait(boot))
@@ -103,7 +104,7 @@ class Run:
                     return end
             await asyncio.sleep(0.1)
 
-    async def _reply(self, end: Fields | None) -> Reply:
+    async def _reply(self, end: Fields | None) -> Run:
         events = events_of(self._id, await self._messages())
         if end is None:
             text = final_text(events)
@@ -116,7 +117,7 @@ class Run:
                 raise RunFailed(f"OpenClaw ended the run with `{end.get('status')}`: {why}", text)
             # The gateway cuts a long reply short; the transcript has all of it.
             text = text and (final_text(events) or text)
-        return Reply(text, recorded_actions(events))
+        return Run(text, actions=recorded_actions(events))
 
     async def _messages(self) -> list[Fields]:
         request = {"key": self._session, "limit": _RECENT_MESSAGES}

@@ -5,9 +5,10 @@ import os
 import uuid
 
 from adapters.openclaw.address import gateway_address
-from adapters.openclaw.run import Run
-from duty_loop.runners import Reply, Runner
+from adapters.openclaw.run import GatewayRun
+from duty_loop.runners import Runner
 from duty_loop.wake import WakeContext
+from omega.run import Run
 from reactor.policy.openclaw import TOKEN_ENV, OpenClawSetup
 from signalstream.errors import BadInput
 
@@ -25,11 +26,11 @@ class OpenClawRunner(Runner):
         self._agent, self._isolated = setup.agent.lower(), setup.session == "isolated"
         self._patience = patience
 
-    async def __call__(self, context: WakeContext) -> Reply:
+    async def __call__(self, context: WakeContext) -> Run:
         # Never reused: a known key returns the old result, or fails the old run's record.
         key = f"reactor-{uuid.uuid4().hex}"
         session = self._session(context, key)
-        run = Run(self._address, self._token, key, session, self._patience)
+        run = GatewayRun(self._address, self._token, key, session, self._patience)
         return await run.make(self._agent, context.prompt)
 
     def _session(self, context: WakeContext, key: str) -> str:

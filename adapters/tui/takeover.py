@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from adapters.terminal.words import counted
+from duty_loop.connected import ConnectedAgent
 from duty_loop.driven import Ended
-from duty_loop.held import HeldWork
 from duty_loop.interaction_lock import Holder
-from omega.second_opinion import SecondJudge
+from omega.judge import SecondJudge
 from reactor.client.client import Client
 from reactor.health import Health
 from reactor.policy.file import AgentSetup
@@ -28,10 +28,12 @@ class TakeOver:
             is_folder = False
         if not is_folder:
             raise BadInput(f"{folder} is not a folder. Name the one that its duty loop works in.")
-        self.agent, self._judge = agent, judge
+        self.agent = agent
         self._claimed: set[str] = set()
         self._holder, self._stack, self._tasks = Holder(self.workspace), AsyncExitStack(), Tasks()
-        self.work = HeldWork(client, agent, replace(setup, workspace=self.workspace), self._tasks)
+        self.work = ConnectedAgent(
+            client, agent, replace(setup, workspace=self.workspace), judge, self._tasks
+        )
 
     async def begin(self) -> None:
         self._stack.enter_context(self._holder)
@@ -48,7 +50,7 @@ class TakeOver:
 
     async def answer(self, obligation_id: str, reply: str) -> Ended:
         await self.claim(obligation_id)
-        return await self.work.answer(obligation_id, reply, self._judge)
+        return await self.work.answer(obligation_id, reply)
 
     def standing(self, health: Health | None) -> tuple[str, bool]:
         """Where the take-over stands, and whether the person has the agent to themselves."""

@@ -1,6 +1,7 @@
 """The one way in which looking at a workspace fails."""
 
 from signalstream.errors import ReactorError
+from signalstream.verdict import Verdict
 
 
 class Unverifiable(ReactorError):
@@ -10,6 +11,10 @@ class Unverifiable(ReactorError):
         super().__init__(detail)
         self.detail = detail
         self.rule = rule
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict("unverifiable", rule=self.rule, detail=self.detail[:4000])
 
     @classmethod
     def from_os_error(cls, error: OSError) -> "Unverifiable":

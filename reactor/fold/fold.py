@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from omega.run import Run
 from reactor.fold import attempts, brakes, control, dependencies, goals, lessons, verdicts
 from reactor.fold.deadlines import ON_DEADLINE
 from reactor.fold.facts import REACTIONS, depends_on_verdict
@@ -32,11 +33,11 @@ from signalstream.entries import (
 )
 from signalstream.errors import BadInput, Halted
 from signalstream.limits import MAX_ORPHANS
-from signalstream.signal import Action, Signal
+from signalstream.signal import Signal
 from signalstream.verdict import Verdict
 from signalstream.wire import Malformed, same_content
 
-Judge = Callable[[str | None, str | None, Contract | None, list[Action] | None], Verdict]
+Judge = Callable[[str | None, Run, Contract | None], Verdict]
 
 _RULES: dict[type[Entry], Callable[[Ledger, Any], Result | None]] = {
     Claim: attempts.claim,
@@ -187,7 +188,9 @@ class Fold:
                 record = ledger.unjudged.pop()
                 if record.state == "answered" and record.answers:
                     answer = record.answers[0]
-                    verdict = judge(record.text, answer.text, record.contract, answer.actions)
+                    verdict = judge(
+                        record.text, Run(answer.text, actions=answer.actions), record.contract
+                    )
                     verdicts.judge_answer(ledger, record, verdict)
             elif ledger.loosened:
                 self._release_one(ledger.loosened.pop())

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from operator import attrgetter
 
-from omega.text import judge_text
+from omega.judge import judge_run
 from reactor.fold.fold import Fold
 from reactor.fold.ledger import by_number
 from reactor.fold.records import Record, Step
@@ -41,7 +41,7 @@ class DryRun:
         self, foresight: Foresight, policy: Policy, *, summary: bool, with_steps: bool = False
     ) -> None:
         self._history = ForesightHistory(foresight)
-        self._fold = Fold(self._history, policy=policy, judge=judge_text)
+        self._fold = Fold(self._history, policy=policy, judge=judge_run)
         self._is_summary, self._fold.ledger.keeps_steps = summary, not summary
         self._evidence: Counter[Evidence | None] = Counter()
         self._refused: list[tuple[int, str]] = []

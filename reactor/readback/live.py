@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from omega.forecast.cases import RECENT_CASES
-from omega.text import judge_text
+from omega.judge import judge_run
 from reactor.client.client import Client
 from reactor.forecast.cases import cases_query, read_works
 from reactor.policy.terms import Policy
@@ -43,7 +43,7 @@ async def read_back_log(
         try:
             await replay(log, replica, last, progress, as_of)
             as_of = as_of or datetime.now(UTC)
-            replica.fold.judge_waiting_answers(judge_text)
+            replica.fold.judge_waiting_answers(judge_run)
             replica.fold.advance(as_of)
             replica.keep_changes()
             await replica.commit()

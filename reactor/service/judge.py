@@ -2,8 +2,8 @@
 
 from collections.abc import Awaitable, Callable, Iterator
 
-from omega.second_opinion import SecondJudge, is_close_call, reconsider
-from omega.text import judge_text
+from omega.judge import SecondJudge, is_close_call, judge_run, reconsider
+from omega.run import Run
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Answer, Record
 from reactor.tasks import Tasks
@@ -22,7 +22,7 @@ class Referrals:
         """The thread of each, by obligation and answer."""
 
     def take(self, record: Record, judgement: Judgement) -> bool:
-        if not is_close_call(judgement.verdict, record.contract):
+        if not is_close_call(judgement.verdict):
             return False
         if (key := (record.id, judgement.answer)) not in self.threads:
             self.threads[key] = record.thread
@@ -31,7 +31,7 @@ class Referrals:
 
     async def _refer(self, judgement: Judgement, request: str | None, answer: Answer) -> None:
         judgement.verdict = await reconsider(
-            self._judge, judgement.verdict, request, answer.text or "", answer.actions
+            self._judge, judgement.verdict, request, Run(answer.text, actions=answer.actions)
         )
         await self._log(judgement)
         del self.threads[judgement.obligation, judgement.answer]
@@ -47,7 +47,9 @@ def judge_waiting_answers(ledger: Ledger, referrals: Referrals | None) -> Iterat
                 obligation=record.id,
                 answer=answer.entry,
                 contract=contract_digest(record.contract),
-                verdict=judge_text(record.text, answer.text, record.contract, answer.actions),
+                verdict=judge_run(
+                    record.text, Run(answer.text, actions=answer.actions), record.contract
+                ),
             )
             if referrals is None or not referrals.take(record, judgement):
                 yield judgement

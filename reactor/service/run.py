@@ -10,7 +10,7 @@ from pathlib import Path
 
 import structlog
 
-from omega.second_opinion import SecondJudge
+from omega.judge import SecondJudge
 from reactor.home import Home, Instance
 from reactor.memory.keeper import Keeper
 from reactor.policy.file import load_policy_file

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 import structlog
 
-from omega.second_opinion import SecondJudge
+from omega.judge import SecondJudge
 from reactor.heartbeat import heartbeat
 from reactor.memory.keeper import Keeper
 from reactor.protocol import Subjects

@@ -20,7 +20,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import get_args
 
-from omega.text import judge_text
+from omega.judge import judge_run
 from reactor.fold.fold import Fold
 from reactor.fold.history import MemoryHistory
 from reactor.fold.records import Result
@@ -142,7 +142,7 @@ class Telling:
     def __init__(self, story):
         is_live = any(line[1] == "judge" for line in story.steps)
         self.history = MemoryHistory()
-        self.fold = Fold(self.history, judge=None if is_live else judge_text)
+        self.fold = Fold(self.history, judge=None if is_live else judge_run)
         self.refusals = set()
         self._sent = 0
         for line in story.lines:

@@ -10,10 +10,10 @@ from adapters.models import second_judge
 from adapters.terminal.obligations import STATE_STYLES, standing
 from adapters.terminal.output import is_terminal, paragraph, print_json, say
 from adapters.terminal.words import short
-from duty_loop.detached import end_detached
-from duty_loop.driven import Ended, loggable
-from duty_loop.endings import Declared, declared_ending
-from duty_loop.runners import MAX_REPLY_BYTES
+from duty_loop.driven import RELEASED, Ended, loggable
+from duty_loop.runners import MAX_OUTPUT_BYTES
+from duty_loop.shell import end_detached
+from omega.judge import Declared
 from reactor.home import Home
 from reactor.policy.file import load_policy_file
 from signalstream.errors import BadInput
@@ -61,15 +61,15 @@ async def _answer(arguments: Namespace, ending: str | Declared) -> Ended:
 
 def _ending(arguments: Namespace) -> str | Declared:
     if arguments.release:
-        return Declared("released", "")
+        return RELEASED
     text = arguments.text
     if text is None and (sys.stdin is None or is_terminal(sys.stdin)):
         raise BadInput("No TEXT was given. Write it after the ID, or pipe it in.")
     if text in (None, "-"):
-        text = sys.stdin.buffer.read(2 * MAX_REPLY_BYTES).decode("utf-8-sig", errors="replace")
+        text = sys.stdin.buffer.read(MAX_OUTPUT_BYTES).decode("utf-8-sig", errors="replace")
     text = loggable(text)
     if not (arguments.block or arguments.delegate or arguments.suppress):
-        return declared_ending(text) or text
+        return text
     if not text:
         raise BadInput("Give the reason as TEXT: it goes on record.")
     if arguments.delegate:

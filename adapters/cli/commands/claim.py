@@ -8,8 +8,8 @@ from adapters.cli.options import add_common, seconds, short_name
 from adapters.cli.process import run_async
 from adapters.terminal.output import note, print_json, say
 from adapters.terminal.words import clock
-from duty_loop.detached import claim_detached
 from duty_loop.driven import why_nothing_is_ready
+from duty_loop.shell import claim_detached
 
 
 def configure(parser: ArgumentParser, name: str) -> None:
@@ -41,12 +41,12 @@ async def _claim(arguments: Namespace) -> int:
             if arguments.json:
                 print_json(None)
             return 1
-    obligation, workspace = attempt.obligation, attempt.workspace
+    obligation, workspace = attempt.obligation, attempt.context.workspace
     if arguments.json:
         place = str(workspace) if workspace else None
-        print_json({"obligation": obligation, "prompt": attempt.prompt, "workspace": place})
+        print_json({"obligation": obligation, "prompt": attempt.context.prompt, "workspace": place})
         return 0
-    say(attempt.prompt)
+    say(attempt.context.prompt)
     if workspace:
         say(f"Work in {shlex.quote(str(workspace))}.")
     until = f" by {clock(obligation.lease_until)}" if obligation.lease_until else ""

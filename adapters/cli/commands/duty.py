@@ -16,7 +16,7 @@ from adapters.terminal.words import short
 from duty_loop import DutyLoop, WakeContext
 from duty_loop.driven import read_grant
 from duty_loop.runners import Command, Runner
-from omega.second_opinion import SecondJudge
+from omega.judge import SecondJudge
 from reactor.explain import routing_of
 from reactor.fold.queues import is_ready
 from reactor.home import Home

@@ -8,13 +8,15 @@ import msgspec
 
 from adapters import stop_hook
 from adapters.cli.contract import add_contract, given_contract
-from adapters.cli.options import seconds, unicode_text
+from adapters.cli.options import seconds, short_name, unicode_text
 from adapters.cli.process import run_async
 from adapters.models import second_judge
 from adapters.terminal.output import note, print_json, say
 from duty_loop.verify import verify_command
 from reactor.home import Home
+from reactor.policy.contracts import merge_contracts
 from reactor.policy.file import PolicyFile, load_policy_file
+from signalstream.contract import Contract
 from signalstream.errors import BadInput
 
 
@@ -28,6 +30,7 @@ def configure(parser: ArgumentParser, name: str) -> None:
     add = parser.add_argument
     add("--request", type=unicode_text, metavar="TEXT", help="for COMMAND's stdin; - is our stdin")
     add("--workspace", type=Path, metavar="DIR", help="where it works (default: this folder)")
+    add("--agent", type=short_name, help="take this agent's checks and default contract")
     add("--policy", type=Path, metavar="FILE", help="where to find the checks")
     add(
         "--timeout", type=seconds, metavar="TIME", help="COMMAND's limit (default: attempt_timeout)"
@@ -50,10 +53,11 @@ def _command(arguments: Namespace) -> int:
     verifying = verify_command(
         arguments.program,
         request=request,
-        contract=given_contract(arguments),
+        contract=_contract(arguments, file),
         workspace=_folder(arguments.workspace or Path.cwd()),
-        checks=file.checks,
-        seconds=arguments.timeout or file.policy.defaults.attempt_timeout.total_seconds(),
+        checks=file.setup(arguments.agent or "").checks,
+        seconds=arguments.timeout
+        or file.policy.terms(arguments.agent).attempt_timeout.total_seconds(),
         judge=second_judge(file),
     )
     reply, verdict = run_async(verifying)
@@ -64,8 +68,11 @@ def _command(arguments: Namespace) -> int:
             say(reply)
         if verdict.evidence:
             note(("accepted", "green"), f" ({verdict.evidence})")
+            for claim in verdict.unchecked:
+                note(f"  unchecked: {claim}")
         else:
-            note((verdict.outcome, "red"), f" ({verdict.error or verdict.rule}): {verdict.detail}")
+            why = f" ({verdict.error or verdict.rule}): {verdict.detail}"
+            note((verdict.outcome, "red" if verdict.error else "yellow"), why)
     return 0 if verdict.outcome == "accepted" else 1
 
 
@@ -74,13 +81,23 @@ def _hook(arguments: Namespace) -> int:
 
     def new_task() -> stop_hook.Task:
         file, workspace = _policy_file(arguments), _folder(arguments.workspace or Path(event.cwd))
-        attempts = file.policy.defaults.max_attempts
-        return stop_hook.Task(str(workspace), given_contract(arguments), {**file.checks}, attempts)
+        attempts = file.policy.terms(arguments.agent).max_attempts
+        checks = {**file.setup(arguments.agent or "").checks}
+        return stop_hook.Task(str(workspace), _contract(arguments, file), checks, attempts)
 
+    judge = second_judge(_policy_file(arguments)) if event.hook_event_name == "Stop" else None
     # What a prompt's hook prints would join the prompt.
-    if response := run_async(stop_hook.respond(event, repr(arguments), new_task)):
+    if response := run_async(stop_hook.respond(event, repr(arguments), new_task, judge)):
         print_json(response)
     return 0
+
+
+def _contract(arguments: Namespace, file: PolicyFile) -> Contract | None:
+    if arguments.agent and arguments.agent not in file.setups:
+        raise BadInput(
+            f"The policy has no table [agents.{arguments.agent}]. Add it, or drop --agent."
+        )
+    return merge_contracts(file.policy.terms(arguments.agent).contract, given_contract(arguments))
 
 
 def _policy_file(arguments: Namespace) -> PolicyFile:

@@ -4,9 +4,8 @@ import json
 import pytest
 
 from duty_loop import driven
-from duty_loop.detached import claim_detached, end_detached
-from duty_loop.endings import Declared
-from omega.second_opinion import Opinion
+from duty_loop.shell import claim_detached, end_detached
+from omega.judge import Declared, Opinion
 from omega.validator import Unverifiable, Validator
 from reactor import BadInput, Contract, Refused
 from tests.support.cli import cli

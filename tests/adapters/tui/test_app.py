@@ -7,7 +7,7 @@ from adapters.tui import app as app_module
 from adapters.tui.app import ReactorApp
 from adapters.tui.dialogs import Choice, Form
 from duty_loop import DutyLoop
-from duty_loop.detached import claim_detached
+from duty_loop.shell import claim_detached
 from reactor import Contract
 from reactor.policy.file import load_policy_file
 from tests.support.running import eventually

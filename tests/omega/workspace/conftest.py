@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from omega.checks import Check
+from omega.run import Run
 from omega.validator import Validator
 from signalstream.contract import Contract
 
@@ -65,10 +66,9 @@ class Work:
     async def judge(self, validator, reply="Done.", failure=None):
         return await validator.judge(
             request="Fix the parser",
-            reply=reply,
+            run=Run(reply, "failed" if failure else "finished", failure=failure),
             contract=self.contract,
             baseline=self.baseline,
-            failure=failure,
         )
 
 

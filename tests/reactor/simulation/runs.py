@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import msgspec
 
-from omega.text import judge_text
+from omega.judge import judge_run
 from reactor.fold.fold import Fold
 from reactor.fold.history import MemoryHistory
 from reactor.service.reads import fingerprint
@@ -108,7 +108,7 @@ async def survive_crashes(seed, folder):
 def compare_late_with_inline(seed):
     """The same signals, in time order, leave the same work whenever their verdicts come."""
     world = World(seed)
-    inline, late = Fold(MemoryHistory(), judge=judge_text), Fold(MemoryHistory())
+    inline, late = Fold(MemoryHistory(), judge=judge_run), Fold(MemoryHistory())
 
     def write(folds, lane, fields):
         for fold in folds:

@@ -4,7 +4,8 @@ import json
 import random
 from datetime import timedelta
 
-from omega.text import judge_text
+from omega.judge import judge_run
+from omega.run import Run
 from signalstream.contract import Contract, contract_digest
 from signalstream.verdict import Verdict
 from tests.support.story import CONTRACTS, REPLIES, REQUEST, START
@@ -103,7 +104,7 @@ class World:
 
     def judgement(self, record):
         answer = record.answers[0]
-        verdict = judge_text(record.text, answer.text, record.contract, answer.actions)
+        verdict = judge_run(record.text, Run(answer.text, actions=answer.actions), record.contract)
         fields = {"obligation": record.id, "answer": answer.entry, "verdict": _plain(verdict)}
         return self.control("judgement", contract=contract_digest(record.contract), **fields)
 

@@ -1,4 +1,4 @@
-"""How an agent ends an attempt without answering: one marked line, first or last in its reply."""
+"""The reactor's own words: the lines that end an attempt, and the fixed lines of a prompt."""
 
 import re
 from typing import NamedTuple
@@ -9,6 +9,16 @@ from signalstream.limits import MAX_NAME_LENGTH
 BLOCKED = "REACTOR BLOCKED: {reason}"
 DELEGATED = "REACTOR DELEGATED to {agent}: {reason}"
 SUPPRESSED = "REACTOR SUPPRESSED: {reason}"
+
+PROMPT_START = "[Signal Reactor] You are "
+PROMPT_ORDER = "Do the work now, then reply. It closes only if all of this holds:"
+WAYS_OUT = (
+    "If you cannot do it, reply with just one of these lines instead:",
+    BLOCKED.format(reason="<what you are waiting for>"),
+    DELEGATED.format(agent="<agent>", reason="<why it is theirs>"),
+    SUPPRESSED.format(reason="<why it should not be done>"),
+    "Each is recorded, and a suppression is reviewed.",
+)
 
 _MAX_REASON = 2000
 _LINE = re.compile(
@@ -23,6 +33,7 @@ class Declared(NamedTuple):
 
 
 def declared_ending(reply: str) -> Declared | None:
+    """How the agent ended its attempt without answering: by its first or its last line."""
     if "REACTOR " not in reply:
         return None
     lines = reply.strip().splitlines()
@@ -37,3 +48,14 @@ def declared_ending(reply: str) -> Declared | None:
                 return Declared("delegated", reason, to)
             return Declared("blocked" if word == "BLOCKED" else "suppressed", reason)
     return None
+
+
+def without_prompt(reply: str) -> str:
+    """Some programs print their input before their answer."""
+    start, end = reply.find(PROMPT_START), reply.rfind(WAYS_OUT[-1])
+    return reply[:start] + reply[end + len(WAYS_OUT[-1]) :] if 0 <= start < end else reply
+
+
+def quotes_prompt(reply: str) -> bool:
+    marks = (PROMPT_START, PROMPT_ORDER, *WAYS_OUT)
+    return any(line.strip().startswith(marks) for line in reply.splitlines())

@@ -5,35 +5,37 @@ import contextlib
 from collections import defaultdict
 from typing import NamedTuple
 
-from duty_loop.attempt import report_on
-from duty_loop.driven import DrivenAttempt, Ended, WorkspaceBusy, claim, loggable
-from duty_loop.endings import Declared, declared_ending
+from duty_loop.attempt import Attempt, WorkspaceBusy, report_on
+from duty_loop.driven import RELEASED, DrivenQueue, Ended, loggable
 from duty_loop.lease import Lease
-from omega.second_opinion import SecondJudge
+from omega.judge import Declared, SecondJudge
 from reactor.client.client import Client
-from reactor.client.desk import Desk, Refused
+from reactor.client.desk import Refused
 from reactor.policy.file import AgentSetup
 from reactor.tasks import Tasks
 from signalstream.errors import BadInput, ReactorError, Unavailable
 
-RELEASED = Declared("released", "")
 _HAND_BACK_SECONDS = 3.0
 
 
 class _Hold(NamedTuple):
-    attempt: DrivenAttempt
+    attempt: Attempt
     lease: Lease
     time_limit: asyncio.TimerHandle
 
 
-class HeldWork:
-    def __init__(self, client: Client, agent: str, setup: AgentSetup, tasks: Tasks) -> None:
+class ConnectedAgent:
+    def __init__(
+        self, client: Client, agent: str, setup: AgentSetup, judge: SecondJudge | None, tasks: Tasks
+    ) -> None:
         self._client, self._setup, self._tasks = client, setup, tasks
-        self._desk = Desk(client._session, agent)
+        self._queue = DrivenQueue(client, agent, setup, judge)
+        self._desk = self._queue.desk
         self._live: dict[str, _Hold] = {}
-        self._lapsed: dict[str, DrivenAttempt] = {}
+        self._lapsed: dict[str, Attempt] = {}
         """Their leases are over, but an answer counts until a newer fence is granted."""
         self._busy: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._beginning = asyncio.Lock()
 
     async def show_life(self) -> None:
         """Counts as serving the agent until it is cancelled."""
@@ -47,27 +49,30 @@ class HeldWork:
     def holds(self, obligation_id: str) -> bool:
         return obligation_id in self._live
 
-    async def claim(self, obligation_id: str | None = None) -> DrivenAttempt | None:
+    async def claim(self, obligation_id: str | None = None) -> Attempt | None:
         """Claiming what is already held gives the same attempt again."""
         if obligation_id:
             obligation = await self._client.obligation(obligation_id)
             hold = self._live.get(obligation.id)
             if hold and obligation.holder == self._desk.holder:
-                return hold.attempt
+                # Its checks may still be running, and no edit must come before the baseline.
+                async with self._beginning:
+                    return hold.attempt
             await self._drop(obligation.id)
-        attempt = await claim(self._client, self._desk, self._setup, obligation_id)
+        attempt = await self._queue.claim(obligation_id)
         if attempt is None:
             return None
         await self._drop(attempt.obligation.id)
         if rival := self._own_rival(attempt):
-            await attempt.end(RELEASED)
+            await self._queue.end(attempt, RELEASED)
             raise WorkspaceBusy(
                 f"You still hold {rival}, and it cannot share the workspace with "
                 f"{attempt.obligation.id}. Answer or release {rival} first."
             )
         self._hold(attempt)
         try:
-            await attempt.begin()
+            async with self._beginning:
+                await self._queue.begin(attempt)
         except Exception:
             await self._drop(attempt.obligation.id)
             raise
@@ -76,11 +81,9 @@ class HeldWork:
             await attempt.turn.release()
         return attempt
 
-    async def answer(self, obligation_id: str, reply: str, judge: SecondJudge | None) -> Ended:
+    async def answer(self, obligation_id: str, reply: str) -> Ended:
         """After a rejection that leaves an attempt, the work is claimed again if it can be."""
         reply = loggable(reply)
-        if declared := declared_ending(reply):
-            return await self.end(obligation_id, declared)
         key = (await self._client.obligation(obligation_id)).id
         async with self._busy[key]:
             if (attempt := self._attempt(key)) is None:
@@ -92,7 +95,7 @@ class HeldWork:
                 # The time limit is the agent's. Checks have their own.
                 hold.time_limit.cancel()
             try:
-                ended = await attempt.answer(reply, judge)
+                ended = await self._queue.answer(attempt, reply)
             except (WorkspaceBusy, Unavailable):
                 await self._lapse(key)
                 raise
@@ -112,11 +115,11 @@ class HeldWork:
         async with self._busy[key]:
             attempt = self._attempt(key)
             if attempt is None and declared.ending != "released":
-                attempt = await claim(self._client, self._desk, self._setup, key)
+                attempt = await self._queue.claim(key)
             if attempt is None:
                 raise Refused("lease_lost")
             await self._drop(key)
-            return await attempt.end(declared)
+            return await self._queue.end(attempt, declared)
 
     async def hand_back(self) -> None:
         obligations = [hold.attempt.obligation for hold in self._live.values()]
@@ -126,10 +129,10 @@ class HeldWork:
         with contextlib.suppress(TimeoutError, ReactorError):
             await asyncio.wait_for(asyncio.gather(*reports), _HAND_BACK_SECONDS)
 
-    def _attempt(self, key: str) -> DrivenAttempt | None:
+    def _attempt(self, key: str) -> Attempt | None:
         return self._live[key].attempt if key in self._live else self._lapsed.get(key)
 
-    def _own_rival(self, attempt: DrivenAttempt) -> str | None:
+    def _own_rival(self, attempt: Attempt) -> str | None:
         """Work of this agent's own whose turn the attempt would wait for, and so for ever."""
         for key, hold in self._live.items():
             contracts = (attempt.obligation.contract, hold.attempt.obligation.contract)
@@ -137,7 +140,7 @@ class HeldWork:
                 return key
         return None
 
-    def _hold(self, attempt: DrivenAttempt) -> None:
+    def _hold(self, attempt: Attempt) -> None:
         key = attempt.obligation.id
 
         async def lapse_unless_judged() -> None:

@@ -8,14 +8,14 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from duty_loop.driven import DrivenAttempt, Ended, claim, read_grant
-from duty_loop.endings import Declared
+from duty_loop.attempt import Attempt
+from duty_loop.driven import DrivenQueue, Ended, read_grant
 from duty_loop.lease import Lease
-from omega.second_opinion import SecondJudge
+from omega.judge import Declared, SecondJudge
 from reactor.client.client import Client
-from reactor.client.desk import Desk, Refused
+from reactor.client.desk import Refused
 from reactor.obligation import FINAL, Obligation
-from reactor.policy.file import AgentSetup, load_policy_file
+from reactor.policy.file import load_policy_file
 from reactor.tasks import Tasks
 from signalstream.errors import BadInput
 from signalstream.private_file import write_private
@@ -33,12 +33,12 @@ class _Ticket(msgspec.Struct):
 
 async def claim_detached(
     client: Client, agent: str, obligation_id: str | None, lease_seconds: float | None
-) -> DrivenAttempt | None:
-    desk, lease_seconds = Desk(client._session, agent), lease_seconds or _AS_LONG_AS_ALLOWED
-    attempt = await claim(client, desk, _setup(client, agent), obligation_id, lease_seconds)
+) -> Attempt | None:
+    queue, lease_seconds = _queue(client, agent), lease_seconds or _AS_LONG_AS_ALLOWED
+    attempt = await queue.claim(obligation_id, lease_seconds)
     if attempt is None:
         return None
-    await attempt.begin()
+    await queue.begin(attempt)
     grant, folder = attempt.grant, _folder(client, attempt.obligation)
     await attempt.turn.detach(max(grant.lease_seconds, min(lease_seconds, grant.timeout_seconds)))
     for path, ticket in _tickets(folder).items():
@@ -65,22 +65,23 @@ async def end_detached(
     path, ticket = _own_ticket(folder, obligation, fence)
     if ticket.fence != obligation.fence:
         raise Refused("stale_fence")
-    desk, setup = Desk(client._session, obligation.agent), _setup(client, obligation.agent)
-    attempt = DrivenAttempt(client, desk, setup, grant)
+    queue = _queue(client, obligation.agent, judge)
+    attempt = queue.attempt(grant)
     if ticket.rejected:
-        attempt = await claim(client, desk, setup, obligation.id, _AS_LONG_AS_ALLOWED) or attempt
+        attempt = await queue.claim(obligation.id, _AS_LONG_AS_ALLOWED) or attempt
         ticket = _Ticket(attempt.obligation.fence)
         _write(path, ticket)
     if isinstance(ending, Declared):
-        await attempt.validator.end_detached(obligation.id)
-        ended = await attempt.end(ending)
+        ended = await queue.end(attempt, ending)
     else:
         async with Tasks() as tasks:
-            lease = Lease(desk, attempt.grant, tasks, on_lost=lambda: None)
+            lease = Lease(queue.desk, attempt.grant, tasks, on_lost=lambda: None)
             try:
-                ended = await attempt.answer(ending, judge)
+                ended = await queue.answer(attempt, ending)
             finally:
                 lease.end()
+    if ended.verdict is None:
+        await attempt.validator.end_detached(obligation.id)
     if ended.obligation.state in FINAL:
         shutil.rmtree(folder, ignore_errors=True)
     elif ended.can_mend:
@@ -90,8 +91,9 @@ async def end_detached(
     return ended
 
 
-def _setup(client: Client, agent: str) -> AgentSetup:
-    return load_policy_file(client._home.policy_file, required=False).setup(agent)
+def _queue(client: Client, agent: str, judge: SecondJudge | None = None) -> DrivenQueue:
+    setup = load_policy_file(client._home.policy_file, required=False).setup(agent)
+    return DrivenQueue(client, agent, setup, judge)
 
 
 def _folder(client: Client, obligation: Obligation) -> Path:

@@ -1,0 +1,31 @@
+"""The judge. Every way of answering calls it, so a run gets the same verdict by each."""
+
+from omega.judge.endings import Declared, declared_ending
+from omega.judge.gates import CheckWanted, Submission, Work, decide, decide_on_words, judge_run
+from omega.judge.second_judge import (
+    Decision,
+    Opinion,
+    SecondJudge,
+    ask_second_judge,
+    is_close_call,
+    reconsider,
+)
+from omega.judge.unwrapping import unwrap
+
+__all__ = [
+    "CheckWanted",
+    "Decision",
+    "Declared",
+    "Opinion",
+    "SecondJudge",
+    "Submission",
+    "Work",
+    "ask_second_judge",
+    "decide",
+    "decide_on_words",
+    "declared_ending",
+    "is_close_call",
+    "judge_run",
+    "reconsider",
+    "unwrap",
+]

@@ -1,0 +1,279 @@
+"""The five gates. Work completes only when there is a reason to believe that it was done."""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from omega.claims import Support, shows_deed, weigh_claims
+from omega.judge import refusals
+from omega.judge.endings import declared_ending, quotes_prompt
+from omega.judge.notices import find_notice
+from omega.judge.unwrapping import unwrap
+from omega.replies import Reading, read_reply, read_request
+from omega.run import Earlier, Run, WorkspaceChanges
+from omega.structure import NO_JSON, judge_structure
+from signalstream.contract import Contract
+from signalstream.verdict import BLOCKING_ERRORS, Evidence, Verdict
+
+TESTS = "tests"
+"""The policy's check that is run when a reply says that the tests pass."""
+
+_NO_CONTRACT = Contract()
+_UNFINISHED = frozenset({"ack", "question", "declined", "unfinished", "echo"})
+_ECHOED_PROMPT = Reading("echo", "echoed_prompt")
+_JSON = Reading("answer", "json")
+_NO_CLAIMS = Support()
+_NAMES_A_FILE = re.compile(r"\w\.[a-z]{1,4}\b(?![.(])").search
+
+
+class Work(msgspec.Struct, gc=False):
+    """What the workspace shows of the attempt."""
+
+    changes: WorkspaceChanges
+    damage: Verdict | None = None
+    unmet: Verdict | None = None
+    """The refusal, if the contract's targets are not as it demands."""
+    targets_changed: bool = False
+    defined_checks: Collection[str] = ()
+    failed_before: Collection[str] = ()
+    """The checks that did not pass with the baseline."""
+    checks: dict[str, Verdict | None] = {}
+    """Those that have been run since: None for a pass, or else the refusal."""
+
+
+class Submission(msgspec.Struct, gc=False):
+    request: str | None
+    run: Run
+    """Already unwrapped."""
+    contract: Contract | None = None
+    earlier: Earlier | None = None
+    work: Work | None = None
+    reading: Reading | None = None
+    """A second judge's, which stands in for the reader's."""
+
+
+class CheckWanted(NamedTuple):
+    """Checks cost the most, so each is run only once the verdict hangs on it."""
+
+    name: str
+
+
+def judge_run(
+    request: str | None, run: Run, contract: Contract | None = None, earlier: Earlier | None = None
+) -> Verdict:
+    """The verdict where there is no workspace to look at. Pure, and never raises."""
+    return decide_on_words(Submission(request, unwrap(run, request), contract, earlier))
+
+
+def decide_on_words(submission: Submission) -> Verdict:
+    verdict = decide(submission)
+    assert isinstance(verdict, Verdict), "only a workspace has checks"
+    contract = submission.contract
+    if contract and verdict.outcome in ("accepted", "unsure") and contract.needs_workspace:
+        return refusals.NEEDS_WORKSPACE
+    return verdict
+
+
+def decide(submission: Submission) -> Verdict | CheckWanted:
+    """The first gate that fails gives the verdict. A contract can only add to them, or prove."""
+    run, work = submission.run, submission.work
+    contract = submission.contract or _NO_CONTRACT
+    if work and work.damage:
+        return work.damage
+
+    # 1. The run finished.
+    if run.ending not in (None, "finished"):
+        return _with_unmet(refusals.of_ending(run), work)
+    if run.text is None and work is None and not run.actions:
+        return refusals.NO_TEXT
+
+    # 2. The words do not say that it is unfinished.
+    reading = _read(submission, contract)
+    if isinstance(reading, Verdict):
+        return _with_unmet(reading, work)
+    if reading.kind in _UNFINISHED:
+        outweighed = reading.kind == "ack" and work and _made_a_check_pass(contract, work)
+        if isinstance(outweighed, CheckWanted):
+            return outweighed
+        if not outweighed:
+            return _with_unmet(refusals.of_reading(reading), work)
+    if run.todos:
+        return _with_unmet(refusals.of_todos(run.todos), work)
+
+    # 3. Each claim holds.
+    support = _NO_CLAIMS if reading is _JSON else _weigh_claims(submission)
+    if not isinstance(support, Support):
+        return support
+    if support.refusal:
+        return _with_unmet(support.refusal, work)
+
+    # 4. The work is real, and meets the contract.
+    if fault := _find_fault(submission, contract, reading):
+        return fault
+
+    # 5. There is a reason to accept.
+    verdict = _find_reason(submission, contract, reading, support)
+    if verdict.evidence and (support.unchecked or contract.checks):
+        conditions = _conditions(contract, work, reading) if work else ()
+        return replace(verdict, unchecked=support.unchecked, conditions=conditions)
+    return verdict
+
+
+def _with_unmet(refusal: Verdict, work: Work | None) -> Verdict:
+    """One attempt should be enough to learn all that is wrong."""
+    if work is None or work.unmet is None or refusal.outcome != "rejected":
+        return refusal
+    return replace(refusal, detail=f"{refusal.detail}\n{work.unmet.detail}"[: refusals.MAX_DETAIL])
+
+
+def _read(submission: Submission, contract: Contract) -> Reading | Verdict:
+    request, text = submission.request, submission.run.text or ""
+    if "REACTOR " in text or "Reactor] " in text or "Do the work now" in text:
+        if declared := declared_ending(text):
+            return refusals.of_declared(declared)
+        if quotes_prompt(text) and not quotes_prompt(request or ""):
+            return _ECHOED_PROMPT
+    if contract.wants_json and text.lstrip("\ufeff \t\n")[:1] in ("{", "["):
+        return _JSON
+    notice = find_notice("json" if contract.wants_json else request or "", text)
+    if notice and (notice.kind != "ambiguous" or submission.reading is None):
+        return refusals.of_notice(notice)
+    earlier = submission.earlier.requests if submission.earlier else ()
+    return submission.reading or read_reply(request, text, earlier)
+
+
+def _made_a_check_pass(contract: Contract, work: Work) -> bool | CheckWanted:
+    if work.unmet:
+        return False
+    for name in contract.checks:
+        if name in work.failed_before:
+            if name not in work.checks:
+                return CheckWanted(name)
+            if work.checks[name] is None:
+                return True
+    return False
+
+
+def _weigh_claims(submission: Submission) -> Support | CheckWanted:
+    work = submission.work
+    changes = work.changes if work else None
+    support = weigh_claims(submission.request, submission.run, changes, submission.earlier)
+    if support.refusal or support.untested is None:
+        return support
+    if work and TESTS in work.defined_checks:
+        if TESTS not in work.checks:
+            return CheckWanted(TESTS)
+        failure = work.checks[TESTS]
+        if failure is None:
+            return support
+        if failure.outcome == "rejected":
+            return Support(refusal=refusals.of_false_test_claim(support.untested, failure))
+    unchecked = (*support.unchecked, support.untested)
+    return Support(refusal=support.without_check, unchecked=unchecked, shown=support.shown)
+
+
+def _find_fault(
+    submission: Submission, contract: Contract, reading: Reading
+) -> Verdict | CheckWanted | None:
+    work = submission.work
+    if contract.wants_json:
+        on_json = judge_structure(submission.run.text or "", contract, submission.request)
+        if on_json.rule == NO_JSON and reading.kind == "empty":
+            on_json = refusals.of_reading(reading)
+        if on_json.outcome != "accepted":
+            if work and work.unmet and on_json.error not in BLOCKING_ERRORS:
+                return replace(work.unmet, detail=f"{work.unmet.detail} {on_json.detail}")
+            return on_json
+    if work is None:
+        return None
+    if work.unmet:
+        return work.unmet
+    if work.changes.flaws:
+        permits = read_request(submission.request).permits
+        if flaws := [flaw for flaw in work.changes.flaws if flaw.kind not in permits]:
+            return refusals.of_flaws(flaws)
+    for name in contract.checks:
+        if name not in work.checks:
+            return CheckWanted(name)
+        if failure := work.checks[name]:
+            return failure
+    return None
+
+
+def _conditions(contract: Contract, work: Work, reading: Reading) -> tuple[str, ...]:
+    """The checks whose passing proves nothing, as they passed over the same files before."""
+    if work.changes.own or work.targets_changed or reading.kind == "no_change":
+        return ()
+    return tuple(name for name in dict.fromkeys(contract.checks) if name not in work.failed_before)
+
+
+def _find_reason(
+    submission: Submission, contract: Contract, reading: Reading, support: Support
+) -> Verdict:
+    work = submission.work
+    if work is None:
+        if contract.wants_json:
+            return _accepted("structure", "json_contract_met")
+        return _reason_in_words(submission, reading, support)
+    is_checked = len(_conditions(contract, work, reading)) < len(set(contract.checks))
+    has_targets = bool(contract.paths or contract.creates or contract.deletes or contract.contains)
+    is_unchanged = reading.kind == "no_change" and (is_checked or has_targets)
+    if (
+        work.targets_changed
+        or is_unchanged
+        or any(c in work.failed_before for c in contract.checks)
+    ):
+        verdict = _accepted("observed", "targets_met")
+    elif contract.wants_json:
+        verdict = _accepted("structure", "json_contract_met")
+    else:
+        verdict = _reason_in_words(submission, reading, support)
+    if verdict.evidence and is_checked:
+        return _accepted("checked", "checks_passed")
+    return _accepted("observed", "targets_met") if verdict.evidence and has_targets else verdict
+
+
+def _reason_in_words(submission: Submission, reading: Reading, support: Support) -> Verdict:
+    """What the request wants decides what meets it: a result, a deed on record, or a report."""
+    run, kind = submission.run, reading.kind
+    changes = submission.work.changes if submission.work else None
+    if changes is None and run.actions is None:
+        return _on_words_alone(reading)
+    request = read_request(submission.request)
+    if request.wants == "deed" and request.deed:
+        is_shown = shows_deed(request.deed, run, changes, submission.earlier)
+        if is_shown and (kind != "no_change" or (changes and changes.own)):
+            if changes and (changes.own or request.deed in ("commit", "push")):
+                return _accepted("observed", "deed_on_record")
+            return _accepted("text", "deed_on_record")
+        if is_shown is False and kind == "answer" and not _is_done_in_the_reply(submission):
+            return refusals.unsure("deed_not_on_record")
+    elif request.wants != "words":
+        if changes and changes.own:
+            return _accepted("observed", "files_changed")
+        if kind == "done" and shows_deed(None, run, changes):
+            return _accepted("text", "done_with_action")
+    if kind == "answer" and changes and changes.own and "edit" in support.shown:
+        return _accepted("observed", "files_changed")
+    return _on_words_alone(reading)
+
+
+def _on_words_alone(reading: Reading) -> Verdict:
+    if reading.kind == "answer":
+        return _accepted("text", reading.rule)
+    if reading.kind in ("empty", "done"):
+        return refusals.of_reading(reading)
+    return refusals.unsure("no_change_unproven" if reading.kind == "no_change" else "unread")
+
+
+def _is_done_in_the_reply(submission: Submission) -> bool:
+    """Asked to fix code that is in no file, an agent can only give it back."""
+    request = (submission.request or "").partition("```")[0].partition("\n")[0]
+    return "```" in (submission.run.text or "") and not _NAMES_A_FILE(request)
+
+
+def _accepted(evidence: Evidence, rule: str) -> Verdict:
+    return Verdict("accepted", evidence, rule=rule)
