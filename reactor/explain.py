@@ -26,6 +26,7 @@ RULES = {
     "answer_predates_reopening": "An answer came that is no later than the reopening.",
     "accepted": "The verdict accepted the answer.",
     "rejected": "The verdict rejected the answer.",
+    "interrupted": "The requester stopped the run. That is no fault of the agent's.",
     "unverifiable": "The answer could not be verified.",
     "unsure": "The verdict found no fault in the answer, and no reason to accept it.",
     "closed": "The thread was closed. That completes nothing.",
@@ -80,6 +81,8 @@ _A_REAL_ANSWER = (
     "The reply is a real answer that states the result: no ACK, promise or progress note, and "
     "nothing left undone."
 )
+
+VERDICT_RULES = frozenset({"accepted", "rejected", "interrupted", "unverifiable", "unsure"})
 
 
 class Step(msgspec.Struct):

@@ -23,6 +23,7 @@ from signalstream.contract import Contract
 from signalstream.entries import Ending
 from signalstream.errors import BadInput, ReactorError
 from signalstream.limits import MAX_NAME_LENGTH
+from signalstream.verdict import Verdict
 
 T = TypeVar("T")
 
@@ -91,6 +92,7 @@ class Tools:
     async def answer(self, id: str, text: str) -> dict[str, Any]:
         """Give the result of work that you have claimed and finished. It is validated against the
         contract, the files and the checks. A rejection uses up an attempt and says what to mend.
+        State the result plainly: a reply that cannot be read as one is `unsure`.
         """
         held = (await self._connected()).held
         ended = await self._to_its_end(held.answer(id, text))
@@ -173,7 +175,13 @@ class Tools:
         obligation = resting or await client.obligation(obligation.id)
         result = _standing(obligation) | {"agent": obligation.agent}
         if obligation.state == "completed":
-            return result | {"answer": obligation.answer}
+            return result | {"answer": obligation.answer} | _unchecked(obligation.verdict)
+        if obligation.needs_a_look:
+            advice = (
+                "Its reply could not be read as a result, so do not rely on it. A person must look "
+                "at it, and accept or requeue it."
+            )
+            return result | {"answer": None, "unsure_reply": obligation.answer, "next": advice}
         if resting or obligation.state in (*FINAL, "blocked"):
             advice = "It stopped without an accepted answer. `explain` shows why."
             return result | {"answer": None, "refused_reply": obligation.answer, "next": advice}
@@ -244,6 +252,10 @@ def _standing(obligation: Obligation) -> dict[str, Any]:
     return {name: getattr(obligation, name) for name in names}
 
 
+def _unchecked(verdict: Verdict | None) -> dict[str, Any]:
+    return {"unchecked": verdict.unchecked} if verdict and verdict.unchecked else {}
+
+
 def _clipped(text: str | None) -> str | None:
     return f"{text[:_LISTED_TEXT]} […]" if text and len(text) > _LISTED_TEXT else text
 
@@ -252,12 +264,20 @@ def _after(ended: Ended, is_held: bool) -> dict[str, Any]:
     result, state = _standing(ended.obligation), ended.obligation.state
     if verdict := ended.verdict:
         result |= {"outcome": verdict.outcome, "error": verdict.error, "detail": verdict.detail}
+        result |= _unchecked(verdict)
     if ended.child:
         return result | {"child": ended.child, "next": "`get_answer` with this id waits for it."}
-    if is_held:
+    if is_held and verdict and verdict.outcome == "unsure":
+        advice = (
+            "Your reply could not be read as a result. You still hold it: `answer` once more, and "
+            "state plainly what you did or found. Do not repeat work that is done."
+        )
+    elif is_held:
         advice = "Not done yet. You still hold it: mend what `detail` names, and `answer` again."
     elif state == "queued":
         advice = "It is back in your queue. To go on with it, call `claim` with its id."
+    elif ended.obligation.needs_a_look:
+        advice = "Your reply could not be read as a result, so a person will look at it. Stop here."
     elif state == "reviewing":
         advice = "Another session has taken it over. Stop working on it."
     elif state in FINAL:

@@ -9,7 +9,10 @@ import msgspec
 
 from adapters.report import outline, wording
 from adapters.terminal.output import harmless
+from adapters.terminal.words import settling
+from reactor.obligation import Obligation
 from reactor.readback.digest import Digest, Selection
+from reactor.readback.findings import Finding
 
 _FIELDS = ("id", "agent", "sender", "kind", "state", "reason", "evidence", "text", "answer")
 _DETAILS = ("opened_at", "acked_at", "answered_at", "ended_at", "attempts", "thread", "message")
@@ -38,6 +41,7 @@ def as_json(digest: Digest) -> dict[str, object]:
             "aides": [aide.id for aide in finding.aides],
             "reply": finding.reply,
             "why": wording.why(finding, digest.as_of),
+            "settle": _commands(finding),
         }
         for finding in digest.findings
     ]
@@ -45,7 +49,13 @@ def as_json(digest: Digest) -> dict[str, object]:
         {"obligation": wake.obligation.id, "prompt": wake.prompt}
         for wake in outline.wakes(digest, outline.EVERYTHING).shown
     ]
-    return document | {"findings": findings, "agents": digest.scores, "wake_contexts": wakes}
+    document |= {"findings": findings, "unchecked": [work.id for work in digest.unchecked]}
+    return document | {"agents": digest.scores, "wake_contexts": wakes}
+
+
+def _commands(finding: Finding) -> list[str]:
+    ways = settling(finding.obligation.id) if finding.category == "unsure" else []
+    return [command for _, command in ways]
 
 
 def as_csv(digest: Digest) -> str:
@@ -60,20 +70,26 @@ def as_csv(digest: Digest) -> str:
 
 def _obligations(digest: Digest) -> Iterator[list[object]]:
     fields = (*_FIELDS, *_DETAILS, *_LINKS)
-    yield ["category", "why", *fields]
+
+    def cells(obligation: Obligation) -> list[object]:
+        claims = obligation.verdict.unchecked if obligation.verdict else ()
+        return [*(getattr(obligation, field) for field in fields), "\n".join(claims)]
+
+    yield ["category", "why", *fields, "unchecked"]
     for finding in digest.findings:
-        work, why = finding.obligation, wording.why(finding, digest.as_of)
-        yield [finding.category, why, *(getattr(work, field) for field in fields)]
+        yield [finding.category, wording.why(finding, digest.as_of), *cells(finding.obligation)]
         for aide in finding.aides:
-            yield [aide.kind, None, *(getattr(aide, field) for field in fields)]
+            yield [aide.kind, None, *cells(aide)]
     for final in digest.obligations:
         if final.ended_at:
-            yield [final.state, None, *(getattr(final, field) for field in fields)]
+            yield [final.state, None, *cells(final)]
 
 
 def _totals(digest: Digest) -> Iterator[list[object]]:
     totals = {"as_of": digest.as_of} | msgspec.structs.asdict(digest.summary)
     totals |= {f"evidence_{grade}": digest.evidence.get(grade, 0) for grade in wording.GRADES}
+    # New columns go last, so that none moves.
+    totals["unsure"] = totals.pop("unsure")
     yield [*totals]
     yield [*totals.values()]
 

@@ -41,7 +41,7 @@ def _blocks(digest: Digest, room: Room) -> Iterator[str]:
 
 def _findings(digest: Digest, room: Room) -> Iterator[str]:
     for section in outline.sections(digest, room):
-        yield from (f"## {section.title}", section.meaning)
+        yield from (f"## {section.title}", section.meaning, section.note)
         for finding in section.shown:
             work = finding.obligation
             lines = [
@@ -49,10 +49,15 @@ def _findings(digest: Digest, room: Room) -> Iterator[str]:
                 f"for {age(work.opened_at, digest.as_of)} · `{short(work.id)}`"
             ]
             for label, text in wording.facts(finding, digest.as_of):
-                shown = _code if wording.is_quotation(label) else _text
+                is_literal = wording.is_quotation(label) or wording.is_command(label)
+                shown = _code if is_literal else _text
                 lines.append(f"  - {label}: {shown(wording.line(text, room.characters))}")
             yield "\n".join(lines)
         yield _rest(section.rest)
+    if (unchecked := outline.unchecked(digest, room)).shown:
+        yield from (f"## Unchecked claims ({unchecked.total:,})", wording.UNCHECKED)
+        yield _table(wording.UNCHECKED_HEADERS, map(wording.unchecked_cells, unchecked.shown), room)
+        yield _rest(unchecked.rest)
 
 
 def _forecast(digest: Digest, room: Room) -> Iterator[str]:

@@ -1,11 +1,11 @@
 """Chooses what a report shows, so that it stays short however long the history is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Generic, TypeVar
 
-from adapters.report.wording import CATEGORIES
+from adapters.report.wording import CATEGORIES, IMPORT_FIRST
 from duty_loop.wake import WakeContext
 from omega.forecast.outlook import Forecast, Outlook
 from reactor.obligation import FINAL, WORK, Obligation
@@ -44,6 +44,8 @@ class Excerpt(Generic[T]):
 @dataclass(frozen=True)
 class Section(Excerpt[Finding]):
     category: Category
+    note: str = ""
+    """What must be known to act on it."""
 
     @property
     def title(self) -> str:
@@ -63,20 +65,33 @@ def excerpt(items: Sequence[T], limit: int | None) -> Excerpt[T]:
 
 
 def sections(digest: Digest, room: Room) -> list[Section]:
-    """Each category shows one finding. The room that is left goes round the problems in turn."""
+    """Each category shows one finding. The rest of the room goes round those that need a person."""
     groups = {key: list(group) for key, group in groupby(digest.findings, lambda f: f.category)}
+    notes = {"unsure": IMPORT_FIRST} if digest.is_of_files else {}
+    shares = _shares(groups, room)
+    return [
+        Section(group[: shares.get(key)], len(group), key, notes.get(key, ""))
+        for key, group in groups.items()
+    ]
+
+
+def _shares(groups: Mapping[Category, list[Finding]], room: Room) -> dict[Category, int]:
     if room.findings is None:
-        return [Section(group, len(group), key) for key, group in groups.items()]
+        return {}
     shares = dict.fromkeys(groups, 1)
     turns = [
         key
         for depth in range(1, room.findings)
         for key, group in groups.items()
-        if depth < len(group) and key in PROBLEMS
+        if depth < len(group) and key in (*PROBLEMS, "unsure")
     ]
     for key in turns[: max(room.findings - len(groups), 0)]:
         shares[key] += 1
-    return [Section(group[: shares[key]], len(group), key) for key, group in groups.items()]
+    return shares
+
+
+def unchecked(digest: Digest, room: Room) -> Excerpt[Obligation]:
+    return excerpt(digest.unchecked, room.rows)
 
 
 def scores(digest: Digest, room: Room) -> Excerpt[Score]:

@@ -18,6 +18,7 @@ _OUTCOMES: Mapping[str, Tone] = {
     "completed on stronger evidence": "good",
     "completed on text": "fair",
     "problem": "bad",
+    "unsure": "warn",
     "pending": "info",
     "suppressed": "idle",
 }
@@ -28,11 +29,19 @@ _GRADE_TONES: Mapping[str, Tone] = {
     "checked": "warn",
     "attested": "idle",
 }
-_WAITING = ("declined", "needs_input", "blocked", "unverifiable", "to_review")
+_WAITING = (
+    "declined",
+    "needs_input",
+    "blocked",
+    "unverifiable",
+    "to_review",
+    "interrupted",
+    "unsure",
+)
 
 
 def tone(section: Section) -> Tone:
-    return "info" if not section.is_problem else "warn" if section.category in _WAITING else "bad"
+    return "warn" if section.category in _WAITING else "bad" if section.is_problem else "info"
 
 
 def overview(digest: Digest, sections: Sequence[Section]) -> Markup:
@@ -86,6 +95,8 @@ def _timeline(digest: Digest) -> Markup | None:
     for work, time in zip(works, times, strict=True):
         if work.state == "completed":
             outcome = f"completed on {'text' if work.evidence == 'text' else 'stronger evidence'}"
+        elif work.needs_a_look:
+            outcome = "unsure"
         else:
             is_pending = not work.ended_at and work.id not in problems
             outcome = "suppressed" if work.ended_at else "pending" if is_pending else "problem"

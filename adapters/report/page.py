@@ -51,7 +51,7 @@ def _parts(digest: Digest, room: Room) -> Iterator[Child]:
         yield tag("section", tag("h2", title), _muted(totals), table, _rest(changed.rest))
     yield (_section(section, digest, room) for section in sections)
     if not digest.is_summary:
-        yield from (part(digest, room) for part in (_forecast, _agents, _ended, _wakes))
+        yield from (part(digest, room) for part in (_unchecked, _forecast, _agents, _ended, _wakes))
     if (bad := outline.excerpt(digest.rejected, room.rows)).shown:
         rows = [[line.file, str(line.line or ""), line.reason] for line in bad.shown]
         table = _table(("File", "Line", "Why"), rows)
@@ -63,7 +63,7 @@ def _section(section: Section, digest: Digest, room: Room) -> Markup:
     return tag(
         "section",
         tag("h2", section.title),
-        _muted(section.meaning),
+        _muted(f"{section.meaning} {section.note}".strip()),
         (_finding(finding, digest, room) for finding in section.shown),
         _rest(section.rest),
         id=section.category,
@@ -74,13 +74,27 @@ def _section(section: Section, digest: Digest, room: Room) -> Markup:
 def _finding(finding: Finding, digest: Digest, room: Room) -> Markup:
     work, facts = finding.obligation, []
     for label, text in wording.facts(finding, digest.as_of):
-        kind = "quote" if wording.is_quotation(label) else label
+        kind = "command" if wording.is_command(label) else label
+        kind = "quote" if wording.is_quotation(label) else kind
         shown = wording.clip(text.strip(), room.characters)
         facts += [tag("dt", label), tag("dd", shown, class_=kind)]
     waited = tag("b", age(work.opened_at, digest.as_of))
     owes = tag("p", tag("b", work.agent), f" {wording.owes(work)} for ", waited)
     header = tag("header", owes, tag("code", f"{work.thread} · {short(work.id)}"))
     return tag("article", header, tag("dl", facts), class_="card finding")
+
+
+def _unchecked(digest: Digest, room: Room) -> Markup | None:
+    unchecked = outline.unchecked(digest, room)
+    if not unchecked.shown:
+        return None
+    rows = (
+        [tag("code", name), agent, wording.line(claims, room.characters)]
+        for name, agent, claims in map(wording.unchecked_cells, unchecked.shown)
+    )
+    title = tag("h2", f"Unchecked claims ({unchecked.total:,})")
+    table = _table(wording.UNCHECKED_HEADERS, rows)
+    return tag("section", title, _muted(wording.UNCHECKED), table, _rest(unchecked.rest))
 
 
 def _forecast(digest: Digest, room: Room) -> Markup | None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from adapters.terminal.output import one_line
-from adapters.terminal.words import age, clock, counted, short
+from adapters.terminal.words import age, clock, counted, settling, short
 from reactor.obligation import WORK, Obligation
 from reactor.readback.comparison import Comparison, Difference, Standing
 from reactor.readback.digest import Digest
@@ -13,18 +13,25 @@ from reactor.readback.scores import Score, evidence_of
 
 CATEGORIES: Mapping[Category, tuple[str, str]] = {
     "unsupported": ("Claimed but unsupported", "It said the work was done; nothing shows that."),
+    "unsound": ("Unsound work", "It weakened a test, wrote only a stub, or broke a file's syntax."),
+    "unfinished": ("Left unfinished", "It did a part of the work, and left the rest undone."),
     "acked_silent": ("Acked and silent", "It acknowledged or promised, and no result followed."),
     "never_seen": ("Never seen", "There is no ACK and no answer on record."),
     "undeliverable": ("Undeliverable", "The message did not reach its agent."),
     "rejected": ("Answered, but rejected", "The reply was empty, an echo, or not what was asked."),
-    "run_failed": ("Run failed", "The run crashed, was stopped or timed out."),
+    "run_failed": ("Run failed", "The run crashed, timed out, was cut off or met a usage limit."),
+    "interrupted": ("Interrupted", "The requester stopped the run, and the work is still owed."),
     "disputed": ("Reopened or disputed", "Someone said that the work is still owed."),
     "declined": ("Declined", "It refused, or reported that it failed."),
     "needs_input": ("Waiting for input", "It asked a question that the requester has to answer."),
     "blocked": ("Blocked", "An agent or an operator put it on hold."),
     "unverifiable": ("Unverifiable", "There is a reply, but it could not be checked."),
     "to_review": ("To review", "A review is open, and its work is unknown or has ended."),
-    "under_way": ("Under way", "An attempt is running, or the work was delegated."),
+    "unsure": (
+        "Needs a look",
+        "The verdict is unsure: the reply shows no fault, and no result either.",
+    ),
+    "under_way": ("Under way", "It is being attempted or asked once more, or was delegated."),
     "not_yet_due": ("Not yet due", "No deadline has passed."),
 }
 GRADES = {
@@ -35,13 +42,17 @@ GRADES = {
     "attested": "an operator accepted it",
 }
 SCORE_HEADERS = ("Agent", "Follow-through", "ACK to answer", "Rejected claims", "Evidence")
+UNCHECKED_HEADERS = ("ID", "Agent", "It said")
 SCORE_METHOD = (
     "Follow-through is completed work over completed work plus open problems, leaving out what "
-    "is undeliverable or waits for input. ACK to answer is the median over completed work."
+    "is undeliverable, was interrupted, waits for input or needs a look. ACK to answer is the "
+    "median over completed work."
 )
+UNCHECKED = "This work was accepted, but nothing here could test these claims in its replies."
+IMPORT_FIRST = "The commands work once this history is in the log: reactor emit FILE"
 REST = "--all shows everything."
 
-_BY_VERDICT = ("unsupported", "declined", "needs_input", "unverifiable")
+_BY_VERDICT = ("unsupported", "declined", "needs_input", "unverifiable", "interrupted")
 _REASONS = {
     "ack_without_answer": "no answer followed the ACK",
     "closed_without_answer": "the thread was closed with no answer",
@@ -50,6 +61,8 @@ _REASONS = {
     "needs_input": "the reply is only a question",
     "empty_answer": "the reply is empty",
     "echo": "the reply repeats the request",
+    "run_interrupted": "the requester stopped the run",
+    "unsure": "the reply could not be read as the result",
     "unknown_recipient": "no agent has that name",
     "stale": "a source reported it stale",
 }
@@ -70,10 +83,24 @@ def title(digest: Digest) -> str:
 
 
 def headline(digest: Digest) -> str:
-    count = digest.count("problem")
-    if count:
-        return f"{counted(count, 'problem')} {'needs' if count == 1 else 'need'} attention"
-    return "Nothing needs attention" if digest.obligations else "No obligations were found"
+    needed = needs(digest.count("problem"), digest.count("unsure"))
+    if needed or digest.obligations:
+        return needed or "Nothing needs attention"
+    return "No obligations were found"
+
+
+def needs(problems: int, unsure: int) -> str:
+    """Empty if nothing needs a person."""
+    wants = ((problems, "problem", "attention"), (unsure, "unsure answer", "a look"))
+    return ", and ".join(
+        f"{counted(count, noun)} {'needs' if count == 1 else 'need'} {what}"
+        for count, noun, what in wants
+        if count
+    )
+
+
+def still_open(count: int, unsure: int) -> str:
+    return f"{count:,} open" + (f" ({unsure:,} unsure)" if unsure else "")
 
 
 def completed(evidence: Mapping[str, int]) -> str:
@@ -89,10 +116,11 @@ def graded(evidence: Mapping[str, int]) -> str:
 
 def totals(digest: Digest) -> list[str]:
     summary, (agents, since) = digest.summary, (digest.selection.agents, digest.selection.since)
-    lines = [f"{summary.open:,} open, {completed(digest.evidence)}"]
+    lines = [f"{still_open(summary.open, summary.unsure)}, {completed(digest.evidence)}"]
     if agents or since:
         scope = [", ".join(agents), f"since {clock(since)}" if since else ""]
-        selected = f"{digest.count('open'):,} open, {completed(evidence_of(digest.obligations))}"
+        owed = still_open(digest.count("open"), digest.count("unsure"))
+        selected = f"{owed}, {completed(evidence_of(digest.obligations))}"
         lines = [f"Only {' '.join(filter(None, scope))}: {selected}", f"In all: {lines[0]}"]
     elif aides := sum(len(finding.aides) for finding in digest.findings):
         lines.append(f"Open reviews and reconciliations, shown under their work: {aides:,}")
@@ -113,11 +141,15 @@ def why(finding: Finding, as_of: datetime) -> str:
         return f"delegated to {work.delegated_to}"
     if work.state == "reviewing":
         return f"attempt {work.attempts} is running"
+    if work.is_unsure and work.state != "answered":
+        return _reason("unsure") + ("" if work.needs_a_look else "; it will be asked once more")
     if finding.category == "undeliverable" and work.kind in WORK:
         return next(_reason(a.reason) for a in finding.aides if a.kind == "reconciliation")
     # After a requeue, the last verdict may no longer be what holds the work up.
     if verdict and finding.category in (BY_ERROR.get(verdict.error or ""), *_BY_VERDICT):
         error = verdict.error or "unverifiable"
+        if finding.category == "interrupted":
+            error = "run_interrupted"
         if error == "ack_only" and finding.category == "unsupported":
             said = "a bare claim, with no successful action on record"
         else:
@@ -153,6 +185,8 @@ def facts(finding: Finding, as_of: datetime) -> list[tuple[str, str]]:
     if finding.reply:
         lines.append(("acked" if work.answer is None else "replied", finding.reply))
     lines.append(("why", why(finding, as_of)))
+    if finding.category == "unsure":
+        lines += settling(work.id)
     for aide in finding.aides:
         standing = f", {aide.state}" if aide.state != "queued" else ""
         lines.append(
@@ -169,12 +203,24 @@ def is_quotation(label: str) -> bool:
     return label in ("asked", "message", "acked", "replied")
 
 
+def is_command(label: str) -> bool:
+    return label in ("if done", "if not")
+
+
+def unchecked_cells(work: Obligation) -> list[str]:
+    """Under `UNCHECKED_HEADERS`."""
+    claims = work.verdict.unchecked if work.verdict else ()
+    return [short(work.id), work.agent, " · ".join(claims)]
+
+
 def score_cells(score: Score) -> list[str]:
     rate = "–"
     if score.follow_through is not None:
         # Rounded down, so that 100% means all.
         due = score.completed + score.missed
         rate = f"{score.completed * 100 // due}% ({score.completed:,} of {due:,})"
+    if score.unsure:
+        rate += f", {score.unsure:,} unsure"
     mended = f" ({score.mended_claims:,} mended)" if score.mended_claims else ""
     return [
         score.agent,
@@ -201,9 +247,10 @@ def ending(obligation: Obligation) -> str:
 
 def compared(comparison: Comparison) -> tuple[str, str]:
     """A title, and the totals under the other policy."""
+    summary = comparison.summary
     return (
         f"Under {comparison.policy}: {counted(len(comparison.differences), 'difference')}",
-        f"{comparison.summary.open:,} open, {completed(comparison.evidence)}",
+        f"{still_open(summary.open, summary.unsure)}, {completed(comparison.evidence)}",
     )
 
 

@@ -1,20 +1,20 @@
 """One obligation's story: what is owed, each step in order, and what would close it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
 
-from adapters.terminal.obligations import STATE_STYLES, print_obligations, standing
+from adapters.terminal.obligations import STATE_STYLES, print_obligations, standing, state_style
 from adapters.terminal.output import one_line, paragraph, say
 from adapters.terminal.table import note_rest
 from adapters.terminal.words import clock
 from omega.routing import Routing
-from reactor.explain import Explanation, Step, contract_in_words
+from reactor.explain import VERDICT_RULES, Explanation, Step, contract_in_words
 from reactor.obligation import Obligation
 
 _MAX_STEPS, _MAX_RELATED, _MAX_TEXT = 100, 20, 600
-_VERDICT_RULES = ("accepted", "rejected", "unverifiable")
+_MAX_DETAIL = 1100
 _INDENT = " " * 10
 _REST = "--json shows everything."
 
@@ -44,9 +44,15 @@ def print_explanation(explanation: Explanation) -> None:
 
 
 def _print_head(obligation: Obligation) -> None:
-    state = (standing(obligation), STATE_STYLES[obligation.state])
+    state = (standing(obligation), state_style(obligation))
     say((obligation.id, "bold"), f"  {obligation.kind}, ", state)
-    details: list[Detail] = [
+    for label, value in head_details(obligation):
+        _print_detail("", label, value)
+
+
+def head_details(obligation: Obligation) -> list[Detail]:
+    verdict = obligation.verdict
+    return [
         ("owed by", obligation.agent),
         ("owed to", obligation.sender),
         ("thread", obligation.thread),
@@ -55,9 +61,15 @@ def _print_head(obligation: Obligation) -> None:
         ("request", obligation.text),
         ("contract", obligation.contract and "\n".join(contract_in_words(obligation.contract))),
         ("answer", obligation.answer),
+        *(reservations(verdict.unchecked, verdict.conditions) if verdict else ()),
     ]
-    for label, value in details:
-        _print_detail("", label, value)
+
+
+def reservations(unchecked: Sequence[str], conditions: Sequence[str]) -> list[Detail]:
+    """What a verdict took on trust, and the checks that it could not count as proof."""
+    idle = (f"{name} passed before the work too, so it proves nothing." for name in conditions)
+    claims = (f"“{claim}”" for claim in unchecked)
+    return [("unchecked", "\n".join(claims)), ("condition", "\n".join(idle))]
 
 
 def _print_step(step: Step, before: Step | None) -> None:
@@ -85,19 +97,29 @@ def step_details(step: Step, is_new_entry: bool) -> Iterator[Detail]:
         yield "at", entry.get("at")
     if is_new_entry:
         yield "text", entry.get("kind") != "received" and entry.get("text")
-        yield from ((key, entry.get(key)) for key in ("actions", "holder", "reason", "by"))
+        yield from ((key, entry.get(key)) for key in ("actions", "todos", "holder", "reason", "by"))
+        yield "ending", "type" not in entry and entry.get("ending")
         yield "to", "type" in entry and entry.get("to")
     if is_new_entry and entry.get("type") == "report" and "route" in entry:
         yield "route", Routing(entry["route"], entry.get("route_reason", "")).says
     yield "refusal", step.refusal
-    if step.rule in _VERDICT_RULES and (verdict := entry.get("verdict")):
+    if step.rule in VERDICT_RULES and (verdict := entry.get("verdict")):
         grade = verdict.get("error") or (
             verdict.get("evidence") and f"evidence {verdict['evidence']}"
         )
         rule = verdict.get("rule") and f"by the rule {verdict['rule']}"
         yield "verdict", ", ".join(filter(None, [verdict["outcome"], grade, rule]))
-        yield "detail", verdict.get("detail")
+        yield "detail", _both_ends(verdict.get("detail") or "")
+        yield from reservations(verdict.get("unchecked", ()), verdict.get("conditions", ()))
         yield from _receipt(verdict.get("receipt") or {})
+
+
+def _both_ends(detail: str) -> str:
+    """Its start says what failed, and the output that follows gives the cause last."""
+    if len(detail) <= _MAX_DETAIL:
+        return detail
+    gap, start = "\n[…]\n", _MAX_DETAIL // 3
+    return detail[:start] + gap + detail[start + len(gap) - _MAX_DETAIL :]
 
 
 def _receipt(receipt: dict[str, Any]) -> Iterator[Detail]:
@@ -128,6 +150,6 @@ def _shown(value: object) -> str:
 
 def _print_detail(indent: str, label: str, value: object) -> None:
     if value:
-        text = _shown(value)
-        clipped = text if len(text) <= _MAX_TEXT else f"{text[:_MAX_TEXT]} […] {_REST}"
+        text, limit = _shown(value), _MAX_DETAIL if label == "detail" else _MAX_TEXT
+        clipped = text if len(text) <= limit else f"{text[:limit]} […] {_REST}"
         paragraph(clipped, lead=f"{indent}{label:9} ")

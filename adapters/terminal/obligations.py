@@ -23,10 +23,16 @@ _HEADERS = ("ID", "AGENT", "KIND", "STATE", "AGE", "WHY", "TEXT")
 _ROOM_FOR_TEXT = 16
 
 
+def state_style(obligation: Obligation) -> Style:
+    """Unsure work needs a look, and is no failure."""
+    return "yellow" if obligation.needs_a_look else STATE_STYLES[obligation.state]
+
+
 def why(obligation: Obligation) -> str:
     """Completed work always shows its grade, since a real reply is not a proven one."""
     if obligation.state == "completed":
-        return f"evidence: {obligation.evidence}"
+        claims = len(obligation.verdict.unchecked) if obligation.verdict else 0
+        return f"evidence: {obligation.evidence}" + (f", {claims:,} unchecked" if claims else "")
     if obligation.state == "delegated":
         return f"to {obligation.delegated_to}"
     if obligation.awaits and obligation.ended_at is None:
@@ -65,7 +71,7 @@ def _row(obligation: Obligation, now: datetime | None) -> list[Part]:
         short(obligation.id),
         (obligation.agent, "bold"),
         (obligation.kind, "" if obligation.kind == "request" else "yellow"),
-        (obligation.state, STATE_STYLES[obligation.state]),
+        (obligation.state, state_style(obligation)),
         age(obligation.opened_at, now),
         why(obligation),
         (obligation.text or "", "dim"),

@@ -47,7 +47,8 @@ class _Layout:
         if digest.is_summary:
             yield [(wording.title(digest), "bold")]
         else:
-            style: Style = "red" if digest.count("problem") else "green"
+            style: Style = "yellow" if digest.count("unsure") else "green"
+            style = "red" if digest.count("problem") else style
             yield [(wording.headline(digest), style), (f" · {wording.title(digest)}", "dim")]
         for total in wording.totals(digest):
             yield from self._wrapped("", one_line(total), "")
@@ -55,10 +56,13 @@ class _Layout:
         if digest.is_summary:
             return
         for section in outline.sections(digest, self._room):
-            yield from _heading(section.title, "red" if section.is_problem else "cyan")
+            style = "yellow" if section.category == "unsure" else "cyan"
+            yield from _heading(section.title, "red" if section.is_problem else style)
             for finding in section.shown:
                 yield from self._finding(finding)
             yield from _rest(section.rest)
+            yield from self._wrapped("  ", section.note, "dim") if section.note else ()
+        yield from self._unchecked()
         yield from self._forecast()
         yield from self._agents()
         yield from self._wakes()
@@ -73,12 +77,23 @@ class _Layout:
     def _fact(self, label: str, text: str) -> Iterator[Line]:
         lead, limit = _LABEL.format(label), self._room.characters
         text = wording.line(text, limit)
-        if not wording.is_quotation(label):
+        if wording.is_command(label):
+            yield from self._wrapped(lead, text, "")
+        elif not wording.is_quotation(label):
             yield from self._wrapped(lead, text, "dim" if label == "next" else "yellow")
         elif limit and self._columns:
             yield [(lead, "dim"), (f"“{_cut(text, self._columns - len(lead) - 2)}”", "")]
         else:
             yield from self._wrapped(lead, f"“{text}”", "")
+
+    def _unchecked(self) -> Iterator[Line]:
+        if (unchecked := outline.unchecked(self._digest, self._room)).shown:
+            yield from _heading(f"Unchecked claims ({unchecked.total:,})", "bold")
+            yield from self._wrapped("  ", wording.UNCHECKED, "dim")
+            for cells, claims in self._aligned([*map(wording.unchecked_cells, unchecked.shown)]):
+                text = f"“{wording.line(claims, self._room.characters)}”"
+                yield from self._wrapped(cells, text, "", same=True)
+            yield from _rest(unchecked.rest)
 
     def _comparison(self) -> Iterator[Line]:
         if not self._digest.comparison:

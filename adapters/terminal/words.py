@@ -25,3 +25,11 @@ def counted(number: int, noun: str) -> str:
 
 def short(obligation_id: str) -> str:
     return obligation_id[:8]
+
+
+def settling(obligation_id: str) -> list[tuple[str, str]]:
+    """The commands that settle unsure work, for someone who has read its reply."""
+    return [
+        ("if done", f"reactor accept {short(obligation_id)} --reason …"),
+        ("if not", f"reactor requeue {short(obligation_id)} --reason …"),
+    ]

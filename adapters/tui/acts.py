@@ -18,7 +18,7 @@ ACTIONS: dict[ActionName, tuple[str, str]] = {
     "block": ("Hold it until it is requeued", "Blocked"),
     "delegate": ("Pass it to another agent", "Delegated"),
     "suppress": ("End it unmet", "Suppressed"),
-    "accept": ("Overrule the refusal of its reply; graded as attested", "Accepted"),
+    "accept": ("Take its refused or unsure reply as done; graded as attested", "Accepted"),
     "reopen": ("Open the work again", "Reopened"),
 }
 
@@ -68,7 +68,7 @@ def answer_form(takeover: TakeOver, obligation: Obligation) -> Form:
         if verdict and verdict.outcome != "accepted":
             why = f"{verdict.error or verdict.outcome}: {(verdict.detail or '')[:400]}"
             if ended.can_mend or takeover.work.holds(obligation.id):
-                raise ReactorError(f"Rejected as {why}")
+                raise ReactorError(f"{'Rejected' if verdict.error else 'Judged'} as {why}")
             return f"{said} {why}"
         return said
 

@@ -14,7 +14,15 @@ Rows = dict[str, list[Text]]
 Columns = dict[str, int]
 """The widest that each may be on 80 columns. The last takes the room that is left."""
 
-AGENTS: Columns = {"AGENT": 18, "OPEN": 9, "DEBTS": 9, "BLOCKED": 9, "OLDEST": 6, "DUTY LOOP": 0}
+AGENTS: Columns = {
+    "AGENT": 18,
+    "OPEN": 7,
+    "DEBTS": 7,
+    "BLOCKED": 7,
+    "UNSURE": 7,
+    "OLDEST": 6,
+    "DUTY LOOP": 0,
+}
 QUEUE: Columns = {"ID": 8, "KIND": 14, "STATE": 9, "AGE": 5, "WHY": 19, "TEXT": 0}
 DEBTS: Columns = {"ID": 8, "AGENT": 12, "STATE": 9, "AGE": 5, "WHY": 19, "TEXT": 0}
 SIGNALS: Columns = {"UTC": 8, "KIND": 22, "FROM": 12, "TO": 12, "TEXT": 0}
@@ -36,7 +44,8 @@ def agent_rows(health: Health, configured: Sequence[str]) -> Rows:
             cell(agent, "bold"),
             _count(queue.open if queue else 0, ""),
             _count(queue.debts if queue else 0, "yellow"),
-            _count(queue.blocked if queue else 0, "red"),
+            _count(queue.blocked - queue.unsure if queue else 0, "red"),
+            _count(queue.unsure if queue else 0, "yellow"),
             cell(age(queue.oldest_opened_at) if queue else ""),
             _duty(health, agent, bool(queue and queue.ready)),
         ]
@@ -52,7 +61,7 @@ def owed_rows(page: Sequence[Owed], *, with_agent: bool) -> Rows:
         rows[owed.id] = [
             cell(short(owed.id)),
             cell(owed.agent, "bold") if with_agent else kind,
-            cell(owed.state, STATE_STYLES[owed.state]),
+            cell(owed.state, "yellow" if owed.reason == "unsure" else STATE_STYLES[owed.state]),
             cell(age(owed.opened_at)),
             cell(", ".join(filter(None, [owed.reason, hold if is_held else None]))),
             cell(owed.text),

@@ -5,11 +5,11 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from adapters.terminal.explanation import step_details
-from adapters.terminal.obligations import STATE_STYLES, standing
+from adapters.terminal.explanation import head_details, step_details
+from adapters.terminal.obligations import STATE_STYLES, standing, state_style
 from adapters.terminal.output import harmless, one_line
-from adapters.terminal.words import clock, short
-from reactor.explain import Explanation, Step, contract_in_words
+from adapters.terminal.words import short
+from reactor.explain import Explanation, Step
 from reactor.obligation import Obligation
 
 _MAX_STEPS, _MAX_RELATED, _MAX_TEXT = 50, 20, 1200
@@ -35,19 +35,9 @@ def _heading(text: str) -> Text:
 
 
 def _head(obligation: Obligation) -> RenderableType:
-    state = (standing(obligation)[:_MAX_TEXT], STATE_STYLES[obligation.state])
+    state = (standing(obligation)[:_MAX_TEXT], state_style(obligation))
     title = Text.assemble((obligation.id, "bold"), f"  {obligation.kind}, ", state)
-    details: list[tuple[str, object]] = [
-        ("owed by", obligation.agent),
-        ("owed to", obligation.sender),
-        ("thread", obligation.thread),
-        ("opened", clock(obligation.opened_at)),
-        ("due", obligation.due and obligation.ended_at is None and clock(obligation.due)),
-        ("request", obligation.text),
-        ("contract", obligation.contract and "\n".join(contract_in_words(obligation.contract))),
-        ("answer", obligation.answer),
-    ]
-    return Group(title, _pairs(details))
+    return Group(title, _pairs(head_details(obligation)))
 
 
 def _timeline(steps: list[Step]) -> Table:

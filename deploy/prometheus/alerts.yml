@@ -83,12 +83,23 @@ groups:
           description: "It acknowledged work and went quiet, or its answer was rejected. See `reactor queue`."
 
       - alert: AgentBlocked
-        expr: sum without (kind, state) (reactor_open_obligations{state="blocked"}) > 0
+        expr: >
+          sum without (kind, state) (reactor_open_obligations{state="blocked"}) > 0
+          unless sum without (kind, state) (reactor_open_obligations{state="blocked"})
+          == reactor_unsure_obligations
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.agent }} has blocked work."
           description: "`reactor explain` says why. Mend the cause, then `reactor requeue`."
+
+      - alert: AnswersNeedALook
+        expr: reactor_unsure_obligations > 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "The verdict on an answer of {{ $labels.agent }} is unsure."
+          description: "Read it with `reactor sql unsure`, then accept or requeue it."
 
       - alert: AgentOftenRejected
         expr: sum without (error) (increase(reactor_rejections_total[30m])) > 10

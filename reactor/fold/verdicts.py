@@ -8,7 +8,7 @@ from reactor.fold import lessons, lifecycle
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import FollowUp, Record
 from reactor.fold.refusals import Refused
-from reactor.obligation import WORK
+from reactor.obligation import WORK, was_interrupted
 from signalstream.contract import Contract, contract_digest
 from signalstream.verdict import BLOCKING_ERRORS, Evidence, Verdict
 
@@ -68,10 +68,11 @@ def apply_verdict(
         # A review or reconciliation keeps the reason it was opened for.
         if record.kind in WORK:
             lifecycle.become_debt(ledger, record, verdict.error)
+        rule = "interrupted" if was_interrupted(verdict) else "rejected"
         if by_attempt:
-            lifecycle.retry(ledger, record, "rejected")
+            lifecycle.retry(ledger, record, rule)
         else:
-            lifecycle.rest(ledger, record, "requeue", "rejected")
+            lifecycle.rest(ledger, record, "requeue", rule)
 
 
 def _doubt(ledger: Ledger, record: Record) -> None:

@@ -7,6 +7,7 @@ from importlib.resources import files
 import msgspec
 
 from omega.forecast.cases import Case, Event, History
+from reactor.explain import VERDICT_RULES
 from reactor.fold import transitions
 from reactor.obligation import FINAL, Obligation, State
 
@@ -19,7 +20,6 @@ _DERIVED = frozenset(
     | {"review_opened", "review_ended", "reconciliation_opened", "baseline"}
     | {"late_report", "report_refused", "answer_from_another"}
 )
-_VERDICTS = frozenset({"accepted", "rejected", "unverifiable", "unsure"})
 _NEEDS: dict[str, transitions.Event] = {"claimed": "claim", "child_completed": "child_completed"}
 _ENDS_A_LEASE = frozenset({"lease_expired", "runner_paused"})
 _ONLY_OPENS = frozenset({"delegated_here", "goal_broken", "reopened_by_operator"})
@@ -73,7 +73,7 @@ def _case(work: Work) -> Case:
             continue
         if events:
             # A verdict on an imported answer is logged long after that answer was given.
-            is_verdict = rule in _VERDICTS and events[-1].activity == "answered"
+            is_verdict = rule in VERDICT_RULES and events[-1].activity == "answered"
             at = events[-1].at if is_verdict else max(at, events[-1].at)
         events.append(Event(rule, at, work.agent, work.sender or "", str(work.priority), state))
     del events[1 : max(len(events) - _MOST_EVENTS + 1, 1)]

@@ -36,7 +36,7 @@ def assess(ledger: Ledger, rows: Rows, live: Live, now: datetime) -> Health:
     fields = rows | rows["reactor_status"][0]
     fields |= {"status": "ok", "reasons": [], "hints": [], "loops": [], "paused": paused}
     fields |= {"evidence": evidence, "completed": sum(evidence.values())}
-    fields |= {"open": sum(queue["open"] for queue in rows["queues"])}
+    fields |= {name: sum(queue[name] for queue in rows["queues"]) for name in ("open", "unsure")}
     health = msgspec.convert(fields | {"stuck_count": rows["stuck_count"][0]["count"]}, Health)
     health.loops, health.followers = live.loops, live.followers
     health.suppressed, health.duplicates = ledger.counts.suppressed, ledger.counts.duplicates
@@ -127,6 +127,11 @@ def _staffing(health: Health, limits: Thresholds, now: datetime) -> Iterator[str
 def _hints(health: Health) -> Iterator[str]:
     for agent, why in health.paused.items():
         yield f"{agent} is paused. {why} To go on: reactor resume {shlex.quote(agent)}"
+    if health.unsure:
+        yield (
+            f"The verdict on {health.unsure:,} of the answers is unsure, which raises no alarm. "
+            "Read them with `reactor sql unsure`, then `reactor accept` or `reactor requeue` each."
+        )
     if watched := sum(queue.watched for queue in health.queues):
         yield (
             f"Of the open obligations, {watched:,} {'is' if watched == 1 else 'are'} only watched, "

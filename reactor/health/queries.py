@@ -25,9 +25,9 @@ def _load(name: str) -> Query:
 
 
 _NAMES = (
-    *("queues", "stuck", "debts", "waiting_on", "unserved", "duty_state", "followers"),
+    *("queues", "stuck", "debts", "unsure", "waiting_on", "unserved", "duty_state", "followers"),
     *("delivery_failures", "rejections", "evidence", "latency", "throughput", "reactor_status"),
 )
 QUERIES: dict[str, Query] = {name: _load(name) for name in _NAMES}
-ROW_PER_OBLIGATION = ("stuck", "debts")
+ROW_PER_OBLIGATION = ("stuck", "debts", "unsure")
 """Their size grows with the open work. The others aggregate."""

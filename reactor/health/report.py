@@ -23,6 +23,8 @@ class QueueHealth(msgspec.Struct):
     """How many of `open` are reviews and reconciliations."""
     oldest_age_seconds: float = 0
     oldest_debt_at: datetime | None = None
+    unsure: int = 0
+    """How many of `blocked` only need a look."""
 
 
 class Stuck(msgspec.Struct):
@@ -95,6 +97,8 @@ class Health(msgspec.Struct):
     stuck: list[Stuck] = []
     """Only the first 20; `stuck_count` counts them all."""
     stuck_count: int = 0
+    unsure: int = 0
+    """How many of those only need a look."""
     unserved: list[Unserved] = []
     rejections: list[Rejections] = []
     goals: list[GoalStatus] = []

@@ -41,7 +41,7 @@ def _item(event: Event, redactor: Redactor) -> Iterator[str]:
     yield f"- {event.at:%H:%M} {agent}, {event.obligation[:8]}, {outcome}: {_literal(event.task)}"
     if event.detail and event.outcome != "accepted":
         yield f"  - Why: {_literal(event.detail)}"
-    if event.error:
+    if event.error and event.outcome == "rejected":
         yield f"  - Teaches: {_TAUGHT[event.error]}"
     if event.files:
         yield f"  - Changed: {', '.join(map(_literal, event.files))}"

@@ -16,6 +16,7 @@ from signalstream.verdict import Verdict
 OUTCOMES = {
     "accepted": "accepted",
     "rejected": "rejected",
+    "interrupted": "interrupted",
     "unverifiable": "unverifiable",
     "unsure": "unsure",
     "lease_expired": "lease_expired",

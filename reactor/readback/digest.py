@@ -13,10 +13,10 @@ from reactor.obligation import FINAL, Obligation
 from reactor.readback.comparison import Comparison, Difference, differences
 from reactor.readback.findings import PROBLEMS, Finding, find
 from reactor.readback.report import BadLine, Readback, Summary
-from reactor.readback.scores import Score, score
+from reactor.readback.scores import Score, latest_work, score
 from reactor.redaction import Redactor
 
-CONDITIONS = ("debt", "problem", "open", "bad_line", "difference", *PROBLEMS)
+CONDITIONS = ("debt", "problem", "open", "bad_line", "difference", "unsure", "unchecked", *PROBLEMS)
 
 _NAMES = ("agent", "thread", "message", "sender", "source", "reason", "holder", "delegated_to")
 S = TypeVar("S", bound=msgspec.Struct)
@@ -39,7 +39,17 @@ class Digest(msgspec.Struct, kw_only=True):
     scores: list[Score]
     comparison: Comparison | None = None
     is_summary: bool = False
+    is_of_files: bool = False
     forecast: Outlook | None = None
+
+    @property
+    def unchecked(self) -> list[Obligation]:
+        """The completed work whose reply made claims that nothing could test, the latest first."""
+        works = latest_work(self.obligations)
+        # A delegator completes on its delegate's verdict, which is listed once.
+        taken = (w for w in works if w.state == "completed" and not w.delegated_to)
+        found = [work for work in taken if work.verdict and work.verdict.unchecked]
+        return sorted(found, key=lambda work: work.ended_at or work.opened_at, reverse=True)
 
     def count(self, condition: str) -> int:
         """How many things meet one of `CONDITIONS`."""
@@ -47,6 +57,8 @@ class Digest(msgspec.Struct, kw_only=True):
             return len(self.rejected)
         if condition == "difference":
             return len(self.comparison.differences) if self.comparison else 0
+        if condition == "unchecked":
+            return len(self.unchecked)
         if condition == "open":
             return sum(o.state not in FINAL for o in self.obligations)
         if condition == "debt":
@@ -62,6 +74,7 @@ def digest(
     redactor: Redactor | None = None,
     other: tuple[str, Readback] | None = None,
     is_summary: bool = False,
+    is_of_files: bool = False,
     outlook: Outlook | None = None,
 ) -> Digest:
     """`other` is the same history under another policy, with that policy's name."""
@@ -85,6 +98,7 @@ def digest(
         scores=[mask.fields(s, ("agent",)) for s in scores if _has(selection.agents, s.agent)],
         comparison=comparison,
         is_summary=is_summary,
+        is_of_files=is_of_files,
         forecast=outlook and mask.outlook(_select_outlook(outlook, obligations, selection)),
     )
 
@@ -135,9 +149,17 @@ class _Mask:
             given = msgspec.structs.asdict(contract)
             parts: dict[str, Any] = {k: self._redactor.value(v) for k, v in given.items() if v}
             masked = replace(masked, contract=replace(contract, **parts))
-        if (verdict := masked.verdict) and (verdict.detail or verdict.receipt):
-            verdict = replace(verdict, receipt=self._redactor.value(verdict.receipt))
-            masked = replace(masked, verdict=self.fields(verdict, ("detail",)))
+        verdict = masked.verdict
+        if verdict and (
+            verdict.detail or verdict.receipt or verdict.unchecked or verdict.conditions
+        ):
+            verdict = replace(
+                self.fields(verdict, ("detail",)),
+                receipt=self._redactor.value(verdict.receipt),
+                unchecked=tuple(map(self.name, verdict.unchecked)),
+                conditions=tuple(map(self.name, verdict.conditions)),
+            )
+            masked = replace(masked, verdict=verdict)
         return masked
 
     def finding(self, finding: Finding) -> Finding:

@@ -6,16 +6,19 @@ from typing import Literal, get_args
 
 import msgspec
 
-from reactor.obligation import FINAL, WORK, Obligation
+from reactor.obligation import FINAL, WORK, Obligation, was_interrupted
 from reactor.readback.trails import Trail
 
 Problem = Literal[
     "unsupported",
+    "unsound",
+    "unfinished",
     "acked_silent",
     "never_seen",
     "undeliverable",
     "rejected",
     "run_failed",
+    "interrupted",
     "disputed",
     "declined",
     "needs_input",
@@ -23,7 +26,7 @@ Problem = Literal[
     "unverifiable",
     "to_review",
 ]
-Category = Literal[Problem, "under_way", "not_yet_due"]
+Category = Literal[Problem, "unsure", "under_way", "not_yet_due"]
 PROBLEMS: tuple[Problem, ...] = get_args(Problem)
 CATEGORIES: tuple[Category, ...] = get_args(Category)
 
@@ -33,6 +36,10 @@ BY_ERROR: Mapping[str, Problem] = {
     "missing_target_writes": "unsupported",
     "unexpected_collateral_writes": "unsupported",
     "check_failed": "unsupported",
+    "weakened_tests": "unsound",
+    "stub_only": "unsound",
+    "broken_syntax": "unsound",
+    "unfinished": "unfinished",
     "ack_only": "acked_silent",
     "empty_answer": "rejected",
     "echo": "rejected",
@@ -94,12 +101,16 @@ def _category(work: Obligation, aides: Sequence[Obligation], as_of: datetime) ->
         return "under_way"
     if work.state == "answered":
         return "unverifiable"
+    if work.is_unsure:
+        return "unsure" if work.needs_a_look else "under_way"
     verdict = work.verdict
     error = verdict.error if verdict else None
     if work.state == "blocked" and work.reason != "attempts_exhausted":
         if work.reason == error == "declined":
             return "declined"
         return "needs_input" if work.reason == error == "needs_input" else "blocked"
+    if was_interrupted(verdict) and work.reason in (error, "attempts_exhausted"):
+        return "interrupted"
     if verdict and error and error in BY_ERROR:
         return "unsupported" if verdict.rule in _BARE_CLAIMS else BY_ERROR[error]
     if any(aide.kind == "reconciliation" for aide in aides):

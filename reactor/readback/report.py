@@ -6,7 +6,7 @@ import msgspec
 
 from reactor.fold.ledger import Ledger
 from reactor.forecast.cases import Work
-from reactor.obligation import Obligation
+from reactor.obligation import WORK, Obligation
 from reactor.readback.trails import Trail
 
 
@@ -25,6 +25,8 @@ class Summary(msgspec.Struct):
     orphans: int
     open: int
     completed: int
+    unsure: int
+    """The open work that needs a look."""
 
 
 class Readback(msgspec.Struct, kw_only=True):
@@ -50,4 +52,5 @@ def summarise(ledger: Ledger, rejected: int) -> Summary:
         orphans=len(ledger.waiting.orphans),
         open=len(ledger.open),
         completed=counts.completed,
+        unsure=sum(r.needs_a_look and r.kind in WORK for r in ledger.open.values()),
     )

@@ -12,7 +12,7 @@ from reactor.readback.trails import Trail
 from signalstream.verdict import Evidence
 
 # The agent can do nothing about these, so they do not count against it.
-_EXCUSED = ("undeliverable", "needs_input")
+_EXCUSED = ("undeliverable", "needs_input", "interrupted")
 
 
 class Score(msgspec.Struct, kw_only=True):
@@ -22,6 +22,8 @@ class Score(msgspec.Struct, kw_only=True):
     """Open problems that are the agent's to mend."""
     pending: int
     """Its other open work."""
+    unsure: int
+    """Those of `pending` that need a look."""
     suppressed: int
     follow_through: float | None
     """completed / (completed + missed)."""
@@ -80,6 +82,7 @@ def _score(
         completed=len(done),
         missed=missed,
         pending=len(works) - len(done) - missed - suppressed,
+        unsure=sum(work.needs_a_look for work in works),
         suppressed=suppressed,
         follow_through=len(done) / (len(done) + missed) if done or missed else None,
         ack_to_answer_seconds=(waits[middle] + waits[~middle]) / 2 if waits else None,
@@ -96,5 +99,5 @@ def _rejections(works: list[Obligation], trails: Mapping[str, Trail]) -> Counter
 
 def _claims(rejections: Counter[str]) -> int:
     """Replies that were put forward as the result: no promise, refusal, question or crash."""
-    claims = ("unsupported", "rejected")
+    claims = ("unsupported", "unsound", "rejected")
     return sum(count for error, count in rejections.items() if BY_ERROR.get(error) in claims)

@@ -8,9 +8,9 @@ from adapters.cli.connection import connected
 from adapters.cli.contract import add_contract, given_contract
 from adapters.cli.options import add_common, seconds, short_name, unicode_text, whole_number
 from adapters.cli.process import run_async
-from adapters.terminal.obligations import STATE_STYLES, standing
+from adapters.terminal.obligations import standing, state_style
 from adapters.terminal.output import note, one_line, print_json, say, warn
-from adapters.terminal.words import short
+from adapters.terminal.words import settling, short
 from reactor.client import operator
 from reactor.client.client import Client
 from reactor.client.resting import until_it_rests
@@ -124,13 +124,19 @@ async def _wait(client: Client, asked: str, arguments: Namespace) -> int:
         say(text)
     is_completed = obligation.state == "completed"
     more = "" if is_completed else f". See `reactor explain {short(obligation.id)}`."
-    note(f"{short(obligation.id)} ", (standing(obligation), STATE_STYLES[obligation.state]), more)
+    note(f"{short(obligation.id)} ", (standing(obligation), state_style(obligation)), more)
+    if obligation.needs_a_look:
+        for label, command in settling(obligation.id):
+            note((f"  {label:9}", "dim"), command)
+    for claim in obligation.verdict.unchecked if is_completed and obligation.verdict else ():
+        note(("  unchecked ", "dim"), f"“{one_line(claim)}”")
     return 0 if is_completed else 1
 
 
 def _outcome(obligation: Obligation) -> str | None:
     verdict = obligation.verdict
-    if obligation.state == "completed" or obligation.reason in ("needs_input", "declined"):
+    is_worth_reading = obligation.needs_a_look or obligation.reason in ("needs_input", "declined")
+    if obligation.state == "completed" or is_worth_reading:
         return obligation.answer
     if verdict and obligation.reason in ("attempts_exhausted", "unverifiable", verdict.error):
         return f"{verdict.error or verdict.outcome}: {verdict.detail or verdict.rule}"

@@ -47,7 +47,9 @@ def _print_health(health: Health) -> None:
     grades = ", ".join(f"{count:,} {grade}" for grade, count in health.evidence.items())
     say(
         (health.status, "green" if health.status == "ok" else "red"),
-        f": {health.open:,} open, {health.stuck_count:,} stuck, {health.completed:,} completed",
+        f": {health.open:,} open, {health.stuck_count:,} stuck",
+        f" ({health.unsure:,} unsure)" if health.unsure else "",
+        f", {health.completed:,} completed",
         f" ({grades})" if grades else "",
     )
     for reason in health.reasons:
@@ -82,7 +84,7 @@ def _stuck_row(work: Stuck) -> list[Part]:
     why = work.problem
     if work.reason and work.reason not in (why, "semantic_debt"):
         why += f": {work.reason}"
-    is_held = not (work.claimable or work.reason in PROBLEMS)
+    is_held = not (work.claimable or work.reason in PROBLEMS or work.problem == "unsure")
     return [
         short(work.id),
         work.agent,

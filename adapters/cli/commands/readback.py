@@ -124,6 +124,7 @@ def _decide(arguments: Namespace) -> tuple[Digest, bool]:
         redactor=redactor,
         other=(arguments.compare.name, readbacks[1]) if others else None,
         is_summary=arguments.summary,
+        is_of_files=bool(arguments.files),
         outlook=_outlook(shelf.model_file, readbacks[0]) if readbacks[0].works else None,
     )
     return report, is_unreadable

@@ -19,7 +19,7 @@ MEANINGS = {
     "requeue": "It goes back in the queue with fresh attempts. The agent is told your reason.",
     "reassign": "Another agent owes it under the same contract. It completes when they do.",
     "suppress": "It ends unmet, and stays on record as suppressed.",
-    "accept": "The refused reply completes it, with the evidence “attested”.",
+    "accept": "Its latest reply completes it, with the evidence “attested”.",
     "pause": "Its duty loops claim nothing more. Attempts under way go on.",
     "resume": "Its duty loops claim work again.",
 }

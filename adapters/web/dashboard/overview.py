@@ -28,6 +28,7 @@ async def overview(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
     # One after another, which leaves a core to the fold.
     health = await client.health()
     problems = await load(client, statement("problems", limit=_PROBLEMS))
+    unsure = await load(client, statement("oldest_unsure", limit=_PROBLEMS))
     flow = await load(client, _flow_query(span, now))
     debts = await load(client, statement("debt_by_agent"))
     agents = await load(client, statement("agents"))
@@ -38,7 +39,8 @@ async def overview(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
         "health": health,
         "risky": {each.id: (await client.obligation(each.id)).text or "" for each in at_risk},
         "now": now,
-        "stuck": health.stuck_count,
+        "stuck": health.stuck_count - health.unsure,
+        "unsure": unsure,
         "problems": problems,
         "findings": sorted(
             findings, key=lambda f: (not f.obligation.claimable, f.obligation.opened_at)

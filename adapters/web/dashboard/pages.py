@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from adapters.terminal.explanation import step_details
+from adapters.terminal.explanation import reservations, step_details
 from adapters.web.dashboard.actions import offered
 from adapters.web.dashboard.panel import load
 from adapters.web.parameters import KINDS, STATES, choice, number
@@ -18,7 +18,7 @@ from reactor.protocol import Table
 from signalstream.errors import BadInput
 
 _PAGE_ROWS, _HEALTH_ROWS, _CONSOLE_ROWS, _STEPS = 25, 10, 500, 200
-_STATES = ("open", "stuck", *STATES[2:], "all")
+_STATES = ("open", "stuck", "unsure", *STATES[2:], "all")
 
 
 async def queue(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
@@ -50,7 +50,7 @@ async def queue(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
 async def obligation(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
     story = await client.explain(given["id"])
     work, steps = story.obligation, story.steps[-_STEPS:]
-    timeline = []
+    timeline, verdict = [], work.verdict
     for before, step in zip([None, *steps], steps, strict=False):
         is_new_entry = before is None or before.entry != step.entry
         details = [(label, value) for label, value in step_details(step, is_new_entry) if value]
@@ -63,6 +63,7 @@ async def obligation(client: Client, given: Mapping[str, str]) -> dict[str, Any]
         "forecast": (await _forecasts(client, [work.id])).get(work.id),
         "earlier": len(story.steps) - len(steps),
         "demands": contract_in_words(work.contract) if work.contract else [],
+        "reservations": reservations(verdict.unchecked, verdict.conditions) if verdict else [],
         "actions": offered(work),
         "query": statement("timeline", id=work.id),
     }

@@ -14,6 +14,7 @@ from adapters.terminal import words
 from adapters.terminal.obligations import why
 from adapters.terminal.output import harmless
 from adapters.web.dashboard.actions import MEANINGS
+from reactor.obligation import Obligation
 
 STATE_TONES = {
     "queued": "idle",
@@ -24,6 +25,10 @@ STATE_TONES = {
     "completed": "good",
     "suppressed": "idle",
 }
+
+
+def state_tone(work: Obligation) -> str:
+    return "warn" if work.needs_a_look else STATE_TONES[work.state]
 
 
 def render(template: str, values: Mapping[str, Any]) -> str:
@@ -61,7 +66,7 @@ _ENVIRONMENT = jinja2.Environment(
     auto_reload=False,
 )
 _ENVIRONMENT.globals |= {"url": url, "wording": wording, "tones": STATE_TONES, "why": why}
-_ENVIRONMENT.globals |= {"meanings": MEANINGS, "advice": advice}
+_ENVIRONMENT.globals |= {"meanings": MEANINGS, "advice": advice, "state_tone": state_tone}
 _ENVIRONMENT.filters |= {
     "age": lambda value: words.age(moment(value)),
     "clock": lambda value: words.clock(moment(value)),

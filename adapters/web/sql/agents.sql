@@ -3,7 +3,7 @@ WITH loops AS (
         arg_min(state, list_position(['working', 'idle', 'paused', 'gone'], state)) AS loop
     FROM duty_state GROUP BY agent
 ), problems AS (
-    SELECT agent, count(*) AS stuck FROM stuck GROUP BY agent
+    SELECT agent, count(*) AS stuck FROM stuck WHERE problem <> 'unsure' GROUP BY agent
 )
 SELECT
     agent, loop, coalesce(stuck, 0) AS stuck, coalesce(open, 0) AS open,

@@ -2,7 +2,7 @@
 WITH turns AS (
     SELECT id, claimable, opened_at,
         row_number() OVER (PARTITION BY agent ORDER BY claimable DESC, opened_at, id) AS turn
-    FROM stuck
+    FROM stuck WHERE problem <> 'unsure'
 ), shown AS (
     SELECT id FROM turns ORDER BY turn, claimable DESC, opened_at, id LIMIT $limit
 )

@@ -7,9 +7,11 @@ WITH matches AS NOT MATERIALIZED (
           WHEN 'all' THEN true
           WHEN 'open' THEN ended_at IS NULL
           WHEN 'stuck' THEN ended_at IS NULL
+          WHEN 'unsure' THEN ended_at IS NULL
           ELSE state = $state
       END
-      AND ($state <> 'stuck' OR id IN (SELECT id FROM stuck WHERE $state = 'stuck'))
+      AND ($state <> 'stuck' OR id IN (SELECT id FROM stuck WHERE $state = 'stuck' AND problem <> 'unsure'))
+      AND ($state <> 'unsure' OR id IN (SELECT id FROM unsure WHERE $state = 'unsure'))
       AND ($text IS NULL OR starts_with(id, $text) OR thread = $text
           OR contains(lower(record ->> '$.text'), lower($text)))
 ), page AS (

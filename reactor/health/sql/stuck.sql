@@ -1,15 +1,19 @@
 -- Who is stuck, on what and since when, with the reviews and reconciliations of that work.
--- Claimable work comes first, then the oldest.
+-- Claimable work comes first, then the oldest. What only needs a look comes last.
 WITH aides AS (
     SELECT parent, list(kind || ' for ' || agent ORDER BY number) AS aides,
         bool_or(kind = 'reconciliation') AS is_undelivered
     FROM store.open_obligations
     WHERE kind IN ('review', 'reconciliation') AND parent IS NOT NULL
     GROUP BY parent
+), unsure AS (
+    SELECT number FROM store.open_obligations
+    WHERE state = 'blocked' AND reason = 'unsure' AND (record ->> '$.verdict.outcome') = 'unsure'
 )
 SELECT
     id, agent, kind, state,
     CASE
+        WHEN unsure.number IS NOT NULL THEN 'unsure'
         WHEN state = 'blocked' THEN 'blocked'
         WHEN state = 'answered' AND reason = 'unverifiable' THEN 'unverifiable'
         WHEN kind = 'semantic_debt' THEN 'debt'
@@ -23,6 +27,8 @@ SELECT
     reason, sender, left(record ->> '$.text', 200) AS text, opened_at,
     round(epoch(now()) - epoch(opened_at), 3) AS age_seconds,
     claimable, coalesce(aides, []) AS aides
-FROM store.open_obligations AS work LEFT JOIN aides ON aides.parent = work.id
+FROM store.open_obligations AS work
+LEFT JOIN aides ON aides.parent = work.id
+LEFT JOIN unsure USING (number)
 WHERE problem IS NOT NULL
-ORDER BY claimable DESC, opened_at, number
+ORDER BY problem = 'unsure', claimable DESC, opened_at, number
