@@ -46,7 +46,7 @@ COMMANDS = {
         "delegate": ("actions", "Pass an obligation to another agent"),
         "suppress": ("actions", "End an obligation unmet"),
         "reopen": ("actions", "Open work again after it has ended"),
-        "accept": ("actions", "Overrule the refusal of a reply; it is graded as attested"),
+        "accept": ("actions", "Take a refused or unsure reply as done; it is graded as attested"),
         "release": ("actions", "Let work go on without the obligations that it waits for"),
         "pause": ("pause", "Stop an agent's duty loops from claiming"),
         "resume": ("pause", "Let a paused agent claim again"),

@@ -147,9 +147,8 @@ def why(finding: Finding, as_of: datetime) -> str:
         return next(_reason(a.reason) for a in finding.aides if a.kind == "reconciliation")
     # After a requeue, the last verdict may no longer be what holds the work up.
     if verdict and finding.category in (BY_ERROR.get(verdict.error or ""), *_BY_VERDICT):
-        error = verdict.error or "unverifiable"
-        if finding.category == "interrupted":
-            error = "run_interrupted"
+        is_interrupted = finding.category == "interrupted"
+        error = "run_interrupted" if is_interrupted else verdict.error or "unverifiable"
         if error == "ack_only" and finding.category == "unsupported":
             said = "a bare claim, with no successful action on record"
         else:

@@ -55,7 +55,7 @@ class _Snapshot(Collector):
         yield _family("oldest_open_seconds", "The oldest open obligation's age.", ["agent"], ages)
         unserved = {(row.agent,): row.ready for row in health.unserved}
         yield _family("unserved_obligations", "Claimable, with no duty loop.", ["agent"], unserved)
-        unsure = {(queue.agent,): queue.unsure for queue in health.queues if queue.unsure}
+        unsure = {(queue.agent,): queue.unsure for queue in health.queues}
         yield _family("unsure_obligations", "Blocked by an unsure verdict.", ["agent"], unsure)
         rejected = {(row.agent, row.error): row.rejections for row in health.rejections}
         yield _family("rejections_total", "Rejected answers.", ["agent", "error"], rejected)

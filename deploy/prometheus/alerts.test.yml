@@ -166,6 +166,10 @@ tests:
         values: 1x60
       - series: reactor_open_obligations{agent="coder",kind="request",state="blocked",job="signal-reactor",instance="good"}
         values: 0x60
+      - series: reactor_open_obligations{agent="coder",kind="request",state="blocked",job="signal-reactor",instance="unsure"}
+        values: 2x60
+      - series: reactor_unsure_obligations{agent="coder",job="signal-reactor",instance="unsure"}
+        values: 2x60
     alert_rule_test:
       - alertname: AgentBlocked
         eval_time: 1h
@@ -174,6 +178,21 @@ tests:
             exp_annotations:
               summary: "coder has blocked work."
               description: "`reactor explain` says why. Mend the cause, then `reactor requeue`."
+
+  - interval: 1m
+    input_series:
+      - series: reactor_unsure_obligations{agent="coder",job="signal-reactor",instance="bad"}
+        values: 1x60
+      - series: reactor_unsure_obligations{agent="coder",job="signal-reactor",instance="good"}
+        values: 0x60
+    alert_rule_test:
+      - alertname: AnswersNeedALook
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: info, job: signal-reactor, instance: bad, agent: coder}
+            exp_annotations:
+              summary: "The verdict on an answer of coder is unsure."
+              description: "Read it with `reactor sql unsure`, then accept or requeue it."
 
   - interval: 1m
     input_series:

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from reactor.fold import brakes, lessons, lifecycle, verdicts
+from reactor.fold import brakes, default_contract, lessons, lifecycle, verdicts
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record, Result
 from reactor.fold.refusals import Refusal, Refused
@@ -96,6 +96,8 @@ def expire(ledger: Ledger, record: Record) -> None:
 def _grant(ledger: Ledger, record: Record, entry: Claim) -> int:
     ledger.move(record, "claim")
     record.holder = entry.holder
+    if not record.fence:
+        default_contract.bind(ledger, record)
     record.fence += 1
     record.attempts += 1
     _extend(ledger, record, entry.lease_seconds or 0)

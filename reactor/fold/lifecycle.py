@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from reactor.fold import default_contract
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record
 from reactor.fold.refusals import Refused
@@ -42,6 +43,7 @@ def open_work(ledger: Ledger, work: Record, rule: str) -> None:
     if work.due is None:
         work.due = work.opened_at + ledger.policy.terms(work.agent).stale_after
     work.claimable = is_claimable(ledger, work)
+    default_contract.bind(ledger, work)
     earlier = work.thread in ledger.threads and ledger.on_message(work.thread, work.message)
     ledger.add(work)
     ledger.schedule(work, "stale_at", work.due)

@@ -93,8 +93,8 @@ def _doubt(ledger: Ledger, record: Record) -> None:
 
 
 def end_wait_for_input(ledger: Ledger, work: Record, follow_up: FollowUp) -> None:
-    """The requester wrote again. That message is work itself, so only a contract keeps this."""
-    if work.contract is None or work.contract == Contract():
+    """The requester wrote again. That is work itself, so only its own contract keeps this."""
+    if work.contract in (None, Contract(), ledger.policy.terms(work.agent).contract):
         lifecycle.suppress(ledger, work, "superseded", "requester_replied", follow_up.at)
     else:
         work.reason, work.note, work.forgiven = "input_received", follow_up.text, work.attempts

@@ -18,6 +18,7 @@ from reactor.rebuild import rebuild
 from reactor.store.replica import Replica
 from signalstream.log import Message, Position
 from tests.support.running import RunningReactor
+from tests.support.verdicts import left_unsure
 
 pytestmark = pytest.mark.parametrize(
     "recorded", sorted(Path(__file__).parent.glob("v[0-9]*")), ids=lambda folder: folder.name
@@ -55,6 +56,8 @@ async def test_the_store_opens(recorded, home):
     unpack_store(recorded, home)
     async with open_store(home.store_file("main")) as store:
         await holds_the_recorded_obligations(store, recorded)
+        assert await store.sql("unsure") == []
+        assert {row["unsure"] for row in await store.sql("queues")} == {0}
 
 
 async def test_the_backup_and_the_store_go_on_together(recorded, home):
@@ -65,6 +68,8 @@ async def test_the_backup_and_the_store_go_on_together(recorded, home):
         opened = await client.ask("coder", "Still there?")
         assert (await client.obligation(opened)).state == "queued"
         assert (await client.health()).paused == {"tester": "freeze"}
+        unsure = await left_unsure(client)
+        assert await client.sql("SELECT id FROM unsure") == [{"id": unsure}]
     assert not list(home.path.glob("*.corrupt-*"))
 
 

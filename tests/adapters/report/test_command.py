@@ -24,7 +24,8 @@ def test_stdin_is_compared_gated_and_masked_by_the_homes_patterns(home, patient)
     done = cli("readback", "--json", *words, stdin=STDIN, code=1)
     assert done.stderr == "Failed on debt (1)\n"
     report = json.loads(done.stdout)
-    assert " ".join(report["summary"]) == "signals duplicates rejected orphans open completed"
+    totals = "signals duplicates rejected orphans open completed unsure"
+    assert " ".join(report["summary"]) == totals
     assert [d["after"]["kind"] for d in report["comparison"]["differences"]] == ["request"]
     assert "Look up [redacted]" in report["wake_contexts"][0]["prompt"]
     passed = cli("readback", "-", *AT, "--policy", patient, "--fail-on", "debt", stdin=STDIN)

@@ -1,4 +1,5 @@
 import asyncio
+import re
 from contextlib import asynccontextmanager
 
 import pytest
@@ -12,6 +13,7 @@ from reactor import Contract
 from reactor.policy.file import load_policy_file
 from tests.support.running import eventually
 from tests.support.signals import asked, replied
+from tests.support.verdicts import left_unsure
 
 HOSTILE = "[red]x[/] [/b] \x1b[2J\u202e"
 SHOWN = r"[red]x[/] [/b] \x1b[2J\u202e"
@@ -171,3 +173,16 @@ async def test_quitting_hands_back_the_work_and_the_lock(client, home, tmp_path)
         await person.presses("q")
     obligation = await client.obligation(work)
     assert (obligation.state, obligation.attempts, list(tmp_path.iterdir())) == ("queued", 0, [])
+
+
+async def test_unsure_work_is_counted_apart_and_can_be_accepted(client, home):
+    asked = await left_unsure(client)
+    async with tui(client, home) as person:
+        await person.sees("UNSURE", "Fix the login bug")
+        assert re.search(r"coder +1 +0 +0 +1 ", person.screen), person.screen
+        await person.presses("enter", "enter")
+        await person.sees("blocked (unsure)", "asdf qwer zxcv", "finds the work done")
+        await person.chooses("accept")
+        await person.types("I read it")
+        await person.sees("completed (evidence: attested)")
+    assert (await client.obligation(asked)).state == "completed"

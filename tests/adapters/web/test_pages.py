@@ -4,6 +4,7 @@ import re
 
 from adapters.web.dashboard.sharing import Shared
 from tests.support.running import eventually
+from tests.support.verdicts import CLAIM, left_unsure, taken_on_trust
 
 PAGES = ("/", "/?span=1h", "/?span=7d", "/queue", "/queue?state=stuck", "/health", "/sql")
 
@@ -105,3 +106,15 @@ async def test_viewers_share_a_refresh_until_someone_acts():
     assert [await shared.get("/queue", make), await shared.get("/", make)] == [1, 0]
     shared.forget()
     assert await shared.get("/", make) == 2
+
+
+async def test_unsure_work_stands_apart_from_the_problems(http, client):
+    unsure, trusted = await left_unsure(client), await taken_on_trust(client)
+    page = await text_of(http, "/")
+    assert "1 unsure answer needs a look" in page and "No one is stuck" in page
+    assert "asdf qwer zxcv" in page and "evidence: text, 1 unchecked" in page
+    assert unsure[:8] in await text_of(http, "/queue?state=unsure")
+    assert unsure[:8] not in await text_of(http, "/queue?state=stuck")
+    assert "finds the work done" in await text_of(http, f"/obligations/{unsure}")
+    assert f"unchecked “{CLAIM}”" in await text_of(http, f"/obligations/{trusted}")
+    assert 'reactor_unsure_obligations{agent="coder"} 1.0' in (await http.get("/metrics")).text

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from reactor.client.stored import open_store
 from reactor.health.queries import QUERIES
 from tests.support.signals import asked, replied
+from tests.support.verdicts import left_unsure
 
 START = datetime(2026, 1, 5, tzinfo=UTC)
 
@@ -79,3 +80,16 @@ async def test_each_is_a_view_and_reads_with_no_reactor(reactor, client, home):
             assert all(column.isidentifier() for column in view.columns)
             assert query.description.endswith(".")
         assert await columns(stored, "unserved", "agent", "work") == [("coder", 1)]
+
+
+async def test_unsure_work_is_what_a_verdict_left_so(client):
+    unsure, held = await left_unsure(client), await client.ask("coder", "Which port?")
+    await client.act("block", held, reason="unsure")
+    assert await columns(client, "unsure", "id", "answer") == [(unsure, "asdf qwer zxcv")]
+    assert await columns(client, "stuck", "id", "problem") == [
+        (held, "blocked"),
+        (unsure, "unsure"),
+    ]
+    assert await columns(client, "queues", "blocked", "unsure", "debts") == [(2, 1, 0)]
+    health = await client.health()
+    assert (health.status, health.unsure, health.tension, health.rejections) == ("ok", 1, [], [])
