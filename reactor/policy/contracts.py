@@ -1,9 +1,12 @@
 """Merges an agent's default contract with a request's own, which can only add to it."""
 
-from posixpath import normpath
+from contextlib import suppress
+from pathlib import Path
+from posixpath import isabs, normpath
 from typing import Any
 
-from omega.workspace.paths import Glob
+from omega.workspace.errors import Unverifiable
+from omega.workspace.paths import Glob, anchored_glob
 from signalstream.contract import Contract, contract_digest
 
 
@@ -41,7 +44,11 @@ def _targets(contract: Contract) -> set[str]:
 
 def _trespasses(default: Contract, own: Contract) -> list[str]:
     """A target is exempt from a protected glob, unless it is protected by its own name too."""
-    globs = [Glob(normpath(glob)) for glob in default.protected]
+    globs = []
+    for given in default.protected:
+        # The validator refuses a glob that it cannot place.
+        with suppress(Unverifiable):
+            globs += [] if isabs(given) else [Glob(anchored_glob(Path(), given))]
     added = sorted(_targets(own) - _targets(default))
     return [path for path in added if any(glob.matches(path) for glob in globs)]
 

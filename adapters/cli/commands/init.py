@@ -1,24 +1,40 @@
 """`reactor init`."""
 
+import shlex
 from argparse import ArgumentParser, Namespace
-from importlib.resources import files
 from pathlib import Path
 
 from adapters.terminal.output import print_json, print_text, say, warn
 from reactor.home import Home
+from reactor.policy.proposal import EXAMPLE_AGENT, Found, find_checks, policy_text
+from reactor.policy.writing import toml_key
 from signalstream.errors import BadInput
 
 
 def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = "The file holds the defaults, and never replaces one that exists."
+    parser.epilog = (
+        "The file holds the defaults, and the checks that the workspace's files suggest. "
+        "It never replaces one that exists, and no check is run."
+    )
     add = parser.add_argument
     add("file", nargs="?", type=Path, metavar="FILE", help="default: reactor.toml in the home")
+    add("--workspace", type=Path, metavar="DIR", help="where to look for checks; default: here")
+    add("--agent", metavar="NAME", help="make those checks this agent's default contract")
     add("--print", action="store_true", help="print it, and write nothing")
     add("--json", action="store_true", help="print JSON, whole and exact")
 
 
 def run(arguments: Namespace) -> int:
-    text = files("reactor.policy").joinpath("template.toml").read_text(encoding="utf-8")
+    workspace = (arguments.workspace or Path()).resolve()
+    if not workspace.is_dir():
+        raise BadInput(f"The workspace {workspace} is no folder. Name the project's top folder.")
+    checks = find_checks(workspace)
+    try:
+        text = policy_text(workspace, checks, arguments.agent)
+    except UnicodeError:
+        raise BadInput(
+            "The workspace's path or the agent's name is not UTF-8. Rename it."
+        ) from None
     if arguments.print:
         print_json({"text": text}) if arguments.json else print_text(text)
         return 0
@@ -27,14 +43,36 @@ def run(arguments: Namespace) -> int:
     path = path / home.policy_file.name if path.is_dir() else path
     created = _create(path, text)
     if arguments.json:
-        print_json({"file": str(path), "created": created})
+        commands = {found.name: found.command for found in checks}
+        print_json({"file": str(path), "created": created, "checks": commands})
     elif created:
         say(f"Wrote {path}. Edit it, then check it with `reactor doctor`.")
+        _propose(workspace, checks, arguments.agent)
     else:
-        say(f"{path} exists, and is left as it is. To see the defaults: reactor init --print")
+        say(f"{path} exists, and is left as it is. To see a new one: reactor init --print")
+        if checks:
+            _list(workspace, checks)
     if created and path == home.policy_file and home.instance():
         warn("The next `reactor up` can apply this file. Compare it with `reactor policy show`.")
     return 0
+
+
+def _propose(workspace: Path, checks: list[Found], agent: str | None) -> None:
+    if not checks:
+        say(f"Found no checks in {workspace}. Add yours under [checks].")
+        return
+    _list(workspace, checks)
+    if agent:
+        say(f"All of {agent}'s work must now pass them. Take out any that fails today.")
+    else:
+        table = f"[agents.{toml_key(EXAMPLE_AGENT)}]"
+        say(f"To have all of an agent's work pass them, remove each # from the table {table}.")
+
+
+def _list(workspace: Path, checks: list[Found]) -> None:
+    say(f"Found these checks in {workspace}, and ran none of them:")
+    for name, command, file in checks:
+        say(f"  {name}: {shlex.join(command)}  (from {file})")
 
 
 def _create(path: Path, text: str) -> bool:

@@ -1,3 +1,4 @@
+import json
 import re
 import tomllib
 
@@ -14,6 +15,14 @@ def uncommented(text):
     return re.sub(r"(?m)^#(?=\S)", "", text)
 
 
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    (folder := tmp_path / "project").mkdir()
+    (folder / ".git").mkdir()
+    monkeypatch.chdir(folder)
+    return folder
+
+
 @pytest.fixture
 def template(run):
     return run("init", "--print")
@@ -22,7 +31,7 @@ def template(run):
 def test_it_writes_the_defaults_into_a_private_home(run, tmp_path, monkeypatch):
     monkeypatch.setenv("REACTOR_HOME", str(tmp_path / "new"))
     path = tmp_path / "new" / "reactor.toml"
-    assert run("init", "--json") == {"file": str(path), "created": True}
+    assert run("init", "--json") == {"file": str(path), "created": True, "checks": {}}
     loaded = load_policy_file(path)
     assert vars(loaded) | {"redactor": None} == vars(PolicyFile()) | {"redactor": None}
     assert path.parent.stat().st_mode & 0o777 == 0o700
@@ -63,3 +72,59 @@ def test_it_mentions_every_setting_that_the_loader_knows(template, home, monkeyp
     assert {"ack_grace", "key_env", "session", "protected", "claim", "patterns"} < known
     unmentioned = known - keys_of(tomllib.loads(uncommented(template)))
     assert unmentioned <= set(Contract.__struct_fields__)
+
+
+def scripts(**given):
+    return json.dumps({"scripts": given})
+
+
+@pytest.mark.parametrize(
+    ("layout", "proposed"),
+    [
+        ({"Makefile": "test: all\n\ttouch ran\n", "go.mod": ""}, {"tests": "make test"}),
+        ({"Makefile": "all lint:\r\n\ttrue\r\ntest := 1\r\n.PHONY: test"}, {"lint": "make lint"}),
+        ({"package.json": scripts(test='echo "Error: no test specified" && exit 1')}, {}),
+        ({"package.json": '{"scripts": ['}, {}),
+        (
+            {
+                "package.json": "\ufeff" + scripts(test="jest", lint="eslint --fix ."),
+                "yarn.lock": "",
+            },
+            {"tests": "yarn run test"},
+        ),
+        (
+            {"package.json": scripts(test="jest --watch", typecheck="tsc"), "pnpm-lock.yaml": ""},
+            {"types": "pnpm run typecheck"},
+        ),
+        (
+            {"pyproject.toml": "[tool.pytest.ini_options]\n[tool.ruff.lint]", "uv.lock": ""},
+            {"tests": "uv run pytest -q", "lint": "uv run ruff check --no-fix"},
+        ),
+        (
+            {"tests/test_a.py": "", "Cargo.toml": ""},
+            {"tests": "pytest -q", "tests-cargo": "cargo test"},
+        ),
+        ({"go.mod": ""}, {"tests": "go test ./..."}),
+        ({"build.gradle.kts": "", "gradlew": ""}, {"tests": "./gradlew test"}),
+    ],
+)
+def test_it_proposes_the_checks_of_a_workspace(run, home, project, layout, proposed):
+    for name, text in layout.items():
+        (project / name).parent.mkdir(exist_ok=True)
+        (project / name).write_text(text)
+    run("init", "--agent", "my.coder")
+    loaded = load_policy_file(home.policy_file)
+    assert {name: " ".join(check.command) for name, check in loaded.checks.items()} == proposed
+    contract = loaded.policy.terms("my.coder").contract
+    assert contract == (Contract(checks=list(proposed)) if proposed else None)
+    assert loaded.setup("my.coder").workspace == project
+    assert not (project / "ran").exists()
+
+
+def test_with_no_agent_named_the_contract_is_only_proposed(run, home, tmp_path):
+    (tmp_path / "go.mod").touch()
+    assert "tests: go test ./..." in run("init", "--workspace", tmp_path)
+    assert load_policy_file(home.policy_file).policy == PolicyFile().policy
+    home.policy_file.write_text(uncommented(home.policy_file.read_text()))
+    assert load_policy_file(home.policy_file).policy.terms("coder").contract.checks == ["tests"]
+    assert "is no folder" in run("init", "--workspace", tmp_path / "go.mod", code=2)
