@@ -23,6 +23,7 @@ SignalKind = Literal[
 ]
 SIGNAL_KINDS: tuple[SignalKind, ...] = get_args(SignalKind)
 DEFAULT_SOURCE = "default"
+OPENCLAW_SOURCE = "openclaw"
 
 RunEnding = Literal["finished", "failed", "truncated", "limited", "interrupted"]
 Action = dict[str, Any]
@@ -55,7 +56,7 @@ class Signal(
     implied_at: datetime | None = None
     """The time of the line before, in a file. Kept apart from `at`: it is not content."""
     unknown: dict[str, Any] | None = msgspec.field(default=None, name="$unknown")
-    """Fields this version gives no meaning to. On the wire they stand beside the others."""
+    """Every other field, those of `run_fields` too. On the wire they stand beside the others."""
 
     @property
     def recipients(self) -> list[str]:

@@ -15,7 +15,8 @@ from signalstream.contract import Contract
 from signalstream.entries import FORMAT_VERSION, AnyControlEntry, AnyDutyEntry, Entry
 from signalstream.errors import BadInput, Halted
 from signalstream.limits import MAX_ENTRY_BYTES, MAX_JSON_DEPTH, MAX_NAME_LENGTH
-from signalstream.signal import DEFAULT_SOURCE, SIGNAL_KINDS, Signal
+from signalstream.run_fields import RUN_FIELDS, in_plain_form
+from signalstream.signal import DEFAULT_SOURCE, OPENCLAW_SOURCE, SIGNAL_KINDS, Signal
 from signalstream.subjects import CONTROL, name_of
 
 Raw = bytes | msgspec.Raw
@@ -40,7 +41,7 @@ class Malformed(msgspec.Struct):
     text: str
 
 
-def read_signal(raw: Raw, source: str = DEFAULT_SOURCE) -> Signal:
+def read_signal(raw: Raw, source: str = DEFAULT_SOURCE, *, is_logged: bool = False) -> Signal:
     """One JSON object as a complete signal; `source` is used if it names none."""
     if len(raw) > MAX_ENTRY_BYTES:
         raise _too_large(len(raw))
@@ -64,6 +65,8 @@ def read_signal(raw: Raw, source: str = DEFAULT_SOURCE) -> Signal:
     if not signal.id:
         given = replace(signal, v=0, source="", implied_at=None)
         signal.id = blake2b(_encode_sorted(given), digest_size=10).hexdigest()
+    if signal.unknown and not is_logged:
+        signal.unknown = in_plain_form(signal, strict=True)
     signal.v = FORMAT_VERSION
     if not signal.source:
         signal.source = source
@@ -91,8 +94,17 @@ def entry_fields(entry: Signal | Entry) -> dict[str, Any]:
 def same_content(one: Signal | Entry, other: Signal | Entry) -> bool:
     """Whether two entries of one identity are a repeat, and not a conflict."""
     if isinstance(one, Signal) and isinstance(other, Signal):
-        one, other = replace(one, implied_at=None), replace(other, implied_at=None)
+        one, other = _content(one), _content(other)
     return _encode_sorted(one) == _encode_sorted(other)
+
+
+def _content(signal: Signal) -> Signal:
+    content = replace(signal, implied_at=None, unknown=in_plain_form(signal))
+    if signal.source == OPENCLAW_SOURCE and signal.kind == "answered":
+        # A later release may read more of the same run out of OpenClaw's history.
+        others = {k: v for k, v in (content.unknown or {}).items() if k not in RUN_FIELDS}
+        content.actions, content.unknown = None, others or None
+    return content
 
 
 def read_message(lane: str, body: bytes) -> list[Signal | Entry | Malformed]:
@@ -117,7 +129,7 @@ def _reader_of(lane: str) -> Callable[[Raw], Signal | Entry]:
     owner = name_of(rest) or ""
 
     def fact(raw: Raw) -> Signal:
-        signal = read_signal(raw, owner)
+        signal = read_signal(raw, owner, is_logged=True)
         if signal.source != owner:
             raise BadInput(f"misplaced: a signal of source {signal.source!r} on {lane}")
         return signal

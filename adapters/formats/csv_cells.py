@@ -5,20 +5,25 @@ from decimal import Decimal
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from adapters.formats.spelling import FIELDS, NAME_FIELDS
 from signalstream.errors import BadInput
+from signalstream.run_fields import RUN_FIELDS, in_plain_form, run_fields
+from signalstream.signal import Signal
+from signalstream.wire import entry_fields
 
 OTHER_FIELDS = "other_fields"
-COLUMNS = [*(name for name in FIELDS.values() if name != "v"), OTHER_FIELDS]
+COLUMNS = [*(name for name in FIELDS.values() if name != "v"), OTHER_FIELDS, *RUN_FIELDS]
 FORMULA_STARTS = tuple("=+-@＝＋－＠")
 _AS_NUMBER = re.compile(r"\d{1,15}\.0|\d(?:\.\d{1,20})?[Ee]\+\d\d")
 _SEPARATORS = re.compile(r"[,;]")
 
 
-def to_cells(fields: dict[str, Any]) -> list[str]:
-    others = {name: value for name, value in fields.items() if name not in FIELDS.values()}
-    row = fields | {OTHER_FIELDS: others or None}
+def to_cells(signal: Signal) -> list[str]:
+    fields, run = entry_fields(replace(signal, unknown=None)), run_fields(signal)
+    others = {k: v for k, v in (in_plain_form(signal) or {}).items() if k not in run}
+    row = fields | run | {OTHER_FIELDS: others or None}
     return [_cell(name, row.get(name)) for name in COLUMNS]
 
 

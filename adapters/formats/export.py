@@ -21,9 +21,9 @@ def export_header(layout: str) -> bytes:
 
 
 def export_lines(layout: str, signals: Sequence[Signal]) -> bytes:
-    rows = map(entry_fields, signals)
     if layout == "csv":
-        return _csv(map(to_cells, rows))
+        return _csv(map(to_cells, signals))
+    rows = map(entry_fields, signals)
     values = map(to_event, rows) if layout == "cloudevents" else rows
     return harmless_json(msgspec.json.Encoder().encode_lines(values))
 

@@ -1,7 +1,6 @@
 """Publishes a file of signals, and accounts for each of its lines."""
 
 import asyncio
-import contextlib
 import threading
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
@@ -85,9 +84,7 @@ def _placed(rejections: list[Rejection], file: SignalFile) -> list[BadLine]:
     longest, placed = max(map(len, reasons)), []
     for batch in file.batches() if file.can_reread else ():
         for line, signal in zip(batch.lines, batch.signals, strict=True):
-            with contextlib.suppress(BadInput):
-                text = write_entry(signal).decode()[:longest]
-                if unplaced[text]:
-                    unplaced[text] -= 1
-                    placed.append(BadLine(file.name, line, reasons[text]))
+            if unplaced[text := msgspec.json.encode(signal).decode()[:longest]]:
+                unplaced[text] -= 1
+                placed.append(BadLine(file.name, line, reasons[text]))
     return placed + [BadLine(file.name, None, reasons[text]) for text in unplaced.elements()]

@@ -17,11 +17,13 @@ from adapters.openclaw.tools import (
 )
 from adapters.openclaw.wording import Purpose, read_prompt, reply_text
 from signalstream.errors import BadInput
+from signalstream.signal import RunEnding
 
 TRANSCRIPT_VERSIONS = (3, 4)
 _NESTED_CALL = "openclaw.nested-tool.v1"
 # Rows that the host writes in the agent's name.
 _HOST_MODELS = ("delivery-mirror", "gateway-injected")
+_ENDINGS: dict[str, RunEnding] = {"stop": "finished", "length": "truncated"}
 _decode = msgspec.json.Decoder().decode
 
 
@@ -54,6 +56,11 @@ class Speech(Event, kw_only=True):
     text: str
     stop: str
     calls: list[Call]
+
+    @property
+    def ending(self) -> RunEnding | None:
+        """How its run ended, if these were the last words."""
+        return _ENDINGS.get(self.stop)
 
 
 class Result(Event, kw_only=True):

@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 import msgspec
 
 from adapters.openclaw.events import Prompt
-from adapters.openclaw.tools import SEND, SPAWN, fit
+from adapters.openclaw.tools import SEND, SPAWN, fit, outline
 from adapters.openclaw.transcript import News, Send, Step, Transcript, Turn, name_of
 from adapters.openclaw.wording import clip, read_prompt
 from signalstream.entries import FORMAT_VERSION
 from signalstream.limits import MAX_NAME_LENGTH
-from signalstream.signal import Signal, SignalKind
+from signalstream.signal import OPENCLAW_SOURCE, Signal, SignalKind
 
-SOURCE = "openclaw"
 PERSON = "user"
 # How many later sends of the very same text may overtake one on its way.
 _MAX_OVERTAKEN = 200
@@ -40,8 +39,12 @@ def make_signal(
     sender, to = (_fit_name(name) or None for name in route)
     thread, message = _fit_name(thread), _fit_name(message)
     signal = Signal(kind=kind, thread=thread, message=message, sender=sender, to=to, at=at, **more)
+    # A reply that was imported before runs had commands, endings and todos must keep its id.
+    actions, run_fields = signal.actions, signal.unknown
+    signal.actions, signal.unknown = actions and outline(actions), None
     signal.id = blake2b(_encode(signal), digest_size=12).hexdigest()
-    signal.v, signal.source = FORMAT_VERSION, SOURCE
+    signal.actions, signal.unknown = actions and fit(actions), run_fields or None
+    signal.v, signal.source = FORMAT_VERSION, OPENCLAW_SOURCE
     return signal
 
 
@@ -202,7 +205,7 @@ class Conversations:
         if tasks and step.only_relays and not any(action.get("ok") for action in theirs):
             # "The subagent has finished" is just as true of one that only promised.
             text = clip("\n\n".join(task.reply for task in tasks))
-        return {"text": text, "actions": fit(step.actions + theirs)}
+        return {"text": text, "actions": step.actions + theirs, "unknown": step.run_fields}
 
     def _of_send(self, send: Send) -> list[Fact]:
         if send.result is None:

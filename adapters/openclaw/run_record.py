@@ -38,9 +38,10 @@ def recorded_actions(events: list[Event]) -> list[Action] | None:
     calls: dict[str, Call] = {
         call.id: call for event in events if isinstance(event, Speech) for call in event.calls
     }
+    jobs: dict[str, str] = {}
     return [
         action
         for result in results
         if result.call.id not in wrappers
-        for action in actions_of(calls.get(result.call.id, result.call), result.outcome)
+        for action in actions_of(calls.get(result.call.id, result.call), result.outcome, jobs)
     ]

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from adapters.openclaw.wording import clip, prompt_text
+from reactor.redaction import Redactor
 from signalstream.signal import Action
 
 Fields = dict[str, Any]
@@ -22,8 +23,15 @@ _FAILURES = frozenset(
 )
 _PATCHED = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
 _EXITED = re.compile(r"Command exited with code (\d+)\)?\s*$")
+_SHELLS = ("exec", "bash")
+_PLANNERS = frozenset({"update_plan", "progress_card", "todowrite", "todo_write"})
+_SETTLED = frozenset({"completed", "done", "cancelled", "canceled", "skipped"})
 _MAX_ACTIONS = 150
+_MAX_ACTION_BYTES = 200_000
 _MAX_PATH = 200
+_MAX_COMMAND = 2_000
+_MAX_TODOS = 50
+_MAX_TODO = 200
 
 
 class Call(msgspec.Struct, gc=False):
@@ -34,6 +42,11 @@ class Call(msgspec.Struct, gc=False):
     """What a sending tool was to send."""
     target: str = ""
     mode: str = ""
+    command: str = ""
+    job: str = ""
+    """The background command that it looks after."""
+    todos: list[str] | None = None
+    """The open items of the plan that it sets."""
 
     @property
     def sends(self) -> bool:
@@ -47,6 +60,7 @@ class Outcome(msgspec.Struct, gc=False):
     has_exited: bool = False
     run: str = ""
     session: str = ""
+    job: str = ""
     error: str = ""
 
 
@@ -80,7 +94,31 @@ def read_call(call_id: str, tool: str, arguments: Fields) -> Call:
         call.paths = (path,)
     elif tool == "apply_patch":
         call.paths = tuple(_PATCHED.findall(string(arguments, "input", "patch")))
+    if tool in _SHELLS:
+        call.command = _shortened(string(arguments, "command", "cmd"), _MAX_COMMAND)
+    elif tool == "process":
+        call.job = string(arguments, "sessionId")
+    elif tool.lower() in _PLANNERS:
+        call.todos = _open_items(arguments.get("plan") or arguments.get("todos"))
     return call
+
+
+def _open_items(plan: object) -> list[str]:
+    """Each call replaces the whole plan, so one without steps clears it."""
+    steps = map(fields_of, plan if isinstance(plan, list) else ())
+    texts = (string(s, "step", "content") for s in steps if string(s, "status") not in _SETTLED)
+    return [_shortened(text, _MAX_TODO) for text in texts if text.strip()][:_MAX_TODOS]
+
+
+def _shortened(text: str, limit: int) -> str:
+    """Masked first and cut between words, as half of a secret would not be known for one later."""
+    if len(text) <= limit:
+        return text
+    masked = Redactor().text(text)
+    if len(masked) <= limit:
+        return masked
+    half = (limit - 3) // 2
+    return f"{masked[:half].rpartition(' ')[0]} … {masked[-half:].partition(' ')[2]}"
 
 
 def read_outcome(tool: str, result: Fields, is_error: bool) -> Outcome:
@@ -90,7 +128,7 @@ def read_outcome(tool: str, result: Fields, is_error: bool) -> Outcome:
         result = details["result"]
         details = fields_of(result.get("details"))
     status, code = string(details, "status"), details.get("exitCode")
-    if code is None and tool in ("exec", "bash"):
+    if code is None and tool in _SHELLS:
         exited = _EXITED.search(text_of(result.get("content"))[-60:])
         code = int(exited[1]) if exited else None
     failed = (
@@ -106,22 +144,44 @@ def read_outcome(tool: str, result: Fields, is_error: bool) -> Outcome:
         has_exited=code is not None,
         run=string(details, "runId"),
         session=string(details, "childSessionKey", "sessionKey"),
+        job=string(details, "sessionId"),
         error=clip(error.strip().partition("\n")[0], 200),
     )
 
 
-def actions_of(call: Call, outcome: Outcome) -> list[Action]:
-    # A background command's exit code arrives through `process`.
-    tool = "exec" if call.tool == "process" and outcome.has_exited else call.tool
+def actions_of(call: Call, outcome: Outcome, jobs: dict[str, str]) -> list[Action]:
+    """`jobs` holds the session's background commands, whose exit codes arrive through `process`."""
+    tool, command = call.tool, call.command
+    if tool == "process" and outcome.has_exited:
+        tool, command = "exec", jobs.pop(call.job, "")
+    elif command and outcome.ok is None and outcome.job:
+        jobs[outcome.job] = command
     if tool in _BOOKKEEPING:
         return []
     action: Action = {"tool": tool} if outcome.ok is None else {"tool": tool, "ok": outcome.ok}
+    if command:
+        action["command"] = command
     return [action | {"path": path[-_MAX_PATH:]} for path in call.paths] or [action]
 
 
-def fit(actions: list[Action]) -> list[Action]:
-    """As many as a signal can hold: the last of each that repeats, then the latest."""
+def outline(actions: list[Action]) -> list[Action]:
+    """Without commands, and if they are many, the last of each that repeats, then the latest.
+
+    Ids of signals are hashed from this, so it must not change.
+    """
+    actions = [{k: v for k, v in action.items() if k != "command"} for action in actions]
     if len(actions) <= _MAX_ACTIONS:
         return actions
     distinct = {tuple(action.items()): action for action in reversed(actions)}
     return list(distinct.values())[:_MAX_ACTIONS][::-1]
+
+
+def fit(actions: list[Action]) -> list[Action]:
+    """As much as a signal can hold: the latest whole, after an outline of the others."""
+    whole = _MAX_ACTIONS
+    while whole:
+        fitted = outline(actions[:-whole]) + actions[-whole:]
+        if len(msgspec.json.encode(fitted)) <= _MAX_ACTION_BYTES:
+            return fitted
+        whole //= 2
+    return outline(actions)

@@ -29,6 +29,7 @@ class Step:
     children: tuple[str, ...] = ()
     only_relays: bool = False
     """The agent has made no call since its subagents reported."""
+    run_fields: dict[str, object] | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -38,6 +39,7 @@ class Turn:
     steps: list[Step] = field(default_factory=list)
     """Those not yet turned into signals."""
     actions: list[Action] = field(default_factory=list)
+    todos: list[str] | None = None
     children: tuple[str, ...] = ()
     """The subagents that have reported back."""
     only_relays: bool = False
@@ -103,6 +105,7 @@ class Transcript:
         self._seen: set[int] = set()
         self._in_turn: list[str] = []
         self._calls: dict[str, tuple[Call, Send | None]] = {}
+        self._jobs: dict[str, str] = {}
         self._unwrapped: set[str] = set()
         self._spawners: dict[str, Turn] = {}
         self._asked: set[str] = set()
@@ -207,6 +210,8 @@ class Transcript:
             return
         turn.reply, turn.replied_at = text, speech.at
         step = Step("answered", speech, text, None, [*run.actions], run.children, run.only_relays)
+        known = {"ending": speech.ending, "todos": run.todos}
+        step.run_fields = {name: value for name, value in known.items() if value is not None}
         self._report(turn, step)
 
     def _send(self, turn: Turn, call: Call, event: Event) -> Send | None:
@@ -236,7 +241,9 @@ class Transcript:
             self._unwrapped.add(result.wrapper)
         if call is None or (result.wrapper and call.tool != result.call.tool):
             call, send = result.call, self._send(turn, result.call, result)
-        if actions := actions_of(call, result.outcome):
+        if call.todos is not None and result.outcome.ok:
+            turn.todos = call.todos
+        if actions := actions_of(call, result.outcome, self._jobs):
             turn.actions += actions
             turn.only_relays = turn.only_relays and call.tool == MESSAGE
         if send:

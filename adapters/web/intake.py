@@ -41,7 +41,7 @@ async def take_in(client: Client, body: bytes, redactor: Redactor) -> Receipt:
     unplaced, longest = Counter(r.text for r in rejections), max(map(len, reasons), default=0)
     # From the end: a long text is kept cut, and of two that begin alike the later one conflicts.
     for number in reversed(list(signals) if rejections else []):
-        if unplaced[text := write_entry(signals[number]).decode()[:longest]]:
+        if unplaced[text := msgspec.json.encode(signals[number]).decode()[:longest]]:
             unplaced[text] -= 1
             bad.append(BadEntry(number, reasons[text]))
             del signals[number]

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from reactor.fold import lifecycle, matching
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Answer, Fact, Record
 from reactor.obligation import FINAL, WORK
+from signalstream.run_fields import run_fields
 
 # Enough for any real exchange under one lease, and a bound on what a chatty agent can pile up.
 MAX_WAITING_ANSWERS = 16
@@ -94,7 +97,7 @@ def closed(ledger: Ledger, fact: Fact) -> None:
             if work.sender == signal.sender and work.state not in FINAL:
                 lifecycle.suppress(ledger, work, "cancelled", "closed", fact.at)
     for work in works:
-        if work.state == "queued" and work.kind == "request":
+        if work.state == "queued" and work.kind == "request" and not work.is_unsure:
             lifecycle.become_debt(ledger, work, "closed_without_answer")
         if work.state not in FINAL:
             ledger.note(work, "closed")
@@ -158,7 +161,10 @@ def _answer(ledger: Ledger, fact: Fact, record: Record) -> None:
         ledger.note(record, "answer_predates_reopening")
         return
     _reach(record, fact)
-    answer = Answer(fact.number, fact.at, fact.entry.text, fact.entry.actions)
+    signal = fact.entry
+    answer = Answer(fact.number, fact.at, signal.text, signal.actions)
+    if signal.unknown:
+        answer = replace(answer, **run_fields(signal))
     if lifecycle.is_attended(record):
         record.answers = (*record.answers[: MAX_WAITING_ANSWERS - 1], answer)
         ledger.note(record, "answer_waits")

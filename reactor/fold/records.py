@@ -5,10 +5,11 @@ from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 
+from omega.run import Run
 from reactor.fold.refusals import Refusal
 from reactor.obligation import Kind, Obligation, State
 from signalstream.entries import Standing
-from signalstream.signal import Action, Signal
+from signalstream.signal import Action, RunEnding, Signal
 from signalstream.verdict import Error
 
 E = TypeVar("E", covariant=True)
@@ -21,6 +22,12 @@ class Answer(msgspec.Struct, omit_defaults=True, gc=False):
     at: datetime
     text: str | None = None
     actions: list[Action] | None = None
+    ending: RunEnding | None = None
+    todos: list[str] | None = None
+
+    @property
+    def run(self) -> Run:
+        return Run(self.text, self.ending, self.actions, self.todos)
 
 
 class FollowUp(msgspec.Struct, gc=False):

@@ -1,13 +1,22 @@
 """Conversations in every layout. Each is also followed event by event, to the same result."""
 
+from datetime import UTC, datetime
+
 import pytest
 
+from adapters.openclaw.facts import make_signal
 from adapters.openclaw.history import History
-from signalstream.wire import read_signal, write_entry
+from signalstream.run_fields import run_fields
+from signalstream.wire import read_signal, same_content, write_entry
 from tests.adapters.openclaw.hosts import Host, outcomes
 
 PORT, FIX = "Which port does the proxy use?", "Set the limit to 9 in proxy.toml."
 CLAIM = "I edited proxy.toml and set the limit to 9."
+RELEASED = (
+    b'{"v":1,"id":"8bbec527f6068ec4af642c46","source":"openclaw","kind":"answered","thread":"t","message":"m",'
+    b'"from":"ada","to":"user","at":"2026-05-04T00:00:00Z","te'
+    b'xt":"Done.","actions":[{"tool":"exec","ok":true}]}'
+)
 
 
 @pytest.fixture(params=["jsonl", "direct", "wrapped"])
@@ -214,3 +223,45 @@ def test_damage_is_listed_once_and_the_rest_is_read(host):
         assert [bad.line for batch in batches for bad in batch.bad] == [2, 3, 4]
         assert [s.text for batch in batches for s in batch.signals] == [PORT, None]
     assert list(host.follower.read()) == []
+
+
+def test_an_answer_holds_the_record_of_its_run(host):
+    ada = host.session("ada:main")
+    ada.hears(FIX)
+    plan = [{"step": "Edit", "status": "completed"}, {"step": "Reload", "status": "pending"}]
+    ada.calls("progress_card", {"plan": plan})
+    ada.calls("progress_card", {}, status="error")
+    ada.calls("exec", {"command": "make test"}, status="running", sessionId="calm-reef")
+    ada.calls("process", {"action": "poll", "sessionId": "calm-reef"}, exitCode=1)
+    ada.says("The limit is", stop="length")
+    answer = host.signals()[-1]
+    assert run_fields(answer) == {"ending": "truncated", "todos": ["Reload"]}
+    started = {"tool": "exec", "command": "make test"}
+    assert answer.actions == [started, started | {"ok": False}]
+    ada.hears(PORT)
+    ada.says("It uses 8080.")
+    assert run_fields(host.signals()[-1]) == {"ending": "finished"}
+
+
+def test_long_commands_fit_in_a_signal_and_no_cut_uncovers_a_secret(tmp_path):
+    host = Host(tmp_path / "state", "jsonl")
+    ada = host.session("ada:main")
+    ada.hears(FIX)
+    ada.calls("edit", {"path": "proxy.toml"}, changed=True)
+    for n in range(200):
+        command = f"echo {n} {'я ' * 900} --password hunter{n} {'я ' * (380 + n)} && make test"
+        ada.calls("exec", {"command": command}, exitCode=0)
+    ada.says(CLAIM)
+    answer = host.signals()[-1]
+    host.stop()
+    assert b"hunter" not in write_entry(answer)
+    assert answer.actions[0]["path"] == "proxy.toml"
+    assert answer.actions[-1]["command"].endswith("&& make test")
+
+
+def test_a_reply_that_was_imported_without_its_record_is_a_repeat():
+    at, ran = datetime(2026, 5, 4, tzinfo=UTC), {"tool": "exec", "ok": True}
+    record = {"actions": [ran | {"command": "ls"}], "unknown": {"ending": "finished"}}
+    now = make_signal("answered", "t", "m", ("ada", "user"), at, text="Done.", **record)
+    released = read_signal(RELEASED)
+    assert now.id == released.id and same_content(now, released)
