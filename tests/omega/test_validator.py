@@ -2,6 +2,7 @@
 
 import pytest
 
+from omega.run import Run
 from omega.validator import Unverifiable, Validator
 from signalstream.contract import Contract
 
@@ -15,7 +16,7 @@ def at_once(coroutine):
 
 def judge(reply, contract=None, **more):
     verdict = Validator(None, {}).judge(
-        request="Which port?", reply=reply, contract=contract, baseline=None, **more
+        request="Which port?", run=Run(reply, **more), contract=contract, baseline=None
     )
     return at_once(verdict)
 
@@ -38,7 +39,7 @@ def test_a_disk_contract_needs_a_workspace():
 
 def test_a_failure_is_bounded_and_shows_no_secret(monkeypatch):
     monkeypatch.setenv("MODEL_API_KEY", "made-up-value")
-    verdict = judge("8443", failure="noise " * 9000 + "bad key made-up-value")
+    verdict = judge("8443", ending="failed", failure="noise " * 9000 + "bad key made-up-value")
     assert verdict.error == "run_failed"
     assert "bad key ***" in verdict.detail
     assert len(verdict.detail) < 2000

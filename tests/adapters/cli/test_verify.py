@@ -38,6 +38,14 @@ def test_it_exits_with_0_only_when_accepted(workspace, words, code, found):
     assert (verdict["evidence"] or verdict["error"] or verdict["rule"]) == found
 
 
+def test_an_agents_default_contract_is_added(workspace, home):
+    with home.policy_file.open("a") as file:
+        file.write('[agents.coder]\ncontract = { checks = ["tests"] }\n')
+    words = ["--workspace", workspace, "--", *EDIT]
+    assert "[agents.tester]" in cli("verify", "--agent", "tester", *words, code=2).stderr
+    assert cli_json("verify", "--agent", "coder", *words)["evidence"] == "checked"
+
+
 async def test_inside_an_attempt_it_neither_waits_nor_takes_the_credit(client, workspace):
     await client.ask("coder", "Fix the parser", contract=FIX)
     agent = Command([*REACTOR, "verify", "--path", "parse.py", "--", *EDIT])
@@ -67,7 +75,7 @@ async def test_the_documented_hook_sends_the_agent_back_while_a_turn_is_held(wor
 def hook(workspace):
     async def send(name, **fields):
         return await respond(
-            Event(name, "s", **fields), "", lambda: Task(str(workspace), FIX, {}, 3)
+            Event(name, "s", **fields), "", lambda: Task(str(workspace), FIX, {}, 3), None
         )
 
     return send
@@ -90,6 +98,17 @@ async def test_a_hook_lets_a_question_and_unverifiable_work_through_with_a_warni
     await hook("UserPromptSubmit", prompt="Fix the parser")
     told = await hook("Stop", last_assistant_message="Which parser do you mean?")
     assert "needs_input" in told["systemMessage"]
+
+
+async def test_a_hook_asks_once_for_a_plain_result(workspace):
+    async def send(name, **fields):
+        event = Event(name, "s", **fields)
+        return await respond(event, "", lambda: Task(str(workspace), None, {}, 5), None)
+
+    await send("UserPromptSubmit", prompt="Fix the parser")
+    stop = {"last_assistant_message": "qwer zxcv uiop", "stop_hook_active": True}
+    assert "Say plainly" in (await send("Stop", **stop))["reason"]
+    assert "unsure" in (await send("Stop", **stop))["systemMessage"]
 
 
 @pytest.mark.parametrize("words", [["--hook"], ["--hook", "--chekc", "tests"]])

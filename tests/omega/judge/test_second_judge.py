@@ -1,0 +1,42 @@
+import pytest
+
+from omega.judge import Opinion, is_close_call, judge_run, reconsider
+from omega.run import Run
+from signalstream.contract import Contract
+
+ASKED, POLISH = "Dlaczego eksport się nie udał?", "Zabrakło miejsca na dysku."
+
+
+async def heard(decision, request=ASKED, run=None, contract=None):
+    async def judge(request, reply):
+        return Opinion("tiny", decision)
+
+    run = run or Run(POLISH)
+    return await reconsider(judge, judge_run(request, run, contract), request, run, contract)
+
+
+def test_only_a_doubt_is_a_close_call():
+    assert is_close_call(judge_run(ASKED, Run(POLISH)))
+    for reply in ("On it.", "I edited parse.py."):
+        assert not is_close_call(judge_run("Fix parse.py", Run(reply, actions=[])))
+
+
+@pytest.mark.parametrize(
+    ("decision", "result"),
+    [("answer", "text"), ("ack", "ack_only"), ("question", "needs_input"), ("declined",) * 2],
+)
+async def test_it_decides_what_the_words_are(decision, result):
+    verdict = await heard(decision)
+    assert (verdict.evidence or verdict.error, verdict.rule) == (result, "second_judge")
+    assert verdict.receipt["second_judge"]["decision"] == decision
+
+
+async def test_without_a_decision_the_doubt_stands():
+    assert (await heard(None)).outcome == "unsure"
+
+
+async def test_the_other_gates_still_hold():
+    claim = Run("I edited parse.py.", actions=[])
+    assert (await heard("answer", "Fix parse.py", claim)).error == "unsupported_claim"
+    assert (await heard("answer", "Fix parse.py", Run(POLISH, actions=[]))).outcome == "unsure"
+    assert (await heard("answer", contract=Contract(paths=["a"]))).outcome == "unverifiable"
