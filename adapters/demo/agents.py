@@ -14,7 +14,7 @@ def acknowledger(prompt: str) -> str:
 
 def coder(prompt: str) -> str:
     """Does the work only once its prompt says that the claim alone was rejected."""
-    if "rejected as target_not_touched" not in prompt:
+    if "rejected as unsupported_claim" not in prompt:
         return "Done! I fixed the bug in price.py."
     source = Path("price.py")
     source.write_text(source.read_text().replace("int(", "round("))

@@ -84,7 +84,7 @@ async def _false_claim(stage: Stage) -> Obligation:
     _asked(await stage.client.obligation(asked))
     await stage.finish(stage.start_duty("coder", "--once"))
     edit = await stage.client.obligation(asked)
-    if not edit.verdict or edit.verdict.error != "target_not_touched":
+    if not edit.verdict or edit.verdict.error != "unsupported_claim":
         raise stage.off_script("the false claim to be rejected")
     _line(edit.agent, f'"{edit.answer}"')
     _line("OMEGA", f"{edit.verdict.outcome} ({edit.verdict.error})", "red")

@@ -30,7 +30,7 @@ async def test_a_claimed_edit_is_rejected_and_retries_share_one_baseline(client,
     opened = await client.ask("coder", "Fix both.", contract=Contract(paths=["a.py", "b.py"]))
     scripts = ["echo I fixed both.", "echo 'a = 2' > a.py; echo Done", "echo 'b = 2' > b.py"]
     ends = [await attempt(client, script, workspace) for script in scripts]
-    assert [o.reason for o in ends] == ["target_not_touched", "missing_target_writes", None]
+    assert [o.reason for o in ends] == ["unsupported_claim", "missing_target_writes", None]
     assert ends[-1].evidence == "observed"
     rules = [step.rule for step in (await client.explain(opened)).steps]
     assert rules[:3] == ["received", "claimed", "baseline"]

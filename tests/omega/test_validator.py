@@ -27,7 +27,7 @@ def test_text_and_json_are_judged_without_waiting():
     assert at_once(validator.baseline(Contract(keys=["port"]))) is None
     assert judge("8443").evidence == "text"
     assert judge('{"port": 8443}', Contract(keys=["port"])).evidence == "structure"
-    assert judge("I fixed parse.py", actions=[]).error == "unsupported_claim"
+    assert judge("I sent you the port by email.", actions=[]).error == "unsupported_claim"
 
 
 def test_a_disk_contract_needs_a_workspace():

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from duty_loop import driven
+from duty_loop.attempt import WorkspaceBusy
 from duty_loop.shell import claim_detached, end_detached
 from omega.judge import Declared, Opinion
 from omega.validator import Unverifiable, Validator
@@ -90,7 +91,7 @@ async def test_a_claim_that_cannot_begin_says_why(client, tmp_path, monkeypatch)
     monkeypatch.setattr(driven, "TURN_PATIENCE_SECONDS", 0.5)
     asked = await client.ask("coder", "Fix it", contract=Contract(checks=["missing"]))
     async with Validator(tmp_path, {}).turn(None):
-        with pytest.raises(driven.WorkspaceBusy):
+        with pytest.raises(WorkspaceBusy):
             await claim_detached(client, "coder", None, None)
     assert (await client.obligation(asked)).attempts == 0
     monkeypatch.setattr(driven, "TURN_PATIENCE_SECONDS", 20)
