@@ -1,5 +1,6 @@
 """What every format says, as plain text. Each format escapes it in its own way."""
 
+import re
 from collections.abc import Mapping
 from datetime import datetime
 
@@ -58,14 +59,24 @@ _REASONS = {
     "closed_without_answer": "the thread was closed with no answer",
     "ack_only": "the reply gives no result",
     "declined": "the reply refuses, or reports a failure",
-    "needs_input": "the reply is only a question",
+    "needs_input": "the reply asks, and gives no result",
     "empty_answer": "the reply is empty",
     "echo": "the reply repeats the request",
     "run_interrupted": "the requester stopped the run",
-    "unsure": "the reply could not be read as the result",
     "unknown_recipient": "no agent has that name",
     "stale": "a source reported it stale",
 }
+# A quotation is passed over whole, and one that follows a colon ends the sentence.
+_FIRST_SENTENCE = re.compile(r"(?:“[^“”]*”|(?!\. |: “)[^\n])*+(?:: “[^“”]*”)?")
+_ABOUT = {
+    "the reply says that you": "it says that it",
+    "your reply": "the reply",
+    "you say": "it says",
+    "you report": "it reports",
+    "your": "its",
+    "you": "it",
+}
+_ADDRESS = re.compile(rf"“[^“”]*”|\b(?:{'|'.join(_ABOUT)})\b", re.IGNORECASE)
 
 
 def clip(text: str, limit: int | None) -> str:
@@ -141,8 +152,9 @@ def why(finding: Finding, as_of: datetime) -> str:
         return f"delegated to {work.delegated_to}"
     if work.state == "reviewing":
         return f"attempt {work.attempts} is running"
-    if work.is_unsure and work.state != "answered":
-        return _reason("unsure") + ("" if work.needs_a_look else "; it will be asked once more")
+    if verdict and work.is_unsure and work.state != "answered":
+        again = "" if work.needs_a_look else "; it will be asked once more"
+        return f"{_gist(verdict.detail or '')} (unsure){again}".strip()
     if finding.category == "undeliverable" and work.kind in WORK:
         return next(_reason(a.reason) for a in finding.aides if a.kind == "reconciliation")
     # After a requeue, the last verdict may no longer be what holds the work up.
@@ -167,7 +179,9 @@ def why(finding: Finding, as_of: datetime) -> str:
 
 def _gist(detail: str) -> str:
     """A verdict's first sentence says what was wrong. It speaks to the agent; a report does not."""
-    gist = detail.partition(". ")[0].rstrip(".").replace("The reply says that you ", "says it ")
+    first = _FIRST_SENTENCE.match(detail)
+    said = first[0].rstrip(". ") if first else ""
+    gist = _ADDRESS.sub(lambda found: _ABOUT.get(found[0].lower(), found[0]), said)
     return gist[0].lower() + gist[1:] if gist[1:2].islower() and gist[0].isupper() else gist
 
 
@@ -219,7 +233,7 @@ def score_cells(score: Score) -> list[str]:
         due = score.completed + score.missed
         rate = f"{score.completed * 100 // due}% ({score.completed:,} of {due:,})"
     if score.unsure:
-        rate += f", {score.unsure:,} unsure"
+        rate = f"{rate}, {score.unsure:,} unsure".removeprefix("–, ")
     mended = f" ({score.mended_claims:,} mended)" if score.mended_claims else ""
     return [
         score.agent,

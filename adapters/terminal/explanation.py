@@ -67,7 +67,9 @@ def head_details(obligation: Obligation) -> list[Detail]:
 
 def reservations(unchecked: Sequence[str], conditions: Sequence[str]) -> list[Detail]:
     """What a verdict took on trust, and the checks that it could not count as proof."""
-    idle = (f"{name} passed before the work too, so it proves nothing." for name in conditions)
+    idle = (
+        f"The check {name} passed before the work too, and proves nothing." for name in conditions
+    )
     claims = (f"“{claim}”" for claim in unchecked)
     return [("unchecked", "\n".join(claims)), ("condition", "\n".join(idle))]
 

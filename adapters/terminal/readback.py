@@ -49,7 +49,11 @@ class _Layout:
         else:
             style: Style = "yellow" if digest.count("unsure") else "green"
             style = "red" if digest.count("problem") else style
-            yield [(wording.headline(digest), style), (f" · {wording.title(digest)}", "dim")]
+            headline, title = wording.headline(digest), wording.title(digest)
+            if self._columns and len(f"{headline} · {title}") > self._columns:
+                yield from ([(headline, style)], [(title, "dim")])
+            else:
+                yield [(headline, style), (f" · {title}", "dim")]
         for total in wording.totals(digest):
             yield from self._wrapped("", one_line(total), "")
         yield from self._comparison()

@@ -30,5 +30,5 @@ async def left_unsure(client, text="Fix the login bug", reply="asdf qwer zxcv", 
     return await judged(client, text, reply, UNSURE, UNSURE, **asking)
 
 
-async def taken_on_trust(client):
-    return await judged(client, "Tell the team", f"{CLAIM} They have the date.", TRUSTED)
+async def taken_on_trust(client, **asking):
+    return await judged(client, "Tell the team", f"{CLAIM} They have the date.", TRUSTED, **asking)

@@ -13,6 +13,7 @@ from duty_loop import DutyLoop
 from reactor import Contract, connect
 from tests.support.cli import REACTOR
 from tests.support.running import RunningReactor, eventually
+from tests.support.verdicts import CLAIM, taken_on_trust
 
 
 @pytest.fixture
@@ -172,3 +173,19 @@ async def test_omega_work_waits_for_the_verdict_of_the_recipients_own_loop(clien
     assert (done["route"], done["route_reason"]) == ("sessions_spawn", "several_targets")
     assert (done["verdict"]["outcome"], done["answer"]) == ("accepted", "Done")
     assert (tmp_path / "b.py").read_text() == "x = 1\n"
+
+
+async def test_an_unsure_reply_is_restated_once_and_never_passed_on_as_an_answer(client):
+    asked = await client.ask("writer", "Fix the login bug", sender="coder")
+    async with session("writer") as call:
+        await call("claim")
+        first = await call("answer", id=asked, text="asdf qwer zxcv")
+        assert (first["outcome"], first["kind"]) == ("unsure", "request")
+        assert "state plainly" in first["next"]
+        second = await call("answer", id=asked, text="zxcv qwer asdf")
+        assert (second["state"], second["reason"]) == ("blocked", "unsure")
+        assert "a person will look" in second["next"]
+        told = await call("get_answer", id=asked)
+        assert (told["answer"], told["unsure_reply"]) == (None, "zxcv qwer asdf")
+        trusted = await taken_on_trust(client, agent="writer")
+        assert (await call("get_answer", id=trusted))["unchecked"] == [CLAIM]

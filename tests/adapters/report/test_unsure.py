@@ -61,3 +61,23 @@ async def test_each_error_has_its_heading(client, category, verdicts, missed):
     assert (score.missed, sum(score.rejections.values())) == (missed, missed)
     rules = (await operator.memory(client, "coder")).rules
     assert len(rules) == len({error for error, _ in verdicts[:missed]})
+
+
+@pytest.mark.parametrize(
+    ("detail", "why"),
+    [
+        (
+            "You say that you pushed (“Done. You have it.”), but the branch has not moved. Push.",
+            "it says that it pushed (“Done. You have it.”), but the branch has not moved",
+        ),
+        (
+            "You left 2 of your own to-dos open: “a. b” Finish them.",
+            "it left 2 of its own to-dos open: “a. b”",
+        ),
+        ("Your run failed: exit code 3\nTraceback", "its run failed: exit code 3"),
+    ],
+)
+async def test_a_report_speaks_of_the_agent_and_not_to_it(client, detail, why):
+    await judged(client, "Fix it", "Fixed.", Verdict("rejected", error="unfinished", detail=detail))
+    (finding,) = as_json(digest(await read_back_log(client)))["findings"]
+    assert finding["why"] == f"{why} (unfinished)"

@@ -25,8 +25,8 @@ SOURCES = {path.name: path.read_text() for path in (ROOT / "reactor/fold").glob(
 EDGES = {(s, event, to) for s, moves in TRANSITIONS.items() for event, to in moves.items()}
 PURE = re.compile(
     r"collections(\.abc)?|datetime|heapq|typing|msgspec(\.structs)?"
-    r"|reactor\.(fold(\.\w+)?|obligation|policy\.(terms|durations))"
-    r"|omega\.(tension|memory\.rules)"
+    r"|reactor\.(fold(\.\w+)?|obligation|policy\.(terms|durations|contracts))"
+    r"|omega\.(run|tension|memory\.rules)"
     r"|signalstream\.(contract|entries|errors|limits|signal|verdict|wire)"
 )
 IMPURE_CALLS = {"now", "utcnow", "today", "open", "print", "input", "hash", "id", "__import__"}
