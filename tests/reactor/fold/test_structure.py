@@ -27,7 +27,7 @@ PURE = re.compile(
     r"collections(\.abc)?|datetime|heapq|typing|msgspec(\.structs)?"
     r"|reactor\.(fold(\.\w+)?|obligation|policy\.(terms|durations|contracts))"
     r"|omega\.(run|tension|memory\.rules)"
-    r"|signalstream\.(contract|entries|errors|limits|signal|verdict|wire)"
+    r"|signalstream\.(contract|entries|errors|limits|run_fields|signal|verdict|wire)"
 )
 IMPURE_CALLS = {"now", "utcnow", "today", "open", "print", "input", "hash", "id", "__import__"}
 
