@@ -5,14 +5,20 @@ import shlex
 import shutil
 import socket
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from adapters.doctor.finding import Finding
+from msgspec import to_builtins
+
+from adapters.doctor.finding import Finding, Status
 from omega.checks import Check
-from reactor.policy.file import AgentSetup
+from omega.workspace.errors import Unverifiable
+from omega.workspace.paths import relative_name
+from reactor.policy.file import AgentSetup, PolicyFile
 from reactor.policy.models import ModelSetup
 from reactor.policy.openclaw import TOKEN_ENV
+from reactor.policy.writing import toml_value
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -50,6 +56,29 @@ def check_agent(agent: str, setup: AgentSetup, place: Surroundings) -> Iterator[
         findings += _listener(check, gateway.url, "Start the OpenClaw gateway, or mend `url`.")
     findings += check_commands(check, setup.checks, workspace, place)
     yield from findings or [Finding(check, "ok", _described(setup))]
+
+
+def check_default_contract(agent: str, file: PolicyFile) -> Iterator[Finding]:
+    """That its checks exist is seen to when the policy is read, and their programs elsewhere."""
+    contract, setup = file.policy.terms(agent).contract, file.setup(agent)
+    if contract is None:
+        return
+    check, faults = f"contract {agent}", []
+    if contract.needs_workspace and setup.models:
+        detail = "It names files or checks, and this agent is a model with no tools."
+        faults += [Finding(check, "fault", detail, "Take those out of `contract`.")]
+    elif contract.needs_workspace and setup.workspace is None:
+        detail = "It names files or checks, and this agent has no workspace here."
+        status: Status = "fault" if setup.openclaw else "warning"
+        faults += [Finding(check, status, detail, "Set `workspace` in the agent's table.")]
+    root = (setup.workspace or Path()).resolve()
+    on_disk = (contract.paths, contract.creates, contract.deletes, contract.contains)
+    for path in chain(*on_disk, contract.protected):
+        try:
+            relative_name(root, path)
+        except Unverifiable as error:
+            faults += [Finding(check, "fault", error.verdict.detail or "", "Mend `contract`.")]
+    yield from faults or [Finding(check, "ok", f"It is {toml_value(to_builtins(contract))}.")]
 
 
 def check_commands(

@@ -9,7 +9,13 @@ from pathlib import Path
 
 from adapters.cli.dispatch import parse_command
 from adapters.cli.process import run_async
-from adapters.doctor.agents import Surroundings, check_agent, check_commands, check_model
+from adapters.doctor.agents import (
+    Surroundings,
+    check_agent,
+    check_commands,
+    check_default_contract,
+    check_model,
+)
 from adapters.doctor.files import check_disk, check_home
 from adapters.doctor.finding import Finding, failed
 from adapters.doctor.running import Answers, ask, check_reactor, check_server, check_store
@@ -109,6 +115,7 @@ def _check_policy(
         if not file.policy.knows(agent):
             detail = "`agents` under [policy] leaves it out, so its requests go to ops."
             yield Finding(f"agent {agent}", "warning", detail, "Add it to that list.")
+        yield from check_default_contract(agent, file)
         if agent not in served:
             yield from check_agent(agent, setup, shell)
 

@@ -4,10 +4,12 @@ from typing import Literal
 
 import msgspec
 
+Status = Literal["ok", "warning", "fault"]
+
 
 class Finding(msgspec.Struct, frozen=True):
     check: str
-    status: Literal["ok", "warning", "fault"]
+    status: Status
     """A fault stops something from working, or exposes a secret."""
     detail: str
     remedy: str | None = None

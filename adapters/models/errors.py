@@ -13,7 +13,21 @@ class TooLong(ModelError):
     """The prompt does not fit this model's context."""
 
 
-class Busy(ModelError):
+class CutOff(ModelError):
+    """It ran out of tokens. `reply` is as far as it got."""
+
+    def __init__(self, reply: str) -> None:
+        super().__init__(
+            "ran out of tokens before its reply ended. Ask for less, or raise `context`"
+        )
+        self.reply = reply
+
+
+class Limited(ModelError):
+    """A rate limit, or a server that is too busy."""
+
+
+class Busy(Limited):
     """The server said when to come back."""
 
     def __init__(self, message: str, seconds: float) -> None:

@@ -4,7 +4,15 @@ import json
 import re
 from typing import Any
 
-from adapters.models.errors import Busy, Denied, FixedTemperature, ModelError, TooLong
+from adapters.models.errors import (
+    Busy,
+    CutOff,
+    Denied,
+    FixedTemperature,
+    Limited,
+    ModelError,
+    TooLong,
+)
 from adapters.models.keys import mask_error, mask_reply
 from reactor.policy.models import ModelSetup
 
@@ -21,7 +29,6 @@ _OVERFLOW = re.compile(
     r"|(exceeds|longer than) the (available )?context",
     re.I,
 )
-_CUT_OFF = "ran out of tokens before its reply ended. Ask for less, or raise `context`"
 
 
 def read_response(
@@ -38,20 +45,31 @@ def read_response(
         case _ if status != 200:
             raise _failure(setup, status, mask_error(text, key), retry_after)
     reply = _from_ollama(body, setup) if setup.provider == "ollama" else _from_openai(body)
+    if _is_cut_off(body):
+        raise CutOff(_cleaned(reply or "", key))
     if reply is None:
         raise ModelError(
             f"sent no {setup.provider} chat reply, but: {_quote(mask_error(text, key))}. "
             "Check `provider` and `url`"
         )
+    return _cleaned(reply, key)
+
+
+def _cleaned(reply: str, key: str) -> str:
     return mask_reply(_without_thoughts(reply), key).encode(errors="replace").decode()
+
+
+def _is_cut_off(body: Any) -> bool:
+    match body:
+        case {"done_reason": "length"} | {"choices": [{"finish_reason": "length"}, *_]}:
+            return True
+    return False
 
 
 def _from_ollama(body: Any, setup: ModelSetup) -> str | None:
     match body:
         case {"prompt_eval_count": int(read)} if read >= setup.context:
             raise TooLong("could not read the whole prompt. Shorten it, or raise `context`")
-        case {"done_reason": "length"}:
-            raise ModelError(_CUT_OFF)
         case {"done": False}:
             raise ModelError("stopped before its reply ended")
         case {"done": True, "message": {"content": str(reply)}}:
@@ -61,8 +79,6 @@ def _from_ollama(body: Any, setup: ModelSetup) -> str | None:
 
 def _from_openai(body: Any) -> str | None:
     match body:
-        case {"choices": [{"finish_reason": "length"}, *_]}:
-            raise ModelError(_CUT_OFF)
         case {"choices": [{"finish_reason": "content_filter" | "error" as why}, *_]}:
             raise ModelError(f"stopped before its reply ended ({why})")
         case {"choices": [{"message": dict(message)}, *_]}:
@@ -109,6 +125,8 @@ def _failure(setup: ModelSetup, status: int, said: str, retry_after: str) -> Mod
         return FixedTemperature(message)
     if status in (429, 503) and re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", retry_after):
         return Busy(message, float(retry_after))
+    if status == 429:
+        return Limited(message)
     return ModelError(f"{message}. Check `model` and `url`" if status == 404 else message)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import structlog
 
-from adapters.models.errors import Denied, ModelError, TooLong
+from adapters.models.errors import CutOff, Denied, Limited, ModelError, TooLong
 from adapters.models.model import Model
 from duty_loop.runners import RunFailed, Runner, RunnerPaused
 from duty_loop.wake import WakeContext
@@ -46,12 +46,17 @@ class ModelRunner(Runner):
                 continue
             self._warned.pop(model, None)
             self._warn_once(errors)
-            return Run(text, actions=[])
+            return Run(text, "finished", actions=[])
         told = " ".join(f"{model.name} {error}." for model, error in errors.items())
         if any(isinstance(error, Denied) for error in errors.values()):
             raise RunnerPaused(told)
         if all(isinstance(error, TooLong) for error in errors.values()):
             return context.blocked(told)
+        for cut in errors.values():
+            if isinstance(cut, CutOff):
+                return Run(cut.reply, "truncated", actions=[], failure=told)
+        if all(isinstance(error, Limited) for error in errors.values()):
+            return Run("", "limited", actions=[], failure=told)
         raise RunFailed(told)
 
     def _warn_once(self, errors: dict[Model, ModelError]) -> None:

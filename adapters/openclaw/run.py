@@ -1,6 +1,7 @@
 """One run on the gateway: start it, wait for it, read what it did, and never leave it running."""
 
 import asyncio
+import re
 import time
 from contextlib import AsyncExitStack
 
@@ -15,7 +16,7 @@ from adapters.openclaw.connection import (
     connected,
     refusal,
 )
-from adapters.openclaw.run_record import events_of, final_text, recorded_actions
+from adapters.openclaw.run_record import events_of, last_words, recorded_run
 from adapters.openclaw.tools import Fields, fields_of
 from duty_loop.runners import RunFailed, RunnerPaused
 from omega.run import Run
@@ -23,6 +24,7 @@ from signalstream.errors import BadInput, ReactorError, Unavailable
 
 # By this, the history reader knows that the prompt is ours and opens no obligation for it.
 _PROVENANCE = {"kind": "internal_system", "sourceTool": "reactor"}
+_LIMIT = re.compile(r"(?:rate|usage)[ _-]limit|too many requests|\b429\b", re.IGNORECASE)
 _WAIT_MS = 20_000
 _RECENT_MESSAGES = 1000
 # Less than a stopping duty loop waits for its attempts.
@@ -106,18 +108,21 @@ class GatewayRun:
 
     async def _reply(self, end: Fields | None) -> Run:
         events = events_of(self._id, await self._messages())
+        last = last_words(events)
         if end is None:
-            text = final_text(events)
-            if text is None:
+            if last is None:
                 raise RunFailed("The gateway restarted before the run had ended.")
-        else:
-            text = str(fields_of(end.get("terminalReply")).get("text") or "")
-            if end.get("status") != "ok":
-                why = str(end.get("error") or end.get("stopReason") or "no reason given")[:1500]
-                raise RunFailed(f"OpenClaw ended the run with `{end.get('status')}`: {why}", text)
-            # The gateway cuts a long reply short; the transcript has all of it.
-            text = text and (final_text(events) or text)
-        return Run(text, actions=recorded_actions(events))
+            return recorded_run(last.text, events)
+        text = str(fields_of(end.get("terminalReply")).get("text") or "")
+        # The gateway cuts a long reply short; the transcript has all of it.
+        run = recorded_run(text and ((last and last.text) or text), events)
+        if end.get("status") != "ok" and run.ending != "truncated":
+            why = str(end.get("error") or end.get("stopReason") or "no reason given")[:1500]
+            run.failure = f"OpenClaw ended the run with `{end.get('status')}`: {why}"
+            if not _LIMIT.search(why):
+                raise RunFailed(run.failure, text)
+            run.ending = "limited"
+        return run
 
     async def _messages(self) -> list[Fields]:
         request = {"key": self._session, "limit": _RECENT_MESSAGES}

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from adapters.openclaw.events import Event, Prompt, Result, Speech, read_message
 from adapters.openclaw.tools import Call, Fields, actions_of, text_of
 from adapters.openclaw.wording import MAX_TEXT
-from signalstream.signal import Action
+from omega.run import Run
 
 # Only the order of these events matters.
 _UNPLACED = {"id": "", "at": datetime.min.replace(tzinfo=UTC), "line": 0}
@@ -23,25 +23,30 @@ def events_of(run: str, messages: list[Fields]) -> list[Event]:
     return events
 
 
-def final_text(events: list[Event]) -> str | None:
+def last_words(events: list[Event]) -> Speech | None:
     """None unless the run's last words ended its turn."""
     said = [event for event in events if isinstance(event, Speech)]
-    return said[-1].text if said and said[-1].stop == "stop" and not said[-1].calls else None
+    return said[-1] if said and said[-1].ending and not said[-1].calls else None
 
 
-def recorded_actions(events: list[Event]) -> list[Action] | None:
-    """None if the events do not reach back to the prompt: a part is no record."""
-    if not any(isinstance(event, Prompt) for event in events):
-        return None
+def recorded_run(text: str, events: list[Event]) -> Run:
+    """Of a run that the gateway calls a success, as it does one that ran out of tokens."""
+    last = last_words(events)
+    run = Run(text, last.ending if last else "finished")
+    if run.ending == "truncated":
+        run.failure = "The model ran out of tokens before its reply ended."
     results = [event for event in events if isinstance(event, Result)]
     wrappers = {result.wrapper for result in results if result.wrapper}
     calls: dict[str, Call] = {
         call.id: call for event in events if isinstance(event, Speech) for call in event.calls
     }
-    jobs: dict[str, str] = {}
-    return [
-        action
-        for result in results
-        if result.call.id not in wrappers
-        for action in actions_of(calls.get(result.call.id, result.call), result.outcome, jobs)
-    ]
+    actions, jobs = [], dict[str, str]()
+    for result in results:
+        if result.call.id not in wrappers:
+            call = calls.get(result.call.id, result.call)
+            actions += actions_of(call, result.outcome, jobs)
+            if call.todos is not None and result.outcome.ok:
+                run.todos = call.todos
+    # If the events do not reach back to the prompt, they are only a part of the calls.
+    run.actions = actions if any(isinstance(event, Prompt) for event in events) else None
+    return run

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from omega.run import Run
+from omega.run import Earlier, Run
 from reactor.fold import attempts, brakes, control, dependencies, goals, lessons, verdicts
 from reactor.fold.deadlines import ON_DEADLINE
 from reactor.fold.facts import REACTIONS, depends_on_verdict
@@ -14,6 +14,7 @@ from reactor.fold.history import History
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Changes, Fact, Logged, Rejection, Result
 from reactor.fold.refusals import Refused
+from reactor.fold.turns import Turns, turn_of_receipt, turn_of_signal
 from reactor.policy.terms import RULES_VERSION, Policy, read_policy
 from signalstream.contract import Contract
 from signalstream.entries import (
@@ -37,7 +38,7 @@ from signalstream.signal import Signal
 from signalstream.verdict import Verdict
 from signalstream.wire import Malformed, same_content
 
-Judge = Callable[[str | None, Run, Contract | None], Verdict]
+Judge = Callable[[str | None, Run, Contract | None, Earlier | None], Verdict]
 
 _RULES: dict[type[Entry], Callable[[Ledger, Any], Result | None]] = {
     Claim: attempts.claim,
@@ -66,6 +67,8 @@ class Fold:
         self.ledger = Ledger(history, policy or Policy(), judges_inline=judge is not None)
         self._policy_is_fixed = policy is not None
         self._judge = judge
+        self.turns = Turns(self.ledger) if judge else None
+        """Kept only where something is judged. Whoever feeds the fold bounds them."""
 
     def advance(self, moment: datetime) -> None:
         """Moves log time on, firing passed deadlines in (deadline, id) order."""
@@ -97,12 +100,21 @@ class Fold:
             if at is not None and at < now:
                 logged.at = at
             thread = entry.thread
+            is_turn = entry.actions or entry.kind == "received"
+            if is_turn and self.turns and (turn := turn_of_signal(number, entry)):
+                self.turns.add(thread, turn)
             if thread in ledger.waiting.held or (
                 thread in ledger.awaiting_verdict and depends_on_verdict(ledger, logged)
             ):
                 ledger.waiting.hold(logged)
             else:
                 REACTIONS[entry.kind](ledger, logged)
+        elif self.turns and type(entry) is Report and entry.verdict and entry.verdict.receipt:
+            record = ledger.open.get(entry.obligation)
+            logged.result = self._apply(logged)
+            if record and record.state == "completed" and record.verdict is entry.verdict:
+                turn = turn_of_receipt(number, record.message, entry.agent, entry.verdict.receipt)
+                self.turns.add(record.thread, turn)
         else:
             logged.result = self._apply(logged)
         if ledger.loosened or (ledger.unjudged and self._judge):
@@ -188,9 +200,8 @@ class Fold:
                 record = ledger.unjudged.pop()
                 if record.state == "answered" and record.answers:
                     answer = record.answers[0]
-                    verdict = judge(
-                        record.text, Run(answer.text, actions=answer.actions), record.contract
-                    )
+                    earlier = self.turns.before(record, answer.entry) if self.turns else None
+                    verdict = judge(record.text, answer.run, record.contract, earlier)
                     verdicts.judge_answer(ledger, record, verdict)
             elif ledger.loosened:
                 self._release_one(ledger.loosened.pop())

@@ -2,14 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from operator import attrgetter
 
 from omega.judge import judge_run
 from reactor.fold.fold import Fold
-from reactor.fold.ledger import by_number
+from reactor.fold.ledger import BEGINNING, by_number
 from reactor.fold.records import Record, Step
+from reactor.fold.turns import Turns
 from reactor.forecast.cases import Taken, Work, work_of
 from reactor.obligation import WORK, Obligation
 from reactor.policy.terms import Policy
@@ -19,6 +20,8 @@ from reactor.readback.spool import Row
 from reactor.readback.trails import TRAIL_RULES, Trail, follow
 from signalstream.subjects import fact_lane
 from signalstream.verdict import Evidence
+
+_SWEEP_BYTES = 1 << 20
 
 
 @dataclass
@@ -42,12 +45,17 @@ class DryRun:
     ) -> None:
         self._history = ForesightHistory(foresight)
         self._fold = Fold(self._history, policy=policy, judge=judge_run)
+        self._foresight, self._turns = foresight, Turns(self._fold.ledger)
+        self._fold.turns, self._sweep_at = self._turns, _SWEEP_BYTES
+        self._policy = policy
         self._is_summary, self._fold.ledger.keeps_steps = summary, not summary
         self._evidence: Counter[Evidence | None] = Counter()
         self._refused: list[tuple[int, str]] = []
         self._most_orphans = 0
         self._finals: list[Record] = []
         self._steps: list[Step] = []
+        self._unbound: dict[str, datetime] = {}
+        self._binds_at: datetime | None = None
         self._acks: dict[int | None, str] = {}
         self._taken: defaultdict[int, list[Taken]] | None = (
             defaultdict(list) if with_steps else None
@@ -56,6 +64,8 @@ class DryRun:
     def run(
         self, chunks: Iterable[list[Row]], as_of: datetime, on_chunk: Callable[[int], None]
     ) -> Tally:
+        self._unbound = _binding_times(self._policy, as_of)
+        self._bind_contracts(BEGINNING)
         for rows in chunks:
             self._fold_rows(rows)
             on_chunk(len(rows))
@@ -83,6 +93,8 @@ class DryRun:
         for at, place, signal in rows:
             if at > ledger.now:
                 fold.advance(at)
+                if self._binds_at and at >= self._binds_at:
+                    self._bind_contracts(at)
             if signal.source != source:
                 source, lane = signal.source, fact_lane(signal.source)
             enter(place, lane, signal)
@@ -99,3 +111,33 @@ class DryRun:
                 if signal.kind == "ack_received" and signal.text:
                     self._acks[number] = signal.text
         self._history.forget_before(ledger.now)
+        self._forget_turns()
+
+    def _bind_contracts(self, now: datetime) -> None:
+        """An import would only watch old work, so default contracts hold for recent work alone."""
+        unbound = self._unbound = {agent: at for agent, at in self._unbound.items() if at > now}
+        self._binds_at = min(unbound.values(), default=None)
+        overrides = {
+            agent: replace(terms, contract=None) if agent in unbound else terms
+            for agent, terms in self._policy.overrides.items()
+        }
+        self._fold.ledger.policy = replace(self._policy, overrides=overrides)
+
+    def _forget_turns(self) -> None:
+        turns, ledger = self._turns, self._fold.ledger
+        turns.trim()
+        if turns.size >= self._sweep_at:
+            threads = list(turns.threads)
+            over = set(threads).difference(self._foresight.still_to_come(threads, ledger.now))
+            for thread in over:
+                if thread not in ledger.threads or not turns.unjudged(thread):
+                    turns.drop(thread)
+            self._sweep_at = 2 * turns.size + _SWEEP_BYTES
+
+
+def _binding_times(policy: Policy, as_of: datetime) -> dict[str, datetime]:
+    return {
+        agent: as_of - terms.claim_within
+        for agent, terms in policy.overrides.items()
+        if terms.contract and terms.claim_within < as_of - BEGINNING
+    }

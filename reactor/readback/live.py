@@ -13,6 +13,7 @@ from reactor.readback.report import BadLine, Readback, summarise
 from reactor.readback.scores import grades
 from reactor.readback.trails import follow
 from reactor.replay import Progress, replay
+from reactor.service.turns import TurnCache
 from reactor.store.history import read_obligation
 from reactor.store.replica import Replica
 
@@ -41,7 +42,19 @@ async def read_back_log(
     with tempfile.TemporaryDirectory(prefix="readback-") as folder:
         replica = Replica(Path(folder, "reactor.duckdb"), policy=policy)
         try:
-            await replay(log, replica, last, progress, as_of)
+            cache = TurnCache(replica)
+
+            def on_batch(done: int, total: int) -> None:
+                cache.make_room()
+                progress(done, total)
+
+            await replay(log, replica, last, on_batch, as_of)
+            ledger = replica.ledger
+            # A verdict can let go of the answers that waited for it, in any thread.
+            waiting = (
+                r for r in ledger.open.values() if r.answers or r.thread in ledger.waiting.held
+            )
+            await cache.fetch(list(waiting))
             as_of = as_of or datetime.now(UTC)
             replica.fold.judge_waiting_answers(judge_run)
             replica.fold.advance(as_of)

@@ -10,8 +10,8 @@ from nats.aio.msg import Msg
 
 from reactor.fold.records import Record
 from reactor.health.live import Live
-from reactor.protocol import Beat, Loop, Poll, Settled, Watch
-from reactor.service.callers import told
+from reactor.protocol import Beat, Grant, Loop, Poll, Settled, Told, Watch
+from reactor.service.callers import granted, told
 from reactor.service.reads import Reads, fingerprint
 from reactor.service.responder import Responder, can_reply
 from reactor.service.service import Service
@@ -56,6 +56,21 @@ class Api(Reads):
     async def loops(self) -> list[Loop]:
         return self._service.roster.loops()
 
+    async def grant(self, prefix: str) -> Grant:
+        grant, cache = await super().grant(prefix), self._service.cache
+        async with self._service.still:
+            if record := self._replica.ledger.open.get(grant.obligation.id):
+                await cache.fetch([record])
+                grant.earlier = cache.turns.before(record)
+        return grant
+
+    async def _results(self, lane: str, entry_ids: list[str]) -> list[Told]:
+        ledger, cache = self._replica.ledger, self._service.cache
+        async with self._service.still:
+            results = self._replica.history.results(lane, entry_ids)
+            await cache.fetch(granted(ledger, results.values()))
+            return [told(ledger, self._planner, cache.turns, *each) for each in results.items()]
+
     async def _live(self, patience: float | None = None) -> Live:
         """Waits for all earlier writes, for at most `patience` seconds."""
         service, began = self._service, time.monotonic()
@@ -84,9 +99,7 @@ class Api(Reads):
             await service.see_all_writes()
         try:
             if method == "results":
-                results = service.replica.history.results(**arguments)
-                ledger, planner = service.replica.ledger, self._planner
-                return [told(ledger, planner, *result) for result in results.items()]
+                return await self._results(**arguments)
             if method == "memory":
                 await service.keeper.flush()
             return await getattr(self, method)(**arguments)

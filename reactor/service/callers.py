@@ -14,6 +14,7 @@ import msgspec
 from reactor.fold.brakes import Hold, hold_on
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record, Result
+from reactor.fold.turns import Turns
 from reactor.memory.planner import Planner
 from reactor.obligation import WORK
 from reactor.protocol import Grant, Poll, Settled, Subjects, Told
@@ -40,7 +41,12 @@ def _hold(ledger: Ledger, agent: str, poller: _Poller) -> Hold | None:
     return hold_on(ledger, agent, poller.poll.budget, datetime.now(UTC))
 
 
-def told(ledger: Ledger, planner: Planner, entry_id: str, result: Result) -> Told:
+def granted(ledger: Ledger, results: Iterable[Result]) -> list[Record]:
+    ids = (obligation for result in results if result.fences for obligation in result.fences)
+    return [record for obligation in ids if (record := ledger.open.get(obligation))]
+
+
+def told(ledger: Ledger, planner: Planner, turns: Turns, entry_id: str, result: Result) -> Told:
     """A lease that has ended since it was granted is left out."""
     if result.fences is None:
         return Told(entry_id, result)
@@ -48,6 +54,8 @@ def told(ledger: Ledger, planner: Planner, entry_id: str, result: Result) -> Tol
     held = [r for r, fence in records if r and r.fence == fence and r.state == "reviewing"]
     more = bool(held) and ledger.queues.head(held[0].agent) is not None
     grants = [grant_of(ledger, record) for record in held]
+    for grant, record in zip(grants, held, strict=True):
+        grant.earlier = turns.before(record)
     planner.add_plans(grants, held)
     return Told(entry_id, result, grants, more)
 
@@ -69,7 +77,8 @@ def grant_of(ledger: Ledger, record: Record) -> Grant:
 class Callers:
     """Clients repeat their polls and watches every second, so none of this needs to be stored."""
 
-    def __init__(self, link: Link, subjects: Subjects, planner: Planner) -> None:
+    def __init__(self, link: Link, subjects: Subjects, planner: Planner, turns: Turns) -> None:
+        self._turns = turns
         self._link, self._subjects, self._planner = link, subjects, planner
         self._asking: dict[str, dict[str, _Poller]] = {}
         self._watchers: dict[str, dict[str, float]] = {}
@@ -94,7 +103,8 @@ class Callers:
         answers: dict[str, list[Told]] = {}
         for lane, entry, result in applied.results:
             subject = self._subjects.results(lane, entry.caller or "")
-            answers.setdefault(subject, []).append(told(ledger, self._planner, entry.id, result))
+            answer = told(ledger, self._planner, self._turns, entry.id, result)
+            answers.setdefault(subject, []).append(answer)
         for subject, batch in answers.items():
             # A result that is too large for a message is left for its caller to ask for.
             for body, _ in self._fitted(batch):

@@ -1,13 +1,14 @@
-"""Judges `answered` signals on their text, for the service to log."""
+"""Judges `answered` signals, for the service to log."""
 
 from collections.abc import Awaitable, Callable, Iterator
 
 from omega.judge import SecondJudge, is_close_call, judge_run, reconsider
-from omega.run import Run
+from omega.run import Earlier, Run
 from reactor.fold.ledger import Ledger
-from reactor.fold.records import Answer, Record
+from reactor.fold.records import Record
+from reactor.fold.turns import Turns
 from reactor.tasks import Tasks
-from signalstream.contract import contract_digest
+from signalstream.contract import Contract, contract_digest
 from signalstream.entries import Judgement
 
 
@@ -21,37 +22,46 @@ class Referrals:
         self.threads: dict[tuple[str, int], str] = {}
         """The thread of each, by obligation and answer."""
 
-    def take(self, record: Record, judgement: Judgement) -> bool:
+    def take(self, record: Record, judgement: Judgement, earlier: Earlier | None) -> bool:
         if not is_close_call(judgement.verdict):
             return False
         if (key := (record.id, judgement.answer)) not in self.threads:
             self.threads[key] = record.thread
-            self._tasks.spawn(self._refer(judgement, record.text, record.answers[0]))
+            run = record.answers[0].run
+            self._tasks.spawn(self._refer(judgement, record.text, run, record.contract, earlier))
         return True
 
-    async def _refer(self, judgement: Judgement, request: str | None, answer: Answer) -> None:
+    async def _refer(
+        self,
+        judgement: Judgement,
+        request: str | None,
+        run: Run,
+        contract: Contract | None,
+        earlier: Earlier | None,
+    ) -> None:
         judgement.verdict = await reconsider(
-            self._judge, judgement.verdict, request, Run(answer.text, actions=answer.actions)
+            self._judge, judgement.verdict, request, run, contract, earlier
         )
         await self._log(judgement)
         del self.threads[judgement.obligation, judgement.answer]
 
 
-def judge_waiting_answers(ledger: Ledger, referrals: Referrals | None) -> Iterator[Judgement]:
+def judge_waiting_answers(
+    ledger: Ledger, turns: Turns, referrals: Referrals | None
+) -> Iterator[Judgement]:
     """One verdict for each answer that is next in line and has not been judged here yet."""
     records, ledger.unjudged = ledger.unjudged, []
     for record in {record.id: record for record in records}.values():
         if record.state == "answered" and record.answers:
             answer = record.answers[0]
+            earlier = turns.before(record, answer.entry)
             judgement = Judgement(
                 obligation=record.id,
                 answer=answer.entry,
                 contract=contract_digest(record.contract),
-                verdict=judge_run(
-                    record.text, Run(answer.text, actions=answer.actions), record.contract
-                ),
+                verdict=judge_run(record.text, answer.run, record.contract, earlier),
             )
-            if referrals is None or not referrals.take(record, judgement):
+            if referrals is None or not referrals.take(record, judgement, earlier):
                 yield judgement
 
 

@@ -13,9 +13,10 @@ from omega.judge import SecondJudge
 from reactor.heartbeat import heartbeat
 from reactor.memory.keeper import Keeper
 from reactor.protocol import Subjects
-from reactor.service.callers import Callers
+from reactor.service.callers import Callers, granted
 from reactor.service.judge import Referrals, is_judged_up_to, judge_waiting_answers
 from reactor.service.roster import Roster
+from reactor.service.turns import TurnCache
 from reactor.store.replica import Replica
 from reactor.tasks import Tasks
 from signalstream.entries import FORMAT_VERSION, Entry, Tick
@@ -44,7 +45,10 @@ class Service:
     ) -> None:
         self.log, self.replica, self.tasks, self.keeper = log, replica, tasks, keeper
         self.subjects = Subjects(log.space)
-        self.callers = Callers(log.link, self.subjects, keeper.planner)
+        self.cache = TurnCache(replica)
+        self.still = asyncio.Lock()
+        """Whoever holds it sees no entry folded, and no thread's turns forgotten."""
+        self.callers = Callers(log.link, self.subjects, keeper.planner, self.cache.turns)
         self.roster = Roster(replica.ledger, replica.database.path)
         self._writer = Writer(log)
         self._referrals = second_judge and Referrals(second_judge, tasks, self._log_judgement)
@@ -71,7 +75,8 @@ class Service:
                 self.is_caught_up = True
             except Unavailable:
                 await asyncio.sleep(0.2)
-        self._judge()
+        async with self.still:
+            await self._judge()
 
     async def reach(self, sequence: int) -> None:
         while self.replica.position.sequence < sequence:
@@ -107,20 +112,30 @@ class Service:
         return extent.last_seq if extent else 0
 
     async def _fold(self, messages: list[Message]) -> None:
-        applied = self.replica.apply(messages)
-        self.keeper.planner.notice(applied.changes.obligations.values())
-        await self.callers.tell(self.replica.ledger, applied)
+        ledger = self.replica.ledger
+        async with self.still:
+            applied = self.replica.apply(messages)
+            self.keeper.planner.notice(applied.changes.obligations.values())
+            if applied.results:
+                await self.cache.fetch(
+                    granted(ledger, (result for _, _, result in applied.results))
+                )
+            await self.callers.tell(ledger, applied)
+            if self.is_caught_up:
+                await self._judge()
+            self.cache.make_room()
         if self.is_caught_up:
-            self._judge()
             for bad in applied.changes.rejections[:_REJECTIONS_LOGGED]:
                 logger.warning("quarantined", sequence=bad.sequence, reason=bad.reason)
         progress, self._progress = self._progress, asyncio.Event()
         progress.set()
         await self.replica.commit_if_full()
 
-    def _judge(self) -> None:
-        if self.replica.ledger.unjudged:
-            judgements = list(judge_waiting_answers(self.replica.ledger, self._referrals))
+    async def _judge(self) -> None:
+        ledger = self.replica.ledger
+        if ledger.unjudged:
+            await self.cache.fetch([record for record in ledger.unjudged if record.answers])
+            judgements = list(judge_waiting_answers(ledger, self.cache.turns, self._referrals))
             self.tasks.spawn(self.append(judgements))
 
     async def _log_judgement(self, judgement: Entry) -> None:

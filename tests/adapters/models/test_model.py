@@ -1,6 +1,6 @@
 import pytest
 
-from adapters.models.errors import Busy, Denied, ModelError, TooLong
+from adapters.models.errors import Busy, CutOff, Denied, ModelError, TooLong
 from adapters.models.keys import mask_reply
 from adapters.models.model import MAX_RESPONSE_BYTES, Model
 from adapters.models.request import address, temperature
@@ -73,7 +73,7 @@ FAILURES = {
     "no chat": (raw(200, b"It works"), ModelError, "but: It works"),
     "odd shape": (raw(200, {"choices": [7], "message": 7}), ModelError, "chat reply"),
     "deep": (raw(200, b"[" * 100_000), ModelError, "chat reply"),
-    "length": (says("The port is", "length"), ModelError, "ran out of tokens"),
+    "length": (says("The port is", "length"), CutOff, "ran out of tokens"),
     "huge": (says("x" * MAX_RESPONSE_BYTES), ModelError, "more than the limit"),
     "cut": (says("8443")[:-9], ModelError, "could not be reached"),
     "not http": (f"{KEY}\r\n\r\n".encode(), ModelError, "could not be reached"),

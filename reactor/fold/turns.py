@@ -1,0 +1,162 @@
+"""The latest turns of each thread, from which a judge learns what came before a request.
+
+They are read off the entries alone, so no verdict's timing can change them. No rule of the fold
+looks at them, and they are never stored.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
+from typing import Any
+
+import msgspec
+
+from omega.run import Earlier
+from reactor.fold.ledger import Ledger
+from reactor.fold.records import Record
+from signalstream.signal import Action, Signal
+
+WINDOW = 40
+"""How many turns before an answer or a claim are looked at."""
+_MAX_REQUESTS = 8
+_MAX_TEXT = 2_000
+_MAX_TURN_BYTES = 16_000
+_MAX_ACTION_BYTES = 32_000
+_OVERHEAD_BYTES = 500
+
+Turn = tuple[int, str | None, str | None, str | bytes]
+"""The entry's number, its message, who spoke, and a request's text or the JSON of tool calls."""
+
+entry_of = itemgetter(0)
+_encode = msgspec.json.Encoder().encode
+_decode_actions = msgspec.json.Decoder(list[Action]).decode
+
+
+def turn_of_signal(number: int, signal: Signal) -> Turn | None:
+    if signal.kind == "received":
+        text = signal.text or ""
+        text = text if len(text) <= _MAX_TEXT else _clip(text)
+        return number, signal.message or signal.id, signal.sender, text
+    if signal.actions and signal.kind == "answered":
+        return number, signal.message, signal.sender, _packed(signal.actions)
+    return None
+
+
+def turn_of_receipt(number: int, message: str | None, agent: str, receipt: dict[str, Any]) -> Turn:
+    """An attempt's tool calls are not logged, but the files that it changed are."""
+    changes = receipt.get("changed")
+    edits = [
+        {"tool": "edit", "ok": True, "path": change.get("path")}
+        for change in (changes if isinstance(changes, list) else ())
+        if isinstance(change, dict) and change.get("by") == "this_work"
+    ]
+    return number, message, agent, _packed(edits)
+
+
+class Turns:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self.threads: dict[str, list[Turn]] = {}
+        self.size = 0
+        """Roughly the bytes that they take."""
+        self._long: set[str] = set()
+
+    def add(self, thread: str, turn: Turn) -> None:
+        self.size += len(turn[3]) + _OVERHEAD_BYTES
+        turns = self.threads.get(thread)
+        if turns is None:
+            self.threads[thread] = [turn]
+        else:
+            turns.append(turn)
+            if len(turns) > 2 * WINDOW:
+                self._long.add(thread)
+
+    def merge(self, thread: str, found: Iterable[Turn]) -> None:
+        by_entry = {entry_of(turn): turn for turn in (*found, *self.drop(thread))}
+        for entry in sorted(by_entry):
+            self.add(thread, by_entry[entry])
+
+    def drop(self, thread: str) -> list[Turn]:
+        turns = self.threads.pop(thread, [])
+        for turn in turns:
+            self.size -= len(turn[3]) + _OVERHEAD_BYTES
+        return turns
+
+    def before(self, record: Record, entry: int | None = None) -> Earlier | None:
+        """As it stood when `entry` was logged, or now."""
+        turns = self.threads.get(record.thread)
+        if not turns or (len(turns) == 1 and type(turns[0][3]) is str):
+            return None
+        end = len(turns) if entry is None else bisect_left(turns, entry, key=entry_of)
+        window = turns[max(end - WINDOW, 0) : end]
+        requests, actions = _requests(record, window), _actions(record, window)
+        return Earlier(requests, actions) if requests or actions else None
+
+    def trim(self) -> None:
+        """Cuts long threads down to what a judge may still ask for."""
+        ledger, long, self._long = self._ledger, self._long, set()
+        for thread in long:
+            # Looking through the thread's open work must be paid for by as many new turns.
+            cost = len(ledger.threads.get(thread, ())) + len(ledger.waiting.held.get(thread, ()))
+            if len(turns := self.threads.get(thread, [])) > 2 * (WINDOW + cost):
+                wanted = self.wanted(thread, list(map(entry_of, turns)))
+                for turn in self.drop(thread):
+                    if entry_of(turn) in wanted:
+                        self.add(thread, turn)
+
+    def wanted(self, thread: str, entries: Sequence[int]) -> set[int]:
+        """Those of a thread's turns that stand just before its end, or an unjudged answer."""
+        ends = {bisect_left(entries, answer) for answer in self.unjudged(thread)} | {len(entries)}
+        return {entry for end in ends for entry in entries[max(end - WINDOW, 0) : end]}
+
+    def unjudged(self, thread: str) -> list[int]:
+        ledger = self._ledger
+        held = ledger.waiting.held.get(thread, ())
+        records = (r for records in ledger.threads.get(thread, {}).values() for r in records)
+        waiting = [answer.entry for record in records for answer in record.answers]
+        return waiting + [fact.number for fact in held if fact.entry.kind == "answered"]
+
+
+def _requests(record: Record, window: list[Turn]) -> tuple[str, ...]:
+    texts: dict[str, None] = {}
+    for _, message, sender, text in window:
+        if isinstance(text, str):
+            if message == record.message:
+                return tuple(texts)[-_MAX_REQUESTS:]
+            if text and sender == record.sender:
+                texts[text] = None
+    # The request is older than all of these.
+    return ()
+
+
+def _actions(record: Record, window: list[Turn]) -> tuple[Action, ...]:
+    # What was done before a reopening was found wanting, and supports no claim after it.
+    disputed = (None, record.message) if record.kind == "reopened" or record.disputed_at else ()
+    packs, room = [], _MAX_ACTION_BYTES
+    for _, message, agent, packed in reversed(window):
+        if isinstance(packed, bytes) and agent == record.agent and message not in disputed:
+            if (room := room - len(packed)) < 0:
+                break
+            packs.append(packed)
+    return tuple(action for packed in reversed(packs) for action in _decode_actions(packed))
+
+
+def _packed(actions: list[Action]) -> bytes:
+    """The latest that fit."""
+    if len(packed := _encode(actions)) <= _MAX_TURN_BYTES:
+        return packed
+    kept, room = [], _MAX_TURN_BYTES - 1
+    for action in reversed(actions):
+        short = {
+            name: _clip(value, _MAX_TEXT // 5) if isinstance(value, str) else value
+            for name, value in action.items()
+            if not isinstance(value, dict | list)
+        }
+        if (room := room - len(_encode(short)) - 1) < 0:
+            break
+        kept.append(short)
+    return _encode(kept[::-1])
+
+
+def _clip(text: str, limit: int = _MAX_TEXT) -> str:
+    return text if len(text) <= limit else f"{text[: limit // 2]} … {text[-limit // 2 :]}"
