@@ -16,11 +16,11 @@ def merge_contracts(default: Contract | None, own: Contract | None) -> Contract 
         return default or own
     # Where the two want different values no reply can do, and the schema says why.
     clashes = {k: {"const": v} for k, v in default.values.items() if own.values.get(k, v) != v}
-    schema = _both(default.schema, own.schema)
+    schema = _both({"properties": clashes}, own.schema or {}) if clashes else own.schema
     return Contract(
         keys=_joined(own.keys, default.keys),
         values=default.values | own.values,
-        schema=_both({"properties": clashes} if clashes else None, schema),
+        schema=_both(default.schema, schema),
         paths=_joined(own.paths, default.paths),
         creates=_joined(own.creates, default.creates),
         deletes=_joined(own.deletes, default.deletes),

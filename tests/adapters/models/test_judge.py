@@ -49,6 +49,11 @@ async def test_only_one_clear_word_is_a_decision(server, home, response, decisio
     assert body["temperature"] == 0.1
 
 
+async def test_a_judge_in_doubt_decides_nothing_and_has_not_failed(server, home):
+    server.responses = [says("UNCLEAR")]
+    assert await judge_on(server, home)(REQUEST, "asdf qwer") == ("tiny", None, None)
+
+
 async def test_a_backlog_does_not_flood_a_silent_judge(server, home):
     server.responses = [says("ANSWER")]
     server.open.clear()

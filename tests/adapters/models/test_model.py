@@ -1,6 +1,6 @@
 import pytest
 
-from adapters.models.errors import Busy, CutOff, Denied, ModelError, TooLong
+from adapters.models.errors import Busy, CutOff, Denied, Limited, ModelError, TooLong
 from adapters.models.keys import mask_reply
 from adapters.models.model import MAX_RESPONSE_BYTES, Model
 from adapters.models.request import address, temperature
@@ -77,7 +77,7 @@ FAILURES = {
     "huge": (says("x" * MAX_RESPONSE_BYTES), ModelError, "more than the limit"),
     "cut": (says("8443")[:-9], ModelError, "could not be reached"),
     "not http": (f"{KEY}\r\n\r\n".encode(), ModelError, "could not be reached"),
-    "rate": (error(429, "Rate limit reached. See /account/billing"), ModelError, "HTTP 429"),
+    "rate": (error(429, "Rate limit reached. See /account/billing"), Limited, "HTTP 429"),
     "long wait": (raw(429, b"", Retry_After=999), Busy, "HTTP 429"),
     "overflow": (error(400, "no", code="context_length_exceeded"), TooLong, "Shorten"),
     "ollama overflow": (error(400, "input length exceeds the context length"), TooLong, "Shorten"),

@@ -1,6 +1,7 @@
 import asyncio
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from structlog.testing import capture_logs
@@ -57,6 +58,26 @@ async def test_a_refused_primary_is_reported_once_while_the_fallback_works(
     (warning,) = [line for line in logs if line["event"] == "fallback_used"]
     assert "refused the key in MODEL_PASS" in warning["cause"]
     assert "authorization" not in other.heard[0].headers
+
+
+@pytest.mark.parametrize(
+    ("response", "ending", "text"),
+    [
+        (says("8443"), "finished", "8443"),
+        (says("The port is", "length"), "truncated", "The port is"),
+        (raw(429, b"Slow down"), "limited", ""),
+    ],
+    ids=range(3),
+)
+async def test_a_run_tells_how_it_ended_and_that_it_had_no_tools(
+    server, home, response, ending, text
+):
+    server.responses = [response]
+    home.policy_file.write_text(server.table("agents.a.primary"))
+    runner = ModelRunner(load_policy_file(home.policy_file).setup("a").models)
+    work = SimpleNamespace(kind="request", text="Which port?")
+    run = await runner(SimpleNamespace(obligation=work, prompt="Answer it."))
+    assert (run.ending, run.text, run.actions) == (ending, text, [])
 
 
 async def test_two_errors_fail_the_run_and_a_quota_error_pauses_it(client, server, other, on_duty):

@@ -6,6 +6,7 @@ import pytest
 from adapters.openclaw.runner import OpenClawRunner
 from duty_loop import DutyLoop
 from duty_loop.runners import RunFailed, RunnerPaused
+from omega.run import Run
 from reactor.policy.file import load_policy_file
 from reactor.policy.openclaw import OpenClawSetup
 from signalstream.errors import BadInput
@@ -77,7 +78,7 @@ async def test_the_reply_and_the_actions_are_this_runs_alone(gateway):
     assert outcomes(reply) == [("edit", True), ("exec", False)]
 
     gateway.turn = [said("Done.")]
-    assert await run(gateway) == ("Done.", [])
+    assert await run(gateway) == Run("Done.", "finished", [])
 
 
 async def test_a_wrapped_call_counts_once_under_its_own_name(gateway):
@@ -97,6 +98,20 @@ async def test_a_wrapped_call_counts_once_under_its_own_name(gateway):
 async def test_a_record_that_lacks_its_start_is_unknown(gateway):
     gateway.turn = [tool_result("edit"), *[tool_result("read")] * 1000, said("I edited it.")]
     assert (await run(gateway)).actions is None
+
+
+async def test_a_run_that_did_not_finish_its_plan_or_its_reply_says_so(gateway):
+    plan = {"plan": [{"step": "Reload", "status": "in_progress"}]}
+    call = {"type": "toolCall", "id": "c1", "name": "progress_card", "arguments": plan}
+    gateway.turn = [
+        {"role": "assistant", "content": [call], "stopReason": "toolUse"},
+        tool_result("progress_card") | {"toolCallId": "c1"},
+        said("The limit is") | {"stopReason": "length"},
+    ]
+    cut = await run(gateway)
+    assert (cut.ending, cut.todos) == ("truncated", ["Reload"])
+    gateway.turn, gateway.end = [], {"status": "error", "error": "API rate limit reached."}
+    assert (await run(gateway)).ending == "limited"
 
 
 async def test_a_failed_run_says_why_without_the_token(gateway):

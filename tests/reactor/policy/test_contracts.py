@@ -104,7 +104,7 @@ def test_reopenings_and_repairs_have_it_and_reviews_do_not():
 
 
 def test_a_late_request_that_demands_no_more_disturbs_no_attempt():
-    steps = ("1 debt m1 al>bo contract=keys", "2 claim bo/m1", "3 received m1 al>bo contract=keys")
+    steps = ("1 debt m1 al>bo contract=keys", "3 claim bo/m1", "3 received m1 al>bo contract=keys")
     assert contracts(*steps) == [("reviewing", Contract(keys=["region"], checks=["tests"]))]
 
 

@@ -11,6 +11,7 @@ from adapters.formats.json_lines import read_json_lines
 from omega.judge import judge_run
 from omega.run import Earlier
 from reactor import connect
+from reactor.client.desk import Desk
 from reactor.policy.terms import Policy
 from reactor.readback.files import read_back_files
 from reactor.service.turns import TurnCache
@@ -72,7 +73,7 @@ async def test_restarts_and_a_small_memory_change_nothing(home, seen, queries, m
 
 
 async def claim(client):
-    desk = client.desk("coder")
+    desk = Desk(client._session, "coder")
     told = await desk.submit(Claim(agent="coder", holder="h", limit=50))
     return desk, told.grants
 
