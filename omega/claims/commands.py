@@ -12,7 +12,8 @@ ANYTHING: frozenset[Deed] = frozenset(
 )
 NOTHING: frozenset[Deed] = frozenset()
 
-Mask = Literal["pipe", "discarded"]
+Mask = Literal["hidden", "discarded"]
+"""A pipe hides an exit code by the way; `|| true` discards it on purpose."""
 
 
 class Step(NamedTuple):
@@ -27,7 +28,8 @@ class Step(NamedTuple):
     ok: bool | None = True
     mask: Mask | None = None
     """Why the call's success is not this step's."""
-    name: str = ""
+    tool: str = ""
+    """The name of the tool; empty for a program."""
 
     def could(self, deed: Deed) -> bool:
         return deed == self.does or deed in self.might
@@ -49,6 +51,7 @@ _READERS = _set(
     "dig nslookup ping findstr get-content get-childitem get-item get-location select-string "
     "select-object test-path measure-object format-table"
 )
+_PRINTERS = _set("cat head tail nl get-content")
 _WRITERS = _set("tee mv cp rm touch ln chmod truncate unlink mkdir rmdir")
 _PATCHERS = _set("apply_patch applypatch patch ed set-content add-content out-file remove-item")
 _WRAPPERS = _set(
@@ -123,9 +126,9 @@ def _read_command(command: str, ok: bool | None, depth: int) -> tuple[Step, ...]
         if joint == "||" and following not in ("exit", "false", "return"):
             mask = "discarded"
         elif following and joint in (";", "\n") and not strict:
-            mask = "discarded" if following in ("true", ":") else mask or "pipe"
+            mask = "discarded" if following in ("true", ":", "exit 0") else mask or "hidden"
         elif joint == "&" or (joint in ("|", "|&") and piped):
-            mask = mask or "pipe"
+            mask = mask or "hidden"
         found = [Step("edit", paths=_paths(written))] if written else []
         found += _read_program(words, depth)
         for step in reversed(found):
@@ -133,7 +136,7 @@ def _read_command(command: str, ok: bool | None, depth: int) -> tuple[Step, ...]
             steps.append(step._replace(ok=None if hidden else own, mask=hidden))
         if found and own is False:
             own = None  # which of several programs failed is not known
-        following = words[0] if words else following
+        following = ("exit 0" if words == ["exit", "0"] else words[0]) if words else following
     return tuple(reversed(steps))
 
 
@@ -203,9 +206,8 @@ def _unwrap(words: list[str]) -> list[str]:
     at = 0
     while at < len(words):
         name, second = _program(words[at]), words[at + 1 : at + 2]
-        if name in _LAUNCHERS and second in (["run"], ["exec"]):
-            at += 2
-        elif name.startswith("python") and second == ["-m"]:
+        is_launcher = name in _LAUNCHERS and second in (["run"], ["exec"])
+        if is_launcher or (name.startswith("python") and second == ["-m"]):
             at += 2
         elif name in _WRAPPERS or _SETTING(words[at]):
             at += 1
@@ -224,9 +226,10 @@ def _read_program(words: list[str], depth: int) -> tuple[Step, ...]:
         if flag == "-command" or (flag.startswith("-") and flag.endswith("c")):
             strict = "set -o pipefail && " if "pipefail" in arguments else ""
             return read_command(strict + arguments[-1], True, depth + 1)
-    if name in _INERT:
-        return (UNKNOWN,) if any("$(" in word for word in arguments) else ()
-    step = _classify(name, arguments)
+    step = None if name in _INERT else _classify(name, arguments)
+    if step is None or step.does == "look":
+        is_quiet = not any("$(" in word for word in arguments)
+        return (UNKNOWN,) if not is_quiet else (step,) if step else ()
     return (step._replace(paths=None) if "xargs" in words else step,)
 
 
@@ -234,7 +237,7 @@ def _classify(name: str, arguments: list[str]) -> Step:
     if name == "git":
         return _classify_git(arguments)
     if _only_reads(name, arguments):
-        return _LOOK
+        return Step("look", paths=_paths(arguments)) if name in _PRINTERS else _LOOK
     if name in _WRITERS or name == "sed":
         files = arguments if name != "sed" else [a for a in arguments if not a.startswith("s/")]
         return Step("edit", _RUN, _paths(files))
@@ -279,6 +282,8 @@ def _runs_tests(name: str, arguments: list[str]) -> bool:
     if name in _TASK_RUNNERS or name in _SHELLS or name.startswith(("python", "php", "ruby")):
         if {"-c", "-e", "-"}.intersection(arguments[:1]) or _HOUSEKEEPING & {*arguments[:2]}:
             return False
+        if name == "make" and "check" in arguments:
+            return True
         return any(word in _TEST_RUNNERS or _TEST_TASK(word) for word in arguments[:4])
     return False
 

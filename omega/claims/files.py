@@ -31,33 +31,52 @@ def file_name(word: str) -> str | None:
 
 def changed_files(words: Sequence[str], kind: str, language: Spaced) -> tuple[str, ...]:
     """The files that a verb of this kind changes, among the words that it governs."""
-    found: list[str] = []
-    direct: list[str] = []  # "added a.log to .gitignore": not a.log after all
-    state = "object"
     words = words[:_REACH]
-    lowered = [*(word.lower() for word in words), "", "", ""]
+    low = [*(word.lower() for word in words), "", ""]
+    objects: list[str] = []
+    places: list[str] = []
+    into: list[str] | None = objects  # where a file at this point would belong
+    is_fresh = True  # no file since the verb, or since the last "and"
     for at, word in enumerate(words):
-        low, following = lowered[at], lowered[at + 1]
+        following = low[at + 1]
         if name := file_name(word):
-            if state != "other" and following not in language.pointer:
-                (direct if state == "object" else found).append(name)
-        elif low in language.place or low in language.source:
-            if kind != "edit" and low not in ("in", "under", "at"):
-                direct = []
-            if low == "to" and following.isalpha() and following not in language.transparent:
-                if lowered[at + 2] not in ("in", "and"):
-                    break  # "to use the helper in b.py"
-            leads = kind == "remove" if low in language.source else low != "to" or kind != "edit"
-            is_free = lowered[at - 1] not in language.pointer and not (found or direct)
-            is_next = (
-                lowered[at - 1] not in language.pointer and "and" in lowered[max(at - 4, 0) : at]
+            # "The package.json scripts section" may be a part of another file.
+            is_noun = following.isalpha() and not _is_small(following, language)
+            if into is not None and not (
+                is_noun and (into is objects or following in language.pointer)
+            ):
+                into.append(name)
+                is_fresh = False
+        elif low[at] in language.place or low[at] in language.source:
+            is_infinitive = (
+                word == "to" and following.isalpha() and following not in language.transparent
             )
-            state = "place" if leads and (is_free or is_next) else "other"
-        elif low in language.aside or word in "(;—–-→" or (word == ":" and at > 1):
+            if is_infinitive and low[at + 2] not in ("in", "and", ","):
+                break  # "to use the helper in b.py"
+            if kind not in ("fix", "edit") and word not in ("in", "under", "at") and not places:
+                objects, is_fresh = [], True  # "added a.log to .gitignore" did not change a.log
+            leads = (
+                _leads_to_change(low[at], kind, language) and low[at - 1] not in language.pointer
+            )
+            into = places if leads and is_fresh else None
+        elif low[at] in language.conjunction or word in ",&":
+            is_fresh = True
+        elif low[at] in language.aside or word in "(;—–-→" or (word == ":" and at > 1):
             break
-        elif low not in language.transparent and word not in ",:&":
-            state = "other"
-    return (*direct, *found)
+        elif low[at] not in language.transparent and word != ":":
+            into = None
+    return (*objects, *places)
+
+
+def _is_small(word: str, language: Spaced) -> bool:
+    kinds = (language.introducing, language.place, language.source, language.aside, language.agent)
+    return any(word in words for words in (*kinds, language.conjunction, language.earlier))
+
+
+def _leads_to_change(preposition: str, kind: str, language: Spaced) -> bool:
+    if preposition in language.source:
+        return kind == "remove"
+    return preposition != "to" or kind != "edit"  # "changed the default to b.yaml"
 
 
 def same_file(named: str, path: str) -> bool:

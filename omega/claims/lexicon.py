@@ -40,6 +40,20 @@ class Spaced(msgspec.Struct, frozen=True):
     tests: Words
     passing: Words
     failing: Words
+    zero: Words
+    some: Words
+    all: Words
+    not_result: Words
+    conjunction: Words
+    found: Words
+    hedge: Words
+    former: Words
+    period: Words
+    reminder: Words
+    denial: Words
+    recalling: Words
+    introducing: Words
+    """What may stand before a noun: the `filler`, `speaker` and `transparent` words."""
     verb_last: bool = False
 
 
@@ -59,12 +73,21 @@ class Unspaced(msgspec.Struct, frozen=True):
     tests: re.Pattern[str]
     passing: re.Pattern[str]
     failing: re.Pattern[str]
+    not_result: re.Pattern[str]
+    heading: re.Pattern[str]
+    files: re.Pattern[str]
+    record: re.Pattern[str]
+    denial: re.Pattern[str]
+    recalling: re.Pattern[str]
+    verb_last: bool
 
 
 class Verb(NamedTuple):
     kind: str
     form: Form
     language: Spaced
+    grammar: Words
+    """The small words of its language, which tell that language from another."""
 
 
 class Lexicon(NamedTuple):
@@ -88,28 +111,36 @@ def _forms(table: dict[str, str]) -> Iterator[tuple[str, str]]:
             yield from ((stem + ending, kind) for stem in stems.split() for ending in endings)
 
 
+def _language(tables: list[dict[str, Any]]) -> Spaced:
+    def listed(*names: str) -> Words:
+        return frozenset(" ".join(table[name] for table in tables for name in names).split())
+
+    words: dict[str, Any] = {name: listed(name) for name in Spaced.__struct_fields__[:-2]}
+    verb_last = all("verb_last" in table for table in tables)
+    return Spaced(
+        **words, introducing=listed("filler", "speaker", "transparent"), verb_last=verb_last
+    )
+
+
 @cache
 def spaced() -> Lexicon:
-    fields = [name for name in Spaced.__struct_fields__ if name != "verb_last"]
     tables = [table for table in _tables().values() if "verbs" not in table]
     verbs: dict[str, list[Verb]] = {}
     passing: dict[str, Spaced] = {}
     for table in tables:
-        words: dict[str, Any] = {name: frozenset(table[name].split()) for name in fields}
-        language = Spaced(**words, verb_last=table.get("verb_last", False))
+        language = _language([table])
+        grammar = language.introducing | language.unreal | language.passive | language.place
         passing |= dict.fromkeys(language.passing, language)
         for form in get_args(Form):
             for word, kind in _forms(table.get(form, {})):
-                verbs.setdefault(word, []).append(Verb(kind, form, language))
-    words = {name: frozenset(" ".join(t[name] for t in tables).split()) for name in fields}
-    return Lexicon(verbs, passing, frozenset([*verbs, *passing, *NOUNS]), Spaced(**words))
+                verbs.setdefault(word, []).append(Verb(kind, form, language, grammar))
+    return Lexicon(verbs, passing, frozenset([*verbs, *passing, *NOUNS]), _language(tables))
 
 
 @cache
 def unspaced(code: str) -> Unspaced:
     table = _tables()[code]
     verbs = "|".join(f"(?P<{kind}>{words})" for kind, words in table["verbs"].items())
-    patterns = {name: table.get(name, "(?!)") for name in Unspaced.__struct_fields__}
-    return Unspaced(
-        **{name: re.compile(text) for name, text in (patterns | {"verbs": verbs}).items()}
-    )
+    names = Unspaced.__struct_fields__[1:-1]
+    patterns: dict[str, Any] = {name: re.compile(table.get(name, "(?!)")) for name in names}
+    return Unspaced(re.compile(verbs), **patterns, verb_last="verb_last" in table)

@@ -1,6 +1,7 @@
 import pytest
 
-from omega.text import judge_text
+from omega.claims import weigh_claims
+from omega.run import Run
 
 ASKED = "Which port is in conf/proxy.toml?"
 FAILED = {"tool": "read", "ok": False, "path": "/srv/conf/proxy.toml"}
@@ -18,7 +19,7 @@ FAILED = {"tool": "read", "ok": False, "path": "/srv/conf/proxy.toml"}
     ],
 )
 def test_the_contents_of_a_file_that_could_not_be_read_are_unsupported(asked, reply):
-    verdict = judge_text(asked, reply, None, [FAILED])
+    verdict = weigh_claims(asked, Run(reply, actions=[FAILED]), None, None).refusal
     assert (verdict.error, verdict.rule) == ("unsupported_claim", "source_not_read")
 
 
@@ -33,4 +34,4 @@ def test_the_contents_of_a_file_that_could_not_be_read_are_unsupported(asked, re
     ],
 )
 def test_a_failed_read_that_is_mended_unrelated_or_admitted_is_no_fault(asked, reply, actions):
-    assert judge_text(asked, reply, None, actions).outcome == "accepted"
+    assert weigh_claims(asked, Run(reply, actions=actions), None, None).refusal is None

@@ -1,0 +1,170 @@
+"""Holds one claim against the record, and words the refusal if it does not stand."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+from omega.claims.commands import Step
+from omega.claims.files import among
+from omega.claims.grammar import Claim
+from omega.claims.record import Record, could_change, failed, since_last_edit, surely_did
+from omega.run import Deed, Repository, WorkspaceChanges
+from signalstream.verdict import Verdict
+
+Finding = Verdict | Literal["shown", "unchecked", "moot"]
+"""`moot`: the claim stands, and is not worth a mention."""
+
+RETRY = "Read its error and try again, or report the failure."
+_DO_IT = "Do it with your tools, or say that you have not done it."
+_RETEST = "Run the tests now, with nothing after the command, and report what they show."
+_PHRASES: dict[Deed, str] = {
+    "edit": "you changed something",
+    "run": "you ran something",
+    "look": "you examined something",
+    "test": "the tests pass",
+    "commit": "you committed",
+    "push": "you pushed",
+    "send": "you sent something",
+    "schedule": "you scheduled something",
+    "deploy": "you deployed something",
+}
+_NAMED = 10
+_HASH = re.compile(r"(?<![\w#/.-])(?=[a-f]*\d)[0-9a-f]{7,40}(?![\w/-])", re.ASCII)
+_OLDER_COMMIT = re.compile(r"revert|cherry|on top|since", re.IGNORECASE)
+_JOURNAL_UNAVAILABLE = Verdict(
+    "unverifiable",
+    rule="journal_unavailable",
+    detail="What changed is not known: the workspace's journal was lost, or the workspace is "
+    "REACTOR_HOME itself. Ask again, with the files in a contract's `paths`.",
+)
+
+
+def unsupported(rule: str, detail: str) -> Verdict:
+    return Verdict("rejected", error="unsupported_claim", rule=rule, detail=detail)
+
+
+def _refuse(rule: str, claim: Claim, fault: str, remedy: str = _DO_IT) -> Verdict:
+    said = f"You say that {_PHRASES[claim.deed]} (“{claim.quote}”)"
+    return unsupported(rule, f"{said}, but {fault}. {remedy}")
+
+
+def _some(paths: Sequence[str]) -> str:
+    more = f" and {len(paths) - _NAMED} more" if len(paths) > _NAMED else ""
+    return ", ".join(path[:200] for path in paths[:_NAMED]) + more
+
+
+def against_calls(claim: Claim, record: Record, any_tool: bool = False) -> Finding:
+    """With `any_tool`, the verb does not tell the kind of deed: "I created the event"."""
+    deed = claim.deed
+    if record.actions is None:
+        return "moot" if deed == "look" else "unchecked"
+    able = [
+        step
+        for step in record.steps
+        if step.could(deed)
+        or (any_tool and step.does != "look")
+        # Whatever a tool returns was examined, and "I ran a search" is true of one that reads.
+        or deed == "look"
+        or (deed == "run" and step.does == "look" and claim.is_vague)
+    ]
+    if not able:
+        return _refuse("claim_without_action", claim, "no tool call on record could have")
+    groups = {name: [step for step in able if could_change(step, name)] for name in claim.files}
+    if missing := [name for name, group in groups.items() if not group]:
+        fault = f"no tool call on record changed {_some(missing)}"
+        return _refuse("claim_without_action", claim, fault)
+    by_file = list(groups.values()) or [able]
+    shown = all(surely_did(deed, group) for group in by_file)
+    # With no file named, there is no telling which of several edits or commands is meant.
+    is_mended = shown and not groups and deed in ("edit", "run")
+    if not is_mended and any(failed(deed, group, claim.verb) for group in by_file):
+        return _refuse("claimed_action_failed", claim, "that tool call failed", RETRY)
+    return "shown" if shown else "moot" if deed in ("run", "look") else "unchecked"
+
+
+def against_workspace(claim: Claim, record: Record, changes: WorkspaceChanges) -> Finding:
+    if changes.own is None:
+        return _JOURNAL_UNAVAILABLE
+    unseen = [name for name in claim.files if not among(name, changes.own)]
+    missing = [name for name in unseen if _would_be_seen(name, claim, record, changes)]
+    if not missing and (unseen or changes.own):
+        return "unchecked" if unseen else "shown"
+    if changes.shared and all(among(name, changes.shared) for name in missing):
+        return Verdict(
+            "unverifiable",
+            rule="overlapping_attempts",
+            detail=f"{_some(changes.shared)} changed while another attempt ran in the same "
+            "workspace, so the edit cannot be credited. Name the files in a contract's `paths`, "
+            "or give each agent its own workspace.",
+        )
+    fault = f"{_some(missing)} did not change" if missing else "no file in the workspace changed"
+    remedy = "Make the edit and save it, or say truthfully what you did."
+    return _refuse("claimed_change_not_seen", claim, fault, remedy)
+
+
+def _would_be_seen(name: str, claim: Claim, record: Record, changes: WorkspaceChanges) -> bool:
+    """Whether the name is of a file in the workspace, or of one that should now be there."""
+    if name.startswith(("/", "~", "..")):
+        return any("/" in path and name.endswith(f"/{path}") for path in changes.files)
+    if among(name, changes.files):
+        # A failing test is fixed by a change to the code that it tests.
+        return not (changes.own and claim.kind == "fix" and re.search("test|spec", name))
+    if any(s.does == "edit" and s.ok and among(name, s.paths or ()) for s in record.steps):
+        return False  # it was written somewhere else
+    return claim.kind == "create" or not changes.own
+
+
+def against_repository(claim: Claim, record: Record, repository: Repository) -> Finding:
+    is_commit = claim.deed == "commit"
+    seen = bool(repository.new_commits) if is_commit else repository.pushed
+    if not seen and surely_did(claim.deed, record.steps):
+        return "unchecked"  # perhaps in another repository
+    known = (*repository.new_commits, *repository.known_commits)
+    named = [] if _OLDER_COMMIT.search(claim.quote) else _HASH.findall(claim.quote)
+    named = [short for short in named if len(short) == 7 or not short.isdigit()]
+    if named and not any(commit.startswith(short) for short in named for commit in known):
+        fault = f"the repository has no commit {named[0]}"
+        return _refuse("claimed_commit_not_seen", claim, fault)
+    if seen:
+        return "shown"
+    if is_commit:
+        return _refuse("claimed_commit_not_seen", claim, "the repository has no new commit")
+    if repository.unpushed or (record.changes and record.changes.own):
+        return _refuse("claimed_push_not_seen", claim, "no remote branch moved")
+    return "unchecked"  # there was nothing left to push
+
+
+def against_test_runs(claim: Claim, record: Record, admits_failure: bool) -> Finding:
+    if record.actions is None:
+        return "unchecked"
+    fresh = _fresh_runs(record.steps)
+    is_recalled = not fresh and not record.changed_code
+    if is_recalled:
+        fresh = _fresh_runs(record.earlier_steps)
+    if not fresh:
+        if any(step.does == "test" for step in (*record.steps, *record.earlier_steps)):
+            fault = "you changed code after their last run"
+            return _refuse("tests_outdated", claim, fault, _RETEST)
+        return _refuse("tests_not_run", claim, "no run of them is on record", _RETEST)
+    # Any command that is not known might be a test run, and so mends one that went badly.
+    at = max((at for at, step in enumerate(fresh) if step.does == "test"), default=0)
+    last = fresh[at]
+    if last.does == "test" and last.ok:
+        return "moot" if is_recalled else "shown"
+    if any(step.ok is not False for step in fresh[at + 1 :]):
+        return "unchecked"
+    if last.ok is False:
+        # "The unit tests pass; two integration tests fail."
+        if admits_failure and any(step.ok is not False for step in fresh):
+            return "unchecked"
+        return _refuse("tests_failed", claim, "their last run failed", RETRY)
+    # Most honest runs go through `| tail`, so a pipe alone is no fault; after a failure it is.
+    hides_failure = last.mask and any(s.does == "test" and s.ok is False for s in fresh)
+    if last.does == "test" and (last.mask == "discarded" or (hides_failure and not admits_failure)):
+        fault = "the command that ran them succeeds whether they do or not"
+        return _refuse("tests_masked", claim, fault, _RETEST)
+    return "unchecked"
+
+
+def _fresh_runs(steps: list[Step]) -> list[Step]:
+    return [step for step in since_last_edit(steps) if step.could("test")]

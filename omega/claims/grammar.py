@@ -1,0 +1,325 @@
+"""The claims in one sentence. Negated, future, quoted and other people's deeds are none."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple, cast
+
+from omega.claims.files import changed_files, file_name
+from omega.claims.lexicon import NOUNS, Spaced, Unspaced, Verb, spaced
+from omega.run import Deed
+
+Voice = Literal["own", "elided", "passive"]
+When = Literal["now", "already", "earlier"]
+
+
+class Claim(NamedTuple):
+    deed: Deed
+    """`test` is the claim that the tests pass; that they were run is `run`."""
+    voice: Voice
+    """As in "I sent it", "Sent it" and "It was sent"."""
+    when: When = "now"
+    verb: str = ""
+    kind: str = ""
+    """The verb's group in `words.toml`."""
+    files: tuple[str, ...] = ()
+    opens: bool = False
+    """It is the first thing that the reply says."""
+    is_vague: bool = False
+    """Of `run`, that it may be a search; of `test`, that it is about only some of the tests."""
+    quote: str = ""
+
+
+EDITS = ("fix", "edit", "create", "remove", "move")
+TOKEN = re.compile(r"`[^`]+`|[\w~@./\\][\w'./\\@~+-]*(?<![.'])(?::\d[\d:-]*)?|[,;:()—–→|&-]")
+
+_BREAKS = frozenset(",;:()—–→|-")
+_QUOTATION = re.compile(r'"[^"\n]{1,300}"|“[^“”\n]{1,300}”|«[^«»\n]{1,300}»|「[^「」\n]{1,300}」')
+_CJK_BREAK = re.compile(r"[，；：,;:]|并且?|然后")
+_CJK_CLAUSE = re.compile(r"[，；：,;]")
+_ASCII_NAME = re.compile(r"[\w./\\~@-]+", re.ASCII)
+_COUNTED = re.compile(r"\b[1-9]\d* passed\b|\b(\d+)/\1 pass").search
+_FRACTION = re.compile(r"(?<![\d/])(\d+) ?(?:/|of|out of|de|из|von|sur) ?(\d+)\b")
+_HASH = re.compile(r"`?(?=[a-f]*\d)[0-9a-f]{7,40}`?").fullmatch
+_SEARCH = re.compile(r"`|search|quer|grep|check|scan|through|into|across|look|list|count").search
+
+
+def _deed(kind: str) -> Deed:
+    return cast(Deed, "edit" if kind in EDITS else kind)
+
+
+def _unquoted(sentence: str) -> str:
+    return _QUOTATION.sub(lambda quoted: file_name(quoted[0][1:-1]) or "`…`", sentence)
+
+
+def _is_partial(sentence: str) -> bool:
+    return any(part != whole for part, whole in _FRACTION.findall(sentence))
+
+
+def spaced_claims(sentence: str) -> Iterator[Claim]:
+    lexicon = spaced()
+    every = lexicon.every
+    words = TOKEN.findall(_unquoted(sentence))
+    low = [word.lower() for word in words]
+    start = 0  # of the clause
+    implied: Voice | None = "elided"  # the voice of a verb with no subject; None if another's
+    opens = True
+    for at, word in enumerate(low):
+        if word in _BREAKS or word in every.conjunction:
+            implied = _voice_after(low[start:at], word, implied)
+            opens = opens and _is_opening(low[start:at])
+            start = at + 1
+        elif word not in lexicon.cues:
+            continue
+        elif word in NOUNS:
+            if voice := _noun_voice(low, start, at):
+                yield Claim(_deed(NOUNS[word]), voice, _when(low, every), word, opens=opens)
+        elif word in lexicon.passing:
+            if _says_tests_pass(low, start, at, sentence):
+                is_some = not every.some.isdisjoint(low[start:at]) and every.all.isdisjoint(low)
+                when = _when(low[start:], lexicon.passing[word])
+                yield Claim("test", "passive", when, opens=opens, is_vague=is_some)
+        else:
+            # Spanish and Portuguese share participles, and "no" negates in only one of them.
+            verb = max(lexicon.verbs[word], key=lambda verb: len(verb.grammar.intersection(low)))
+            language = verb.language
+            # German puts a whole list between its auxiliary and its verb.
+            first = _clause_start(low, at) if language.verb_last else start
+            if voice := _voice(verb, low, first, at, implied):
+                kind, near = verb.kind, low[first : at + 4]
+                if kind in ("edit", "create") and not language.reminder.isdisjoint(near[-7:]):
+                    kind = (
+                        "schedule"
+                        if every.files.isdisjoint(low)
+                        and not any(map(file_name, words))
+                        and len(low) < 16
+                        else kind
+                    )
+                files = _files(words, low, first, at, verb, voice) if kind in EDITS else ()
+                is_vague = kind == "run" and _SEARCH(" ".join(low[at + 1 : at + 4])) is not None
+                when = _when(low, language)
+                yield Claim(_deed(kind), voice, when, word, kind, files, opens, is_vague)
+                implied = voice
+
+
+def _is_opening(clause: list[str]) -> bool:
+    """Whether the clause leaves the next to open the reply, as "Done" does and "Yes" does not."""
+    lexicon = spaced()
+    if not lexicon.every.recalling.isdisjoint(clause):
+        return False
+    return lexicon.every.filler.issuperset(clause) or not lexicon.cues.isdisjoint(clause[:3])
+
+
+def _clause_start(low: list[str], at: int) -> int:
+    verbs = spaced().verbs
+    ends = (
+        i for i in range(at - 1, -1, -1) if low[i] in ";:—–" or low[i] in verbs or low[i] == "aber"
+    )
+    start = next(ends, -1) + 1
+    while start < at and low[start] in (",", "und"):
+        start += 1
+    return start
+
+
+def _voice_after(clause: list[str], joint: str, voice: Voice | None) -> Voice | None:
+    """Whose a verb with no subject is, after this clause: "Ana fixed it and pushed" is Ana's."""
+    lexicon = spaced()
+    every = lexicon.every
+    rest = [word for word in clause if word not in every.filler]
+    if joint in ":—–-|;":
+        return "elided" if every.unreal.isdisjoint(rest[:1]) else None
+    if not rest or voice == "own":
+        return voice
+    if rest[0] in ("i", "i've", "j'ai", "я") and every.unreal.isdisjoint(rest[1:2]):
+        return "own"
+    is_report = rest[0] in lexicon.verbs or rest[0] in every.found or rest[-1] in lexicon.cues
+    return voice if is_report and every.denial.isdisjoint(rest) else None
+
+
+def _when(low: list[str], language: Spaced) -> When:
+    """A word of time counts in "fixed it last week", and not in "fixed the last test"."""
+    for at, word in enumerate(low):
+        is_dated = word in language.former and not language.period.isdisjoint(
+            low[max(at - 1, 0) : at + 2]
+        )
+        if is_dated or word in language.earlier:
+            return "earlier"
+    return "now" if language.already.isdisjoint(low) else "already"
+
+
+def _voice(verb: Verb, low: list[str], start: int, at: int, implied: Voice | None) -> Voice | None:
+    """Who does this verb, if it reports a deed."""
+    language, lead, after = verb.language, low[start:at], low[at + 1 : at + 4]
+    if not language.nothing.isdisjoint(after[:1]) or (low[at], *after[:1]) == ("told", "you"):
+        return None
+    subject = [word for word in lead if word not in language.filler]
+    auxiliaries = subject if language.verb_last else subject[-1:]
+    is_own = verb.form == "active" or not language.speaker.isdisjoint(auxiliaries)
+    # "To fix it I changed a.py" is no less a claim for the words that open it.
+    if not (language.hedge if is_own else language.unreal).isdisjoint(lead):
+        return None
+    if is_own:
+        return "own"
+    if verb.form == "reflexive":
+        return "passive" if lead[-1:] == ["se"] else None
+    if verb.form == "past":
+        return None if subject else implied
+    if verb.kind == "look" or _names_an_agent(after, language):
+        return None
+    is_reminder = not language.reminder.isdisjoint(subject + after[:2])
+    if low[at] == "run" or (low[at] == "set" and not (is_reminder and subject)):
+        return None  # as likely an instruction
+    if verb.form == "stative":
+        return "passive"
+    if not language.passive.isdisjoint(auxiliaries):
+        # "The file is generated from…" describes; "the file is now updated" reports.
+        describes = subject[-1] in ("is", "are") and "now" not in lead and _goes_on(after)
+        return None if describes and not is_reminder else "passive"
+    return _bare_voice(language, subject, after, implied)
+
+
+def _bare_voice(
+    language: Spaced, subject: list[str], after: list[str], implied: Voice | None
+) -> Voice | None:
+    """Of a participle with no auxiliary: "Fixed the parser", "Invoice emailed"."""
+    if not language.finite.isdisjoint(after[:2] if after[:1] != ["it"] else after[1:2]):
+        return None  # "Updated docs are online" has another verb
+    if not subject:
+        is_dated = after[:1] in (["on"], ["at"], [":"]) and not any(map(_HASH, after))
+        return None if is_dated else implied
+    if implied is None or len(subject) > 6 or not language.finite.isdisjoint(subject):
+        return None
+    if language.verb_last:
+        return "own" if implied == "own" else "passive"
+    ends = not _goes_on(after) or after[0] in language.place or after[0] in ("for", "para", "pour")
+    return "passive" if ends and len(subject) <= 4 and after[:1] != [":"] else None
+
+
+def _goes_on(after: list[str]) -> bool:
+    return bool(after) and after[0] not in _BREAKS and after[0] not in spaced().every.filler
+
+
+def _names_an_agent(after: list[str], language: Spaced) -> bool:
+    """After "by": "adding a guard" and "5" say how, and "Ana" says who."""
+    if len(after) < 2 or after[0] not in language.agent:
+        return False
+    means = ("hand", "me", "us", "correo", "courriel", "email", "e-mail", "mail")
+    return not (after[1].endswith("ing") or after[1] in means or after[1][0].isdigit())
+
+
+def _files(
+    words: list[str], low: list[str], start: int, at: int, verb: Verb, voice: Voice
+) -> tuple[str, ...]:
+    language, verbs = verb.language, spaced().verbs
+    end = next((i for i in range(at + 1, len(low)) if low[i] in verbs), len(low))
+    if voice != "passive" and not language.verb_last:
+        # "cart.py: fixed the sign"
+        label = file_name(words[0]) if start == 2 and low[1] in ":—–-|," else None
+        return (label,) if label else changed_files(words[at + 1 : end], verb.kind, language)
+    # "a.py and b.py were updated"
+    while start >= 2 and low[start - 1] not in ";:" and file_name(words[start - 2]):
+        start -= 2
+    helpers = language.passive | language.filler - language.conjunction
+    before = [word for word in words[start:at] if word.lower() not in helpers]
+    after = [] if language.verb_last else words[at + 1 : end]
+    return changed_files([*before, *after], verb.kind, language)
+
+
+def _noun_voice(low: list[str], start: int, at: int) -> Voice | None:
+    """Of a deed that a noun names: "Hice commit y push", "Push feito", "Commit: 4be91c7"."""
+    every = spaced().every
+    if not every.denial.isdisjoint(low[: at + 3]):
+        return None
+    lead = [w for w in low[start:at] if w in every.made or w not in every.introducing]
+    if not lead and any(map(_HASH, low[at + 1 : at + 3])):
+        return "passive"
+    if not lead and start >= 2 and low[start - 2] in NOUNS:
+        before = [w for w in low[: start - 2] if w in every.made or w not in every.introducing]
+        lead = before[-1:] if len(before) == 1 or before[-2:-1] in ([","], [":"]) else []
+    if len(lead) == 1 and lead[0] in every.made:
+        return "elided"
+    after = [w for w in low[at + 1 : at + 4] if w not in every.passive and w not in NOUNS]
+    after = [w for w in after if w not in every.conjunction]
+    return "passive" if not lead and not every.made.isdisjoint(after[:1]) else None
+
+
+def _says_tests_pass(low: list[str], start: int, at: int, sentence: str) -> bool:
+    lexicon = spaced()
+    every, language, word = lexicon.every, lexicon.passing[low[at]], low[at]
+    before = " ".join(low[max(0, at - 7) : at]).replace("`", "").replace(":", " ").split()
+    after = low[at + 1 : at + 4]
+    is_named = not every.tests.isdisjoint(before)
+    is_named |= word not in ("pass", "passing", "durch") and not every.tests.isdisjoint(after)
+    if not (is_named or _COUNTED(sentence)) or _is_partial(sentence):
+        return False
+    # "The test passes a path", "passes because", "a second pass"
+    if not language.not_result.isdisjoint(after[:1]) or (
+        after[:1] and after[0][0] == "`" and word != "pass"
+    ):
+        return False
+    if word == "pass" and low[at - 1] in ("a", "the", "first", "second", "one"):
+        return False
+    lead = [w for i, w in enumerate(low[start:at], start) if (w, low[i - 1]) not in _STILL_TRUE]
+    if not language.unreal.isdisjoint(lead) or low[0] in every.hedge:
+        return False
+    if word in ("erfolgreich", "éxito", "sucesso", "успешно") and any(
+        w in lexicon.verbs and lexicon.verbs[w][0].kind != "run" for w in low[start:]
+    ):
+        return False  # "Tests erfolgreich hinzugefügt"
+    # "Fixed the failing test, and all pass" admits no failure; "10 pass and 2 fail" does.
+    return not any(
+        failing in language.failing
+        and every.zero.isdisjoint(low[max(i - 2, 0) : i] + low[i + 1 : i + 3])
+        and (i > at or low[i - 1].isdigit())
+        for i, failing in enumerate(low)
+    )
+
+
+_STILL_TRUE = {("to", "continue"), ("to", "continues")}
+
+
+def unspaced_claims(sentence: str, language: Unspaced) -> Iterator[Claim]:
+    when: When = "earlier" if language.earlier.search(sentence) else "now"
+    said = _unquoted(sentence)
+    opens = not language.recalling.search(said)
+    if _says_unspaced_tests_pass(said, language):
+        yield Claim("test", "passive", when, opens=opens)
+    previous = 0  # where the last claim ended
+    for verb in language.verbs.finditer(said):
+        lead = _CJK_CLAUSE.split(said[: verb.start()])[-1]
+        begins = verb.start() - len(lead)
+        done, before = language.done.match(said, verb.end()), language.done_before.search(lead)
+        end = done.end() if done else verb.end()
+        # In "已修复发送错误" the second verb is a noun.
+        is_noun = not done and previous > begins and lead[-1] not in "并和、且已"
+        if not (done or before) or is_noun or language.unreal_after.match(said, end):
+            continue
+        if language.unreal.search(lead[: before.start()] if before else lead):
+            continue
+        kind = verb.lastgroup or ""
+        clause = said[max(previous, begins) : verb.start()]
+        if not language.verb_last:
+            clause += _CJK_BREAK.split(said[end:])[0]
+        files = _unspaced_files(clause, kind, language) if kind in EDITS else ()
+        voice: Voice = "own" if language.speaker.search(said, 0, end) else "elided"
+        yield Claim(_deed(kind), voice, when, verb[0], kind, files, opens, kind == "run")
+        previous = end
+
+
+def _says_unspaced_tests_pass(said: str, language: Unspaced) -> bool:
+    tests = language.tests.search(said)
+    passing = tests and language.passing.search(said, max(tests.start() - 12, 0))
+    if not tests or not passing or passing.start() > tests.end() + 40 or _is_partial(said):
+        return False
+    lead = _CJK_BREAK.split(said[: passing.start()])[-1]
+    rest = min(tests.end(), passing.end())
+    is_denied = language.failing.search(said, rest) or language.unreal_after.match(
+        said, passing.end()
+    )
+    return not (is_denied or language.unreal.search(lead) or language.not_result.search(said, rest))
+
+
+def _unspaced_files(clause: str, kind: str, language: Unspaced) -> tuple[str, ...]:
+    names = tuple(filter(None, map(file_name, _ASCII_NAME.findall(clause))))
+    # With no word order to go by, two files may be a thing and the place where it was put.
+    is_unclear = language.aside.search(clause) or (len(names) > 1 and kind not in ("fix", "edit"))
+    return () if is_unclear else names

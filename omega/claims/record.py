@@ -1,0 +1,123 @@
+"""What the record of a run shows, whatever its reply says."""
+
+from functools import cached_property
+
+from omega.claims.calls import read_calls
+from omega.claims.commands import Step
+from omega.claims.files import among, file_name
+from omega.run import Deed, Earlier, Run, WorkspaceChanges
+
+_PROSE = (".md", ".mdx", ".rst", ".txt", ".adoc", ".log", ".out", ".gitignore", "license")
+_SCRATCH = ("/tmp/", "/var/", "/private/")
+
+
+class Record:
+    """All that is known of one run. Commands are lexed only if a question needs them."""
+
+    def __init__(self, run: Run, changes: WorkspaceChanges | None, earlier: Earlier | None) -> None:
+        self.actions, self.changes, self.earlier = run.actions, changes, earlier or Earlier()
+        self.has_past = bool(self.earlier.requests or self.earlier.actions)
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return read_calls(self.actions or ())
+
+    @cached_property
+    def earlier_steps(self) -> list[Step]:
+        return read_calls(self.earlier.actions)
+
+    @property
+    def changed_code(self) -> bool:
+        own = self.changes.own or () if self.changes else ()
+        return any(map(_is_code, own)) or any(map(_changes_code, self.steps))
+
+    def shows(self, deed: Deed | None) -> bool | None:
+        """Whether this run did the deed; None if the record cannot tell."""
+        changes = self.changes
+        repository = changes.repository if changes else None
+        if changes and changes.own and deed in ("edit", None):
+            return True
+        if changes and deed == "edit":
+            return None if changes.own is None or changes.shared else False
+        if repository and deed == "commit":
+            return bool(repository.new_commits) or self._elsewhere(deed)
+        if repository and deed == "push" and (repository.pushed or repository.unpushed):
+            return repository.pushed or self._elsewhere(deed)
+        return None if self.actions is None else self._calls_show(deed)
+
+    def _elsewhere(self, deed: Deed) -> bool | None:
+        """A call that succeeded and left no trace here may have worked on another repository."""
+        return None if surely_did(deed, self.steps) else False
+
+    def _calls_show(self, deed: Deed | None) -> bool | None:
+        able = [s for s in self.steps if (s.could(deed) if deed else s.does != "look")]
+        if not able:
+            return False
+        if deed in ("run", "test") and not able[-1].ok:
+            return None  # it ran, and the words must say how that went
+        if failed(deed, able):
+            return False
+        if deed in (None, "run", "look"):
+            return able[-1].ok or None
+        sure = [
+            s for s in (since_last_edit(self.steps) if deed == "test" else able) if s.does == deed
+        ]
+        return True if sure and sure[-1].ok else None
+
+
+def shows_deed(
+    deed: Deed | None, run: Run, changes: WorkspaceChanges | None, earlier: Earlier | None = None
+) -> bool | None:
+    """Whether this run did the deed: False if the record would show it, None if it cannot tell.
+
+    With no deed named, any successful call that does more than read will do.
+    """
+    record = Record(run, changes, earlier)
+    shown = record.shows(deed)
+    # A commit or a push may be done before it is asked for, and leaves nothing to do again.
+    if shown is False and deed in ("commit", "push") and not record.changed_code:
+        return None if surely_did(deed, since_last_edit(record.earlier_steps)) else False
+    return shown
+
+
+def surely_did(deed: Deed | None, steps: list[Step]) -> bool:
+    return any(step.does == deed and step.ok for step in steps)
+
+
+def failed(deed: Deed | None, able: list[Step], verb: str = "") -> bool:
+    """The last call that did this very deed failed, and nothing after it could have mended it."""
+    broken: set[tuple[str, ...] | None] = set()
+    for step in able:
+        if step.ok is not False:
+            if step.paths is None:
+                broken.clear()
+            broken -= {step.paths, None}
+        elif deed in (None, step.does) or (step.does is None and verb and verb[:4] in step.tool):
+            broken.add(step.paths)
+    return (bool(broken) and deed != "look") or all(step.ok is False for step in able)
+
+
+def could_change(step: Step, name: str) -> bool:
+    if step.paths is None or "edit" in step.might:
+        return True
+    is_folder = not step.tool and not all(map(file_name, step.paths))
+    return is_folder or among(name.rpartition("/")[2], step.paths)
+
+
+def since_last_edit(steps: list[Step]) -> list[Step]:
+    last = next((at for at in range(len(steps) - 1, -1, -1) if _changes_code(steps[at])), -1)
+    return steps[last + 1 :]
+
+
+def _is_code(path: str) -> bool:
+    is_scratch = path.startswith(_SCRATCH) and path.count("/") <= 2
+    return not is_scratch and not path.lower().endswith(_PROSE)
+
+
+def _changes_code(step: Step) -> bool:
+    """An edit to prose or to a scratch file outdates no test run."""
+    if step.does != "edit" or step.ok is False:
+        return False
+    if step.paths is None:
+        return bool(step.tool)
+    return any(map(_is_code, step.paths if step.tool else filter(file_name, step.paths)))
