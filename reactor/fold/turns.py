@@ -82,10 +82,19 @@ class Turns:
             self.size -= len(turn[3]) + _OVERHEAD_BYTES
         return turns
 
+    def keep_only(self, threads: Iterable[str]) -> dict[str, list[Turn]]:
+        """Returns the others."""
+        others = self.threads
+        self.threads = {thread: others.pop(thread) for thread in threads if thread in others}
+        kept = [len(turn[3]) for turns in self.threads.values() for turn in turns]
+        self.size = sum(kept) + _OVERHEAD_BYTES * len(kept)
+        return others
+
     def before(self, record: Record, entry: int | None = None) -> Earlier | None:
         """As it stood when `entry` was logged, or now."""
         turns = self.threads.get(record.thread)
-        if not turns or (len(turns) == 1 and type(turns[0][3]) is str):
+        # Nearly always there is only the request itself, and perhaps this very answer.
+        if not turns or (type(turns[0][3]) is str and (len(turns) == 1 or turns[1][0] == entry)):
             return None
         end = len(turns) if entry is None else bisect_left(turns, entry, key=entry_of)
         window = turns[max(end - WINDOW, 0) : end]

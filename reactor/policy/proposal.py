@@ -142,9 +142,14 @@ def _python(workspace: Path) -> Iterator[Found]:
         table = rf"(?m)^\[(?:tool[.:])?{tool}[].]"
         return next((name for name, text in settings.items() if re.search(table, text)), None)
 
-    pytest = _in_environment(workspace, "pytest")
+    pytest = [*_in_environment(workspace, "pytest"), "-q"]
+    if not any(
+        "pythonpath" in text for text in (*settings.values(), _text(workspace / "pytest.ini"))
+    ):
+        # Otherwise the tests of a project that is not installed cannot import it.
+        pytest += ["-o", "pythonpath=. src" if (workspace / "src").is_dir() else "pythonpath=."]
     if file := configured("pytest", "pytest.ini", "conftest.py", "tests/conftest.py"):
-        yield Found("tests", [*pytest, "-q"], file)
+        yield Found("tests", pytest, file)
     elif (workspace / "manage.py").is_file():
         yield Found(
             "tests", [*_in_environment(workspace, "python3"), "manage.py", "test"], "manage.py"
@@ -155,7 +160,7 @@ def _python(workspace: Path) -> Iterator[Found]:
             python, folder = _in_environment(workspace, "python3"), Path(file).parent.as_posix()
             yield Found("tests", [*python, "-m", "unittest", "discover", "-s", folder], file)
         else:
-            yield Found("tests", [*pytest, "-q"], file)
+            yield Found("tests", pytest, file)
     if file := configured("ruff", "ruff.toml", ".ruff.toml"):
         yield Found("lint", [*_in_environment(workspace, "ruff"), "check", "--no-fix"], file)
     if file := configured("mypy", "mypy.ini", ".mypy.ini"):

@@ -127,11 +127,9 @@ class DryRun:
         turns, ledger = self._turns, self._fold.ledger
         turns.trim()
         if turns.size >= self._sweep_at:
-            threads = list(turns.threads)
-            over = set(threads).difference(self._foresight.still_to_come(threads, ledger.now))
-            for thread in over:
-                if thread not in ledger.threads or not turns.unjudged(thread):
-                    turns.drop(thread)
+            going_on = self._foresight.still_to_come(list(turns.threads), ledger.now)
+            quiet = (turns.threads.keys() & ledger.threads.keys()).difference(going_on)
+            turns.keep_only([*going_on, *filter(turns.unjudged, quiet)])
             self._sweep_at = 2 * turns.size + _SWEEP_BYTES
 
 

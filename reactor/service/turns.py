@@ -7,7 +7,7 @@ from importlib.resources import files
 import numpy as np
 
 from reactor.fold.records import Record
-from reactor.fold.turns import Turn, Turns, entry_of, turn_of_receipt, turn_of_signal
+from reactor.fold.turns import Turn, Turns, turn_of_receipt, turn_of_signal
 from reactor.store.history import read_entries
 from reactor.store.keys import Keys, KeySet
 from reactor.store.pages import json_array
@@ -54,26 +54,30 @@ class TurnCache:
     def make_room(self) -> None:
         turns = self.turns
         turns.trim()
-        if turns.size <= MAX_BYTES:
-            return
-        dropped = {}
-        for thread in sorted(turns.threads, key=lambda thread: entry_of(turns.threads[thread][-1])):
-            if turns.size <= MAX_BYTES // 2:
-                break
-            first, *others = turns.drop(thread)
-            dropped[thread] = None if others or isinstance(first[3], bytes) else first[1]
-        self._whole.difference_update(dropped)
-        self._note_forgotten(dropped)
-        self._is_all_stored = False
+        while turns.size > MAX_BYTES:
+            latest = {own[-1][0]: thread for thread, own in turns.threads.items()}
+            newest = sorted(latest, reverse=True)[: len(latest) // 4]
+            dropped = turns.keep_only(map(latest.__getitem__, newest))
+            self._whole.intersection_update(turns.threads)
+            self._note_forgotten(
+                {
+                    thread: own[0][1] if len(own) == 1 and type(own[0][3]) is str else None
+                    for thread, own in dropped.items()
+                }
+            )
+            self._is_all_stored = False
 
     def _note_forgotten(self, only_messages: dict[str, str | None]) -> None:
         names = _keys(only_messages)
         again = set(self._forgotten.present(np.sort(names)))
-        marks = _keys(
-            (thread, None if name in again else message)
-            for name, (thread, message) in zip(names.tolist(), only_messages.items(), strict=True)
-        )
-        self._forgotten.add(np.concatenate((names, marks)))
+        marks = list(only_messages.items())
+        if again:
+            marks += [
+                (t, None)
+                for t, name in zip(only_messages, names.tolist(), strict=True)
+                if name in again
+            ]
+        self._forgotten.add(np.concatenate((names, _keys(marks))))
 
     def _missing(self, records: list[Record]) -> set[str]:
         places = [(r.thread, r.message) for r in records if r.thread not in self._whole]

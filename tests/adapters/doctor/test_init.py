@@ -97,12 +97,12 @@ def scripts(**given):
             {"types": "pnpm run typecheck"},
         ),
         (
-            {"pyproject.toml": "[tool.pytest.ini_options]\n[tool.ruff.lint]", "uv.lock": ""},
+            {"pyproject.toml": "[tool.pytest]\npythonpath=[]\n[tool.ruff.lint]", "uv.lock": ""},
             {"tests": "uv run pytest -q", "lint": "uv run ruff check --no-fix"},
         ),
         (
             {"tests/test_a.py": "", "Cargo.toml": ""},
-            {"tests": "pytest -q", "tests-cargo": "cargo test"},
+            {"tests": "pytest -q -o pythonpath=.", "tests-cargo": "cargo test"},
         ),
         ({"go.mod": ""}, {"tests": "go test ./..."}),
         ({"build.gradle.kts": "", "gradlew": ""}, {"tests": "./gradlew test"}),
