@@ -16,6 +16,14 @@ from signalstream.signal import RunEnding, Signal
 RUN_ENDINGS: tuple[RunEnding, ...] = get_args(RunEnding)
 
 
+class BadRunField(BadInput):
+    """The signal may be sent all the same if the log already holds it."""
+
+    def __init__(self, problem: str, signal: Signal) -> None:
+        super().__init__(problem)
+        self.signal = signal
+
+
 def _ending(value: object) -> str:
     if isinstance(value, str) and (ending := value.strip().lower()) in RUN_ENDINGS:
         return ending
@@ -56,9 +64,9 @@ def in_plain_form(signal: Signal, *, strict: bool = False) -> dict[str, Any] | N
         elif value is not None and value != "":
             try:
                 fields[name] = _READERS[name](value)
-            except BadInput:
+            except BadInput as error:
                 if strict:
-                    raise
+                    raise BadRunField(str(error), signal) from None
                 fields[key] = value
     return fields or None
 

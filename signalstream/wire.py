@@ -65,11 +65,11 @@ def read_signal(raw: Raw, source: str = DEFAULT_SOURCE, *, is_logged: bool = Fal
     if not signal.id:
         given = replace(signal, v=0, source="", implied_at=None)
         signal.id = blake2b(_encode_sorted(given), digest_size=10).hexdigest()
-    if signal.unknown and not is_logged:
-        signal.unknown = in_plain_form(signal, strict=True)
     signal.v = FORMAT_VERSION
     if not signal.source:
         signal.source = source
+    if signal.unknown and not is_logged:
+        signal.unknown = in_plain_form(signal, strict=True)
     return signal
 
 

@@ -12,7 +12,7 @@ from adapters.follow.sources import FileSource, OpenClawSource
 from adapters.formats.files import masked
 from adapters.formats.folder import shown
 from adapters.formats.options import SourceOptions
-from adapters.formats.publish import drop_oversized
+from adapters.formats.publish import admit_repeats, drop_oversized
 from adapters.openclaw import is_openclaw
 from adapters.terminal.bad_lines import BadLineWarnings
 from adapters.terminal.output import note, warn
@@ -91,6 +91,7 @@ class Follower:
 
     async def catch_up(self) -> None:
         if batches := self._source.look():
+            await admit_repeats(self._client, batches)
             sending = await self._send(self._in_order(batches))
             self._report([bad for batch in batches for bad in batch.bad])
             self._file.save(self._source.position())

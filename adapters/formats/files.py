@@ -10,7 +10,7 @@ from pathlib import Path
 from adapters.formats.folder import shown, signal_files
 from adapters.formats.options import SourceOptions
 from adapters.formats.recognition import read_blocks
-from adapters.formats.records import HALF_WRITTEN
+from adapters.formats.records import HALF_WRITTEN, signal_on
 from adapters.formats.unpacking import BLOCK_BYTES
 from adapters.openclaw import is_openclaw
 from adapters.terminal.output import note, one_line
@@ -131,6 +131,9 @@ def open_sources(
 
 def masked(batch: Batch, redactor: Redactor) -> Batch:
     mask = redactor.signal
+    for bad in batch.bad:
+        if refused := signal_on(bad):
+            vars(bad)["signal"] = mask(refused)
     batch.signals = [
         mask(signal) if signal.text or signal.reason or signal.actions or signal.unknown else signal
         for signal in batch.signals

@@ -14,6 +14,7 @@ from adapters.formats.spelling import FIELDS, bare, respelled
 from reactor.readback.files import Batch
 from reactor.readback.report import BadLine
 from signalstream.errors import BadInput
+from signalstream.run_fields import BadRunField
 from signalstream.signal import Signal
 from signalstream.wire import read_signal
 
@@ -21,6 +22,14 @@ HALF_WRITTEN = "half-written: the file ends in the middle of this; read it again
 WRONG_ENCODING = "not UTF-8 text; name its encoding, as in --encoding cp1252"
 _LIST_NAMES = ("signals", "events", "items", "entries", "records", "data")
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
+
+
+class BadRunLine(BadLine, dict=True, gc=True):
+    """Only its `ending` or `todos` is at fault. Its signal is no field, and so is never shown."""
+
+
+def signal_on(bad: BadLine) -> Signal | None:
+    return getattr(bad, "signal", None)
 
 
 def without_place(reason: str) -> str:
@@ -77,6 +86,9 @@ class RecordReader(ABC):
         try:
             batch.signals.append(read())
             batch.lines.append(line)
+        except BadRunField as error:
+            batch.bad.append(bad := BadRunLine(self._name, line, f"{place}{error}"))
+            vars(bad)["signal"] = error.signal
         except BadInput as error:
             batch.bad.append(BadLine(self._name, line, f"{place}{error}"))
         except RecursionError:

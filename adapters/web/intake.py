@@ -9,8 +9,10 @@ from starlette.exceptions import HTTPException
 
 from reactor.client.client import Client
 from reactor.client.operator import Import
+from reactor.client.repeats import logged_already
 from reactor.redaction import Redactor
 from signalstream.errors import BadInput
+from signalstream.run_fields import BadRunField
 from signalstream.signal import Signal
 from signalstream.wire import Raw, read_signal, write_entry
 
@@ -33,6 +35,11 @@ class Receipt(msgspec.Struct):
 async def take_in(client: Client, body: bytes, redactor: Redactor) -> Receipt:
     """Returns once JetStream has acknowledged the good entries."""
     signals, bad = await asyncio.to_thread(_read, body, redactor)
+    # One that was read in spite of its fault goes on only as a repeat.
+    doubtful = {entry.entry: signals.pop(entry.entry) for entry in bad if entry.entry in signals}
+    known = await logged_already(client._session, doubtful.values())
+    signals |= {number: s for number, s in doubtful.items() if (s.source, s.id) in known}
+    bad = [entry for entry in bad if entry.entry not in signals]
     sending = Import(client)
     await sending.send(list(signals.values()))
     # Only the fold sees an `id_conflict`, and the log's message may hold others' entries too.
@@ -65,6 +72,8 @@ def _read(body: bytes, redactor: Redactor) -> tuple[dict[int, Signal], list[BadE
             signals[number] = signal
         except BadInput as error:
             bad.append(BadEntry(number, str(error)))
+            if isinstance(error, BadRunField):
+                signals[number] = redactor.signal(error.signal)
     return signals, bad
 
 

@@ -1,10 +1,15 @@
 import json
 
+import msgspec
 import pytest
 
 from adapters.formats.export import EXPORT_FORMATS, export_header, export_lines
+from adapters.formats.files import SignalFile
 from adapters.formats.options import SourceOptions
+from adapters.formats.publish import Published, publish
 from adapters.formats.recognition import read_blocks
+from adapters.web.intake import take_in
+from reactor.readback.live import read_back_log
 from reactor.redaction import Redactor
 from signalstream.errors import BadInput
 from signalstream.run_fields import run_fields
@@ -63,3 +68,21 @@ def test_commands_and_todos_are_masked():
     masked = Redactor().signal(read_signal(line(actions=actions, todos=["Set password=hunter2"])))
     assert masked.actions[0]["command"] == "API_TOKEN=[redacted] make deploy"
     assert run_fields(masked) == {"todos": ["Set password=[redacted]"]}
+
+
+async def test_a_logged_line_with_a_bad_value_is_a_duplicate_and_a_new_one_is_refused(
+    client, tmp_path
+):
+    old, new = (line(ending={"code": code}, text="password=hunter2") for code in (1, 2))
+    released = Redactor().signal(read_entry("fact.default", old))
+    await client._session.append("fact.default", write_entry(released))
+    (path := tmp_path / "in.jsonl").write_bytes(old + b"\n" + new + b"\n")
+    published = Published()
+    async for _ in publish(client, SignalFile(str(path), SourceOptions(), Redactor()), published):
+        pass
+    assert (published.accepted, [bad.line for bad in published.rejected]) == (1, [2])
+    assert b"hunter2" not in msgspec.json.encode(published)
+    receipt = await take_in(client, path.read_bytes(), Redactor())
+    assert (receipt.accepted, [bad.entry for bad in receipt.rejected]) == (1, [2])
+    summary = (await read_back_log(client)).summary
+    assert (summary.duplicates, summary.rejected) == (2, 0)
