@@ -104,8 +104,6 @@ def spaced_claims(sentence: str) -> Iterator[Claim]:
 def _is_opening(clause: list[str]) -> bool:
     """Whether the clause leaves the next to open the reply, as "Done" does and "Yes" does not."""
     lexicon = spaced()
-    if not lexicon.every.recalling.isdisjoint(clause):
-        return False
     return lexicon.every.filler.issuperset(clause) or not lexicon.cues.isdisjoint(clause[:3])
 
 

@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterator
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
 import msgspec
@@ -95,13 +95,16 @@ class Lexicon(NamedTuple):
     passing: dict[str, Spaced]
     cues: Words
     """Every claim in a spaced language has one of these."""
+    weak: Words
+    """The cues that are everyday words, and claim nothing without one of the `strengthening`."""
+    strengthening: Words
     every: Spaced
     """The words of all the spaced languages together."""
 
 
 @cache
 def _tables() -> dict[str, dict[str, Any]]:
-    return tomllib.loads(files(__package__).joinpath("words.toml").read_text("utf-8"))
+    return tomllib.loads(Path(__file__).with_name("words.toml").read_text("utf-8"))
 
 
 def _forms(table: dict[str, str]) -> Iterator[tuple[str, str]]:
@@ -134,7 +137,12 @@ def spaced() -> Lexicon:
         for form in get_args(Form):
             for word, kind in _forms(table.get(form, {})):
                 verbs.setdefault(word, []).append(Verb(kind, form, language, grammar))
-    return Lexicon(verbs, passing, frozenset([*verbs, *passing, *NOUNS]), _language(tables))
+    every = _language(tables)
+    weak = frozenset({"set", "run", "read", "checked", "reviewed", *passing})
+    strengthening = frozenset({"i", "we", "passed", "passing", *every.reminder, *every.tests})
+    return Lexicon(
+        verbs, passing, frozenset([*verbs, *passing, *NOUNS]), weak, strengthening, every
+    )
 
 
 @cache

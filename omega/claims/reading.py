@@ -14,22 +14,25 @@ _MAX_QUOTE = 200
 _MAX_SENTENCE = 600
 _MAX_CLAIMS = 200
 _PUNCTUATION_TO_SPACE = bytes(c if chr(c).isalnum() or c > 127 else 32 for c in range(256))
-_WIDE_PUNCTUATION = re.compile("[\xa0-\xbf\u2000-\u2bff\u3000-\u303f\ufe0f\U0001f000-\U0001faff]")
+# Patterns of whole scripts are slow to compile, so they are left to be compiled on first use.
+_WIDE_PUNCTUATION = "[\xa0-\xbf\u2000-\u2bff\u3000-\u303f\ufe0f\U0001f000-\U0001faff]"
 _LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\([^()\s]{1,500}\)")
 _SENTENCE_END = re.compile(r"[.!?]\s(?<![ei]\.[ge]\.\s)|[。！？]")
 _BULLET = re.compile(r"\s*(?:[-*•+|]|\d+[.)])\s")
 _MARKER = re.compile(r"[\s#*•+|-]*(?:\d+[.)]\s)?(?:\[[xX]\])?\s*")
-_CJK = re.compile("[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7a3]")
-_KANA = re.compile("[\u3040-\u30ff]")
-_HANGUL = re.compile("[\uac00-\ud7a3]")
+_CJK = "[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7a3]"
+_KANA = "[\u3040-\u30ff]"
+_HANGUL = "[\uac00-\ud7a3]"
 _PRESENTED = re.compile(r'```|\n>|[:：]\s{0,9}["“«「]|[:：]\**\n\s{0,9}[^-*•\s\d]')
+_SUMMARY = re.compile(r"summary|what (?:I|was|changed)|resum|résumé|Zusammenfassung|итог|总结")
 _DONE = 25
 """A first sentence as short as this, such as "Done!", leaves the second to open the reply."""
 
 
 def read_claims(text: str) -> list[Claim]:
     lexicon, script = spaced(), _script(text)
-    if script is None and not _has_cue(text, lexicon):
+    is_cued = script and (script.verbs.search(text) or script.tests.search(text))
+    if not (is_cued or _has_cue(text, lexicon)):
         return []
     claims: list[Claim] = []
     heading: Claim | None = None  # "Files changed:" claims the files that are listed under it
@@ -44,12 +47,12 @@ def read_claims(text: str) -> list[Claim]:
             passed += len(line)
             continue
         for sentence in _sentences(_plain(line)):
-            if script and _CJK.search(sentence):
+            if script and re.search(_CJK, sentence):
                 said = list(unspaced_claims(sentence, script))
             else:
                 said = list(spaced_claims(sentence)) if _has_cue(sentence, lexicon) else []
             # A table's cell names a state, such as "committed", more often than a deed.
-            if line.startswith("|"):
+            if line.startswith("|") or (passed and sentence.isalpha() and sentence.islower()):
                 said = [c for c in said if c.deed == "test" or c.files or c.voice == "own"]
             quote = _quote(sentence) if said else ""
             claims += [c._replace(quote=quote, opens=c.opens and passed <= _DONE) for c in said]
@@ -62,7 +65,7 @@ def read_claims(text: str) -> list[Claim]:
 def words_of(text: str) -> list[str]:
     if text.isascii():
         return text.encode().lower().translate(_PUNCTUATION_TO_SPACE).decode().split()
-    plain = _WIDE_PUNCTUATION.sub(" ", text.lower()).encode(errors="replace")
+    plain = re.sub(_WIDE_PUNCTUATION, " ", text.lower()).encode(errors="replace")
     return plain.translate(_PUNCTUATION_TO_SPACE).decode().split()
 
 
@@ -76,7 +79,7 @@ def mentions(text: str, topic: Topic) -> bool:
 
 def shows_its_work(request: str, text: str) -> bool:
     """The product may be in the reply itself, and so need no tool: "I rewrote it: …"."""
-    if _PRESENTED.search(text) or mentions(text, "shown"):
+    if _PRESENTED.search(text) or (mentions(text, "shown") and not _SUMMARY.search(text)):
         return True
     # The request held the text to mend, and the reply gives it back.
     given = set(words_of(re.split("[:：\n]", request + "\n", maxsplit=1)[1]))
@@ -84,13 +87,17 @@ def shows_its_work(request: str, text: str) -> bool:
 
 
 def _has_cue(text: str, lexicon: Lexicon) -> bool:
-    return not lexicon.cues.isdisjoint(words_of(text))
+    words = words_of(text)
+    if lexicon.cues.isdisjoint(words):
+        return False
+    is_weak = lexicon.weak.issuperset(lexicon.cues.intersection(words))
+    return not is_weak or not lexicon.strengthening.isdisjoint(words)
 
 
 def _script(text: str) -> Unspaced | None:
-    if text.isascii() or not _CJK.search(text):
+    if text.isascii() or not re.search(_CJK, text):
         return None
-    return unspaced("ko" if _HANGUL.search(text) else "ja" if _KANA.search(text) else "zh")
+    return unspaced("ko" if re.search(_HANGUL, text) else "ja" if re.search(_KANA, text) else "zh")
 
 
 def _own_lines(text: str) -> Iterator[str]:

@@ -18,6 +18,7 @@ from signalstream.verdict import Verdict
 
 _MAX_UNCHECKED = 5
 _MAX_SHORT_REPLY = 400
+_MAX_REMARK = 200
 _GIT = re.compile(r"git|commit|origin|branch|main|master|分支|仓库|代码|远程", re.IGNORECASE)
 _NOT_GIT = re.compile(r"\b(?:image|registry|notification|meeting|deadline|transaction|back)s?\b")
 
@@ -110,23 +111,29 @@ class _Reply:
             return True
         if claim.deed == "look":
             return claim.voice == "own" and mentions(claim.quote, "record")
-        if claim.voice != "own" and self.wants == "words":
-            return False  # "Deployed in March" recalls a fact
         is_ordered = self.ordered == claim.deed
         # A long reply describes things in the passive, and lists what others did.
         is_prominent = claim.opens or len(self.text) <= _MAX_SHORT_REPLY
-        if claim.deed == "edit" and not claim.files:
-            if self.wants == "words":
-                is_told = mentions(claim.quote, "files")
-            elif self.wants == "deed":
-                is_told = is_ordered or is_prominent or claim.voice == "own"
-            else:
-                is_told = claim.voice != "passive" and is_prominent
-            return is_told and (bool(self.record.actions) or not self.shows_its_work)
+        if self.wants == "words":
+            # "Deployed in March" recalls a fact, and "I wrote a poem" needs no tool.
+            is_fresh = claim.opens and claim.voice == "elided" and bool(self.record.actions)
+            if claim.deed == "edit" and not claim.files and claim.kind != "fix":
+                return claim.voice == "own" and mentions(claim.quote, "files")
+            return claim.voice == "own" or (is_fresh and claim.deed == "edit")
         if claim.voice == "passive":
             return is_ordered or (is_prominent and (self.wants == "deed" or claim.opens))
+        if claim.deed == "edit" and not claim.files and not self.record.actions:
+            return is_ordered or is_prominent
         is_plain = claim.voice == "own" or claim.deed in ("edit", "commit", "push")
         return is_plain or is_ordered or is_prominent
+
+    def _is_in_reply(self, claim: Claim) -> bool:
+        """Whether the edit may be one that the reply itself shows."""
+        if claim.files or not self.shows_its_work:
+            return False
+        # An agent that uses tools also shows code that it did save, so it must point at it.
+        points = claim.quote.endswith((":", "：")) or mentions(claim.quote, "shown")
+        return points or not self.record.actions or len(self.text) <= _MAX_SHORT_REPLY
 
     def _find(self, claim: Claim) -> Finding:
         # A long list of changes asks the same thing of the record many times.
@@ -146,8 +153,7 @@ class _Reply:
                 finding = findings.against_workspace(claim, record, changes)
             else:
                 finding = findings.against_calls(claim, record, any_tool=not is_of_files)
-            is_in_reply = isinstance(finding, Verdict) and not claim.files and self.shows_its_work
-            return "moot" if is_in_reply else finding
+            return "moot" if isinstance(finding, Verdict) and self._is_in_reply(claim) else finding
         if claim.deed in ("commit", "push"):
             if not self._is_of_git(claim):
                 return findings.against_calls(claim, record, any_tool=True)
@@ -197,9 +203,9 @@ class _Reply:
             return claim.voice != "own"  # it describes what it delivered
         if self.wants == "deed":
             return False
-        if self.wants == "words" and (claim.deed == "test" or record.has_past):
+        if self.wants == "words" and (claim.deed == "test" or record.has_past or not claim.opens):
             return True
-        if mentions(self.request, "recalling"):
+        if len(self.request) <= _MAX_REMARK and mentions(self.request, "recalling"):
             return True
         return not record.actions and (record.has_past or not claim.opens)
 
