@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from adapters.openclaw.events import Prompt
-from adapters.openclaw.tools import SEND, SPAWN, fit, outline
+from adapters.openclaw.tools import SEND, SPAWN, fit, outline, settled
 from adapters.openclaw.transcript import News, Send, Step, Transcript, Turn, name_of
 from adapters.openclaw.wording import clip, read_prompt
 from signalstream.entries import FORMAT_VERSION
@@ -43,7 +43,7 @@ def make_signal(
     actions, run_fields = signal.actions, signal.unknown
     signal.actions, signal.unknown = actions and outline(actions), None
     signal.id = blake2b(_encode(signal), digest_size=12).hexdigest()
-    signal.actions, signal.unknown = actions and fit(actions), run_fields or None
+    signal.actions, signal.unknown = actions and fit(settled(actions)), run_fields or None
     signal.v, signal.source = FORMAT_VERSION, OPENCLAW_SOURCE
     return signal
 

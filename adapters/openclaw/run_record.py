@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from adapters.openclaw.events import Event, Prompt, Result, Speech, read_message
-from adapters.openclaw.tools import Call, Fields, actions_of, text_of
+from adapters.openclaw.tools import Call, Fields, actions_of, settled, text_of
 from adapters.openclaw.wording import MAX_TEXT
 from omega.run import Run
 
@@ -48,5 +48,5 @@ def recorded_run(text: str, events: list[Event]) -> Run:
             if call.todos is not None and result.outcome.ok:
                 run.todos = call.todos
     # If the events do not reach back to the prompt, they are only a part of the calls.
-    run.actions = actions if any(isinstance(event, Prompt) for event in events) else None
+    run.actions = settled(actions) if any(isinstance(event, Prompt) for event in events) else None
     return run

@@ -164,6 +164,18 @@ def actions_of(call: Call, outcome: Outcome, jobs: dict[str, str]) -> list[Actio
     return [action | {"path": path[-_MAX_PATH:]} for path in call.paths] or [action]
 
 
+def settled(actions: list[Action]) -> list[Action]:
+    """Without the start of a background command whose end is on record: it ran once."""
+    kept, ended = [], set()
+    for action in reversed(actions):
+        if action["tool"] in _SHELLS and "ok" in action:
+            ended.add(action.get("command"))
+        elif action["tool"] in _SHELLS and action.get("command") in ended:
+            continue
+        kept.append(action)
+    return kept[::-1]
+
+
 def outline(actions: list[Action]) -> list[Action]:
     """Without commands, and if they are many, the last of each that repeats, then the latest.
 

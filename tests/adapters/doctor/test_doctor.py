@@ -155,3 +155,14 @@ def test_a_service_is_checked_with_what_was_saved_for_it(doctor, run, home, mana
     assert "reactor service logs duty-a" in doctor(code=1)
     (home.path / "services/duty-a.json").write_text("{")
     assert "duty-a.json is damaged" in doctor(code=1)
+
+
+def test_a_default_contract_must_be_one_that_the_agent_can_meet(doctor, home, closed_port):
+    agent = '[agents.a]\ncontract = { protected = ["%s"] }\n'
+    home.policy_file.write_text(agent % "docs" + 'workspace = "."')
+    assert 'ok contract a: It is { protected = ["docs"] }' in doctor()
+    home.policy_file.write_text(agent % "../docs" + 'workspace = "."')
+    assert "fault contract a: ../docs leads outside" in doctor(code=1)
+    model = MODEL.replace("PORT", str(closed_port))
+    home.policy_file.write_text(agent % "docs" + f"[agents.a.primary]\n{model}")
+    assert "fault contract a: It names files or checks, and this agent is a model" in doctor(code=1)

@@ -236,8 +236,7 @@ def test_an_answer_holds_the_record_of_its_run(host):
     ada.says("The limit is", stop="length")
     answer = host.signals()[-1]
     assert run_fields(answer) == {"ending": "truncated", "todos": ["Reload"]}
-    started = {"tool": "exec", "command": "make test"}
-    assert answer.actions == [started, started | {"ok": False}]
+    assert answer.actions == [{"tool": "exec", "ok": False, "command": "make test"}]
     ada.hears(PORT)
     ada.says("It uses 8080.")
     assert run_fields(host.signals()[-1]) == {"ending": "finished"}
