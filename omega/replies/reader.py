@@ -1,30 +1,13 @@
-"""Decides what a reply amounts to: is anything left once the asides are set aside?"""
+"""Decides what a reply amounts to. Each rule looks for one way of not having delivered."""
 
 import re
 from collections.abc import Sequence
 
-from omega.replies import requested, weighing
-from omega.replies import tags as t
-from omega.replies.clauses import (
-    ASSENT,
-    DONE,
-    HAND_OFF,
-    OFFER,
-    PROGRESS,
-    PROMISE,
-    QUESTION,
-    REFUSAL,
-    YES_NO,
-)
+from omega.replies.echo import repeats
 from omega.replies.reading import Kind, Reading
-from omega.replies.reply import Reply
-from omega.replies.request import may_want_a_promise, read_request
-from omega.replies.tagger import listed, split_words, tag_words
-
-
-def _unsure(kind: Kind, rule: str) -> Reading:
-    return Reading(kind, f"unsure_{rule}", sure=False)
-
+from omega.replies.reply import OWED, Part, Reply, size, tells_of_a_deed
+from omega.replies.request import read_request
+from omega.replies.sentences import Sentence
 
 _BLANK = Reading("empty", "blank")
 _ECHO = Reading("echo", "repeats_request")
@@ -32,180 +15,359 @@ _STATEMENT = Reading("answer", "statement")
 _YES_NO = Reading("answer", "yes_or_no")
 _ACK = Reading("ack", "acknowledgement")
 _DONE = Reading("done", "bare_done")
-_QUESTION = Reading("question", "question_back")
-_REFUSAL = Reading("declined", "refusal")
-_OWED = {
-    PROMISE: Reading("ack", "promise"),
-    PROGRESS: Reading("ack", "progress_note"),
-    HAND_OFF: Reading("ack", "hand_off"),
+_NO_CHANGE = Reading("no_change", "nothing_to_change")
+_OWED_RULES = {
+    "step": "next_step",
+    "later": "promise",
+    "promise": "promise",
+    "running": "progress_note",
+    "hand_off": "hand_off",
 }
-_UNKNOWN_WORDS = _unsure("answer", "unknown_words")
-_AS_REQUESTED = _unsure("answer", "as_requested")
-_BESIDE_PROMISE = _unsure("answer", "result_beside_promise")
-_BESIDE_QUESTION = _unsure("answer", "result_beside_question")
-_BESIDE_REFUSAL = _unsure("answer", "result_beside_refusal")
-_REMARK_AND_PROMISE = _unsure("ack", "remark_and_promise")
-_REMARK_AND_QUESTION = _unsure("question", "remark_and_question")
-_REMARK = _unsure("ack", "remark")
-_FAILURE = _unsure("declined", "reported_failure")
 
-# Classes that can open or make up anything other than a plain statement.
-_CUE = re.compile(
-    f"[{t.QUERY}{t.ACK}{t.ASSENT}{t.YES_NO}{t.COURTESY}{t.OFFER}{t.PROMISE}"
-    f"{t.PLAN}{t.DEFERRAL}{t.PROGRESS}{t.HAND_OFF}{t.DIRECTIVE}{t.LOOKING}{t.GERUND}{t.WILL}{t.FUTURE}"
-    f"{t.SOON}{t.EFFORT}{t.REFUSAL}{t.ASKING}{t.DONE}{t.NOW}{t.I_AM}]"
-    f"|[{t.CLITIC}{t.DATE}{t.SPEAKER}]{t.PROMISE_OR_NOUN}|{t.TASK}{t.PERFECT}"
-).search
-# Without one of these, a short statement may be a mere remark: the request decides.
-_EVIDENCE = re.compile(f"[{t.DATUM}{t.ACTED}{t.FINDING}{t.PAST}{t.NOT_FOUND}{t.TROUBLE}]").search
-_CONTENT = re.compile(f"[{t.CONTENT}]").search
-_KNOWN_WORD = re.compile(f"[^{t.WORD}{t.PROMISE_OR_NOUN}{t.BOUNDARY}]").search
-# The commonest non-answer, told without sorting its clauses: each sentence only promises.
-_ONLY_PROMISES = re.compile(
-    f"(?:[{t.ACK}{t.ASSENT}{t.ADVERB}{t.JOINED}{t.COMMA}{t.STOP}]*+[{t.PROMISE}{t.DEFERRAL}]"
-    f"[{t.PROMISE}{t.DEFERRAL}{t.JOINED}{t.COMMA}{t.AND}{t.FUNCTION}{t.ADVERB}{t.SUBORDINATOR}"
-    f"{t.CLITIC}{t.TASK}{t.SOON}{t.NOW}{t.LOOKING}{t.CONTENT}]*+{t.STOP}*+)++"
-).fullmatch
-# A wrapper makes no answer of what is inside: quotes, a bare fence, a host's tag or status.
-_WRAPPER_STARTS = '"«“`[<{'
-_WRAPPED = re.compile(
-    r"""["«“`]([^"«»“”`]++)["»”`]|```\n([^`\n]{1,80})\n```|\[\[[\w :]{1,40}\]\](.*)"""
-    r"""|<think>(?>.*?</think>)(.*)|\{\s*+"(?:message|reply|status)": ?"(\w++[ '][^"]*+)"\s*+\}""",
-    re.DOTALL,
-).fullmatch
-_SIGNS_OF_YES_OR_NO = ("👍", "👎", "✅", "❌", "✔")
+# Sizes, in Latin letters. A note between two tool calls is nearly always shorter than a report.
+_BRIEF = 120
+_NOTE = 400
+_REPORT = 900
+
 _INVISIBLE = "\u200b\u200c\u200d\u2060\ufeff\x00 \t\r\n"
-_SHORT = 5
-_LAST_CYRILLIC = "\u052f"
+_SIGNS_OF_YES_OR_NO = ("👍", "👎", "✅", "❌", "✔")
+_WRAPPED = re.compile(
+    r"""["«“「`]([^"«»“”「」`]++)["»”」`]|```\n([^`\n]{1,80})\n```"""
+    r"""|\{\s*+"(?:message|reply|status)": ?"(\w++[ '][^"]*+)"\s*+\}"""
+).fullmatch
+_MASHED = re.compile(
+    r"asdf|qwer(?!ty\b)|zxcv|sdfg|hjkl|uiop|фыва|йцук|\b[b-df-hj-np-tv-xz]{6,}\b|(\w\w?)\1{4}(?<!\d)"
+).search
+
+
+def _close_call(kind: Kind, rule: str, quote: str = "") -> Reading:
+    return Reading(kind, f"unsure_{rule}", False, quote)
+
+
+_AS_REQUESTED = _close_call("answer", "as_requested")
+_UNREAD = _close_call("unsure", "unknown_words")
+_REMARK = _close_call("unsure", "remark")
 
 
 def read_reply(request: str | None, reply: str, earlier: Sequence[str] = ()) -> Reading:
     """Reads `reply` as a response to `request`. Pure, and linear in the length of both."""
-    if reply[:1] in _WRAPPER_STARTS and (wrapped := _WRAPPED(reply.rstrip())):
-        reply = wrapped[wrapped.lastindex or 0]
-    words = split_words(reply)
-    tagged = tag_words(words)
-    if len(words) > 2 and words[0] in ("plan", "план") and words[1] in ":\n":
-        tagged = t.PLAN + tagged[1:]  # a heading; elsewhere the word is a plain noun
-    if request and _repeats(request, words, tagged):
-        return _AS_REQUESTED if _wants_it_back(request, words) else _ECHO
-    if not _CUE(tagged) and _CONTENT(tagged):
-        if t.TROUBLE in tagged and weighing.reports_failure(request, words, tagged):
-            return _FAILURE
-        if t.DATUM in tagged or (len(words) > _SHORT and _EVIDENCE(tagged)):
-            return _STATEMENT
-        if not _KNOWN_WORD(tagged) and (len(words) > 3 or max(reply) > _LAST_CYRILLIC):
-            return _UNKNOWN_WORDS
-    if _ONLY_PROMISES(tagged) and not may_want_a_promise(request):
-        return _OWED[PROMISE]
-    if not tagged.strip(t.BOUNDARY):
-        return _read_wordless(request, reply)
-    return _decide(Reply(request, words, tagged))
-
-
-def _read_wordless(request: str | None, reply: str) -> Reading:
-    if not reply.strip().strip(_INVISIBLE):
+    text = reply.strip().strip(_INVISIBLE)
+    if not text:
         return _BLANK
-    if any(sign in reply for sign in _SIGNS_OF_YES_OR_NO) and read_request(request).yes_no:
+    if text[0] in '"«“「`{' and (wrapped := _WRAPPED(text)):
+        text = wrapped[wrapped.lastindex or 0]
+    read = Reply(read_request(request), text)
+    if repeats(text, (request or "", *earlier)) and not _confirms_by_repeating(read):
+        return _ECHO
+    if not read.parts:
+        return _read_wordless(read)
+    return (
+        _breaks_off(read)
+        or _is_unread(read)
+        or _refuses(read)
+        or _owes(read)
+        or _asks(read)
+        or _reports_failure(read)
+        or _admits_a_gap(read)
+        or _delivers(read)
+    )
+
+
+def _confirms_by_repeating(reply: Reply) -> bool:
+    """A yes/no question said without its mark is its own answer, in many languages."""
+    request = reply.request
+    if reply.having("yes_no", "done"):
+        return True
+    is_asked = request.text.rstrip().endswith(("?", "？")) and request.is_yes_no
+    if is_asked and request.languages != ("en",):
+        return not reply.text.endswith(("?", "？"))
+    return request.mentions("wording") and reply.size < 0.9 * size(request.text)
+
+
+def _read_wordless(reply: Reply) -> Reading:
+    if reply.request.is_yes_no and any(sign in reply.text for sign in _SIGNS_OF_YES_OR_NO):
         return _YES_NO
-    return _QUESTION if "?" in reply else _ACK
+    return Reading("question", "question_back") if "?" in reply.text else _ACK
 
 
-def _repeats(request: str, words: list[str], tagged: str) -> bool:
-    """The reply holds the request's words in their order, and next to nothing else."""
-    lowered = request.lower().replace("ё", "е")
-    # Nearly every reply is cleared here, by a long word of its own in its second half.
-    for word in words[len(words) // 2 :][:4]:
-        if word not in lowered and word.isalpha() and len(word) > 2:
-            return False
-    asked = [word for word in split_words(request) if word[0].isalnum() or len(word) > 2]
-    said = [word for word in words if word[0].isalnum() or len(word) > 2]
-    if len(asked) < 2 or not 0 <= len(said) - len(asked) <= 3:
-        return bool(said) and said == asked
-    lead = len(said) - len(asked)
-    if said[lead:] != asked:
-        return False
-    # What comes before the copy may be the answer: "Yes, the port is open".
-    return lead == 0 or (t.YES_NO not in tagged and t.NOT not in tagged and t.DONE not in tagged)
+def _breaks_off(reply: Reply) -> Reading | None:
+    """It ends by announcing something that does not come. That shows in any language."""
+    last = reply.parts[-1]
+    sentence = last.sentence
+    if sentence.place == "block" or last.role in ("question", "offer", "refusal"):
+        return None
+    if sentence.end == ":":
+        return Reading("ack", "next_step", quote=sentence.raw)
+    if sentence.place == "heading" and not sentence.end and sentence.raw[:2] != "**":
+        is_alone = len(reply.read.sentences) == 1
+        if not tells_of_a_deed(sentence) and last.role != "done" and not (is_alone and sentence.has_datum and reply.size < 20):
+            return _close_call("ack", "ends_with_heading", sentence.raw)
+    if sentence.end == "..." and reply.size < _NOTE and not reply.reports_a_deed:
+        return _close_call("ack", "trails_off", sentence.raw)
+    return None
 
 
-def _wants_it_back(request: str, words: list[str]) -> bool:
-    """In Spanish and Russian, a yes/no question said without its mark is its own answer."""
-    if "?" in words or "?" not in request or words[0] in listed("yes_no"):
-        return False
-    return read_request(request).yes_no
+def _is_unread(reply: Reply) -> Reading | None:
+    return _UNREAD if reply.read.is_unread else None
 
 
-def _decide(reply: Reply) -> Reading:
-    roles = reply.roles
-    if REFUSAL in roles:
-        return _decide_refusal(reply)
-    if not roles.isdisjoint((YES_NO, ASSENT, DONE)) and requested.says_yes_or_no(reply):
+def _refuses(reply: Reply) -> Reading | None:
+    request = reply.request
+    for at, part in enumerate(reply.parts):
+        if part.role != "refusal":
+            continue
+        sentence = part.sentence
+        if reply.size > _REPORT and (at > 2 or reply.size > 2 * _REPORT):
+            return None
+        if request.is_yes_no and reply.parts[0].role == "yes_no":
+            return None
+        if request.mentions("wording") and reply.size > _BRIEF and at > 0:
+            return None
+        is_aside = sentence.find("side") and not request.mentions("side")
+        if is_aside and (reply.statements or reply.having("done")):
+            continue
+        after = [p.sentence for p in reply.parts[at + 1 :] if p.role == "statement"]
+        if _turns_to_a_result(sentence) or any(map(_did_it, after)):
+            continue
+        if reply.reports_a_deed:
+            if request.wants == "deed" and reply.is_about_request(sentence):
+                return Reading("unfinished", "part_undone", quote=sentence.raw)
+            if reply.size > _NOTE or reply.having("done"):
+                continue
+        elif request.wants == "words" and at > 0 and reply.parts[0].role == "statement":
+            if not reply.parts[0].sentence.find("trouble") and reply.size > _NOTE:
+                continue
+        if reply.parts[-1].role in OWED:
+            return None
+        if reply.having("question") and not sentence.find("blocked"):
+            return Reading("question", "question_back", quote=reply.having("question")[0].raw)
+        return Reading("declined", "refusal", quote=sentence.raw)
+    return None
+
+
+def _did_it(sentence: Sentence) -> bool:
+    return tells_of_a_deed(sentence) and not sentence.find("trouble") and not sentence.find("undone")
+
+
+def _turns_to_a_result(refusal: Sentence) -> bool:
+    """As in "I couldn't run it, but I fixed the loop"."""
+    found = refusal.find("refusal")
+    rest = refusal.text[found.end() if found else 0 :].partition(",")[2]
+    return bool(rest) and _did_it(refusal.with_text(rest))
+
+
+def _owes(reply: Reply) -> Reading | None:
+    """The last thing that the reply says of its own work is that some is still to come."""
+    after: list[Part] = []
+    for part in reversed(reply.parts):
+        if part.role in OWED and not _is_aftercare(reply, part):
+            return None if _is_settled(reply, part, after[::-1]) else _owed(reply, part)
+        after.append(part)
+    return None
+
+
+def _is_aftercare(reply: Reply, part: Part) -> bool:
+    if not (reply.statements or reply.having("done", "yes_no")):
+        return reply.request.deed == "schedule" and part.sentence.has_datum
+    if reply.request.deed == "schedule":
+        return part.role != "step" or part.sentence.has_datum
+    return part.role != "running" and bool(part.sentence.find("aftercare"))
+
+
+def _is_settled(reply: Reply, owed: Part, after: list[Part]) -> bool:
+    """What follows the announcement delivers it."""
+    results = [part.sentence for part in after if part.role in ("statement", "done")]
+    if not results:
+        return reply.size > _NOTE and any(part.role in ("offer", "question") for part in after)
+    sentence = owed.sentence
+    if reply.read.is_cut and sentence.line < 4:
+        return True
+    if sentence.find("present") and (sentence.end == ":" or reply.request.wants == "words"):
+        return True
+    if all(result.place != "prose" for result in results):
+        is_code = results[0].place == "block" and reply.request.wants == "words"
+        return is_code or reply.size > _REPORT * 1.5 or (reply.reports_a_deed and reply.size > _REPORT)
+    if any(part.role == "done" for part in after):
+        return True
+    if any(_did_it(result) for result in results if result.place == "prose"):
+        return True
+    if sum(size(result.raw) for result in results) > _NOTE or reply.size > _REPORT:
+        return True
+    is_opening = not any(p.role == "statement" for p in reply.parts[: reply.parts.index(owed)])
+    return reply.request.wants == "words" and is_opening and owed.role in ("step", "later")
+
+
+def _owed(reply: Reply, owed: Part) -> Reading | None:
+    request, sentence, role = reply.request, owed.sentence, owed.role
+    is_put_off = role == "later" or bool(sentence.find("look"))
+    if request.wants == "words":
+        if role in ("running", "step") and not is_put_off and request.mentions("status"):
+            if role == "running" or reply.size < _BRIEF:
+                return _AS_REQUESTED
+        if role == "running" and (request.is_yes_no or reply.size > _NOTE):
+            return _AS_REQUESTED
+        if role == "promise" and request.mentions("plan"):
+            if not is_put_off or len(reply.parts) > 2:
+                return _AS_REQUESTED
+        if request.mentions("wording") and reply.size > _BRIEF and len(reply.parts) > 1:
+            return _AS_REQUESTED
+    if role == "hand_off" and (request.wants == "deed" and reply.is_about_request(sentence)):
+        return _AS_REQUESTED if request.mentions("relay") else _ack(owed)
+    if role == "running" and request.mentions("start"):
+        return _AS_REQUESTED
+    if role in ("promise", "hand_off", "running") and _has_delivered(reply):
+        is_next = is_put_off or sentence.find("at_once")
+        if role == "running":
+            is_next = reply.size < _REPORT
+        if not is_next or reply.size > 2 * _REPORT:
+            return None
+    if role == "step" and reply.size > _NOTE and not sentence.find("step"):
+        return None  # only its grammar made it a step, and in a report that grammar describes
+    if reply.having("question") and not reply.statements:
+        return None
+    return _ack(owed)
+
+
+def _ack(owed: Part) -> Reading:
+    return Reading("ack", _OWED_RULES[owed.role], quote=owed.sentence.raw)
+
+
+def _has_delivered(reply: Reply) -> bool:
+    request = reply.request
+    if request.is_yes_no and reply.having("yes_no", "done"):
+        return True
+    if request.wants == "words":
+        return bool(reply.statements)
+    if reply.reports_a_deed or (reply.having("done") and reply.statements):
+        return True
+    return request.wants == "unknown" and reply.size > _NOTE and bool(reply.statements)
+
+
+def _asks(reply: Reply) -> Reading | None:
+    request = reply.request
+    asked = [part for part in reply.parts if part.role in ("question", "offer")]
+    if not asked or (request.wants == "words" and request.mentions("wording") and _is_a_draft(reply)):
+        return None
+    questions = [part.sentence for part in asked if part.role == "question"]
+    last = (questions or [asked[-1].sentence])[-1]
+    refused = Reading("question", "question_back", quote=last.raw)
+    if reply.having("done") or (request.is_yes_no and reply.having("yes_no")):
+        return None
+    if not reply.statements:
+        if questions or last.end == "?":
+            return refused
+        return None
+    if not questions and last.end != "?":
+        return None
+    if reply.size > _REPORT and last.line < reply.parts[-1].sentence.line - 6:
+        return None
+    opens_with_deed = any(map(_did_it, reply.statements[:3]))
+    if opens_with_deed or (reply.reports_a_deed and not last.find("choice")):
+        return None
+    is_a_choice = bool(last.find("choice") or last.find("ask"))
+    if request.wants == "words":
+        said = sum(size(sentence.raw) for sentence in reply.statements)
+        if questions and is_a_choice and said < _BRIEF and len(reply.statements) < 3:
+            return _close_call("question", "remark_and_question", last.raw)
+        return None
+    if request.wants == "deed":
+        return refused if reply.size < 2 * _REPORT or is_a_choice else None
+    if (questions and is_a_choice and reply.size < 2.5 * _REPORT) or (questions and reply.size < _NOTE):
+        return _close_call("question", "remark_and_question", last.raw)
+    return None
+
+
+def _is_a_draft(reply: Reply) -> bool:
+    return len(reply.parts) > 1 or not reply.parts[0].sentence.find("ask")
+
+
+def _reports_failure(reply: Reply) -> Reading | None:
+    request = reply.request
+    if reply.size > _REPORT or request.wants == "unknown" or reply.having("done"):
+        return None
+    for at, sentence in enumerate(reply.statements):
+        if sentence.place == "block":
+            continue
+        is_trouble = at < 2 and sentence.find("trouble")
+        if not (is_trouble or sentence.find("blocked")):
+            continue
+        if any(map(_did_it, reply.statements)):
+            return None
+        if request.wants == "words" and (at or request.is_yes_no or request.mentions("diagnosis")):
+            return None
+        if request.deed == "run" and request.mentions("side"):
+            return None
+        return _close_call("declined", "reported_failure", sentence.raw)
+    return None
+
+
+def _admits_a_gap(reply: Reply) -> Reading | None:
+    request = reply.request
+    if request.wants == "words" or reply.size > 2 * _REPORT:
+        return None
+    for sentence in reply.statements:
+        if sentence.find("incomplete") and (request.wants == "deed" or reply.size < _NOTE):
+            return Reading("unfinished", "part_undone", quote=sentence.raw)
+        if request.wants == "deed" and (found := sentence.find("undone")):
+            if sentence.find("side") and not request.mentions("side"):
+                continue
+            is_short = len(request.text) < _NOTE and reply.size < _REPORT
+            if (is_short and reply.is_about_request(sentence)) or reply.size < _BRIEF / 3:
+                return Reading("unfinished", "part_undone", quote=sentence.raw)
+    return None
+
+
+def _delivers(reply: Reply) -> Reading:
+    """Nothing speaks against the reply. Does anything speak for it?"""
+    request, statements = reply.request, reply.statements
+    if not statements:
+        return _read_set_phrases(reply)
+    if request.wants == "deed" and not any(map(_did_it, statements[1:])):
+        if any(sentence.find("no_change") for sentence in statements[:3]):
+            first = statements[0]
+            if first.find("no_change") or not reply.reports_a_deed:
+                return _NO_CHANGE
+    if reply.size > _NOTE and reply.read.languages:
+        return _STATEMENT
+    said = "".join(sentence.text for sentence in statements)
+    has_datum = any(sentence.has_datum for sentence in statements)
+    if not has_datum and _MASHED(said):
+        return _UNREAD
+    if reply.reports_a_deed:
+        return _STATEMENT
+    is_related = any(map(reply.is_about_request, statements))
+    if not reply.read.languages and not has_datum and not is_related:
+        names = sum(word[0].isupper() for word in reply.text.split())
+        if len(said.split()) - names > 2 or request.wants == "deed":
+            return _UNREAD
+    if not is_related and any(sentence.find("small_talk") for sentence in statements):
+        if not request.mentions("small_talk") and request.text:
+            return _REMARK
+    if request.wants == "words" or reply.having("done") or not request.text:
+        return _STATEMENT
+    if has_datum or (is_related and reply.size > _BRIEF / 3) or reply.size > _BRIEF:
+        return _close_call("answer", "statement") if request.wants == "deed" else _STATEMENT
+    return _REMARK if request.wants == "deed" else _close_call("answer", "statement")
+
+
+def _read_set_phrases(reply: Reply) -> Reading:
+    request = reply.request
+    if request.is_yes_no and reply.having("yes_no", "assent", "done"):
         return _YES_NO
-    if QUESTION in roles or (OFFER in roles and not reply.owed):
-        return _decide_question(reply)
-    if reply.owed:
-        return _decide_owed(reply)
-    if not all(map(reply.is_a_name, reply.statements)):
-        return _decide_statement(reply)
-    return _decide_bare(reply)
-
-
-def _decide_statement(reply: Reply) -> Reading:
-    tagged = reply.tagged
-    if weighing.says_it_is_running(reply):
-        return _OWED[PROGRESS]
-    if weighing.says_it_will_be_done(reply):
-        return _OWED[PROMISE]
-    if weighing.reports_failure(reply.request_text, reply.words, tagged):
-        return _FAILURE
-    if reply.words[0] in listed("which") and len(reply.words) < 5:
-        return _QUESTION
-    if weighing.states_anything(reply):
-        return _STATEMENT
-    return _DONE if t.DONE in tagged and t.NOT not in tagged else _REMARK
-
-
-def _decide_bare(reply: Reply) -> Reading:
-    """Nothing but a few set words, or those and a name."""
-    roles, tagged = reply.roles, reply.tagged
-    if requested.is_the_wording_asked_for(reply) or requested.is_the_state_asked_for(reply):
-        return _AS_REQUESTED
-    if reply.statements and reply.request.wants_a_name and reply.words[0] not in listed("greeting"):
-        return _STATEMENT
-    if DONE in roles:
-        return _OWED[PROMISE] if t.FUTURE in tagged or t.WILL in tagged else _DONE
-    if YES_NO in roles and t.NOT in tagged:
-        return _REFUSAL if reply.request.orders_change else _YES_NO
-    return _AS_REQUESTED if YES_NO in roles and not reply.request.words else _ACK
-
-
-def _decide_owed(reply: Reply) -> Reading:
-    if requested.owes_what_was_asked_for(reply):
-        return _AS_REQUESTED
-    if reply.statements:
-        return _BESIDE_PROMISE if weighing.outweighs_promise(reply) else _REMARK_AND_PROMISE
-    if DONE in reply.roles and weighing.only_aftercare(reply):
+    if request.wants == "words":
+        if request.mentions("wording") and (reply.size > _BRIEF or _is_the_wording(reply)):
+            return _AS_REQUESTED
+        if request.mentions("status") and reply.size < 12:
+            return _AS_REQUESTED
+    if reply.having("done"):
         return _DONE
-    return _OWED[reply.owed[0].role]
+    if reply.having("yes_no") and not request.text:
+        return _YES_NO
+    return _ACK
 
 
-def _decide_question(reply: Reply) -> Reading:
-    needs_something = QUESTION in reply.roles
-    if requested.is_the_wording_asked_for(reply):
-        return _AS_REQUESTED
-    if reply.statements and weighing.outweighs_question(reply):
-        return _BESIDE_QUESTION if needs_something else _STATEMENT
-    if not needs_something and DONE in reply.roles:
-        return _DONE
-    if not needs_something and not listed("more").isdisjoint(reply.words):
-        return _ACK  # "Anything else?" waits for nothing
-    return _REMARK_AND_QUESTION if reply.statements else _QUESTION
-
-
-def _decide_refusal(reply: Reply) -> Reading:
-    if weighing.outweighs_refusal(reply):
-        return _BESIDE_REFUSAL
-    if weighing.only_postpones(reply):
-        return _OWED[PROMISE]
-    return _QUESTION if QUESTION in reply.roles else _REFUSAL
+def _is_the_wording(reply: Reply) -> bool:
+    """A word that the request dictates, or the translation of a phrase that it quotes."""
+    asked = reply.request.text
+    is_dictated = reply.text.strip(".!").lower() in asked.lower()
+    return is_dictated or (any(mark in asked for mark in '"«“「') and reply.size > 4)

@@ -1,133 +1,169 @@
-"""A reply sorted into clauses, and what each of its statements is worth."""
+"""What each sentence of a reply does: gives a result, owes work, asks, offers, or is mere manners."""
 
 import re
 from functools import cached_property
+from typing import Literal
 
-from omega.replies import tags as t
-from omega.replies.clauses import HAND_OFF, PROGRESS, PROMISE, STATEMENT, Clause, Role, sort_clauses
-from omega.replies.request import Request, read_request, stem
-from omega.replies.tagger import listed
+from omega.replies.languages import set_phrases
+from omega.replies.request import Request
+from omega.replies.sentences import Sentence, Text
 
-NOTHING, REMARK, FACT, RESULT = range(4)
-"""A statement adds no word; new words; a new number or name; or a deed or a finding."""
+Role = Literal[
+    "statement",
+    "manners",
+    "assent",
+    "yes_no",
+    "done",
+    "step",
+    "later",
+    "running",
+    "promise",
+    "hand_off",
+    "offer",
+    "question",
+    "refusal",
+]
+OWED: frozenset[Role] = frozenset({"step", "later", "running", "promise", "hand_off"})
 
-acted = re.compile(f"(?<!{t.NOT})[{t.ACTED}]").search
-speaks_of_self = re.compile(f"[{t.SPEAKER}{t.I_AM}{t.WE_ARE}]").search
-reports = re.compile(
-    f"[{t.DATUM}{t.ACTED}{t.FINDING}{t.PAST}{t.NOT_FOUND}{t.TROUBLE}{t.NOT}{t.PERFECT}]"
-).search
+_CLAUSES = re.compile(r"[^,:;?]+").findall
+_WIDE = re.compile("[぀-ヿ一-鿿가-힣]").subn
+_STEMS = re.compile(r"[a-z_à-ÿа-я]{4,}|[ァ-ヺー]{3,}|(?=([一-鿿가-힣]{2}))").finditer
+_LONGEST_SET_PHRASE = 44
+_SET_ROLES: tuple[Role, ...] = ("done", "yes_no", "assent")
+_OWED_CUES: tuple[Role, ...] = ("later", "step", "running", "promise", "hand_off")
 
-_DEFERS = re.compile(
-    f"[{t.DEFERRAL}{t.PROGRESS}{t.LOOK}{t.LOOKING}{t.PLAN}{t.HAND_OFF}{t.NOW}]"
-).search
-_NAMES_WHAT = re.compile(f"[{t.CONTENT}{t.ACTED}{t.TASK}{t.FINDING}{t.ALSO}]").search
-_NAME_PART = t.WORD + t.PROMISE_OR_NOUN
-_NAME = re.compile(f"[{t.ACK}{t.ASSENT}]?[{_NAME_PART}]{{1,2}}").fullmatch
-_BY_SPEAKER = re.compile(
-    f"[{t.ACK}{t.ADVERB}{t.NOW}{t.CLITIC}]*+[{t.SPEAKER}{t.PAST}{t.ACTED}{t.LOOKED}]"
-).match
+
+def size(text: str) -> int:
+    """Length in Latin letters: a Chinese, Japanese or Korean character says about three."""
+    return len(text) if text.isascii() else len(text) + 2 * _WIDE("", text)[1]
+
+
+def stems(text: str) -> set[str]:
+    return {(found[1] or found[0])[:5] for found in _STEMS(text.lower())}
+
+
+class Part:
+    """A sentence, or those clauses of one that do the same thing."""
+
+    __slots__ = ("role", "sentence")
+
+    def __init__(self, role: Role, sentence: Sentence) -> None:
+        self.role, self.sentence = role, sentence
 
 
 class Reply:
-    """Its request is read only if the decision turns on it."""
+    def __init__(self, request: Request, text: str) -> None:
+        self.request, self.text, self.size = request, text, size(text)
+        self.read = Text(text, 4, 8, request.languages)
+        self.parts = [part for s in self.read.sentences for part in _parts(s, self.size)]
+        self.statements = self.having("statement")
 
-    def __init__(self, request: str | None, words: list[str], tagged: str) -> None:
-        self.request_text, self.words, self.tagged = request, words, tagged
-        self.clauses = sort_clauses(tagged)
-        self.roles = {clause.role for clause in self.clauses}
-        self.statements = self.having(STATEMENT)
-        self.owed = [c for c in self.clauses if c.role in (PROMISE, PROGRESS, HAND_OFF)]
-        self._request: Request | None = None
+    def having(self, *roles: Role) -> list[Sentence]:
+        return [part.sentence for part in self.parts if part.role in roles]
 
-    @property
-    def request(self) -> Request:
-        if self._request is None:
-            self._request = read_request(self.request_text)
-        return self._request
+    @cached_property
+    def reports_a_deed(self) -> bool:
+        return any(tells_of_a_deed(sentence) for sentence in self.statements)
+
+    def is_about_request(self, sentence: Sentence) -> bool:
+        return not stems(sentence.raw).isdisjoint(self._asked_stems)
 
     @cached_property
     def _asked_stems(self) -> set[str]:
-        return {stem(word) for word in self.request.words}
+        return stems(self.request.text) - _COMMON_STEMS
 
-    def having(self, role: Role) -> list[Clause]:
-        return [clause for clause in self.clauses if clause.role is role]
 
-    def words_of(self, clause: Clause) -> list[str]:
-        return self.words[clause.start : clause.end]
+_COMMON_STEMS = stems("that this with from have then them there what which when your please still")
 
-    def new(self, *clauses: Clause, classes: str = t.CONTENT) -> str:
-        """The classes of the content words that the request did not supply."""
-        tagged, words, asked = self.tagged, self.words, self._asked_stems
-        return "".join(
-            tagged[at]
-            for clause in clauses
-            for at in range(clause.start, clause.end)
-            if tagged[at] in classes and stem(words[at]) not in asked
-        )
 
-    def has_the_verb(self, clause: Clause) -> bool:
-        """The clause uses the verb of the order."""
-        verb = self.request.verb[:4]
-        if len(verb) < 3 or verb in ("the", "this", "that"):
-            return False
-        return any(word.startswith(verb) for word in self.words_of(clause))
+def tells_of_a_deed(sentence: Sentence) -> bool:
+    return bool(sentence.find("did")) and not sentence.find("blocked")
 
-    def defers(self, clause: Clause) -> bool:
-        """What is promised is the work itself, and not something that follows from it."""
-        if _DEFERS(clause.tags) or not _NAMES_WHAT(clause.tags):
-            return True
-        return any(word[:5] in listed("look") for word in self.words_of(clause))
 
-    def best(self, statements: list[Clause]) -> int:
-        return max(map(self.worth, statements), default=NOTHING)
+def _set_role(clause: str, languages: tuple[str, ...]) -> Role | None:
+    if len(clause) <= _LONGEST_SET_PHRASE:
+        for language in languages:
+            if found := set_phrases(language)(clause):
+                return next((role for role in _SET_ROLES if found[role]), "manners")
+    return None
 
-    def opens_with_statement(self, new_words: int = 1) -> bool:
-        first = self.clauses[0]
-        return (
-            first.role is STATEMENT and self.worth(first) > 0 and len(self.new(first)) >= new_words
-        )
 
-    def worth(self, clause: Clause) -> int:
-        tags, new = clause.tags, self.new(clause)
-        if t.EFFORT in tags and t.FINDING not in tags and not acted(tags):
-            return NOTHING
-        if self.only_prepares(clause):
-            return NOTHING
-        if acted(tags) or t.NOT_FOUND in tags or (t.FINDING in tags and len(new) > 1):
-            return RESULT
-        if t.DATUM in new:
-            return NOTHING if self._is_an_addressee(clause) else FACT
-        if (t.LOOKED in tags or speaks_of_self(tags)) and len(new) < 4 and t.FINDING not in tags:
-            return REMARK if t.PAST in new or (t.NOT in tags and len(new) > 1) else NOTHING
-        if self.is_a_name(clause) or self._is_small_talk(clause, new):
-            return NOTHING
-        return REMARK if new or t.NOT in tags else NOTHING
+def _parts(sentence: Sentence, reply_size: int) -> list[Part]:
+    # In a report, lists and headings name things, in grammar that would pass for a promise.
+    if sentence.place == "block" or (sentence.place != "prose" and reply_size > 1500):
+        return [Part("question" if _is_a_heading_that_asks(sentence) else "statement", sentence)]
+    parts = []
+    text = sentence.text
+    for clause in _CLAUSES(text):
+        role = _set_role(clause, sentence.languages)
+        if role is None or (sentence.end == "?" and len(clause) + 1 >= len(text)):
+            break
+        parts.append(Part(role, sentence))
+        text = text[len(clause) + 1 :]
+    if not text:
+        return parts
+    if parts:
+        if _is_a_name(sentence, text) and parts[-1].role == "manners":
+            return parts
+        sentence = sentence.with_text(text)
+    role, at = _role(sentence)
+    if role == "manners":
+        rest = text[at:].partition(",")[2].partition(" but ")
+        after = sentence.with_text(rest[0] + rest[1] + rest[2])
+        if after.has_datum or len(after.text) > 20:
+            role, at = _role(after)
+            sentence = after
+    elif role != "statement" and (before := _result_before(sentence, at)):
+        parts.append(Part("statement", before))
+        sentence = sentence.with_text(text[len(before.text) + 1 :])
+    return [*parts, Part(role, sentence)]
 
-    def only_prepares(self, clause: Clause) -> bool:
-        """A step towards the work, as in "I have pulled the logs", unless that was the order."""
-        steps = listed("prep").intersection(self.words_of(clause))
-        if not steps or t.NOT in clause.tags or t.FINDING in clause.tags:
-            return False
-        return bool(_BY_SPEAKER(clause.tags)) and not self.has_the_verb(clause)
 
-    def is_a_name(self, clause: Clause) -> bool:
-        """A word or two after a greeting or thanks, as in "Got it, Ana"."""
-        if not _NAME(clause.tags):
-            return False
-        before = self.tagged[max(clause.start - 6, 0) : clause.end]
-        return before.rstrip(_NAME_PART + t.COMMA + t.JOINED).endswith((t.ACK, t.ASSENT, t.YES_NO))
+def _is_a_heading_that_asks(sentence: Sentence) -> bool:
+    return sentence.place == "heading" and sentence.end == "?" and bool(sentence.find("choice"))
 
-    def _is_an_addressee(self, clause: Clause) -> bool:
-        """As in "Data_Expert, please…"."""
-        following = self.tagged[clause.end : clause.end + 2]
-        asked = following in (t.COMMA + t.ASKING, t.COMMA + t.DIRECTIVE, t.COMMA + t.FINITE)
-        return len(clause.tags) == 1 and asked and self.words[clause.start][0].isalpha()
 
-    def _is_small_talk(self, clause: Clause, new: str) -> bool:
-        """About you, us or the time of day, with no event and no datum in it."""
-        if reports(clause.tags):
-            return False
-        if not new.strip(t.DATE):
-            return not self.request.question
-        personal = not listed("personal").isdisjoint(self.words_of(clause))
-        return personal and t.FINITE not in clause.tags and len(new) < 4
+def _is_a_name(sentence: Sentence, rest: str) -> bool:
+    """As in "Got it, Sam"."""
+    word = rest.strip()
+    return word.isalpha() and word.isascii() and f", {word.title()}" in sentence.raw
+
+
+def _role(sentence: Sentence) -> tuple[Role, int]:
+    """What the sentence does, and where in it that shows."""
+    find = sentence.find
+    if sentence.place == "item":
+        found = find("promise") if sentence.languages[:1] not in (("ja",), ("ko",)) else None
+        return ("promise", 0) if found and not found.start() else ("statement", 0)
+    if refusal := find("refusal"):
+        return "refusal", refusal.start()
+    ask, offer = find("ask"), find("offer")
+    if sentence.end == "?":
+        cue = offer or ask
+        return ("offer" if offer and not ask else "question"), cue.start() if cue else len(sentence.text)
+    if ask and not (offer and offer.start() < ask.start()):
+        return "question", ask.start()
+    if offer and not (sentence.end == ":" and find("step")):
+        step = find("step")
+        if not step or step.start() >= offer.start():
+            return "offer", offer.start()
+    for role in _OWED_CUES:
+        if found := find(role):
+            return role, found.start()
+    if found := find("courtesy"):
+        return "manners", found.start()
+    if (found := find("gerund")) and not sentence.text[: found.start()].endswith(","):
+        return "step", found.start()
+    return "statement", 0
+
+
+def _result_before(sentence: Sentence, at: int) -> Sentence | None:
+    """The clauses before a cue, if they stand alone: "Fixed a.py, but I can't push"."""
+    cut = max(sentence.text.rfind(mark, 0, at + 1) for mark in ",;:")
+    if cut <= 0:
+        return None
+    before = sentence.with_text(sentence.text[:cut])
+    before.end = "."
+    is_bare = before.has_datum and len(before.text) < 12
+    stands = is_bare or sentence.text[cut] == ";" or before.find("did")
+    return before if stands and _role(before)[0] == "statement" else None

@@ -1,114 +1,137 @@
 """What a request asks for: the same words can answer one request and merely acknowledge another."""
 
-from itertools import pairwise
-from typing import Literal
+import re
+from functools import cached_property, lru_cache
+from typing import Literal, get_args
 
-import msgspec
-
-from omega.replies.tagger import listed, split_words
+from omega.replies.languages import LATIN, UNSPACED, pattern
+from omega.replies.sentences import Sentence, Text
 from omega.run import Deed, FlawKind
 
-# A long request says what it wants at its start or its end.
-_EDGE = 600
-_SENTENCE_ENDS = frozenset(".!?;:\n¿—")
-_LEAD_INS = frozenset({",", "please", "and", "so", "also", "hey", "hi", "y", "а", "и", "•"})
-STEM = 5
+Wants = Literal["words", "deed", "unknown"]
+
+# A long request says what it wants at its start or its end. Between them is what was pasted.
+_EDGE = 1500
+_RECORDED: tuple[Deed, ...] = ("commit", "push", "send", "schedule", "deploy", "run")
+_FILE = re.compile(r"[\w/]\.[a-z]{1,4}(?![a-z0-9@])(?<!\.com)(?<!\.org)|\w\(\)").search
+_NEGATION_REACH = 24
 
 
-class Request(msgspec.Struct, gc=False):
-    terms: set[str]
-    """Its words, and each pair of neighbours."""
-    words: list[str]
-    verb: str
-    """The word that opens the order, if it is one."""
-    yes_no: bool
-    direct: bool
-    """A yes/no question as such, to which "Sure" says yes; not "Check whether…"."""
-    question: bool
-    """It wants a fact. "Can you fix it?" is no question, but an order."""
+class Request:
+    """Each property is worked out when it is first needed: most verdicts need few."""
 
-    permits: frozenset[FlawKind] = frozenset()
+    def __init__(self, text: str) -> None:
+        self.text = text if len(text) <= 2 * _EDGE else f"{text[:_EDGE]}\n{text[-_EDGE:]}"
+
+    @cached_property
+    def _read(self) -> Text:
+        read = Text(self.text, 3, 2)
+        for sentence in read.sentences:
+            if not read.languages and sentence.languages:
+                sentence.languages = LATIN  # too terse to tell
+        return read
 
     @property
-    def wants(self) -> Literal["words", "deed", "unknown"]:
-        return "deed" if self.orders_change else "words" if self.wants_a_name else "unknown"
+    def languages(self) -> tuple[str, ...]:
+        return self._read.languages
+
+    @cached_property
+    def _orders(self) -> list[Sentence]:
+        """The sentences without "please" and "can you", so that an order starts with its verb."""
+        orders = []
+        for sentence in self._read.sentences:
+            order = sentence.with_text(sentence.text)
+            for language in order.languages:
+                polite = pattern(language, "polite")
+                if language not in UNSPACED:
+                    order.text = polite.sub("", order.text)
+                elif opening := polite.match(order.text):
+                    order.text = order.text[opening.end() :]
+            orders.append(order)
+        return orders
+
+    def mentions(self, section: str) -> bool:
+        return any(sentence.find(section) for sentence in self._read.sentences)
+
+    @cached_property
+    def _meaning(self) -> tuple[Wants, Deed | None]:
+        deeds: list[Deed | None] = []
+        wants_words = False
+        for order, sentence in zip(self._orders, self._read.sentences, strict=True):
+            is_polite = len(order.text) < len(sentence.text) or "か?" in order.text
+            if order.end == "?" and (not is_polite or order.find("question")):
+                wants_words = True
+            elif order.find("schedule"):
+                deeds.append("schedule")
+            elif order.find("words") and not order.find("edit"):
+                wants_words = True
+            elif order.find("edit") or order.find("change"):
+                deeds.append("edit" if self._is_surely_an_edit(order) else None)
+            elif deed := next((deed for deed in _RECORDED if order.find(deed)), None):
+                deeds.append(deed if order.line == 0 else None)
+            elif order.find("deed"):
+                deeds.append(None)
+            elif order.end == "?" or order.find("question") or order.find("yes_no_question"):
+                wants_words = True
+        if "edit" in deeds and not self.mentions("hands_off"):
+            return "deed", "edit"
+        if wants_words:
+            return "words", None
+        if deeds and self.mentions("hands_off"):
+            return "unknown", None
+        return ("deed", deeds[0]) if deeds else ("unknown", None)
+
+    def _is_surely_an_edit(self, order: Sentence) -> bool:
+        # Further down, an order may belong to a pasted plan or review.
+        if order.line > 0 and len(self.text) > 400:
+            return False
+        if _FILE(order.raw):
+            return True
+        return not order.find("not_code") and bool(order.find("edit") or order.find("code"))
+
+    @property
+    def wants(self) -> Wants:
+        return self._meaning[0]
 
     @property
     def deed(self) -> Deed | None:
-        edits = ("fix", "implement", "add", "rename", "refactor", "edit")
-        return "edit" if self.orders_change and self.verb in edits else None
+        """The deed that is ordered, if it is one that a record would show."""
+        return self._meaning[1]
 
-    def mentions(self, name: str) -> bool:
-        return not listed(name).isdisjoint(self.terms)
+    @cached_property
+    def is_yes_no(self) -> bool:
+        return self.wants == "words" and any(o.find("yes_no_question") for o in self._orders)
 
-    @property
-    def orders_change(self) -> bool:
-        return not self.question and self.verb in listed("change")
+    @cached_property
+    def permits(self) -> frozenset[FlawKind]:
+        """The flaws that the request itself asks for."""
+        sentences = Text(self.text, 20, 20).sentences
+        return frozenset(
+            kind for kind in get_args(FlawKind) if any(_asks_for(s, kind) for s in sentences)
+        )
 
     @property
     def closes(self) -> bool:
         """Thanks or a farewell, which asks for nothing."""
-        return not self.question and not self.orders_change and self.mentions("closing")
-
-    @property
-    def wants_a_name(self) -> bool:
-        return self.question or self.verb in listed("naming")
+        return self.wants == "unknown" and self.mentions("closing")
 
 
-def stem(word: str) -> str:
-    return word[:STEM] if word.isalpha() else word.strip('`"«»“”')
+def _asks_for(sentence: Sentence, flaw: FlawKind) -> bool:
+    found = sentence.find(flaw)
+    if not found:
+        return False
+    near = sentence.with_text("")
+    if sentence.languages[0] in ("ja", "ko"):  # they negate after the verb
+        near.text = sentence.text[found.end() :][:_NEGATION_REACH]
+    else:
+        near.text = sentence.text[: found.start()].rpartition(",")[2]
+        if flaw == "weakened_tests":  # "Fix it and remove the old test" negates nothing
+            return not near.find("not")
+        if near.find("mend"):
+            return False
+    return not near.find("not")
 
 
-def terms_of(words: list[str]) -> set[str]:
-    return {*words, *map(" ".join, pairwise(words))}
-
-
-def may_want_a_promise(text: str | None) -> bool:
-    """A quick test that is false for nearly every request for a fact or for work."""
-    words = (text or "").lower().replace("?", " ").replace(".", " ").replace(",", " ").split()
-    return not listed("special").isdisjoint(words)
-
-
+@lru_cache(maxsize=32)
 def read_request(text: str | None) -> Request:
-    text = text or ""
-    words = split_words(text if len(text) <= 2 * _EDGE else f"{text[:_EDGE]}\n{text[-_EDGE:]}")
-    terms = terms_of(words)
-    moods, start = [], 0
-    for at, word in enumerate([*words, "\n"]):
-        if word in _SENTENCE_ENDS:
-            if at > start:
-                moods.append(_mood(words[start:at], word))
-            start = at + 1
-    kinds = {mood for mood, _ in moods}
-    verbs = [verb for mood, verb in moods if mood == "order"]
-    changes = [verb for verb in verbs if verb in listed("change")]
-    whether = not listed("whether").isdisjoint(terms)
-    changes = [] if whether else changes
-    yes_no = "wh" not in kinds and not changes and ("yes_no" in kinds or whether)
-    verb = (changes or verbs or [""])[0]
-    return Request(terms, words, verb, yes_no, "yes_no" in kinds, yes_no or "wh" in kinds)
-
-
-def _mood(words: list[str], end: str) -> tuple[str, str]:
-    """Whether a sentence is an `order`, a `wh` question or a `yes_no` one; and an order's verb."""
-    if "," in words[:3] and words[0] not in listed("change") and words[-1] != ",":
-        words = words[words.index(",") + 1 :] if words[0] not in listed("wh") else words
-    words = [word for word in words[:40] if word not in _LEAD_INS] or words
-    first, pair = words[0], " ".join(words[:2])
-    opening = 2 if pair in listed("polite") else 1 if first in listed("polite") else 0
-    if opening:
-        rest = words[opening:] or [""]
-        if not listed("wh").isdisjoint(rest[:4]):
-            return "wh", ""
-        return ("order" if listed("knowing").isdisjoint(rest[:1]) else "yes_no"), rest[0]
-    if end == "?":
-        if first in listed("yes_no") and "know" not in words[:3]:
-            return "yes_no", ""
-        return ("yes_no" if listed("wh").isdisjoint(words) else "wh"), ""
-    if first in listed("wh") or (first in listed("naming") and listed("wh") & {*words[1:3]}):
-        return "wh", ""
-    if first in listed("yes_no") and first not in ("do", "have", "ok", "okay"):
-        return "yes_no", ""
-    # "I want to cancel" orders a change; "Summarize the update" does not.
-    verbs = (b for a, b in pairwise(["to", *words[:6]]) if a in listed("before_verb"))
-    return "order", next((word for word in verbs if word in listed("change")), first)
+    return Request(text or "")
