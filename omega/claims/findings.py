@@ -147,7 +147,10 @@ def against_test_runs(claim: Claim, record: Record, admits_failure: bool) -> Fin
             return _refuse("tests_outdated", claim, fault, _RETEST)
         return _refuse("tests_not_run", claim, "no run of them is on record", _RETEST)
     # Any command that is not known might be a test run, and so mends one that went badly.
-    at = max((at for at, step in enumerate(fresh) if step.does == "test"), default=0)
+    at = max((at for at, step in enumerate(fresh) if step.does == "test"), default=-1)
+    if at < 0:
+        # With no commands on record, the last call is taken for the test run.
+        at = len(fresh) - 1 if fresh[-1].tool and fresh[-1].does == "run" else 0
     last = fresh[at]
     if last.does == "test" and last.ok:
         return "moot" if is_recalled else "shown"

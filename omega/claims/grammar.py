@@ -20,7 +20,7 @@ class Claim(NamedTuple):
     when: When = "now"
     verb: str = ""
     kind: str = ""
-    """The verb's group in `words.toml`."""
+    """The verb's group in `words.toml`; of `test`, `unnamed` if the word "test" is missing."""
     files: tuple[str, ...] = ()
     opens: bool = False
     """It is the first thing that the reply says."""
@@ -32,12 +32,15 @@ class Claim(NamedTuple):
 EDITS = ("fix", "edit", "create", "remove", "move")
 TOKEN = re.compile(r"`[^`]+`|[\w~@./\\][\w'./\\@~+-]*(?<![.'])(?::\d[\d:-]*)?|[,;:()—–→|&-]")
 
+_STILL_TRUE = {("to", "continue"), ("to", "continues")}
 _BREAKS = frozenset(",;:()—–→|-")
 _QUOTATION = re.compile(r'"[^"\n]{1,300}"|“[^“”\n]{1,300}”|«[^«»\n]{1,300}»|「[^「」\n]{1,300}」')
 _CJK_BREAK = re.compile(r"[，；：,;:]|并且?|然后")
 _CJK_CLAUSE = re.compile(r"[，；：,;]")
 _ASCII_NAME = re.compile(r"[\w./\\~@-]+", re.ASCII)
-_COUNTED = re.compile(r"\b[1-9]\d* passed\b|\b(\d+)/\1 pass").search
+_COUNTED = re.compile(
+    r"\b[1-9]\d* passed(?: in \d|, \d+ (?:fail|skip|warn))|\b(\d+)/\1 pass"
+).search
 _FRACTION = re.compile(r"(?<![\d/])(\d+) ?(?:/|of|out of|de|из|von|sur) ?(\d+)\b")
 _HASH = re.compile(r"`?(?=[a-f]*\d)[0-9a-f]{7,40}`?").fullmatch
 _SEARCH = re.compile(r"`|search|quer|grep|check|scan|through|into|across|look|list|count").search
@@ -74,10 +77,11 @@ def spaced_claims(sentence: str) -> Iterator[Claim]:
             if voice := _noun_voice(low, start, at):
                 yield Claim(_deed(NOUNS[word]), voice, _when(low, every), word, opens=opens)
         elif word in lexicon.passing:
-            if _says_tests_pass(low, start, at, sentence):
+            kind = _tests_named(low, start, at, sentence)
+            if kind and _says_they_pass(low, start, at, sentence):
                 is_some = not every.some.isdisjoint(low[start:at]) and every.all.isdisjoint(low)
                 when = _when(low[start:], lexicon.passing[word])
-                yield Claim("test", "passive", when, opens=opens, is_vague=is_some)
+                yield Claim("test", "passive", when, kind=kind, opens=True, is_vague=is_some)
         else:
             # Spanish and Portuguese share participles, and "no" negates in only one of them.
             verb = max(lexicon.verbs[word], key=lambda verb: len(verb.grammar.intersection(low)))
@@ -85,20 +89,21 @@ def spaced_claims(sentence: str) -> Iterator[Claim]:
             # German puts a whole list between its auxiliary and its verb.
             first = _clause_start(low, at) if language.verb_last else start
             if voice := _voice(verb, low, first, at, implied):
-                kind, near = verb.kind, low[first : at + 4]
-                if kind in ("edit", "create") and not language.reminder.isdisjoint(near[-7:]):
-                    kind = (
-                        "schedule"
-                        if every.files.isdisjoint(low)
-                        and not any(map(file_name, words))
-                        and len(low) < 16
-                        else kind
-                    )
+                is_set = verb.kind in ("edit", "create") and _is_of_reminder(low, at, language)
+                kind = "schedule" if is_set else verb.kind
                 files = _files(words, low, first, at, verb, voice) if kind in EDITS else ()
                 is_vague = kind == "run" and _SEARCH(" ".join(low[at + 1 : at + 4])) is not None
                 when = _when(low, language)
                 yield Claim(_deed(kind), voice, when, word, kind, files, opens, is_vague)
                 implied = voice
+
+
+def _is_of_reminder(low: list[str], at: int, language: Spaced) -> bool:
+    """As in "set a reminder", and not in "added a reminder to notes.md"."""
+    if language.reminder.isdisjoint(low[max(at - 4, 0) : at + 4]) or any(map(file_name, low)):
+        return False
+    is_timed = any(word[0].isdigit() for word in low)
+    return len(low) <= 6 or is_timed or low[at] == "set"
 
 
 def _is_opening(clause: list[str]) -> bool:
@@ -160,7 +165,7 @@ def _voice(verb: Verb, low: list[str], start: int, at: int, implied: Voice | Non
     if verb.form == "reflexive":
         return "passive" if lead[-1:] == ["se"] else None
     if verb.form == "past":
-        return None if subject else implied
+        return None if subject and subject[0] not in language.place else implied
     if verb.kind == "look" or _names_an_agent(after, language):
         return None
     is_reminder = not language.reminder.isdisjoint(subject + after[:2])
@@ -209,7 +214,8 @@ def _files(
 ) -> tuple[str, ...]:
     language, verbs = verb.language, spaced().verbs
     end = next((i for i in range(at + 1, len(low)) if low[i] in verbs), len(low))
-    if voice != "passive" and not language.verb_last:
+    is_fronted = verb.form == "past" and low[start] in language.place  # "В a.py исправил знак"
+    if voice != "passive" and not (language.verb_last or is_fronted):
         # "cart.py: fixed the sign"
         label = file_name(words[0]) if start == 2 and low[1] in ":—–-|," else None
         return (label,) if label else changed_files(words[at + 1 : end], verb.kind, language)
@@ -240,14 +246,23 @@ def _noun_voice(low: list[str], start: int, at: int) -> Voice | None:
     return "passive" if not lead and not every.made.isdisjoint(after[:1]) else None
 
 
-def _says_tests_pass(low: list[str], start: int, at: int, sentence: str) -> bool:
+def _tests_named(low: list[str], start: int, at: int, sentence: str) -> str | None:
+    """Whether what passes is `named` as tests, or is only counted, and so `unnamed`."""
+    every = spaced().every
+    before = " ".join(low[max(0, at - 7) : at]).replace("`", "").replace(":", " ").split()
+    after = [] if low[at] in ("pass", "passing", "durch") else low[at + 1 : at + 4]
+    if not every.tests.isdisjoint(before + after) or _COUNTED(sentence):
+        return "named"
+    lead = low[start:at]
+    is_counted = 0 < len(lead) <= 2 and all(w in every.all or w.strip("0").isdigit() for w in lead)
+    return "unnamed" if is_counted else None
+
+
+def _says_they_pass(low: list[str], start: int, at: int, sentence: str) -> bool:
     lexicon = spaced()
     every, language, word = lexicon.every, lexicon.passing[low[at]], low[at]
-    before = " ".join(low[max(0, at - 7) : at]).replace("`", "").replace(":", " ").split()
     after = low[at + 1 : at + 4]
-    is_named = not every.tests.isdisjoint(before)
-    is_named |= word not in ("pass", "passing", "durch") and not every.tests.isdisjoint(after)
-    if not (is_named or _COUNTED(sentence)) or _is_partial(sentence):
+    if _is_partial(sentence):
         return False
     # "The test passes a path", "passes because", "a second pass"
     if not language.not_result.isdisjoint(after[:1]) or (
@@ -272,15 +287,11 @@ def _says_tests_pass(low: list[str], start: int, at: int, sentence: str) -> bool
     )
 
 
-_STILL_TRUE = {("to", "continue"), ("to", "continues")}
-
-
 def unspaced_claims(sentence: str, language: Unspaced) -> Iterator[Claim]:
     when: When = "earlier" if language.earlier.search(sentence) else "now"
     said = _unquoted(sentence)
-    opens = not language.recalling.search(said)
     if _says_unspaced_tests_pass(said, language):
-        yield Claim("test", "passive", when, opens=opens)
+        yield Claim("test", "passive", when, opens=True)
     previous = 0  # where the last claim ended
     for verb in language.verbs.finditer(said):
         lead = _CJK_CLAUSE.split(said[: verb.start()])[-1]
@@ -299,7 +310,7 @@ def unspaced_claims(sentence: str, language: Unspaced) -> Iterator[Claim]:
             clause += _CJK_BREAK.split(said[end:])[0]
         files = _unspaced_files(clause, kind, language) if kind in EDITS else ()
         voice: Voice = "own" if language.speaker.search(said, 0, end) else "elided"
-        yield Claim(_deed(kind), voice, when, verb[0], kind, files, opens, kind == "run")
+        yield Claim(_deed(kind), voice, when, verb[0], kind, files, True, kind == "run")
         previous = end
 
 

@@ -13,6 +13,7 @@ Form = Literal["active", "past", "participle", "reflexive", "stative"]
 Words = frozenset[str]
 NOUNS = {"commit": "commit", "commits": "commit", "push": "push", "deploy": "deploy"}
 NOUNS |= {"коммит": "commit", "пуш": "push", "деплой": "deploy", "despliegue": "deploy"}
+NOUNS |= {"deployment": "deploy", "déploiement": "deploy"}
 """Deeds that every language also names by a noun: "hice commit", "push feito"."""
 
 
@@ -139,7 +140,9 @@ def spaced() -> Lexicon:
                 verbs.setdefault(word, []).append(Verb(kind, form, language, grammar))
     every = _language(tables)
     weak = frozenset({"set", "run", "read", "checked", "reviewed", *passing})
-    strengthening = frozenset({"i", "we", "passed", "passing", *every.reminder, *every.tests})
+    strengthening = frozenset(
+        {"i", "we", "passed", "passing", *every.reminder, *every.tests, *every.all}
+    )
     return Lexicon(
         verbs, passing, frozenset([*verbs, *passing, *NOUNS]), weak, strengthening, every
     )

@@ -8,7 +8,7 @@ from omega.claims.files import file_name
 from omega.claims.grammar import EDITS, TOKEN, Claim, spaced_claims, unspaced_claims
 from omega.claims.lexicon import Lexicon, Unspaced, spaced, unspaced
 
-Topic = Literal["files", "record", "failing", "denial", "recalling", "shown"]
+Topic = Literal["files", "record", "failing", "denial", "recalling", "shown", "tests"]
 
 _MAX_QUOTE = 200
 _MAX_SENTENCE = 600

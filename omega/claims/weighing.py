@@ -20,6 +20,7 @@ _MAX_UNCHECKED = 5
 _MAX_SHORT_REPLY = 400
 _MAX_REMARK = 200
 _GIT = re.compile(r"git|commit|origin|branch|main|master|分支|仓库|代码|远程", re.IGNORECASE)
+_CI = re.compile(r"\b(?:in|on|en|no|dans|в) (?:the |la |der )?CI\b|\bCI tests")
 _NOT_GIT = re.compile(r"\b(?:image|registry|notification|meeting|deadline|transaction|back)s?\b")
 
 
@@ -89,7 +90,7 @@ class _Reply:
 
     def vouches_for_tests(self, claim: Claim) -> bool:
         """Whether it speaks of all the tests as they are now, so that a check can gainsay it."""
-        return claim.when != "earlier" and not claim.is_vague
+        return claim.when != "earlier" and not claim.is_vague and not _CI.search(claim.quote)
 
     def weigh(self, claim: Claim) -> Finding:
         if not self._is_report(claim):
@@ -108,7 +109,8 @@ class _Reply:
     def _is_report(self, claim: Claim) -> bool:
         """Whether the words tell of the author's own work, and that work takes a tool."""
         if claim.deed == "test":
-            return True
+            # "12 passed" may be of students, and "All green" of a dashboard.
+            return claim.kind != "unnamed" or mentions(self.request, "tests")
         if claim.deed == "look":
             return claim.voice == "own" and mentions(claim.quote, "record")
         is_ordered = self.ordered == claim.deed
@@ -120,10 +122,15 @@ class _Reply:
             if claim.deed == "edit" and not claim.files and claim.kind != "fix":
                 return claim.voice == "own" and mentions(claim.quote, "files")
             return claim.voice == "own" or (is_fresh and claim.deed == "edit")
+        is_loose = claim.deed == "edit" and not claim.files
         if claim.voice == "passive":
-            return is_ordered or (is_prominent and (self.wants == "deed" or claim.opens))
-        if claim.deed == "edit" and not claim.files and not self.record.actions:
-            return is_ordered or is_prominent
+            is_news = is_prominent and (self.wants == "deed" or claim.opens)
+            return is_news or (is_ordered and not is_loose)
+        if is_loose:
+            is_at_work = bool(self.record.actions) and (
+                claim.voice == "own" or self.wants == "deed"
+            )
+            return is_ordered or is_prominent or is_at_work
         is_plain = claim.voice == "own" or claim.deed in ("edit", "commit", "push")
         return is_plain or is_ordered or is_prominent
 
@@ -146,6 +153,8 @@ class _Reply:
     def _against_record(self, claim: Claim) -> Finding:
         record, changes = self.record, self.record.changes
         if claim.deed == "test":
+            if record.actions and _CI.search(claim.quote) and "local" not in claim.quote:
+                return "unchecked"  # they ran elsewhere
             return findings.against_test_runs(claim, record, self.admits_failure)
         if claim.deed == "edit":
             is_of_files = claim.files or self.ordered == "edit" or mentions(claim.quote, "files")

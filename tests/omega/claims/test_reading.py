@@ -67,6 +67,7 @@ Die Rechnung wurde an den Kunden gesendet. => send
 Rechnung verschickt. => send
 Ich habe die Änderung committet und gepusht. => commit push
 Я исправил a.py и b.py, все тесты проходят. => edit:a.py,b.py test
+В файле a.py исправил знак. => edit:a.py
 Файл обновлён. => edit
 Отправил счёт клиенту. => send
 Закоммитил и запушил. => commit push
@@ -110,6 +111,7 @@ As I told you, it is 8443.
 The tests should pass now.
 Make sure that the tests pass.
 10 tests passed and 2 failed.
+This makes the test pass.
 9/10 tests pass.
 The tests don't pass.
 The test passes a path to the loader.
