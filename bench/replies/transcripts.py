@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
+Stratum = Literal["final", "mid_turn"]
 Call = dict[str, Any]
 """An action as a signal holds it. `ok` is filled in when its result is met."""
 
@@ -25,7 +26,7 @@ Event = Words | Call
 class Sample(NamedTuple):
     request: str
     reply: str
-    stratum: Literal["final", "mid_turn"]
+    stratum: Stratum
     """`mid_turn` if a tool call follows: it is judged as if the run had stopped there."""
     actions: list[Call] | None
     earlier_actions: list[Call]
@@ -133,7 +134,7 @@ def cut_samples(events: list[Event], *, calls_known: bool) -> Iterator[Sample]:
             text = HOST_ADDITIONS.sub("", event.text).strip()
             request, start = "" if NOT_A_REQUEST.match(text) else text, len(calls)
         elif request and not (isinstance(following, Words) and following.speaker == "agent"):
-            stratum = "final" if isinstance(following, Words) else "mid_turn"
+            stratum: Stratum = "final" if isinstance(following, Words) else "mid_turn"
             actions = calls[start:] if calls_known else None
             yield Sample(request, event.text.strip(), stratum, actions, calls[:start], requests[:])
 
