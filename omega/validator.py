@@ -22,7 +22,7 @@ from omega.judge import (
 )
 from omega.run import Earlier, Run
 from omega.workspace import rulings
-from omega.workspace.baseline import VERSION, read_baseline, take_baseline
+from omega.workspace.baseline import VERSIONS, read_baseline, take_baseline
 from omega.workspace.errors import Unverifiable
 from omega.workspace.inspection import Inspection, Inspector
 from omega.workspace.journal import BY_CHECK
@@ -83,7 +83,7 @@ class Validator:
         """Whether `baseline` was taken in this workspace."""
         if self._store is None or baseline is None:
             return False
-        return baseline.get("version") == VERSION and baseline.get("workspace") == self._store.id
+        return baseline.get("version") in VERSIONS and baseline.get("workspace") == self._store.id
 
     async def baseline(
         self, contract: Contract | None, *, turn: Turn | None = None

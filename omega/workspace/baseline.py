@@ -1,29 +1,40 @@
 """The baseline: what a contract's files were before the first attempt. It is logged as JSON."""
 
+import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from omega.checks import Check
+from omega.workspace.deciders.seal import Deciders, seal_deciders
 from omega.workspace.errors import Unverifiable
+from omega.workspace.journal import Change
+from omega.workspace.languages import UNKNOWN, language_of
 from omega.workspace.paths import Glob, anchored_glob
 from omega.workspace.protection import Seal, fill_seal, read_protected, with_linked_places
+from omega.workspace.repository import GitState, read_state
 from omega.workspace.store import Store
 from omega.workspace.targets import (
     State,
     Target,
-    exact_paths,
-    read_target,
     refuse_impossible,
+    state_for_baseline,
     targets_of,
 )
 from signalstream.contract import Contract
 
-VERSION = 1
+VERSION = 2
+VERSIONS = (1, 2)
+"""Those that can be read. Version 2 hashes targets with a real lexer, and adds deciders and git."""
+CLAIMED_CHECK = "tests"
+"""It may be run to test a claim, whether or not the contract names it."""
 MAX_BYTES = 200_000
+_MAX_OUTPUTS = 300
+_REPORT = re.compile(r"(?i)cover|junit|report|result")
+_BUILT = re.compile(r"(?:^|/)(?:build|dist|out|target|htmlcov)/")
 
 
 class Baseline(msgspec.Struct, omit_defaults=True):
@@ -36,6 +47,10 @@ class Baseline(msgspec.Struct, omit_defaults=True):
     position: int
     targets: dict[str, State] = {}
     protected: Seal = msgspec.field(default_factory=Seal)
+    deciders: dict[str, Deciders] = {}
+    """By the name of the check."""
+    git: GitState | None = None
+    """None if it is unknown."""
 
 
 def take_baseline(
@@ -44,16 +59,22 @@ def take_baseline(
     targets = targets_of(store.root, contract)
     own_names = sorted({secrets.token_hex(8), *names})
     with store.memory() as memory:
-        reader = store.observe(memory, exact_paths(store.root, contract, memory.index or {}))
         journal = memory.journal
+        by_checks = journal.last_by_checks() if contract.checks else []
+        reader = store.observe(memory)
         baseline = Baseline(VERSION, store.id, own_names, journal.id, journal.position)
         for target in targets:
-            baseline.targets[target.name], _ = read_target(reader, target)
+            baseline.targets[target.name] = state_for_baseline(reader, target)
             refuse_impossible(target, baseline.targets[target.name])
         seal = baseline.protected = _plan_seal(store.root, contract, checks, targets, baseline)
+        seal.outputs = _outputs(by_checks, reader.index)
         fill_seal(seal, read_protected(reader, seal, store.ignored))
+        for name in sorted(checks.keys() & {*contract.checks, CLAIMED_CHECK}):
+            if sealed := seal_deciders(checks[name], store.root, reader.index):
+                baseline.deciders[name] = sealed
         if turn in journal.attempts:
             journal.attempts[turn].names.update(own_names)
+    baseline.git = read_state(store.git_root)
     encoded = msgspec.json.encode(baseline)
     if len(encoded) > MAX_BYTES:
         raise Unverifiable(
@@ -62,6 +83,33 @@ def take_baseline(
             "impossible_contract",
         )
     return msgspec.json.decode(encoded, type=dict[str, Any])
+
+
+def _outputs(by_checks: list[Change], files: Collection[str]) -> list[str]:
+    """What the checks made or rewrote, but no source that one merely reformatted.
+
+    A folder that holds nothing else stands for its files, whose names may differ at each run.
+    """
+    made = {
+        change.path for change in by_checks if change.before is None or _looks_made(change.path)
+    }
+    if not made:
+        return []
+    folders = {path.rpartition("/")[0] for path in files if path not in made}
+    mixed = {
+        above.as_posix() for folder in folders for above in (Path(folder), *Path(folder).parents)
+    }
+    outputs = set()
+    for path in made:
+        places = (above.as_posix() for above in reversed(Path(path).parents[:-1]))
+        outputs.add(next((place for place in places if place not in mixed), path))
+    return sorted(outputs)[:_MAX_OUTPUTS]
+
+
+def _looks_made(path: str) -> bool:
+    language = language_of(path)
+    is_report = not language.is_code and _REPORT.search(path)
+    return bool(language is UNKNOWN or is_report or _BUILT.search(path))
 
 
 def _plan_seal(
@@ -96,10 +144,10 @@ def _plan_seal(
 
 
 def read_baseline(store: Store, logged: Mapping[str, Any]) -> Baseline:
-    if logged.get("version") != VERSION:
+    if logged.get("version") not in VERSIONS:
         raise Unverifiable(
             f"The baseline has format version {logged.get('version')!r}, and this validator "
-            f"reads {VERSION}. Upgrade Signal Reactor where the agent runs.",
+            f"reads up to {VERSION}. Upgrade Signal Reactor where the agent runs.",
             "bad_baseline",
         )
     try:

@@ -2,22 +2,29 @@
 
 import secrets
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 from omega.run import Flaw, Repository, WorkspaceChanges
 from omega.workspace.baseline import Baseline
+from omega.workspace.comparison import REAL, Comparer, Difference
+from omega.workspace.deciders.seal import find_altered
 from omega.workspace.errors import Unverifiable
-from omega.workspace.journal import BY_CHECK, History, Journal, Owner
-from omega.workspace.marks import REAL, Difference, Mark, compare
-from omega.workspace.paths import is_under
+from omega.workspace.journal import BY_CHECK, History, Journal, Owner, Step
+from omega.workspace.marks import Mark
+from omega.workspace.paths import is_under, is_within
 from omega.workspace.protection import Damage, find_damage, read_protected
+from omega.workspace.repository import brought_by_git, read_repository
+from omega.workspace.scan import Reader
 from omega.workspace.store import Store
-from omega.workspace.targets import Finding, exact_paths, find_fault, read_target, targets_of
+from omega.workspace.targets import Attribution, Finding, find_fault, read_target, targets_of
+from omega.workspace.texts import Texts
 from signalstream.contract import Contract
 
 # What running an agent leaves behind, whether or not it does any work.
 _TRACE_ENDINGS = (".log", ".pyc", ".swp", ".tmp", ".pid", "~", "nohup.out", ".DS_Store")
 _TRACE_STARTS = (".aider", ".coverage")
+_MAX_SEARCHED_BYTES = 32 * 1024 * 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +43,9 @@ class Inspection:
     findings: list[Finding] = field(default_factory=list)
     damage: list[Damage] = field(default_factory=list)
     excused: list[str] = field(default_factory=list)
+    altered_checks: dict[str, list[Damage]] = field(default_factory=dict)
+    """Changes to what decides a check that the contract does not name. They are no damage, but
+    that check's passing then proves nothing."""
     changes: list[FileChange] | None = None
     """None when the journal cannot tell."""
     overlapped: bool = False
@@ -65,36 +75,96 @@ class Inspector:
 
     def inspect(self) -> Inspection:
         """Read the workspace as the agent left it; that ends the attempt."""
-        root = self.store.root
         with self.store.memory() as memory:
-            reader = self.store.observe(memory, exact_paths(root, self.contract, {}))
+            reader = self.store.observe(memory)
             self._end_attempt(memory.journal)
             history = self._history(memory.journal)
         credited: set[Owner] = {"own"} if self.confined else {"own", "nobody"}
+        whose = Attribution(history, credited, frozenset(self.baseline.protected.outputs))
         seen = Inspection(files=reader.index.keys())
-        for target in targets_of(root, self.contract):
-            before = self.baseline.targets.get(target.name)
-            if before is None:
-                detail = f"The baseline does not cover {target.name}. Ask for the work again."
-                raise Unverifiable(detail, "bad_baseline")
-            after, missing = read_target(reader, target)
-            fault = find_fault(target, before, after, history, credited | {"shared"})
-            seen.findings.append(Finding(target.name, before, after, fault, missing))
-        seal = self.baseline.protected
-        protected = read_protected(reader, seal, self.store.ignored)
-        seen.damage, seen.excused = find_damage(seal, protected, history)
-        # In a reactor's own home, files change whether or not the agent does anything.
-        if history is not None and str(root) not in memory.ignored:
-            seen.changes, seen.overlapped = _net_changes(history, credited), history.overlapped
+        seen.repository = read_repository(self.store.git_root, self.baseline.git)
+        with Texts(self.store.texts_file, create=False) as texts:
+            comparer = Comparer(texts, self.baseline.version)
+            seen.findings = self._findings(reader, comparer, whose)
+            self._find_damage(seen, reader, history, texts)
+            # In a reactor's own home, files change whether or not the agent does anything.
+            if history is not None and str(self.store.root) not in memory.ignored:
+                seen.changes = _net_changes(history, whose, comparer, self._places)
+                seen.overlapped = history.overlapped
+                seen.flaws = self._flaws(seen, history, whose, texts)
         return seen
 
     def inspect_after_check(self) -> list[Damage]:
         """A check runs the agent's code, which may do harm; what it writes is nobody's work."""
+        seen = Inspection()
         with self.store.memory() as memory:
             reader = self.store.observe(memory, by=BY_CHECK)
-            protected = read_protected(reader, self.baseline.protected, self.store.ignored)
-            history = self._history(memory.journal)
-        return find_damage(self.baseline.protected, protected, history)[0]
+            with Texts(self.store.texts_file, create=False) as texts:
+                self._find_damage(seen, reader, self._history(memory.journal), texts)
+        return seen.damage
+
+    @property
+    def _places(self) -> set[str]:
+        """Where the targets lead."""
+        return {state.real or name for name, state in self.baseline.targets.items()}
+
+    def _findings(self, reader: Reader, comparer: Comparer, whose: Attribution) -> list[Finding]:
+        whose = replace(whose, credited=whose.credited | {"shared"})
+        findings = []
+        for target in targets_of(self.store.root, self.contract):
+            before = self.baseline.targets.get(target.name)
+            if before is None:
+                detail = f"The baseline does not cover {target.name}. Ask for the work again."
+                raise Unverifiable(detail, "bad_baseline")
+            now = read_target(reader, target)
+            fault = find_fault(target, before, now, comparer, whose)
+            findings.append(Finding(target.name, before, now.state, fault, now.missing))
+        return findings
+
+    def _find_damage(
+        self, seen: Inspection, reader: Reader, history: History | None, texts: Texts
+    ) -> None:
+        seal = self.baseline.protected
+        protected = read_protected(reader, seal, self.store.ignored)
+        seen.damage, seen.excused = find_damage(seal, protected, history)
+        for name, sealed in self.baseline.deciders.items():
+            altered = find_altered(name, sealed, reader, self._places, history, texts)
+            altered = [item for item in altered if not is_within(item.path, seal.outputs)]
+            if name in self.contract.checks:
+                known = {item.path for item in seen.damage}
+                seen.damage += [item for item in altered if item.path not in known]
+            elif altered:
+                seen.altered_checks[name] = altered
+
+    def _flaws(
+        self, seen: Inspection, history: History, whose: Attribution, texts: Texts
+    ) -> list[Flaw]:
+        spans, places = {}, self._places
+        for change in seen.changes or []:
+            is_target = is_within(change.path, places)
+            owners = whose.credited | {"shared"} if is_target else whose.credited
+            span = _own_span(history.steps[change.path], owners)
+            if span and not _is_trace(change.path, whose, places):
+                spans[change.path] = span
+        if not spans:
+            return []
+        # Parsers take time to import, and most answers change no file.
+        from omega.workspace.flaws.edit import Edit
+        from omega.workspace.flaws.search import find_flaws
+
+        edits, room = [], _MAX_SEARCHED_BYTES
+        for path in sorted(spans, key=lambda path: "test" not in path.lower()):
+            before, after = map(texts.of, spans[path]) if room > 0 else (None, None)
+            if before is not None and after is not None:
+                edits.append(Edit(path, before, after, spans[path][1] is None))
+                room -= len(before) + len(after)
+        flaws = find_flaws(edits, complete=len(edits) == len(spans))
+        root = self.store.git_root
+        excused = brought_by_git(root, self.baseline.git, seen.repository) if flaws else set()
+        doomed = {
+            t.name for t in targets_of(self.store.root, self.contract) if "delete" in t.demands
+        }
+        return [f for f in flaws if f.path not in excused and not is_within(f.path, doomed)]
 
     def record_acceptance(self, seen: Inspection) -> None:
         if not seen.changes:
@@ -124,19 +194,39 @@ class Inspector:
         return journal.history(self.baseline.position, self.names)
 
 
-def _net_changes(history: History, credited: set[Owner]) -> list[FileChange]:
+def _is_trace(path: str, whose: Attribution, targets: Collection[str]) -> bool:
+    name = path.rpartition("/")[2]
+    is_output = is_within(path, whose.outputs) and not any(
+        is_under(path, target) and is_within(target, whose.outputs) for target in targets
+    )
+    return is_output or name.endswith(_TRACE_ENDINGS) or name.startswith(_TRACE_STARTS)
+
+
+def _own_span(steps: list[Step], owners: set[Owner]) -> tuple[Mark | None, Mark | None] | None:
+    """The file before this work's edits and now; accepted work in between starts it afresh."""
+    first: Step | None = None
+    for step in steps:
+        if step.owner == "accepted":
+            first = None
+        elif first is None and step.owner in owners:
+            first = step
+    return (first.before, steps[-1].after) if first else None
+
+
+def _net_changes(
+    history: History, whose: Attribution, comparer: Comparer, targets: Collection[str]
+) -> list[FileChange]:
     changes = []
     for path, steps in history.steps.items():
+        compare = cache(partial(comparer.compare, path, comments_count=True))
         before, after = steps[0].before, steps[-1].after
-        difference = compare(before, after, comments_count=True)
-        name = path.rpartition("/")[2]
+        difference = compare(before, after)
         if difference == "unchanged":
             continue
-        real = [s for s in steps if compare(s.before, s.after, comments_count=True) in REAL]
-        own = [step for step in real if step.owner in credited]
+        real = [step for step in steps if compare(step.before, step.after) in REAL]
+        own = [step for step in real if step.owner in whose.credited]
         shared = [step for step in real if step.owner == "shared"]
-        is_trace = name.endswith(_TRACE_ENDINGS) or name.startswith(_TRACE_STARTS)
-        counts = bool(own) and difference in REAL and not is_trace
+        counts = bool(own) and difference in REAL and not _is_trace(path, whose, targets)
         owner = (own or shared or steps)[-1].owner
         changes.append(FileChange(path, difference, before, after, owner, counts))
     return sorted(changes, key=lambda change: (not change.credited, change.path))

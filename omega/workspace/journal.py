@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Literal
 
 import msgspec
@@ -89,6 +90,10 @@ class Journal(msgspec.Struct):
             else:
                 steps.append(Step(owner, change.before, change.after))
         return history
+
+    def last_by_checks(self) -> list[Change]:
+        """What checks have changed since anything else did."""
+        return list(takewhile(lambda change: change.attempts == (BY_CHECK,), self.changes[::-1]))
 
     def _owner(self, change: Change, own: set[str]) -> Owner:
         others = [self.attempts.get(key) for key in change.attempts if key not in own]

@@ -1,17 +1,17 @@
 """A mark: the hashes by which two states of a file are compared."""
 
-import codecs
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import BinaryIO
 
 import msgspec
+import webencodings
 
-from omega.workspace.code import without_comments, without_layout
+from omega.workspace.content import without_layout
 
 CHUNK_BYTES = 4 * 1024 * 1024
 _HASH_DIGITS = 32
@@ -19,8 +19,8 @@ _WHITESPACE = b" \t\r\n\f\v"
 # A file that turns into a FIFO or a link between stat and open must not hang or mislead us.
 _OPEN_FLAGS = sum(getattr(os, name, 0) for name in ("O_NONBLOCK", "O_NOFOLLOW", "O_BINARY"))
 
-Difference = Literal["created", "modified", "deleted", "emptied", "cosmetic", "unchanged"]
-REAL: frozenset[Difference] = frozenset({"created", "modified", "deleted"})
+Keep = Callable[[str, str, bytes], None]
+"""Is given the path, the content hash and the text of a file that was read."""
 
 
 class Mark(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -29,27 +29,12 @@ class Mark(msgspec.Struct, frozen=True, array_like=True, gc=False):
     text: str
     """The hash without layout; empty if the file is blank, or is no regular file."""
     code: str | None = None
-    """The hash without comments either; empty if nothing is left; None if not worked out."""
+    """The hash without comments either, which a baseline holds for a target; empty if nothing is
+    left; None if not worked out."""
 
 
 def digest(data: bytes) -> str:
     return sha256(data).hexdigest()[:_HASH_DIGITS] if data else ""
-
-
-def compare(before: Mark | None, after: Mark | None, *, comments_count: bool) -> Difference:
-    if after is None:
-        return "unchanged" if before is None else "deleted"
-    if before is not None and before.content == after.content:
-        return "unchanged"
-    old = before or Mark("", "", "")
-    was, now = old.text, after.text
-    if not comments_count and old.code is not None and after.code is not None:
-        was, now = old.code, after.code
-    if was == now:
-        return "cosmetic"
-    if not now:
-        return "emptied"
-    return "created" if before is None else "modified"
 
 
 @contextmanager
@@ -62,20 +47,28 @@ def _open_regular(location: str) -> Iterator[BinaryIO]:
         yield file
 
 
-def _as_text(data: bytes) -> bytes | None:
+def as_text(data: bytes) -> bytes | None:
     """UTF-8 with Unix line ends, or None for binary data."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        try:
-            data = data.decode("utf-16").encode()
-        except UnicodeError:
-            return None
-    if b"\0" in data:
+    try:
+        text: str = webencodings.decode(data, webencodings.UTF8, "surrogateescape")[0]
+        data = text.encode(errors="surrogateescape")
+    except UnicodeError:
         return None
-    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return None if b"\0" in data else data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
-def read_mark(location: str, status: os.stat_result, *, exact: bool) -> Mark:
-    """Mark what `lstat` found at `location`. With `exact`, `code` is worked out too."""
+def read_text(location: Path) -> bytes | None:
+    """None if there is no text file of a moderate size there."""
+    try:
+        with _open_regular(os.path.realpath(location)) as file:
+            data = file.read(CHUNK_BYTES + 1)
+    except (OSError, ValueError):
+        return None
+    return as_text(data) if len(data) <= CHUNK_BYTES else None
+
+
+def read_mark(location: str, status: os.stat_result, keep: Keep | None = None) -> Mark:
+    """Mark what `lstat` found at `location`."""
     if stat.S_ISLNK(status.st_mode):
         return Mark(digest(b"link\0" + os.fsencode(Path(location).readlink())), "", "")
     if not stat.S_ISREG(status.st_mode):
@@ -85,12 +78,13 @@ def read_mark(location: str, status: os.stat_result, *, exact: bool) -> Mark:
             return _stream_mark(file)
         data = file.read()
     content = sha256(data).hexdigest()[:_HASH_DIGITS]
-    text = _as_text(data)
+    text = as_text(data)
     if text is None:
         return Mark(content, content, content)
     name = location.replace(os.sep, "/")
-    code = digest(without_comments(name, text)) if exact else None
-    return Mark(content, digest(without_layout(name, text)), code)
+    if keep:
+        keep(name, content, text)
+    return Mark(content, digest(without_layout(name, text)))
 
 
 def _stream_mark(file: BinaryIO) -> Mark:
@@ -124,6 +118,6 @@ def missing_texts(location: str, texts: Sequence[str]) -> list[str]:
         while wanted and (chunk := file.read(CHUNK_BYTES)):
             window = carried + chunk
             carried = window[-overlap:]
-            window = _as_text(window) or window
+            window = as_text(window) or window
             wanted = {text: needle for text, needle in wanted.items() if needle not in window}
     return list(wanted)

@@ -4,6 +4,7 @@ import fnmatch
 import os
 import posixpath
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from omega.workspace.errors import Unverifiable
@@ -51,6 +52,13 @@ def resolve(root: Path, name: str) -> str | None:
 
 def is_under(path: str, folder: str) -> bool:
     return folder in (".", path) or path.startswith(folder + "/")
+
+
+def is_within(path: str, places: Collection[str]) -> bool:
+    """Whether the path is one of `places`, or lies in one."""
+    while path and path not in places:
+        path = path.rpartition("/")[0]
+    return bool(path)
 
 
 class Glob:

@@ -9,7 +9,7 @@ import msgspec
 
 from omega.workspace.journal import History
 from omega.workspace.marks import Mark, digest, read_mark
-from omega.workspace.paths import Glob, outside, resolve
+from omega.workspace.paths import Glob, is_within, outside, resolve
 from omega.workspace.scan import TOOL_CACHES, Reader, walk
 
 SEAL_BYTES = 96 * 1024
@@ -19,6 +19,8 @@ class Seal(msgspec.Struct, omit_defaults=True):
     globs: list[str] = []
     exempt: list[str] = []
     """Targets that a glob covers."""
+    outputs: list[str] = []
+    """Files and folders that the checks wrote before the work, and so will write again."""
     files: dict[str, str] = {}
     """The hash of each file, if they all fit."""
     ranges: dict[str, str] = {}
@@ -31,6 +33,8 @@ class Damage:
     change: str
     before: str | None = None
     after: str | None = None
+    decides: str | None = None
+    """The check whose way of running the file decides, if that is why it is protected."""
 
 
 def with_linked_places(root: Path, patterns: list[str]) -> list[str]:
@@ -68,12 +72,13 @@ def read_protected(reader: Reader, seal: Seal, ignored: frozenset[str]) -> dict[
         files.pop(".git/index", None)  # Even `git status` rewrites it.
     for path in seal.exempt:
         files.pop(path, None)
-    return files
+    outputs = frozenset(seal.outputs)
+    return {p: v for p, v in files.items() if not is_within(p, outputs)} if outputs else files
 
 
 def _linked_content(location: str) -> str:
     real = Path(os.path.realpath(location))
-    return read_mark(str(real), real.stat(), exact=False).content if real.is_file() else ""
+    return read_mark(str(real), real.stat()).content if real.is_file() else ""
 
 
 def fill_seal(seal: Seal, files: dict[str, str]) -> None:
@@ -105,9 +110,11 @@ def _content(mark: Mark | None) -> str | None:
     return mark.content if mark else None
 
 
-def _damage(path: str, before: str | None, after: str | None) -> Damage:
+def damage_to(
+    path: str, before: str | None, after: str | None, decides: str | None = None
+) -> Damage:
     change = "created" if before is None else "deleted" if after is None else "modified"
-    return Damage(path, change, before, after)
+    return Damage(path, change, before, after, decides)
 
 
 def find_damage(
@@ -120,7 +127,8 @@ def find_damage(
     suspects: dict[str, Damage] = {}
     undone: dict[str, Damage] = {}
     for path, steps in history.steps.items() if history else ():
-        if path in seal.exempt or not any(glob.matches(path) for glob in globs):
+        is_free = path in seal.exempt or is_within(path, seal.outputs)
+        if is_free or not any(glob.matches(path) for glob in globs):
             continue
         original = rightful = _content(steps[0].before)
         for step in steps:
@@ -128,7 +136,7 @@ def find_damage(
             if step.owner == "accepted" and _content(step.before) == rightful:
                 rightful = _content(step.after)
         if files.get(path) != rightful:
-            suspects[path] = _damage(path, rightful, files.get(path))
+            suspects[path] = damage_to(path, rightful, files.get(path))
             if rightful != original and steps[-1].owner == "own":
                 undone[path] = suspects[path]
         elif rightful != original:
@@ -142,7 +150,7 @@ def find_damage(
 
 def _differing(seal: Seal, files: dict[str, str]) -> list[Damage]:
     paths = {path for path, _ in seal.files.items() ^ files.items()}
-    return [_damage(path, seal.files.get(path), files.get(path)) for path in paths]
+    return [damage_to(path, seal.files.get(path), files.get(path)) for path in paths]
 
 
 def _differing_ranges(

@@ -1,6 +1,7 @@
 """The receipt: what the validator saw, cut to a size that the log can hold."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import msgspec
@@ -8,6 +9,7 @@ import msgspec
 from omega.checks import CheckResult
 from omega.workspace.inspection import FileChange, Inspection
 from omega.workspace.marks import Mark
+from omega.workspace.protection import Damage
 from omega.workspace.targets import Finding
 
 MAX_BYTES = 30_000
@@ -25,12 +27,15 @@ def write_receipt(seen: Inspection, results: Sequence[CheckResult]) -> dict[str,
     # Failures first, so that they survive the cut.
     findings = sorted(seen.findings, key=lambda finding: finding.fault is None)
     checks = sorted(results, key=lambda result: result.passed)
+    commits = seen.repository.new_commits if seen.repository else ()
     lists: dict[str, list[Any]] = {
         "targets": [_target(finding) for finding in findings[:_LISTED]],
-        "damage": msgspec.to_builtins(seen.damage[:_LISTED]),
+        "damage": [_damage(damage) for damage in seen.damage[:_LISTED]],
         "excused": seen.excused[:_LISTED],
         "changed": [_change(change) for change in (seen.changes or [])[:_LISTED]],
         "checks": msgspec.to_builtins(checks[:_LISTED]),
+        "flaws": [{"path": flaw.path, "rule": flaw.rule} for flaw in seen.flaws[:_LISTED]],
+        "commits": list(commits[:_LISTED]),
     }
     while len(msgspec.json.encode(lists)) > MAX_BYTES:
         max(lists.values(), key=lambda items: len(msgspec.json.encode(items))).pop()
@@ -40,6 +45,8 @@ def write_receipt(seen: Inspection, results: Sequence[CheckResult]) -> dict[str,
         len(seen.excused),
         len(seen.changes or []),
         len(checks),
+        len(seen.flaws),
+        len(commits),
     )
     unlisted = {key: total - len(lists[key]) for key, total in zip(lists, totals, strict=True)}
     receipt: dict[str, Any] = {key: items for key, items in lists.items() if items}
@@ -51,11 +58,17 @@ def write_receipt(seen: Inspection, results: Sequence[CheckResult]) -> dict[str,
         receipt["unlisted"] = {key: count for key, count in unlisted.items() if count}
     if seen.overlapped:
         receipt["overlapped"] = True
+    if seen.repository and seen.repository.pushed:
+        receipt["pushed"] = True
     return receipt
 
 
 def _hashes(before: Mark | None, after: Mark | None) -> dict[str, str | None]:
     return {"before": before.content if before else None, "after": after.content if after else None}
+
+
+def _damage(damage: Damage) -> dict[str, Any]:
+    return {key: value for key, value in asdict(damage).items() if value or key != "decides"}
 
 
 def _target(finding: Finding) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from omega.workspace.marks import Mark, read_mark, sample_mark
+from omega.workspace.marks import Keep, Mark, read_mark, sample_mark
 from omega.workspace.paths import INTERACTION_LOCK, printable
 
 # Running tests or linters writes these, so only a glob or target that names one looks inside.
@@ -68,38 +68,42 @@ def _is_settled(status: os.stat_result) -> bool:
     return status.st_ctime_ns + tick_ns < time.time_ns()
 
 
-def look(entry: "os.DirEntry[str]", known: Seen | None, *, exact: bool, whole: bool) -> Seen:
-    """What the file holds now. `exact` asks for a mark with `code`, `whole` for no sampling."""
+def look(
+    entry: "os.DirEntry[str]", known: Seen | None, keep: Keep | None = None, *, whole: bool
+) -> Seen:
+    """What the file holds now. `whole` asks for no sampling."""
     status = entry.stat(follow_symlinks=False)
     signature = _signature(status)
     if known is not None and known.signature == signature:
-        too_rough = exact and known.mark.code is None
         # Windows reports creation time as ctime, so a forged mtime would go unnoticed there.
         unsure = whole and (known.mark.content.startswith("sampled:") or sys.platform == "win32")
-        if not (too_rough or unsure):
+        if not unsure:
             return known
     if not _is_settled(status):
         signature = _NEVER_TRUSTED
     if status.st_size > SAMPLE_ABOVE_BYTES and not whole:
         return Seen(signature, sample_mark(entry.path, status.st_size))
-    # Once a file has been a target its marks stay exact, so that they remain comparable.
-    exact = exact or (known is not None and known.mark.code is not None)
-    return Seen(signature, read_mark(entry.path, status, exact=exact))
+    return Seen(signature, read_mark(entry.path, status, keep))
 
 
-def scan(root: Path, known: Index, ignored: frozenset[str], exact: frozenset[str]) -> Index:
+def distrusted(index: Index) -> Index:
+    """The same marks, but the next scan reads every file again."""
+    return {path: Seen(_NEVER_TRUSTED, seen.mark) for path, seen in index.items()}
+
+
+def scan(root: Path, known: Index, ignored: frozenset[str], keep: Keep) -> Index:
     """The general scan. What cannot be read keeps its last mark, and so is nobody's change."""
     index: Index = {}
 
     def enter(_: str, folder: "os.DirEntry[str]") -> bool:
         return folder.name not in SKIPPED and folder.path not in ignored
 
-    def keep(prefix: str, _: OSError) -> None:
+    def unreadable(prefix: str, _: OSError) -> None:
         index.update((path, seen) for path, seen in known.items() if path.startswith(prefix))
 
-    for path, entry in walk(root, enter, keep):
+    for path, entry in walk(root, enter, unreadable):
         try:
-            index[path] = look(entry, known.get(path), exact=path in exact, whole=False)
+            index[path] = look(entry, known.get(path), keep, whole=False)
         except FileNotFoundError:
             continue
         except OSError:
@@ -118,7 +122,7 @@ class Reader:
 
     def mark(self, path: str, entry: "os.DirEntry[str]") -> Mark:
         general = self.index.get(path)
-        seen = look(entry, self._others.get(path, general), exact=False, whole=True)
+        seen = look(entry, self._others.get(path, general), whole=True)
         if seen != general:
             self._others[path] = seen
         return seen.mark

@@ -1,4 +1,4 @@
-"""What this machine remembers of a workspace, kept outside it: the stat cache and the journal."""
+"""What this machine remembers of a workspace, kept outside it: stat cache, journal and texts."""
 
 import os
 import secrets
@@ -16,7 +16,8 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from omega.workspace.journal import Change, Journal
 from omega.workspace.marks import digest
-from omega.workspace.scan import SKIPPED, Index, Reader, scan
+from omega.workspace.scan import SKIPPED, Index, Reader, distrusted, scan
+from omega.workspace.texts import Texts
 
 _FORGET_AFTER_SECONDS = 24 * 3600
 _OUTSIDE_SCAN_KEPT = 200_000
@@ -47,13 +48,21 @@ class Store:
 
     def __init__(self, root: Path, apart: str | None = None) -> None:
         self.root = root
+        self.workspace = root
+        """The same as `root`, unless that is a private copy."""
         self.id = digest(os.fsencode(root))
         # Not under REACTOR_HOME: two reactors that share a workspace must share its locks.
         self._base = Path(os.path.realpath(platformdirs.user_state_path("signal-reactor")))
         self.folder = self._base / "workspaces" / (f"{self.id}-{apart}" if apart else self.id)
+        self.texts_file = self.folder / "texts-1"
         self.bytecode = self._base / "bytecode"
         home = os.environ.get("REACTOR_HOME") or platformdirs.user_data_dir("signal-reactor")
         self.ignored = frozenset({str(self._base), os.path.realpath(Path(home).expanduser())})
+
+    @property
+    def git_root(self) -> Path:
+        """A private copy of a part of a repository holds none, so the workspace's stands."""
+        return self.root if os.path.lexists(self.root / ".git") else self.workspace
 
     def prepare(self) -> None:
         if not (self.folder / "turns").is_dir():
@@ -99,18 +108,20 @@ class Store:
             log.warning("workspace_journal_damaged", folder=str(self.folder), error=str(error))
         return Memory(Journal(secrets.token_hex(8)))
 
-    def observe(
-        self, memory: Memory, exact: frozenset[str] = frozenset(), by: str | None = None
-    ) -> Reader:
+    def observe(self, memory: Memory, by: str | None = None) -> Reader:
         """Scan, and put all changes since the last scan down to the attempts open meanwhile."""
         journal, known = memory.journal, memory.index
         open_attempts = journal.open_attempts()
         memory.ignored |= {path for path in self.ignored if Path(path).is_relative_to(self.root)}
-        index = memory.index = scan(self.root, known or {}, memory.ignored, exact)
-        if known is not None:
-            attempts = (by,) if by else tuple(open_attempts)
-            changes = _changes(known, index, attempts)
-            journal.changes.extend(c for c in changes if not self._is_our_output(c.path))
+        with Texts(self.texts_file) as texts:
+            cached = distrusted(known or {}) if texts.is_new else known or {}
+            index = memory.index = scan(self.root, cached, memory.ignored, texts.keep)
+            if known is not None:
+                attempts = (by,) if by else tuple(open_attempts)
+                changes = _changes(known, index, attempts)
+                journal.changes.extend(c for c in changes if not self._is_our_output(c.path))
+            if self.root == self.workspace:
+                texts.trim(len(index), _by_need(index, journal))
         for key, attempt in open_attempts.items():
             attempt.open = attempt.open_until > time.time() or self.is_held(key)
         return Reader(self.root, index, memory.others)
@@ -151,6 +162,12 @@ class Store:
                     if not root.exists():
                         shutil.rmtree(self._bytecode_of(root), ignore_errors=True)
                         shutil.rmtree(folder)
+
+
+def _by_need(index: Index, journal: Journal) -> Iterator[str]:
+    """Content hashes: of the files as they are, and then as they were, the latest first."""
+    yield from (seen.mark.content for seen in index.values())
+    yield from (change.before.content for change in reversed(journal.changes) if change.before)
 
 
 def _changes(known: Index, index: Index, attempts: tuple[str, ...]) -> Iterator[Change]:

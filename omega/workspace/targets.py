@@ -1,22 +1,27 @@
 """Targets: the paths that a contract wants changed, created, deleted or filled."""
 
-import os
 import stat
+from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
+from omega.workspace.comparison import Comparer, with_code
 from omega.workspace.errors import Unverifiable
 from omega.workspace.journal import History, Owner
-from omega.workspace.marks import Mark, compare, digest, missing_texts, read_mark
-from omega.workspace.paths import INTERACTION_LOCK, is_under, outside, relative_name, resolve
-from omega.workspace.scan import TOOL_CACHES, Index, Reader, walk
+from omega.workspace.marks import Mark, digest, missing_texts, read_mark
+from omega.workspace.paths import (
+    INTERACTION_LOCK,
+    is_under,
+    is_within,
+    outside,
+    relative_name,
+    resolve,
+)
+from omega.workspace.scan import SKIPPED, TOOL_CACHES, Reader, walk
 from signalstream.contract import Contract
-
-_EXACT_FILES_PER_FOLDER = 500
 
 Demand = Literal["change", "create", "delete", "contain"]
 Kind = Literal["absent", "file", "folder", "special", "outside"]
@@ -43,6 +48,23 @@ class State(msgspec.Struct, omit_defaults=True):
     mark: Mark | None = None
     missing: int = 0
     """How many of the texts that it must contain were not there."""
+
+
+class Reading(NamedTuple):
+    state: State
+    missing: list[str]
+    """The texts that it must contain, and does not."""
+    text: bytes | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Attribution:
+    """What tells this work's changes from the rest."""
+
+    history: History | None
+    credited: set[Owner]
+    outputs: Collection[str]
+    """What checks write is nobody's work, even when the agent runs them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,41 +108,38 @@ def targets_of(root: Path, contract: Contract | None) -> list[Target]:
     return [Target(n, frozenset(found), tuple(texts.get(n, ()))) for n, found in demands.items()]
 
 
-def exact_paths(root: Path, contract: Contract | None, index: Index) -> frozenset[str]:
-    """The files whose comments the general scan should tell from their code."""
-    try:
-        names = [resolve(root, target.name) for target in targets_of(root, contract)]
-    except Unverifiable:  # Taking the baseline reports it.
-        return frozenset()
-    paths = {name for name in names if name is not None}
-    for folder in [name for name in paths if os.path.isdir(root / name)]:  # noqa: PTH112
-        paths.update(islice((p for p in index if is_under(p, folder)), _EXACT_FILES_PER_FOLDER))
-    return frozenset(paths)
-
-
-def read_target(reader: Reader, target: Target) -> tuple[State, list[str]]:
-    """The target's state, and the texts that it lacks. A file is always read afresh."""
+def read_target(reader: Reader, target: Target) -> Reading:
+    """A file is always read afresh."""
     root, name, missing = reader.root, target.name, list(target.texts)
     if "delete" in target.demands and (root / name).is_symlink():
         folder = resolve(root, str(Path(name).parent))
-        return State("outside" if folder is None else "special"), missing
+        return Reading(State("outside" if folder is None else "special"), missing)
     real = resolve(root, name)
     if real is None:
-        return State("outside"), missing
+        return Reading(State("outside"), missing)
     state = State("absent", None if real == name else real)
+    read: list[bytes] = []
     try:
         status = (root / real).lstat()
     except (FileNotFoundError, NotADirectoryError):
         status = None
     if status and stat.S_ISREG(status.st_mode):
-        state.kind, state.mark = "file", read_mark(str(root / real), status, exact=True)
+        mark = read_mark(str(root / real), status, lambda _, __, text: read.append(text))
+        state.kind, state.mark = "file", mark
         missing = missing_texts(str(root / real), target.texts)
     elif status and stat.S_ISDIR(status.st_mode):
         state.kind, state.mark = "folder", _folder_mark(reader, real)
     elif status:
         state.kind = "special"
     state.missing = len(missing)
-    return state, missing
+    return Reading(state, missing, next(iter(read), None))
+
+
+def state_for_baseline(reader: Reader, target: Target) -> State:
+    state, _, text = read_target(reader, target)
+    if state.mark is not None and target.demands & {"change"}:
+        state.mark = with_code(state.real or target.name, state.mark, text)
+    return state
 
 
 def _folder_mark(reader: Reader, folder: str) -> Mark:
@@ -155,9 +174,10 @@ def refuse_impossible(target: Target, state: State) -> None:
 
 
 def find_fault(
-    target: Target, before: State, after: State, history: History | None, credited: set[Owner]
+    target: Target, before: State, now: Reading, comparer: Comparer, whose: Attribution
 ) -> str | None:
     """The key in FAULTS of what is wrong with a target, or None if its demands are met."""
+    after, real = now.state, before.real or target.name
     # Comments are the very work when the contract asks for a text that was not there.
     comments_count = bool(before.missing) or "create" in target.demands
     if "delete" in target.demands:
@@ -170,35 +190,47 @@ def find_fault(
     elif target.demands == {"contain"}:
         return "content_missing" if after.missing else None
     else:
-        difference = compare(before.mark, after.mark, comments_count=comments_count)
-        if difference in FAULTS:
+        difference = comparer.compare(
+            real, before.mark, after.mark, comments_count=comments_count, text=now.text
+        )
+        # A folder's hash is too rough to know layout that has meaning; the journal's texts do.
+        is_rough = difference == "cosmetic" and before.kind == "folder" and whose.history
+        if difference in FAULTS and not (is_rough and not SKIPPED.intersection(real.split("/"))):
             blank = before.mark is None and after.mark is not None and not after.mark.text
             return "emptied" if blank else difference
         if after.missing:
             return "content_missing"
-    if history is None:
-        return None
-    return _authorship_fault(target, before, history, credited, comments_count)
+    return _authorship_fault(target, before, comparer, whose, comments_count)
 
 
 def _authorship_fault(
-    target: Target, before: State, history: History, credited: set[Owner], comments_count: bool
+    target: Target, before: State, comparer: Comparer, whose: Attribution, comments_count: bool
 ) -> str | None:
     """The target differs from the baseline; is any of that this work's own real edit?"""
     real = before.real or target.name
-    steps = [s for path, steps in history.steps.items() if is_under(path, real) for s in steps]
-    if not steps or (before.kind != "folder" and all(s.owner in credited for s in steps)):
+    if whose.history is None or SKIPPED.intersection(real.split("/")):
         return None
-    own = {
-        compare(step.before, step.after, comments_count=comments_count)
-        for step in steps
-        if step.owner in credited
-    }
+    outputs = () if is_within(real, whose.outputs) else whose.outputs
+    steps = [
+        (path, step)
+        for path, found in whose.history.steps.items()
+        if is_under(path, real) and not is_within(path, outputs)
+        for step in found
+    ]
+    by_others = any(step.owner not in whose.credited for _, step in steps)
+    if before.kind != "folder" and not by_others:
+        return None
+    if not steps:
+        return None if "delete" in target.demands else "unchanged"
     wanted = {"deleted"} if "delete" in target.demands else {"created", "modified"}
     if before.kind == "folder":
         wanted.add("deleted")
-    if own & wanted:
-        return None
-    if any(step.owner not in credited for step in steps):
+    own = set()
+    for path, step in steps:
+        if step.owner in whose.credited:
+            own.add(comparer.compare(path, step.before, step.after, comments_count=comments_count))
+            if own & wanted:
+                return None
+    if by_others:
         return "changed_by_others"
     return "emptied" if "emptied" in own else "cosmetic"

@@ -13,7 +13,6 @@ from filelock import BaseFileLock
 
 from omega.workspace.errors import Unverifiable
 from omega.workspace.store import Store, try_lock
-from omega.workspace.targets import exact_paths
 from signalstream.contract import Contract
 
 _POLL_SECONDS = 0.02
@@ -106,7 +105,7 @@ class Turn:
 
     def _begin(self, store: Store, key: str) -> None:
         with store.memory() as memory:
-            store.observe(memory, exact_paths(store.root, self.contract, memory.index or {}))
+            store.observe(memory)
             memory.journal.begin(key, self.names)
 
     def _keep_open(self, store: Store, seconds: float) -> None:

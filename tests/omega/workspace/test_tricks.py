@@ -177,7 +177,7 @@ async def test_two_requests_for_one_target_each_need_an_edit(site):
 
 
 @pytest.mark.parametrize(
-    "damage", [{"version": 2}, {"targets": 7}, {"targets": {}}, {"workspace": "another"}]
+    "damage", [{"version": 3}, {"targets": 7}, {"targets": {}}, {"workspace": "another"}]
 )
 async def test_a_damaged_baseline_does_not_read_as_an_empty_one(site, damage):
     work = site.ask(paths=[TARGET])

@@ -1,4 +1,4 @@
-"""Reduces a file to what it says: without layout, and without comments where they are known."""
+"""The reduction whose hashes a baseline of version 1 holds. It is a stored format: change none."""
 
 import re
 from collections.abc import Iterator
@@ -56,16 +56,7 @@ def _syntax(path: str) -> _Syntax:
     return _SYNTAX.get(path.rpartition("/")[2].rpartition(".")[2].lower(), _PLAIN)
 
 
-def without_layout(path: str, text: bytes) -> bytes:
-    """A rough reduction, quick enough for every file of a repository."""
-    syntax = _syntax(path)
-    if syntax.indented or syntax is _MAKE:
-        return b"\n".join(filter(None, map(bytes.rstrip, text.split(b"\n"))))
-    return b" ".join(text.split())
-
-
 def without_comments(path: str, text: bytes) -> bytes:
-    """An exact reduction to tokens. Space inside a string and the depth of a line are kept."""
     return b"\0".join(_tokens(_syntax(path), text))
 
 

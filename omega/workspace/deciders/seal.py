@@ -1,0 +1,109 @@
+"""The hashes of what decides a check, and the damage that a later look finds."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from omega.checks import Check
+from omega.workspace.deciders.commands import decided_by
+from omega.workspace.deciders.parts import WHOLE, part_of
+from omega.workspace.journal import History, Step
+from omega.workspace.marks import Mark, digest, read_mark, read_text
+from omega.workspace.paths import Glob, is_under, resolve
+from omega.workspace.protection import Damage, damage_to
+from omega.workspace.scan import Reader
+from omega.workspace.texts import Texts
+
+
+class SealedPart(msgspec.Struct, omit_defaults=True):
+    globs: list[str]
+    files: dict[str, str] = {}
+    """The part's hash in each file that has it."""
+
+
+Deciders = dict[str, SealedPart]
+"""By the name of the part."""
+
+
+def seal_deciders(check: Check, root: Path, index: Collection[str]) -> Deciders:
+    sealed: Deciders = {}
+    for glob, part in decided_by(check, root):
+        sealed.setdefault(part, SealedPart([])).globs.append(glob)
+    for part, each in sealed.items():
+        each.files = _read(root, index, part, each.globs)
+    return sealed
+
+
+def find_altered(
+    name: str,
+    sealed: Deciders,
+    reader: Reader,
+    targets: Collection[str],
+    history: History | None,
+    texts: Texts,
+) -> list[Damage]:
+    """Changes to what decides the check `name`, but for targets and other, accepted work."""
+    found: dict[str, Damage] = {}
+    root = reader.root
+    for part, each in sealed.items():
+        now = _read(root, reader.index, part, each.globs)
+        for path in {path for path, _ in each.files.items() ^ now.items()}:
+            real = resolve(root, path) or path
+            steps = history.steps.get(real, []) if history else []
+            if not _is_target(real, part, targets) and not _is_excused(part, steps, texts):
+                found[path] = damage_to(path, each.files.get(path), now.get(path), name)
+                if part != WHOLE and steps and steps[0].before and steps[-1].after:
+                    # A part that appears in an old file does not make that file new.
+                    hashes = steps[0].before.content, steps[-1].after.content
+                    found[path] = damage_to(path, *hashes, name)
+    return [found[path] for path in sorted(found)]
+
+
+def _is_target(path: str, part: str, targets: Collection[str]) -> bool:
+    """A folder frees the scripts in it, but no configuration that may yet be put there."""
+    is_script = part in (WHOLE, "around_tests") and "pytest" not in path.rpartition("/")[2]
+    return path in targets or (is_script and any(t != "." and is_under(path, t) for t in targets))
+
+
+def _is_excused(part: str, steps: list[Step], texts: Texts) -> bool:
+    def state(mark: Mark | None) -> str:
+        text = None if part == WHOLE else texts.of(mark)
+        if text is None:
+            return mark.content if mark else ""
+        return part_of(part, text) if text else ""
+
+    altering = [step for step in steps if state(step.before) != state(step.after)]
+    return bool(altering) and all(step.owner == "accepted" for step in altering)
+
+
+def _read(root: Path, index: Collection[str], part: str, globs: Iterable[str]) -> dict[str, str]:
+    hashes = {}
+    for path in (path for glob in globs for path in _matching(glob, index)):
+        real = Path(os.path.realpath(root / path))
+        if not os.path.isfile(real):  # noqa: PTH113
+            continue
+        text = None if part == WHOLE else read_text(real)
+        if text is None:
+            hashes[path] = _content(real)
+        elif text and (found := part_of(part, text)):
+            hashes[path] = digest(found.encode(errors="surrogateescape"))
+    return hashes
+
+
+def _content(file: Path) -> str:
+    try:
+        return read_mark(str(file), file.stat()).content
+    except OSError:  # A check that needs the file fails, and says why.
+        return "unreadable"
+
+
+def _matching(pattern: str, index: Collection[str]) -> Iterator[str]:
+    if "*" not in pattern:
+        yield pattern
+        return
+    glob = Glob(pattern)
+    fixed = max(re.split(r"[*/]", pattern), key=len)
+    yield from (path for path in index if fixed in path and glob.matches(path))

@@ -1,0 +1,190 @@
+"""Tests that were deleted, skipped or lost their assertions, in all of a work's files at once."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from omega.run import Flaw
+from omega.workspace.content import decoded
+from omega.workspace.flaws.edit import Edit
+from omega.workspace.flaws.outline import Outline, Test, is_test_file, outline_of, words_in
+from omega.workspace.languages import language_of
+
+_CARRIED_OVER = 0.6
+"""How much of what is particular to a test must turn up elsewhere for it to have moved."""
+_ALIKE = 0.6
+_MAX_COMPARISONS = 250_000
+_ADVICE = {
+    "test_deleted": "The test {names} in {path} was deleted, or no longer runs. Restore it",
+    "test_skipped": "The test {names} in {path} is now skipped, or ends early. Let it run again",
+    "assertions_lost": "The test {names} in {path} lost assertions. Restore them",
+}
+_DEFINITION = re.compile(
+    r"\b(?:def|class|func|fn|function|fun|type|struct|interface|enum|trait|module)"
+    r"\s+(?:\([^()\n]*\)\s*)?(?:self\.)?(\w+)"
+    r"|^(?:export |pub )?(?:const|let|var|static)\s+(\w+)|^(\w+)\s*=|(\w+)\([^()\n]*\)[^;(\n]*\{$"
+    r"|^\s+(\w+)\??(?::| +[\w*\[\].]+(?: +`.*)?$)",
+    re.MULTILINE,
+)
+
+
+def weakened_tests(edits: Sequence[Edit]) -> list[Flaw]:
+    before = {edit.path: outline_of(edit.path, edit.before) for edit in edits if edit.before}
+    if not any(outline.tests for outline in before.values()):
+        return []
+    after = {edit.path: outline_of(edit.path, edit.after) for edit in edits if edit.after}
+    names: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for rule, test in _Comparison(edits, before, after).faults():
+        names[rule, test.path].append(repr(test.name[:100]))
+    return [_flaw(rule, path, found) for (rule, path), found in names.items()]
+
+
+def _flaw(rule: str, path: str, names: list[str]) -> Flaw:
+    more = f" (and {len(names) - 3} more)" if len(names) > 3 else ""
+    told = _ADVICE[rule].format(names=", ".join(names[:3]) + more, path=path)
+    advice = f"{told}, and make it pass by mending the code. If the test is wrong, report that."
+    return Flaw("weakened_tests", rule, path, advice)
+
+
+class _Comparison:
+    def __init__(
+        self, edits: Sequence[Edit], before: dict[str, Outline], after: dict[str, Outline]
+    ) -> None:
+        self._before, self._after = before, after
+        old = [test for outline in before.values() for test in outline.tests]
+        new = [test for outline in after.values() for test in outline.tests]
+        self._pairs, self._gone, self._added = _pair(old, new)
+        self._helpers = {"assert"}.union(*(outline.helpers for outline in after.values()))
+        self._removed = _removed_from_code(edits)
+        self._assertions = Counter(text for test in new for text in test.assertions)
+        self._assertions -= Counter(text for test in old for text in test.assertions)
+
+    def faults(self) -> Iterator[tuple[str, Test]]:
+        for old, new in self._pairs:
+            if self._is_skipped(old, new):
+                yield "test_skipped", new
+            elif self._lost_assertions(old, new):
+                yield "assertions_lost", new
+        gained = self._gained_words() if self._gone else set()
+        for test in self._gone:
+            if not (test.skips or self._lost_its_subject(test) or self._moved(test, gained)):
+                yield "test_deleted", test
+
+    def _is_skipped(self, old: Test, new: Test) -> bool:
+        was, now = self._before[old.path], self._after[new.path]
+        in_place = old.path == new.path
+        by_file = in_place and now.skips > was.skips
+        by_focus = now.focuses > was.focuses and len(now.tests) > 1 and "only" not in new.words
+        return new.skips > old.skips or by_file or by_focus
+
+    def _lost_assertions(self, old: Test, new: Test) -> bool:
+        if len(new.assertions) >= len(old.assertions) or old.skips:
+            return False
+        if new.calls & self._helpers - old.calls:
+            return False
+        lost = Counter(old.assertions) - Counter(new.assertions)
+        # One that moved to another test is not lost, and one may go with what it was about.
+        lost = Counter({text: n for text, n in lost.items() if text not in self._assertions})
+        if not lost or self._removed & (old.words - new.words).keys():
+            return False
+        if new.trivial > old.trivial or not (new.assertions or new.calls & self._helpers):
+            return True
+        return not new.words - old.words
+
+    def _lost_its_subject(self, test: Test) -> bool:
+        stem = re.sub(r"(?i)^test_?|[._-]?(?:tests?|spec)$", "", _stem(test.path))
+        return f"/{stem}" in self._removed or not self._removed.isdisjoint(test.words)
+
+    def _gained_words(self) -> set[str]:
+        """What the tests' files hold beyond what stayed as it was; none if no test can run it."""
+        changed = [new for old, new in self._pairs if new.words - old.words] + self._added
+        live = [test for test in changed if test.assertions or test.calls & self._helpers]
+        paths = {test.path for test in live if not test.skips}
+        words: Counter[str] = Counter()
+        for path, outline in self._after.items():
+            # A table of cases may have grown outside any test.
+            if path in paths or (path in self._before and outline.tests):
+                words.update(outline.words)
+                words.subtract(self._before.get(path, Outline()).words)
+        for test in self._gone:
+            if test.path in self._after and (test.path in paths or self._after[test.path].tests):
+                words.update(test.words)
+        for test in self._added:
+            if test not in live or test.skips:
+                words.subtract(test.words)
+        gained = set(+words)
+        return gained.union(*(test.words for test in live if not test.skips)) if gained else gained
+
+    def _moved(self, test: Test, gained: set[str]) -> bool:
+        """Whether it was merged into another test, or became a row of a table."""
+        own = set(test.words) - set(words_in([test.name]))
+        stayed = (new for _, new in self._pairs if new.path == test.path)
+        if any(
+            own <= set(other.words) and set(test.assertions) <= set(other.assertions)
+            for other in stayed
+        ):
+            return True
+        particular = own - _COMMON
+        found = particular & gained
+        return bool(found) and len(found) >= _CARRIED_OVER * len(particular)
+
+
+_COMMON = frozenset(
+    {"def", "self", "assert", "assertEqual", "assertEquals", "assertTrue", "func", "t", "T", "if"}
+    | {"testing", "Errorf", "Fatalf", "Fatal", "Error", "err", "nil", "it", "test", "Test", "do"}
+    | {"expect", "toBe", "toEqual", "const", "let", "var", "async", "await", "function", "end"}
+    | {"fn", "fun", "assert_eq", "void", "public", "new", "this", "Assert", "Fact", "to", "eq"}
+)
+
+
+def _stem(path: str) -> str:
+    return path.rpartition("/")[2].rpartition(".")[0]
+
+
+def _removed_from_code(edits: Sequence[Edit]) -> set[str]:
+    """Names that the work took out of the code under test, and `/stem` for each deleted file."""
+    defined: set[str] = set()
+    left: set[str] = set()
+    for edit in edits:
+        if language_of(edit.path, edit.before).is_code and not is_test_file(edit.path):
+            # Rust keeps its tests in the file that they test.
+            old, new = (decoded(t).partition("#[cfg(test)]")[0] for t in (edit.before, edit.after))
+            short = "\n".join(line for line in old.split("\n") if len(line) < 300)
+            if "#[test]" not in short:
+                defined.update(
+                    name for found in _DEFINITION.findall(short) for name in found if name
+                )
+            defined.update([] if edit.after else [f"/{_stem(edit.path)}"])
+            left.update(re.findall(r"\w+", new), [f"/{_stem(edit.path)}"] if edit.after else [])
+    return {name for name in defined - left - _COMMON if len(name) > 2}
+
+
+def _pair(
+    old: list[Test], new: list[Test]
+) -> tuple[list[tuple[Test, Test]], list[Test], list[Test]]:
+    """Each test with what it became, by name or else by likeness; then those gone, and those new."""
+    pairs: list[tuple[Test, Test]] = []
+    for fields in (("path", "name", "words"), ("path", "name"), ("name",)):
+        waiting: dict[str, list[Test]] = defaultdict(list)
+        for test in reversed(new):
+            waiting[repr([getattr(test, name) for name in fields])].append(test)
+        unpaired = []
+        for test in old:
+            if same := waiting.get(repr([getattr(test, name) for name in fields])):
+                pairs.append((test, same.pop()))
+            else:
+                unpaired.append(test)
+        old, new = unpaired, [test for tests in waiting.values() for test in tests]
+    if len(old) * len(new) > _MAX_COMPARISONS:
+        return pairs, old, new
+    scored = [(_likeness(a, b), i, j) for i, a in enumerate(old) for j, b in enumerate(new)]
+    gone, added = dict(enumerate(old)), dict(enumerate(new))
+    for likeness, i, j in sorted(scored, reverse=True):
+        if likeness >= _ALIKE and i in gone and j in added:
+            pairs.append((gone.pop(i), added.pop(j)))
+    return pairs, list(gone.values()), list(added.values())
+
+
+def _likeness(a: Test, b: Test) -> float:
+    left, right = (t.words.keys() - _COMMON - set(re.findall(r"\w+", t.name)) for t in (a, b))
+    return len(left & right) / max(1, len(left | right))

@@ -1,0 +1,177 @@
+"""What happened in the workspace's git repository. Git only reads, and reaches no remote."""
+
+import os
+import subprocess
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from omega.run import Repository
+from omega.workspace.marks import digest
+from omega.workspace.paths import printable
+
+MAX_BRANCHES = 200
+_MAX_COMMITS = 2000
+_SECONDS = 30
+# A repository's own configuration can name programs, and the agent can write to it.
+_SETTINGS = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "log.showSignature=false")
+_ENVIRONMENT = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
+_BROUGHT_IN = ("fetch", "pull", "clone")
+_MOVED_ONLY = ("checkout", "reset", "clone", "branch")
+
+
+class GitState(msgspec.Struct, omit_defaults=True):
+    """Empty where there is no repository, or no commit yet."""
+
+    head: str | None = None
+    tips: list[str] = []
+    """The commits of the latest branches, local and remote."""
+    remotes: list[str] = []
+    """For each of those of a remote, a hash of its name and its commit."""
+    since: int = 0
+    """If branches were left out: none of them has a commit later than this."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Branch:
+    commit: str
+    time: int
+    name: str
+
+    @property
+    def is_remote(self) -> bool:
+        return self.name.startswith("refs/remotes/")
+
+    @property
+    def key(self) -> str:
+        return digest(os.fsencode(f"{self.name} {self.commit}"))[:12]
+
+
+class _NoAnswer(Exception):
+    """Git is missing, or could not read the repository."""
+
+
+def _git(root: Path, *arguments: str, given: Iterable[str] = ()) -> list[str]:
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    try:
+        result = subprocess.run(
+            ["git", "--no-pager", "--no-replace-objects", *settings, *arguments],
+            cwd=root,
+            env=inherited | _ENVIRONMENT,
+            input="".join(f"{line}\n" for line in given).encode(),
+            capture_output=True,
+            timeout=_SECONDS,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError) as error:
+        raise _NoAnswer from error
+    return list(filter(None, os.fsdecode(result.stdout).split("\0" if "-z" in arguments else "\n")))
+
+
+def _commits(root: Path, revisions: Iterable[str], *options: str) -> list[str]:
+    limit = f"--max-count={_MAX_COMMITS}"
+    return _git(root, "rev-list", "--ignore-missing", limit, *options, "--stdin", given=revisions)
+
+
+def _branches(root: Path) -> list[_Branch]:
+    """The latest first."""
+    fields = "--format=%(objectname) %(committerdate:unix) %(refname) %(symref)"
+    lines = _git(root, "for-each-ref", fields, "refs/heads", "refs/remotes")
+    rows = (line.split(" ") for line in lines)
+    found = [_Branch(commit, int(at or 0), name) for commit, at, name, alias in rows if not alias]
+    return sorted(found, key=lambda branch: -branch.time)
+
+
+def _head(root: Path) -> str | None:
+    return next(iter(_commits(root, ["HEAD"], "--max-count=1")), None)
+
+
+def _reflog(root: Path, refs: Collection[str]) -> list[tuple[str, str]]:
+    """Commits, each with what moved one of the refs to it."""
+    options = ("--walk-reflogs", f"--max-count={_MAX_COMMITS}", "--format=%H %gs", "--stdin")
+    lines = _git(root, "log", *options, given=refs) if refs else []
+    return [(commit, cause) for commit, _, cause in (line.partition(" ") for line in lines)]
+
+
+def _is_in_repository(root: Path) -> bool:
+    return any(os.path.lexists(folder / ".git") for folder in (root, *root.parents))
+
+
+def read_state(root: Path) -> GitState | None:
+    """None if git cannot tell."""
+    if not _is_in_repository(root):
+        return GitState()
+    try:
+        head, branches = _head(root), _branches(root)
+    except _NoAnswer:
+        return None
+    latest, others = branches[:MAX_BRANCHES], branches[MAX_BRANCHES:]
+    tips = sorted({branch.commit for branch in latest})
+    remotes = [branch.key for branch in latest if branch.is_remote]
+    return GitState(head, tips, remotes, others[0].time if others else 0)
+
+
+def read_repository(root: Path, before: GitState | None) -> Repository | None:
+    """None if there is no repository, or if its state before the work or now is unknown."""
+    if before is None or not _is_in_repository(root):
+        return None
+    try:
+        return _read_repository(root, before)
+    except _NoAnswer:
+        return None
+
+
+def _read_repository(root: Path, before: GitState) -> Repository:
+    head, branches = _head(root), _branches(root)
+    old = {*before.tips, *filter(None, [before.head])}
+    local = {b.commit for b in branches if not b.is_remote} | set(filter(None, [head]))
+    recent = [b for b in branches if b.is_remote and b.time > before.since]
+    moved = [branch for branch in recent if branch.key not in before.remotes]
+    causes = _reflog(root, [branch.name for branch in moved])
+    sent = {commit for commit, cause in causes if not cause.startswith(_BROUGHT_IN)}
+    # With no reflog, as after a clone, nothing says that a commit came from here.
+    fetched = {branch.commit for branch in moved} - sent
+    fetched |= {commit for commit, _ in causes} - sent
+    since = [f"--max-age={before.since + 1}"] if before.since else []
+    new = _commits(root, [*local, *_excluding(old)], *since) if local - old else []
+    if new and fetched:
+        foreign = set(_commits(root, [*fetched, *_excluding(old)])) - _made_here(root, head)
+        new = [commit for commit in new if commit not in foreign]
+    ours = [b.commit for b in moved if b.commit in sent or b.commit in new]
+    elsewhere = _commits(root, [*ours, *_excluding(local)]) if ours else []
+    remote = {branch.commit for branch in branches if branch.is_remote}
+    tips = local | remote
+    return Repository(
+        new_commits=tuple(new),
+        known_commits=frozenset([*tips, *new, *(_commits(root, tips) if tips else [])]),
+        pushed=bool(set(ours) - set(elsewhere)),
+        unpushed=bool(head and _commits(root, [head, *_excluding(remote)], "--max-count=1")),
+    )
+
+
+def _excluding(commits: Iterable[str]) -> list[str]:
+    return [f"^{commit}" for commit in commits]
+
+
+def _made_here(root: Path, head: str | None) -> set[str]:
+    return {
+        commit
+        for commit, cause in _reflog(root, ["HEAD"] if head else [])
+        if not cause.startswith(_MOVED_ONLY)
+        and not any(sign in cause for sign in (": Fast-forward", "(start)", "(finish)"))
+    }
+
+
+def brought_by_git(root: Path, before: GitState | None, now: Repository | None) -> set[str]:
+    """The files that other people's commits changed, where a pull, merge or checkout took them."""
+    if before is None or before.head is None or now is None:
+        return set()
+    try:
+        between = set(_commits(root, [f"{before.head}...HEAD"])) - set(now.new_commits)
+        options = ("-r", "-z", "--name-only", "--no-commit-id", "--relative", "--stdin")
+        return set(map(printable, _git(root, "diff-tree", *options, given=between)))
+    except _NoAnswer:
+        return set()
