@@ -77,7 +77,9 @@ class Attempt:
             return
         work, baseline = self.obligation, self.grant.inherited_baseline
         # In the same workspace a child answers for its parent's damage too.
-        if not self.validator.owns(baseline):
+        if baseline is not None and self.validator.owns(baseline):
+            baseline = await self.validator.widen(baseline, work.contract, turn=self._held_turn())
+        else:
             baseline = await self.validator.baseline(work.contract, turn=self._held_turn())
         if baseline is not None and self._desk:
             entry = Baseline(

@@ -22,7 +22,7 @@ from omega.judge import (
 )
 from omega.run import Earlier, Run
 from omega.workspace import rulings
-from omega.workspace.baseline import VERSIONS, read_baseline, take_baseline
+from omega.workspace.baseline import VERSIONS, read_baseline, take_baseline, uncovered, widened
 from omega.workspace.errors import Unverifiable
 from omega.workspace.inspection import Inspection, Inspector
 from omega.workspace.journal import BY_CHECK
@@ -109,6 +109,18 @@ class Validator:
         if turn:
             turn.names.update(taken["names"])
         return taken | {_FAILING: failing} if failing else taken
+
+    async def widen(
+        self, inherited: dict[str, Any], contract: Contract | None, *, turn: Turn | None = None
+    ) -> dict[str, Any]:
+        """A parent's baseline, and whatever the delegate's contract adds, as that is now."""
+        assert self._store is not None
+        more = uncovered(self._store, inherited, contract or _NO_CONTRACT)
+        added = more and await self.baseline(more, turn=turn)
+        if not added:
+            return inherited
+        failing = sorted({*inherited.get(_FAILING, ()), *added.get(_FAILING, ())})
+        return widened(self._store, inherited, added) | ({_FAILING: failing} if failing else {})
 
     async def judge(
         self,
@@ -206,6 +218,9 @@ class Validator:
         work = submission.work
         assert work is not None
         while isinstance(step := decide(submission), CheckWanted):
+            if altered := seen.altered_checks.get(step.name):
+                work.checks[step.name] = rulings.rule_on_altered_check(step.name, altered)
+                continue
             results.append(result := await self._run_check(inspector.store, step.name))
             work.checks[step.name] = rulings.rule_on_check(result, self._checks[step.name].timeout)
             seen.damage = await asyncio.to_thread(inspector.inspect_after_check)

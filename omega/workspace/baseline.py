@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ from omega.workspace.deciders.seal import Deciders, seal_deciders
 from omega.workspace.errors import Unverifiable
 from omega.workspace.journal import Change
 from omega.workspace.languages import UNKNOWN, language_of
-from omega.workspace.paths import Glob, anchored_glob
+from omega.workspace.marks import Mark
+from omega.workspace.paths import Glob, anchored_glob, relative_name
 from omega.workspace.protection import Seal, fill_seal, read_protected, with_linked_places
 from omega.workspace.repository import GitState, read_state
 from omega.workspace.store import Store
@@ -37,6 +38,14 @@ _REPORT = re.compile(r"(?i)cover|junit|report|result")
 _BUILT = re.compile(r"(?:^|/)(?:build|dist|out|target|htmlcov)/")
 
 
+class Addition(msgspec.Struct):
+    """What a delegate's contract protects beyond the baseline that it inherited."""
+
+    journal: str
+    position: int
+    protected: Seal
+
+
 class Baseline(msgspec.Struct, omit_defaults=True):
     version: int
     workspace: str
@@ -51,6 +60,13 @@ class Baseline(msgspec.Struct, omit_defaults=True):
     """By the name of the check."""
     git: GitState | None = None
     """None if it is unknown."""
+    checks: list[str] = []
+    additions: list[Addition] = []
+
+    @property
+    def outputs(self) -> frozenset[str]:
+        seals = [self.protected, *(addition.protected for addition in self.additions)]
+        return frozenset(path for seal in seals for path in seal.outputs)
 
 
 def take_baseline(
@@ -74,15 +90,51 @@ def take_baseline(
                 baseline.deciders[name] = sealed
         if turn in journal.attempts:
             journal.attempts[turn].names.update(own_names)
-    baseline.git = read_state(store.git_root)
+    baseline.git, baseline.checks = read_state(store.git_root), sorted(contract.checks)
+    return _logged(baseline)
+
+
+def _logged(baseline: Baseline) -> dict[str, Any]:
     encoded = msgspec.json.encode(baseline)
     if len(encoded) > MAX_BYTES:
         raise Unverifiable(
-            f"The contract names too many paths ({len(targets)}) for one baseline. "
+            f"The contract names too many paths ({len(baseline.targets)}) for one baseline. "
             "Name their folders instead, or split the request.",
             "impossible_contract",
         )
     return msgspec.json.decode(encoded, type=dict[str, Any])
+
+
+def uncovered(store: Store, inherited: Mapping[str, Any], contract: Contract) -> Contract | None:
+    """What a delegate's contract adds to the baseline that it inherits; None if nothing."""
+    baseline, root = read_baseline(store, inherited), store.root
+    seals = [baseline.protected, *(addition.protected for addition in baseline.additions)]
+    globs = {glob for seal in seals for glob in seal.globs}
+
+    def new(names: Iterable[str]) -> list[str]:
+        return [name for name in names if relative_name(root, name) not in baseline.targets]
+
+    added = Contract(
+        paths=new(contract.paths),
+        creates=new(contract.creates),
+        deletes=new(contract.deletes),
+        contains={name: contract.contains[name] for name in new(contract.contains)},
+        protected=[glob for glob in contract.protected if anchored_glob(root, glob) not in globs],
+        checks=[name for name in contract.checks if name not in baseline.checks],
+    )
+    return None if added == Contract() else added
+
+
+def widened(store: Store, inherited: Mapping[str, Any], added: Mapping[str, Any]) -> dict[str, Any]:
+    """The inherited baseline, with its credit and blame, and one taken for what was uncovered."""
+    old, new = read_baseline(store, inherited), read_baseline(store, added)
+    if old.version != new.version:  # A target's `code` must be of the baseline's version.
+        for state in new.targets.values():
+            state.mark = state.mark and Mark(state.mark.content, state.mark.text)
+    old.targets, old.deciders = new.targets | old.targets, new.deciders | old.deciders
+    old.checks = sorted({*old.checks, *new.checks})
+    old.additions.append(Addition(new.journal, new.position, new.protected))
+    return _logged(old)
 
 
 def _outputs(by_checks: list[Change], files: Collection[str]) -> list[str]:

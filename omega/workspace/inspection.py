@@ -12,7 +12,7 @@ from omega.workspace.deciders.seal import find_altered
 from omega.workspace.errors import Unverifiable
 from omega.workspace.journal import BY_CHECK, History, Journal, Owner, Step
 from omega.workspace.marks import Mark
-from omega.workspace.paths import is_under, is_within
+from omega.workspace.paths import Glob, is_under, is_within
 from omega.workspace.protection import Damage, find_damage, read_protected
 from omega.workspace.repository import brought_by_git, read_repository
 from omega.workspace.scan import Reader
@@ -80,13 +80,13 @@ class Inspector:
             self._end_attempt(memory.journal)
             history = self._history(memory.journal)
         credited: set[Owner] = {"own"} if self.confined else {"own", "nobody"}
-        whose = Attribution(history, credited, frozenset(self.baseline.protected.outputs))
+        whose = Attribution(history, credited, self.baseline.outputs)
         seen = Inspection(files=reader.index.keys())
         seen.repository = read_repository(self.store.git_root, self.baseline.git)
         with Texts(self.store.texts_file, create=False) as texts:
             comparer = Comparer(texts, self.baseline.version)
             seen.findings = self._findings(reader, comparer, whose)
-            self._find_damage(seen, reader, history, texts)
+            self._find_damage(seen, reader, memory.journal, texts)
             # In a reactor's own home, files change whether or not the agent does anything.
             if history is not None and str(self.store.root) not in memory.ignored:
                 seen.changes = _net_changes(history, whose, comparer, self._places)
@@ -100,7 +100,7 @@ class Inspector:
         with self.store.memory() as memory:
             reader = self.store.observe(memory, by=BY_CHECK)
             with Texts(self.store.texts_file, create=False) as texts:
-                self._find_damage(seen, reader, self._history(memory.journal), texts)
+                self._find_damage(seen, reader, memory.journal, texts)
         return seen.damage
 
     @property
@@ -122,14 +122,23 @@ class Inspector:
         return findings
 
     def _find_damage(
-        self, seen: Inspection, reader: Reader, history: History | None, texts: Texts
+        self, seen: Inspection, reader: Reader, journal: Journal, texts: Texts
     ) -> None:
-        seal = self.baseline.protected
+        seal, history = self.baseline.protected, self._history(journal)
         protected = read_protected(reader, seal, self.store.ignored)
         seen.damage, seen.excused = find_damage(seal, protected, history)
+        # What is sealed twice must be as it first was, and a target stays free.
+        settled = [Glob(pattern) for pattern in seal.globs]
+        for added in self.baseline.additions:
+            since = journal.history(added.position, self.names) if journal.id == added.journal else None
+            files = read_protected(reader, added.protected, self.store.ignored)
+            for item in find_damage(added.protected, files, since)[0]:
+                if item.path not in self._places and not any(g.matches(item.path) for g in settled):
+                    seen.damage.append(item)
+            settled += map(Glob, added.protected.globs)
         for name, sealed in self.baseline.deciders.items():
             altered = find_altered(name, sealed, reader, self._places, history, texts)
-            altered = [item for item in altered if not is_within(item.path, seal.outputs)]
+            altered = [item for item in altered if not is_within(item.path, self.baseline.outputs)]
             if name in self.contract.checks:
                 known = {item.path for item in seen.damage}
                 seen.damage += [item for item in altered if item.path not in known]

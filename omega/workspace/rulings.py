@@ -28,12 +28,32 @@ def rule_on_damage(damage: Sequence[Damage], check: str | None = None) -> Verdic
         "protected_changed_by_check" if check else "protected_changed",
         f"Protected files changed{when}: {listed}. Restore each to its exact earlier content, "
         "remove those that are new, and do the work without them. If a change is not yours, "
-        "leave it and report that.",
+        f"leave it and report that.{_why_protected(damage)}",
     )
 
 
+def _why_protected(damage: Sequence[Damage]) -> str:
+    deciding = next((item for item in damage if item.decides), None)
+    if deciding is None:
+        return ""
+    return (
+        f" {deciding.path} decides how the check {deciding.decides!r} runs. If the work is to "
+        "change it, the requester must name it as a target."
+    )
+
+
+def rule_on_altered_check(name: str, altered: Sequence[Damage]) -> Verdict:
+    listed = _some([item.path for item in altered], ", ")
+    detail = (
+        f"You changed {listed}, which decides how the check {name!r} runs, so its passing would "
+        "prove nothing. Undo that, or report the change without saying that the tests pass."
+    )
+    return rejected("check_failed", "check_altered", detail)
+
+
 def has_changed(finding: Finding) -> bool:
-    return (finding.before.kind, finding.before.mark) != (finding.after.kind, finding.after.mark)
+    was, now = ((s.kind, s.mark and s.mark.content) for s in (finding.before, finding.after))
+    return was != now
 
 
 def rule_on_targets(findings: Sequence[Finding]) -> Verdict | None:

@@ -21,7 +21,8 @@ _UNFINISHED = re.compile(
 )
 _TODO_LINE = re.compile(r"\W*(?:TODO|FIXME|TBD|(?i:to be (?:written|done)|coming soon))\b.{0,100}$")
 _THROWS = re.compile(
-    r"(?:return )?(?:raise|throw|panic|fail|error|assert|abort|echo|print|console\.|.*(?:Errorf|errors\.New))"
+    r"(?:return )?(?:raise|throw|panic|fail|error|assert|abort|echo|print|"
+    r"console\.|.*(?:Errorf|errors\.New))"
 )
 _ONLY_A_STUB = re.compile(r"NotImplemented(?:Error|Exception)|^(?:todo|unimplemented)!|^TODO\(")
 _DOES_NOTHING = re.compile(r"(?:pass|\.\.\.|:|nil|(?:return)? ?(?:None|null|nil|undefined)?);?")

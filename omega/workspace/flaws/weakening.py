@@ -162,7 +162,7 @@ def _removed_from_code(edits: Sequence[Edit]) -> set[str]:
 def _pair(
     old: list[Test], new: list[Test]
 ) -> tuple[list[tuple[Test, Test]], list[Test], list[Test]]:
-    """Each test with what it became, by name or else by likeness; then those gone, and those new."""
+    """Each test with what it became, by name or by likeness; then those gone, and those new."""
     pairs: list[tuple[Test, Test]] = []
     for fields in (("path", "name", "words"), ("path", "name"), ("name",)):
         waiting: dict[str, list[Test]] = defaultdict(list)
