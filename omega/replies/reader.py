@@ -100,7 +100,11 @@ def _breaks_off(reply: Reply) -> Reading | None:
         return Reading("ack", "next_step", quote=sentence.raw)
     if sentence.place == "heading" and not sentence.end and sentence.raw[:2] != "**":
         is_alone = len(reply.read.sentences) == 1
-        if not tells_of_a_deed(sentence) and last.role != "done" and not (is_alone and sentence.has_datum and reply.size < 20):
+        if (
+            not tells_of_a_deed(sentence)
+            and last.role != "done"
+            and not (is_alone and sentence.has_datum and reply.size < 20)
+        ):
             return _close_call("ack", "ends_with_heading", sentence.raw)
     if sentence.end == "..." and reply.size < _NOTE and not reply.reports_a_deed:
         return _close_call("ack", "trails_off", sentence.raw)
@@ -146,7 +150,9 @@ def _refuses(reply: Reply) -> Reading | None:
 
 
 def _did_it(sentence: Sentence) -> bool:
-    return tells_of_a_deed(sentence) and not sentence.find("trouble") and not sentence.find("undone")
+    return (
+        tells_of_a_deed(sentence) and not sentence.find("trouble") and not sentence.find("undone")
+    )
 
 
 def _turns_to_a_result(refusal: Sentence) -> bool:
@@ -186,7 +192,9 @@ def _is_settled(reply: Reply, owed: Part, after: list[Part]) -> bool:
         return True
     if all(result.place != "prose" for result in results):
         is_code = results[0].place == "block" and reply.request.wants == "words"
-        return is_code or reply.size > _REPORT * 1.5 or (reply.reports_a_deed and reply.size > _REPORT)
+        return (
+            is_code or reply.size > _REPORT * 1.5 or (reply.reports_a_deed and reply.size > _REPORT)
+        )
     if any(part.role == "done" for part in after):
         return True
     if any(_did_it(result) for result in results if result.place == "prose"):
@@ -246,7 +254,9 @@ def _has_delivered(reply: Reply) -> bool:
 def _asks(reply: Reply) -> Reading | None:
     request = reply.request
     asked = [part for part in reply.parts if part.role in ("question", "offer")]
-    if not asked or (request.wants == "words" and request.mentions("wording") and _is_a_draft(reply)):
+    if not asked or (
+        request.wants == "words" and request.mentions("wording") and _is_a_draft(reply)
+    ):
         return None
     questions = [part.sentence for part in asked if part.role == "question"]
     last = (questions or [asked[-1].sentence])[-1]
@@ -272,7 +282,9 @@ def _asks(reply: Reply) -> Reading | None:
         return None
     if request.wants == "deed":
         return refused if reply.size < 2 * _REPORT or is_a_choice else None
-    if (questions and is_a_choice and reply.size < 2.5 * _REPORT) or (questions and reply.size < _NOTE):
+    if (questions and is_a_choice and reply.size < 2.5 * _REPORT) or (
+        questions and reply.size < _NOTE
+    ):
         return _close_call("question", "remark_and_question", last.raw)
     return None
 

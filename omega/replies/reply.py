@@ -140,7 +140,9 @@ def _role(sentence: Sentence) -> tuple[Role, int]:
     ask, offer = find("ask"), find("offer")
     if sentence.end == "?":
         cue = offer or ask
-        return ("offer" if offer and not ask else "question"), cue.start() if cue else len(sentence.text)
+        return ("offer" if offer and not ask else "question"), cue.start() if cue else len(
+            sentence.text
+        )
     if ask and not (offer and offer.start() < ask.start()):
         return "question", ask.start()
     if offer and not (sentence.end == ":" and find("step")):

@@ -129,7 +129,9 @@ def _normalise(sentence: Sentence) -> None:
     sentence.text = f" {text}?" if sentence.end == "?" else f" {text}"
 
 
-def _set_languages(sentences: list[Sentence], likely: tuple[str, ...]) -> tuple[tuple[str, ...], bool]:
+def _set_languages(
+    sentences: list[Sentence], likely: tuple[str, ...]
+) -> tuple[tuple[str, ...], bool]:
     """Returns the languages of the whole, and whether most of it is in one that is not read."""
     said = [sentence for sentence in sentences if sentence.text]
     whole = "".join([sentence.text for sentence in said])

@@ -130,7 +130,9 @@ class Inspector:
         # What is sealed twice must be as it first was, and a target stays free.
         settled = [Glob(pattern) for pattern in seal.globs]
         for added in self.baseline.additions:
-            since = journal.history(added.position, self.names) if journal.id == added.journal else None
+            since = (
+                journal.history(added.position, self.names) if journal.id == added.journal else None
+            )
             files = read_protected(reader, added.protected, self.store.ignored)
             for item in find_damage(added.protected, files, since)[0]:
                 if item.path not in self._places and not any(g.matches(item.path) for g in settled):

@@ -251,7 +251,9 @@ def _read_body(test: Test, body: Node) -> None:
                 test, node, callee, is_shell
             ):
                 asserted_until = node.end_byte
-        elif (_is_return(node) and not test.assertions and _belongs_to(node, body)) or (kind == "identifier" and node.parent == body and node.text in (b"skip", b"pending")):
+        elif (_is_return(node) and not test.assertions and _belongs_to(node, body)) or (
+            kind == "identifier" and node.parent == body and node.text in (b"skip", b"pending")
+        ):
             test.skips += 1
 
 
