@@ -227,8 +227,7 @@ class Transcript:
         requester = (turn.prompt and turn.prompt.source) or self.parent
         if call.tool != SEND or not requester or call.target != requester:
             return False
-        asked = read_request(call.text)
-        return not (asked.question or asked.orders_change or "please" in asked.words)
+        return read_request(call.text).wants == "unknown"
 
     def _finish_call(self, result: Result) -> None:
         turn = self._turn_of(result.run)

@@ -51,7 +51,8 @@ class _Layout:
             style = "red" if digest.count("problem") else style
             headline, title = wording.headline(digest), wording.title(digest)
             if self._columns and len(f"{headline} · {title}") > self._columns:
-                yield from ([(headline, style)], [(title, "dim")])
+                yield [(headline, style)]
+                yield [(title, "dim")]
             else:
                 yield [(headline, style), (f" · {title}", "dim")]
         for total in wording.totals(digest):
