@@ -21,13 +21,13 @@ from duty_loop.runners import (
     as_coroutine_function,
     run_agent,
 )
-from omega.judge import SecondJudge
 from omega.validator import Unverifiable, Validator
 from reactor.client.client import Client
 from reactor.client.desk import Desk, Refused
 from reactor.explain import routing_of
 from reactor.fold.queues import is_ready
 from reactor.heartbeat import heartbeat
+from reactor.models import second_judge
 from reactor.obligation import Obligation
 from reactor.policy.file import load_policy_file
 from reactor.protocol import Grant, Told
@@ -43,8 +43,8 @@ _HAND_BACK_SECONDS = 8.0
 class DutyLoop:
     """Serves one agent's queue with a handler, up to `concurrency` attempts at a time.
 
-    The checks, and the workspace if none is given, come from `policy` (default: the home's
-    `reactor.toml`).
+    The checks, the second judge, and the workspace if none is given, come from `policy`
+    (default: the home's `reactor.toml`).
     """
 
     def __init__(
@@ -56,12 +56,12 @@ class DutyLoop:
         concurrency: int = 1,
         workspace: str | Path | None = None,
         policy: str | Path | None = None,
-        _second_judge: SecondJudge | None = None,
     ) -> None:
         if concurrency < 1:
             raise BadInput(f"A concurrency of {concurrency} would serve nothing. Use 1 or more.")
         path = Path(policy) if policy else client._home.policy_file
-        setup = load_policy_file(path, required=bool(policy)).setup(agent)
+        file = load_policy_file(path, required=bool(policy))
+        setup = file.setup(agent)
         self._workspace = Path(workspace).absolute() if workspace else setup.workspace
         if self._workspace and not self._workspace.is_dir():
             raise BadInput(f"The workspace {self._workspace} is not a folder. Create it first.")
@@ -75,7 +75,7 @@ class DutyLoop:
         self._locked_for: str | None = None
         self._isolation = setup.isolation
         self._client, self._concurrency = client, concurrency
-        self._agent, self._second_judge = as_coroutine_function(handler), _second_judge
+        self._agent, self._second_judge = as_coroutine_function(handler), second_judge(file)
         self._desk = Desk(client._session, agent, budget)
         self._desk.on_hold = self._say_held
         self._goals = GoalKeeper(client, self._desk, self._disk_validator, self._is_locked)

@@ -11,7 +11,6 @@ from rich.text import Text
 from textual.app import App
 from textual.worker import WorkerFailed
 
-from adapters.models import second_judge
 from adapters.terminal.output import harmless, one_line
 from adapters.terminal.words import counted, short
 from adapters.tui import acts, reads
@@ -20,6 +19,7 @@ from adapters.tui.screens import Detail, Lists, Opened, Page
 from adapters.tui.takeover import TakeOver
 from reactor.client.client import Client
 from reactor.health import Health
+from reactor.models import second_judge
 from reactor.policy.file import PolicyFile
 from signalstream.errors import ReactorError, Unavailable
 

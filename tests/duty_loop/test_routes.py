@@ -2,14 +2,14 @@
 
 import asyncio
 
-from adapters.models.runner import ModelRunner
+from adapters.model_runner import ModelRunner
 from adapters.openclaw.runner import OpenClawRunner
 from duty_loop import DutyLoop
 from duty_loop.runners import Command
 from reactor import Contract
 from reactor.policy.file import load_policy_file
 from reactor.policy.openclaw import OpenClawSetup
-from tests.adapters.models.stand_in import StandIn, says
+from tests.reactor.models.stand_in import StandIn, says
 from tests.support.cli import cli
 from tests.support.gateway import TOKEN, said, stand_in
 

@@ -6,7 +6,6 @@ from argparse import ArgumentParser, Namespace
 from adapters.cli.connection import connected
 from adapters.cli.options import add_common, short_name, unicode_text, whole_number
 from adapters.cli.process import run_async
-from adapters.models import second_judge
 from adapters.terminal.obligations import STATE_STYLES, standing
 from adapters.terminal.output import is_terminal, paragraph, print_json, say
 from adapters.terminal.words import short
@@ -15,6 +14,7 @@ from duty_loop.runners import MAX_OUTPUT_BYTES
 from duty_loop.shell import end_detached
 from omega.judge import Declared
 from reactor.home import Home
+from reactor.models import second_judge
 from reactor.policy.file import load_policy_file
 from signalstream.errors import BadInput
 

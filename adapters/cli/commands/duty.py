@@ -8,7 +8,6 @@ from pathlib import Path
 from adapters.cli.connection import connected
 from adapters.cli.options import add_common, short_name, whole_number
 from adapters.cli.process import on_stop_signals, run_async
-from adapters.models import second_judge
 from adapters.terminal.obligations import STATE_STYLES, standing
 from adapters.terminal.output import note, paragraph, print_json, say
 from adapters.terminal.table import note_rest
@@ -16,7 +15,6 @@ from adapters.terminal.words import short
 from duty_loop import DutyLoop, WakeContext
 from duty_loop.driven import read_grant
 from duty_loop.runners import Command, Runner
-from omega.judge import SecondJudge
 from reactor.explain import routing_of
 from reactor.fold.queues import is_ready
 from reactor.home import Home
@@ -67,7 +65,7 @@ def run(arguments: Namespace) -> int:
     if program:
         runner: Runner = Command(program, workspace)
     elif setup.models:
-        from adapters.models.runner import ModelRunner
+        from adapters.model_runner import ModelRunner
 
         runner = ModelRunner(setup.models)
     elif setup.openclaw:
@@ -81,12 +79,12 @@ def run(arguments: Namespace) -> int:
             f"[agents.{arguments.agent}] in {path}."
         )
     try:
-        return run_async(_serve(arguments, runner, second_judge(file)))
+        return run_async(_serve(arguments, runner))
     except asyncio.CancelledError:
         return 1 if arguments.once else 0
 
 
-async def _serve(arguments: Namespace, runner: Runner, judge: SecondJudge | None) -> int:
+async def _serve(arguments: Namespace, runner: Runner) -> int:
     agent = arguments.agent
     if task := asyncio.current_task():
         # Connecting can wait long for a reactor that is starting.
@@ -99,7 +97,6 @@ async def _serve(arguments: Namespace, runner: Runner, judge: SecondJudge | None
             concurrency=arguments.concurrency,
             workspace=arguments.workspace,
             policy=arguments.policy,
-            _second_judge=judge,
         )
         on_stop_signals(loop.stop)
         if arguments.once:

@@ -8,8 +8,8 @@ from adapters.cli.options import add_common, short_name
 from adapters.cli.process import on_stop_signals, run_async, start_logs_if_used
 from adapters.mcp.server import build_server
 from adapters.mcp.tools import Tools
-from adapters.models import second_judge
 from reactor.home import Home
+from reactor.models import second_judge
 from reactor.policy.file import PolicyFile, load_policy_file
 from reactor.tasks import Tasks
 

@@ -11,7 +11,6 @@ from urllib.parse import urlencode
 from adapters.cli.options import add_common, whole_number
 from adapters.cli.process import on_stop_signals, relax_garbage_collector, run_async
 from adapters.forecast.supervisor import supervise
-from adapters.models import second_judge
 from adapters.terminal.output import is_terminal, note, print_json, say, warn
 from adapters.terminal.words import counted
 from adapters.web.access import TICKET_SECONDS, Access, load_token
@@ -21,6 +20,7 @@ from adapters.web.guard import host_name
 from adapters.web.server import DEFAULT_PORT, HOST, listen, serving, url_of
 from reactor.client.client import connect
 from reactor.home import Home, given_endpoint
+from reactor.models import second_judge
 from reactor.policy.file import load_policy_file
 from reactor.redaction import Redactor
 from reactor.service.run import Reactor, Started

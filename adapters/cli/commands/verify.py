@@ -10,10 +10,10 @@ from adapters import stop_hook
 from adapters.cli.contract import add_contract, given_contract
 from adapters.cli.options import seconds, short_name, unicode_text
 from adapters.cli.process import run_async
-from adapters.models import second_judge
 from adapters.terminal.output import note, print_json, say
 from duty_loop.verify import verify_command
 from reactor.home import Home
+from reactor.models import second_judge
 from reactor.policy.contracts import merge_contracts
 from reactor.policy.file import PolicyFile, load_policy_file
 from signalstream.contract import Contract

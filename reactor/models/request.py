@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from adapters.models.errors import TooLong
+from reactor.models.errors import TooLong
 from reactor.policy.models import ModelSetup
 
 COOLEST = 0.1

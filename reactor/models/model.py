@@ -6,10 +6,10 @@ from typing import Any
 
 import httpx
 
-from adapters.models.errors import Busy, FixedTemperature, ModelError
-from adapters.models.keys import mask_error, read_key
-from adapters.models.request import address, request_body
-from adapters.models.response import read_response
+from reactor.models.errors import Busy, FixedTemperature, ModelError
+from reactor.models.keys import mask_error, read_key
+from reactor.models.request import address, request_body
+from reactor.models.response import read_response
 from reactor.policy.models import ModelSetup
 
 MAX_RESPONSE_BYTES = 2 * 1024 * 1024

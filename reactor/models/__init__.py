@@ -8,6 +8,6 @@ def second_judge(file: PolicyFile) -> SecondJudge | None:
     """The judge that the file names. With none, no HTTP library is loaded."""
     if file.judge is None:
         return None
-    from adapters.models.judge import ModelJudge
+    from reactor.models.judge import ModelJudge
 
     return ModelJudge(file.judge)

@@ -1,12 +1,12 @@
 import pytest
 
-from adapters.models.errors import Busy, CutOff, Denied, Limited, ModelError, TooLong
-from adapters.models.keys import mask_reply
-from adapters.models.model import MAX_RESPONSE_BYTES, Model
-from adapters.models.request import address, temperature
+from reactor.models.errors import Busy, CutOff, Denied, Limited, ModelError, TooLong
+from reactor.models.keys import mask_reply
+from reactor.models.model import MAX_RESPONSE_BYTES, Model
+from reactor.models.request import address, temperature
 from reactor.policy.models import read_model
 from signalstream.errors import BadInput
-from tests.adapters.models.stand_in import KEY, raw, says
+from tests.reactor.models.stand_in import KEY, raw, says
 
 
 def setup(provider="openai", url="http://127.0.0.1", **settings):

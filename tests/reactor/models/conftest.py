@@ -1,6 +1,6 @@
 import pytest
 
-from tests.adapters.models.stand_in import KEY, StandIn
+from tests.reactor.models.stand_in import KEY, StandIn
 
 
 @pytest.fixture(autouse=True)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import structlog
 
-from adapters.models.errors import CutOff, Denied, Limited, ModelError, TooLong
-from adapters.models.model import Model
 from duty_loop.runners import RunFailed, Runner, RunnerPaused
 from duty_loop.wake import WakeContext
 from omega.run import Run
+from reactor.models.errors import CutOff, Denied, Limited, ModelError, TooLong
+from reactor.models.model import Model
 from reactor.obligation import WORK, Obligation
 from reactor.policy.models import ModelSetup
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import structlog
 
-from adapters.models.errors import ModelError
-from adapters.models.model import Model
-from adapters.models.request import COOLEST
 from omega.judge import Decision, Opinion
+from reactor.models.errors import ModelError
+from reactor.models.model import Model
+from reactor.models.request import COOLEST
 from reactor.policy.models import ModelSetup
 
 logger = structlog.get_logger()

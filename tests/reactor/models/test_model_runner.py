@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import pytest
 from structlog.testing import capture_logs
 
-from adapters.models.runner import ModelRunner
+from adapters.model_runner import ModelRunner
 from duty_loop import DutyLoop
 from reactor import Contract
 from reactor.policy.file import load_policy_file
-from tests.adapters.models.stand_in import KEY, raw, says
+from tests.reactor.models.stand_in import KEY, raw, says
 from tests.support.cli import cli
 
 

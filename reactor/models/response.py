@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from adapters.models.errors import (
+from reactor.models.errors import (
     Busy,
     CutOff,
     Denied,
@@ -13,7 +13,7 @@ from adapters.models.errors import (
     ModelError,
     TooLong,
 )
-from adapters.models.keys import mask_error, mask_reply
+from reactor.models.keys import mask_error, mask_reply
 from reactor.policy.models import ModelSetup
 
 _QUOTED = 300

@@ -3,14 +3,16 @@ import json
 
 import pytest
 
-from adapters.models import second_judge
+from duty_loop import DutyLoop
 from reactor import connect
+from reactor.models import second_judge
 from reactor.policy.file import load_policy_file
-from tests.adapters.models.stand_in import KEY, raw, says
+from tests.reactor.models.stand_in import KEY, raw, says
 from tests.support.cli import cli
 from tests.support.running import RunningReactor, eventually
 
-REQUEST, PROMISE = "Repariere den Parser", "Mache ich gleich morgen"
+# Polish, which only the second judge reads.
+REQUEST, PROMISE = "Napraw parser", "Zajmę się tym jutro rano, jak tylko będę mógł"
 
 
 def judge_on(server, home, **settings):
@@ -93,4 +95,14 @@ async def test_a_duty_loop_asks_the_judge_and_file_readback_does_not(
     file = tmp_path / "signals.jsonl"
     file.write_text("\n".join(map(json.dumps, exchange("b", REQUEST, PROMISE))))
     done = await asyncio.to_thread(cli, "readback", file, "--json")
-    assert (json.loads(done.stdout)["summary"]["completed"], len(server.heard)) == (1, 1)
+    assert (json.loads(done.stdout)["summary"]["completed"], len(server.heard)) == (0, 1)
+
+
+async def test_a_python_loop_asks_the_policy_s_judge(server, home):
+    server.responses = [says("ANSWER")]
+    judge_on(server, home)
+    async with RunningReactor(home), connect() as client:
+        await client.ask("coder", REQUEST)
+        loop = DutyLoop(client, "coder", lambda context: "Naprawiłem pętlę i wszystko już działa.")
+        done = await loop.run_once()
+    assert (done.state, done.verdict.rule) == ("completed", "second_judge")
