@@ -80,7 +80,7 @@ async def test_a_slow_judge_holds_up_no_other_verdict_and_no_read(server, home, 
 
         verdict = await eventually(judged)
     assert (verdict.error, verdict.rule, len(server.heard)) == ("ack_only", "second_judge", 1)
-    heard = {"model": "tiny", "decision": "ack", "first_rule": "unsure_unknown_words"}
+    heard = {"model": "tiny", "decision": "ack", "first_rule": "unread"}
     assert verdict.receipt == {"second_judge": heard}
 
 
