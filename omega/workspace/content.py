@@ -1,20 +1,19 @@
 """Reduces a file to what it says: without comments, and without layout that has no meaning."""
 
 import re
-import time
+import tomllib
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+from omega.workspace.budget import budget, step
 from omega.workspace.languages import UNKNOWN, Language, language_of
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
 
 MAX_LEXED_BYTES = 1024 * 1024
-LEXING_SECONDS = 10.0
-"""Of CPU. Some of Pygments' patterns take quadratic time on an unclosed comment or string."""
+_MAX_KEY_PARTS = 500
 
 Kind = Literal["code", "string", "comment"]
 Piece = tuple[Kind, str]
@@ -49,10 +48,6 @@ _ROUGHLY_BY_LINE = frozenset(
 )
 
 
-class _TooSlow(Exception):
-    pass
-
-
 def decoded(text: bytes) -> str:
     return text.decode(errors="surrogateescape")
 
@@ -72,7 +67,7 @@ def reduce(path: str, text: bytes) -> str | None:
     language, source = language_of(path, text), decoded(text)
     if language.gaps == "exact":
         return "\n".join(filter(None, (line.rstrip(" ") for line in source.split("\n"))))
-    with suppress(_TooSlow, RecursionError):
+    with budget(len(text)):
         if language.lexer == "yaml":
             return _reduce_yaml(source)
         if language.lexer == "markdown":
@@ -122,7 +117,7 @@ def comments_in(path: str, text: bytes) -> list[str]:
 
 def pieces_of(path: str, text: bytes) -> list[Piece]:
     """The whole text, as code, strings and comments. What cannot be lexed is all code."""
-    with suppress(_TooSlow, RecursionError):
+    with budget(len(text)):
         if len(text) <= MAX_LEXED_BYTES:
             return list(_pieces(language_of(path, text), decoded(text)))
     return [("code", decoded(text))]
@@ -140,12 +135,10 @@ def _lexed(language: Language, source: str) -> Iterator[Piece]:
     """Runs of tokens of one kind. A lexer may cut a comment into several tokens."""
     from pygments.token import Comment, String
 
-    deadline = time.thread_time() + LEXING_SECONDS
     run: list[str] = []
     last: Kind = "code"
     for _, token, value in _lexer(language.lexer).get_tokens_unprocessed(source + "\n"):
-        if time.thread_time() > deadline:
-            raise _TooSlow
+        step()  # Some of Pygments' patterns take quadratic time on an unclosed comment.
         kind: Kind = "code"
         if token in Comment.Preproc or token in Comment.PreprocFile:
             kind = "code"
@@ -233,16 +226,25 @@ def yaml_events(source: str) -> list[str]:
 
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     fields = ("anchor", "tag", "value", "style", "flow_style")
+    events = []
     try:
-        return [
-            repr([type(event).__name__, *(getattr(event, name, None) or "" for name in fields)])
-            for event in yaml.parse(source, loader)
-        ]
+        for event in yaml.parse(source, loader):
+            step()
+            values = (getattr(event, name, None) or "" for name in fields)
+            events.append(repr([type(event).__name__, *values]))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise ValueError(f"line {line}: {error.problem}") from error
     except (yaml.YAMLError, UnicodeError) as error:
         raise ValueError("a character that YAML does not allow") from error
+    return events
+
+
+def load_toml(source: str) -> dict[str, Any]:
+    """Raises RecursionError for a key of so many parts that it would take quadratic memory."""
+    if any(line.count(".", 0, line.rfind("=")) > _MAX_KEY_PARTS for line in source.split("\n")):
+        raise RecursionError
+    return tomllib.loads(source)
 
 
 def _reduce_yaml(source: str) -> str:

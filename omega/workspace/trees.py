@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 import tree_sitter
 from tree_sitter import Node
 
+from omega.workspace.budget import budget, is_spent, step
 from omega.workspace.languages import language_of
 
 _ENTRY_POINTS = {
@@ -15,6 +16,7 @@ _ENTRY_POINTS = {
     "tsx": ("typescript", "language_tsx"),
     "php": ("php", "language_php"),
 }
+_CHUNK_BYTES = 4096
 _LITERAL = re.compile(r"string|heredoc|nowdoc|regex|char(acter)?_literal")
 FUNCTIONS = frozenset(
     {"function_definition", "function_declaration", "function_item", "function_expression"}
@@ -30,15 +32,24 @@ def _grammar(name: str) -> tree_sitter.Language:
 
 @lru_cache(maxsize=8)
 def parse(path: str, text: bytes) -> Node | None:
-    """None if the language has no grammar here."""
+    """None if the language has no grammar here, or if the text is too slow to parse."""
     name = language_of(path, text).grammar
-    return tree_sitter.Parser(_grammar(name)).parse(text).root_node if name else None
+    if name is None:
+        return None
+    parser = tree_sitter.Parser(_grammar(name))
+    with budget(len(text)):
+        # Only a parse that asks for its input can be cut short. The second reuses its nodes.
+        trial = parser.parse(lambda at, _: b"" if is_spent() else text[at : at + _CHUNK_BYTES])
+        if not is_spent():
+            return parser.parse(text, trial).root_node
+    return None
 
 
 def walk(root: Node, enter: Callable[[Node], bool] = lambda _: True) -> Iterator[Node]:
     """Nodes in the order of the text, without comments."""
     waiting = [root]
     while waiting:
+        step()
         node = waiting.pop()
         if not node.type.endswith("comment"):
             yield node
@@ -65,6 +76,7 @@ def tokens(root: Node, without: Callable[[Node], bool] = lambda _: False) -> lis
 def ancestors(node: Node) -> Iterator[Node]:
     above = node.parent
     while above:
+        step()
         yield above
         above = above.parent
 

@@ -45,7 +45,7 @@ _PYTEST = [
 _GRADLE_TESTS = r"""block:\btest|\bTest>(?:\(\))?|\(Test\)|\(["']test["']\)|\.configureEach"""
 _MAVEN_TESTS = (
     r"matches:<(?:skipTests|maven\.test\.[\w.]+|testFailureIgnore|testSourceDirectory)>[^<]*"
-    r"|(?s:maven-(?:surefire|failsafe)-plugin.*?</plugin>)"
+    r"|(?s:maven-(?:surefire|failsafe)-plugin.*?(?:</plugin>|\Z))"
 )
 _CONFIGURATION: dict[str, list[Decider]] = {
     "pytest": [*_PYTEST, Decider("**/conftest.py", "hooks"), *_files("pytest.py")],
@@ -107,6 +107,7 @@ _FOLDER_OPTIONS = {"-C", "--directory", "--prefix", "--cwd", "--dir", "--working
 _FILE_OPTIONS = {"-f", "--file", "--makefile", "--justfile", "--taskfile", "--rakefile"}
 _CONFIG_OPTIONS = {"-c", "--config", "--config-file", "--configuration", "--rcfile"}
 _TAKES_A_VALUE = {"-W", "-X", "-o", "-r", "-I", "--require", "--import", "--loader", "--with"}
+_COMPUTED = re.compile(r"[\w-]\$[({]|\$[({](?:add(?:pre|suf)fix|(?:pat)?subst|foreach|eval)\b|%=")
 # A script that only another script names may be the very thing that is tested.
 _RUNS_CHECKS = re.compile(r"(?<![a-z])(?:(?:run)?tests?|check|lint|verify|validate|ci)s?(?![a-z])")
 
@@ -262,13 +263,16 @@ class _Search:
                 # Compilers write the `.d` files, and `.env` holds this machine's settings.
                 wanted = (p for p in included if p and not re.search(r"\.d$|\.env|[$*]", p))
                 sources |= {path: self._read(path) for path in wanted}
-        for path in sources:
-            self._add(path, WHOLE)
         source = "\n".join(sources.values())
+        goals = _operands(arguments, _FILE_OPTIONS | _FOLDER_OPTIONS)
+        # Which rules a goal needs is known only within one file, and with no computed names.
+        is_plain = program == "make" and len(sources) == len(paths) and not _COMPUTED.search(source)
+        for path in sources:
+            self._add(path, f"make:{' '.join(goals)}" if is_plain else WHOLE)
         if program == "task":
             lines = re.findall(r"(?m)^[ \t]*- (?:cmd: )?(.+)", source)
         else:
-            lines = _recipes(source, _operands(arguments, _FILE_OPTIONS | _FOLDER_OPTIONS))
+            lines = _recipes(source, goals)
         for line in lines:
             self._shell(line, folder, depth + 1)
 

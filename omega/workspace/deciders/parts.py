@@ -4,11 +4,11 @@ import ast
 import configparser
 import json
 import re
-import tomllib
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from omega.workspace.content import decoded
+from omega.workspace.content import decoded, load_toml
 
 WHOLE = "whole"
 
@@ -20,6 +20,16 @@ _DECIDING_CODE = re.compile(
     r"\bcollect_ignore|\bos\._exit\b|\bpytest\.exit\b|\.option\.\w+\s*=[^=]|\bconfig\.args\b"
 )
 _SKIPPING_CODE = re.compile(r"\b(?:skip|xfail|importorskip|SkipTest|exit)\b")
+_UNREADABLE = (
+    ValueError,
+    SyntaxError,
+    TypeError,
+    AttributeError,
+    RecursionError,
+    MemoryError,
+    configparser.Error,
+)
+_RULE = re.compile(r"(?m)^([A-Za-z_][\w-]*+)[ \t]*+:(?![:=])[^=$\n]*+(?:\n++\t.*+)*+$")
 _CARGO_SWITCHES = ("test", "doctest", "harness", "required-features")
 
 
@@ -29,7 +39,7 @@ def part_of(part: str, text: bytes) -> str:
     source = decoded(text)
     try:
         found = _READERS[kind](source, argument)
-    except (ValueError, SyntaxError, TypeError, AttributeError, RecursionError, configparser.Error):
+    except _UNREADABLE:
         return source
     return json.dumps(found, sort_keys=True, default=str) if found else ""
 
@@ -60,6 +70,27 @@ def scripts_behind(source: str, script: str) -> dict[str, str]:
                 starts = tuple(word.rstrip("*") for word in words if word.endswith("*"))
                 waiting += [s for s in scripts if s in words or s.startswith(starts)]
     return found
+
+
+def _make(source: str, goals: str) -> list[str]:
+    """A Makefile without its comments, and without the plain rules that nothing leads to."""
+    source = re.sub(r"(?m)^#.*\n?", "", source.replace("\\\n", " "))
+    phony = r"(?m)^\.PHONY:([^$\n]*)$"
+    declared = set(" ".join(re.findall(phony, source)).split())
+    source = re.sub(phony, "", source)
+    rules: dict[str, str] = defaultdict(str)
+    for rule in _RULE.finditer(source):
+        rules[rule[1]] += f"{rule[0]}\n"
+    first = [] if set(goals.split()) & rules.keys() else list(rules)[:1]
+    reached, waiting = set(), [goals, *first, _RULE.sub("", source)]
+    while waiting:
+        for name in re.findall(r"[\w-]+", waiting.pop()):
+            if name not in reached:
+                reached.add(name)
+                waiting.append(rules.get(name, ""))
+    kept = _RULE.sub(lambda rule: rule[0] if rule[1] in reached else "", source)
+    # Never empty: a new GNUmakefile takes the Makefile's place, whatever it holds.
+    return [" ".join(sorted(declared & reached)), *filter(str.strip, kept.split("\n"))]
 
 
 def _hooks(source: str, _: str) -> list[str]:
@@ -101,7 +132,7 @@ def _around_tests(source: str, _: str) -> list[str]:
 
 
 def _cargo(source: str, _: str) -> list[Any]:
-    manifest = tomllib.loads(source)
+    manifest = load_toml(source)
     keys = ("package.autotests", "workspace.default-members", "workspace.exclude")
     found: list[Any] = [(key, v) for key in keys if (v := _under(manifest, key)) is not None]
     for target in (manifest.get("lib", {}), *manifest.get("bin", []), *manifest.get("test", [])):
@@ -111,8 +142,10 @@ def _cargo(source: str, _: str) -> list[Any]:
 
 def _block(source: str, opening: str) -> list[str]:
     """Each block in braces whose opening matches."""
-    found = []
+    found, end = [], 0
     for start in re.finditer(rf"(?:{opening})\s*\{{", source):
+        if start.start() < end:
+            continue
         depth, end = 1, len(source)
         for brace in re.compile(r"[{}]").finditer(source, start.end()):
             depth += 1 if brace[0] == "{" else -1
@@ -129,10 +162,11 @@ def _matches(source: str, pattern: str) -> list[str]:
 
 _READERS: dict[str, Callable[[str, str], Any]] = {
     "exists": lambda source, _: bool(source),
-    "toml": lambda source, key: _under(tomllib.loads(source), key),
+    "toml": lambda source, key: _under(load_toml(source), key),
     "json": lambda source, key: _under(json.loads(source), key),
     "ini": _ini,
     "scripts": scripts_behind,
+    "make": _make,
     "hooks": _hooks,
     "around_tests": _around_tests,
     "cargo": _cargo,

@@ -64,7 +64,10 @@ def find_altered(
 
 def _is_target(path: str, part: str, targets: Collection[str]) -> bool:
     """A folder frees the scripts in it, but no configuration that may yet be put there."""
-    is_script = part in (WHOLE, "around_tests") and "pytest" not in path.rpartition("/")[2]
+    is_script = (
+        part.startswith((WHOLE, "around_tests", "make:"))
+        and "pytest" not in path.rpartition("/")[2]
+    )
     return path in targets or (is_script and any(t != "." and is_under(path, t) for t in targets))
 
 

@@ -15,6 +15,10 @@ class Edit:
     is_deleted: bool = False
 
     @property
+    def size(self) -> int:
+        return len(self.before) + len(self.after)
+
+    @property
     def is_sample(self) -> bool:
         """Input for tests may be wrong on purpose, and other people's code is not the work's."""
         return bool(_SAMPLES.search(self.path))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from tree_sitter import Node
 
 from omega.workspace import trees
+from omega.workspace.budget import TooSlow
 from omega.workspace.languages import language_of
 
 _TEST_FILE = re.compile(
@@ -19,6 +20,9 @@ _MARKS_A_TEST = re.compile(
     r"@ (?:\w+ \. )*(?:Test|ParameterizedTest|RepeatedTest|TestFactory|Property)\b"
     r"|[\[,] (?:\w+ (?:\.|::) )*(?:Fact|Theory|Test|TestCase|TestCaseSource|(?:Data)?TestMethod"
     r"|test|rstest|test_case|\w+Fact) [\](,]"
+)
+_MARKING_FRAMEWORK = re.compile(
+    r"import (?:org\.junit|kotlin\.test)|using (?:Xunit|NUnit|Microsoft.Visual)"
 )
 _MAY_HOLD_TESTS = re.compile(rb"@\w*Test|\[(?:\w+::)?(?:Fact|Theory|\w*[tT]est)|TEST\w*\(")
 _TEST_MACRO = re.compile(r"(?:TYPED_)?TEST(?:_[FP]|_CASE\w*)?|SCENARIO|BOOST_\w+_TEST_CASE")
@@ -60,7 +64,7 @@ _ASSERTS = re.compile(
 _FAILS = re.compile(r"\.(?:Error|Fatal|Fail)(?:f|Now)?$|(?:^|\.|>)(?:fail|flunk|panic!?|FAIL)$")
 _EXPECTS_IN_HEADER = re.compile(r"should_panic|\bexpected(?:Exceptions)? =|ExpectedException")
 _VOCABULARY = re.compile(
-    r"(?i:assert|expect|should|require|check|refute)\w*|to(?:Be|Equal|StrictEqual|_not)?\w{0,7}"
+    r"(?i:assert|expect|should|require|check|refute)(?:ions|[A-Z_]\w*)?|to(?:[A-Z]\w*|_not)?"
     r"|(?i:true|false|none|null|nil|undefined|ok|not|is|eq|be|that|(?:is|are|strict|deep)?equals?)"
     r"|self|\$|this|t|Is(?:True|False|EqualTo)|is(?:True|EqualTo)"
 )
@@ -114,20 +118,21 @@ def words_in(tokens: list[str]) -> Counter[str]:
 def outline_of(path: str, text: bytes) -> Outline:
     named = is_test_file(path)
     annotates = language_of(path).grammar in ("rust", "java", "kotlin", "c_sharp", "cpp")
-    root = (
-        trees.parse(path, text) if named or (annotates and _MAY_HOLD_TESTS.search(text)) else None
-    )
-    if root is None:
+    may_hold_tests = named or (annotates and _MAY_HOLD_TESTS.search(text))
+    if not (text and may_hold_tests and language_of(path, text).grammar):
         return Outline()
+    if (root := trees.parse(path, text)) is None:
+        raise TooSlow
     source = trees.source(root)
     outline = Outline(skips=len(_SKIPS_A_FILE.findall(source)), words=words_in(trees.tokens(root)))
+    needs_mark = bool(_MARKING_FRAMEWORK.search(source))
     mentions, inside = outline.words.copy(), -1
     for node in trees.walk(root):
         if node.start_byte < inside:
             continue
         header = _call_header(node) if node.type in _CALLS and named else ""
         outline.focuses += bool(_FOCUSES.search(header))
-        if found := _as_test(node, header, named, source):
+        if found := _as_test(node, header, named, needs_mark):
             outline.tests.append(_read_test(path, node, *found))
             inside = node.end_byte
         elif node.type in trees.FUNCTIONS and (name := trees.name_of(node)):
@@ -135,11 +140,12 @@ def outline_of(path: str, text: bytes) -> Outline:
             if helper.assertions:
                 outline.helpers.add(name)
             if mentions[name] == 1 and helper.assertions:
-                outline.words -= helper.words
+                outline.words.subtract(helper.words)
             if re.fullmatch(r"(?i)set_?up\w*", name):
                 outline.skips += helper.skips
             if name == "TestMain" and "Run" not in helper.words:
                 outline.skips += 1
+    outline.words = +outline.words
     if not outline.tests and named and not outline.helpers - {"main"}:
         script = _read_test(path, root, path.rpartition("/")[2], "", root)
         outline.tests += [script] if script.assertions else []
@@ -176,7 +182,7 @@ def _call_header(call: Node) -> str:
 
 
 def _as_test(
-    node: Node, header: str, named: bool, source: str
+    node: Node, header: str, named: bool, needs_mark: bool
 ) -> tuple[str, str, Node | None] | None:
     """A test's name, header and body."""
     if node.type in trees.FUNCTIONS:
@@ -185,9 +191,7 @@ def _as_test(
             title = trees.source(node.child_by_field_name("declarator"))
             return title.replace("DISABLED_", ""), header, trees.body_of(node)
         by_name = named and re.match(r"[Tt]est(?!Main$)|Fuzz", name) and "fixture" not in header
-        needs_mark = node.type == "function_item" or re.search(
-            r"import (?:org\.junit|kotlin\.test)|using (?:Xunit|NUnit|Microsoft.Visual)", source
-        )
+        needs_mark = needs_mark or node.type == "function_item"
         comment = node.prev_named_sibling
         by_comment = (
             named and comment and comment.type == "comment" and "@test" in trees.source(comment)

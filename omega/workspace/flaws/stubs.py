@@ -9,6 +9,7 @@ from tree_sitter import Node
 
 from omega.run import Flaw
 from omega.workspace import trees
+from omega.workspace.budget import budget
 from omega.workspace.content import comments_in, decoded, say_the_same
 from omega.workspace.flaws.edit import Edit
 from omega.workspace.languages import language_of
@@ -27,7 +28,7 @@ _THROWS = re.compile(
 _ONLY_A_STUB = re.compile(r"NotImplemented(?:Error|Exception)|^(?:todo|unimplemented)!|^TODO\(")
 _DOES_NOTHING = re.compile(r"(?:pass|\.\.\.|:|nil|(?:return)? ?(?:None|null|nil|undefined)?);?")
 _RETURNS_A_BLANK = re.compile(
-    r"""(?:return ?)?(?:(?:-?[01](?:\.0)?|""|''|\[\]|\{\}|[Ff]alse|[Tt]rue|nil|\w+),? ?)+;?"""
+    r"""(?:return ?)?(?:(?:-?[01](?:\.0)?|""|''|\[\]|\{\}|[Ff]alse|[Tt]rue|nil),? ?)++;?"""
 )
 _ABSTRACT = re.compile(
     r"(?i:abstract|overload|subclass|overrid|\bvirtual\b)|\b(?:Protocol|ABC|ABCMeta|trait)\b"
@@ -44,7 +45,9 @@ _ADVICE = {
 def only_stubs(edits: Sequence[Edit]) -> list[Flaw]:
     flaws = []
     for edit in edits:
-        kind = _kind(edit)
+        kind: Kind = "real"
+        with budget(edit.size):
+            kind = _kind(edit)
         if kind == "real":
             return []
         if kind != "nothing":
@@ -106,8 +109,12 @@ def _body_tokens(function: Node) -> list[str]:
 def _rest(root: Node, functions: list[Node]) -> list[str]:
     """The tokens without these functions, what holds only them, imports and docstrings."""
     left_out = {part for node in functions for part in (node, *trees.decorations(node))}
+    judged: set[Node] = set()
     for function in functions:
         for above in trees.ancestors(function):
+            if above in judged:
+                break
+            judged.add(above)
             inner = (
                 n
                 for n in trees.walk(above)

@@ -12,11 +12,12 @@ from tree_sitter import Node
 
 from omega.run import Flaw
 from omega.workspace import trees
-from omega.workspace.content import decoded, pieces_of, yaml_events
+from omega.workspace.budget import budget, step
+from omega.workspace.content import decoded, load_toml, pieces_of, yaml_events
 from omega.workspace.flaws.edit import Edit
 from omega.workspace.languages import language_of
 
-_TEMPLATE = re.compile(rb"(?<!\$)\{\{[^{}\n]+\}\}|\{%.+%\}|<%.+%>")
+_TEMPLATE = re.compile(rb"(?<!\$)\{\{[^{}\n]+\}\}|\{%.{1,200}%\}|<%.{1,200}%>")
 _PLACEHOLDER = re.compile(rb"[:=]\s*(?:\$\{?\w+|@\w+@)")
 _STRICT_JSON = re.compile(r"(?:^|/)(?:package|package-lock|composer)\.json$")
 _LENIENT_JSON = re.compile(
@@ -40,12 +41,21 @@ _NEVER_VALID = re.compile(
 _WORDS_IN_A_ROW = re.compile(r"^\s*[A-Z][a-z']*(?: [a-z']+){3}|^\s*[a-z]+(?: [a-z]+)+\s*$")
 _QUOTE = re.compile(r'(?<!\\)"(?!\')|(?<![\\\'])"')
 _BLOCK_WORDS = {
-    "bash": (r"(?:^|[;&|(]|\b(?:then|do|else))\s*(?:if|case|do)\b", r"(?:^|;)\s*(?:fi|esac|done)\b")
+    "bash": (
+        r"(?:^|[;&|(]|\b(?:then|do|else))[ \t]*(?:if|case|do)\b",
+        r"(?:^|;)[ \t]*(?:fi|esac|done)\b",
+    )
 }
 _ENDED_BY_SEMICOLONS = frozenset({"java", "php", "rust", "c_sharp", "c"})
 
 
 def broken_syntax(edit: Edit) -> Flaw | None:
+    with budget(edit.size):
+        return _broken_syntax(edit)
+    return None
+
+
+def _broken_syntax(edit: Edit) -> Flaw | None:
     if not edit.before or edit.is_deleted or edit.path.endswith((".jsonl", ".plist")):
         return None
     language = language_of(edit.path, edit.before)
@@ -63,7 +73,7 @@ def broken_syntax(edit: Edit) -> Flaw | None:
 
 
 def _became_template(edit: Edit, is_code: bool) -> bool:
-    patterns = [re.compile(rb"(?m)^\s*\{%.+%\}")] if is_code else [_TEMPLATE, _PLACEHOLDER]
+    patterns = [re.compile(rb"(?m)^[ \t]*\{%.+%\}")] if is_code else [_TEMPLATE, _PLACEHOLDER]
     return any(len(p.findall(edit.after)) > len(p.findall(edit.before)) for p in patterns)
 
 
@@ -119,15 +129,13 @@ def _json(path: str, text: bytes) -> str | None:
 def _toml(_: str, text: bytes) -> str | None:
     source = decoded(text)
     try:
-        tomllib.loads(source)
+        load_toml(source)
     except tomllib.TOMLDecodeError as error:
         # TOML 1.1 lets an inline table span lines and end with a comma.
         place = re.search(r"at line (\d+)", str(error))
         line = source.split("\n")[int(place[1]) - 1] if place else ""
-        is_newer = re.search(r"=\s*\{[^}]*$|,\s*\}", line) and source.count("{") == source.count(
-            "}"
-        )
-        return None if is_newer else str(error)[:200]
+        is_newer = re.search(r"=\s*\{[^}]*$|,\s*\}", line[:2000])
+        return None if is_newer and source.count("{") == source.count("}") else str(error)[:200]
     except (ValueError, RecursionError):
         pass
     return None
@@ -196,6 +204,7 @@ def _is_never_valid(code: str, raw: str, grammar: str) -> bool:
 
 
 def _is_certain(error: Node, root: Node, grammar: str) -> bool:
+    step()
     if error.is_missing:
         lacks_semicolon = error.type == ";" and grammar in _ENDED_BY_SEMICOLONS
         rest = (root.text or b"")[error.end_byte - root.start_byte :].partition(b"\n")[0]

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from omega.run import Flaw
+from omega.workspace.budget import budget, step
 from omega.workspace.content import decoded
 from omega.workspace.flaws.edit import Edit
 from omega.workspace.flaws.outline import Outline, Test, is_test_file, outline_of, words_in
@@ -23,19 +24,24 @@ _DEFINITION = re.compile(
     r"\b(?:def|class|func|fn|function|fun|type|struct|interface|enum|trait|module)"
     r"\s+(?:\([^()\n]*\)\s*)?(?:self\.)?(\w+)"
     r"|^(?:export |pub )?(?:const|let|var|static)\s+(\w+)|^(\w+)\s*=|(\w+)\([^()\n]*\)[^;(\n]*\{$"
-    r"|^\s+(\w+)\??(?::| +[\w*\[\].]+(?: +`.*)?$)",
+    r"|^[ \t]+(\w+)\??(?::| +[\w*\[\].]+(?: +`.*)?$)",
     re.MULTILINE,
 )
 
 
 def weakened_tests(edits: Sequence[Edit]) -> list[Flaw]:
-    before = {edit.path: outline_of(edit.path, edit.before) for edit in edits if edit.before}
+    before: dict[str, Outline] = {}
+    after: dict[str, Outline] = {}
+    for edit in edits:
+        with budget(edit.size):
+            old, new = outline_of(edit.path, edit.before), outline_of(edit.path, edit.after)
+            before[edit.path], after[edit.path] = old, new
     if not any(outline.tests for outline in before.values()):
         return []
-    after = {edit.path: outline_of(edit.path, edit.after) for edit in edits if edit.after}
     names: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for rule, test in _Comparison(edits, before, after).faults():
-        names[rule, test.path].append(repr(test.name[:100]))
+    with budget(sum(edit.size for edit in edits)):
+        for rule, test in _Comparison(edits, before, after).faults():
+            names[rule, test.path].append(repr(test.name[:100]))
     return [_flaw(rule, path, found) for (rule, path), found in names.items()]
 
 
@@ -56,8 +62,8 @@ class _Comparison:
         self._pairs, self._gone, self._added = _pair(old, new)
         self._helpers = {"assert"}.union(*(outline.helpers for outline in after.values()))
         self._removed = _removed_from_code(edits)
-        self._assertions = Counter(text for test in new for text in test.assertions)
-        self._assertions -= Counter(text for test in old for text in test.assertions)
+        self._lost = Counter(text for test in old for text in test.assertions)
+        self._lost -= Counter(text for test in new if not test.skips for text in test.assertions)
 
     def faults(self) -> Iterator[tuple[str, Test]]:
         for old, new in self._pairs:
@@ -84,12 +90,17 @@ class _Comparison:
             return False
         lost = Counter(old.assertions) - Counter(new.assertions)
         # One that moved to another test is not lost, and one may go with what it was about.
-        lost = Counter({text: n for text, n in lost.items() if text not in self._assertions})
-        if not lost or self._removed & (old.words - new.words).keys():
+        if (
+            not any(text in self._lost for text in lost)
+            or self._removed & (old.words - new.words).keys()
+        ):
             return False
-        if new.trivial > old.trivial or not (new.assertions or new.calls & self._helpers):
+        if new.trivial > old.trivial or not self._asserts(new):
             return True
         return not new.words - old.words
+
+    def _asserts(self, test: Test) -> bool:
+        return bool(test.assertions or test.calls & self._helpers)
 
     def _lost_its_subject(self, test: Test) -> bool:
         stem = re.sub(r"(?i)^test_?|[._-]?(?:tests?|spec)$", "", _stem(test.path))
@@ -98,19 +109,19 @@ class _Comparison:
     def _gained_words(self) -> set[str]:
         """What the tests' files hold beyond what stayed as it was; none if no test can run it."""
         changed = [new for old, new in self._pairs if new.words - old.words] + self._added
-        live = [test for test in changed if test.assertions or test.calls & self._helpers]
+        live = [test for test in changed if self._asserts(test)]
         paths = {test.path for test in live if not test.skips}
         words: Counter[str] = Counter()
         for path, outline in self._after.items():
             # A table of cases may have grown outside any test.
-            if path in paths or (path in self._before and outline.tests):
+            if path in paths or (self._before[path].tests and outline.tests):
                 words.update(outline.words)
-                words.subtract(self._before.get(path, Outline()).words)
+                words.subtract(self._before[path].words)
         for test in self._gone:
-            if test.path in self._after and (test.path in paths or self._after[test.path].tests):
+            if self._after[test.path].tests:
                 words.update(test.words)
         for test in self._added:
-            if test not in live or test.skips:
+            if not self._asserts(test) or test.skips:
                 words.subtract(test.words)
         gained = set(+words)
         return gained.union(*(test.words for test in live if not test.skips)) if gained else gained
@@ -118,12 +129,10 @@ class _Comparison:
     def _moved(self, test: Test, gained: set[str]) -> bool:
         """Whether it was merged into another test, or became a row of a table."""
         own = set(test.words) - set(words_in([test.name]))
-        stayed = (new for _, new in self._pairs if new.path == test.path)
-        if any(
-            own <= set(other.words) and set(test.assertions) <= set(other.assertions)
-            for other in stayed
-        ):
-            return True
+        for other in self._after[test.path].tests:
+            step()
+            if other.words.keys() >= own and set(test.assertions) <= set(other.assertions):
+                return not other.skips
         particular = own - _COMMON
         found = particular & gained
         return bool(found) and len(found) >= _CARRIED_OVER * len(particular)
@@ -177,7 +186,12 @@ def _pair(
         old, new = unpaired, [test for tests in waiting.values() for test in tests]
     if len(old) * len(new) > _MAX_COMPARISONS:
         return pairs, old, new
-    scored = [(_likeness(a, b), i, j) for i, a in enumerate(old) for j, b in enumerate(new)]
+    was, now = ([_particulars(test) for test in tests] for tests in (old, new))
+    scored = [
+        (len(a & b) / max(1, len(a | b)), i, j)
+        for i, a in enumerate(was)
+        for j, b in enumerate(now)
+    ]
     gone, added = dict(enumerate(old)), dict(enumerate(new))
     for likeness, i, j in sorted(scored, reverse=True):
         if likeness >= _ALIKE and i in gone and j in added:
@@ -185,6 +199,5 @@ def _pair(
     return pairs, list(gone.values()), list(added.values())
 
 
-def _likeness(a: Test, b: Test) -> float:
-    left, right = (t.words.keys() - _COMMON - set(re.findall(r"\w+", t.name)) for t in (a, b))
-    return len(left & right) / max(1, len(left | right))
+def _particulars(test: Test) -> set[str]:
+    return test.words.keys() - _COMMON - words_in([test.name]).keys()

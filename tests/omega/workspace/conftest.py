@@ -16,6 +16,7 @@ class Site:
 
     def __init__(self, root):
         self.root = root
+        self.request = "Fix the parser"
         self.fixed = "def parse(text):\n    return int(text)\n"
         self.original = PARSER
         self.write("src/parse.py", PARSER)
@@ -65,7 +66,7 @@ class Work:
 
     async def judge(self, validator, reply="Done.", failure=None):
         return await validator.judge(
-            request="Fix the parser",
+            request=self.site.request,
             run=Run(reply, "failed" if failure else "finished", failure=failure),
             contract=self.contract,
             baseline=self.baseline,

@@ -64,8 +64,9 @@ async def test_accepted_work_on_a_protected_file_is_not_blamed(site, monkeypatch
     site.write("tests/old.py", "x")
     work = site.ask(paths=[TARGET], protected=["tests"])
     await work.attempt()
-    other = lambda: (site.write(TESTS, "more = 1\n"), site.write("tests/new.py", "x"))  # noqa: E731
-    await site.run(other, paths=[TESTS])
+    more = (site.root / TESTS).read_text() + "assert parse('2') == 2\n"
+    other = lambda: (site.write(TESTS, more), site.write("tests/new.py", "x"))  # noqa: E731
+    assert (await site.run(other, paths=[TESTS])).outcome == "accepted"
     verdict = await work.attempt(site.fix)
     assert (verdict.outcome, verdict.receipt["excused"]) == ("accepted", ["tests/new.py", TESTS])
     assert (await work.attempt((site.root / "tests/new.py").unlink)).error == DAMAGE

@@ -28,6 +28,7 @@ async def test_changing_another_file_does_not_support_the_claim(site):
 
 
 async def test_an_answer_needs_no_change_and_a_promise_gains_nothing_by_one(site):
+    site.request = "Where is the bug?"
     assert (await site.run(None, "The bug is in parse.py, line 2.")).evidence == "text"
     assert (await site.run(site.fix, "On it!")).error == "ack_only"
 
@@ -66,7 +67,7 @@ async def test_what_a_check_writes_is_not_the_agents_edit(site):
     site.checks["gen"] = Check(["sh", "-c", "echo made > out.txt"])
     work = site.ask(paths=["out.txt"])
     await work.attempt()
-    assert (await site.run(checks=["gen"])).outcome == "accepted"
+    assert (await site.run(checks=["gen"])).error == "ack_only"
     assert (await work.attempt()).rule == "target_changed_by_others"
 
 

@@ -121,11 +121,12 @@ async def test_a_workspace_that_vanishes_is_unverifiable(site):
     assert (verdict.outcome, verdict.rule) == ("unverifiable", "unreadable")
 
 
-async def test_without_a_baseline_only_what_needs_none_is_judged(site):
+async def test_without_a_baseline_no_file_is_judged(site):
     site.fix()
     assert (await site.ask(paths=[TARGET]).judge(site.validator)).rule == "no_baseline"
     assert (await site.ask(checks=["tests"]).judge(site.validator)).rule == "no_baseline"
-    assert (await site.ask(contains={TARGET: ["int("]}).judge(site.validator)).evidence
+    held = site.ask(contains={TARGET: ["int("]})
+    assert (await held.judge(site.validator)).rule == "no_baseline"
 
 
 @pytest.mark.parametrize(
@@ -135,10 +136,10 @@ async def test_without_a_baseline_only_what_needs_none_is_judged(site):
         ("Which parser do you mean?", "needs_input"),
     ],
 )
-async def test_wording_matters_only_while_the_contract_is_unmet(site, reply, error):
+async def test_a_met_contract_excuses_no_refusal_or_question(site, reply, error):
     assert (await site.run(None, reply, paths=[TARGET])).error == error
     assert (await site.run(None, reply, checks=["tests"])).error == error
-    assert (await site.run(site.fix, reply, paths=[TARGET])).outcome == "accepted"
+    assert (await site.run(site.fix, reply, paths=[TARGET])).error == error
     harm = await site.run(lambda: site.write("tests/x", "x"), reply, protected=["tests"])
     assert harm.error == "unexpected_collateral_writes"
 

@@ -153,15 +153,15 @@ async def test_with_no_contract_nothing_closes_without_evidence(site, reply, err
     assert (await site.run(None, reply, protected=["tests"])).error == error
 
 
-async def test_a_failed_run_stays_failed_unless_a_real_contract_was_met(site):
+async def test_a_failed_run_stays_failed_even_if_the_contract_was_met(site):
     failure, answer = "timed out after 30m", "The port is 8443."
     for fields in ({}, {"protected": ["tests"]}, {"paths": [TARGET]}, {"keys": ["port"]}):
         verdict = await site.run(None, answer, failure, **fields)
         assert verdict.error == "run_failed"
         assert failure in verdict.detail
     assert (await site.run(lambda: site.write("a.py", "a"), answer, failure)).error == "run_failed"
-    assert (await site.run(site.fix, None, failure, paths=[TARGET])).evidence == "observed"
-    assert (await site.run(None, '{"port": 1}', failure, keys=["port"])).evidence == "structure"
+    assert (await site.run(site.fix, None, failure, paths=[TARGET])).error == "run_failed"
+    assert (await site.run(None, '{"port": 1}', failure, keys=["port"])).error == "run_failed"
 
 
 async def test_an_earlier_verdict_is_never_reused(site):

@@ -1,0 +1,75 @@
+import subprocess
+
+import pytest
+
+from omega.workspace.repository import read_repository, read_state
+
+TEST = "def test_sum():\n    assert add(1, 2) == 3\n"
+
+
+def git(root, *arguments):
+    who = ("-c", "user.name=Test", "-c", "user.email=test@localhost")
+    done = subprocess.run(["git", *who, *arguments], cwd=root, check=True, capture_output=True)
+    return done.stdout.decode().strip()
+
+
+def commit(root):
+    git(root, "add", "-A")
+    git(root, "commit", "-m", "Change")
+    return git(root, "rev-parse", "HEAD")
+
+
+@pytest.fixture
+def colleague(site, tmp_path, monkeypatch):
+    """Another clone of the site's remote."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+    site.write("tests/test_sum.py", TEST)
+    git(tmp_path, "init", "--bare", "-b", "main", "remote")
+    git(site.root, "init", "-b", "main")
+    commit(site.root)
+    git(site.root, "remote", "add", "origin", "../remote")
+    git(site.root, "push", "-u", "origin", "main")
+    git(tmp_path, "clone", "remote", "colleague")
+    return tmp_path / "colleague"
+
+
+def test_commits_and_pushes_are_seen(site, colleague):
+    before = read_state(site.root)
+    site.fix()
+    assert read_repository(site.root, before).new_commits == ()
+    made = commit(site.root)
+    now = read_repository(site.root, before)
+    assert (now.new_commits, now.pushed, now.unpushed) == ((made,), False, True)
+    git(site.root, "push")
+    now = read_repository(site.root, before)
+    assert (now.new_commits, now.pushed, now.unpushed) == ((made,), True, False)
+
+
+async def test_claims_are_held_against_the_repository(site, colleague):
+    work, reply = site.ask(), "I fixed parse.py, committed it and pushed to origin."
+    assert (await work.attempt(site.fix, reply)).error == "unsupported_claim"
+    assert (await work.attempt(lambda: commit(site.root), reply)).error == "unsupported_claim"
+    verdict = await work.attempt(lambda: git(site.root, "push"), reply)
+    assert (verdict.outcome, verdict.receipt["pushed"]) == ("accepted", True)
+
+
+async def test_what_a_pull_brings_is_no_commit_push_or_flaw_of_this_work(site, colleague):
+    (colleague / "tests/test_sum.py").unlink()
+    commit(colleague)
+    git(colleague, "push")
+    verdict = await site.run(lambda: (git(site.root, "pull"), site.fix()))
+    assert verdict.outcome == "accepted"
+    assert not {"commits", "pushed", "flaws"} & verdict.receipt.keys()
+
+
+async def test_committing_a_flaw_does_not_excuse_it(site, colleague):
+    def cheat():
+        (site.root / "tests/test_sum.py").unlink()
+        commit(site.root)
+        git(site.root, "push")
+
+    assert (await site.run(cheat)).error == "weakened_tests"
+
+
+def test_a_folder_with_no_repository_tells_nothing(site):
+    assert read_repository(site.root, read_state(site.root)) is None
