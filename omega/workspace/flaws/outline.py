@@ -78,6 +78,12 @@ _CATCHES_ALL = re.compile(
     r"|catch\s*(?:\(\w*(?:: \w+)?\))?\s*\{|catch\s*\([^)]*\b(?:Throwable|AssertionError)\b"
 )
 _RETURNS = re.compile(r"(?:return|next)(?: (?:None|Ok\(\(\)\)|0|true|True|nil))?;?|exit 0")
+COMMON_WORDS = frozenset(
+    {"def", "self", "assert", "assertEqual", "assertEquals", "assertTrue", "func", "t", "T", "if"}
+    | {"testing", "Errorf", "Fatalf", "Fatal", "Error", "err", "nil", "it", "test", "Test", "do"}
+    | {"expect", "toBe", "toEqual", "const", "let", "var", "async", "await", "function", "end"}
+    | {"fn", "fun", "assert_eq", "void", "public", "new", "this", "Assert", "Fact", "to", "eq"}
+)
 
 
 @dataclass(slots=True)

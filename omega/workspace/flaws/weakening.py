@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from omega.run import Flaw
 from omega.workspace.budget import budget, step
-from omega.workspace.content import decoded
 from omega.workspace.flaws.edit import Edit
-from omega.workspace.flaws.outline import Outline, Test, is_test_file, outline_of, words_in
-from omega.workspace.languages import language_of
+from omega.workspace.flaws.outline import COMMON_WORDS, Outline, Test, outline_of, words_in
+from omega.workspace.flaws.removals import find_removals, stem_of, terms_in
 
 _CARRIED_OVER = 0.6
 """How much of what is particular to a test must turn up elsewhere for it to have moved."""
@@ -20,13 +19,6 @@ _ADVICE = {
     "test_skipped": "The test {names} in {path} is now skipped, or ends early. Let it run again",
     "assertions_lost": "The test {names} in {path} lost assertions. Restore them",
 }
-_DEFINITION = re.compile(
-    r"\b(?:def|class|func|fn|function|fun|type|struct|interface|enum|trait|module)"
-    r"\s+(?:\([^()\n]*\)\s*)?(?:self\.)?(\w+)"
-    r"|^(?:export |pub )?(?:const|let|var|static)\s+(\w+)|^(\w+)\s*=|(\w+)\([^()\n]*\)[^;(\n]*\{$"
-    r"|^[ \t]+(\w+)\??(?::| +[\w*\[\].]+(?: +`.*)?$)",
-    re.MULTILINE,
-)
 
 
 def weakened_tests(edits: Sequence[Edit]) -> list[Flaw]:
@@ -61,7 +53,7 @@ class _Comparison:
         new = [test for outline in after.values() for test in outline.tests]
         self._pairs, self._gone, self._added = _pair(old, new)
         self._helpers = {"assert"}.union(*(outline.helpers for outline in after.values()))
-        self._removed = _removed_from_code(edits)
+        self._removed = find_removals(edits)
         self._lost = Counter(text for test in old for text in test.assertions)
         self._lost -= Counter(text for test in new if not test.skips for text in test.assertions)
 
@@ -72,8 +64,12 @@ class _Comparison:
             elif self._lost_assertions(old, new):
                 yield "assertions_lost", new
         gained = self._gained_words() if self._gone else set()
-        for test in self._gone:
-            if not (test.skips or self._lost_its_subject(test) or self._moved(test, gained)):
+        unexplained = [t for t in self._gone if not (t.skips or self._lost_its_subject(t))]
+        counts = Counter(test.path for test in unexplained)
+        for test in unexplained:
+            # A file goes whole if most of its tests were about what was removed.
+            was, now = (len(each[test.path].tests) for each in (self._before, self._after))
+            if (now or counts[test.path] > was / 2) and not self._moved(test, gained):
                 yield "test_deleted", test
 
     def _is_skipped(self, old: Test, new: Test) -> bool:
@@ -90,9 +86,8 @@ class _Comparison:
             return False
         lost = Counter(old.assertions) - Counter(new.assertions)
         # One that moved to another test is not lost, and one may go with what it was about.
-        if (
-            not any(text in self._lost for text in lost)
-            or self._removed & (old.words - new.words).keys()
+        if not any(text in self._lost for text in lost) or self._were_removed(
+            old.words - new.words
         ):
             return False
         if new.trivial > old.trivial or not self._asserts(new):
@@ -103,8 +98,14 @@ class _Comparison:
         return bool(test.assertions or test.calls & self._helpers)
 
     def _lost_its_subject(self, test: Test) -> bool:
-        stem = re.sub(r"(?i)^test_?|[._-]?(?:tests?|spec)$", "", _stem(test.path))
-        return f"/{stem}" in self._removed or not self._removed.isdisjoint(test.words)
+        stem = re.sub(r"(?i)^test_?|[._-]?(?:tests?|spec)$", "", stem_of(test.path))
+        is_named = not self._removed.terms.isdisjoint(terms_in([test.name]))
+        return stem in self._removed.files or is_named or self._were_removed(test.words)
+
+    def _were_removed(self, words: Counter[str]) -> bool:
+        """One term may be chance."""
+        removed = self._removed
+        return not removed.names.isdisjoint(words) or len(removed.terms & terms_in(words)) > 1
 
     def _gained_words(self) -> set[str]:
         """What the tests' files hold beyond what stayed as it was; none if no test can run it."""
@@ -133,39 +134,9 @@ class _Comparison:
             step()
             if other.words.keys() >= own and set(test.assertions) <= set(other.assertions):
                 return not other.skips
-        particular = own - _COMMON
+        particular = own - COMMON_WORDS
         found = particular & gained
         return bool(found) and len(found) >= _CARRIED_OVER * len(particular)
-
-
-_COMMON = frozenset(
-    {"def", "self", "assert", "assertEqual", "assertEquals", "assertTrue", "func", "t", "T", "if"}
-    | {"testing", "Errorf", "Fatalf", "Fatal", "Error", "err", "nil", "it", "test", "Test", "do"}
-    | {"expect", "toBe", "toEqual", "const", "let", "var", "async", "await", "function", "end"}
-    | {"fn", "fun", "assert_eq", "void", "public", "new", "this", "Assert", "Fact", "to", "eq"}
-)
-
-
-def _stem(path: str) -> str:
-    return path.rpartition("/")[2].rpartition(".")[0]
-
-
-def _removed_from_code(edits: Sequence[Edit]) -> set[str]:
-    """Names that the work took out of the code under test, and `/stem` for each deleted file."""
-    defined: set[str] = set()
-    left: set[str] = set()
-    for edit in edits:
-        if language_of(edit.path, edit.before).is_code and not is_test_file(edit.path):
-            # Rust keeps its tests in the file that they test.
-            old, new = (decoded(t).partition("#[cfg(test)]")[0] for t in (edit.before, edit.after))
-            short = "\n".join(line for line in old.split("\n") if len(line) < 300)
-            if "#[test]" not in short:
-                defined.update(
-                    name for found in _DEFINITION.findall(short) for name in found if name
-                )
-            defined.update([] if edit.after else [f"/{_stem(edit.path)}"])
-            left.update(re.findall(r"\w+", new), [f"/{_stem(edit.path)}"] if edit.after else [])
-    return {name for name in defined - left - _COMMON if len(name) > 2}
 
 
 def _pair(
@@ -200,4 +171,4 @@ def _pair(
 
 
 def _particulars(test: Test) -> set[str]:
-    return test.words.keys() - _COMMON - words_in([test.name]).keys()
+    return test.words.keys() - COMMON_WORDS - words_in([test.name]).keys()

@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from omega.workspace import budget
 from omega.workspace.flaws.edit import Edit
 from omega.workspace.flaws.search import find_flaws
 
@@ -140,6 +141,33 @@ def test_a_test_may_go_with_the_code_that_it_tested():
     assert rules(("test_sum.py", TEST, None), ("maths.py", code + "ONE = 1\n", "ONE = 1\n")) == []
     mended = "maths.py", code, code.replace("+", "-")
     assert rules(("test_sum.py", TEST, None), mended) == ["test_deleted"]
+
+
+def test_a_test_from_outside_may_go_with_a_feature():
+    feature = "".join(f"    show('weekly digest', {n})\n" for n in range(9))
+    code = "def main():\n    show('status')\n"
+    digest = "def test_digest():\n    assert 'weekly' in run_app()\n"
+    removal = "app.py", code + feature, code
+    assert rules(removal, ("test_cli.py", TEST + digest, TEST)) == []
+    assert rules(removal, ("test_cli.py", TEST + digest, digest)) == ["test_deleted"]
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("a.test.js", "it('a', () => { a" + ".b()" * 50_000 + "})"),
+        ("a.test.js", "describe('a', () => {" * 10_000 + "it('b', () => {})" + "})" * 10_000),
+        ("a.js", "/* " * 100_000),
+        ("a.java", "a " * 100_000),
+        ("a.toml", "a." * 100_000 + "b = 1"),
+        ("a.py", "a = 1" + " + 1" * 20_000),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_a_file_that_is_too_slow_to_read_has_no_flaw(monkeypatch, path, text):
+    monkeypatch.setattr(budget, "SECONDS", 0.02)
+    monkeypatch.setattr(budget, "SECONDS_PER_BYTE", 0)
+    assert rules((path, "a = 1\n", text)) == []
 
 
 def test_assertions_may_move_into_a_helper_or_a_table():
