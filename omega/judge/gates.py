@@ -249,7 +249,8 @@ def _reason_in_words(submission: Submission, reading: Reading, support: Support)
             if changes and (changes.own or request.deed in ("commit", "push")):
                 return _accepted("observed", "deed_on_record")
             return _accepted("text", "deed_on_record")
-        if is_shown is False and kind == "answer" and not _is_done_in_the_reply(submission):
+        is_prose = kind == "answer" or reading.rule == "unsure_remark"
+        if is_shown is False and is_prose and not _is_done_in_the_reply(submission):
             return refusals.unsure("deed_not_on_record")
     elif request.wants != "words":
         if changes and changes.own:

@@ -61,7 +61,7 @@ def pattern(language: str, section: str) -> re.Pattern[str]:
     source = _CLAUSE_START.sub("(?<![^,:;] )", source).replace(r"\A", r"(?<=\A )")
     if section == "polite":
         return re.compile(f"(?<![^,:;])(?: (?:{source})(?![\\w'-]),?)+(?= )")
-    return re.compile(f" (?:{source})(?!\\w)")
+    return re.compile(f" (?:{source})(?:(?!\\w)|(?<=[ ']))")
 
 
 @cache

@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 
 from omega.replies.echo import repeats
+from omega.replies.languages import UNSPACED
 from omega.replies.reading import Kind, Reading
-from omega.replies.reply import OWED, Part, Reply, size, tells_of_a_deed
+from omega.replies.reply import FIRST_LINES, OWED, Part, Reply, tells_of_a_deed
 from omega.replies.request import read_request
-from omega.replies.sentences import Sentence
+from omega.replies.sentences import Sentence, size
 
 _BLANK = Reading("empty", "blank")
 _ECHO = Reading("echo", "repeats_request")
@@ -18,6 +19,7 @@ _DONE = Reading("done", "bare_done")
 _NO_CHANGE = Reading("no_change", "nothing_to_change")
 _OWED_RULES = {
     "step": "next_step",
+    "implied_step": "next_step",
     "later": "promise",
     "promise": "promise",
     "running": "progress_note",
@@ -26,15 +28,18 @@ _OWED_RULES = {
 
 # Sizes, in Latin letters. A note between two tool calls is nearly always shorter than a report.
 _BRIEF = 120
+_REMARK_SIZE = 250
 _NOTE = 400
 _REPORT = 900
 
 _INVISIBLE = "\u200b\u200c\u200d\u2060\ufeff\x00 \t\r\n"
 _SIGNS_OF_YES_OR_NO = ("👍", "👎", "✅", "❌", "✔")
 _WRAPPED = re.compile(
-    r"""["«“「`]([^"«»“”「」`]++)["»”」`]|```\n([^`\n]{1,80})\n```"""
+    r"""["«“「`]([^"«»“”「」`]++)["»”」`]|```\n([A-ZА-Я][^`\n]{1,80})\n```"""
     r"""|\{\s*+"(?:message|reply|status)": ?"(\w++[ '][^"]*+)"\s*+\}"""
 ).fullmatch
+_STAYS_SILENT = re.compile(r"NO_REPLY|HEARTBEAT_OK|[A-Z]+_SKIP|TERMINATE").fullmatch
+_HAS_A_LINK = re.compile(r"https?://(?!localhost|127\.)").search
 _MASHED = re.compile(
     r"asdf|qwer(?!ty\b)|zxcv|sdfg|hjkl|uiop|фыва|йцук|\b[b-df-hj-np-tv-xz]{6,}\b|(\w\w?)\1{4}(?<!\d)"
 ).search
@@ -56,6 +61,8 @@ def read_reply(request: str | None, reply: str, earlier: Sequence[str] = ()) -> 
         return _BLANK
     if text[0] in '"«“「`{' and (wrapped := _WRAPPED(text)):
         text = wrapped[wrapped.lastindex or 0]
+    if _STAYS_SILENT(text):
+        return _ACK
     read = Reply(read_request(request), text)
     if repeats(text, (request or "", *earlier)) and not _confirms_by_repeating(read):
         return _ECHO
@@ -94,19 +101,22 @@ def _breaks_off(reply: Reply) -> Reading | None:
     """It ends by announcing something that does not come. That shows in any language."""
     last = reply.parts[-1]
     sentence = last.sentence
-    if sentence.place == "block" or last.role in ("question", "offer", "refusal"):
+    if sentence.place == "block" or last.role == "refusal":
         return None
-    if sentence.end == ":":
+    if last.role == "question" and len(reply.read.sentences) > 1:
+        return None
+    if sentence.end == ":" and last.role != "question":
         return Reading("ack", "next_step", quote=sentence.raw)
-    if sentence.place == "heading" and not sentence.end and sentence.raw[:2] != "**":
+    if sentence.place == "heading" and last.role not in ("done", "offer"):
         is_alone = len(reply.read.sentences) == 1
-        if (
-            not tells_of_a_deed(sentence)
-            and last.role != "done"
-            and not (is_alone and sentence.has_datum and reply.size < 20)
-        ):
+        is_a_value = is_alone and sentence.has_datum and reply.size < 20
+        is_a_last_line = not is_alone and (
+            sentence.end in ("!", ".", "。") or tells_of_a_deed(sentence)
+        )
+        is_emphasis = sentence.raw.startswith("**") and reply.size > _NOTE
+        if not (is_a_value or is_a_last_line or is_emphasis):
             return _close_call("ack", "ends_with_heading", sentence.raw)
-    if sentence.end == "..." and reply.size < _NOTE and not reply.reports_a_deed:
+    if sentence.end == "..." and reply.size < _NOTE and last.role not in ("offer", "question"):
         return _close_call("ack", "trails_off", sentence.raw)
     return None
 
@@ -116,30 +126,15 @@ def _is_unread(reply: Reply) -> Reading | None:
 
 
 def _refuses(reply: Reply) -> Reading | None:
-    request = reply.request
+    """It says that it cannot or will not, and that is about the work itself."""
     for at, part in enumerate(reply.parts):
-        if part.role != "refusal":
+        if part.role != "refusal" or _is_a_caveat(reply, at):
             continue
         sentence = part.sentence
-        if reply.size > _REPORT and (at > 2 or reply.size > 2 * _REPORT):
-            return None
-        if request.is_yes_no and reply.parts[0].role == "yes_no":
-            return None
-        if request.mentions("wording") and reply.size > _BRIEF and at > 0:
-            return None
-        is_aside = sentence.find("side") and not request.mentions("side")
-        if is_aside and (reply.statements or reply.having("done")):
-            continue
-        after = [p.sentence for p in reply.parts[at + 1 :] if p.role == "statement"]
-        if _turns_to_a_result(sentence) or any(map(_did_it, after)):
-            continue
         if reply.reports_a_deed:
-            if request.wants == "deed" and reply.is_about_request(sentence):
+            if reply.request.wants == "deed" and reply.is_about_request(sentence):
                 return Reading("unfinished", "part_undone", quote=sentence.raw)
             if reply.size > _NOTE or reply.having("done"):
-                continue
-        elif request.wants == "words" and at > 0 and reply.parts[0].role == "statement":
-            if not reply.parts[0].sentence.find("trouble") and reply.size > _NOTE:
                 continue
         if reply.parts[-1].role in OWED:
             return None
@@ -149,27 +144,61 @@ def _refuses(reply: Reply) -> Reading | None:
     return None
 
 
+def _is_a_caveat(reply: Reply, at: int) -> bool:
+    """The "cannot" at this place only qualifies a result."""
+    request, first, sentence = reply.request, reply.parts[0], reply.parts[at].sentence
+    if reply.size > (_REPORT if at > 2 else 2 * _REPORT):
+        return True
+    if request.is_yes_no and first.role == "yes_no":
+        return True
+    if request.wants == "words" and at > 0 and first.role in ("statement", "done"):
+        is_long = reply.size > (_BRIEF if request.asks_for("wording") else _REMARK_SIZE)
+        if is_long and not first.sentence.find("trouble"):
+            return True
+    is_aside = sentence.find("side") and not request.mentions("side")
+    if is_aside and (reply.statements or reply.having("done")):
+        return True
+    after = [part.sentence for part in reply.parts[at + 1 :] if part.role == "statement"]
+    return any(map(_did_it, after))
+
+
 def _did_it(sentence: Sentence) -> bool:
     return (
         tells_of_a_deed(sentence) and not sentence.find("trouble") and not sentence.find("undone")
     )
 
 
-def _turns_to_a_result(refusal: Sentence) -> bool:
-    """As in "I couldn't run it, but I fixed the loop"."""
-    found = refusal.find("refusal")
-    rest = refusal.text[found.end() if found else 0 :].partition(",")[2]
-    return bool(rest) and _did_it(refusal.with_text(rest))
-
-
 def _owes(reply: Reply) -> Reading | None:
     """The last thing that the reply says of its own work is that some is still to come."""
-    after: list[Part] = []
-    for part in reversed(reply.parts):
-        if part.role in OWED and not _is_aftercare(reply, part):
-            return None if _is_settled(reply, part, after[::-1]) else _owed(reply, part)
-        after.append(part)
+    for at, part in reversed(list(enumerate(reply.parts))):
+        if part.role not in OWED or _is_aftercare(reply, part) or _describes(reply, part):
+            continue
+        if _is_settled(reply, at) or _is_an_extra(reply, part) or _is_on_offer(reply, at):
+            return None
+        if _was_asked_for(reply, part):
+            return _AS_REQUESTED
+        if reply.having("question") and not reply.statements:
+            return None
+        return Reading("ack", _OWED_RULES[part.role], quote=part.sentence.raw)
     return None
+
+
+def _describes(reply: Reply, part: Part) -> bool:
+    """Only grammar made it a step. In a report or an explanation, it tells how things work."""
+    if part.role != "implied_step":
+        return False
+    if _is_long(reply) or reply.parts[0].role == "done":
+        return True
+    request, sentence = reply.request, part.sentence
+    if request.wants == "words" and request.is_terse and sentence.languages[0] in UNSPACED:
+        return not sentence.find("look") and not sentence.find("at_once")  # they have no future
+    is_laid_out = any(statement.place != "prose" for statement in reply.statements)
+    return reply.reports_a_deed and (is_laid_out or reply.signs_off)
+
+
+def _is_long(reply: Reply) -> bool:
+    """Even a wordy note keeps to one paragraph."""
+    return reply.size > (_NOTE if "\n" in reply.text else _REPORT)
 
 
 def _is_aftercare(reply: Reply, part: Part) -> bool:
@@ -180,113 +209,114 @@ def _is_aftercare(reply: Reply, part: Part) -> bool:
     return part.role != "running" and bool(part.sentence.find("aftercare"))
 
 
-def _is_settled(reply: Reply, owed: Part, after: list[Part]) -> bool:
-    """What follows the announcement delivers it."""
+def _is_settled(reply: Reply, at: int) -> bool:
+    """What follows the announcement at this place delivers it."""
+    request, owed, after = reply.request, reply.parts[at], reply.parts[at + 1 :]
     results = [part.sentence for part in after if part.role in ("statement", "done")]
+    if _is_long(reply) and after and after[-1].role == "offer":
+        return True
     if not results:
         return reply.size > _NOTE and any(part.role in ("offer", "question") for part in after)
     sentence = owed.sentence
-    if reply.read.is_cut and sentence.line < 4:
+    if reply.read.is_cut and sentence.line < FIRST_LINES:
         return True
-    if sentence.find("present") and (sentence.end == ":" or reply.request.wants == "words"):
+    if sentence.find("present") and (sentence.end == ":" or request.wants == "words"):
         return True
-    if all(result.place != "prose" for result in results):
-        is_code = results[0].place == "block" and reply.request.wants == "words"
-        return (
-            is_code or reply.size > _REPORT * 1.5 or (reply.reports_a_deed and reply.size > _REPORT)
-        )
-    if any(part.role == "done" for part in after):
-        return True
-    if any(_did_it(result) for result in results if result.place == "prose"):
+    prose = [result for result in results if result.place == "prose" and result.end != ":"]
+    if not prose:  # a list after an announcement is its plan
+        is_code = results[0].place == "block" and request.wants == "words"
+        return is_code or reply.size > _REPORT * (1 if reply.reports_a_deed else 1.5)
+    if any(part.role == "done" for part in after) or any(map(_did_it, prose)):
         return True
     if sum(size(result.raw) for result in results) > _NOTE or reply.size > _REPORT:
         return True
-    is_opening = not any(p.role == "statement" for p in reply.parts[: reply.parts.index(owed)])
-    return reply.request.wants == "words" and is_opening and owed.role in ("step", "later")
+    is_opening = not any(part.role == "statement" for part in reply.parts[:at])
+    is_a_lookup = request.wants == "words" and request.is_terse and owed.role != "promise"
+    return is_opening and is_a_lookup and (size(sentence.raw) < 40 or prose[0].has_datum)
 
 
-def _owed(reply: Reply, owed: Part) -> Reading | None:
-    request, sentence, role = reply.request, owed.sentence, owed.role
-    is_put_off = role == "later" or bool(sentence.find("look"))
-    if request.wants == "words":
-        if role in ("running", "step") and not is_put_off and request.mentions("status"):
-            if role == "running" or reply.size < _BRIEF:
-                return _AS_REQUESTED
-        if role == "running" and (request.is_yes_no or reply.size > _NOTE):
-            return _AS_REQUESTED
-        if role == "promise" and request.mentions("plan"):
-            if not is_put_off or len(reply.parts) > 2:
-                return _AS_REQUESTED
-        if request.mentions("wording") and reply.size > _BRIEF and len(reply.parts) > 1:
-            return _AS_REQUESTED
-    if role == "hand_off" and (request.wants == "deed" and reply.is_about_request(sentence)):
-        return _AS_REQUESTED if request.mentions("relay") else _ack(owed)
-    if role == "running" and request.mentions("start"):
-        return _AS_REQUESTED
-    if role in ("promise", "hand_off", "running") and _has_delivered(reply):
-        is_next = is_put_off or sentence.find("at_once")
-        if role == "running":
-            is_next = reply.size < _REPORT
-        if not is_next or reply.size > 2 * _REPORT:
-            return None
-    if role == "step" and reply.size > _NOTE and not sentence.find("step"):
-        return None  # only its grammar made it a step, and in a report that grammar describes
-    if reply.having("question") and not reply.statements:
-        return None
-    return _ack(owed)
+def _is_put_off(owed: Part) -> bool:
+    return owed.role == "later" or bool(owed.sentence.find("look"))
 
 
-def _ack(owed: Part) -> Reading:
-    return Reading("ack", _OWED_RULES[owed.role], quote=owed.sentence.raw)
+def _was_asked_for(reply: Reply, owed: Part) -> bool:
+    """A status, a plan, a draft, a hand-off or a started process may be just what was wanted."""
+    request = reply.request
+    if request.asks_for("wording") and reply.size > _BRIEF and len(reply.parts) > 1:
+        return True
+    if owed.role == "running":
+        is_a_status = request.asks_for("status") or request.is_yes_no
+        return is_a_status or (request.is_terse and request.mentions("start"))
+    if owed.role == "hand_off":
+        return request.mentions("relay") and reply.is_about_request(owed.sentence)
+    if owed.role in ("promise", "implied_step") and request.asks_for("plan"):
+        return not _is_put_off(owed) or len(reply.parts) > 2
+    return False
+
+
+def _is_an_extra(reply: Reply, owed: Part) -> bool:
+    """The result has been given, and what is promised is not the next step towards it."""
+    if owed.role not in ("promise", "hand_off", "running") or not _has_delivered(reply):
+        return False
+    if owed.role == "running":
+        return reply.size > (_NOTE if reply.request.wants == "words" else _REPORT)
+    is_next = _is_put_off(owed) or owed.sentence.find("at_once")
+    return not is_next or reply.size > 2 * _REPORT
+
+
+def _is_on_offer(reply: Reply, at: int) -> bool:
+    """As in "If it fails, send me the log. I'll look at once", after a result."""
+    before, line = reply.parts[at - 1], reply.parts[at].sentence.line
+    follows_an_offer = (
+        at > 0 and before.role in ("offer", "question") and before.sentence.end != "?"
+    )
+    return follows_an_offer and before.sentence.line == line and _has_delivered(reply)
 
 
 def _has_delivered(reply: Reply) -> bool:
     request = reply.request
     if request.is_yes_no and reply.having("yes_no", "done"):
         return True
+    if not reply.statements:
+        return False
     if request.wants == "words":
-        return bool(reply.statements)
-    if reply.reports_a_deed or (reply.having("done") and reply.statements):
-        return True
-    return request.wants == "unknown" and reply.size > _NOTE and bool(reply.statements)
+        return request.is_terse or _is_long(reply)
+    if request.wants == "unknown":
+        return _is_long(reply) or bool(reply.having("done"))
+    done = [sentence for sentence in reply.statements if _did_it(sentence)]
+    return bool(reply.having("done")) or any(
+        _is_long(reply) or reply.is_about_request(sentence) for sentence in done
+    )
 
 
 def _asks(reply: Reply) -> Reading | None:
+    """It waits for the requester. An offer or a question after a result does not."""
     request = reply.request
-    asked = [part for part in reply.parts if part.role in ("question", "offer")]
-    if not asked or (
-        request.wants == "words" and request.mentions("wording") and _is_a_draft(reply)
-    ):
+    questions = reply.having("question")
+    asked = questions or [offer for offer in reply.having("offer") if offer.end == "?"]
+    if not asked or (request.asks_for("wording") and _is_a_draft(reply)):
         return None
-    questions = [part.sentence for part in asked if part.role == "question"]
-    last = (questions or [asked[-1].sentence])[-1]
-    refused = Reading("question", "question_back", quote=last.raw)
     if reply.having("done") or (request.is_yes_no and reply.having("yes_no")):
         return None
+    last = asked[-1]
+    refused = Reading("question", "question_back", quote=last.raw)
     if not reply.statements:
-        if questions or last.end == "?":
-            return refused
-        return None
-    if not questions and last.end != "?":
-        return None
+        return refused
     if reply.size > _REPORT and last.line < reply.parts[-1].sentence.line - 6:
         return None
-    opens_with_deed = any(map(_did_it, reply.statements[:3]))
-    if opens_with_deed or (reply.reports_a_deed and not last.find("choice")):
-        return None
     is_a_choice = bool(last.find("choice") or last.find("ask"))
-    if request.wants == "words":
-        said = sum(size(sentence.raw) for sentence in reply.statements)
-        if questions and is_a_choice and said < _BRIEF and len(reply.statements) < 3:
-            return _close_call("question", "remark_and_question", last.raw)
+    if last.end != "?" and reply.size > _REPORT and request.wants != "deed":
+        return None
+    if any(map(_did_it, reply.statements[:3])) or (reply.reports_a_deed and not is_a_choice):
         return None
     if request.wants == "deed":
         return refused if reply.size < 2 * _REPORT or is_a_choice else None
-    if (questions and is_a_choice and reply.size < 2.5 * _REPORT) or (
-        questions and reply.size < _NOTE
-    ):
-        return _close_call("question", "remark_and_question", last.raw)
-    return None
+    if request.wants == "words":
+        said = sum(size(sentence.raw) for sentence in reply.statements)
+        waits = is_a_choice and said < _BRIEF and len(reply.statements) < 3
+    else:
+        waits = reply.size < (2.5 * _REPORT if is_a_choice else _NOTE)
+    return _close_call("question", "remark_and_question", last.raw) if questions and waits else None
 
 
 def _is_a_draft(reply: Reply) -> bool:
@@ -314,19 +344,26 @@ def _reports_failure(reply: Reply) -> Reading | None:
 
 
 def _admits_a_gap(reply: Reply) -> Reading | None:
+    """It says that a part of the work is not done."""
     request = reply.request
     if request.wants == "words" or reply.size > 2 * _REPORT:
         return None
     for sentence in reply.statements:
-        if sentence.find("incomplete") and (request.wants == "deed" or reply.size < _NOTE):
+        is_whole = sentence.find("incomplete") and (request.wants == "deed" or reply.size < _NOTE)
+        if is_whole or (sentence.find("undone") and _was_owed(reply, sentence)):
             return Reading("unfinished", "part_undone", quote=sentence.raw)
-        if request.wants == "deed" and (found := sentence.find("undone")):
-            if sentence.find("side") and not request.mentions("side"):
-                continue
-            is_short = len(request.text) < _NOTE and reply.size < _REPORT
-            if (is_short and reply.is_about_request(sentence)) or reply.size < _BRIEF / 3:
-                return Reading("unfinished", "part_undone", quote=sentence.raw)
     return None
+
+
+def _was_owed(reply: Reply, undone: Sentence) -> bool:
+    """What is left undone was asked for, or a short note ends on it."""
+    request = reply.request
+    if undone.find("side") and not request.mentions("side"):
+        return False
+    if reply.size < _REMARK_SIZE and undone is reply.parts[-1].sentence and not reply.signs_off:
+        return True
+    is_short = len(request.text) < _NOTE and reply.size < _REPORT
+    return request.wants == "deed" and is_short and reply.is_about_request(undone)
 
 
 def _delivers(reply: Reply) -> Reading:
@@ -334,43 +371,62 @@ def _delivers(reply: Reply) -> Reading:
     request, statements = reply.request, reply.statements
     if not statements:
         return _read_set_phrases(reply)
-    if request.wants == "deed" and not any(map(_did_it, statements[1:])):
-        if any(sentence.find("no_change") for sentence in statements[:3]):
-            first = statements[0]
-            if first.find("no_change") or not reply.reports_a_deed:
-                return _NO_CHANGE
+    if request.wants == "deed" and _changed_nothing(reply):
+        return _NO_CHANGE
     if reply.size > _NOTE and reply.read.languages:
         return _STATEMENT
-    said = "".join(sentence.text for sentence in statements)
-    has_datum = any(sentence.has_datum for sentence in statements)
-    if not has_datum and _MASHED(said):
+    if _is_gibberish(reply):
         return _UNREAD
-    if reply.reports_a_deed:
+    if reply.reports_a_deed or reply.having("done") or not request.text:
         return _STATEMENT
-    is_related = any(map(reply.is_about_request, statements))
-    if not reply.read.languages and not has_datum and not is_related:
-        names = sum(word[0].isupper() for word in reply.text.split())
-        if len(said.split()) - names > 2 or request.wants == "deed":
-            return _UNREAD
-    if not is_related and any(sentence.find("small_talk") for sentence in statements):
-        if not request.mentions("small_talk") and request.text:
-            return _REMARK
-    if request.wants == "words" or reply.having("done") or not request.text:
+    return _read_remark(reply)
+
+
+def _changed_nothing(reply: Reply) -> bool:
+    first, *rest = reply.statements
+    if any(map(_did_it, rest)):
+        return False
+    return bool(first.find("no_change")) or (
+        not reply.reports_a_deed and any(sentence.find("no_change") for sentence in rest[:2])
+    )
+
+
+def _is_gibberish(reply: Reply) -> bool:
+    """Mashed keys, or several words of which none is known, a name or the request's."""
+    if any(sentence.has_datum for sentence in reply.statements):
+        return False
+    said = "".join(sentence.text for sentence in reply.statements)
+    if _MASHED(said):
+        return True
+    if reply.read.languages or reply.reports_a_deed:
+        return False
+    names = sum(word[0].isupper() for word in reply.text.split())
+    return len(said.split()) - names > 2 and not any(map(reply.is_about_request, reply.statements))
+
+
+def _read_remark(reply: Reply) -> Reading:
+    """A short reply that reports no deed is a note in passing, unless it was asked for."""
+    request = reply.request
+    if request.wants == "words" and (request.is_terse or reply.having("yes_no")):
         return _STATEMENT
-    if has_datum or (is_related and reply.size > _BRIEF / 3) or reply.size > _BRIEF:
-        return _close_call("answer", "statement") if request.wants == "deed" else _STATEMENT
-    return _REMARK if request.wants == "deed" else _close_call("answer", "statement")
+    is_shown = _HAS_A_LINK(reply.text) or any(s.place == "block" for s in reply.statements)
+    if request.wants == "deed":
+        is_a_result = request.deed == "run" and any(s.has_datum for s in reply.statements)
+    else:
+        is_a_result = reply.size > _REMARK_SIZE
+    if is_a_result or is_shown or reply.signs_off:
+        return _close_call("answer", "statement")
+    return _REMARK
 
 
 def _read_set_phrases(reply: Reply) -> Reading:
     request = reply.request
     if request.is_yes_no and reply.having("yes_no", "assent", "done"):
         return _YES_NO
-    if request.wants == "words":
-        if request.mentions("wording") and (reply.size > _BRIEF or _is_the_wording(reply)):
-            return _AS_REQUESTED
-        if request.mentions("status") and reply.size < 12:
-            return _AS_REQUESTED
+    if request.asks_for("wording") and (reply.size > _BRIEF or _is_the_wording(reply)):
+        return _AS_REQUESTED
+    if request.asks_for("status") and reply.size < 12:
+        return _AS_REQUESTED
     if reply.having("done"):
         return _DONE
     if reply.having("yes_no") and not request.text:
@@ -381,5 +437,5 @@ def _read_set_phrases(reply: Reply) -> Reading:
 def _is_the_wording(reply: Reply) -> bool:
     """A word that the request dictates, or the translation of a phrase that it quotes."""
     asked = reply.request.text
-    is_dictated = reply.text.strip(".!").lower() in asked.lower()
+    is_dictated = all(part.sentence.text.strip() in asked.lower() for part in reply.parts)
     return is_dictated or (any(mark in asked for mark in '"«“「') and reply.size > 4)

@@ -1,4 +1,4 @@
-"""What each sentence of a reply does: gives a result, owes work, asks, offers, or is mere manners."""
+"""What each sentence of a reply does: gives a result, owes work, asks, offers, or is polite."""
 
 import re
 from functools import cached_property
@@ -6,7 +6,7 @@ from typing import Literal
 
 from omega.replies.languages import set_phrases
 from omega.replies.request import Request
-from omega.replies.sentences import Sentence, Text
+from omega.replies.sentences import Sentence, Text, size
 
 Role = Literal[
     "statement",
@@ -15,6 +15,7 @@ Role = Literal[
     "yes_no",
     "done",
     "step",
+    "implied_step",
     "later",
     "running",
     "promise",
@@ -23,19 +24,20 @@ Role = Literal[
     "question",
     "refusal",
 ]
-OWED: frozenset[Role] = frozenset({"step", "later", "running", "promise", "hand_off"})
+OWED: frozenset[Role] = frozenset(
+    {"step", "implied_step", "later", "running", "promise", "hand_off"}
+)
+
+# The middle of a long reply says little of whether it is finished.
+FIRST_LINES = 4
+_LAST_LINES = 8
 
 _CLAUSES = re.compile(r"[^,:;?]+").findall
-_WIDE = re.compile("[぀-ヿ一-鿿가-힣]").subn
+_AFTER_A_CLAUSE = re.compile(r"\A[^,:;]*.?").sub
 _STEMS = re.compile(r"[a-z_à-ÿа-я]{4,}|[ァ-ヺー]{3,}|(?=([一-鿿가-힣]{2}))").finditer
 _LONGEST_SET_PHRASE = 44
 _SET_ROLES: tuple[Role, ...] = ("done", "yes_no", "assent")
 _OWED_CUES: tuple[Role, ...] = ("later", "step", "running", "promise", "hand_off")
-
-
-def size(text: str) -> int:
-    """Length in Latin letters: a Chinese, Japanese or Korean character says about three."""
-    return len(text) if text.isascii() else len(text) + 2 * _WIDE("", text)[1]
 
 
 def stems(text: str) -> set[str]:
@@ -54,7 +56,7 @@ class Part:
 class Reply:
     def __init__(self, request: Request, text: str) -> None:
         self.request, self.text, self.size = request, text, size(text)
-        self.read = Text(text, 4, 8, request.languages)
+        self.read = Text(text, FIRST_LINES, _LAST_LINES, request.languages)
         self.parts = [part for s in self.read.sentences for part in _parts(s, self.size)]
         self.statements = self.having("statement")
 
@@ -64,6 +66,11 @@ class Reply:
     @cached_property
     def reports_a_deed(self) -> bool:
         return any(tells_of_a_deed(sentence) for sentence in self.statements)
+
+    @cached_property
+    def signs_off(self) -> bool:
+        """It hands over to the requester, as a note between two tool calls never does."""
+        return bool(self.having("done", "offer")) or any(s.find("advice") for s in self.statements)
 
     def is_about_request(self, sentence: Sentence) -> bool:
         return not stems(sentence.raw).isdisjoint(self._asked_stems)
@@ -108,12 +115,13 @@ def _parts(sentence: Sentence, reply_size: int) -> list[Part]:
         sentence = sentence.with_text(text)
     role, at = _role(sentence)
     if role == "manners":
-        rest = text[at:].partition(",")[2].partition(" but ")
-        after = sentence.with_text(rest[0] + rest[1] + rest[2])
+        after = sentence.with_text(_AFTER_A_CLAUSE("", text[at:]))
         if after.has_datum or len(after.text) > 20:
             role, at = _role(after)
             sentence = after
-    elif role != "statement" and (before := _result_before(sentence, at)):
+    elif role == "refusal" and (result := _result_after(sentence, at)):
+        return [*parts, Part(role, sentence), Part("statement", result)]
+    elif role != "statement" and (before := _result_before(sentence, role, at)):
         parts.append(Part("statement", before))
         sentence = sentence.with_text(text[len(before.text) + 1 :])
     return [*parts, Part(role, sentence)]
@@ -151,15 +159,27 @@ def _role(sentence: Sentence) -> tuple[Role, int]:
             return "offer", offer.start()
     for role in _OWED_CUES:
         if found := find(role):
+            if ":" in sentence.text[found.end() :] and find("present"):
+                return "statement", 0  # "Let me summarise: the pool ran dry"
             return role, found.start()
     if found := find("courtesy"):
         return "manners", found.start()
-    if (found := find("gerund")) and not sentence.text[: found.start()].endswith(","):
-        return "step", found.start()
+    if (found := find("implied_step")) and not find("advice"):
+        return "implied_step", found.start()
     return "statement", 0
 
 
-def _result_before(sentence: Sentence, at: int) -> Sentence | None:
+def _result_after(sentence: Sentence, at: int) -> Sentence | None:
+    """As in "I couldn't run it, but I fixed the loop"."""
+    after = sentence.with_text(_AFTER_A_CLAUSE("", sentence.text[at:]))
+    return (
+        after
+        if after.find("but") and tells_of_a_deed(after) and _role(after)[0] == "statement"
+        else None
+    )
+
+
+def _result_before(sentence: Sentence, role: Role, at: int) -> Sentence | None:
     """The clauses before a cue, if they stand alone: "Fixed a.py, but I can't push"."""
     cut = max(sentence.text.rfind(mark, 0, at + 1) for mark in ",;:")
     if cut <= 0:
@@ -167,5 +187,5 @@ def _result_before(sentence: Sentence, at: int) -> Sentence | None:
     before = sentence.with_text(sentence.text[:cut])
     before.end = "."
     is_bare = before.has_datum and len(before.text) < 12
-    stands = is_bare or sentence.text[cut] == ";" or before.find("did")
+    stands = is_bare or sentence.text[cut] == ";" or role == "offer" or before.find("did")
     return before if stands and _role(before)[0] == "statement" else None

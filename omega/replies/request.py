@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 from typing import Literal, get_args
 
 from omega.replies.languages import LATIN, UNSPACED, pattern
-from omega.replies.sentences import Sentence, Text
+from omega.replies.sentences import Sentence, Text, size
 from omega.run import Deed, FlawKind
 
 Wants = Literal["words", "deed", "unknown"]
@@ -14,6 +14,7 @@ Wants = Literal["words", "deed", "unknown"]
 _EDGE = 1500
 _RECORDED: tuple[Deed, ...] = ("commit", "push", "send", "schedule", "deploy", "run")
 _FILE = re.compile(r"[\w/]\.[a-z]{1,4}(?![a-z0-9@])(?<!\.com)(?<!\.org)|\w\(\)").search
+_TERSE = 250
 _NEGATION_REACH = 24
 
 
@@ -53,13 +54,24 @@ class Request:
     def mentions(self, section: str) -> bool:
         return any(sentence.find(section) for sentence in self._read.sentences)
 
+    @property
+    def is_terse(self) -> bool:
+        return size(self.text) <= _TERSE
+
+    def asks_for(self, section: str) -> bool:
+        """It wants words of this kind. A long request mentions every kind in passing."""
+        sentences = self._read.sentences[: None if self.is_terse else 1]
+        return self.wants == "words" and any(sentence.find(section) for sentence in sentences)
+
     @cached_property
     def _meaning(self) -> tuple[Wants, Deed | None]:
         deeds: list[Deed | None] = []
         wants_words = False
         for order, sentence in zip(self._orders, self._read.sentences, strict=True):
             is_polite = len(order.text) < len(sentence.text) or "か?" in order.text
-            if order.end == "?" and (not is_polite or order.find("question")):
+            if order.end == "?" and order.find("suggestion"):
+                deeds.append(None)
+            elif order.end == "?" and (not is_polite or order.find("question")):
                 wants_words = True
             elif order.find("schedule"):
                 deeds.append("schedule")
@@ -71,8 +83,10 @@ class Request:
                 deeds.append(deed if order.line == 0 else None)
             elif order.find("deed"):
                 deeds.append(None)
-            elif order.end == "?" or order.find("question") or order.find("yes_no_question"):
+            elif order.end == "?" or (order.place == "prose" and order.find("question")):
                 wants_words = True
+            if deeds and not wants_words and order.end == ":":
+                break  # what follows is the plan or the error that was pasted
         if "edit" in deeds and not self.mentions("hands_off"):
             return "deed", "edit"
         if wants_words:

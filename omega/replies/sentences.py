@@ -17,7 +17,8 @@ _LINE_END = 1200
 _SENTENCE_END = 160
 
 _OPENER = re.compile(
-    r"(?P<heading>#{1,6} +)|(?P<item>(?:[-*+•·・]|\d\d?[.)]|[A-D]\)) +|\d\d?、|・)|(?P<block>[|>│┌└├╔║╚])"
+    r"(?P<heading>#{1,6} +)|(?P<item>(?:[-*+•·・]|\d\d?[.)]|[A-D]\)) +|\d\d?、|・)"
+    r"|(?P<block>[|>│┌└├╔║╚])"
 ).match
 _RULE = re.compile(r"[-*_=─━]{3,}").fullmatch
 _BOLD_LINE = re.compile(r"\*\*[^*]{1,80}(?<![.!?。！？])\*\*").fullmatch
@@ -25,19 +26,28 @@ _QUOTED = r"""`[^`]{1,200}`|"[^"]{1,200}"|“[^“”]{1,200}”|«[^«»]{1,200
 _ASIDE = r"\([^()]{1,300}\)|（[^（）]{1,300}）"
 _SENTENCES = re.compile(
     rf"(?:[^.!?。！？…`\"“«「(（]++|{_QUOTED}|{_ASIDE}|[`\"“«「(（]"
-    r"|(?<=\b(?:e\.g|i\.e|z\.B|etc))\.(?! [A-Z])|(?<=\bvs)\.|\.++(?![\s*.]|$)|[!?](?=[A-Za-z0-9=(]))++"
+    r"|(?<=\b(?:e\.g|i\.e|z\.B|etc))\.(?! [A-Z])|(?<=\bvs)\."
+    r"|\.++(?![\s*.]|$)|[!?](?=[A-Za-z0-9=(]))++"
     r"[.!?。！？…]*+\**+"
 ).findall
 _DATA = re.compile(
     rf"{_QUOTED}|(?<!\w)'[^']{{2,120}}'(?!\w)|\]\([^()\s]{{1,300}}\)|https?://[!-~]+"
-    r"|(?<![a-z0-9_])[a-z0-9_~-]*+(?:[./\\][a-z0-9_-]++)++(?:\(\))?"
+    r"|(?<=\d)[,:](?=\d)|(?<![a-z0-9_])[a-z0-9_~-]*+(?:[./\\][a-z0-9_-]++)++(?:\(\))?"
 ).sub
 _DECORATION = re.compile(
     rf"{_ASIDE}|\[(?:emoji|ok|warn|x| )\]|\[\[[\w :]{{1,40}}\]\]|[^\w\s,:;'%+?$€—–、-]+"
 ).sub
 _DASH = re.compile(r" ?[—–]+ ?| -+ | ?;").sub
 _END = re.compile(r"(?:\.\.\.|[.!?:。…])(?=[^\w`\"”»)]*(?:\[emoji\]\W*)*\Z)").search
+_LATIN_PAIRS = re.compile(r" [a-z']+(?= [a-z])").findall
+_NOT_LATIN = re.compile("[\u0370-\ud7ff]").findall
 _DIGIT = re.compile(r"\d").search
+_WIDE = re.compile("[぀-ヿ一-鿿가-힣]").subn
+
+
+def size(text: str) -> int:
+    """Length in Latin letters: a Chinese, Japanese or Korean character says about three."""
+    return len(text) if text.isascii() else len(text) + 2 * _WIDE("", text)[1]
 
 
 class Sentence:
@@ -129,6 +139,11 @@ def _normalise(sentence: Sentence) -> None:
     sentence.text = f" {text}?" if sentence.end == "?" else f" {text}"
 
 
+def _is_mostly_latin(text: str) -> bool:
+    """As when an English sentence names a Chinese label."""
+    return len(_LATIN_PAIRS(text)) > len(_NOT_LATIN(text))
+
+
 def _set_languages(
     sentences: list[Sentence], likely: tuple[str, ...]
 ) -> tuple[tuple[str, ...], bool]:
@@ -143,12 +158,12 @@ def _set_languages(
     guess = ("en",) if guess == (UNREAD,) else guess
     unread = 0
     for sentence in said:
-        own = by_script(sentence.text) if script else None
+        own = by_script(sentence.text) if script and not _is_mostly_latin(sentence.text) else None
         if own == UNREAD or (own == "ru" and script == UNREAD):
             unread += len(sentence.text)
         elif own:
             # A Japanese heading may have no kana.
-            is_japanese = own == "zh" and "ja" in (script, *likely) and len(sentence.text) < 12
+            is_japanese = own == "zh" and "ja" in (script, *likely) and size(sentence.text) < 45
             sentence.languages = ("ja", "zh") if is_japanese else (own,)
             if own in UNSPACED:
                 sentence.text = sentence.text.replace(" ", "")
