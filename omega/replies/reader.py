@@ -320,7 +320,9 @@ def _asks(reply: Reply) -> Reading | None:
 
 
 def _is_a_draft(reply: Reply) -> bool:
-    return len(reply.parts) > 1 or not reply.parts[0].sentence.find("ask")
+    if len(reply.parts) > 1:
+        return True
+    return _is_the_wording(reply) and not reply.parts[0].sentence.find("ask")
 
 
 def _reports_failure(reply: Reply) -> Reading | None:

@@ -134,17 +134,20 @@ def _lexer(name: str) -> "Lexer":
 def _lexed(language: Language, source: str) -> Iterator[Piece]:
     """Runs of tokens of one kind. A lexer may cut a comment into several tokens."""
     from pygments.token import Comment, String
+    from pygments.token import is_token_subtype as is_a
 
     run: list[str] = []
     last: Kind = "code"
     for _, token, value in _lexer(language.lexer).get_tokens_unprocessed(source + "\n"):
         step()  # Some of Pygments' patterns take quadratic time on an unclosed comment.
         kind: Kind = "code"
-        if token in Comment.Preproc or token in Comment.PreprocFile:
+        if is_a(token, Comment.Preproc) or is_a(token, Comment.PreprocFile):
             kind = "code"
-        elif token in Comment or (token in String.Doc and (value[:1] == "/" or last == "comment")):
+        elif is_a(token, Comment) or (
+            is_a(token, String.Doc) and (value[:1] == "/" or last == "comment")
+        ):
             kind = "comment"
-        elif token in String and language.inline_comments:
+        elif is_a(token, String) and language.inline_comments:
             kind = "string"
         if run and (kind != last or (kind == "comment" and run[-1].endswith("\n"))):
             yield last, "".join(run)

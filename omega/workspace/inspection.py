@@ -153,7 +153,7 @@ class Inspector:
         spans, places = {}, self._places
         for change in seen.changes or []:
             is_target = is_within(change.path, places)
-            owners = whose.credited | {"shared"} if is_target else whose.credited
+            owners: set[Owner] = {*whose.credited, "shared"} if is_target else whose.credited
             span = _own_span(history.steps[change.path], owners)
             if span and not _is_trace(change.path, whose, places):
                 spans[change.path] = span

@@ -27,7 +27,7 @@ def test_the_demo_tells_its_story_and_leaves_nothing_behind(home, tmp_path):
     told = cli("demo", env=os.environ | settings).stdout
     beats = [
         "semantic_debt (ack_without_answer)",
-        "rejected (target_not_touched)",
+        "rejected (unsupported_claim)",
         "kill -9",
         "accepted on attempt 2 (evidence: checked)",
         "reconciliation for ops",

@@ -194,8 +194,8 @@ def _as_test(
     if node.type in trees.FUNCTIONS:
         name, header = trees.name_of(node), trees.header_of(node)
         if _TEST_MACRO.fullmatch(name):
-            title = trees.source(node.child_by_field_name("declarator"))
-            return title.replace("DISABLED_", ""), header, trees.body_of(node)
+            declarator = trees.source(node.child_by_field_name("declarator"))
+            return declarator.replace("DISABLED_", ""), header, trees.body_of(node)
         by_name = named and re.match(r"[Tt]est(?!Main$)|Fuzz", name) and "fixture" not in header
         needs_mark = needs_mark or node.type == "function_item"
         comment = node.prev_named_sibling

@@ -83,7 +83,8 @@ async def test_a_close_call_goes_to_the_second_judge(client):
 
     asked = await client.ask("coder", "Review the parser")
     await claim_detached(client, "coder", None, None)
-    ended = await end_detached(client, asked, "Das mache ich morgen", None, judge)
+    polish = "Zajmę się tym jutro rano, jak tylko będę mógł"
+    ended = await end_detached(client, asked, polish, None, judge)
     assert (ended.verdict.error, ended.verdict.rule) == ("ack_only", "second_judge")
 
 

@@ -9,6 +9,7 @@ import msgspec
 from omega.judge import judge_run
 from reactor.fold.fold import Fold
 from reactor.fold.history import MemoryHistory
+from reactor.fold.turns import Turns
 from reactor.service.reads import fingerprint
 from reactor.store.history import read_record
 from reactor.store.replica import Replica
@@ -109,6 +110,7 @@ def compare_late_with_inline(seed):
     """The same signals, in time order, leave the same work whenever their verdicts come."""
     world = World(seed)
     inline, late = Fold(MemoryHistory(), judge=judge_run), Fold(MemoryHistory())
+    late.turns = Turns(late.ledger)
 
     def write(folds, lane, fields):
         for fold in folds:
@@ -117,7 +119,9 @@ def compare_late_with_inline(seed):
 
     def judge(chance):
         while (records := _unjudged(late)) and world.random.random() < chance:
-            write([late], *world.judgement(world.random.choice(records)))
+            record = world.random.choice(records)
+            earlier = late.turns.before(record, record.answers[0].entry)
+            write([late], *world.judgement(record, earlier))
 
     write([inline, late], *world.policy())
     for _ in range(world.random.choice([10, 40, 100])):

@@ -5,7 +5,6 @@ import random
 from datetime import timedelta
 
 from omega.judge import judge_run
-from omega.run import Run
 from signalstream.contract import Contract, contract_digest
 from signalstream.verdict import Verdict
 from tests.support.story import CONTRACTS, REPLIES, REQUEST, START
@@ -102,9 +101,9 @@ class World:
         source = choice(["host", "host", "host", "mail", "openclaw"])
         return f"fact.{source}", fields | self._details(kind)
 
-    def judgement(self, record):
+    def judgement(self, record, earlier=None):
         answer = record.answers[0]
-        verdict = judge_run(record.text, Run(answer.text, actions=answer.actions), record.contract)
+        verdict = judge_run(record.text, answer.run, record.contract, earlier)
         fields = {"obligation": record.id, "answer": answer.entry, "verdict": _plain(verdict)}
         return self.control("judgement", contract=contract_digest(record.contract), **fields)
 
