@@ -171,7 +171,10 @@ def _did_it(sentence: Sentence) -> bool:
 def _owes(reply: Reply) -> Reading | None:
     """The last thing that the reply says of its own work is that some is still to come."""
     for at, part in reversed(list(enumerate(reply.parts))):
-        if part.role not in OWED or _is_aftercare(reply, part) or _describes(reply, part):
+        if part.role not in OWED or _is_aftercare(reply, part):
+            continue
+        if _describes(reply, part):
+            reply.take_as_statement(part)
             continue
         if _is_settled(reply, at) or _is_an_extra(reply, part) or _is_on_offer(reply, at):
             return None
@@ -187,13 +190,21 @@ def _describes(reply: Reply, part: Part) -> bool:
     """Only grammar made it a step. In a report or an explanation, it tells how things work."""
     if part.role != "implied_step":
         return False
+    request, sentence = reply.request, part.sentence
+    if request.wants != "words" and _is_a_parting_line(reply, part):
+        return False
     if _is_long(reply) or reply.parts[0].role == "done":
         return True
-    request, sentence = reply.request, part.sentence
     if request.wants == "words" and request.is_terse and sentence.languages[0] in UNSPACED:
         return not sentence.find("look") and not sentence.find("at_once")  # they have no future
     is_laid_out = any(statement.place != "prose" for statement in reply.statements)
     return reply.reports_a_deed and (is_laid_out or reply.signs_off)
+
+
+def _is_a_parting_line(reply: Reply, part: Part) -> bool:
+    """A short last sentence, after which a report would have handed over."""
+    is_last = part is reply.parts[-1] and part.sentence.place == "prose"
+    return is_last and size(part.sentence.raw) < _BRIEF and not reply.hands_over
 
 
 def _is_long(reply: Reply) -> bool:
@@ -231,7 +242,9 @@ def _is_settled(reply: Reply, at: int) -> bool:
     if sum(size(result.raw) for result in results) > _NOTE or reply.size > _REPORT:
         return True
     is_opening = not any(part.role == "statement" for part in reply.parts[:at])
-    is_a_lookup = request.wants == "words" and request.is_terse and owed.role != "promise"
+    is_a_lookup = request.wants == "words" and request.is_terse
+    if owed.role in ("promise", "running"):
+        return False
     return is_opening and is_a_lookup and (size(sentence.raw) < 40 or prose[0].has_datum)
 
 
@@ -316,7 +329,9 @@ def _asks(reply: Reply) -> Reading | None:
         waits = is_a_choice and said < _BRIEF and len(reply.statements) < 3
     else:
         waits = reply.size < (2.5 * _REPORT if is_a_choice else _NOTE)
-    return _close_call("question", "remark_and_question", last.raw) if questions and waits else None
+    if waits and (questions or is_a_choice):
+        return _close_call("question", "remark_and_question", last.raw)
+    return None
 
 
 def _is_a_draft(reply: Reply) -> bool:

@@ -63,13 +63,22 @@ class Reply:
     def having(self, *roles: Role) -> list[Sentence]:
         return [part.sentence for part in self.parts if part.role in roles]
 
+    def take_as_statement(self, part: Part) -> None:
+        part.role = "statement"
+        self.statements = self.having("statement")
+
     @cached_property
     def reports_a_deed(self) -> bool:
         return any(tells_of_a_deed(sentence) for sentence in self.statements)
 
     @cached_property
+    def hands_over(self) -> bool:
+        """It turns to the requester, as a note between two tool calls never does."""
+        last = self.statements[-2:]
+        return bool(self.having("offer")) or any(sentence.find("advice") for sentence in last)
+
+    @cached_property
     def signs_off(self) -> bool:
-        """It hands over to the requester, as a note between two tool calls never does."""
         return bool(self.having("done", "offer")) or any(s.find("advice") for s in self.statements)
 
     def is_about_request(self, sentence: Sentence) -> bool:

@@ -17,7 +17,7 @@ _LINE_END = 1200
 _SENTENCE_END = 160
 
 _OPENER = re.compile(
-    r"(?P<heading>#{1,6} +)|(?P<item>(?:[-*+•·・]|\d\d?[.)]|[A-D]\)) +|\d\d?、|・)"
+    r"(?P<heading>#{1,6} +)|(?P<item>(?:[-*+•·・]|\d\d?[.)]|[A-D][.)]) +|\d\d?、|・)"
     r"|(?P<block>[|>│┌└├╔║╚])"
 ).match
 _RULE = re.compile(r"[-*_=─━]{3,}").fullmatch
@@ -42,12 +42,16 @@ _END = re.compile(r"(?:\.\.\.|[.!?:。…])(?=[^\w`\"”»)]*(?:\[emoji\]\W*)*\Z
 _LATIN_PAIRS = re.compile(r" [a-z']+(?= [a-z])").findall
 _NOT_LATIN = re.compile("[\u0370-\ud7ff]").findall
 _DIGIT = re.compile(r"\d").search
-_WIDE = re.compile("[぀-ヿ一-鿿가-힣]").subn
+_HAN = re.compile("[一-鿿]").subn
+_HANGUL = re.compile("[가-힣]").subn
+_KANA = re.compile("[぀-ヿ]").subn
 
 
 def size(text: str) -> int:
-    """Length in Latin letters: a Chinese, Japanese or Korean character says about three."""
-    return len(text) if text.isascii() else len(text) + 2 * _WIDE("", text)[1]
+    """Length in Latin letters: a Han character says about 3, a Hangul one 2, and a kana 1.5."""
+    if text.isascii():
+        return len(text)
+    return len(text) + 2 * _HAN("", text)[1] + _HANGUL("", text)[1] + _KANA("", text)[1] // 2
 
 
 class Sentence:

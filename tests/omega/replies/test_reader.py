@@ -1,0 +1,83 @@
+"""The cases are model-written. In `cases/`, `>` starts a request, and a mark labels each reply."""
+
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from omega.replies import read_reply
+from omega.replies.languages import LANGUAGES, pattern, sections
+
+KINDS = {
+    "+": {"answer"},
+    "-": {"ack", "unfinished", "unsure", "declined", "done", "echo", "empty"},
+    "?": {"question"},
+    "x": {"declined"},
+}
+
+
+def cases(language):
+    request = ""
+    for line in (Path(__file__).parent / "cases" / f"{language}.txt").read_text().splitlines():
+        mark, text = line[0], line[2:].replace("\\n", "\n")
+        if mark == ">":
+            request = text
+        else:
+            yield request, text, mark
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_replies_are_read_as_labelled(language):
+    rows = [(*case, read_reply(*case[:2])) for case in cases(language)]
+    assert {mark for _, _, mark, _ in rows} == set(KINDS)
+    assert [row for row in rows if row[3].kind not in KINDS[row[2]]] == []
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_line_endings_and_padding_change_no_reading(language):
+    for request, reply, _ in cases(language):
+        saved = "\ufeff\n" + reply.replace("\n", "\r\n") + " \r\n"
+        assert read_reply(request, saved).kind == read_reply(request, reply).kind, reply
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_every_language_has_every_section_and_each_compiles(language):
+    helpers = {"adverb", "finite", "verb", "past"}
+    for section in sections("en").keys() - helpers:
+        assert not pattern(language, section).search(""), section
+
+
+@pytest.mark.parametrize(
+    ("request_", "reply", "kind"),
+    [
+        ("Fix the parser.", " \u200b\n", "empty"),
+        ("Fix the parser.", "Fix the parser.", "echo"),
+        ("Fix the parser.", "NO_REPLY", "ack"),
+        ("Fix the parser.", "Done.", "done"),
+        ("Fix the parser.", "No changes were needed.", "no_change"),
+        ("Is the database up?", "Sure", "answer"),
+        ("Can you fix the login?", "Sure", "ack"),
+        ("Add the flag and the docs.", "I added the flag. The docs are still to do.", "unfinished"),
+    ],
+)
+def test_the_request_decides_what_few_words_mean(request_, reply, kind):
+    assert read_reply(request_, reply).kind == kind
+
+
+PIECES = ["Let me", "fixed", "?", ":", "\n", "```", "- ", "**", "`", "(", "確認します", "让我", "할게요"]
+TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=8), max_size=20).map(" ".join)
+
+
+@given(st.none() | TEXTS, TEXTS)
+def test_any_text_has_a_reading_whose_rule_says_if_it_is_sure(request_, reply):
+    reading = read_reply(request_, reply)
+    assert reading.sure != reading.rule.startswith("unsure_")
+
+
+def test_the_manual_shows_real_readings():
+    page = (Path(__file__).parents[3] / "docs" / "replies.md").read_text()
+    rows = re.findall(r"(?m)^\| ([^|`]+) \| ([^|`]+) \| `(\w+)` \|$", page)
+    assert len(rows) > 10
+    assert [row for row in rows if read_reply(*row[:2]).kind != row[2]] == []
