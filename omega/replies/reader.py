@@ -27,6 +27,7 @@ _OWED_RULES = {
 }
 
 # Sizes, in Latin letters. A note between two tool calls is nearly always shorter than a report.
+_VALUE = 20
 _BRIEF = 120
 _REMARK_SIZE = 250
 _NOTE = 400
@@ -109,7 +110,7 @@ def _breaks_off(reply: Reply) -> Reading | None:
         return Reading("ack", "next_step", quote=sentence.raw)
     if sentence.place == "heading" and last.role not in ("done", "offer"):
         is_alone = len(reply.read.sentences) == 1
-        is_a_value = is_alone and sentence.has_datum and reply.size < 20
+        is_a_value = is_alone and sentence.has_datum and reply.size < _VALUE
         is_a_last_line = not is_alone and (
             sentence.end in ("!", ".", "。") or tells_of_a_deed(sentence)
         )
@@ -424,7 +425,8 @@ def _is_gibberish(reply: Reply) -> bool:
 def _read_remark(reply: Reply) -> Reading:
     """A short reply that reports no deed is a note in passing, unless it was asked for."""
     request = reply.request
-    if request.wants == "words" and (request.is_terse or reply.having("yes_no")):
+    is_a_value = reply.size < _VALUE and reply.statements[0].has_datum
+    if request.wants == "words" and (request.is_terse or is_a_value or reply.having("yes_no")):
         return _STATEMENT
     is_shown = _HAS_A_LINK(reply.text) or any(s.place == "block" for s in reply.statements)
     if request.wants == "deed":

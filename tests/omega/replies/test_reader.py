@@ -18,9 +18,9 @@ KINDS = {
 }
 
 
-def cases(language):
+def cases(name):
     request = ""
-    for line in (Path(__file__).parent / "cases" / f"{language}.txt").read_text().splitlines():
+    for line in (Path(__file__).parent / "cases" / f"{name}.txt").read_text().splitlines():
         mark, text = line[0], line[2:].replace("\\n", "\n")
         if mark == ">":
             request = text
@@ -33,6 +33,16 @@ def test_replies_are_read_as_labelled(language):
     rows = [(*case, read_reply(*case[:2])) for case in cases(language)]
     assert {mark for _, _, mark, _ in rows} == set(KINDS)
     assert [row for row in rows if row[3].kind not in KINDS[row[2]]] == []
+
+
+@pytest.mark.parametrize("language", ["en", "es", "ru"])
+def test_few_chat_replies_are_misread(language):
+    """These are terse and idiomatic on purpose. A bare "done" (`d`) is left to the record."""
+    rows = [row for row in cases(f"chat.{language}") if row[2] != "d"]
+    answers = [row for row in rows if row[2] == "+"]
+    accepted = {row for row in rows if read_reply(*row[:2]).kind == "answer"}
+    assert len(accepted - set(answers)) < 0.03 * (len(rows) - len(answers))
+    assert len(set(answers) - accepted) < 0.11 * len(answers)
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
@@ -66,7 +76,21 @@ def test_the_request_decides_what_few_words_mean(request_, reply, kind):
     assert read_reply(request_, reply).kind == kind
 
 
-PIECES = ["Let me", "fixed", "?", ":", "\n", "```", "- ", "**", "`", "(", "確認します", "让我", "할게요"]
+PIECES = [
+    "Let me",
+    "fixed",
+    "?",
+    ":",
+    "\n",
+    "```",
+    "- ",
+    "**",
+    "`",
+    "(",
+    "確認します",
+    "让我",
+    "할게요",
+]
 TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=8), max_size=20).map(" ".join)
 
 
