@@ -52,7 +52,7 @@ def everywhere(text, name=None, **options):
         asked("c", text, **ask),
         asked("c", None, kind="delivery_failed", reason=text, **ask),
         asked("d", text, **ask),
-        replied("d", f"Done. See {text}\n\nI set the port to 8443.", **reply),
+        replied("d", f"I set the port to 8443.\nSee {text} as before.", **reply),
     ]
     other = read_back(*signals, policy=read_policy({"policy": {"stale_after": "1d"}}))
     return digest(read_back(*signals), other=(name, other), **options)

@@ -54,8 +54,10 @@ def test_line_endings_and_padding_change_no_reading(language):
 
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_every_language_has_every_section_and_each_compiles(language):
-    helpers = {"adverb", "finite", "verb", "past"}
-    for section in sections("en").keys() - helpers:
+    optional = {"adverb", "finite", "verb", "past"}
+    if language in ("ja", "ko"):
+        optional.add("mend")  # their verb comes last, so `not` covers it
+    for section in sections("en").keys() - optional:
         assert not pattern(language, section).search(""), section
 
 
