@@ -123,7 +123,9 @@ def _write(stream: TextIO | None, *chunks: bytes) -> None:
         return
     try:
         for chunk in chunks:
-            stream.buffer.write(chunk)
+            rest = memoryview(chunk)
+            while rest:  # Under PYTHONUNBUFFERED, a write to a pipe may take only a part.
+                rest = rest[stream.buffer.write(rest) :]
         stream.buffer.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

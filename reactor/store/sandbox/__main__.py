@@ -118,7 +118,7 @@ def _give_way() -> None:
 
 def main() -> None:
     _give_way()
-    snapshot, replies = Snapshot(Path(sys.argv[1])), sys.stdout.buffer
+    snapshot, replies = Snapshot(Path(sys.argv[1])), os.fdopen(sys.stdout.fileno(), "wb")
     for line in sys.stdin.buffer:
         request = msgspec.json.decode(line, type=Request)
         # The reactor ends a late worker. This ends one whose reactor has died.
