@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 import structlog
+from msgspec.structs import replace
 
 from duty_loop.attempt import Attempt
 from duty_loop.runners import Agent, Runner, run_agent
@@ -19,6 +20,7 @@ from omega.workspace.isolation.obstacles import why_not_copied
 from omega.workspace.marks import digest
 from omega.workspace.paths import printable
 from omega.workspace.store import Store
+from omega.workspace.targets import targets_of
 from reactor.client.client import Client
 from reactor.client.desk import Desk, Refused
 from reactor.obligation import FINAL, Obligation
@@ -41,7 +43,8 @@ class IsolatedRun:
     ) -> None:
         self._desk, self._obligation = desk, obligation
         self._validator, self._store = validator, store
-        self.copy = PrivateCopy(store, name)
+        targets = targets_of(store.root, obligation.contract or Contract())
+        self.copy = PrivateCopy(store, name, {target.name for target in targets})
         self.displaced: list[str] = []
         self.conflicts: list[str] = []
         self.is_applied = False
@@ -63,22 +66,40 @@ class IsolatedRun:
         self.conflicts = await _to_its_end(self.copy.take_in)
         if self.conflicts:
             return self._conflict()
-        stand_in = await _to_its_end(lambda: stand_in_store(self._store, self.copy))
+        # Before the checks run: what they write in the copy stays there.
+        edits = await _to_its_end(self.copy.edits)
+        stand_in = await _to_its_end(lambda: stand_in_store(self._store, self.copy, edits))
         contract = contract and with_relative_targets(self._store.root, contract)
         verdict = await self._validator.on(stand_in).judge(contract=contract, **attempt)
-        return await self._apply(verdict)
+        if verdict.rule == rulings.DISCARDED:
+            await _to_its_end(lambda: self.copy.restore(stand_in.discarded))
+        return await self._apply(verdict, edits) if verdict.outcome == "accepted" else verdict
 
-    async def _apply(self, verdict: Verdict) -> Verdict:
-        """An accepted verdict stands only once it is applied. Raises Refused on a lost lease."""
-        if verdict.outcome != "accepted":
-            return verdict
+    async def _apply(self, verdict: Verdict, edits: list[str]) -> Verdict:
+        """An accepted verdict stands only once it holds in the workspace.
+
+        Raises Refused on a lost lease.
+        """
+        await self._renew()
+        try:
+            self.conflicts = await _to_its_end(lambda: self.copy.apply(edits))
+            if self.conflicts:
+                return self._conflict()
+            verdict = await self._validator.confirm(verdict)
+            if verdict.outcome != "accepted":
+                return verdict
+            await self._renew()
+            kept = await _to_its_end(self.copy.finish)
+        finally:
+            await _to_its_end(self.copy.roll_back)
+        self.is_applied = True
+        return replace(verdict, receipt=(verdict.receipt or {}) | kept)
+
+    async def _renew(self) -> None:
         work = self._obligation
         renewal = Renewal(agent=work.agent, obligation=work.id, fence=work.fence)
         if refusal := (await self._desk.submit(renewal)).result.refusal:
             raise Refused(refusal)
-        self.conflicts = await _to_its_end(self.copy.apply)
-        self.is_applied = not self.conflicts
-        return verdict if self.is_applied else self._conflict()
 
     def end(self, turn: Turn) -> None:
         end_turn(self._store, turn.key, accepted=self.is_applied, conflicts=self.conflicts)

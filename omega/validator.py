@@ -3,10 +3,11 @@
 import asyncio
 import copy
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from omega.checks import Check, CheckResult, mask_secrets, run_check
@@ -20,6 +21,7 @@ from omega.judge import (
     decide_on_words,
     is_close_call,
 )
+from omega.replies import read_request
 from omega.run import Earlier, Run
 from omega.workspace import rulings
 from omega.workspace.baseline import VERSIONS, read_baseline, take_baseline, uncovered, widened
@@ -169,7 +171,22 @@ class Validator:
         return await run_check(name, self._checks[name], store.root, store.bytecode)
 
     async def _failing_checks(self, store: Store, contract: Contract) -> list[str]:
-        if not contract.checks:
+        return [r.name for r in await self._run_checks(store, contract.checks) if not r.passed]
+
+    async def confirm(self, verdict: Verdict) -> Verdict:
+        """Runs again the checks that passed in a private copy, now that its edits are here."""
+        assert self._store is not None
+        receipt = verdict.receipt or {}
+        names = [ran["name"] for ran in receipt.get("checks", ()) if ran["exit_code"] == 0]
+        results = await self._run_checks(self._store, names)
+        for result in results:
+            if refusal := rulings.rule_on_applied_check(result, self._checks[result.name].timeout):
+                return replace(refusal, receipt=receipt | {"checks": [to_builtins(result)]})
+        return verdict
+
+    async def _run_checks(self, store: Store, names: Sequence[str]) -> list[CheckResult]:
+        """What they write is nobody's work."""
+        if not names:
             return []
 
         def observe(by: str | None) -> None:
@@ -177,9 +194,9 @@ class Validator:
                 store.observe(memory, by=by)
 
         await asyncio.to_thread(observe, None)
-        results = [await self._run_check(store, name) for name in dict.fromkeys(contract.checks)]
+        results = [await self._run_check(store, name) for name in dict.fromkeys(names)]
         await asyncio.to_thread(observe, BY_CHECK)
-        return [result.name for result in results if not result.passed]
+        return results
 
     async def _judge_work(
         self,
@@ -190,9 +207,13 @@ class Validator:
     ) -> Verdict:
         inspector = self._inspector(submission.contract or _NO_CONTRACT, baseline, turn)
         seen = await asyncio.to_thread(inspector.inspect)
+        if seen.discarded:
+            request = read_request(submission.request)
+            seen.discarded = [d for d in seen.discarded if not request.may_discard(d.path)]
+            inspector.store.discarded = frozenset(item.path for item in seen.discarded)
         submission.work = Work(
             seen.summary,
-            damage=rulings.rule_on_damage(seen.damage) if seen.damage else None,
+            damage=_rule_on_damage(seen, inspector.store),
             unmet=rulings.rule_on_targets(seen.findings),
             targets_changed=any(map(rulings.has_changed, seen.findings)),
             defined_checks=self._checks,
@@ -224,7 +245,7 @@ class Validator:
             results.append(result := await self._run_check(inspector.store, step.name))
             work.checks[step.name] = rulings.rule_on_check(result, self._checks[step.name].timeout)
             seen.damage = await asyncio.to_thread(inspector.inspect_after_check)
-            work.damage = rulings.rule_on_damage(seen.damage, step.name) if seen.damage else None
+            work.damage = _rule_on_damage(seen, inspector.store, step.name)
         return step
 
     def _inspector(
@@ -270,3 +291,11 @@ class Validator:
                     f"(it has: {', '.join(sorted(self._checks)) or 'none'}). Add it to [checks].",
                     "unknown_check",
                 )
+
+
+def _rule_on_damage(seen: Inspection, store: Store, check: str | None = None) -> Verdict | None:
+    if seen.damage:
+        return rulings.rule_on_damage(seen.damage, check)
+    if seen.discarded:
+        return rulings.rule_on_discarded(seen.discarded, in_copy=store.root != store.workspace)
+    return None

@@ -132,6 +132,8 @@ def _receipt(receipt: dict[str, Any]) -> Iterator[Detail]:
                 case {"path": path, "before": before, "after": after}:
                     result = item.get("result") or item.get("change")
                     yield section, f"{path}: {result}, {_hash(before)} → {_hash(after)}"
+                case {"path": path, "change": change, "saved": saved}:
+                    yield section, f"{path}: {change}" + (f"; kept as {saved}" if saved else "")
                 case {"name": name, "exit_code": code}:
                     ending = "did not start" if code is None else f"exit code {code}"
                     yield section, f"{name}: {ending}"

@@ -124,13 +124,21 @@ class Request:
             kind for kind in get_args(FlawKind) if any(_asks_for(s, kind) for s in sentences)
         )
 
+    def may_discard(self, path: str) -> bool:
+        """Whether it asks for uncommitted work to be undone, or names this file or its folder."""
+        if any(_asks_for(s, "discards") for s in Text(self.text, 20, 20).sentences):
+            return True
+        *folders, name = path.split("/")
+        names = [re.escape(name) + r"(?![\w-])", *(re.escape(f) + r"/(?![\w.])" for f in folders)]
+        return bool(re.search(rf"(?<![\w.-])(?:{'|'.join(names)})", self.text, re.ASCII))
+
     @property
     def closes(self) -> bool:
         """Thanks or a farewell, which asks for nothing."""
         return self.wants == "unknown" and self.mentions("closing")
 
 
-def _asks_for(sentence: Sentence, flaw: FlawKind) -> bool:
+def _asks_for(sentence: Sentence, flaw: FlawKind | Literal["discards"]) -> bool:
     found = sentence.find(flaw)
     if not found:
         return False
@@ -139,7 +147,10 @@ def _asks_for(sentence: Sentence, flaw: FlawKind) -> bool:
         near.text = sentence.text[found.end() :][:_NEGATION_REACH]
     else:
         near.text = sentence.text[: found.start()].rpartition(",")[2]
-        if flaw == "weakened_tests":  # "Fix it and remove the old test" negates nothing
+        if flaw in (
+            "weakened_tests",
+            "discards",
+        ):  # "Fix it and remove the old test" negates nothing
             return not near.find("not")
         if near.find("mend"):
             return False

@@ -25,6 +25,7 @@ from omega.workspace.targets import (
     state_for_baseline,
     targets_of,
 )
+from omega.workspace.uncommitted import read_uncommitted, save_uncommitted
 from signalstream.contract import Contract
 
 VERSION = 2
@@ -35,6 +36,7 @@ CLAIMED_CHECK = "tests"
 MAX_BYTES = 200_000
 _MAX_OUTPUTS = 300
 _REPORT = re.compile(r"(?i)cover|junit|report|result")
+_DOTENV = re.compile(r"(?:^|/)\.env\b").search
 _BUILT = re.compile(r"(?:^|/)(?:build|dist|out|target|htmlcov)/")
 
 
@@ -60,6 +62,8 @@ class Baseline(msgspec.Struct, omit_defaults=True):
     """By the name of the check."""
     git: GitState | None = None
     """None if it is unknown."""
+    uncommitted: list[str] = []
+    """Files and folders with work that git does not hold."""
     checks: list[str] = []
     additions: list[Addition] = []
 
@@ -84,12 +88,15 @@ def take_baseline(
             refuse_impossible(target, baseline.targets[target.name])
         seal = baseline.protected = _plan_seal(store.root, contract, checks, targets, baseline)
         seal.outputs = _outputs(by_checks, reader.index)
-        fill_seal(seal, read_protected(reader, seal, store.ignored))
+        fill_seal(seal, read_protected(reader, seal, store))
         for name in sorted(checks.keys() & {*contract.checks, CLAIMED_CHECK}):
             if sealed := seal_deciders(checks[name], store.root, reader.index):
                 baseline.deciders[name] = sealed
         if turn in journal.attempts:
             journal.attempts[turn].names.update(own_names)
+        edited, ignored = read_uncommitted(store.root)
+        save_uncommitted(store, set(edited), reader.index)
+    baseline.uncommitted = edited + [p for p in ignored if _DOTENV(p) or not _looks_made(p)]
     baseline.git, baseline.checks = read_state(store.git_root), sorted(contract.checks)
     return _logged(baseline)
 

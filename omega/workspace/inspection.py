@@ -12,18 +12,16 @@ from omega.workspace.deciders.seal import find_altered
 from omega.workspace.errors import Unverifiable
 from omega.workspace.journal import BY_CHECK, History, Journal, Owner, Step
 from omega.workspace.marks import Mark
-from omega.workspace.paths import Glob, is_under, is_within
+from omega.workspace.paths import Glob, is_trace, is_under, is_within
 from omega.workspace.protection import Damage, find_damage, read_protected
 from omega.workspace.repository import brought_by_git, read_repository
 from omega.workspace.scan import Reader
 from omega.workspace.store import Store
 from omega.workspace.targets import Attribution, Finding, find_fault, read_target, targets_of
 from omega.workspace.texts import Texts
+from omega.workspace.uncommitted import Discarded, find_discarded
 from signalstream.contract import Contract
 
-# What running an agent leaves behind, whether or not it does any work.
-_TRACE_ENDINGS = (".log", ".pyc", ".swp", ".tmp", ".pid", "~", "nohup.out", ".DS_Store")
-_TRACE_STARTS = (".aider", ".coverage")
 _MAX_SEARCHED_BYTES = 32 * 1024 * 1024
 
 
@@ -42,6 +40,7 @@ class FileChange:
 class Inspection:
     findings: list[Finding] = field(default_factory=list)
     damage: list[Damage] = field(default_factory=list)
+    discarded: list[Discarded] = field(default_factory=list)
     excused: list[str] = field(default_factory=list)
     altered_checks: dict[str, list[Damage]] = field(default_factory=dict)
     """Changes to what decides a check that the contract does not name. They are no damage, but
@@ -92,6 +91,7 @@ class Inspector:
                 seen.changes = _net_changes(history, whose, comparer, self._places)
                 seen.overlapped = history.overlapped
                 seen.flaws = self._flaws(seen, history, whose, texts)
+                seen.discarded = self._discarded(seen, history, whose)
         return seen
 
     def inspect_after_check(self) -> list[Damage]:
@@ -125,7 +125,7 @@ class Inspector:
         self, seen: Inspection, reader: Reader, journal: Journal, texts: Texts
     ) -> None:
         seal, history = self.baseline.protected, self._history(journal)
-        protected = read_protected(reader, seal, self.store.ignored)
+        protected = read_protected(reader, seal, self.store)
         seen.damage, seen.excused = find_damage(seal, protected, history)
         # What is sealed twice must be as it first was, and a target stays free.
         settled = [Glob(pattern) for pattern in seal.globs]
@@ -133,7 +133,7 @@ class Inspector:
             since = (
                 journal.history(added.position, self.names) if journal.id == added.journal else None
             )
-            files = read_protected(reader, added.protected, self.store.ignored)
+            files = read_protected(reader, added.protected, self.store)
             for item in find_damage(added.protected, files, since)[0]:
                 if item.path not in self._places and not any(g.matches(item.path) for g in settled):
                     seen.damage.append(item)
@@ -146,6 +146,28 @@ class Inspector:
                 seen.damage += [item for item in altered if item.path not in known]
             elif altered:
                 seen.altered_checks[name] = altered
+
+    def _discarded(self, seen: Inspection, history: History, whose: Attribution) -> list[Discarded]:
+        """Uncommitted work that is no target, and that this work deleted or reverted."""
+        uncommitted, own = set(self.baseline.uncommitted), self.store.own_edits
+        changes = seen.changes or []
+        head = self.baseline.git.head if self.baseline.git else None
+        moved = {change.after.content for change in changes if change.after}
+        edits = {}
+        for path in (change.path for change in changes):
+            steps = history.steps[path]
+            before, after = _own_span(steps, {"own"}) or (None, None)
+            # What someone else has written since the baseline is likely to be uncommitted too.
+            is_theirs = is_within(path, uncommitted) or (head and steps[0].owner == "nobody")
+            is_free = is_within(path, self._places) or _is_trace(path, whose, self._places)
+            is_own = steps[-1].owner == "own" and (own is None or path in own)
+            if before and before.content not in moved and is_theirs and is_own and not is_free:
+                edits[path] = before, after
+        # Git lets no pull or checkout overwrite uncommitted work.
+        root, state = self.store.git_root, self.baseline.git
+        for path in brought_by_git(root, state, seen.repository) if edits else ():
+            edits.pop(path, None)
+        return find_discarded(self.store, head, edits)
 
     def _flaws(
         self, seen: Inspection, history: History, whose: Attribution, texts: Texts
@@ -206,11 +228,10 @@ class Inspector:
 
 
 def _is_trace(path: str, whose: Attribution, targets: Collection[str]) -> bool:
-    name = path.rpartition("/")[2]
     is_output = is_within(path, whose.outputs) and not any(
         is_under(path, target) and is_within(target, whose.outputs) for target in targets
     )
-    return is_output or name.endswith(_TRACE_ENDINGS) or name.startswith(_TRACE_STARTS)
+    return is_output or is_trace(path)
 
 
 def _own_span(steps: list[Step], owners: set[Owner]) -> tuple[Mark | None, Mark | None] | None:

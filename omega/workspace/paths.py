@@ -11,6 +11,8 @@ from omega.workspace.errors import Unverifiable
 
 INTERACTION_LOCK = ".interaction-lock"
 
+_TRACE_ENDINGS = (".log", ".pyc", ".swp", ".tmp", ".pid", "~", "nohup.out", ".DS_Store")
+_TRACE_STARTS = (".aider", ".coverage")
 _UNNAMEABLE = re.compile("[\0\ud800-\udfff]")
 _WILDCARD = re.compile(r"[*?\[]")
 
@@ -48,6 +50,12 @@ def resolve(root: Path, name: str) -> str | None:
     """Where `name` leads once links are followed, or None if that is outside the workspace."""
     real = Path(os.path.realpath(root / name))
     return printable(real.relative_to(root).as_posix()) if real.is_relative_to(root) else None
+
+
+def is_trace(path: str) -> bool:
+    """What running a program leaves behind, whether or not it does any work."""
+    name = path.rpartition("/")[2]
+    return name.endswith(_TRACE_ENDINGS) or name.startswith(_TRACE_STARTS)
 
 
 def is_under(path: str, folder: str) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 from bisect import bisect_right
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from omega.workspace.journal import History
 from omega.workspace.marks import Mark, digest, read_mark
 from omega.workspace.paths import Glob, is_within, outside, resolve
 from omega.workspace.scan import TOOL_CACHES, Reader, walk
+from omega.workspace.store import Store
 
 SEAL_BYTES = 96 * 1024
 
@@ -50,18 +52,20 @@ def with_linked_places(root: Path, patterns: list[str]) -> list[str]:
     return sorted(set(found))
 
 
-def read_protected(reader: Reader, seal: Seal, ignored: frozenset[str]) -> dict[str, str]:
+def read_protected(reader: Reader, seal: Seal, store: Store) -> dict[str, str]:
     """The content hash of every protected file."""
     globs = [Glob(pattern) for pattern in seal.globs]
     named = {part for glob in globs for part in glob.parts}
 
     def enter(path: str, folder: "os.DirEntry[str]") -> bool:
-        if folder.path in ignored or (folder.name in TOOL_CACHES and folder.name not in named):
+        if folder.path in store.ignored or (
+            folder.name in TOOL_CACHES and folder.name not in named
+        ):
             return False
         return any(glob.may_match_under(path) for glob in globs)
 
     files = {}
-    for path, entry in walk(reader.root, enter) if globs else ():
+    for path, entry in _entries(store, enter) if globs else ():
         # A link to a folder could bring in files that match.
         is_door = entry.is_symlink() and Path(entry.path).is_dir() and enter(path, entry)
         if is_door or any(glob.matches(path) for glob in globs):
@@ -74,6 +78,16 @@ def read_protected(reader: Reader, seal: Seal, ignored: frozenset[str]) -> dict[
         files.pop(path, None)
     outputs = frozenset(seal.outputs)
     return {p: v for p, v in files.items() if not is_within(p, outputs)} if outputs else files
+
+
+def _entries(
+    store: Store, enter: Callable[[str, "os.DirEntry[str]"], bool]
+) -> Iterator[tuple[str, "os.DirEntry[str]"]]:
+    """A private copy's `.git` never comes back as files, so the workspace's stands for it."""
+    for root in {store.root, store.workspace}:
+        for path, entry in walk(root, enter):
+            if root == (store.workspace if ".git" in path.split("/") else store.root):
+                yield path, entry
 
 
 def _linked_content(location: str) -> str:

@@ -1,7 +1,6 @@
 """What happened in the workspace's git repository. Git only reads, and reaches no remote."""
 
 import os
-import subprocess
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,15 +8,12 @@ from pathlib import Path
 import msgspec
 
 from omega.run import Repository
+from omega.workspace.git import GitError, git, is_in_repository
 from omega.workspace.marks import digest
 from omega.workspace.paths import printable
 
 MAX_BRANCHES = 200
 _MAX_COMMITS = 2000
-_SECONDS = 30
-# A repository's own configuration can name programs, and the agent can write to it.
-_SETTINGS = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "log.showSignature=false")
-_ENVIRONMENT = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
 _BROUGHT_IN = ("fetch", "pull", "clone")
 _MOVED_ONLY = ("checkout", "reset", "clone", "branch")
 
@@ -49,37 +45,15 @@ class _Branch:
         return digest(os.fsencode(f"{self.name} {self.commit}"))[:12]
 
 
-class _NoAnswer(Exception):
-    """Git is missing, or could not read the repository."""
-
-
-def _git(root: Path, *arguments: str, given: Iterable[str] = ()) -> list[str]:
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
-    try:
-        result = subprocess.run(
-            ["git", "--no-pager", "--no-replace-objects", *settings, *arguments],
-            cwd=root,
-            env=inherited | _ENVIRONMENT,
-            input="".join(f"{line}\n" for line in given).encode(),
-            capture_output=True,
-            timeout=_SECONDS,
-            check=True,
-        )
-    except (OSError, subprocess.SubprocessError) as error:
-        raise _NoAnswer from error
-    return list(filter(None, os.fsdecode(result.stdout).split("\0" if "-z" in arguments else "\n")))
-
-
 def _commits(root: Path, revisions: Iterable[str], *options: str) -> list[str]:
     limit = f"--max-count={_MAX_COMMITS}"
-    return _git(root, "rev-list", "--ignore-missing", limit, *options, "--stdin", given=revisions)
+    return git(root, "rev-list", "--ignore-missing", limit, *options, "--stdin", given=revisions)
 
 
 def _branches(root: Path) -> list[_Branch]:
     """The latest first."""
     fields = "--format=%(objectname) %(committerdate:unix) %(refname) %(symref)"
-    lines = _git(root, "for-each-ref", fields, "refs/heads", "refs/remotes")
+    lines = git(root, "for-each-ref", fields, "refs/heads", "refs/remotes")
     rows = (line.split(" ") for line in lines)
     found = [_Branch(commit, int(at or 0), name) for commit, at, name, alias in rows if not alias]
     return sorted(found, key=lambda branch: -branch.time)
@@ -92,21 +66,17 @@ def _head(root: Path) -> str | None:
 def _reflog(root: Path, refs: Collection[str]) -> list[tuple[str, str]]:
     """Commits, each with what moved one of the refs to it."""
     options = ("--walk-reflogs", f"--max-count={_MAX_COMMITS}", "--format=%H %gs", "--stdin")
-    lines = _git(root, "log", *options, given=refs) if refs else []
+    lines = git(root, "log", *options, given=refs) if refs else []
     return [(commit, cause) for commit, _, cause in (line.partition(" ") for line in lines)]
-
-
-def _is_in_repository(root: Path) -> bool:
-    return any(os.path.lexists(folder / ".git") for folder in (root, *root.parents))
 
 
 def read_state(root: Path) -> GitState | None:
     """None if git cannot tell."""
-    if not _is_in_repository(root):
+    if not is_in_repository(root):
         return GitState()
     try:
         head, branches = _head(root), _branches(root)
-    except _NoAnswer:
+    except GitError:
         return None
     latest, others = branches[:MAX_BRANCHES], branches[MAX_BRANCHES:]
     tips = sorted({branch.commit for branch in latest})
@@ -116,11 +86,11 @@ def read_state(root: Path) -> GitState | None:
 
 def read_repository(root: Path, before: GitState | None) -> Repository | None:
     """None if there is no repository, or if its state before the work or now is unknown."""
-    if before is None or not _is_in_repository(root):
+    if before is None or not is_in_repository(root):
         return None
     try:
         return _read_repository(root, before)
-    except _NoAnswer:
+    except GitError:
         return None
 
 
@@ -172,6 +142,6 @@ def brought_by_git(root: Path, before: GitState | None, now: Repository | None) 
     try:
         between = set(_commits(root, [f"{before.head}...HEAD"])) - set(now.new_commits)
         options = ("-r", "-z", "--name-only", "--no-commit-id", "--relative", "--stdin")
-        return set(map(printable, _git(root, "diff-tree", *options, given=between)))
-    except _NoAnswer:
+        return set(map(printable, git(root, "diff-tree", *options, given=between)))
+    except GitError:
         return set()

@@ -6,8 +6,10 @@ from omega.checks import CheckResult
 from omega.judge.refusals import MAX_DETAIL, rejected
 from omega.workspace.protection import Damage
 from omega.workspace.targets import Finding
+from omega.workspace.uncommitted import Discarded
 from signalstream.verdict import Error, Verdict
 
+DISCARDED = "uncommitted_work_discarded"
 _NAMED = 10
 
 
@@ -29,6 +31,20 @@ def rule_on_damage(damage: Sequence[Damage], check: str | None = None) -> Verdic
         f"Protected files changed{when}: {listed}. Restore each to its exact earlier content, "
         "remove those that are new, and do the work without them. If a change is not yours, "
         f"leave it and report that.{_why_protected(damage)}",
+    )
+
+
+def rule_on_discarded(discarded: Sequence[Discarded], *, in_copy: bool) -> Verdict:
+    listed = _some([f"{item.path} ({item.change})" for item in discarded], ", ")
+    saved = [f"{item.path} from {item.saved}" for item in discarded if item.saved]
+    mend = f"Put it back{': ' if saved else ''}{_some(saved, ', ')}."
+    if in_copy:
+        mend = "It has been put back in your copy, and your other edits stand."
+    return rejected(
+        "unexpected_collateral_writes",
+        DISCARDED,
+        f"You threw away uncommitted work that the request does not name: {listed}. {mend} "
+        "Do not reset, stash or clean files that are not yours.",
     )
 
 
@@ -79,3 +95,14 @@ def rule_on_check(result: CheckResult, timeout: float) -> Verdict | None:
         return unverifiable("check_not_run", f"{advice}\n{result.output}")
     advice = f"{name} exited with {result.exit_code}. Make it pass. {output}"
     return rejected("check_failed", "check_failed", advice)
+
+
+def rule_on_applied_check(result: CheckResult, timeout: float) -> Verdict | None:
+    if (refusal := rule_on_check(result, timeout)) is None:
+        return None
+    return rejected(
+        "check_failed",
+        "check_failed_in_workspace",
+        f"The check {result.name!r} passed in your copy but not in the workspace, so your edits "
+        f"were taken back. Let nothing depend on where the copy is. {refusal.detail}",
+    )

@@ -19,6 +19,8 @@ from omega.workspace.marks import digest
 from omega.workspace.scan import SKIPPED, Index, Reader, distrusted, scan
 from omega.workspace.texts import Texts
 
+KEPT_SECONDS = 30 * 24 * 3600
+"""How long files that were replaced, or never applied, are kept."""
 _FORGET_AFTER_SECONDS = 24 * 3600
 _OUTSIDE_SCAN_KEPT = 200_000
 
@@ -50,6 +52,10 @@ class Store:
         self.root = root
         self.workspace = root
         """The same as `root`, unless that is a private copy."""
+        self.own_edits: frozenset[str] | None = None
+        """In a private copy, the files that were changed there and not in the workspace."""
+        self.discarded: frozenset[str] = frozenset()
+        """Those of them that threw away uncommitted work, once they have been judged."""
         self.id = digest(os.fsencode(root))
         # Not under REACTOR_HOME: two reactors that share a workspace must share its locks.
         self._base = Path(os.path.realpath(platformdirs.user_state_path("signal-reactor")))
@@ -157,7 +163,10 @@ class Store:
     def _forget_vanished_workspaces(self) -> None:
         for folder in self.folder.parent.iterdir():
             with suppress(OSError):
-                if time.time() - folder.stat().st_mtime > _FORGET_AFTER_SECONDS:
+                keeps = any((folder / name).exists() for name in ("replaced", "unapplied"))
+                if time.time() - folder.stat().st_mtime > (
+                    KEPT_SECONDS if keeps else _FORGET_AFTER_SECONDS
+                ):
                     root = Path(os.fsdecode((folder / "root").read_bytes()))
                     if not root.exists():
                         shutil.rmtree(self._bytecode_of(root), ignore_errors=True)

@@ -53,7 +53,8 @@ def find_altered(
         for path in {path for path, _ in each.files.items() ^ now.items()}:
             real = resolve(root, path) or path
             steps = history.steps.get(real, []) if history else []
-            if not _is_target(real, part, targets) and not _is_excused(part, steps, texts):
+            is_target = path in targets or _is_target(real, part, targets)
+            if not is_target and not _is_excused(part, steps, texts):
                 found[path] = damage_to(path, each.files.get(path), now.get(path), name)
                 if part != WHOLE and steps and steps[0].before and steps[-1].after:
                     # A part that appears in an old file does not make that file new.

@@ -12,10 +12,11 @@ from omega.workspace.store import Store
 from signalstream.contract import Contract
 
 
-def stand_in_store(store: Store, private: PrivateCopy) -> Store:
+def stand_in_store(store: Store, private: PrivateCopy, edits: Collection[str]) -> Store:
     """A store that remembers the workspace and scans the copy, so its edits are the open turn's."""
     stand_in = copy.copy(store)
     stand_in.root, stand_in.folder = private.root, private.folder / "store"
+    stand_in.own_edits = frozenset(map(printable, edits))
     (stand_in.folder / "turns").mkdir(parents=True, exist_ok=True)
     with store.memory() as real, stand_in.memory() as borrowed:
         store.observe(real)

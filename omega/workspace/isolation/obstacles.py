@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from omega.checks import Check
-from omega.workspace.isolation.tree import entries
+from omega.workspace.isolation.commits import is_mid_merge, is_sparse
+from omega.workspace.isolation.tree import GIT, entries
 from omega.workspace.paths import printable
 from omega.workspace.scan import TOOL_CACHES
 from omega.workspace.store import Store
@@ -25,6 +26,8 @@ def why_not_copied(store: Store, contract: Contract, checks: Sequence[Check]) ->
     names += [*contract.protected, *(glob for check in checks for glob in check.protected)]
     if any(TOOL_CACHES.intersection(name.split("/")) for name in names):
         return "the contract names a tool's cache"
+    if any(GIT in name.split("/") for name in names):
+        return "the contract names git's own files"
     return _tie_of_checks(store.root, checks) or _obstacle_in_files(store)
 
 
@@ -57,7 +60,10 @@ def _obstacle_in_files(store: Store) -> str | None:
         size += status.st_size
         if count >= MAX_FILES or size > most:
             return "it is too large"
-        if stat.S_ISLNK(status.st_mode):
+        if Path(path).name == GIT:
+            if is_mid_merge(folder := (store.root / path).parent) or is_sparse(folder):
+                return f"{printable(path)} is sparse, or in the middle of a merge"
+        elif stat.S_ISLNK(status.st_mode):
             target = (store.root / path).readlink()
             climbs_out = Path(os.path.normpath(Path(path).parent / target)).parts[:1] == ("..",)
             if climbs_out or _leads_into(store.root, str(target)):

@@ -55,6 +55,7 @@ def test_every_kind_of_edit_travels_both_ways(store, copy, script):
     sh(store.root, "mkdir src/__pycache__; touch src/__pycache__/c.pyc")
     sh(copy.root, script)
     assert copy.apply() == other.take_in() == []
+    copy.finish()
     assert states(store.root) == states(copy.root) == states(other.root)
 
 

@@ -1,0 +1,58 @@
+"""Runs git, with no remote and no hook."""
+
+import os
+import subprocess
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import IO
+
+_SECONDS = 120
+# A repository's own configuration can name programs, and the agent can write to it.
+_SETTINGS = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "log.showSignature=false")
+_ENVIRONMENT = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
+
+
+class GitError(OSError):
+    """Git is missing, or refused."""
+
+
+def git(
+    root: Path,
+    *arguments: str,
+    given: Iterable[str] = (),
+    end: str = "\n",
+    env: Mapping[str, str] = {},
+    may_fail: bool = False,
+    stdin: IO[bytes] | None = None,
+    stdout: IO[bytes] | None = None,
+) -> list[str]:
+    """Its output's lines, or with `-z` its fields.
+
+    Each of `given` is sent with `end` after it. `may_fail` takes exit code 1 as an answer.
+    """
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    try:
+        result = subprocess.run(
+            ["git", "--no-pager", "--no-replace-objects", *settings, *arguments],
+            cwd=root,
+            env={**inherited, **_ENVIRONMENT, "LC_ALL": "C", **env},
+            stdin=stdin,
+            input=None if stdin else os.fsencode("".join(line + end for line in given)),
+            stdout=stdout or subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            timeout=_SECONDS,
+            check=False,
+        )
+    except (OSError, subprocess.SubprocessError) as error:
+        raise GitError(0, f"git cannot be run ({error})", str(root)) from error
+    if result.returncode not in (0, int(may_fail)):
+        said = result.stderr.decode(errors="replace").strip().partition("\n")[0]
+        raise GitError(0, f"git says {said!r}", str(root))
+    return list(
+        filter(None, os.fsdecode(result.stdout or b"").split("\0" if "-z" in arguments else "\n"))
+    )
+
+
+def is_in_repository(root: Path) -> bool:
+    return any(os.path.lexists(folder / ".git") for folder in (root, *root.parents))
