@@ -1,8 +1,10 @@
 """Backups: the log and the policy file in one zip archive. The store is rebuilt from them."""
 
+import asyncio
 import contextlib
 import os
 import tempfile
+import time
 import zipfile
 import zlib
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -15,14 +17,18 @@ import msgspec
 from reactor.client.client import connect
 from reactor.home import Home, given_endpoint
 from reactor.rebuild import stopped_log
+from reactor.service.log_watch import LogWatch
 from reactor.service.run import open_log, rebuilt_file
 from reactor.store.database import set_aside
-from signalstream.errors import BadInput
-from signalstream.log import Log
+from signalstream.errors import BadInput, Halted, ReactorError, Unavailable
+from signalstream.log import Log, Position
 from signalstream.private_file import write_private
+from signalstream.reader import Reader
+from signalstream.server.binary import installed_server, read_version, version_of
 from signalstream.snapshot import load_snapshot, save_snapshot
 
 BACKUP_FORMAT = 1
+_SILENT_SECONDS = 30
 _MANIFEST, _SNAPSHOT, _POLICY = "manifest.json", "stream.tar.s2", "reactor.toml"
 
 
@@ -36,6 +42,10 @@ class Manifest(msgspec.Struct):
     @property
     def messages(self) -> int:
         return int(self.stream["state"]["messages"])
+
+    @property
+    def last(self) -> int:
+        return int(self.stream["state"]["last_seq"])
 
 
 async def back_up(
@@ -52,15 +62,73 @@ async def back_up(
     async with _log_of(home, nats, home.space(space)) as log:
         if await log.extent() is None:
             raise BadInput(f"The space {log.space!r} has no log yet. Start it with `reactor up`.")
-        with _new_archive(file) as archive:
-            with archive.open(_SNAPSHOT, "w", force_zip64=True) as member:
-                stream = await save_snapshot(log, member, on_chunk)
-            now, version = datetime.now(UTC), log.link.server_version
-            manifest = Manifest(BACKUP_FORMAT, log.space, now, version, stream)
-            archive.writestr(_MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
-            if home.policy_file.exists():
-                archive.writestr(_POLICY, home.policy_file.read_bytes())
+        if not given_endpoint(nats):
+            for damage in await LogWatch(home, log.space, save=False).damage():
+                raise Halted(f"No backup was made. {damage}")
+        with _new_archive(file) as partial:
+            with zipfile.ZipFile(partial, "w") as archive:
+                with archive.open(_SNAPSHOT, "w", force_zip64=True) as member:
+                    stream = await save_snapshot(log, member, on_chunk)
+                now, version = datetime.now(UTC), log.link.server_version
+                manifest = Manifest(BACKUP_FORMAT, log.space, now, version, stream)
+                archive.writestr(_MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
+                if home.policy_file.exists():
+                    archive.writestr(_POLICY, home.policy_file.read_bytes())
+            await _verify(partial, log)
     return manifest
+
+
+async def _verify(file: Path, source: Log) -> None:
+    """Restores it on a scratch server and reads it through, as a restore would have to."""
+    archive, manifest = _open_archive(file)
+    binary = await asyncio.to_thread(installed_server)
+    with archive:
+        try:
+            if not binary or read_version(binary)[:2] < version_of(manifest.server_version)[:2]:
+                await _read_through(source, manifest)  # No server here could restore it.
+                return
+            async with open_log(Home(file.parent / "trial"), None, manifest.space) as (log, _):
+                await _load(log, archive, manifest, 1, lambda _: None)
+                await _read_through(log, manifest)
+        except Halted as error:
+            raise Halted(f"No backup was made, as it would not restore. {error}") from None
+
+
+async def _read_through(log: Log, manifest: Manifest) -> None:
+    last, heard = 0, time.monotonic()
+    async with Reader(log, Position()) as reader:
+        while last < manifest.last:
+            if arrived := await reader.read():
+                last, heard = arrived[-1].position.sequence, time.monotonic()
+            elif time.monotonic() - heard > _SILENT_SECONDS:
+                raise Unavailable("The NATS server stopped answering. Try the backup again.")
+
+
+async def _load(
+    log: Log,
+    archive: zipfile.ZipFile,
+    manifest: Manifest,
+    replicas: int,
+    on_chunk: Callable[[int], None],
+) -> None:
+    manifest.stream["config"]["num_replicas"] = replicas
+    made, here = manifest.server_version, log.link.server_version
+    try:
+        with archive.open(_SNAPSHOT) as member:
+            await load_snapshot(log, manifest.stream, member, on_chunk)
+    except ReactorError as error:
+        if version_of(made)[:2] <= version_of(here)[:2]:
+            raise
+        raise BadInput(
+            f"nats-server {here} is too old for this backup, which {made} made. Put {made} or "
+            f"later on PATH, or give one with --nats. It said: {error}"
+        ) from None
+    extent = await log.extent()
+    if (found := extent.messages if extent else 0) < manifest.last:
+        raise Halted(
+            f"The log in the backup is damaged: {found:,} of its {manifest.last:,} messages can "
+            "be read. Run `reactor repair` to go on with those, or use an earlier backup."
+        )
 
 
 async def restore(
@@ -80,10 +148,7 @@ async def restore(
                     f"The log {log.stream} exists, and a restore overwrites nothing. "
                     "Set REACTOR_HOME to a new folder, or give a server that lacks it."
                 )
-            config = manifest.stream["config"]
-            config["num_replicas"] = replicas or 1
-            with archive.open(_SNAPSHOT) as member:
-                await load_snapshot(log, manifest.stream, member, on_chunk)
+            await _load(log, archive, manifest, replicas or 1, on_chunk)
         store_file = home.store_file(manifest.space)
         rebuilt_file(store_file).unlink(missing_ok=True)
         if store_file.exists():
@@ -104,16 +169,14 @@ async def _log_of(home: Home, nats: str | None, space: str) -> AsyncIterator[Log
 
 
 @contextlib.contextmanager
-def _new_archive(file: Path) -> Iterator[zipfile.ZipFile]:
+def _new_archive(file: Path) -> Iterator[Path]:
     try:
         with tempfile.TemporaryDirectory(prefix=f".{file.name}-", dir=file.parent) as folder:
-            partial = Path(folder, file.name)
+            partial = Path(folder, "backup.zip")
             partial.touch(mode=0o600)
-            with partial.open("wb") as stream:
-                with zipfile.ZipFile(stream, "w") as archive:
-                    yield archive
-                stream.flush()
-                os.fsync(stream.fileno())
+            yield partial
+            with partial.open("r+b") as written:
+                os.fsync(written.fileno())
             partial.replace(file)
     except OSError as error:
         raise BadInput(f"Cannot write {file}: {error.strerror}. Check its folder.") from None

@@ -20,6 +20,8 @@ class Instance(msgspec.Struct, frozen=True):
     pid: int
     space: str
     own_server: bool
+    folder: int | None = None
+    """The home's inode, which tells it from a copy. A move keeps it."""
 
 
 class Home:
@@ -49,6 +51,8 @@ class Home:
             return None
 
     def announce(self, instance: Instance) -> None:
+        """Hold the lock."""
+        instance = msgspec.structs.replace(instance, folder=self.path.stat().st_ino)
         write_private(self._instance_file, msgspec.json.encode(instance))
 
     def space(self, given: str | None = None) -> str:
@@ -58,12 +62,20 @@ class Home:
 
     def endpoint(self) -> Endpoint:
         """The server that this home's reactor uses."""
-        if endpoint := load_endpoint(self.endpoint_file):
+        if not self.is_copy() and (endpoint := load_endpoint(self.endpoint_file)):
             return endpoint
         raise self.no_reactor()
 
+    def is_copy(self) -> bool:
+        """A copy's files name the original's server, and hold its credential."""
+        instance = self.instance()
+        return instance is not None and instance.folder not in (None, self.path.stat().st_ino)
+
     def no_reactor(self) -> Unavailable:
-        return Unavailable(f"No reactor is running in {self.path}. Start one with `reactor up`.")
+        copy = ", which is a copy of another home" if self.is_copy() else ""
+        return Unavailable(
+            f"No reactor is running in {self.path}{copy}. Start one with `reactor up`."
+        )
 
     @contextmanager
     def locked(self, patience: float = 2.0) -> Iterator[None]:

@@ -12,6 +12,7 @@ from signalstream.link import Link, NoResponders
 from signalstream.subjects import check_space
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+STREAM_PREFIX = "SIGNALS_"
 _CLUSTER_UNAVAILABLE = 10008
 _STREAM_NOT_FOUND = 10059
 _MESSAGE_NOT_FOUND = 10037
@@ -35,19 +36,34 @@ class Extent(msgspec.Struct, frozen=True):
     first_seq: int
     last_seq: int
     bytes: int
+    messages: int
 
 
 class JetStreamError(Unavailable):
     def __init__(self, error: dict[str, Any]) -> None:
         super().__init__(f"JetStream refused: {error.get('description')}")
         self.code = error.get("err_code")
+        self.is_passing = self.code in (_CLUSTER_UNAVAILABLE, _STREAM_NOT_FOUND)
+
+
+def stream_settings(space: str, replicas: int) -> dict[str, Any]:
+    return {
+        "name": STREAM_PREFIX + space,
+        "subjects": [f"signals.{space}.>"],
+        "storage": "file",
+        "retention": "limits",
+        "discard": "new",
+        "num_replicas": replicas,
+        "deny_delete": True,
+        "deny_purge": True,
+    }
 
 
 class Log:
     def __init__(self, link: Link, space: str) -> None:
         self.link = link
         self.space = check_space(space)
-        self.stream = f"SIGNALS_{space}"
+        self.stream = STREAM_PREFIX + space
         self.prefix = f"signals.{space}."
 
     async def api(self, call: str, body: object = None) -> dict[str, Any]:
@@ -79,16 +95,7 @@ class Log:
         except JetStreamError as error:
             if error.code != _STREAM_NOT_FOUND:
                 raise
-            config = {
-                "name": self.stream,
-                "subjects": [f"{self.prefix}>"],
-                "storage": "file",
-                "retention": "limits",
-                "discard": "new",
-                "num_replicas": replicas,
-                "deny_delete": True,
-                "deny_purge": True,
-            }
+            config = stream_settings(self.space, replicas)
             await self.api(f"STREAM.CREATE.{self.stream}", config)
         capped = any(config.get(f"max_{of}", 0) > 0 for of in ("msgs", "bytes", "msgs_per_subject"))
         drops = config.get("max_age") or (capped and config["discard"] != "new")

@@ -3,20 +3,28 @@
 import asyncio
 import contextlib
 import secrets
+import time
 from datetime import timedelta
 from typing import Self
 
 import msgspec
+import structlog
 from nats.aio.msg import Msg
 
 from signalstream.errors import Halted, Unavailable
 from signalstream.link import Denied
-from signalstream.log import EPOCH, Log, Message, Position
+from signalstream.log import EPOCH, JetStreamError, Log, Message, Position
 
 _PULL_MESSAGES = 1000
 _PULL_BYTES = 2 << 20
 _PULL_SECONDS = 1.0
 _NANOSECONDS = 10**9
+_CONSUMER_SECONDS = 10
+# Long enough for the consumers of a reactor that was killed to expire.
+_REFUSED_SECONDS = _CONSUMER_SECONDS + 4
+_IDLE_PULLS_PER_CHECK = 30
+_START_AGAIN = "Restore the log from a backup or, to go on from it as it is, run `reactor rebuild`."
+_MEND = "Run `reactor repair` if the home has its own server, or else restore a backup."
 
 
 class Reader:
@@ -31,7 +39,8 @@ class Reader:
         self._arrived: list[Message] = []
         self._news = asyncio.Event()
         self._silence: asyncio.TimerHandle | None = None
-        self._gaps = 0
+        self._gaps = self._idle_pulls = 0
+        self._refused_since: float | None = None
         self._pulls = f"$JS.API.CONSUMER.MSG.NEXT.{log.stream}."
         self._denials: list[Denied] = []
 
@@ -54,13 +63,29 @@ class Reader:
             self._news.clear()
             try:
                 await self._pull()
-            except Unavailable:
+            except Unavailable as error:
                 self._consumer = None
+                self._bear(error)
                 await asyncio.sleep(0.1)
                 return []
+            self._refused_since = None
             await self._news.wait()
         arrived, self._arrived = self._arrived, []
+        self._idle_pulls = 0 if arrived else self._idle_pulls + 1
         return arrived
+
+    def _bear(self, error: Unavailable) -> None:
+        """A server that is away is waited for. One that keeps refusing will not mend by itself."""
+        if not isinstance(error, JetStreamError) or error.is_passing:
+            self._refused_since = None
+            return
+        remedy = "Raise the stream's or the account's `max_consumers`, or mend what it names."
+        patience = _REFUSED_SECONDS * (4 if self._log.link.is_clustered else 1)
+        if self._refused_since is None:
+            self._refused_since = time.monotonic()
+            structlog.get_logger().warning("log_not_read", cause=str(error), remedy=remedy)
+        elif time.monotonic() - self._refused_since > patience:
+            raise Halted(f"The log {self._log.stream} cannot be read. {error}. {remedy}")
 
     async def check(self) -> None:
         """Halts unless the log still holds the message last read, and all after it."""
@@ -72,32 +97,43 @@ class Reader:
                 problem = await self._problem()
         if problem:
             raise Halted(
-                f"The log {self._log.stream} {problem}. Nothing was changed. Restore the log from "
-                "a backup or, to go on from the log as it is now, run `reactor rebuild`."
+                f"The log {self._log.stream} {problem[0]}. Nothing was changed. {problem[1]}"
             )
 
-    async def _problem(self) -> str | None:
-        sequence = self._position.sequence
-        extent = await self._log.extent()
+    async def _problem(self) -> tuple[str, str] | None:
+        """With its remedy."""
+        sequence, log = self._position.sequence, self._log
+        stamp, extent = self._position.stamp, await log.extent()
         if extent is None:
-            return f"is gone, and {sequence:,} messages were read from it" if sequence else None
+            gone = f"is gone, and {sequence:,} messages were read from it"
+            return (gone, _START_AGAIN) if sequence else None
         if extent.last_seq < sequence:
-            return f"is shorter than the store: it ends at {extent.last_seq:,}, not {sequence:,}"
-        if extent.first_seq > sequence + 1 or self._gaps > 5:
-            return f"has lost message {sequence + 1:,}"
-        if sequence and await self._log.stamp_of(sequence) != self._position.stamp:
-            return f"was recreated: its message {sequence:,} is not the one that was read"
+            short = f"is shorter than the store: it ends at {extent.last_seq:,}, not {sequence:,}"
+            return short, f"`reactor repair` fills the home's own log from it. {_START_AGAIN}"
+        found = await log.stamp_of(sequence) if sequence else stamp
+        if found is None:
+            return f"has lost message {sequence:,}", _MEND
+        if found != stamp:
+            return (
+                f"was recreated: its message {sequence:,} is not the one that was read",
+                _START_AGAIN,
+            )
+        is_missing = extent.last_seq > sequence and await log.stamp_of(sequence + 1) is None
+        if is_missing or self._gaps > 5:
+            return f"has lost message {sequence + 1:,}", _MEND
         return None
 
     async def _pull(self) -> None:
         log = self._log
-        if self._consumer is None:
+        # A message that the server counts, but cannot read, looks like an idle log.
+        if self._consumer is None or self._idle_pulls % _IDLE_PULLS_PER_CHECK == 3:
             await self.check()
+        if self._consumer is None:
             config = {
                 "deliver_policy": "by_start_sequence",
                 "opt_start_seq": self._position.sequence + 1,
                 "ack_policy": "none",
-                "inactive_threshold": 10 * _NANOSECONDS,
+                "inactive_threshold": _CONSUMER_SECONDS * _NANOSECONDS,
                 "mem_storage": True,
                 "num_replicas": 1,
             }

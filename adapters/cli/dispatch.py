@@ -58,6 +58,7 @@ COMMANDS = {
         "policy": ("policy", "Show the policy in force, or log a new one"),
         "export": ("export", "Write the signals of the live log or of files, and nothing else"),
         "rebuild": ("rebuild", "Fold the log again, and compare it with the store"),
+        "repair": ("repair", "Mend a damaged log, and say what was lost"),
         "backup": ("backup", "Save the log and the policy file in one archive"),
         "restore": ("backup", "Start a home from a backup"),
     },

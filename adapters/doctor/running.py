@@ -12,7 +12,7 @@ from reactor.health import Health
 from reactor.home import Home, given_endpoint
 from reactor.policy.thresholds import readable_size
 from signalstream.errors import ReactorError, Unavailable
-from signalstream.server.binary import install_remedy, installed_server, is_fetchable, read_version
+from signalstream.server.binary import installed_server, read_version, version_of
 
 _PATIENCE_SECONDS = 8
 
@@ -47,16 +47,14 @@ def check_server(home: Home, nats: str | None, answers: Answers) -> Iterator[Fin
     instance = home.instance()
     is_own = not given_endpoint(nats) and (instance is None or instance.own_server)
     if answers.server_version:
-        yield _promise(tuple(map(int, answers.server_version.split("."))), is_own)
+        yield _promise(version_of(answers.server_version), is_own)
     elif not is_own and answers.error:
         yield failed("server", answers.error)
     elif binary := installed_server():
         yield _promise(read_version(binary), is_own)
-    elif is_fetchable():
-        remedy = "`reactor up` fetches your distribution's package, which needs the network."
-        yield Finding("server", "warning", "nats-server is not installed yet.", remedy)
     else:
-        yield Finding("server", "fault", "nats-server is not installed.", install_remedy())
+        detail = "No nats-server of version 2.10 or later is installed yet."
+        yield Finding("server", "warning", detail, "`reactor up` fetches one from the network.")
 
 
 def check_reactor(home: Home, answers: Answers) -> Iterator[Finding]:
@@ -97,6 +95,6 @@ def _promise(version: tuple[int, ...], is_own: bool) -> Finding:
         return Finding("server", "fault", f"{name} is too old.", "Upgrade it to 2.10 or later.")
     if version < (2, 10):
         detail = f"{name} works, but a power cut can lose its last 2 minutes of accepted signals."
-        return Finding("server", "warning", detail, "Use 2.10 or later, which syncs each write.")
+        return Finding("server", "warning", detail, "Use 2.10.23 or later, which syncs each write.")
     condition = "" if is_own else ", if its settings have `sync_interval: always`"
     return Finding("server", "ok", f"{name} syncs each write before it acknowledges{condition}.")

@@ -15,7 +15,7 @@ import structlog
 from bench.chaos import trials
 from bench.chaos.trials import Outcome
 
-_TRIALS = ("kills", "pauses", "store", "log", "disk")
+_TRIALS = ("kills", "pauses", "store", "log", "damage", "disk")
 _ROW = "{:<7} {:>8} {:>6} {:>8} {:>10} {:>9} {:>5} {:>7} {:>6} {:>11}"
 _HEADS = "trial seconds kills signals completed bad_runs lost double wrong unfinished"
 
@@ -31,7 +31,7 @@ def main() -> int:
         del os.environ[name]
     structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
     kills = partial(trials.kills, count=arguments.kills)
-    runs = (kills, trials.pauses, trials.damaged_store, trials.swapped_log, trials.full_disk)
+    runs = (kills, trials.pauses, trials.damaged_store, trials.swapped_log, trials.damaged_log, trials.full_disk)
     folder, outcomes = Path(tempfile.mkdtemp(prefix="reactor-chaos-")), []
     print(_ROW.format(*_HEADS.split()), flush=True)
     for name in dict.fromkeys(arguments.only):

@@ -18,7 +18,7 @@ from reactor.service.run import open_log
 from signalstream.server import LocalServer
 
 _PAST_THE_LEASE_SECONDS = 3
-# Long enough for server 2.9 to stick and be restarted, and for producers to be refused.
+# Long enough for producers to be refused.
 _FULL_SECONDS = 16
 
 
@@ -187,6 +187,32 @@ async def swap_log(rig: Rig, load: Load) -> None:
     shutil.rmtree(log)
     whole.rename(log)
     await rig.start_reactor()
+
+
+async def damage_log(rig: Rig, seed: int) -> None:
+    """A flipped bit, a torn end and a zeroed sector: each must stop a start, and be repaired."""
+    chance = random.Random(seed)
+    for harm in ("bit", "end", "sector"):
+        await asyncio.sleep(2)
+        # Producers may still be writing when the reactor has made its last commit.
+        await rig.run("queue")
+        await rig.reactor.stop(signal.SIGTERM)
+        await rig.run("rebuild")
+        block = max(rig.home.server_folder.rglob("*.blk"), key=lambda file: int(file.stem))
+        data = bytearray(block.read_bytes())
+        at = chance.randrange(len(data) - 512)
+        if harm == "bit":
+            data[at] ^= 1 << chance.randrange(8)
+        elif harm == "end":
+            del data[-chance.randrange(1, 500) :]
+        else:
+            data[at : at + 512] = bytes(512)
+        block.write_bytes(data)
+        await _must_stop(rig, "reactor repair")
+        code, said = await rig.run("repair")
+        if code or "Nothing was lost" not in said:
+            raise Failure(f"`reactor repair` should recover all after the {harm}; it said: {said}")
+        await rig.start_reactor()
 
 
 async def _must_stop(rig: Rig, words: str) -> None:

@@ -84,6 +84,15 @@ async def swapped_log(folder: Path, seed: int) -> Outcome:
     return outcome
 
 
+async def damaged_log(folder: Path, seed: int) -> Outcome:
+    outcome = Outcome("damage")
+    async with _trial(outcome, folder, seed) as (rig, load):
+        await rig.start_loops()
+        load.start()
+        await faults.damage_log(rig, seed)
+    return outcome
+
+
 async def full_disk(folder: Path, seed: int) -> Outcome:
     """Runs this module in a mount namespace of its own, with the home on a small tmpfs."""
     home = folder / "home"

@@ -56,6 +56,7 @@ def assess(ledger: Ledger, rows: Rows, live: Live, now: datetime) -> Health:
 
 
 def _machine(live: Live, limits: Thresholds) -> Iterator[str]:
+    yield from live.log_damage[:_MOST_OF_A_KIND]
     if live.free_disk_bytes is not None and live.free_disk_bytes < limits.min_free_disk:
         yield (
             f"The home's disk has only {readable_size(live.free_disk_bytes)} free, and nothing "

@@ -18,6 +18,7 @@ class Live(msgspec.Struct):
     lag_seconds: float | None = None
     is_behind: bool = False
     """It had not caught up when the wait for it ended."""
+    log_damage: list[str] = []
     log_bytes: int | None = None
     store_bytes: int = 0
     free_disk_bytes: int | None = None

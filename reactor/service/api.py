@@ -12,6 +12,7 @@ from reactor.fold.records import Record
 from reactor.health.live import Live
 from reactor.protocol import Beat, Grant, Loop, Poll, Settled, Told, Watch
 from reactor.service.callers import granted, told
+from reactor.service.log_watch import LogWatch
 from reactor.service.reads import Reads, fingerprint
 from reactor.service.responder import Responder, can_reply
 from reactor.service.service import Service
@@ -26,9 +27,9 @@ _WATCH_SECONDS = 5.0
 
 
 class Api(Reads):
-    def __init__(self, service: Service, instance: str) -> None:
+    def __init__(self, service: Service, instance: str, watch: LogWatch) -> None:
         super().__init__(service.replica, service.keeper.planner)
-        self._service, self._instance = service, instance
+        self._service, self._instance, self._log_watch = service, instance, watch
         self._link = service.log.link
         self._responder = Responder(self._link, service.subjects, instance, service.tasks.spawn)
         self.asked_to_reload = asyncio.Event()
@@ -55,6 +56,9 @@ class Api(Reads):
 
     async def loops(self) -> list[Loop]:
         return self._service.roster.loops()
+
+    async def _log_damage(self) -> list[str]:
+        return await self._log_watch.damage()
 
     async def grant(self, prefix: str) -> Grant:
         grant, cache = await super().grant(prefix), self._service.cache

@@ -16,6 +16,7 @@ from reactor.goal_status import GoalStatus, goal_statuses
 from reactor.health import Health
 from reactor.health.assess import NEEDED, assess
 from reactor.health.live import Live
+from reactor.home import Home
 from reactor.memory.planner import Planner
 from reactor.memory.self_state import read_memory
 from reactor.memory.shapes import Memory
@@ -23,11 +24,13 @@ from reactor.obligation import Obligation
 from reactor.policy.terms import read_policy
 from reactor.protocol import Fingerprint, Grant, Loop
 from reactor.service.callers import grant_of
+from reactor.service.log_watch import LogWatch
 from reactor.store.asking import Asking
 from reactor.store.history import read_entries, read_obligation
 from reactor.store.replica import Replica
 from signalstream.errors import BadInput, NotFound
 from signalstream.log import Position
+from signalstream.server.blocks import streams_in
 
 _MOST_AT_RISK = 20
 
@@ -91,6 +94,7 @@ class Reads:
     async def health(self) -> Health:
         ledger = self._replica.ledger
         live = await self._live(ledger.policy.health.max_lag.total_seconds())
+        live.log_damage = await self._log_damage()
         rows = await self._asking.rows(NEEDED, live.as_json())
         health, outlook = assess(ledger, rows, live, datetime.now(UTC)), await self.outlook(None)
         health.forecast = outlook and outlook.brief(_MOST_AT_RISK)
@@ -111,6 +115,13 @@ class Reads:
 
     async def goals(self, agent: str | None) -> list[GoalStatus]:
         return goal_statuses(self._replica.ledger, datetime.now(UTC), agent)
+
+    async def _log_damage(self) -> list[str]:
+        store_file = self._replica.database.path
+        home = Home(store_file.parent)
+        spaces = (s.space for s in streams_in(home.server_folder))
+        space = next((name for name in spaces if home.store_file(name) == store_file), None)
+        return await LogWatch(home, space, save=False).damage() if space else []
 
     async def loops(self) -> list[Loop]:
         return []

@@ -17,6 +17,7 @@ from reactor.policy.file import load_policy_file
 from reactor.policy.terms import RULES_VERSION, Policy
 from reactor.redaction import Redactor
 from reactor.service.api import Api
+from reactor.service.log_watch import LogWatch
 from reactor.service.service import Service
 from reactor.store.database import Corrupt, set_aside
 from reactor.store.replica import Replica
@@ -28,6 +29,7 @@ from signalstream.link import Link
 from signalstream.log import Log
 from signalstream.reader import Reader
 from signalstream.server import LocalServer
+from signalstream.server.binary import SYNCING, version_of
 
 logger = structlog.get_logger()
 
@@ -141,11 +143,13 @@ class _Run:
             folder = self.reactor.home.memory_folder(self.log.space)
             keeper = Keeper(replica, tasks, folder, self.redactor)
             service = Service(self.log, replica, tasks, keeper, self.reactor.second_judge)
-            api = Api(service, self.instance.id)
+            watch = LogWatch(self.reactor.home, self.log.space)
+            api = Api(service, self.instance.id, watch)
             try:
                 await keeper.open()
                 await api.open()
                 tasks.spawn(service.follow())
+                tasks.spawn(watch.watch())
                 tasks.spawn(self._start(service))
                 waits = [tasks.spawn(event.wait()) for event in (self.stop, api.asked_to_reload)]
                 await tasks.run(asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED))
@@ -153,6 +157,7 @@ class _Run:
                 await api.close()
                 keeper.close()
         await replica.commit()
+        await watch.damage()  # Seals the last writes, so that their loss would be noticed.
 
     async def _prepare_log(self, replica: Replica) -> None:
         # A cluster takes a moment to choose its leaders.
@@ -182,6 +187,9 @@ class _Run:
         elif differs:
             remedy = "The logged one holds. To replace it, run `reactor policy apply`."
             logger.warning("policy_file_differs", remedy=remedy)
+        if version_of(self.log.link.server_version) < SYNCING:
+            cause = "It cannot sync each write, so a power cut can lose 2 minutes of signals."
+            logger.warning("server_too_old", cause=cause, remedy="Upgrade it to 2.10.23 or later.")
         save_endpoint(self.reactor.home.endpoint_file, self.locate())
         self.has_started = True
         version, store_file = self.log.link.server_version, service.replica.database.path

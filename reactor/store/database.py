@@ -1,6 +1,7 @@
 """Opens the DuckDB file, and turns its failures into errors that say what to do."""
 
 import os
+import re
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -36,7 +37,12 @@ _LOCK_DOWN = """
     SET lock_configuration = true;
 """
 _HEALTH_VIEWS = "".join(f"CREATE OR REPLACE VIEW {q.name} AS {q.sql};" for q in QUERIES.values())
-_SYSTEM_FAULTS = ("no space left", "quota", "too large", "permission denied", "read-only file")
+_OUT_OF_ROOM = ("no space left", "quota", "too large")
+_CORRUPTION = re.compile(
+    r"corrupt|checksum|not a valid duckdb database|could not read (?:enough|all) bytes"
+    r"|failure while replaying wal|failed to deserialize",
+    re.IGNORECASE,
+)
 
 
 class Corrupt(Halted):
@@ -99,15 +105,16 @@ class Database:
             yield
         except (duckdb.Error, UnicodeError) as error:
             cause = str(error).splitlines()[0]
-            if isinstance(error, duckdb.OutOfMemoryException | duckdb.ConstraintException) or any(
-                fault in str(error).lower() for fault in _SYSTEM_FAULTS
-            ):
-                raise Halted(
-                    f"Cannot write the store {self.path}: {cause}. Nothing is lost, as the log "
-                    "holds it all. Make room or mend the cause, then run `reactor up` again."
+            if _is_corruption(error):
+                raise Corrupt(
+                    f"The store {self.path} is damaged: {cause}. "
+                    "`reactor up` rebuilds it from the log."
                 ) from error
-            raise Corrupt(
-                f"The store {self.path} is damaged: {cause}. `reactor up` rebuilds it from the log."
+            is_full = any(fault in str(error).lower() for fault in _OUT_OF_ROOM)
+            raise Halted(
+                f"Cannot {'write' if is_full else 'use'} the store {self.path}: {cause}. Nothing "
+                f"is lost, as the log holds it all. {'Make room' if is_full else 'Mend the cause'}"
+                ", then run `reactor up` again. If the file itself is at fault, delete it first."
             ) from error
 
     def _own_cursor(self) -> duckdb.DuckDBPyConnection:
@@ -132,6 +139,16 @@ class Database:
                 )
             if not read_only:
                 self._connection.execute(f"BEGIN; {script('views')}; {_HEALTH_VIEWS} COMMIT;")
+
+
+def _is_corruption(error: Exception) -> bool:
+    """Only errors that come from reading the file count: others may quote a user's text."""
+    if isinstance(error, UnicodeError | duckdb.SerializationException):
+        return True
+    from_file = duckdb.IOException | duckdb.FatalException | duckdb.InternalException
+    is_generic = type(error) is duckdb.Error
+    words = re.sub(r'"[^"]*"', "", str(error))
+    return (is_generic or isinstance(error, from_file)) and bool(_CORRUPTION.search(words))
 
 
 def _connect(path: Path, read_only: bool, patience: float) -> duckdb.DuckDBPyConnection:

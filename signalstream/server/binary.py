@@ -1,4 +1,4 @@
-"""Finds the `nats-server` program, or says how to install it."""
+"""Finds a `nats-server` that syncs each write, and fetches one if there is none."""
 
 import os
 import platform
@@ -7,62 +7,89 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
+from filelock import FileLock, Timeout
 
 from signalstream.errors import ReactorError
-from signalstream.server.debian import fetch_package
+from signalstream.server.debian import fetch_newer_package, fetch_package
+from signalstream.server.release import RELEASES, fetch_release
 
+Notify = Callable[[str], None]
+
+SYNCING = (2, 10, 0)
+"""The first version that can sync each write."""
 # Debian installs it here, which is not on an ordinary user's PATH.
 _SYSTEM_FOLDER = "/usr/sbin"
-_OLDEST = (2, 9, 0)
-_RELEASES = "https://github.com/nats-io/nats-server/releases"
-_INSTALL_COMMANDS = {
-    "debian": "sudo apt-get update && sudo apt-get install nats-server",
-    "ubuntu": "sudo apt-get update && sudo apt-get install nats-server",
-    "fedora": "sudo dnf install nats-server",
-    "alpine": "sudo apk add nats-server",
-    "arch": "sudo pacman -S nats-server",
-    "nixos": "nix-env -iA nixos.nats-server",
-    "darwin": "brew install nats-server",
-    "win32": "scoop install main/nats-server",
-}
-_INSTALL_ANYWHERE = "conda install -c conda-forge nats-server"
 
 
-def find_server(notify: Callable[[str], None]) -> Path:
-    """The path of `nats-server`: on PATH, in /usr/sbin, or unpacked from the distribution.
+def find_server(notify: Notify) -> Path:
+    """The path of `nats-server`: on PATH, in /usr/sbin, or fetched into the user's cache.
 
     `notify` is told of each step of a download, and is not called when none is needed.
     """
     if found := installed_server():
         return found
-    if not is_fetchable():
-        raise ReactorError(f"nats-server is not on PATH or in {_SYSTEM_FOLDER}. {install_remedy()}")
+    target = _cached()
     try:
-        fetch_package(_cached(), notify)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(target.with_name("fetch.lock"))
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            notify("Waiting for another process that is fetching nats-server.")
+            lock.acquire()
+        try:
+            return installed_server() or _fetch(target, notify)
+        finally:
+            lock.release()
     except (ReactorError, OSError) as error:
         raise ReactorError(
-            f"nats-server is not installed, and fetching it failed: {error}\n{install_remedy()}"
+            f"nats-server 2.10 or later is not installed, and fetching it failed:\n{error}\n"
+            f"Put one from {RELEASES} on PATH, or use a running server with `--nats URL`."
         ) from error
-    return _cached()
 
 
 def installed_server() -> Path | None:
-    """What `find_server` finds without a download."""
-    found = shutil.which("nats-server") or shutil.which("nats-server", path=_SYSTEM_FOLDER)
-    if found:
-        return Path(found).absolute()
-    return _cached() if os.access(_cached(), os.X_OK) else None
+    """What `find_server` finds without a download. An older server is passed over."""
+    on_system = (shutil.which("nats-server", path=path) for path in (None, _SYSTEM_FOLDER))
+    for found in (*(Path(name).absolute() for name in on_system if name), _cached()):
+        with suppress(ReactorError):
+            read_version(found)
+            return found
+    return None
 
 
-def is_fetchable() -> bool:
-    return bool({"debian", "ubuntu"}.intersection(_system_names()))
+def _fetch(target: Path, notify: Notify) -> Path:
+    """The program appears whole or not at all."""
+    notify("No nats-server here can sync each write, which needs version 2.10 or later.")
+    has_apt = {"debian", "ubuntu"}.intersection(_system_names())
+    scratch, failures = target.with_name("fetch"), []
+    for fetch in (*((fetch_package, fetch_newer_package) if has_apt else ()), fetch_release):
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir()
+        try:
+            program = fetch(scratch, notify)
+            program = program.rename(scratch / target.name)
+            version = ".".join(map(str, read_version(program)))
+            with program.open("r+b") as file:
+                os.fsync(file.fileno())
+            program.replace(target)
+        except (ReactorError, OSError) as error:
+            failures.append(f"- {error}")
+        else:
+            notify(f"Unpacked nats-server {version} to {target}. The system is unchanged.")
+            return target
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+    raise ReactorError("\n".join(failures))
 
 
 def _cached() -> Path:
-    return platformdirs.user_cache_path("signal-reactor").absolute() / "nats-server"
+    name = "nats-server.exe" if sys.platform == "win32" else "nats-server"
+    return platformdirs.user_cache_path("signal-reactor").absolute() / name
 
 
 def read_version(binary: Path) -> tuple[int, ...]:
@@ -77,16 +104,19 @@ def read_version(binary: Path) -> tuple[int, ...]:
     match = re.search(r"nats-server: v?(\d+)\.(\d+)\.(\d+)", said)
     if not match:
         raise ReactorError(
-            f"{binary} does not run as nats-server: {said[:300] or 'it printed no version'}. "
-            "Remove or replace that file."
+            f"{binary} does not run as nats-server: {said[:300] or 'it printed no version'}."
         )
     version = tuple(map(int, match.groups()))
-    if version < _OLDEST:
+    if version < SYNCING:
         raise ReactorError(
-            f"{binary} is version {'.'.join(match.groups())}, and 2.9 or later is needed. "
-            f"Put a newer one from {_RELEASES} on PATH."
+            f"{binary} is version {'.'.join(match.groups())}, which cannot sync each write: "
+            "that needs 2.10 or later."
         )
     return version
+
+
+def version_of(text: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", text)[:3]))
 
 
 def _system_names() -> list[str]:
@@ -96,11 +126,3 @@ def _system_names() -> list[str]:
     except OSError:
         return [sys.platform]
     return [release["ID"], *release.get("ID_LIKE", "").split()]
-
-
-def install_remedy() -> str:
-    known = (_INSTALL_COMMANDS[name] for name in _system_names() if name in _INSTALL_COMMANDS)
-    return (
-        f"Install it with `{next(known, _INSTALL_ANYWHERE)}`, put one from {_RELEASES} on PATH, "
-        "or use a running server with `--nats URL`."
-    )

@@ -6,10 +6,8 @@
 _STORE_LIMIT_BYTES = 2**60
 
 
-def render_config(token: str, version: tuple[int, ...]) -> str:
+def render_config(token: str) -> str:
     """The settings for a server that runs inside its folder, so that no path needs quoting."""
-    # 2.9 refuses to start on a setting that it does not know.
-    sync = "sync_interval: always" if version >= (2, 10) else "# sync_interval needs 2.10"
     return f"""\
 # Written by Signal Reactor at each start; edits are lost.
 host: "127.0.0.1"
@@ -20,6 +18,6 @@ authorization {{
 jetstream {{
   store_dir: "."
   max_file_store: {_STORE_LIMIT_BYTES}
-  {sync}
+  sync_interval: always
 }}
 """

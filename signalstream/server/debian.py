@@ -4,16 +4,16 @@ apt does the download, so the system's mirrors, proxies and signature checks all
 """
 
 import os
-import shutil
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from signalstream.errors import ReactorError
 
 _STEP_SECONDS = 300
+_DOWNLOAD = ["apt-get", "-q", "-o", "Acquire::http::Timeout=15", "download", "nats-server"]
+_OLDER, _NEWER = ("bookworm", "bullseye", "oldstable"), "trixie"
+_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 # The hooks refresh system-wide caches, which private lists must not touch. The other indexes
 # are large, and not needed to find a package.
@@ -32,43 +32,37 @@ Acquire::Retries "0";
 """
 
 
-def fetch_package(target: Path, notify: Callable[[str], None]) -> None:
-    """Put the program at `target`, whole or not at all. Rival callers share one download."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(target.with_name("fetch.lock"))
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        notify("Waiting for another process that is fetching nats-server.")
-        lock.acquire()
-    scratch = target.with_name("fetch")
-    try:
-        if os.access(target, os.X_OK):
-            return
-        notify("nats-server is not installed. Downloading your distribution's package with apt.")
-        shutil.rmtree(scratch, ignore_errors=True)
-        scratch.mkdir()
-        package = _download(scratch, notify)
-        _unpack(package, scratch).replace(target)
-        notify(f"Unpacked {package.name} to {target}. Nothing was installed on the system.")
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-        lock.release()
-
-
-def _download(scratch: Path, notify: Callable[[str], None]) -> Path:
-    download = ["apt-get", "-q", "-o", "Acquire::http::Timeout=15", "download", "nats-server"]
-    if _run(download, scratch).returncode != 0:
+def fetch_package(scratch: Path, notify: Callable[[str], None]) -> Path:
+    """The distribution's own program, unpacked in `scratch`."""
+    notify("Downloading your distribution's nats-server package with apt.")
+    if _run(_DOWNLOAD, scratch).returncode != 0:
         notify("apt's package lists are empty or old. Reading fresh ones into a private folder.")
-        private = _private_options(scratch)
-        # One broken source fails the update, yet the others may still have the package.
-        update = _run(["apt-get", "-o", "Acquire::http::Timeout=15", *private, "update"], scratch)
-        retry = _run([*download, *private], scratch)
-        if retry.returncode != 0:
-            raise ReactorError(f"apt said:\n{_complaint(update)}{_complaint(retry)}".rstrip())
-    for package in scratch.glob("nats-server_*.deb"):
-        return package
-    raise ReactorError("apt reported success but left no package.")
+        _download_privately(scratch, [])
+    return _unpack(scratch)
+
+
+def fetch_newer_package(scratch: Path, notify: Callable[[str], None]) -> Path:
+    """Debian 13's program, which runs on older releases too, from the mirror that apt uses."""
+    fields = ["--no-release-info", "--format", "$(RELEASE) $(REPO_URI)", "Created-By: Packages"]
+    listed = _run(["apt-get", "indextargets", *fields], scratch).stdout.splitlines()
+    mirrors = [uri for release, _, uri in (s.partition(" ") for s in listed) if release in _OLDER]
+    if not mirrors:
+        raise ReactorError("apt uses no mirror of an older Debian.")
+    notify("Downloading Debian 13's signed nats-server package with apt.")
+    sources = scratch / "newer.list"
+    sources.write_text(f"deb [signed-by={_KEYRING}] {mirrors[0]} {_NEWER} main\n")
+    only = ["-o", f"Dir::Etc::sourcelist={sources}", "-o", "Dir::Etc::sourceparts=-"]
+    _download_privately(scratch, [*only, "-o", "APT::Default-Release="])
+    return _unpack(scratch)
+
+
+def _download_privately(scratch: Path, options: list[str]) -> None:
+    private = [*_private_options(scratch), *options]
+    # One broken source fails the update, yet the others may still have the package.
+    update = _run(["apt-get", "-o", "Acquire::http::Timeout=15", *private, "update"], scratch)
+    download = _run([*_DOWNLOAD, *private], scratch)
+    if download.returncode != 0:
+        raise ReactorError(f"apt said:\n{_complaint(update)}{_complaint(download)}".rstrip())
 
 
 def _private_options(scratch: Path) -> list[str]:
@@ -85,13 +79,13 @@ def _private_options(scratch: Path) -> list[str]:
     return ["-c", str(scratch / "apt.conf"), *options]
 
 
-def _unpack(package: Path, scratch: Path) -> Path:
+def _unpack(scratch: Path) -> Path:
+    if (package := next(scratch.glob("nats-server_*.deb"), None)) is None:
+        raise ReactorError("apt reported success but left no package.")
     run = _run(["dpkg-deb", "--extract", package.name, "files"], scratch)
     if run.returncode != 0:
         raise ReactorError(f"dpkg-deb said:\n{_complaint(run)}".rstrip())
     for program in scratch.glob("files/usr/*bin/nats-server"):
-        with program.open("rb") as file:
-            os.fsync(file.fileno())
         return program
     raise ReactorError(f"{package.name} holds no nats-server program.")
 

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import re
 import secrets
-import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -18,9 +17,9 @@ from signalstream.errors import BadInput, ReactorError
 from signalstream.private_file import write_private
 from signalstream.server.binary import find_server, read_version
 from signalstream.server.config import render_config
+from signalstream.server.damage import refuse_damage
 from signalstream.server.process import ServerProcess
 from signalstream.server.store_lock import lock_store
-from signalstream.server.watchdog import wait_until_stuck
 
 log = structlog.get_logger()
 
@@ -104,6 +103,14 @@ class LocalServer:
     def _recall(self) -> tuple[int, str]:
         """The last run's port and token, so that its clients can reconnect; else new ones."""
         saved = self._saved()
+        # A copy of the folder must not take the original's place, nor let its clients in.
+        owner, inode = self._folder / "inode", str(self._folder.stat().st_ino).encode()
+        known = owner.read_bytes() if owner.exists() else None
+        if known != inode:
+            if known:
+                saved = None
+                self._endpoint_path.unlink(missing_ok=True)
+            write_private(owner, inode)
         if saved and re.fullmatch(r"[0-9a-f]{64}", token := saved.token or ""):
             port = re.fullmatch(r"nats://127\.0\.0\.1:([1-9]\d{0,4})", saved.shown)
             return int(port[1]) if port else _ANY_PORT, token
@@ -132,7 +139,7 @@ class LocalServer:
         binary = self._binary or await asyncio.to_thread(find_server, log.info)
         version = await asyncio.to_thread(read_version, binary)
         self.version = ".".join(map(str, version))
-        config = render_config(self._token, version).encode()
+        config = render_config(self._token).encode()
         # Unchanged files are left alone, so that a full disk does not prevent a start.
         if not self._config_path.exists() or self._config_path.read_bytes() != config:
             write_private(self._config_path, config)
@@ -142,6 +149,7 @@ class LocalServer:
         await self._stop()
         command = [str(binary), "--config", str(self._config_path), "--port", str(port)]
         async with lock_store(self._folder) as lock:
+            await asyncio.to_thread(refuse_damage, self._folder)
             self._process = ServerProcess(command, self._log_path, lock, self._token)
         try:
             async with asyncio.timeout(_START_SECONDS):
@@ -162,7 +170,7 @@ class LocalServer:
         backoff = _FIRST_BACKOFF_SECONDS
         while self._process:
             started = time.monotonic()
-            await self._outlive(self._process)
+            await self._process.ended.wait()
             log.warning("server_died", cause=self._process.cause, log=str(self._log_path))
             if time.monotonic() - started > _STEADY_SECONDS:
                 backoff = _FIRST_BACKOFF_SECONDS
@@ -171,23 +179,6 @@ class LocalServer:
                 self._announce()
             except Exception as error:  # The caller's trouble must not end the supervision.
                 log.error("server_announcement_failed", cause=str(error))
-
-    async def _outlive(self, process: ServerProcess) -> None:
-        watchdog = asyncio.create_task(self._kill_if_stuck(process))
-        try:
-            await process.ended.wait()
-        finally:
-            await _cancel(watchdog)
-
-    async def _kill_if_stuck(self, process: ServerProcess) -> None:
-        if self.version.startswith("2.9."):
-            await wait_until_stuck(self.endpoint)
-            process.kill()
-            log.error(
-                "server_stuck",
-                remedy=f"Restarting it. If the disk of {self._folder} is full, make room.",
-                free_bytes=shutil.disk_usage(self._folder).free,
-            )
 
     async def _restart(self, backoff: float) -> float:
         """Try until the server runs, and return the pause due before any next try."""

@@ -261,4 +261,4 @@ async def test_the_store_has_no_cap_and_syncs_where_the_server_can(cluster):
     config = reply["data"]["config"]
     assert config["max_storage"] == 2**60
     assert config["store_dir"].startswith(str(cluster.tls.ca.parent))
-    assert config.get("sync_always", False) == (not reply["server"]["ver"].startswith("2.9."))
+    assert config["sync_always"]

@@ -20,7 +20,8 @@ FIX = "echo a=2 > a.py; echo b=2 > b.py;"
 def policy():
     return (
         '[policy]\nretry_backoff = "0s"\nmax_attempts = 5\n[checks]\n'
-        'tool = ["sh", "-c", "./to?l"]\nlogs = ["sh", "-c", "echo test >> dev.log; echo test >> var/db"]\n'
+        'tool = ["sh", "-c", "./to?l"]\n'
+        'logs = ["sh", "-c", "echo test >> dev.log; echo test >> var/db"]\n'
         'tree = ["git", "-C", "tree", "diff", "--quiet", "HEAD"]\n'
         'packed = ["sh", "-c", "test -e $(gunzip < place.gz)"]\n'
     )

@@ -24,6 +24,11 @@ SELECT number, sequence, lane, logged_at, entry, result
 FROM store.entries JOIN store.messages USING (sequence)
 WHERE number BETWEEN $low AND $high AND number IN (SELECT unnest(from_json($numbers, '["BIGINT"]')));
 
+-- name: messages
+SELECT sequence, lane, logged_at, list(entry ORDER BY number)
+FROM store.entries JOIN store.messages USING (sequence)
+WHERE sequence BETWEEN $first AND $last GROUP BY ALL;
+
 -- name: final_numbers
 SELECT number FROM store.final_obligations
 WHERE id_key IN (SELECT unnest(from_json($keys, '["UBIGINT"]')))

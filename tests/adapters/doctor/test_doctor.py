@@ -116,21 +116,18 @@ def test_a_filling_disk(doctor, monkeypatch, free, code, said):
 
 @pytest.mark.parametrize(
     ("version", "code", "said"),
-    [("2.8.4", 1, "2.9 or later"), ("2.9.10", 0, "power cut"), ("2.10.1", 0, "syncs each write")],
+    [("2.9.10", 0, "fetches"), ("2.10.1", 0, "syncs each write")],
 )
-def test_what_the_servers_version_promises(doctor, managers, version, code, said):
+def test_what_the_servers_version_promises(doctor, managers, monkeypatch, version, code, said):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(managers))
     (managers / "bin/nats-server").write_text(f"#!/bin/sh\necho nats-server: v{version}")
     (managers / "bin/nats-server").chmod(0o755)
     assert said in doctor(code=code)
 
 
-@pytest.mark.parametrize(
-    ("fetchable", "code", "said"), [(True, 0, "fetches"), (False, 1, "Install")]
-)
-def test_a_missing_server_is_not_fetched(doctor, monkeypatch, fetchable, code, said):
+def test_a_missing_server_is_not_fetched(doctor, monkeypatch):
     monkeypatch.setattr(running, "installed_server", lambda: None)
-    monkeypatch.setattr(running, "is_fetchable", lambda: fetchable)
-    assert said in doctor(code=code)
+    assert "fetches" in doctor(code=0)
 
 
 def test_an_own_server_that_is_away(doctor, monkeypatch, closed_port):

@@ -1,10 +1,15 @@
 """Finding and fetching the server, with the real apt and a repository in a temporary folder."""
 
 import hashlib
+import platform
 import shutil
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
@@ -12,18 +17,28 @@ from signalstream.errors import ReactorError
 from signalstream.server import binary, find_server
 
 needs_apt = pytest.mark.skipif(not shutil.which("apt-get"), reason="needs apt")
-CONTROL = "Package: nats-server\nVersion: 2.9.10\nArchitecture: all\n"
+CONTROL = "Package: nats-server\nVersion: 2.10.27\nArchitecture: all\n"
 
 
-def program(path, says="nats-server: v2.9.10"):
+def program(path, says="nats-server: v2.10.27"):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(f"#!/bin/sh\necho '{says}'\n")
     path.chmod(0o755)
     return path
 
 
+@pytest.fixture
+def makers(tmp_path):
+    """A stand-in for the makers' releases, empty until `release` fills it."""
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "makers")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
 @pytest.fixture(autouse=True)
-def bare_system(tmp_path, monkeypatch):
+def bare_system(tmp_path, monkeypatch, makers):
     """A Debian with no server, no package lists and no sources."""
     for folder in "bin", "etc/apt.conf.d", "etc/preferences.d", "lists/partial":
         (tmp_path / folder).mkdir(parents=True)
@@ -39,6 +54,8 @@ def bare_system(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "caché 'x' $y"))
+    monkeypatch.setenv("REACTOR_NATS_RELEASES", makers)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setattr(binary, "_SYSTEM_FOLDER", str(tmp_path / "sbin"))
     monkeypatch.setattr(binary, "_system_names", lambda: ["linuxmint", "ubuntu"])
 
@@ -69,7 +86,7 @@ def test_rivals_share_one_fetch_that_leaves_the_system_alone(tmp_path):
     told = []
     with ThreadPoolExecutor() as pool:
         (found,) = set(pool.map(find_server, [told.append] * 3))
-    assert binary.read_version(found) == (2, 9, 10)
+    assert binary.read_version(found) == (2, 10, 27)
     assert sum(f"to {found}" in message for message in told) == 1
     assert find_server(pytest.fail) == found
     assert {path.name for path in found.parent.iterdir()} <= {"nats-server", "fetch.lock"}
@@ -80,22 +97,62 @@ def test_rivals_share_one_fetch_that_leaves_the_system_alone(tmp_path):
 @needs_apt
 def test_an_unsigned_repository_is_refused(tmp_path):
     publish(tmp_path, trusted=False)
-    with pytest.raises(ReactorError, match=r"(?s)Release file.*sudo apt-get install nats-server"):
+    with pytest.raises(ReactorError, match=r"(?s)Release file.*HTTP 404.*--nats URL"):
         find_server(print)
 
 
+def test_a_server_that_cannot_sync_is_passed_over(tmp_path):
+    program(tmp_path / "bin/nats-server", "nats-server: v2.9.10")
+    newer = program(tmp_path / "sbin/nats-server")
+    assert find_server(pytest.fail) == newer
+
+
+@needs_apt
+def test_debian_13s_package_is_refused_without_its_signature(tmp_path):
+    (tmp_path / "etc/sources.list").write_text(f"deb copy:{tmp_path}/mirror bookworm main\n")
+    (tmp_path / "mirror/dists/trixie").mkdir(parents=True)
+    (tmp_path / "mirror/dists/trixie/Release").write_text("Codename: trixie\n")
+    with pytest.raises(ReactorError, match=r"mirror trixie Release' is not signed"):
+        find_server(print)
+
+
+def release(folder, monkeypatch, system, machine, name, form):
+    monkeypatch.setattr(platform, "system", lambda: system)
+    monkeypatch.setattr(platform, "machine", lambda: machine)
+    monkeypatch.setattr(binary, "_system_names", lambda: [system])
+    name, shelf = f"nats-server-v2.10.27-{name}", folder / "makers/download/v2.10.27"
+    program(folder / "built" / name / ("nats-server" + ".exe" * (form == "zip")))
+    archive = Path(shutil.make_archive(shelf / name, form, folder / "built", name))
+    digest = hashlib.sha256(archive.read_bytes()).hexdigest()
+    (shelf / "SHA256SUMS").write_text(f"{'0' * 64}  other.zip\n{digest}  {archive.name}\n")
+    return archive
+
+
 @pytest.mark.parametrize(
-    ("names", "command"),
-    [(["darwin"], "brew install"), (["manjaro", "arch"], "pacman -S"), (["other"], "conda-forge")],
+    "system",
+    [
+        ("Darwin", "arm64", "darwin-arm64", "gztar"),
+        ("Linux", "x86_64", "linux-amd64", "gztar"),
+        ("Windows", "AMD64", "windows-amd64", "zip"),
+    ],
 )
-def test_other_systems_get_their_install_command(names, command, monkeypatch):
-    monkeypatch.setattr(binary, "_system_names", lambda: names)
-    with pytest.raises(ReactorError, match=f"{command} nats-server"):
-        find_server(pytest.fail)
+def test_the_makers_release_replaces_an_old_cached_server(tmp_path, monkeypatch, system):
+    release(tmp_path, monkeypatch, *system)
+    old = program(binary._cached(), "nats-server: v2.9.10")
+    assert find_server(print) == old and binary.read_version(old) == (2, 10, 27)
+
+
+def test_a_release_that_fails_its_checksum_is_not_kept(tmp_path, monkeypatch):
+    archive = release(tmp_path, monkeypatch, "Darwin", "arm64", "darwin-arm64", "gztar")
+    archive.write_bytes(archive.read_bytes() + b"x")
+    with pytest.raises(ReactorError, match="does not match its checksum"):
+        find_server(print)
+    assert not binary._cached().exists()
 
 
 @pytest.mark.parametrize(
-    ("says", "cause"), [("nats-server: v2.7.4", r"2\.9 or later"), ("hello", "does not run.*hello")]
+    ("says", "cause"),
+    [("nats-server: v2.9.10", r"2\.10 or later"), ("hello", "does not run.*hello")],
 )
 def test_an_old_or_foreign_program_is_refused(says, cause, tmp_path):
     with pytest.raises(ReactorError, match=cause):

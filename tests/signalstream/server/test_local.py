@@ -14,7 +14,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from signalstream.errors import ReactorError
-from signalstream.server import LocalServer, find_server, process, store_lock, watchdog
+from signalstream.server import LocalServer, find_server, process, store_lock
 from signalstream.server.config import render_config
 
 OWNER = """
@@ -145,26 +145,6 @@ async def test_a_failing_restart_is_retried_with_growing_pauses(tmp_path):
     assert pauses[1] == 2 * pauses[0]
 
 
-async def test_the_watchdog_tells_a_silent_server_from_a_healthy_one(tmp_path, monkeypatch):
-    async with LocalServer(tmp_path) as server:
-        assert not await watchdog._times_out(server.endpoint)
-        monkeypatch.setattr(watchdog, "_PAUSE_SECONDS", 0)
-        monkeypatch.setattr(watchdog, "_ANSWER_SECONDS", 0.05)
-        os.kill(server.pid, signal.SIGSTOP)
-        await asyncio.wait_for(watchdog.wait_until_stuck(server.endpoint), 30)
-
-
-async def test_a_stuck_old_server_is_replaced(tmp_path, monkeypatch):
-    monkeypatch.setattr(watchdog, "_PAUSE_SECONDS", 0.05)
-    monkeypatch.setattr(watchdog, "_ANSWER_SECONDS", 0.3)
-    async with LocalServer(tmp_path) as server:
-        if not server.version.startswith("2.9."):
-            pytest.skip("only 2.9 is watched")
-        os.kill(stuck := server.pid, signal.SIGSTOP)
-        await until(lambda: server.pid != stuck)
-        assert not running(stuck)
-
-
 async def test_a_failed_start_quotes_the_cause_and_frees_the_folder(tmp_path):
     (tmp_path / "jetstream").write_text("in the way")
     with pytest.raises(ReactorError, match=r"did not start: .*not a directory.*server\.log"):
@@ -218,6 +198,5 @@ async def test_the_store_limit_does_not_shrink_with_the_free_disk(tmp_path):
         assert (await js.add_stream(name="s", max_bytes=size)).config.max_bytes == size
 
 
-def test_every_write_is_synced_where_the_server_can():
-    assert "sync_interval: always" in render_config("t", (2, 10, 0))
-    assert "sync_interval:" not in render_config("t", (2, 9, 25))
+def test_every_write_is_synced():
+    assert "sync_interval: always" in render_config("t")

@@ -1,0 +1,61 @@
+"""`reactor repair`."""
+
+from argparse import ArgumentParser, Namespace
+from functools import partial
+
+from adapters.cli.process import relax_garbage_collector, run_async
+from adapters.terminal.output import print_json, say
+from adapters.terminal.progress import ProgressBar
+from adapters.terminal.words import counted
+from reactor.home import Home
+from reactor.rebuild import rebuild
+from reactor.repair import Lost, Repair, repair
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    parser.epilog = "It is for the log of the home's own server. The reactor must be stopped."
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def run(arguments: Namespace) -> int:
+    relax_garbage_collector()
+    home = Home()
+    repairs = run_async(repair(home))
+    if arguments.json:
+        print_json(repairs)
+    else:
+        for report in repairs:
+            _print_report(report)
+    with ProgressBar() as bar:
+        progress = partial(bar.show, "Folding the mended log")
+        for report in (report for report in repairs if report.files):
+            folded = run_async(rebuild(home, progress, check=False, space=report.space))
+            if folded.set_aside and not arguments.json:
+                say(f"The store was made again. The old one is kept as {folded.set_aside}.")
+    return 0
+
+
+def _print_report(report: Repair) -> None:
+    if not report.files:
+        say((f"The log of the space {report.space} has no damage.", "green"))
+        return
+    say(f"Mended {counted(len(report.files), 'file')} of the space {report.space}.")
+    if report.recovered:
+        say(f"Recovered {counted(report.recovered, 'log message')} from the store.")
+    for lost in report.lost:
+        say((_describe(lost), "red"))
+        if lost.remains:
+            say(f"  What is left starts: {lost.remains}")
+    if report.lost:
+        say("Send again what was sent then. Whatever has the same `id` counts once.")
+    else:
+        say(("Nothing was lost.", "green"))
+    say(f"The damaged files are kept in {report.kept}.")
+
+
+def _describe(lost: Lost) -> str:
+    one = lost.first == lost.last
+    which = f"message {lost.first:,}" if one else f"messages {lost.first:,} to {lost.last:,}"
+    bounds = (("after", lost.after), ("before", lost.before))
+    when = " and ".join(f"{word} {at:%Y-%m-%d %H:%M:%S} UTC" for word, at in bounds if at)
+    return f"Lost: log {which}{', logged ' if when else ''}{when}."
