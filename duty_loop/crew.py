@@ -15,7 +15,9 @@ from duty_loop.lease import Lease
 from reactor.client.desk import Desk, Refused
 from reactor.protocol import Grant, Told
 from reactor.tasks import Tasks
+from signalstream.contract import contract_digest
 from signalstream.entries import Report
+from signalstream.verdict import Verdict
 
 logger = structlog.get_logger()
 
@@ -32,6 +34,7 @@ class _Job:
     grant: Grant
     granted_at: float
     lease: Lease | None = None
+    is_lost: bool = False
 
 
 class Crew:
@@ -128,6 +131,13 @@ class Crew:
         except (asyncio.CancelledError, Refused):
             if self._is_stopping:
                 self._report(report_on(job.grant.obligation, "released"))
+            elif worker.cancelling() and not job.is_lost:  # The handler cancelled its own task.
+                detail = "The handler cancelled its own run. Return a reply instead."
+                verdict = Verdict("rejected", error="run_failed", rule="run_failed", detail=detail)
+                digest = contract_digest(job.grant.obligation.contract)
+                self._report(
+                    report_on(job.grant.obligation, "answered", verdict=verdict, contract=digest)
+                )
         finally:
             del self._running[job]
             if job.lease:
@@ -170,4 +180,5 @@ class Crew:
     def _lose(self, job: _Job) -> None:
         obligation = job.grant.obligation
         logger.warning("lease_lost", agent=obligation.agent, obligation=obligation.id)
+        job.is_lost = True
         self._running[job].cancel()

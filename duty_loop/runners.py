@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from duty_loop.wake import WakeContext
-from omega.process import clean_environment, run_process
+from omega.process import MAX_STDERR_BYTES, clean_environment, run_process
 from omega.run import Run
 from reactor.obligation import Obligation
 from signalstream.errors import BadInput
@@ -87,9 +87,12 @@ class Command(Runner):
             )
         except OSError as error:
             raise RunFailed(f"The command could not start: {error.strerror}.") from error
-        reply = result.stdout.decode(errors="replace").strip()
         if result.truncated:
-            raise RunFailed(f"The command printed more than {MAX_OUTPUT_BYTES:,} bytes.")
+            raise RunFailed(
+                f"The command was stopped, as it printed more than {MAX_OUTPUT_BYTES:,} bytes, or "
+                f"{MAX_STDERR_BYTES:,} to stderr. Write the long part to a file, and name that."
+            )
+        reply = result.stdout.decode(errors="replace").strip()
         if result.exit_code:
             code = result.exit_code
             how = f"exited with {code}" if code > 0 else f"was ended by signal {-code}"
@@ -145,7 +148,12 @@ async def run_agent(agent: Agent, context: WakeContext, seconds: float) -> Run:
         raise
     except RunFailed as error:
         return Run(error.reply, "failed", failure=str(error))
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
+        # A handler that awaits a cancelled task raises this too, though nobody cancelled the run.
+        task = asyncio.current_task()
+        is_cancelled = isinstance(error, asyncio.CancelledError) and task and task.cancelling()
+        if is_cancelled or isinstance(error, KeyboardInterrupt | GeneratorExit):
+            raise
         if limit.expired():
             failure = f"The attempt was stopped at its time limit of {seconds:g} s."
         else:

@@ -10,7 +10,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from omega.process import STDERR_TAIL_BYTES, clean_environment, run_process
+from omega.process import MAX_STDERR_BYTES, STDERR_TAIL_BYTES, clean_environment, run_process
 
 OUTPUT_TAIL_CHARACTERS = 2000
 _SHELL_CANNOT_RUN = (126, 127)
@@ -73,7 +73,9 @@ async def run_check(name: str, check: Check, workspace: Path, bytecode: Path) ->
         # The cut may have split a secret, and half of one is not recognised.
         text = re.sub(r"^\S{1,4096}", "", text)
     tail = text.strip()[-OUTPUT_TAIL_CHARACTERS:]
-    return CheckResult(name, result.exit_code, result.timed_out, tail)
+    if result.truncated:
+        tail += f"\nIt was stopped, as it printed more than {MAX_STDERR_BYTES:,} bytes."
+    return CheckResult(name, 1 if result.truncated else result.exit_code, result.timed_out, tail)
 
 
 def mask_secrets(text: str, environment: Mapping[str, str]) -> str:

@@ -16,6 +16,7 @@ from typing import IO
 from signalstream import reaper
 
 STDERR_TAIL_BYTES = 16 * 1024
+MAX_STDERR_BYTES = 256 * 1024 * 1024
 TERM_GRACE_SECONDS = 2.0
 # Only a process that left the group can keep a pipe open for this long.
 _DRAIN_SECONDS = 1.0
@@ -31,7 +32,7 @@ class ProcessResult:
     """The last `STDERR_TAIL_BYTES` bytes."""
     timed_out: bool
     truncated: bool
-    """Whether stdout went on past `max_output`."""
+    """Whether it was stopped for printing more than `max_output`, or `MAX_STDERR_BYTES`."""
 
 
 def clean_environment() -> dict[str, str]:
@@ -61,14 +62,15 @@ async def run_process(
     # Not asyncio's subprocesses: their wait() hangs while a grandchild holds a pipe, and uvloop
     # gives the child sockets, on which `echo > /dev/stderr` fails.
     process = _start(command, cwd, env, merge_output)
-    head, tail = _Capture(max_output, keep_end=False), _Capture(STDERR_TAIL_BYTES, keep_end=True)
+    head, tail = _Capture(max_output, None), _Capture(MAX_STDERR_BYTES, STDERR_TAIL_BYTES)
     exited = _in_thread(process.wait)
     try:
         reaper.tie(process.pid)
         _in_thread(lambda: _feed(process.stdin, stdin))
         out, err = (None, process.stdout) if merge_output else (process.stdout, process.stderr)
         readers = [_in_thread(lambda: head.drain(out)), _in_thread(lambda: tail.drain(err))]
-        finished, _ = await asyncio.wait([exited], timeout=timeout)
+        ends = [exited, head.overflow, tail.overflow]
+        finished, _ = await asyncio.wait(ends, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
     finally:
         try:
             await _end_group(process, exited)
@@ -76,7 +78,8 @@ async def run_process(
             reaper.untie(process.pid)
     await asyncio.wait(readers, timeout=_DRAIN_SECONDS)
     exit_code = -9 if process.returncode is None else process.returncode
-    return ProcessResult(exit_code, head.close(), tail.close(), not finished, head.overflowed)
+    truncated = head.overflow.done() or tail.overflow.done()
+    return ProcessResult(exit_code, head.close(), tail.close(), not finished, truncated)
 
 
 def _start(
@@ -100,29 +103,31 @@ def _start(
 
 
 class _Capture:
-    """Reads a pipe to its end, so that the writer never blocks, and keeps a bounded part."""
+    """Reads a pipe to its end or to `limit`, and keeps all of that or its last `tail` bytes."""
 
-    def __init__(self, limit: int, *, keep_end: bool) -> None:
-        self._limit, self._keep_end = limit, keep_end
-        self._kept = b""
+    def __init__(self, limit: int, tail: int | None) -> None:
+        self._room, self._tail = limit, tail
+        self._kept = bytearray()
         self._closed = False
-        self.overflowed = False
+        self._loop = asyncio.get_running_loop()
+        self.overflow: asyncio.Future[None] = self._loop.create_future()
 
     def drain(self, pipe: IO[bytes] | None) -> None:
         if pipe is None:
             return
-        with suppress(OSError), pipe:
+        with suppress(OSError, RuntimeError), pipe:
             while not self._closed and (chunk := pipe.read(65536)):
-                if self._keep_end:
-                    self._kept = (self._kept + chunk)[-self._limit :]
-                elif not self.overflowed:
-                    room = self._limit - len(self._kept)
-                    self._kept += chunk[:room]
-                    self.overflowed = len(chunk) > room
+                self._kept += chunk[: self._room]
+                if self._tail:
+                    del self._kept[: -self._tail]
+                self._room -= len(chunk)
+                if self._room < 0:
+                    self._loop.call_soon_threadsafe(self.overflow.set_result, None)
+                    return
 
     def close(self) -> bytes:
         self._closed = True
-        return self._kept
+        return bytes(self._kept)
 
 
 def _feed(pipe: IO[bytes] | None, data: bytes) -> None:

@@ -1,32 +1,26 @@
 """The 1 Hz heartbeat that the reactor and each duty loop run on."""
 
 import asyncio
-import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
-
-from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 
 @contextmanager
 def heartbeat(beat: Callable[[], None]) -> Iterator[None]:
-    """Calls `beat` on the event loop, now and then every second. It must not block."""
+    """Calls `beat` on the event loop, now and then every second. It must not block.
 
-    async def job() -> None:
+    It follows the loop's steady clock, so setting the system's does not stop it.
+    """
+    loop = asyncio.get_running_loop()
+    pending: asyncio.Handle
+
+    def call() -> None:
+        nonlocal pending
+        pending = loop.call_later(1, call)
         beat()
 
-    logging.getLogger("apscheduler").setLevel(logging.ERROR)
-    scheduler = AsyncIOScheduler(
-        timezone=UTC,
-        event_loop=asyncio.get_running_loop(),
-        # The default would drop a beat that is over a second late, which is when it matters.
-        job_defaults={"misfire_grace_time": None, "coalesce": True},
-    )
-    scheduler.add_job(job, "interval", seconds=1, next_run_time=datetime.now(UTC))
-    scheduler.start()
+    pending = loop.call_soon(call)
     try:
         yield
     finally:
-        scheduler.pause()
-        scheduler.shutdown(wait=False)
+        pending.cancel()

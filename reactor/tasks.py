@@ -8,20 +8,27 @@ T = TypeVar("T")
 
 
 class Tasks:
-    """Like a TaskGroup, but leaving it cancels the tasks, and a failure is raised as itself."""
+    """Like a TaskGroup, but leaving it cancels the tasks, and a failure is raised as itself.
+
+    A failure that `run` has not raised is raised on leaving, unless the block has its own.
+    """
 
     def __init__(self) -> None:
         self._running: set[asyncio.Task[Any]] = set()
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
+        self._was_raised = False
+        self._awaited: set[asyncio.Future[Any]] = set()
 
     async def __aenter__(self) -> Self:
         return self
 
-    async def __aexit__(self, *_: object) -> None:
+    async def __aexit__(self, raised: object, *_: object) -> None:
         while running := list(self._running):
             for task in running:
                 task.cancel()
             await asyncio.wait(running)
+        if raised is None and self._failure.done() and not self._was_raised:
+            raise self._failure.result()
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
@@ -35,10 +42,28 @@ class Tasks:
         awaited: list[asyncio.Future[Any]] = [task, self._failure]
         await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
         if self._failure.done():
+            self._was_raised = True
             raise self._failure.result()
         return task.result()
+
+    async def wait_for(self, result: "asyncio.Future[T]") -> T:
+        """For a result that one of the tasks is to bring: it would never come if that one died."""
+        self._awaited.add(result)
+        try:
+            if self._failure.done():
+                self._fail_awaited()
+            return await result
+        finally:
+            self._awaited.discard(result)
+
+    def _fail_awaited(self) -> None:
+        for result in self._awaited:
+            if not result.done():
+                self._was_raised = True
+                result.set_exception(self._failure.result())
 
     def _done(self, task: asyncio.Task[Any]) -> None:
         self._running.discard(task)
         if not task.cancelled() and (error := task.exception()) and not self._failure.done():
             self._failure.set_result(error)
+            self._fail_awaited()

@@ -12,3 +12,5 @@ MAX_NAME_LENGTH = 256
 MAX_ORPHANS = 100_000
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
+MAX_READ_BYTES = 4 * MAX_ENTRY_BYTES
+"""Of an entry that is too large, a reader keeps no more than about this."""

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from signalstream.contract import Contract
 from signalstream.entries import FORMAT_VERSION, AnyControlEntry, AnyDutyEntry, Entry
 from signalstream.errors import BadInput, Halted
-from signalstream.limits import MAX_ENTRY_BYTES, MAX_JSON_DEPTH, MAX_NAME_LENGTH
+from signalstream.limits import MAX_ENTRY_BYTES, MAX_JSON_DEPTH, MAX_NAME_LENGTH, MAX_READ_BYTES
 from signalstream.run_fields import RUN_FIELDS, in_plain_form
 from signalstream.signal import DEFAULT_SOURCE, OPENCLAW_SOURCE, SIGNAL_KINDS, Signal
 from signalstream.subjects import CONTROL, name_of
@@ -44,7 +44,7 @@ class Malformed(msgspec.Struct):
 def read_signal(raw: Raw, source: str = DEFAULT_SOURCE, *, is_logged: bool = False) -> Signal:
     """One JSON object as a complete signal; `source` is used if it names none."""
     if len(raw) > MAX_ENTRY_BYTES:
-        raise _too_large(len(raw))
+        raise too_large(len(raw))
     try:
         signal = _decode_signal(raw)
     except _UNREADABLE:
@@ -80,7 +80,7 @@ def write_entry(entry: Signal | Entry) -> bytes:
     except (TypeError, ValueError, RecursionError) as error:
         raise BadInput(f"cannot be written as JSON: {error}") from None
     if len(body) > MAX_ENTRY_BYTES:
-        raise _too_large(len(body))
+        raise too_large(len(body))
     return body
 
 
@@ -162,7 +162,7 @@ def _read_typed(raw: Raw, lane: str) -> Any:
         _check_version(entry.v, lane)
         raise BadInput(f"an entry on {lane} needs its format version, `v`")
     if len(raw) > MAX_ENTRY_BYTES:
-        raise _too_large(len(raw))
+        raise too_large(len(raw))
     if not entry.id:
         raise BadInput(f"an entry on {lane} needs an `id`")
     _check_depth(raw)
@@ -182,9 +182,10 @@ def _unknown_version(version: int) -> str:
     )
 
 
-def _too_large(size: int) -> BadInput:
+def too_large(size: int) -> BadInput:
+    shown = f"over {MAX_READ_BYTES:,}" if size > MAX_READ_BYTES else f"{size:,}"
     return BadInput(
-        f"too large: {size:,} bytes, and the limit is {MAX_ENTRY_BYTES:,}; "
+        f"too large: {shown} bytes, and the limit is {MAX_ENTRY_BYTES:,}; "
         "shorten the text, or send the path of a file that holds it"
     )
 

@@ -12,14 +12,16 @@ from adapters.formats.spelling import FIELDS, bare, respelled
 from reactor.readback.files import Batch
 from reactor.readback.report import BadLine
 from signalstream.errors import BadInput
-from signalstream.limits import MAX_ENTRY_BYTES
-from signalstream.signal import Signal
+from signalstream.limits import MAX_READ_BYTES
+from signalstream.signal import SIGNAL_KINDS, Signal
+from signalstream.wire import too_large
 
-_LONGEST_ROW = 4 * MAX_ENTRY_BYTES
+_SAMPLED_LINES = 1000
+_KINDS = frozenset(map(bare, SIGNAL_KINDS))
 _ALIASES = {"timestamp": "at", "time": "at", "sender": "from", "recipient": "to"}
 _BAD_QUOTES = 'a quote is out of place; put the whole cell in quotes, and write each " in it twice'
 
-csv.field_size_limit(max(csv.field_size_limit(), 2 * _LONGEST_ROW))
+csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_READ_BYTES))
 
 
 @dataclass(frozen=True)
@@ -54,24 +56,53 @@ class CsvReader(RecordReader):
     ) -> None:
         super().__init__(name, options, lines_before)
         self._header = header
+        self._odd_quotes: bool | None = None
+        """While a row that is too large is passed over, whether a quote is open."""
 
     def feed(self, block: bytes) -> Batch:
+        if self._odd_quotes is not None:
+            block = self._pass_over(block)
         *ended, rest = (self._rest + block).split(b"\n")
         lines = [line + b"\n" for line in ended]
         batch, done = Batch(self._name), 0
         while done < len(lines):
             cells, end = self._row(lines, done)
-            if end > len(lines) and sum(map(len, lines[done:])) < _LONGEST_ROW:
+            if end > len(lines) and sum(map(len, lines[done:])) < MAX_READ_BYTES:
                 break
             line = self._ended_lines + done + 1
+            if end > len(lines) and not self._holds_a_row(lines[done + 1 :]):
+                batch.bad.append(BadLine(self._name, line, str(too_large(MAX_READ_BYTES + 1))))
+                self._odd_quotes, done = True, len(lines)
+                rest = self._pass_over(rest)
+                break
             if cells is None:
                 batch.bad.append(BadLine(self._name, line, _BAD_QUOTES))
             else:
                 self._add_row(batch, line, cells, is_crlf=lines[end - 1].endswith(b"\r\n"))
             done = done + 1 if cells is None else end
         self._ended_lines += done
-        self._rest = b"".join(lines[done:]) + rest[:_LONGEST_ROW]
+        self._rest = b"".join(lines[done:]) + rest[:MAX_READ_BYTES]
         return self._imply_times(batch)
+
+    def _holds_a_row(self, lines: list[bytes]) -> bool:
+        """Tells a stray quote, with rows under it, from one vast cell."""
+        at = self._header.columns.index("kind")
+        rows = (self._row([line], 0)[0] or [] for line in lines[:_SAMPLED_LINES])
+        return any(bare("".join(row[at : at + 1])[:100]) in _KINDS for row in rows)
+
+    def _pass_over(self, block: bytes) -> bytes:
+        """What follows the end of the row, if that is in the block."""
+        at = 0
+        for part in block.split(b'"'):
+            if not self._odd_quotes and b"\n" in part:
+                end = at + part.index(b"\n") + 1
+                self._ended_lines += block.count(b"\n", 0, end)
+                self._odd_quotes = None
+                return block[end:]
+            self._odd_quotes, at = not self._odd_quotes, at + len(part) + 1
+        self._odd_quotes = not self._odd_quotes
+        self._ended_lines += block.count(b"\n")
+        return b""
 
     def settle(self) -> Batch:
         batch, lines = Batch(self._name), self._rest.splitlines(keepends=True)

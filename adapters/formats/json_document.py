@@ -6,6 +6,7 @@ from adapters.formats.records import HALF_WRITTEN, RecordReader
 from reactor.readback.files import Batch
 from reactor.readback.report import BadLine
 from signalstream.errors import BadInput
+from signalstream.limits import MAX_ENTRY_BYTES, MAX_READ_BYTES
 
 _LARGEST_OBJECT = 64 << 20
 # A string cannot span lines, so a lost quote spoils one entry and not all that follow.
@@ -20,8 +21,38 @@ class JsonDocumentReader(RecordReader):
     # How far the unfinished value at the start of `_rest` has been scanned, and to what depth.
     _scanned = _depth = 0
 
+    _held: tuple[bytes, ...] = ()
+
     def feed(self, block: bytes) -> Batch:
-        batch, text, at = Batch(self._name), self._rest + block, 0
+        """A large value is scanned only as it doubles, so that the cost stays in proportion."""
+        if len(self._rest) > MAX_ENTRY_BYTES:
+            if self._drops(block):
+                return Batch(self._name)
+            self._held += (block,)
+            if sum(map(len, self._held)) < len(self._rest):
+                return Batch(self._name)
+            block = b""
+        return self._scan(block)
+
+    def _drops(self, block: bytes) -> bool:
+        """More of a text that is too long already can change nothing."""
+        rest, is_in_text = self._rest, self._rest.startswith(b'"', self._scanned)
+        if self._held or len(rest) - self._scanned <= MAX_READ_BYTES or not is_in_text:
+            return False
+        escapes = (len(rest) - len(rest.rstrip(b"\\"))) % 2
+        plain = (b"\\" * escapes + block).replace(b"\\\\", b"").replace(b'\\"', b"")
+        if b'"' in plain or b"\n" in plain:
+            return False
+        if escapes != block.endswith(b"\\") * plain.endswith(b"\\"):
+            self._rest += b"\\"
+        return True
+
+    def settle(self) -> Batch:
+        return self._scan(b"")
+
+    def _scan(self, block: bytes) -> Batch:
+        batch, text, at = Batch(self._name), b"".join([self._rest, *self._held, block]), 0
+        self._held = ()
         while True:
             start = _end_of(_GAP, text, at)
             self._ended_lines += text.count(b"\n", at, start)
@@ -44,7 +75,7 @@ class JsonDocumentReader(RecordReader):
         return self._imply_times(batch)
 
     def finish(self) -> Batch:
-        batch = self.feed(b"\n")
+        batch = self._scan(b"\n")
         if self._rest or self._in_array:
             line = self._ended_lines + bool(self._rest)
             batch.bad.append(BadLine(self._name, line, f"not valid JSON, and {HALF_WRITTEN}"))

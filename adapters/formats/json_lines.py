@@ -11,7 +11,7 @@ from adapters.formats.unpacking import BLOCK_BYTES
 from reactor.readback.files import Batch
 from reactor.readback.report import BadLine
 from signalstream.errors import BadInput
-from signalstream.limits import MAX_ENTRY_BYTES
+from signalstream.limits import MAX_ENTRY_BYTES, MAX_READ_BYTES
 from signalstream.signal import Signal
 from signalstream.wire import read_signal
 
@@ -33,9 +33,13 @@ def trimmed(line: bytes) -> bytes:
 
 class JsonLinesReader(RecordReader):
     def feed(self, block: bytes) -> Batch:
-        lines = (self._rest + block).split(b"\n")
         # Enough of an endless line is kept for it to be refused as too large.
-        self._rest = lines.pop().lstrip(b"\0")[: 8 * MAX_ENTRY_BYTES]
+        if len(self._rest) > MAX_READ_BYTES:
+            if b"\n" not in block:
+                return Batch(self._name)
+            block = block[block.index(b"\n") :]
+        lines = (self._rest + block).split(b"\n")
+        self._rest = lines.pop().lstrip(b"\0")
         first = self._ended_lines + 1
         self._ended_lines += len(lines)
         if self._rest.rstrip().endswith((b"}", b"]")) and is_json(self._rest):

@@ -128,7 +128,10 @@ class AnyReader:
 
 
 def _json_layout(line: bytes, after: list[bytes], is_full: bool) -> str | None:
-    if line.startswith(b"[") or len(line) > MAX_ENTRY_BYTES or line.endswith(b"["):
+    if len(line) > MAX_ENTRY_BYTES and not line.startswith(b"["):
+        # Either it wraps a list of signals, or it is one that is too large.
+        return "jsonl" if b"[" not in line or _KEYS.search(line.partition(b"[")[0]) else "json"
+    if line.startswith(b"[") or line.endswith(b"["):
         return "json"
     if is_json(line.rstrip(b",;")):
         return "jsonl"

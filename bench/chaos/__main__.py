@@ -31,7 +31,14 @@ def main() -> int:
         del os.environ[name]
     structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
     kills = partial(trials.kills, count=arguments.kills)
-    runs = (kills, trials.pauses, trials.damaged_store, trials.swapped_log, trials.damaged_log, trials.full_disk)
+    runs = (
+        kills,
+        trials.pauses,
+        trials.damaged_store,
+        trials.swapped_log,
+        trials.damaged_log,
+        trials.full_disk,
+    )
     folder, outcomes = Path(tempfile.mkdtemp(prefix="reactor-chaos-")), []
     print(_ROW.format(*_HEADS.split()), flush=True)
     for name in dict.fromkeys(arguments.only):

@@ -96,7 +96,7 @@ class Session:
             await self.append(lane, *bodies)
             if on_logged:
                 on_logged()
-            return await asking.answers
+            return await self.tasks.wait_for(asking.answers)
         finally:
             for entry_id in asking.ids:
                 del untold[entry_id]

@@ -41,7 +41,7 @@ class Watcher:
             self._session.tasks.spawn(self._send_new())
         self._unsent.append(obligation_id)
         try:
-            return await future
+            return await self._session.tasks.wait_for(future)
         finally:
             self._deadlines.pop(future, None)
             futures.remove(future)

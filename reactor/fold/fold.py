@@ -7,11 +7,11 @@ from typing import Any
 import msgspec
 
 from omega.run import Earlier, Run
-from reactor.fold import attempts, brakes, control, dependencies, goals, lessons, verdicts
+from reactor.fold import attempts, brakes, clock, control, dependencies, goals, lessons, verdicts
 from reactor.fold.deadlines import ON_DEADLINE
 from reactor.fold.facts import REACTIONS, depends_on_verdict
 from reactor.fold.history import History
-from reactor.fold.ledger import Ledger
+from reactor.fold.ledger import BEGINNING, Ledger
 from reactor.fold.records import Changes, Fact, Logged, Rejection, Result
 from reactor.fold.refusals import Refused
 from reactor.fold.turns import Turns, turn_of_receipt, turn_of_signal
@@ -31,6 +31,7 @@ from signalstream.entries import (
     Renewal,
     Report,
     RuleChange,
+    Tick,
 )
 from signalstream.errors import BadInput, Halted
 from signalstream.limits import MAX_ORPHANS
@@ -67,12 +68,13 @@ class Fold:
         self.ledger = Ledger(history, policy or Policy(), judges_inline=judge is not None)
         self._policy_is_fixed = policy is not None
         self._judge = judge
+        self._stamp = BEGINNING
         self.turns = Turns(self.ledger) if judge else None
         """Kept only where something is judged. Whoever feeds the fold bounds them."""
 
     def advance(self, moment: datetime) -> None:
         """Moves log time on, firing passed deadlines in (deadline, id) order."""
-        ledger = self.ledger
+        ledger, self._stamp = self.ledger, moment
         if moment <= ledger.now:
             return
         while ledger.deadlines.has_passed(moment):
@@ -138,6 +140,10 @@ class Fold:
         entry = logged.entry
         if type(entry) is PolicyChange:
             return self._change_policy(logged, entry)
+        if type(entry) is Tick and self.ledger.rules > 1:
+            if self.ledger.now - self._stamp > clock.JITTER:
+                clock.turn_back(self.ledger, self._stamp)
+            return None
         rule = _RULES.get(type(entry))
         try:
             return rule(self.ledger, entry) if rule else None
@@ -148,7 +154,7 @@ class Fold:
             return Result(refusal=refused.name)
 
     def _change_policy(self, logged: Logged[Entry], entry: PolicyChange) -> Result | None:
-        if entry.rules != RULES_VERSION:
+        if not 1 <= entry.rules <= RULES_VERSION:
             raise Halted(
                 f"its policy is for version {entry.rules} of the fold's rules, and this release "
                 f"has version {RULES_VERSION}; upgrade signal-reactor"
@@ -159,6 +165,7 @@ class Fold:
             self._quarantine(logged, f"invalid policy: {error}")
             return None
         self.ledger.counts.policies += 1
+        self.ledger.rules = max(self.ledger.rules, entry.rules)
         if not self._policy_is_fixed:
             control.change_policy(self.ledger, policy)
         return Result()

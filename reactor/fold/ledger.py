@@ -7,11 +7,11 @@ from omega.memory.rules import Experience
 from reactor.fold.agenda import DEADLINES, Agenda, Deadline
 from reactor.fold.history import History
 from reactor.fold.queues import Queues
-from reactor.fold.records import Brakes, Changes, Counts, Goal, Record
+from reactor.fold.records import Brakes, Changes, Counts, Fact, Goal, Record
 from reactor.fold.transitions import TRANSITIONS, Event
 from reactor.fold.waiting import WaitingRoom
 from reactor.obligation import FINAL
-from reactor.policy.terms import Policy
+from reactor.policy.terms import RULES_VERSION, Policy
 
 # A deadline that had passed when it was set waits this long, so an import can bring its answers.
 IMPORT_GRACE = timedelta(seconds=30)
@@ -22,9 +22,11 @@ ByThread = dict[str, dict[str, Record]]
 
 class Ledger:
     def __init__(self, history: History, policy: Policy, *, judges_inline: bool) -> None:
-        self._judges_inline = judges_inline
+        self.judges_inline = judges_inline
         self.history = history
         self.policy = policy
+        self.rules = RULES_VERSION if judges_inline else 1
+        """The version of the rules in force. A log says when it moves to a later one."""
         self.now = BEGINNING
         self.cause: int | None = None
         """The number of the entry being applied; None while a deadline fires."""
@@ -44,6 +46,8 @@ class Ledger:
         """Obligations whose next answer nobody has been asked to judge yet."""
         self.loosened: list[str] = []
         """Threads whose held facts may be able to go on."""
+        self.early_answers: dict[str, Fact] = {}
+        """By thread, where signals are sorted by time: the last answer, if it met no work."""
         self.deadlines = Agenda(self.open)
         self.brakes: dict[str, Brakes] = {}
         self.experience: dict[str, Experience] = {}
@@ -140,7 +144,7 @@ class Ledger:
     def _index_waits(self, record: Record) -> None:
         if record.state == "answered" and record.answers:
             self.unjudged.append(record)
-            if not self._judges_inline:
+            if not self.judges_inline:
                 self.awaiting_verdict.setdefault(record.thread, {})[record.id] = record
                 if record.follow_up is None:
                     self.unfollowed.setdefault(record.thread, {})[record.id] = record

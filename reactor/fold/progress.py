@@ -1,6 +1,7 @@
 """The reactions to a request's ordinary progress: delivery, ACK, answer and close."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from msgspec.structs import replace
 
@@ -12,6 +13,8 @@ from signalstream.run_fields import run_fields
 
 # Enough for any real exchange under one lease, and a bound on what a chatty agent can pile up.
 MAX_WAITING_ANSWERS = 16
+_SKEW = timedelta(seconds=10)
+_AFTERMATH = timedelta(minutes=10)
 
 
 def queued(ledger: Ledger, fact: Fact) -> None:
@@ -77,6 +80,46 @@ def answered(ledger: Ledger, fact: Fact) -> None:
                 ledger.note(record, "answer_from_another")
     if not owed:
         matching.keep_if_orphan(ledger, fact)
+        if signal.message is None and ledger.rules > 1:
+            _answer_early(ledger, fact)
+
+
+def _answer_early(ledger: Ledger, fact: Fact) -> None:
+    """An answer that is dated before its request. Two hosts' clocks may differ by a little."""
+    signal = fact.entry
+
+    def is_asked(record: Record) -> bool:
+        is_owed = record.agent == signal.sender and record.kind in WORK
+        return is_owed and matching.addressed(signal, record.sender)
+
+    later = list(filter(is_asked, ledger.in_thread(signal.thread)))
+    if not later:
+        if ledger.judges_inline:
+            _keep_early(ledger, fact)
+        return
+    work = min(later, key=lambda record: (record.opened_at, record.number))
+    is_near = work.opened_at - fact.at <= _SKEW and work.kind != "reopened"
+    # Soon after other work, it is more likely to be a last word on that.
+    ended = filter(is_asked, ledger.history.in_thread(signal.thread)) if is_near else ()
+    if is_near and not any(r.ended_at and fact.at - r.ended_at < _AFTERMATH for r in ended):
+        _answer(ledger, replace(fact, at=work.opened_at), work)
+    else:
+        ledger.note(work, "answer_predates_request")
+
+
+def _keep_early(ledger: Ledger, fact: Fact) -> None:
+    early = ledger.early_answers
+    early.pop(fact.entry.thread, None)
+    early[fact.entry.thread] = fact
+    while fact.logged_at - (oldest := next(iter(early.values()))).logged_at > _SKEW:
+        del early[oldest.entry.thread]
+
+
+def take_early_answer(ledger: Ledger, request: Fact) -> None:
+    """Sorting a file by time may have put an answer just before the request that it followed."""
+    fact = ledger.early_answers.pop(request.entry.thread, None)
+    if fact and fact.sequence > request.sequence and request.at - fact.at <= _SKEW:
+        _answer_early(ledger, fact)
 
 
 def closed(ledger: Ledger, fact: Fact) -> None:

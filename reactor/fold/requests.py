@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from reactor.fold import lifecycle, matching, verdicts
+from reactor.fold import lifecycle, matching, progress, verdicts
 from reactor.fold.default_contract import contract_for
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Fact, FollowUp, Record
@@ -23,6 +23,8 @@ def received(ledger: Ledger, fact: Fact) -> None:
             misaddressed(ledger, fact, message, agent)
     if ledger.waiting.orphans:
         adopt_orphans(ledger, thread, message)
+    if ledger.early_answers:
+        progress.take_early_answer(ledger, fact)
 
 
 def misaddressed(ledger: Ledger, fact: Fact, message: str, agent: str | None) -> None:

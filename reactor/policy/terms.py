@@ -15,7 +15,8 @@ from signalstream.errors import BadInput
 from signalstream.limits import MAX_NAME_LENGTH
 from signalstream.wire import suggestion
 
-RULES_VERSION = 1
+RULES_VERSION = 2
+"""Version 2 lets a tick turn log time back, and lets an answer be dated just before its request."""
 
 ClaimMode = Literal["always", "on_debt", "never"]
 Place = tuple[str, ...]

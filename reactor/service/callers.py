@@ -91,7 +91,7 @@ class Callers:
         await self._offer(ledger, agent)
 
     async def watch(self, records: Iterable[Record], reply: str) -> None:
-        now, settled = time.time(), []
+        now, settled = time.monotonic(), []
         for record in records:
             if record.state in SETTLED:
                 settled.append(record)
@@ -116,7 +116,7 @@ class Callers:
             await self._offer(ledger, agent)
 
     def forget_the_silent(self) -> None:
-        now = time.time()
+        now = time.monotonic()
         for obligation, replies in list(self._watchers.items()):
             for reply in [r for r, seen in replies.items() if now - seen > _SILENT_SECONDS]:
                 del replies[reply]

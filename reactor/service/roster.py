@@ -52,6 +52,10 @@ class Roster:
         """Called each second. Silence counts only while this reactor could have heard."""
         now, limits = time.time(), self._ledger.policy.health
         silence = limits.gone_after.total_seconds()
+        if now < self._last_review:  # The clock was set back.
+            self._listening_since = now
+        for member in self._everyone():
+            member.seen, member.joined = min(member.seen, now), min(member.joined, now)
         if not is_listening or now - self._last_review > max(silence / 2, 2):
             self._listening_since = now
         self._last_review = now

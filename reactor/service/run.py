@@ -180,13 +180,15 @@ class _Run:
             return
         ledger = service.replica.ledger
         differs = self.policy is not None and self.policy != ledger.policy
-        if not ledger.counts.policies or (differs and self.instance.own_server):
-            tables = (self.policy or Policy()).as_tables()
+        is_new = not ledger.counts.policies or (differs and self.instance.own_server)
+        if is_new or ledger.rules < RULES_VERSION:
+            tables = ((self.policy or Policy()) if is_new else ledger.policy).as_tables()
             change = PolicyChange(rules=RULES_VERSION, policy=tables)
             await service.reach(await service.append([change]))
-        elif differs:
+        if differs and not is_new:
             remedy = "The logged one holds. To replace it, run `reactor policy apply`."
             logger.warning("policy_file_differs", remedy=remedy)
+        await service.tick_if_needed()
         if version_of(self.log.link.server_version) < SYNCING:
             cause = "It cannot sync each write, so a power cut can lose 2 minutes of signals."
             logger.warning("server_too_old", cause=cause, remedy="Upgrade it to 2.10.23 or later.")

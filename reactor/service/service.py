@@ -5,11 +5,12 @@ import contextlib
 import itertools
 import secrets
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import structlog
 
 from omega.judge import SecondJudge
+from reactor.fold.clock import JITTER
 from reactor.heartbeat import heartbeat
 from reactor.memory.keeper import Keeper
 from reactor.protocol import Subjects
@@ -58,6 +59,8 @@ class Service:
         self._committing: asyncio.Task[None] | None = None
         self._entries_seen = replica.ledger.counts.entries
         self._ticking: asyncio.Task[None] | None = None
+        self._skew = timedelta()
+        """How far the server's clock was ahead of this machine's at the last tick."""
 
     async def follow(self) -> None:
         """Runs until it is cancelled or the log cannot be trusted."""
@@ -151,17 +154,26 @@ class Service:
             self._committing = self.tasks.spawn(self.replica.commit())
         if self.is_caught_up:
             self.keeper.beat(self._entries_seen - entries)
-        if self.is_caught_up and _is_free(self._ticking) and self._is_overdue():
-            self._ticking = self.tasks.spawn(self._tick())
+        if self.is_caught_up and _is_free(self._ticking) and self._needs_tick():
+            self._ticking = self.tasks.spawn(self.tick_if_needed())
 
-    def _is_overdue(self) -> bool:
-        return self.replica.ledger.deadlines.has_passed(datetime.now(UTC))
+    def _needs_tick(self) -> bool:
+        """A deadline has passed, or log time is ahead of the server's clock."""
+        ledger, now = self.replica.ledger, datetime.now(UTC) + self._skew
+        lead = ledger.now - min(now, self.replica.position.stamp)
+        return (lead > JITTER and ledger.rules > 1) or ledger.deadlines.has_passed(now)
 
-    async def _tick(self) -> None:
+    async def tick_if_needed(self) -> None:
         with contextlib.suppress(Unavailable):
             await self.reach(await self._log_end())
-            if self._is_overdue():
-                await self.reach(await self.append([Tick()]))
+            if self._needs_tick():
+                before, sequence = self.replica.ledger.now, await self.append([Tick()])
+                now, stamp = datetime.now(UTC), await self.log.stamp_of(sequence)
+                self._skew = stamp - now if stamp and abs(stamp - now) > JITTER / 2 else timedelta()
+                await self.reach(sequence)
+                if stamp and before - stamp > JITTER:
+                    seconds = round((before - stamp).total_seconds())
+                    logger.warning("log_time_turned_back", seconds=seconds)
 
 
 def _is_free(task: asyncio.Task[None] | None) -> bool:

@@ -104,6 +104,7 @@ class Replica:
             ledger.brakes,
             experience=ledger.experience,
             goals=ledger.goals or msgspec.UNSET,
+            rules=ledger.rules if ledger.rules > 1 else msgspec.UNSET,
         )
         commit.finish(after)
         self._commit, self._sealed_bytes = Commit(after), 0

@@ -37,6 +37,8 @@ class Checkpoint(msgspec.Struct):
     brakes: dict[str, Brakes] = {}
     experience: dict[str, Experience] = {}
     goals: dict[str, Goal] | msgspec.UnsetType = msgspec.UNSET
+    rules: int | msgspec.UnsetType = msgspec.UNSET
+    """Unset for version 1, so that a store of that version equals its rebuild."""
 
 
 def read_checkpoint(database: Database) -> Checkpoint:
@@ -45,6 +47,7 @@ def read_checkpoint(database: Database) -> Checkpoint:
 
 def restore(database: Database, checkpoint: Checkpoint, ledger: Ledger) -> None:
     ledger.now, ledger.counts = checkpoint.now, msgspec.structs.replace(checkpoint.counts)
+    ledger.rules = checkpoint.rules or 1
     ledger.brakes = checkpoint.brakes
     ledger.experience = checkpoint.experience
     if checkpoint.counts.policies:
