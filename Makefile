@@ -6,16 +6,17 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 USER_VENV := $(or $(XDG_DATA_HOME),$(HOME)/.local/share)/signal-reactor-venv
 USER_BIN := $(HOME)/.local/bin
 
-.PHONY: help demo install uninstall test test-openclaw bench chaos server python
+.PHONY: help demo install uninstall test test-floors test-openclaw bench chaos server python
 
 help:
 	@echo "make demo     watch the whole story on a real server"
 	@echo "make install  put the reactor command on your PATH (make uninstall removes it)"
 	@echo "              with EXTRA=core, also torch, for the neural forecasts"
 	@echo "make test     lint, check types and imports, and run the tests"
+	@echo "make test-floors    run the tests on the oldest libraries that pyproject.toml allows"
 	@echo "make test-openclaw  test against the real OpenClaw (needs npm and about 1 GB)"
 	@echo "make bench    compare speed with other queues (options in ARGS=...)"
-	@echo "make chaos    kill processes under load and count what was lost (options in ARGS=...)"
+	@echo "make chaos    kill processes and damage files under load, and count what was lost (options in ARGS=...)"
 
 demo: .venv/runtime.stamp
 	@$(BIN)/reactor demo
@@ -44,6 +45,9 @@ test: .venv/dev.stamp server
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 $(ARGS)
+
+test-floors: server
+	$(BIN)/python -m tests.floors $(ARGS)
 
 test-openclaw: .venv/dev.stamp server
 	$(BIN)/python -m tests.openclaw_real $(ARGS)

@@ -133,6 +133,8 @@ class Attempt:
         # A handler that never read its prompt did not have the constraints.
         if plan and (context.was_read or not self.turn.confined):
             report.constraints = tuple(plan.constraints)
+        if self._desk:
+            self._desk.masking.entry(report, self.obligation.thread)
         return report
 
     def _held_turn(self) -> Turn | None:

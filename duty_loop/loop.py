@@ -62,6 +62,7 @@ class DutyLoop:
         path = Path(policy) if policy else client._home.policy_file
         file = load_policy_file(path, required=bool(policy))
         setup = file.setup(agent)
+        client._session.masking.add(file.redactor)
         self._workspace = Path(workspace).absolute() if workspace else setup.workspace
         if self._workspace and not self._workspace.is_dir():
             raise BadInput(f"The workspace {self._workspace} is not a folder. Create it first.")

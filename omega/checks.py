@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -11,16 +10,10 @@ import msgspec
 from msgspec import Meta
 
 from omega.process import MAX_STDERR_BYTES, STDERR_TAIL_BYTES, clean_environment, run_process
+from signalstream.redaction import mask_output
 
 OUTPUT_TAIL_CHARACTERS = 2000
 _SHELL_CANNOT_RUN = (126, 127)
-_SECRET_NAME = re.compile(
-    r"KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|PRIVATE|WEBHOOK|AUTH(?!OR(?!IZ))"
-    r"|(?:^|_)(?:PASS|PAT|DSN|JWT|CREDS|SEED)(?:_|$)|_PWD$",
-    re.IGNORECASE,
-)
-_MIN_SECRET_LENGTH = 6  # Masking "1" or "true" would only ruin the output.
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+(?=@)")
 _TERMINAL_CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -66,9 +59,9 @@ async def run_check(name: str, check: Check, workspace: Path, bytecode: Path) ->
             merge_output=True,
         )
     except OSError as error:
-        return CheckResult(name, None, False, mask_secrets(str(error), os.environ))
+        return CheckResult(name, None, False, mask_output(str(error), os.environ))
     text = _TERMINAL_CONTROL.sub("", result.stderr.decode(errors="replace"))
-    text = mask_secrets(text, os.environ)
+    text = mask_output(text, os.environ)
     if len(result.stderr) == STDERR_TAIL_BYTES:
         # The cut may have split a secret, and half of one is not recognised.
         text = re.sub(r"^\S{1,4096}", "", text)
@@ -76,16 +69,3 @@ async def run_check(name: str, check: Check, workspace: Path, bytecode: Path) ->
     if result.truncated:
         tail += f"\nIt was stopped, as it printed more than {MAX_STDERR_BYTES:,} bytes."
     return CheckResult(name, 1 if result.truncated else result.exit_code, result.timed_out, tail)
-
-
-def mask_secrets(text: str, environment: Mapping[str, str]) -> str:
-    """Hide the values of secret-looking variables, and the credentials in any URL."""
-    secrets: set[str] = set()
-    for name, value in environment.items():
-        if _SECRET_NAME.search(name):
-            secrets.update(line.strip() for line in value.splitlines())
-        secrets.update(found.rpartition(":")[2] for found in _URL_CREDENTIALS.findall(value))
-    for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= _MIN_SECRET_LENGTH:
-            text = text.replace(secret, "***")
-    return _URL_CREDENTIALS.sub("***", text)

@@ -21,6 +21,8 @@ class Run(msgspec.Struct, gc=False):
     """What the agent listed for this request, and left open."""
     failure: str | None = None
     """Why it did not finish: an exit code or a signal, and the end of stderr."""
+    is_masked: bool = False
+    """Secrets in its text were masked, and what they were is not known."""
 
 
 class Earlier(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):

@@ -9,6 +9,7 @@ from typing import Any
 from omega.cpu_limit import OverLimit, cpu_limit
 from omega.replies import read_reply
 from signalstream.contract import Contract
+from signalstream.redaction import MASK, Redactor
 from signalstream.verdict import Error, Verdict
 
 NO_JSON = "no_json"
@@ -22,7 +23,7 @@ _SCHEMA_SECONDS = 2
 _FENCE_LINE = re.compile(r"^[ \t]*+(?:`{3,}+|~{3,}+)[^`\n]*+$", re.MULTILINE)
 _BLANK = re.compile(
     r"[\s._?…]*+|todo(?::.*)?|tbd|tbc|fixme|xxx+|n/a|null|undefined|placeholder|lorem ipsum.*"
-    r"|<[\w\s|,.:'-]*+>|\{\{[^{}]*+\}\}|\[(?:insert|your|todo|placeholder)\b[^\]]*+\]"
+    r"|<[\w\s|,.:'-]*+>|\{\{[^{}]*+\}\}|\[(?:insert|your|todo|placeholder|redacted)\b[^\]]*+\]"
     r"|(?:your|insert)[ _][\w ]{1,40}[ _]here|fill (?:me |this )?in|por (?:definir|completar)"
     r"|заполнить|заглушка",
     re.IGNORECASE | re.DOTALL,
@@ -143,10 +144,24 @@ def _judge_object(found: dict[str, Any], contract: Contract) -> Verdict | None:
     for key, expected in values.items():
         if not _same(found.get(key, _ABSENT), expected):
             # The expected value is withheld: telling it would let the next attempt copy it.
-            actual = f"is {_shown(found[key])}" if key in found else "is missing"
+            actual = f"is {_shown(_masked(key, found[key]))}" if key in found else "is missing"
             problem = f"{_shown(key)} {actual}, which is not the expected value. Redo the work."
             return _rejected("wrong_value", problem, contract)
     return None
+
+
+def judge_masked_structure(text: str, contract: Contract, request: str | None) -> Verdict:
+    """A masked value is a real one. If the verdict hangs on what it was, there is none."""
+    stand_ins = ("k", "Zq7 -_+/=." * 100)
+    one, other = (judge_structure(text.replace(MASK, s), contract, request) for s in stand_ins)
+    is_about_values = one.outcome == "rejected" and one.rule not in (NO_JSON, "missing_keys")
+    if one == other and not (is_about_values and (contract.values or contract.schema)):
+        return one
+    detail = (
+        "A value that the contract tests was masked as a secret, and the original is not at hand. "
+        "Send the answer again while the reactor runs, or accept it by hand."
+    )
+    return Verdict("unverifiable", rule="masked_value", detail=detail)
 
 
 def _is_blank(value: object) -> bool:
@@ -248,9 +263,19 @@ def _judge_schema(found: Any, schema: dict[str, Any]) -> Verdict:
         return Verdict("unverifiable", rule="broken_schema", detail=detail)
     if fault is None:
         return _MET
-    detail = f"At {_shown(fault.json_path)}: {_shown(fault.message)}. Make the JSON fit the schema."
+    masked = _masked(fault.absolute_path[-1] if fault.absolute_path else "", fault.instance)
+    problem = fault.message.replace(repr(fault.instance), repr(masked))
+    detail = f"At {_shown(fault.json_path)}: {_shown(problem)}. Make the JSON fit the schema."
     error: Error = "invalid_structured_result"
     return Verdict("rejected", error=error, rule="schema_mismatch", detail=detail)
+
+
+def _masked(key: str | int, value: object) -> object:
+    """Quoted apart from its key, or cut short, a secret would no longer be known for one."""
+    try:
+        return next(iter(Redactor().value({key: value}).values()))
+    except RecursionError:
+        return MASK
 
 
 def _shown(value: object) -> str:

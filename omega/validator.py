@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from omega.checks import Check, CheckResult, mask_secrets, run_check
+from omega.checks import Check, CheckResult, run_check
 from omega.judge import (
     CheckWanted,
     SecondJudge,
@@ -32,6 +32,7 @@ from omega.workspace.receipt import write_receipt
 from omega.workspace.store import Store
 from omega.workspace.turn import Turn, current_turn
 from signalstream.contract import Contract
+from signalstream.redaction import mask_output
 from signalstream.verdict import Verdict
 
 __all__ = ["Turn", "Unverifiable", "Validator"]
@@ -140,7 +141,7 @@ class Validator:
         `turn` is needed only if several are held, and this task did not acquire the right one.
         """
         if run.failure:
-            failure = mask_secrets(run.failure, os.environ).encode(errors="replace").decode()
+            failure = mask_output(run.failure, os.environ).encode(errors="replace").decode()
             run = replace(run, failure=failure)
         submission = Submission(request, run, contract, earlier)
         on_disk = contract is not None and contract.needs_workspace

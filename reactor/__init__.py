@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from reactor.obligation import Obligation
 from signalstream.contract import Contract
-from signalstream.errors import BadInput, NotFound, ReactorError, Unavailable
+from signalstream.errors import BadInput, MaskedWarning, NotFound, ReactorError, Unavailable
 from signalstream.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ __all__ = [
     "BadInput",
     "Client",
     "Contract",
+    "MaskedWarning",
     "NotFound",
     "Obligation",
     "ReactorError",

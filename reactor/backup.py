@@ -155,6 +155,7 @@ async def restore(
             set_aside(store_file, "replaced")
         if _POLICY in archive.namelist() and not home.policy_file.exists():
             write_private(home.policy_file, archive.read(_POLICY))
+        home.make_private()
     return manifest
 
 

@@ -1,8 +1,9 @@
 """`REACTOR_HOME`: where one reactor keeps its files, and where its clients find it."""
 
 import os
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -11,6 +12,17 @@ from signalstream.endpoint import Endpoint, load_endpoint
 from signalstream.errors import BadInput, Unavailable
 from signalstream.private_file import write_private
 from signalstream.subjects import DEFAULT_SPACE, check_space
+
+_OWN_FILES = (
+    "reactor.*",
+    "space-*",
+    "nats",
+    "memory",
+    "forecast*",
+    "follow",
+    "claims",
+    "damaged-*",
+)
 
 
 class Instance(msgspec.Struct, frozen=True):
@@ -82,7 +94,7 @@ class Home:
         """Makes this process the home's only owner; the system frees the lock if it dies."""
         from filelock import FileLock, Timeout
 
-        lock = FileLock(self._lock_file, thread_local=False)
+        lock = FileLock(self._lock_file, thread_local=False, mode=0o600)
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             lock.acquire(timeout=patience)
@@ -102,6 +114,16 @@ class Home:
             yield
         finally:
             lock.release()
+
+    def make_private(self) -> None:
+        """Takes from others all access to the home, and to what we keep in it."""
+        ours = [path for pattern in _OWN_FILES for path in self.path.glob(pattern)]
+        inside = [below for path in ours if not path.is_symlink() for below in path.rglob("*")]
+        for path in (self.path.resolve(), *ours, *inside):
+            with suppress(OSError):  # A container may mount a file read-only.
+                mode = path.lstat().st_mode
+                if mode & 0o077 and not (stat.S_ISLNK(mode) or mode & stat.S_ISVTX):
+                    path.chmod(stat.S_IMODE(mode) & ~0o077)
 
     def is_occupied(self) -> bool:
         """Whether a reactor is running here, or starting."""

@@ -10,6 +10,7 @@ from omega.run import Earlier
 from reactor.fold.records import Result
 from reactor.obligation import Obligation
 from signalstream.log import Position
+from signalstream.signal import Action
 from signalstream.subjects import token
 
 
@@ -19,6 +20,7 @@ class Subjects:
         self.watch = f"{self._prefix}.watch"
         self.beat = f"{self._prefix}.beat"
         self.forget = f"{self._prefix}.forget"
+        self.original = f"{self._prefix}.original"
 
     def read(self, method: str) -> str:
         """Answered by any one reactor."""
@@ -35,6 +37,14 @@ class Subjects:
 
     def results(self, lane: str, caller: str) -> str:
         return f"{self._prefix}.results.{lane}.{caller}"
+
+
+class Original(msgspec.Struct):
+    """An answer before it was masked. The reactor judges this, and then forgets it."""
+
+    ticket: str
+    text: str | None
+    actions: list[Action] | None
 
 
 class Grant(msgspec.Struct, omit_defaults=True, gc=False):

@@ -14,8 +14,9 @@ from reactor.store.snapshot import read_checkpoint
 from signalstream.errors import BadInput
 from signalstream.log import EPOCH, Position, stream_settings
 from signalstream.private_file import write_private
-from signalstream.server.blocks import Record, Stream, streams_in
+from signalstream.server.blocks import Record, Stream, is_split_wrongly, streams_in
 from signalstream.server.damage import (
+    Seal,
     drop_indexes,
     has_sound_settings,
     new_keep_folder,
@@ -82,13 +83,13 @@ def _open(store_file: Path) -> Iterator[Database | None]:
 class _Mender:
     def __init__(self, stream: Stream, store: Database | None, kept: Path) -> None:
         self._stream, self._store, self._kept = stream, store, kept
-        self._report = Repair(stream.space)
+        self._report, self._seals = Repair(stream.space), read_seals(stream)
         self._folded = read_checkpoint(store).position if store else Position()
         self._last = Record(0, 0, 0, 0)
         self._junk = b""
 
     def mend(self) -> Repair:
-        stream, seals = self._stream, read_seals(self._stream)
+        stream, seals = self._stream, self._seals
         blocks = {number: self._sound(number) for number in stream.block_numbers()}
         if not self._is_of_this_log([r for records in blocks.values() for r in records[-20:]]):
             self._store, self._folded = None, Position()
@@ -110,7 +111,10 @@ class _Mender:
 
     def _sound(self, number: int) -> list[Record]:
         data = self._read(number)
-        return self._stream.sound(number, data, list(self._stream.candidates(data)))
+        records = self._stream.sound(number, data, list(self._stream.candidates(data)))
+        if self._seals.get(number, Seal()).holds(data):
+            return records
+        return [record for record in records if not is_split_wrongly(data, record)]
 
     def _is_of_this_log(self, records: list[Record]) -> bool:
         for record in reversed(records):

@@ -19,3 +19,7 @@ class Halted(ReactorError):
 
 class NotFound(BadInput):
     """Nothing has that id."""
+
+
+class MaskedWarning(UserWarning):
+    """Text that looked like a secret was masked on its way into the log."""

@@ -7,7 +7,8 @@ from pathlib import Path
 
 def write_private(path: Path, content: bytes) -> None:
     """Replace `path` in one step with a file that only its owner could ever read."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for folder in reversed([folder for folder in path.parents if not folder.exists()]):
+        folder.mkdir(mode=0o700, exist_ok=True)
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     draft = Path(name)
     try:

@@ -22,6 +22,8 @@ SignalKind = Literal[
     "semantic_debt_reopened",
 ]
 SIGNAL_KINDS: tuple[SignalKind, ...] = get_args(SignalKind)
+MARKER = "$masked"
+"""The field that a signal gains when it is masked. It tells our masks from a typed `[redacted]`."""
 DEFAULT_SOURCE = "default"
 OPENCLAW_SOURCE = "openclaw"
 

@@ -15,8 +15,9 @@ from signalstream.contract import Contract
 from signalstream.entries import FORMAT_VERSION, AnyControlEntry, AnyDutyEntry, Entry
 from signalstream.errors import BadInput, Halted
 from signalstream.limits import MAX_ENTRY_BYTES, MAX_JSON_DEPTH, MAX_NAME_LENGTH, MAX_READ_BYTES
+from signalstream.redaction import MASK
 from signalstream.run_fields import RUN_FIELDS, in_plain_form
-from signalstream.signal import DEFAULT_SOURCE, OPENCLAW_SOURCE, SIGNAL_KINDS, Signal
+from signalstream.signal import DEFAULT_SOURCE, MARKER, OPENCLAW_SOURCE, SIGNAL_KINDS, Signal
 from signalstream.subjects import CONTROL, name_of
 
 Raw = bytes | msgspec.Raw
@@ -31,6 +32,7 @@ _decode_control = msgspec.json.Decoder(AnyControlEntry).decode
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 _SIGNAL_FIELDS = frozenset(Signal.__struct_encode_fields__) - {"$unknown"}
 _TEXT_FIELDS = frozenset({"text", "thread", "kind"})
+_WITHOUT_TEXT: dict[str, Any] = dict.fromkeys(("text", "reason", "actions", "unknown"))
 _STRUCTURE = re.compile(rb'"(?:[^"\\]|\\.)*+"?|[\[\]{},]', re.DOTALL)
 
 
@@ -94,8 +96,22 @@ def entry_fields(entry: Signal | Entry) -> dict[str, Any]:
 def same_content(one: Signal | Entry, other: Signal | Entry) -> bool:
     """Whether two entries of one identity are a repeat, and not a conflict."""
     if isinstance(one, Signal) and isinstance(other, Signal):
+        if MARKER in (one.unknown or ()) or MARKER in (other.unknown or ()):
+            # What is masked depends on the sender's patterns, and on what it has seen.
+            if not _may_be_same_text(one.text or "", other.text or ""):
+                return False
+            one, other = (replace(s, **_WITHOUT_TEXT) for s in (one, other))
         one, other = _content(one), _content(other)
     return _encode_sorted(one) == _encode_sorted(other)
+
+
+def _may_be_same_text(one: str, other: str) -> bool:
+    """Whether they agree up to the first mask, and from the last one on."""
+    if MASK not in one + other:
+        return one == other
+    starts = sorted((text.partition(MASK)[0] for text in (one, other)), key=len)
+    ends = sorted((text.rpartition(MASK)[2] for text in (one, other)), key=len)
+    return starts[1].startswith(starts[0].rstrip('"')) and ends[1].endswith(ends[0].lstrip('"'))
 
 
 def _content(signal: Signal) -> Signal:

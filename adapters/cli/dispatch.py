@@ -3,11 +3,12 @@
 import argparse
 import os
 import sys
+import warnings
 from importlib import import_module
 from types import ModuleType
 from typing import NoReturn
 
-from adapters.terminal.output import complain, say
+from adapters.terminal.output import complain, say, warn
 from signalstream.errors import BadInput, ReactorError, Unavailable
 
 # Section, then name: (module in `commands`, summary).
@@ -64,6 +65,8 @@ COMMANDS = {
     },
 }
 _BY_NAME = {name: found for section in COMMANDS.values() for name, found in section.items()}
+# They start no agent, whose files would inherit the mode.
+_KEEPERS_OF_THE_HOME = ("up", "rebuild", "repair", "backup", "restore", "forecast", "follow")
 _INTERRUPTED = 130
 
 
@@ -114,6 +117,9 @@ def _dispatch(words: list[str]) -> int:
 
         raise BadInput(f"There is no command {name!r}; {suggestion(name, list(_BY_NAME))}")
     command, arguments = parse_command(name, rest)
+    warnings.showwarning = lambda message, *_, **__: warn(str(message))
+    if name in _KEEPERS_OF_THE_HOME:
+        os.umask(0o077)
     code: int = command.run(arguments)
     return code
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from adapters.follow.position import Position, PositionFile
 from adapters.follow.sources import FileSource, OpenClawSource
-from adapters.formats.files import masked
 from adapters.formats.folder import shown
 from adapters.formats.options import SourceOptions
 from adapters.formats.publish import admit_repeats, drop_oversized
@@ -20,7 +19,6 @@ from reactor.client.client import Client
 from reactor.client.operator import Import, log_began
 from reactor.readback.files import Batch
 from reactor.readback.report import BadLine
-from reactor.redaction import Redactor
 from signalstream.errors import Unavailable
 from signalstream.signal import Signal
 
@@ -58,12 +56,11 @@ class Follower:
         client: Client,
         path: Path,
         options: SourceOptions,
-        redactor: Redactor,
         file: PositionFile,
         position: Position,
     ) -> None:
         self.sent = self.rejected = 0
-        self._client, self._path, self._redactor, self._file = client, path, redactor, file
+        self._client, self._path, self._file = client, path, file
         self._since = position.since
         self._source = (OpenClawSource if is_openclaw(path) else FileSource)(
             path, options, position
@@ -102,7 +99,7 @@ class Follower:
     def _in_order(self, batches: list[Batch]) -> list[Signal]:
         """Sorted as a readback would, since an answer may not name its request."""
         for batch in batches:
-            drop_oversized(masked(batch, self._redactor))
+            drop_oversized(batch)
         signals = sorted((signal for batch in batches for signal in batch.signals), key=_time)
         return [signal for signal in signals if not self._since or _time(signal) >= self._since]
 

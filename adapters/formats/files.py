@@ -10,14 +10,13 @@ from pathlib import Path
 from adapters.formats.folder import shown, signal_files
 from adapters.formats.options import SourceOptions
 from adapters.formats.recognition import read_blocks
-from adapters.formats.records import HALF_WRITTEN, signal_on
+from adapters.formats.records import HALF_WRITTEN
 from adapters.formats.unpacking import BLOCK_BYTES
 from adapters.openclaw import is_openclaw
 from adapters.terminal.output import note, one_line
 from adapters.terminal.words import counted
 from reactor.readback.files import Batch
 from reactor.readback.report import BadLine
-from reactor.redaction import Redactor
 from signalstream.errors import BadInput
 
 STDIN = "-"
@@ -27,12 +26,8 @@ _HOST_BATCH = 2_000
 
 
 class SignalFile:
-    """With a `redactor`, its signals come masked, under the ids that they had before."""
-
-    def __init__(
-        self, path: str, options: SourceOptions | None = None, redactor: Redactor | None = None
-    ) -> None:
-        self.path, self._options, self._redactor = path, options or SourceOptions(), redactor
+    def __init__(self, path: str, options: SourceOptions | None = None) -> None:
+        self.path, self._options = path, options or SourceOptions()
         self.name = "<stdin>" if path == STDIN else shown(path)
         try:
             status = os.stat(0 if path == STDIN else path)  # noqa: PTH116
@@ -47,8 +42,7 @@ class SignalFile:
 
     def batches(self) -> Iterator[Batch]:
         try:
-            for batch in self._read():
-                yield masked(batch, self._redactor) if self._redactor else batch
+            yield from self._read()
         except OSError as error:
             raise unreadable(self.name, error) from None
 
@@ -105,40 +99,21 @@ class _OpenClaw(SignalFile):
             yield Batch(self.name, list(signals), list(lines))
 
 
-def open_sources(
-    paths: Sequence[str],
-    arguments: Namespace,
-    redactor: Redactor | None = None,
-    *,
-    mask_files: bool = False,
-) -> list[SignalFile]:
-    """A host's history is always masked. Plain files are on request, as a report masks its own."""
-    options, of_files = SourceOptions.of(arguments), redactor if mask_files else None
+def open_sources(paths: Sequence[str], arguments: Namespace) -> list[SignalFile]:
+    options = SourceOptions.of(arguments)
     sources: list[SignalFile] = []
     for path in paths:
         try:
             if path != STDIN and is_openclaw(Path(path)):
-                sources.append(_OpenClaw(path, options, redactor or Redactor()))
+                sources.append(_OpenClaw(path, options))
             elif path != STDIN and Path(path).is_dir():
                 members = _members(Path(path), options)
-                sources += [_FolderMember(str(file), options, of_files) for file in members]
+                sources += [_FolderMember(str(file), options) for file in members]
             else:
-                sources.append(SignalFile(path, options, of_files))
+                sources.append(SignalFile(path, options))
         except OSError as error:
             raise unreadable(shown(path), error) from None
     return sources
-
-
-def masked(batch: Batch, redactor: Redactor) -> Batch:
-    mask = redactor.signal
-    for bad in batch.bad:
-        if refused := signal_on(bad):
-            vars(bad)["signal"] = mask(refused)
-    batch.signals = [
-        mask(signal) if signal.text or signal.reason or signal.actions or signal.unknown else signal
-        for signal in batch.signals
-    ]
-    return batch
 
 
 def unreadable(name: str, error: OSError) -> BadInput:

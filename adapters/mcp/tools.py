@@ -28,6 +28,7 @@ from signalstream.verdict import Verdict
 T = TypeVar("T")
 
 # Some hosts give a tool call up after a minute.
+_MASKED = "What looks like a secret in your text was masked, so the agent will not see it."
 MAX_WAIT_SECONDS = 50
 _LISTED, _LISTED_TEXT, _STEPS = 50, 300, 50
 
@@ -140,8 +141,10 @@ class Tools:
             fields = ", ".join(Contract.__struct_fields__)
             raise BadInput(f"The contract is not valid: {error}. It may hold: {fields}.") from None
         client = (await self._connected()).client
+        masking = client._session.masking
+        told = {"masked": _MASKED} if masking.redactor.text(text) != text else {}
         asked = await client.ask(agent, text, contract=demanded, sender=self.agent, thread=thread)
-        return await self.get_answer(asked, wait_seconds)
+        return await self.get_answer(asked, wait_seconds) | told
 
     async def omega_work(
         self,

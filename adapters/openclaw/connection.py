@@ -17,6 +17,7 @@ from adapters.openclaw.address import Address
 from adapters.openclaw.device import device_proof
 from adapters.openclaw.tools import Fields, fields_of
 from signalstream.errors import BadInput, ReactorError, Unavailable
+from signalstream.redaction import mask_value
 
 READ, WRITE = "operator.read", "operator.write"
 # A gateway is one Node process, and stalls for many seconds when it loads an agent.
@@ -108,7 +109,7 @@ class Connection:
         if not self._token or len(self._token) < 8:
             return value
         if isinstance(value, str):
-            return value.replace(self._token, "[token]")
+            return mask_value(value, self._token)
         if isinstance(value, dict):
             return {key: self._masked(item) for key, item in value.items()}
         return [self._masked(item) for item in value] if isinstance(value, list) else value

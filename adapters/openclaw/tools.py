@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from adapters.openclaw.wording import clip, prompt_text
-from reactor.redaction import Redactor
+from signalstream.redaction import Redactor
 from signalstream.signal import Action
 
 Fields = dict[str, Any]

@@ -12,6 +12,7 @@ from signalstream.private_file import write_private
 
 _TOKEN = re.compile(rb"[\x21-\x7e]{16,512}")
 TICKET_SECONDS = 600
+BASES = "/d/"
 
 
 def load_token(home: Home) -> str:
@@ -37,10 +38,11 @@ def load_token(home: Home) -> str:
 class Access:
     def __init__(self, token: str) -> None:
         self._token = token
-        # Browsers share a host's cookies among its ports, so the cookie is not the token, and
-        # its name differs from that of another reactor's.
-        self.cookie_name = f"reactor_{self._derived('cookie name')[:8]}"
-        self.cookie = self._derived("cookie")
+        # A browser sends a host's cookies to all of its ports, but only for the cookie's path.
+        # So the dashboard lives under a path that nobody else's server can learn.
+        self.base = f"{BASES}{self._derived('path')[:32]}"
+        self.cookie_name = "reactor"
+        self.cookie = self._derived("cookie for the path")
         self._ticket, self._ticket_until = "", 0.0
 
     def new_ticket(self) -> str:
@@ -54,6 +56,9 @@ class Access:
 
     def is_cookie(self, given: str) -> bool:
         return _same(given, self.cookie)
+
+    def is_base(self, given: str) -> bool:
+        return _same(given, self.base)
 
     def logs_in(self, given: str) -> bool:
         if time.monotonic() < self._ticket_until and _same(given, self._ticket):

@@ -15,8 +15,8 @@ from adapters.web.parameters import KINDS, STATES, choice, number
 from adapters.web.responses import as_json
 from adapters.web.statements import statement
 from reactor.obligation import Obligation
-from reactor.redaction import Redactor
 from signalstream.errors import BadInput, ReactorError
+from signalstream.redaction import Redactor
 from signalstream.wire import suggestion
 
 _PROBE_SECONDS = 2

@@ -15,8 +15,8 @@ from adapters.web.api import Api
 from adapters.web.backend import Backend
 from adapters.web.guard import API_PATHS, Guard
 from adapters.web.responses import failure_of
-from reactor.redaction import Redactor
 from signalstream.errors import ReactorError
+from signalstream.redaction import Redactor
 
 if TYPE_CHECKING:
     from adapters.web.dashboard.app import Dashboard

@@ -63,6 +63,9 @@ class Guard:
                     headers.setdefault(name, value)
             await send(message)
 
+        path, base = scope["path"], self._access.base
+        if self._access.is_base(path[: len(base)]) and path[len(base) :][:1] in ("", "/"):
+            scope = {**scope, "path": path[len(base) :] or "/", "base": base}
         await self._choose(HTTPConnection(scope))(scope, receive, send_guarded)
 
     def _choose(self, request: HTTPConnection) -> ASGIApp:
@@ -82,7 +85,8 @@ class Guard:
         scheme, _, given = headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer" and self._access.is_token(given.strip()):
             return self._app
-        if self._access.is_cookie(request.cookies.get(self._access.cookie_name, "")):
+        cookie = request.cookies.get(self._access.cookie_name, "")
+        if "base" in request.scope and self._access.is_cookie(cookie):
             if origin is None and request.scope["method"] not in ("GET", "HEAD"):
                 return failure(403, "A write by cookie needs an Origin. Send the bearer token.")
             return self._app

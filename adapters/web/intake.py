@@ -10,8 +10,8 @@ from starlette.exceptions import HTTPException
 from reactor.client.client import Client
 from reactor.client.operator import Import
 from reactor.client.repeats import logged_already
-from reactor.redaction import Redactor
 from signalstream.errors import BadInput
+from signalstream.redaction import Redactor
 from signalstream.run_fields import BadRunField
 from signalstream.signal import Signal
 from signalstream.wire import Raw, read_signal, write_entry
@@ -27,19 +27,28 @@ class BadEntry(msgspec.Struct):
     reason: str
 
 
-class Receipt(msgspec.Struct):
+class Receipt(msgspec.Struct, omit_defaults=True):
     accepted: int
     rejected: list[BadEntry]
+    masked: list[int] = []
+    """The entries in which a secret was masked."""
 
 
 async def take_in(client: Client, body: bytes, redactor: Redactor) -> Receipt:
     """Returns once JetStream has acknowledged the good entries."""
-    signals, bad = await asyncio.to_thread(_read, body, redactor)
+    signals, bad = await asyncio.to_thread(_read, body)
     # One that was read in spite of its fault goes on only as a repeat.
     doubtful = {entry.entry: signals.pop(entry.entry) for entry in bad if entry.entry in signals}
     known = await logged_already(client._session, doubtful.values())
     signals |= {number: s for number, s in doubtful.items() if (s.source, s.id) in known}
     bad = [entry for entry in bad if entry.entry not in signals]
+    masking, given = client._session.masking, list(signals.values())
+    masking.add(redactor)
+    # Here already, since a conflict is found below by the text that was logged.
+    signals = dict(zip(signals, await asyncio.to_thread(masking.signals, given), strict=True))
+    masked = [
+        n for (n, signal), old in zip(signals.items(), given, strict=True) if signal is not old
+    ]
     sending = Import(client)
     await sending.send(list(signals.values()))
     # Only the fold sees an `id_conflict`, and the log's message may hold others' entries too.
@@ -52,10 +61,10 @@ async def take_in(client: Client, body: bytes, redactor: Redactor) -> Receipt:
             unplaced[text] -= 1
             bad.append(BadEntry(number, reasons[text]))
             del signals[number]
-    return Receipt(len(signals), sorted(bad, key=lambda entry: entry.entry))
+    return Receipt(len(signals), sorted(bad, key=lambda entry: entry.entry), masked)
 
 
-def _read(body: bytes, redactor: Redactor) -> tuple[dict[int, Signal], list[BadEntry]]:
+def _read(body: bytes) -> tuple[dict[int, Signal], list[BadEntry]]:
     entries = _split(body.removeprefix(b"\xef\xbb\xbf"))
     if len(entries) > MAX_ENTRIES:
         raise HTTPException(
@@ -66,14 +75,13 @@ def _read(body: bytes, redactor: Redactor) -> tuple[dict[int, Signal], list[BadE
         if isinstance(raw, bytes) and not raw.strip():
             continue
         try:
-            # Masked as `reactor emit` masks it: the same id with another text would conflict.
-            signal = redactor.signal(read_signal(raw))
+            signal = read_signal(raw)
             write_entry(signal)
             signals[number] = signal
         except BadInput as error:
             bad.append(BadEntry(number, str(error)))
             if isinstance(error, BadRunField):
-                signals[number] = redactor.signal(error.signal)
+                signals[number] = error.signal
     return signals, bad
 
 

@@ -14,7 +14,7 @@ from omega.judge.notices import find_notice
 from omega.judge.unwrapping import unwrap
 from omega.replies import Reading, read_reply, read_request
 from omega.run import Earlier, Run, WorkspaceChanges
-from omega.structure import NO_JSON, judge_structure
+from omega.structure import NO_JSON, judge_masked_structure, judge_structure
 from signalstream.contract import Contract
 from signalstream.verdict import BLOCKING_ERRORS, Evidence, Verdict
 
@@ -65,7 +65,9 @@ def judge_run(
     request: str | None, run: Run, contract: Contract | None = None, earlier: Earlier | None = None
 ) -> Verdict:
     """The verdict where there is no workspace to look at. Pure, and never raises."""
-    return decide_on_words(Submission(request, unwrap(run, request), contract, earlier))
+    bare = unwrap(run, request)
+    bare.is_masked = run.is_masked
+    return decide_on_words(Submission(request, bare, contract, earlier))
 
 
 def decide_on_words(submission: Submission) -> Verdict:
@@ -180,7 +182,8 @@ def _find_fault(
 ) -> Verdict | CheckWanted | None:
     work = submission.work
     if contract.wants_json:
-        on_json = judge_structure(submission.run.text or "", contract, submission.request)
+        judge = judge_masked_structure if submission.run.is_masked else judge_structure
+        on_json = judge(submission.run.text or "", contract, submission.request)
         if on_json.rule == NO_JSON and reading.kind == "empty":
             on_json = refusals.of_reading(reading)
         if on_json.outcome != "accepted":

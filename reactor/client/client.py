@@ -73,7 +73,7 @@ class Client(Reading):
         if after:
             causes = [after] if isinstance(after, str) else after
             signal.after_obligations = [await self._whole_id(cause) for cause in causes]
-        body = write_entry(signal)
+        body = write_entry(*self._session.masking.signals([signal]))
         await self._session.append(fact_lane(read_signal(body).source), body)
         return request_id(signal.thread, message, agent)
 
@@ -90,10 +90,11 @@ class Client(Reading):
         for number, fields in enumerate(signals, start=1):
             try:
                 signal = read_signal(msgspec.json.encode(fields))
-                checked.append((fact_lane(signal.source), write_entry(signal)))
+                write_entry(signal)
+                checked.append(signal)
             except (BadInput, TypeError, ValueError, RecursionError) as error:
                 raise BadInput(f"Signal {number}: {error}") from None
-        await self._session.append_all(checked)
+        await self._session.append_signals(checked)
 
     async def act(
         self,
@@ -156,7 +157,7 @@ async def connect(
     await _open(link, None if endpoint else place)
     try:
         async with Tasks() as tasks:
-            session = Session(Log(link, place.space(space)), tasks, is_starting)
+            session = Session(Log(link, place.space(space)), tasks, place, is_starting)
             try:
                 yield Client(session, place)
             finally:

@@ -34,6 +34,7 @@ class Desk:
         """Set when a reactor answers a poll: something can be claimed."""
         self.on_hold: Callable[[str, str], None] = lambda refusal, reason: None
         """Called when the answer is that the agent is paused, or over its budget."""
+        self.masking = session.masking
         self._session = session
         self._lane = duty_lane(agent)
         self._polls = session.subjects.poll(agent)

@@ -16,8 +16,6 @@ from signalstream.entries import PolicyChange
 from signalstream.errors import Unavailable
 from signalstream.link import Denied
 from signalstream.signal import Signal
-from signalstream.subjects import fact_lane
-from signalstream.wire import write_entry
 
 _BATCHES_AHEAD = 6
 
@@ -81,8 +79,7 @@ class Import:
 
     async def send(self, signals: Sequence[Signal]) -> None:
         """Returns once JetStream has acknowledged them all."""
-        entries = [(fact_lane(signal.source), write_entry(signal)) for signal in signals]
-        if sequences := await self._client._session.append_all(entries):
+        if sequences := await self._client._session.append_signals(signals):
             self._sequences.update(sequences)
             self._ahead.append(max(sequences))
         if len(self._ahead) > _BATCHES_AHEAD and self.has_reactor:

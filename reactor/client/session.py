@@ -10,6 +10,8 @@ from typing import TypeVar
 import msgspec
 from nats.aio.msg import Msg
 
+from reactor.client.masking import Masking
+from reactor.home import Home
 from reactor.protocol import Subjects, Told
 from reactor.tasks import Tasks
 from signalstream import errors
@@ -17,6 +19,8 @@ from signalstream.entries import FORMAT_VERSION, Entry, Report
 from signalstream.errors import BadInput, ReactorError, Unavailable
 from signalstream.link import Denied, NoResponders
 from signalstream.log import Log
+from signalstream.signal import Signal
+from signalstream.subjects import fact_lane
 from signalstream.wire import read_entry, write_entry
 from signalstream.writer import Writer
 
@@ -43,10 +47,11 @@ class _Asking:
 
 
 class Session:
-    def __init__(self, log: Log, tasks: Tasks, is_starting: Callable[[], bool]) -> None:
+    def __init__(self, log: Log, tasks: Tasks, home: Home, is_starting: Callable[[], bool]) -> None:
         self.log, self.link, self.tasks = log, log.link, tasks
         self.subjects = Subjects(log.space)
         self.writer = Writer(log)
+        self.masking = Masking(home, log.link, self.subjects)
         self.acknowledged = 0
         """The last log message of this client's that JetStream has acknowledged."""
         self.before_close: set[Callable[[], Awaitable[None]]] = set()
@@ -64,7 +69,10 @@ class Session:
         if sequence > self.acknowledged:
             self.acknowledged = sequence
 
-    async def append_all(self, entries: Iterable[tuple[str, bytes]]) -> list[int]:
+    async def append_signals(self, signals: Iterable[Signal]) -> list[int]:
+        """In their order, masked."""
+        entries = [(fact_lane(s.source), write_entry(s)) for s in self.masking.signals(signals)]
+        await self.masking.hand_over()
         sequences = await self.writer.write_all(entries)
         self.acknowledged = max([self.acknowledged, *sequences])
         return sequences
@@ -82,6 +90,7 @@ class Session:
                 entry.id or self.new_id(),
                 self._caller,
             )
+            self.masking.entry(entry)
         bodies = list(map(write_entry, entries))
         for entry, body in zip(entries, bodies, strict=True):
             # The fold would quarantine a bad entry, and then never answer. A plain report is

@@ -11,9 +11,9 @@ from reactor.client.reading import Reading
 from reactor.home import Home
 from reactor.memory.planner import Planner
 from reactor.policy.file import load_policy_file
-from reactor.redaction import Redactor
 from reactor.service.reads import Reads
 from reactor.store.replica import Replica
+from signalstream.redaction import Redactor
 
 T = TypeVar("T")
 

@@ -10,6 +10,7 @@ from reactor.fold.ledger import Ledger
 from reactor.fold.records import Answer, Fact, Record
 from reactor.obligation import FINAL, WORK
 from signalstream.run_fields import run_fields
+from signalstream.signal import MARKER
 
 # Enough for any real exchange under one lease, and a bound on what a chatty agent can pile up.
 MAX_WAITING_ANSWERS = 16
@@ -208,6 +209,7 @@ def _answer(ledger: Ledger, fact: Fact, record: Record) -> None:
     answer = Answer(fact.number, fact.at, signal.text, signal.actions)
     if signal.unknown:
         answer = replace(answer, **run_fields(signal))
+        answer.masked = str(signal.unknown[MARKER])[:64] if MARKER in signal.unknown else None
     if lifecycle.is_attended(record):
         record.answers = (*record.answers[: MAX_WAITING_ANSWERS - 1], answer)
         ledger.note(record, "answer_waits")

@@ -24,10 +24,12 @@ class Answer(msgspec.Struct, omit_defaults=True, gc=False):
     actions: list[Action] | None = None
     ending: RunEnding | None = None
     todos: list[str] | None = None
+    masked: str | None = None
+    """Set if it was masked: the ticket under which its sender handed over the original."""
 
     @property
     def run(self) -> Run:
-        return Run(self.text, self.ending, self.actions, self.todos)
+        return Run(self.text, self.ending, self.actions, self.todos, None, self.masked is not None)
 
 
 class FollowUp(msgspec.Struct, gc=False):

@@ -8,8 +8,8 @@ from datetime import UTC, date, datetime, time, timedelta
 from omega.memory.constraints import CONSTRAINTS
 from reactor.memory.events import EVERY_RULE, OUTCOMES, SETBACKS, SUCCESSES, read_events
 from reactor.memory.shapes import Event
-from reactor.redaction import Redactor
 from reactor.store.database import Database
+from signalstream.redaction import Redactor
 
 _LISTED = 40
 _TAUGHT = {str(error): constraint.name for error, constraint in CONSTRAINTS.items()}

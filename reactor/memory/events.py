@@ -7,9 +7,9 @@ import msgspec
 
 from reactor.fold.records import Record
 from reactor.memory.shapes import Event
-from reactor.redaction import Redactor
 from reactor.store.database import Database
 from reactor.store.pages import json_array, read_record
+from signalstream.redaction import Redactor
 from signalstream.verdict import Verdict
 
 # The fold's rules that make an event, and the outcome that each stands for.

@@ -11,7 +11,7 @@ from typing import BinaryIO
 import msgspec
 
 from reactor.memory.shapes import Event
-from reactor.redaction import Redactor
+from signalstream.redaction import Redactor
 
 _PLAIN = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)\Z)[a-z0-9][a-z0-9_-]{0,63}")
 _TAIL_BYTES = 1 << 17

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from reactor.memory.planner import Planner
 from reactor.memory.scribe import Scribe
-from reactor.redaction import Redactor
 from reactor.store.replica import Replica
 from reactor.tasks import Tasks
+from signalstream.redaction import Redactor
 
 _BUSY_RATE = 2000
 _OWN_RATE = 2

@@ -13,8 +13,8 @@ from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record
 from reactor.memory.events import excerpt, read_records
 from reactor.protocol import Grant
-from reactor.redaction import Redactor
 from reactor.store.replica import Replica
+from signalstream.redaction import Redactor
 
 _SLICE = 200
 _PAGE = 5000

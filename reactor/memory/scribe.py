@@ -12,10 +12,10 @@ import structlog
 from reactor.memory.digest import digest_of
 from reactor.memory.events import EVERY_RULE, read_events
 from reactor.memory.journal import append_events
-from reactor.redaction import Redactor
 from reactor.store.replica import Replica
 from signalstream.errors import Halted
 from signalstream.private_file import write_private
+from signalstream.redaction import Redactor
 
 logger = structlog.get_logger()
 

@@ -18,9 +18,9 @@ from reactor.memory.events import (
 from reactor.memory.planner import Planner
 from reactor.memory.shapes import Event, Memory, SelfState
 from reactor.obligation import WORK
-from reactor.redaction import Redactor
 from reactor.store.database import Database
 from reactor.store.replica import Replica
+from signalstream.redaction import Redactor
 
 _RECALLED = 10
 

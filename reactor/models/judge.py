@@ -11,6 +11,7 @@ from reactor.models.errors import ModelError
 from reactor.models.model import Model
 from reactor.models.request import COOLEST
 from reactor.policy.models import ModelSetup
+from signalstream.redaction import Redactor
 
 logger = structlog.get_logger()
 
@@ -47,7 +48,9 @@ class ModelJudge:
 
     async def __call__(self, request: str | None, reply: str) -> Opinion:
         setup = self._model.setup
-        case = json.dumps({"request": request, "reply": reply}, ensure_ascii=False)
+        case = json.dumps(
+            Redactor().value({"request": request, "reply": reply}), ensure_ascii=False
+        )
         try:
             # The wait for a place counts, so that a backlog ends within one time limit.
             async with asyncio.timeout(setup.timeout), self._places:

@@ -5,6 +5,7 @@ import re
 
 from reactor.policy.models import ModelSetup
 from signalstream.errors import BadInput
+from signalstream.redaction import mask_value
 
 _PIECE_IN_ERROR = 8
 # Local servers take keys like "none" or "no-key-required", whose words a reply may well use.
@@ -26,22 +27,8 @@ def read_key(setup: ModelSetup) -> str:
 
 
 def mask_error(text: str, key: str) -> str:
-    return _mask(text, key, _PIECE_IN_ERROR)
+    return mask_value(text, key, _PIECE_IN_ERROR)
 
 
 def mask_reply(text: str, key: str) -> str:
-    return text if len(key) < _PIECE_IN_ERROR else _mask(text, key, _PIECE_IN_REPLY)
-
-
-def _mask(text: str, key: str, piece: int) -> str:
-    """By pieces, since a server may echo a key cut short, or with some characters escaped."""
-    if not key:
-        return text
-    piece = min(piece, len(key))
-    pieces = {re.escape(key[at : at + piece]) for at in range(len(key) - piece + 1)}
-    kept, end = [], -1
-    for found in re.finditer(f"(?=(?:{'|'.join(pieces)}))", text):
-        if found.start() > end:
-            kept += [text[max(end, 0) : found.start()], "***"]
-        end = found.start() + piece
-    return "".join(kept) + text[max(end, 0) :]
+    return text if len(key) < _PIECE_IN_ERROR else mask_value(text, key, _PIECE_IN_REPLY)

@@ -21,8 +21,8 @@ from reactor.policy.terms import (
     read_table,
     table_at,
 )
-from reactor.redaction import Redactor
 from signalstream.errors import BadInput
+from signalstream.redaction import Redactor
 from signalstream.wire import suggestion
 
 _AGENT_TABLES = ("contract", "checks", "primary", "fallback", "openclaw")

@@ -14,7 +14,7 @@ from reactor.readback.comparison import Comparison, Difference, differences
 from reactor.readback.findings import PROBLEMS, Finding, find
 from reactor.readback.report import BadLine, Readback, Summary
 from reactor.readback.scores import Score, latest_work, score
-from reactor.redaction import Redactor
+from signalstream.redaction import Redactor
 
 CONDITIONS = ("debt", "problem", "open", "bad_line", "difference", "unsure", "unchecked", *PROBLEMS)
 
@@ -145,6 +145,12 @@ class _Mask:
 
     def obligation(self, obligation: Obligation) -> Obligation:
         masked = self.fields(obligation, (*_NAMES, "about", "text", "answer", "note"))
+        if obligation.text and masked.text != obligation.text:
+            self._redactor.text(obligation.text, found := set[str]())
+            repeats = self._redactor.knowing(found)
+            answer, verdict = masked.answer, masked.verdict
+            masked = replace(masked, answer=answer and repeats.text(answer))
+            masked = replace(masked, verdict=verdict and repeats.verdict(verdict))
         if contract := masked.contract:
             given = msgspec.structs.asdict(contract)
             parts: dict[str, Any] = {k: self._redactor.value(v) for k, v in given.items() if v}

@@ -43,11 +43,12 @@ class Api(Reads):
         await self._link.subscribe(subjects.watch, self._on_watch)
         await self._link.subscribe(subjects.beat, self._on_beat)
         await self._link.subscribe(subjects.forget, self._on_forget)
+        await self._link.subscribe(subjects.original, self._on_original)
 
     async def close(self) -> None:
         subjects = self._service.subjects
         own = (subjects.page(self._instance, "*"), subjects.instance(self._instance, "*"))
-        signs = (subjects.poll(None), subjects.beat, subjects.forget)
+        signs = (subjects.poll(None), subjects.beat, subjects.forget, subjects.original)
         self._service.roster.save()
         for subject in (subjects.read("*"), subjects.watch, *signs, *own):
             await self._link.unsubscribe(subject)
@@ -134,6 +135,9 @@ class Api(Reads):
     async def _on_beat(self, message: Msg) -> None:
         with contextlib.suppress(msgspec.DecodeError, ValueError, RecursionError):
             self._service.roster.hear_follower(_read_beat(message.data))
+
+    async def _on_original(self, message: Msg) -> None:
+        self._service.originals.hear(message.data)
 
     async def _on_forget(self, message: Msg) -> None:
         self._service.roster.forget_the_gone(time.time())

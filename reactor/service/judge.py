@@ -1,15 +1,60 @@
 """Judges `answered` signals, for the service to log."""
 
+import re
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
+
+import msgspec
+from msgspec.structs import replace
 
 from omega.judge import SecondJudge, is_close_call, judge_run, reconsider
 from omega.run import Earlier, Run
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record
 from reactor.fold.turns import Turns
+from reactor.protocol import Original
 from reactor.tasks import Tasks
 from signalstream.contract import Contract, contract_digest
 from signalstream.entries import Judgement
+from signalstream.redaction import Redactor
+from signalstream.verdict import Verdict
+
+_MAX_ORIGINAL_BYTES = 32 << 20
+_WORDS = re.compile(r"""[^\s"'`,:=\\]*[^\s"'`,:=\\.)\]}]""").findall
+
+
+class Originals:
+    """Answers as they were before masking, so that a mask changes no verdict. Only in memory."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self.redactor = redactor
+        self._held: OrderedDict[str, tuple[Original, int]] = OrderedDict()
+        self._bytes = 0
+
+    def hear(self, body: bytes) -> None:
+        with suppress(msgspec.DecodeError, ValueError, RecursionError):
+            original = msgspec.json.decode(body, type=Original)
+            if original.ticket not in self._held:
+                self._held[original.ticket] = original, len(body)
+                self._bytes += len(body)
+        while self._bytes > _MAX_ORIGINAL_BYTES:
+            self._bytes -= self._held.popitem(last=False)[1][1]
+
+    def judge(self, record: Record, earlier: Earlier | None) -> Verdict:
+        run, ticket = record.answers[0].run, record.answers[0].masked
+        if ticket is None or ticket not in self._held:
+            return judge_run(record.text, run, record.contract, earlier)
+        original, size = self._held.pop(ticket)
+        self._bytes -= size
+        whole = replace(run, text=original.text, actions=original.actions, is_masked=False)
+        verdict = judge_run(record.text, whole, record.contract, earlier)
+        if verdict.outcome == "accepted" and not verdict.unchecked:
+            return verdict
+        # It may quote the answer, and only the sender knew all that was secret in that.
+        hidden = set(_WORDS(f"{original.text} {original.actions}"))
+        hidden -= set(_WORDS(f"{run.text} {run.actions}"))
+        return self.redactor.knowing(hidden).verdict(verdict)
 
 
 class Referrals:
@@ -47,7 +92,7 @@ class Referrals:
 
 
 def judge_waiting_answers(
-    ledger: Ledger, turns: Turns, referrals: Referrals | None
+    ledger: Ledger, turns: Turns, referrals: Referrals | None, originals: Originals
 ) -> Iterator[Judgement]:
     """One verdict for each answer that is next in line and has not been judged here yet."""
     records, ledger.unjudged = ledger.unjudged, []
@@ -59,7 +104,7 @@ def judge_waiting_answers(
                 obligation=record.id,
                 answer=answer.entry,
                 contract=contract_digest(record.contract),
-                verdict=judge_run(record.text, answer.run, record.contract, earlier),
+                verdict=originals.judge(record, earlier),
             )
             if referrals is None or not referrals.take(record, judgement, earlier):
                 yield judgement

@@ -15,7 +15,6 @@ from reactor.home import Home, Instance
 from reactor.memory.keeper import Keeper
 from reactor.policy.file import load_policy_file
 from reactor.policy.terms import RULES_VERSION, Policy
-from reactor.redaction import Redactor
 from reactor.service.api import Api
 from reactor.service.log_watch import LogWatch
 from reactor.service.service import Service
@@ -28,6 +27,7 @@ from signalstream.errors import Unavailable
 from signalstream.link import Link
 from signalstream.log import Log
 from signalstream.reader import Reader
+from signalstream.redaction import Redactor
 from signalstream.server import LocalServer
 from signalstream.server.binary import SYNCING, version_of
 
@@ -65,6 +65,7 @@ class Reactor:
         with home.locked():
             instance = Instance(secrets.token_hex(6), os.getpid(), space, self.endpoint is None)
             home.announce(instance)
+            home.make_private()
             # Clients wait for this file, so none can write ahead of the policy.
             home.endpoint_file.unlink(missing_ok=True)
             async with open_log(home, self.endpoint, space) as (log, locate):
@@ -192,6 +193,7 @@ class _Run:
         if version_of(self.log.link.server_version) < SYNCING:
             cause = "It cannot sync each write, so a power cut can lose 2 minutes of signals."
             logger.warning("server_too_old", cause=cause, remedy="Upgrade it to 2.10.23 or later.")
+        self.reactor.home.make_private()
         save_endpoint(self.reactor.home.endpoint_file, self.locate())
         self.has_started = True
         version, store_file = self.log.link.server_version, service.replica.database.path

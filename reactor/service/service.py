@@ -15,7 +15,7 @@ from reactor.heartbeat import heartbeat
 from reactor.memory.keeper import Keeper
 from reactor.protocol import Subjects
 from reactor.service.callers import Callers, granted
-from reactor.service.judge import Referrals, is_judged_up_to, judge_waiting_answers
+from reactor.service.judge import Originals, Referrals, is_judged_up_to, judge_waiting_answers
 from reactor.service.roster import Roster
 from reactor.service.turns import TurnCache
 from reactor.store.replica import Replica
@@ -46,6 +46,7 @@ class Service:
     ) -> None:
         self.log, self.replica, self.tasks, self.keeper = log, replica, tasks, keeper
         self.subjects = Subjects(log.space)
+        self.originals = Originals(keeper.planner.redactor)
         self.cache = TurnCache(replica)
         self.still = asyncio.Lock()
         """Whoever holds it sees no entry folded, and no thread's turns forgotten."""
@@ -138,7 +139,9 @@ class Service:
         ledger = self.replica.ledger
         if ledger.unjudged:
             await self.cache.fetch([record for record in ledger.unjudged if record.answers])
-            judgements = list(judge_waiting_answers(ledger, self.cache.turns, self._referrals))
+            judgements = list(
+                judge_waiting_answers(ledger, self.cache.turns, self._referrals, self.originals)
+            )
             self.tasks.spawn(self.append(judgements))
 
     async def _log_judgement(self, judgement: Entry) -> None:

@@ -15,6 +15,7 @@ from signalstream.log import STREAM_PREFIX
 _HEAD = struct.Struct("<IQqH")
 _SUM_BYTES = 8
 _HAS_HEADERS = 1 << 31
+_SUBJECT = re.compile(rb"[!-Z^-z~]++(?=[\[{])").match
 
 
 class Record(NamedTuple):
@@ -84,6 +85,13 @@ def is_unfinished(tail: bytes) -> bool:
     """Whether these last bytes are what a write that was cut short leaves."""
     written = tail.rstrip(b"\0")
     return len(written) < 4 or int.from_bytes(tail[:4], "little") & ~_HAS_HEADERS > len(tail)
+
+
+def is_split_wrongly(data: bytes, record: Record) -> bool:
+    """The checksum does not cover where the subject ends. Ask only of a block that has changed."""
+    length, _, _, subject = _HEAD.unpack_from(data, record.start)
+    found = _SUBJECT(data, record.start + _HEAD.size, record.end)
+    return not length & _HAS_HEADERS and found is not None and len(found[0]) != subject
 
 
 def _signed(record: bytes) -> bytes:

@@ -18,7 +18,7 @@ from xxhash import xxh3_64_intdigest
 
 from signalstream.errors import Halted
 from signalstream.private_file import write_private
-from signalstream.server.blocks import Record, Stream, is_unfinished, streams_in
+from signalstream.server.blocks import Record, Stream, is_split_wrongly, is_unfinished, streams_in
 
 REMEDY = "Stop the reactor and run `reactor repair`, which keeps the damaged files."
 # While the server runs, more new bytes than this are sealed by their shape alone.
@@ -31,6 +31,9 @@ class Seal(msgspec.Struct, array_like=True):
     first: int = 0
     last: int = 0
     """Sequences."""
+
+    def holds(self, data: bytes) -> bool:
+        return xxh3_64_intdigest(memoryview(data)[: self.size]) == self.digest
 
 
 class Damage(NamedTuple):
@@ -103,12 +106,14 @@ class Scanner:
             data = file.read_bytes()
         except OSError as error:
             return Damage(file, f"it cannot be read ({error.strerror})")
-        is_kept = xxh3_64_intdigest(memoryview(data)[: old.size]) == old.digest
+        is_kept = old.holds(data)
         seal = old if is_kept else Seal()
         records = list(self._stream.candidates(data, seal.size))
         is_trusted = is_live and is_kept and len(data) - seal.size > _VERIFIED_LIVE_BYTES
         if not is_trusted or _sound_part(seal, records) != records:
             records = self._stream.sound(number, data, records)
+        if not is_kept:
+            records = [record for record in records if not is_split_wrongly(data, record)]
         whole = _sound_part(seal, records)
         if whole:
             size, first = whole[-1].end, seal.first or whole[0].sequence

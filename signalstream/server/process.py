@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from signalstream import reaper
+from signalstream.redaction import mask_value
 from signalstream.server.store_lock import record_holder
 
 _LOG_LIMIT_BYTES = 1 << 20
@@ -80,7 +81,7 @@ class ServerProcess:
     def _follow(self, reading: int) -> None:
         with os.fdopen(reading, encoding="utf-8", errors="replace") as output:
             for raw in output:
-                line = raw.replace(self._secret, "[redacted]").rstrip()
+                line = mask_value(raw, self._secret).rstrip()
                 # Bad settings and panics are printed bare, with the cause on top.
                 fatal = "[FTL] " in line or (line and not line.startswith("["))
                 if fatal and len(self._complaints) < 2:

@@ -6,6 +6,7 @@ Run it for a new format, into a new folder. A recorded folder is never changed.
 import asyncio
 import lzma
 import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -76,6 +77,7 @@ async def record(folder, scratch):
             messages += await reader.read()
     rows = [[m.position.sequence, m.position.stamp, m.lane, m.body.decode()] for m in messages]
     (folder / "log.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(rows))
+    shutil.make_archive(folder / "server", "zip", home.server_folder, "jetstream")
     async with open_store(home.store_file("main")) as store:
         held = await store.queue(ended=True)
     (folder / "obligations.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(held))

@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import shutil
 from datetime import datetime
 from pathlib import Path
 
@@ -84,3 +85,14 @@ def test_the_model_gives_the_same_forecasts(recorded):
         assert same.next_event == forecast["next_event"]
         assert same.stale_risk == pytest.approx(forecast["stale_risk"], abs=0.002)
         assert same.left_seconds == pytest.approx(forecast["left_seconds"], rel=0.001)
+
+
+async def test_the_servers_own_files_open(recorded, home):
+    """Those of version 1 are from nats-server 2.9.10."""
+    shutil.unpack_archive(recorded / "server.zip", home.server_folder)
+    unpack_store(recorded, home)
+    assert (await rebuild(home, lambda done, total: None, check=True)).identical
+    for _ in range(2):
+        async with RunningReactor(home), connect() as client:
+            opened = await client.ask("coder", "Still there?")
+            assert (await client.obligation(opened)).state == "queued"

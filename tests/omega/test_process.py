@@ -50,8 +50,8 @@ async def test_input_output_and_exit_code(tmp_path):
 
 
 async def test_output_is_bounded_and_input_may_be_ignored(tmp_path):
-    result = await shell("seq 200000; seq 200000 >&2", tmp_path, b"x" * 5_000_000)
-    assert (result.exit_code, len(result.stdout), result.truncated) == (0, 1000, True)
+    result = await shell("seq 200000 >&2; yes", tmp_path, b"x" * 5_000_000)
+    assert (result.timed_out, len(result.stdout), result.truncated) == (False, 1000, True)
     assert len(result.stderr) == STDERR_TAIL_BYTES
     assert result.stderr.endswith(b"200000\n")
 

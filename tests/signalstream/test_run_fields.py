@@ -10,8 +10,8 @@ from adapters.formats.publish import Published, publish
 from adapters.formats.recognition import read_blocks
 from adapters.web.intake import take_in
 from reactor.readback.live import read_back_log
-from reactor.redaction import Redactor
 from signalstream.errors import BadInput
+from signalstream.redaction import Redactor
 from signalstream.run_fields import run_fields
 from signalstream.wire import read_entry, read_signal, same_content, write_entry
 

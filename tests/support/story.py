@@ -8,7 +8,8 @@
 
 An `=` line gives a minute and every obligation there is by then: agent, kind, state, message and
 reason (evidence, once completed). `-` is a value left out. The other steps are `renew`, `baseline`,
-`judge`, `policy`, `pause`, `resume`, `drop`, `goal`, `finding`, `orphans N` and operators' actions.
+`judge`, `tick`, `policy`, `pause`, `resume`, `drop`, `goal`, `finding`, `orphans N` and
+operators' actions. A `tick` at an earlier minute stands for a clock that was set back.
 Answers are judged as they come, unless the story has a `judge` step. A signal's `at=` makes it
 arrive later than it happened, and `after=AGENT/MESSAGE,…` names its dependencies.
 """
@@ -180,7 +181,9 @@ class Telling:
         verb, *rest = words
         fields = {name: _value(text) for name, text in named.items()}
         if verb == "policy":
-            return {"type": "policy", "rules": 1, "policy": _tables(fields)}
+            return {"type": "policy", "rules": fields.pop("rules", 1), "policy": _tables(fields)}
+        if verb == "tick":
+            return {"type": "tick"}
         if verb in ("pause", "resume"):
             return {"type": "pause", "agent": rest[0], "paused": verb == "pause", "reason": "why"}
         if verb == "drop":

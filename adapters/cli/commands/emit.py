@@ -12,8 +12,6 @@ from adapters.terminal.bad_lines import MAX_BAD_LINES, BadLineWarnings
 from adapters.terminal.output import note, print_json, say, warn
 from adapters.terminal.progress import ProgressBar
 from adapters.terminal.words import counted
-from reactor.home import Home
-from reactor.policy.file import load_policy_file
 
 
 def configure(parser: ArgumentParser, name: str) -> None:
@@ -27,9 +25,7 @@ def configure(parser: ArgumentParser, name: str) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    redactor = load_policy_file(Home().policy_file, required=False).redactor
-    # Masked as `follow` masks them: the same id with another text would be a conflict.
-    files = open_sources(arguments.files, arguments, redactor, mask_files=True)
+    files = open_sources(arguments.files, arguments)
     published = Published()
     relax_garbage_collector()
     try:

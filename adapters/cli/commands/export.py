@@ -50,7 +50,7 @@ def run(arguments: Namespace) -> int:
     redactor = load_policy_file(Home().policy_file, required=False).redactor
     if target:
         _check_target(target, arguments)
-    sources = open_sources(arguments.sources or [], arguments, redactor)
+    sources = open_sources(arguments.sources or [], arguments)
     warnings, exported = BadLineWarnings(), 0
     relax_garbage_collector()
     with output_to(target) as write:

@@ -18,7 +18,6 @@ from adapters.formats.options import SourceOptions, add_source_options
 from adapters.terminal.output import note, print_json, say
 from adapters.terminal.words import clock, counted
 from reactor.home import Home
-from reactor.policy.file import load_policy_file
 from signalstream.errors import BadInput
 
 _GRACE_SECONDS = 3.0
@@ -67,14 +66,14 @@ def _since(word: str) -> Since:
 
 async def _follow(arguments: Namespace, path: Path) -> Follower:
     home, options = Home(), SourceOptions.of(arguments)
-    redactor = load_policy_file(home.policy_file, required=False).redactor
+
     stopped = asyncio.Event()
     async with connected(arguments) as client:
         on_stop_signals(stopped.set)
         file = PositionFile(home, home.space(arguments.space), path.absolute())
         with file.locked():
             position = await resume(client, file.load(), options, arguments.since)
-            follower = Follower(client, path, options, redactor, file, position)
+            follower = Follower(client, path, options, file, position)
             if arguments.json:
                 print_json({"path": shown(path), "since": position.since})
             else:

@@ -24,8 +24,8 @@ from reactor.policy.terms import Policy
 from reactor.readback.digest import CONDITIONS, Digest, Selection, digest
 from reactor.readback.files import Batch, read_back_files
 from reactor.readback.report import Readback
-from reactor.redaction import Redactor
 from signalstream.errors import BadInput, ReactorError
+from signalstream.redaction import Redactor
 
 _TRAINED_LATER = (
     "The model knows what came later, so a baseline of the history until then is served."
@@ -112,7 +112,7 @@ def _decide(arguments: Namespace) -> tuple[Digest, bool]:
     with ProgressBar() as bar:
         if arguments.files:
             policies = [(given or home).policy, *what_ifs]
-            readbacks, is_unreadable = _of_files(arguments, policies, redactor, bar)
+            readbacks, is_unreadable = _of_files(arguments, policies, bar)
         else:
             readbacks = _of_log(arguments, [given.policy if given else None, *what_ifs], bar)
     since = arguments.since
@@ -152,9 +152,9 @@ def _totals_suffice(arguments: Namespace) -> bool:
 
 
 def _of_files(
-    arguments: Namespace, policies: list[Policy], redactor: Redactor, bar: ProgressBar
+    arguments: Namespace, policies: list[Policy], bar: ProgressBar
 ) -> tuple[list[Readback], bool]:
-    files, readable = open_sources(arguments.files, arguments, redactor), 0
+    files, readable = open_sources(arguments.files, arguments), 0
 
     def read() -> Iterator[Batch]:
         nonlocal readable

@@ -22,9 +22,9 @@ from reactor.client.client import connect
 from reactor.home import Home, given_endpoint
 from reactor.models import second_judge
 from reactor.policy.file import load_policy_file
-from reactor.redaction import Redactor
 from reactor.service.run import Reactor, Started
 from signalstream.errors import BadInput
+from signalstream.redaction import Redactor
 from signalstream.server import find_server
 
 

@@ -34,6 +34,7 @@ _ASSETS = {
     "dashboard.css": (__package__, "static/dashboard.css", "text/css"),
     "live.js": (__package__, "static/live.js", "text/javascript"),
     "controls.js": (__package__, "static/controls.js", "text/javascript"),
+    "return.js": (__package__, "static/return.js", "text/javascript"),
     "icon.svg": (__package__, "static/icon.svg", "image/svg+xml"),
     "icon-alert.svg": (__package__, "static/icon-alert.svg", "image/svg+xml"),
 }
@@ -65,9 +66,9 @@ class Dashboard:
 
             async def make() -> str:
                 async with self._backend.client() as client:
-                    return render(name, await load(client, given))
+                    return render(name, await load(client, given), _base(request))
 
-            key = f"{request.url.path}?{request.url.query}"
+            key = f"{_base(request)}{request.url.path}?{request.url.query}"
             if "x-refresh" in request.headers:
                 return HTMLResponse(await self._shared.get(key, make))
             # Or the first refresh could bring back something older than this.
@@ -87,13 +88,11 @@ class Dashboard:
         is_form = request.method == "POST" and request.url.path == "/login"
         token = (await _form(request) if is_form else request.query_params).get("token")
         access = self._access
-        is_known = access.is_cookie(request.cookies.get(access.cookie_name, ""))
-        if is_known or (token and access.logs_in(token.strip())):
-            response = RedirectResponse("/", 303)
+        if token and access.logs_in(token.strip()):
+            response = RedirectResponse(f"{access.base}/", 303)
             is_secure = request.headers.get("x-forwarded-proto") == "https"
-            response.set_cookie(
-                access.cookie_name, access.cookie, _COOKIE_SECONDS, secure=is_secure, httponly=True
-            )
+            flags: dict[str, Any] = {"path": access.base, "secure": is_secure, "httponly": True}
+            response.set_cookie(access.cookie_name, access.cookie, _COOKIE_SECONDS, **flags)
             return response
         if token is not None and not is_form:
             # Even a wrong token leaves the address bar.
@@ -102,12 +101,18 @@ class Dashboard:
 
 
 def _sign_in_page(failed: str | None) -> Response:
-    """Its style is inline, allowed by its hash, since no file is served without the token."""
-    style = _read("tokens.css") + _read("dashboard.css")
-    digest = b64encode(sha256(style.encode()).digest()).decode()
-    policy = f"{CONTENT_POLICY} 'sha256-{digest}'"
+    """Its style and script are inline, allowed by hash, since no file is served without a login."""
+    inline = {"style": _read("tokens.css") + _read("dashboard.css"), "script": _read("return.js")}
+    policy = CONTENT_POLICY
+    for kind, text in inline.items():
+        digest = b64encode(sha256(text.encode()).digest()).decode()
+        policy = policy.replace(f"{kind}-src 'self'", f"{kind}-src 'self' 'sha256-{digest}'")
     headers = {"www-authenticate": "Bearer", "content-security-policy": policy}
-    return HTMLResponse(render("sign_in", {"failed": failed, "style": style}), 401, headers)
+    return HTMLResponse(render("sign_in", {"failed": failed, **inline}), 401, headers)
+
+
+def _base(request: Request) -> str:
+    return str(request.scope.get("base", ""))
 
 
 def _read(asset: str) -> str:
@@ -132,4 +137,6 @@ def _error(request: Request, error: Exception) -> Response:
         status, message = error.status_code, "There is no such page."
     else:
         status, message = status_of(error), str(error)
-    return HTMLResponse(render("error", {"status": status, "message": message}), status)
+    return HTMLResponse(
+        render("error", {"status": status, "message": message}, _base(request)), status
+    )

@@ -1,5 +1,6 @@
 """Turns a template and its values into a page. Every value is escaped, its controls shown."""
 
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
@@ -16,6 +17,7 @@ from adapters.terminal.output import harmless
 from adapters.web.dashboard.actions import MEANINGS
 from reactor.obligation import Obligation
 
+_OWN_ADDRESS = re.compile(r'( (?:href|src|action|data-act)=")/')
 STATE_TONES = {
     "queued": "idle",
     "reviewing": "info",
@@ -31,8 +33,11 @@ def state_tone(work: Obligation) -> str:
     return "warn" if work.needs_a_look else STATE_TONES[work.state]
 
 
-def render(template: str, values: Mapping[str, Any]) -> str:
-    return _ENVIRONMENT.get_template(f"{template}.html").render(values)
+def render(template: str, values: Mapping[str, Any], base: str = "") -> str:
+    """`base` goes before each of the page's own addresses. No value can pass for one: its quotes
+    are escaped."""
+    page = _ENVIRONMENT.get_template(f"{template}.html").render(values)
+    return _OWN_ADDRESS.sub(rf"\1{base}/", page) if base else page
 
 
 def url(path: str, **query: object) -> str:

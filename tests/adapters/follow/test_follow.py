@@ -9,8 +9,8 @@ from adapters.follow.follower import Follower, Since, resume
 from adapters.follow.position import Mark, PositionFile
 from adapters.formats.options import SourceOptions
 from reactor import connect
-from reactor.redaction import Redactor
 from signalstream.errors import BadInput
+from signalstream.redaction import Redactor
 from tests.support.cli import cli, cli_json, resident
 from tests.support.running import eventually
 from tests.support.signals import asked, replied

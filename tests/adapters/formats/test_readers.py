@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.formats.options import SourceOptions
-from adapters.formats.recognition import read_blocks
+from adapters.formats.recognition import AnyReader, read_blocks
 from adapters.formats.times import read_time
 from signalstream.errors import BadInput
 from tests.support.sources import FORMATS, HISTORY, as_array, clean, read
@@ -144,3 +144,27 @@ def test_damage_gives_the_same_outcome_however_the_bytes_arrive(write, at, noise
     whole = write(HISTORY).encode()
     data = whole[:at] + noise + whole[at + 3 :]
     assert outcome([data]) == outcome(data[n : n + 37] for n in range(0, len(data), 37))
+
+
+@pytest.mark.parametrize("filler", ["x", 'a \\"b\\" \\\\', "\\\\\\n"])
+@pytest.mark.parametrize("form", ["{}\n{}\n", "[{},\n{}]", '{{"signals": [{},\n{}]}}'])
+def test_a_vast_text_is_refused_without_being_kept(form, filler):
+    vast = f'{{"kind": "stale", "thread": "t", "text": "{filler * (12_000_000 // len(filler))}"}}'
+    assert_refused_in_little_room(form.format(vast, GOOD).encode(), 1)
+
+
+def test_a_vast_cell_is_one_fault():
+    cell = 'some words, and ""more""\n' * 500_000
+    assert_refused_in_little_room(f'kind,thread,text\nstale,t,"{cell}"\nstale,t,x\n'.encode(), 2)
+
+
+def assert_refused_in_little_room(data, line):
+    reader, batches, most = AnyReader("f", SourceOptions()), [], 0
+    for start in range(0, len(data), 262_143):
+        batches.append(reader.feed(data[start : start + 262_143]))
+        most = max(most, len(reader._reader._rest) if reader._reader else 0)
+    batches.append(reader.finish())
+    [bad] = [bad for batch in batches for bad in batch.bad]
+    assert (bad.line, bad.reason[:15]) == (line, "too large: over")
+    assert sum(len(batch.signals) for batch in batches) == 1
+    assert most < 5_000_000

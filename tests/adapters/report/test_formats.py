@@ -16,7 +16,7 @@ from adapters.report.page import as_html
 from adapters.terminal.readback import as_text
 from reactor.policy.terms import read_policy
 from reactor.readback.digest import Selection, digest
-from reactor.redaction import Redactor
+from signalstream.redaction import Redactor
 from tests.support.cli import cli
 from tests.support.reports import minute, read_back
 from tests.support.signals import asked, replied

@@ -6,7 +6,7 @@ from adapters.web.app import create_app
 from adapters.web.backend import Backend
 from adapters.web.server import listen, serving, url_of
 from reactor import connect
-from reactor.redaction import Redactor
+from signalstream.redaction import Redactor
 
 
 @pytest.fixture

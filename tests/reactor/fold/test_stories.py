@@ -47,3 +47,12 @@ def test_every_refusal_has_a_remedy_and_a_story():
 
 def test_every_rule_is_explained_and_has_a_story():
     assert set().union(*(Telling(story).rules for story in STORIES)) == set(RULES)
+
+
+@pytest.mark.parametrize(("order", "state"), [(1, "completed"), (-1, "queued")])
+def test_in_a_file_an_early_answer_counts_if_it_stands_after_its_request(order, state):
+    steps = ["10 received m1 ana>bo", "9.95 answered - bo>ana"]
+    lines = [json.dumps(signal_fields(n, step.split())) for n, step in enumerate(steps)]
+    batches = read_json_lines(io.BytesIO("\n".join(lines[::order]).encode()), "story.jsonl")
+    [work] = read_back_files(batches, as_of=moment(11), policy=Policy()).obligations
+    assert work.state == state

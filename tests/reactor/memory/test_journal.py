@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from reactor.memory.journal import append_events, file_name
 from reactor.memory.shapes import Event
-from reactor.redaction import Redactor
+from signalstream.redaction import Redactor
 
 
 def event(step, day=1):

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 
 from reactor.memory.scribe import Scribe
 from reactor.obligation import request_id
-from reactor.redaction import Redactor
 from reactor.store.replica import Replica
 from signalstream.log import Message, Position
+from signalstream.redaction import Redactor
 from tests.support.signals import asked
 
 

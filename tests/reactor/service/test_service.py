@@ -3,6 +3,7 @@ import io
 import json
 from datetime import UTC, datetime
 
+import duckdb
 import pytest
 
 from adapters.formats.json_lines import read_json_lines
@@ -13,7 +14,10 @@ from reactor.home import Home
 from reactor.policy.terms import Policy, read_policy
 from reactor.readback.files import read_back_files
 from reactor.readback.live import read_back_log
+from reactor.service.run import open_log
+from reactor.store.database import Corrupt, Database
 from signalstream.errors import Halted
+from signalstream.log import stream_settings
 from signalstream.wire import read_signal
 from tests.support.running import RunningReactor, eventually
 from tests.support.signals import asked, replied, tangled_history
@@ -152,3 +156,32 @@ async def test_spaces_on_one_server_are_apart(reactor, client, tmp_path):
     ):
         await lab.ask("coder", "Only here")
         assert (len(await lab.queue()), len(await client.queue())) == (1, 0)
+
+
+async def test_a_refused_consumer_is_named(home, monkeypatch):
+    monkeypatch.setattr("signalstream.reader._REFUSED_SECONDS", 0.2)
+    async with open_log(home, None, "main") as (log, _):
+        await log.api(
+            f"STREAM.CREATE.{log.stream}", stream_settings("main", 1) | {"max_consumers": 1}
+        )
+        taken = {"stream_name": log.stream, "config": {"durable_name": "x", "ack_policy": "all"}}
+        await log.api(f"CONSUMER.DURABLE.CREATE.{log.stream}.x", taken)
+    with pytest.raises(Halted, match=r"maximum consumers.*max_consumers"):
+        await RunningReactor(home).start()
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        duckdb.InvalidInputException("Required module 'pytz' failed to import"),
+        duckdb.ConversionException("Could not convert 'corrupt checksum'"),
+        duckdb.IOException('Cannot open file "/corrupt/reactor.duckdb": Too many open files'),
+        duckdb.InternalException("Attempted to access index 1"),
+    ],
+)
+def test_only_corruption_is_called_so(tmp_path, error):
+    database = Database(tmp_path / "a.duckdb")
+    with pytest.raises(Halted, match="Nothing is lost") as raised, database.faults():
+        raise error
+    database.close()
+    assert not isinstance(raised.value, Corrupt)

@@ -72,3 +72,7 @@ document.addEventListener("keydown", (event) => {
   }
   lastKey = event.key;
 });
+
+// For return.js, so that a plain address or a bookmark still opens.
+const [base] = location.pathname.match(/^\/d\/\w+/) ?? [];
+if (base) localStorage.setItem("base", base);

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reactor.policy.file import load_policy_file
-from reactor.redaction import MASK, Redactor
 from signalstream.errors import BadInput
+from signalstream.redaction import MASK, Redactor
 from signalstream.signal import Signal
 
 # Built from parts, so that no scanner takes this file for a leak.

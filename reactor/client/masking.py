@@ -1,0 +1,183 @@
+"""Masks all that a client writes to the log, and says so."""
+
+import hashlib
+import os
+import re
+import secrets
+import threading
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from reactor.home import Home
+from reactor.protocol import Original, Subjects
+from signalstream.entries import Entry
+from signalstream.errors import BadInput, MaskedWarning
+from signalstream.limits import MAX_ENTRY_BYTES
+from signalstream.link import Link
+from signalstream.private_file import write_private
+from signalstream.redaction import MASK, SHORTEST_VALUE, Redactor, environment_secrets
+from signalstream.signal import MARKER, Signal
+from signalstream.wire import write_entry
+
+_MOST_REMEMBERED = 50_000
+_STARTS = re.compile(r"(?<![A-Za-z0-9])\S|(?<=\\[nrt])\S")
+
+
+class Masking:
+    def __init__(self, home: Home, link: Link, subjects: Subjects) -> None:
+        self._home, self._link, self._subject = home, link, subjects.original
+        self._values = _MaskedValues(home.path / "masked-values")
+        self._originals: list[Original] = []
+        self._is_quiet = False
+        self.count = 0
+        """How many signals and entries it has changed."""
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        redactor = Redactor(values=environment_secrets(os.environ))
+        if not self._home.policy_file.exists():
+            return redactor
+        from reactor.policy.file import load_policy_file  # Most of `ask`'s start-up, otherwise.
+
+        return redactor | load_policy_file(self._home.policy_file).redactor
+
+    def add(self, redactor: Redactor) -> None:
+        """For the patterns of a policy file other than the home's."""
+        self.redactor |= redactor
+
+    def signals(self, signals: Iterable[Signal]) -> list[Signal]:
+        self._values.refresh()
+        mask = self._signal
+        masked = [mask(s) if s.text or s.reason or s.actions or s.unknown else s for s in signals]
+        self._values.save()
+        return masked
+
+    def _signal(self, signal: Signal) -> Signal:
+        redactor, found = self.redactor, set[str]()
+        if self._values.knows(signal.thread):
+            redactor = redactor.knowing(self._values.find(signal.thread, _texts(signal)))
+        masked = redactor.signal(signal, found)
+        if masked is signal:
+            return signal
+        self._tell("a request, so its agent will not see it" if signal.kind == "received" else "")
+        # What has a known shape is masked wherever it stands.
+        self._values.add(signal.thread, (v for v in found if self.redactor.text(v) == v))
+        if signal.kind == "answered" and masked.unknown:
+            masked.unknown[MARKER] = ticket = secrets.token_hex(8)
+            self._originals.append(Original(ticket, signal.text, signal.actions))
+        try:
+            write_entry(masked)
+        except BadInput:  # A mask can be longer than what it hides.
+            write_entry(signal)
+            excess = len(msgspec.json.encode(masked)) - MAX_ENTRY_BYTES
+            masked = replace(masked, text=masked.text and masked.text[:-excess])
+        return masked
+
+    def entry(self, entry: Entry, thread: str | None = None) -> None:
+        """In place. With a `thread`, only if a value was masked there that this may repeat."""
+        redactor = self.redactor
+        if thread is not None:
+            self._values.refresh()
+            if not self._values.knows(thread):
+                return
+            redactor = redactor.knowing(self._values.find(thread, _texts(entry)))
+        if redactor.entry(entry):
+            self._tell("")
+
+    async def hand_over(self) -> None:
+        """Shows the reactors each answer as it was, before it is logged. They keep it in memory."""
+        originals, self._originals = self._originals, []
+        if originals and not self._is_quiet:
+            # Without the right to send it, the verdict does without it.
+            self._is_quiet = bool(self._link.on_denied(self._subject, lambda _: None))
+        for body in map(msgspec.json.encode, originals):
+            if len(body) <= self._link.max_payload:
+                await self._link.publish(self._subject, body)
+
+    def _tell(self, where: str) -> None:
+        self.count += 1
+        said = f"What looks like a secret was replaced by {MASK} in {where or 'the logged text'}."
+        advice = " Put it in the agent's environment, or name a file that holds it." * bool(where)
+        warnings.warn(said + advice, MaskedWarning, stacklevel=1)
+
+
+def _texts(value: object) -> Iterator[str]:
+    stack = [msgspec.to_builtins(value)]
+    while stack:
+        if isinstance(item := stack.pop(), str):
+            yield item
+        elif isinstance(item, dict | list | tuple):
+            stack += item.values() if isinstance(item, dict) else item
+
+
+class _MaskedValues:
+    """Hashes of the values that were masked in each thread, shared by the home's clients."""
+
+    def __init__(self, file: Path) -> None:
+        self._file, self._lock = file, threading.Lock()
+        self._known: dict[str, set[tuple[int, str]]] = {}
+        self._unsaved: list[str] = []
+        self._read = (0, 0)
+        """The file's inode, and how much of it is known."""
+
+    def knows(self, thread: str) -> bool:
+        return bool(self._known) and _hash(thread, "") in self._known
+
+    def find(self, thread: str, texts: Iterable[str]) -> set[str]:
+        known = self._known[_hash(thread, "")]
+        lengths = {length for length, _ in known}
+        parts = {
+            text[start.start() : start.start() + length]
+            for text in texts
+            for start in _STARTS.finditer(text)
+            for length in lengths
+        }
+        return {part for part in parts if (len(part), _hash(thread, part)) in known}
+
+    def add(self, thread: str, values: Iterable[str]) -> None:
+        for value in values:
+            if SHORTEST_VALUE <= len(value) <= 200:
+                key, item = _hash(thread, ""), (len(value), _hash(thread, value))
+                if item not in self._known.setdefault(key, set()):
+                    self._known[key].add(item)
+                    self._unsaved.append(f"{key} {item[0]} {item[1]}\n")
+
+    def refresh(self) -> None:
+        try:
+            status = self._file.stat()
+        except OSError:
+            return
+        if (status.st_ino, status.st_size) == self._read:
+            return
+        with self._lock, suppress(OSError), self._file.open("rb") as file:
+            start = file.seek(self._read[1] if status.st_ino == self._read[0] else 0)
+            data = file.read()
+            self._read = status.st_ino, start + data.rfind(b"\n") + 1
+            for key, length, digest in re.findall(r"(\w+) (\d+) (\w+)\n", data.decode("latin-1")):
+                self._known.setdefault(key, set()).add((int(length), digest))
+
+    def save(self) -> None:
+        """A client with no home of its own to write in still remembers while it runs."""
+        if not self._unsaved:
+            return
+        lines, self._unsaved = self._unsaved, []
+        with self._lock, suppress(OSError):
+            if not self._file.exists():
+                write_private(self._file, b"")
+            with self._file.open("ab") as file:
+                file.write("".join(lines).encode())
+                is_full = file.tell() > 2 * _MOST_REMEMBERED * len(lines[0])
+            if is_full:
+                kept = self._file.read_bytes().splitlines(keepends=True)[-_MOST_REMEMBERED:]
+                write_private(self._file, b"".join(kept))
+
+
+def _hash(thread: str, value: str) -> str:
+    text = f"{len(thread)}:{thread}{value}".encode(errors="replace")
+    return hashlib.blake2b(text, digest_size=8).hexdigest()
