@@ -44,6 +44,8 @@ test: .venv/dev.stamp server
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	@# The tests start thousands of processes, and PYTHONDONTWRITEBYTECODE may be set.
+	@$(BIN)/python -m compileall -q adapters duty_loop omega reactor signalstream
 	$(BIN)/pytest -n 2 $(ARGS)
 
 test-floors: server

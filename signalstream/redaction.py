@@ -251,7 +251,8 @@ def environment_secrets(environment: Mapping[str, str], *, is_output: bool = Fal
 
 def mask_output(text: str, environment: Mapping[str, str]) -> str:
     """For what a program printed that ran in that environment."""
-    return Redactor(values=environment_secrets(environment, is_output=True)).text(text)
+    text = Redactor(values=environment_secrets(environment, is_output=True)).text(text)
+    return _compiled(_IN_URL).sub(MASK, text)
 
 
 def mask_value(text: str, value: str, piece: int | None = None) -> str:

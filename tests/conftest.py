@@ -27,9 +27,10 @@ def home(tmp_path_factory, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def default_logs():
-    """A command that runs inside a test sets up logging for the whole process."""
-    handlers = logging.root.handlers[:]
+    """A command that runs inside a test sets up logging, and the umask, for the whole process."""
+    handlers, umask = logging.root.handlers[:], os.umask(0o022)
     yield
+    os.umask(umask)
     structlog.reset_defaults()
     logging.root.handlers[:] = handlers
 

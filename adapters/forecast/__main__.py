@@ -30,14 +30,15 @@ async def keep_up() -> None:
     async with connect() as client:
         seen, again_at = None, 0.0
         while True:
-            began = time.monotonic()
+            began, used = time.monotonic(), time.process_time()
             with contextlib.suppress(Unavailable):
                 if (sequence := await last_sequence(client)) != seen or began >= again_at:
                     history = await read_history(client, RECENT_CASES)
                     shelf.put(await asyncio.to_thread(advise, model, history))
                     rest = min((time.monotonic() - began) * _IDLE_REST, _LONGEST_PAUSE)
                     seen, again_at = sequence, began + rest
-            rest = (time.monotonic() - began) * _BUSY_REST
+            # On a busy machine a pass is slow for want of a turn, which is no reason to rest.
+            rest = min(time.monotonic() - began, 2 * (time.process_time() - used)) * _BUSY_REST
             await asyncio.sleep(min(max(rest, _SHORTEST_PAUSE), _LONGEST_PAUSE))
 
 

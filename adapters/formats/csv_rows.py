@@ -63,7 +63,8 @@ class CsvReader(RecordReader):
         if self._odd_quotes is not None:
             block = self._pass_over(block)
         # Only another quote can end a cell that is open, so until then there is nothing to read.
-        if b"\n" in self._rest and b'"' not in block and len(self._rest + block) < MAX_READ_BYTES:
+        is_open = b"\n" in self._rest and b'"' not in self._rest.rpartition(b"\n")[2]
+        if is_open and b'"' not in block and len(self._rest + block) < MAX_READ_BYTES:
             self._rest += block
             return Batch(self._name)
         *ended, rest = (self._rest + block).split(b"\n")

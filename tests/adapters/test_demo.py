@@ -55,7 +55,7 @@ def test_a_kept_demo_has_a_dashboard_and_traffic_until_it_is_stopped(tmp_path):
             with httpx.Client(follow_redirects=True, trust_env=False, timeout=60) as browser:
                 page = browser.get(link)
                 assert "Debt by agent" in page.text
-                health = page.url.join("/api/health")
+                health = page.url.join("api/health")
                 until(lambda: browser.get(health).json()["completed"], seconds=60)
         finally:
             demo.send_signal(signal.SIGINT)

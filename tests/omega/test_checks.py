@@ -1,7 +1,8 @@
 import msgspec
 import pytest
 
-from omega.checks import OUTPUT_TAIL_CHARACTERS, Check, mask_secrets, run_check
+from omega.checks import OUTPUT_TAIL_CHARACTERS, Check, run_check
+from signalstream.redaction import mask_output
 
 
 async def test_the_tail_of_both_streams_is_kept_clean_and_masked(tmp_path, monkeypatch):
@@ -10,7 +11,7 @@ async def test_the_tail_of_both_streams_is_kept_clean_and_masked(tmp_path, monke
     script = r'seq 99999; printf "\033[31m$DEPLOY_TOKEN\377\n" >&2; echo "url=$NATS_URL"; exit 3'
     result = await run_check("a", Check(["sh", "-c", script]), tmp_path, tmp_path)
     assert (result.exit_code, len(result.output)) == (3, OUTPUT_TAIL_CHARACTERS)
-    assert result.output.endswith("99999\n***\ufffd\nurl=")
+    assert result.output.endswith("99999\n[redacted]\ufffd\nurl=")
 
 
 def test_only_secrets_are_masked():
@@ -22,7 +23,10 @@ def test_only_secrets_are_masked():
         "PWD": "/srv/app",
     }
     text = "made-up-pass second-line true builder /srv/app https://me:other@host/"
-    assert mask_secrets(text, environment) == "*** *** true builder /srv/app https://***@host/"
+    assert (
+        mask_output(text, environment)
+        == "[redacted] [redacted] true builder /srv/app https://[redacted]@host/"
+    )
 
 
 @pytest.mark.parametrize(

@@ -41,5 +41,5 @@ def test_a_failure_is_bounded_and_shows_no_secret(monkeypatch):
     monkeypatch.setenv("MODEL_API_KEY", "made-up-value")
     verdict = judge("8443", ending="failed", failure="noise " * 9000 + "bad key made-up-value")
     assert verdict.error == "run_failed"
-    assert "bad key ***" in verdict.detail
+    assert "bad key [redacted]" in verdict.detail
     assert len(verdict.detail) < 2000

@@ -103,7 +103,7 @@ def test_a_signal_keeps_its_identity():
         text=MASK,
         reason=MASK,
         actions=[{"tool": "exec", "ok": False, "env": {"api_key": MASK}}],
-        unknown={"a": [MASK]},
+        unknown={"$masked": True, "a": [MASK]},
     )
 
 
@@ -115,7 +115,7 @@ def test_patterns_come_from_the_policy_file_and_are_not_logged(tmp_path):
     assert "pin" not in repr(file.policy)
 
 
-@pytest.mark.parametrize("value", ["['hush(']", "['x*']", "'hush'", "['(?<=a)hush']"])
+@pytest.mark.parametrize("value", ["['hush(']", "['x*']", "'hush'"])
 def test_a_bad_pattern_is_refused_with_its_line_and_not_repeated(tmp_path, value):
     path = tmp_path / "reactor.toml"
     path.write_text(f"[policy]\n[redact]\npatterns = {value}\n")

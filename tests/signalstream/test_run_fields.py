@@ -78,7 +78,7 @@ async def test_a_logged_line_with_a_bad_value_is_a_duplicate_and_a_new_one_is_re
     await client._session.append("fact.default", write_entry(released))
     (path := tmp_path / "in.jsonl").write_bytes(old + b"\n" + new + b"\n")
     published = Published()
-    async for _ in publish(client, SignalFile(str(path), SourceOptions(), Redactor()), published):
+    async for _ in publish(client, SignalFile(str(path), SourceOptions()), published):
         pass
     assert (published.accepted, [bad.line for bad in published.rejected]) == (1, [2])
     assert b"hunter2" not in msgspec.json.encode(published)

@@ -10,7 +10,6 @@ from adapters.follow.position import Mark, PositionFile
 from adapters.formats.options import SourceOptions
 from reactor import connect
 from signalstream.errors import BadInput
-from signalstream.redaction import Redactor
 from tests.support.cli import cli, cli_json, resident
 from tests.support.running import eventually
 from tests.support.signals import asked, replied
@@ -91,7 +90,7 @@ async def test_a_gateway_wakes_it_and_a_refusal_ends_it(client, home, tmp_path, 
     monkeypatch.setenv("OPENCLAW_GATEWAY_TOKEN", "a token")
     options, file = SourceOptions(), PositionFile(home, "main", tmp_path)
     position = await resume(client, None, options, None)
-    follower = Follower(client, tmp_path, options, Redactor(), file, position)
+    follower = Follower(client, tmp_path, options, file, position)
     with pytest.raises(BadInput, match="refused"):
         await _run_until(asyncio.Event(), follower, "the gateway")
     assert file.load().marks

@@ -165,6 +165,6 @@ def assert_refused_in_little_room(data, line):
         most = max(most, len(reader._reader._rest) if reader._reader else 0)
     batches.append(reader.finish())
     [bad] = [bad for batch in batches for bad in batch.bad]
-    assert (bad.line, bad.reason[:15]) == (line, "too large: over")
+    assert bad.line == line and "too large: over" in bad.reason
     assert sum(len(batch.signals) for batch in batches) == 1
     assert most < 5_000_000

@@ -116,7 +116,7 @@ async def test_a_run_that_did_not_finish_its_plan_or_its_reply_says_so(gateway):
 
 async def test_a_failed_run_says_why_without_the_token(gateway):
     gateway.end = {"status": "error", "error": f"bad header {TOKEN}"}
-    with pytest.raises(RunFailed, match=r"`error`: bad header \[token\]"):
+    with pytest.raises(RunFailed, match=r"`error`: bad header \[redacted\]"):
         await run(gateway)
 
 
@@ -166,7 +166,7 @@ async def test_after_a_restart_the_transcript_decides(gateway, had_ended):
 
 async def test_a_refused_token_pauses(gateway, monkeypatch):
     monkeypatch.setenv("OPENCLAW_GATEWAY_TOKEN", "an-outdated-token")
-    with pytest.raises(RunnerPaused, match=r"token mismatch \(\[token\]\)"):
+    with pytest.raises(RunnerPaused, match=r"token mismatch \(\[redacted\]\)"):
         await run(gateway)
 
 

@@ -10,7 +10,7 @@ from adapters.services import launch, log_file
 from adapters.services.managers import MANAGERS
 from tests.support.cli import until
 
-SECRET = "sk-only-for-the-agent"
+SECRET = "only-for-the-agent"
 WORDS = ['a "b" c\\', "%h %PATH%", "$HOME $(Arg0)", "ñ <日本> &", "--json"]
 AGENT = "import json, os, sys; print(json.dumps({'seen': [os.environ['MY_KEY'], *sys.argv[1:]]}))"
 

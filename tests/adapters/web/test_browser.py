@@ -1,6 +1,8 @@
 """The dashboard in the Chromium on PATH."""
 
+import asyncio
 import os
+import re
 import shutil
 
 import pytest
@@ -24,7 +26,7 @@ async def page(web, token):
     assert CHROMIUM, "CI must have chromium on PATH"
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=CHROMIUM)
-        page, faults = await browser.new_page(base_url=web), []
+        page, faults = await (await browser.new_context(base_url=web)).new_page(), []
         page.on("pageerror", faults.append)
         page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
         page.on("request", lambda asked: asked.url.startswith(web) or faults.append(asked.url))
@@ -42,12 +44,38 @@ async def owe(client, agent, text, **more):
 
 async def refresh(page):
     """One live update, now. The action clears what viewers share, as time would."""
-    await page.evaluate("fetch('/act?action=resume&target=nobody&reason=test', {method: 'POST'})")
-    await page.evaluate("import('/static/live.js').then(live => live.refresh())")
+    await page.evaluate(
+        "fetch(localStorage.base + '/act?action=resume&target=x&reason=t', {method: 'POST'})"
+    )
+    await page.evaluate(
+        "import(localStorage.base + '/static/live.js').then(live => live.refresh())"
+    )
+
+
+async def test_the_cookie_goes_to_no_other_port_and_plain_addresses_still_open(page, web):
+    heard = []
+
+    async def other_server(reader, writer):
+        heard.append((await reader.readuntil(b"\r\n\r\n")).lower())
+        writer.write(b"HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 2\r\n\r\nhi")
+        writer.close()
+
+    async with await asyncio.start_server(other_server, "127.0.0.1", 0) as server:
+        other = await page.context.new_page()
+        await other.goto(page.url)
+        there = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        await other.evaluate("address => { location.href = address }", there)
+        await other.wait_for_url(f"{there}/")
+        for path in ("/d/", "/queue"):
+            await other.goto(there + path)
+    secret_path = page.url.split("/")[4].encode()
+    assert len(heard) >= 3 and not any(b"cookie" in h or secret_path in h for h in heard)
+    await page.goto("/health")
+    await expect(page).to_have_title(re.compile("Health"))
 
 
 async def test_an_operator_signs_in_and_acts_by_keyboard(page, client, web, token, backend):
-    assert (page.url, await page.evaluate("document.cookie")) == (f"{web}/", "")
+    assert token not in page.url and await page.evaluate("document.cookie") == ""
     await page.context.clear_cookies()
     await page.reload()
     await page.get_by_label("Token").fill(token)
@@ -75,7 +103,9 @@ async def test_an_operator_signs_in_and_acts_by_keyboard(page, client, web, toke
     await expect(page.locator("#result td")).to_have_text("FIX THE PARSER")
     await page.goto("/")
     backend.is_running = False
-    await page.evaluate("import('/static/live.js').then(live => live.refresh())")
+    await page.evaluate(
+        "import(localStorage.base + '/static/live.js').then(live => live.refresh())"
+    )
     await expect(page.locator("#live")).to_have_text("Not answering")
     backend.is_running = True
     await expect(page.locator("#live")).to_have_text("Live")

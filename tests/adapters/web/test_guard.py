@@ -58,12 +58,15 @@ async def test_the_link_gives_a_cookie_that_is_not_the_token(stranger, port, tok
     assert (wrong.headers["location"], len(stranger.cookies)) == ("/login?failed=link", 0)
     right = await stranger.get("/", params={"token": token})
     cookie = right.headers["set-cookie"]
-    assert (right.status_code, right.headers["location"]) == (303, "/")
+    base = right.headers["location"].rstrip("/")
+    assert right.status_code == 303 and f"Path={base};" in cookie and token not in base
     assert "HttpOnly" in cookie and "SameSite=lax" in cookie and token not in cookie
     assert "default-src 'none'" in right.headers["content-security-policy"]
-    assert (await stranger.get("/api/openapi.json")).status_code == 200
-    assert (await stranger.post("/api/signals", content="{}")).status_code == 403
-    own = await stranger.post("/api/signals", content="{}", headers={"origin": port})
+    bare = {"cookie": cookie.partition(";")[0]}
+    assert (await stranger.get("/api/openapi.json", headers=bare)).status_code == 401
+    assert (await stranger.get(f"{base}/api/openapi.json")).status_code == 200
+    assert (await stranger.post(f"{base}/api/signals", content="{}")).status_code == 403
+    own = await stranger.post(f"{base}/api/signals", content="{}", headers={"origin": port})
     assert own.status_code == 503
 
 

@@ -87,9 +87,13 @@ FAILURES = {
     "402": (raw(402, b""), Denied, "quota"),
     "quota type": (error(429, "no", type="insufficient_quota", code="x"), Denied, "quota"),
     "quota code": (error(429, "no", code="insufficient_quota"), Denied, "quota"),
-    "echo": (error(500, f"got Bearer {KEY} here"), ModelError, "got Bearer *** here"),
-    "echo at the cut": (error(500, "x" * 295 + KEY), ModelError, "x***"),
-    "escaped echo": (raw(500, KEY.replace("/", "\\/").encode()), ModelError, "***\\***"),
+    "echo": (error(500, f"got Bearer {KEY} here"), ModelError, "got Bearer [redacted] here"),
+    "echo at the cut": (error(500, "x" * 295 + KEY), ModelError, "x[redacted]"),
+    "escaped echo": (
+        raw(500, KEY.replace("/", "\\/").encode()),
+        ModelError,
+        "[redacted]\\[redacted]",
+    ),
 }
 
 

@@ -32,7 +32,7 @@ async def test_duty_without_a_command_runs_the_model_and_keeps_its_key(client, h
     home.policy_file.write_text(server.table("agents.a.primary", key_env="MODEL_PASS"))
     work = await client.ask("a", "Which port is it on?")
     done = await asyncio.to_thread(cli, "duty", "a", "--once", "--json")
-    assert (await client.wait(work)).answer == "The port is 8443, and you sent ***."
+    assert (await client.wait(work)).answer == "The port is 8443, and you sent [redacted]."
     assert "Which port is it on?" in server.heard[0].body["messages"][1]["content"]
     stored = b"".join(path.read_bytes() for path in home.path.rglob("*") if path.is_file())
     assert KEY not in done.stdout + done.stderr and KEY.encode() not in stored
