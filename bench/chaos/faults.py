@@ -194,9 +194,9 @@ async def damage_log(rig: Rig, seed: int) -> None:
     chance = random.Random(seed)
     for harm in ("bit", "end", "sector"):
         await asyncio.sleep(2)
-        # Producers may still be writing when the reactor has made its last commit.
-        await rig.run("queue")
         await rig.reactor.stop(signal.SIGTERM)
+        # The store takes in the last writes, while no producer can find the server.
+        rig.home.endpoint_file.unlink()
         await rig.run("rebuild")
         block = max(rig.home.server_folder.rglob("*.blk"), key=lambda file: int(file.stem))
         data = bytearray(block.read_bytes())

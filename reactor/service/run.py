@@ -158,7 +158,6 @@ class _Run:
                 await api.close()
                 keeper.close()
         await replica.commit()
-        await watch.damage()  # Seals the last writes, so that their loss would be noticed.
 
     async def _prepare_log(self, replica: Replica) -> None:
         # A cluster takes a moment to choose its leaders.

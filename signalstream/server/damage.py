@@ -40,7 +40,7 @@ class Damage(NamedTuple):
     file: Path
     problem: str
     torn_at: int | None = None
-    """Where a last write was cut short, if that is all. It was never acknowledged."""
+    """Where a last write was cut short, if that is all, and no seal covers it."""
 
     def __str__(self) -> str:
         return f"The log's file {self.file} is damaged: {self.problem}."
@@ -163,8 +163,14 @@ def refuse_damage(server_folder: Path) -> None:
             drop_indexes(stream)
             with file.open("r+b") as block:
                 block.truncate(torn_at)
-            cause = "The log's last write was cut short, so it was never acknowledged."
+            cause = "The log's last write was cut short, as a power cut or a full disk leaves it."
             structlog.get_logger().warning("torn_write_dropped", cause=cause, kept=str(kept))
+
+
+def seal_all(server_folder: Path) -> None:
+    """For when the server has just stopped, so that the loss of its last writes is noticed."""
+    for stream in streams_in(server_folder):
+        Scanner(stream).scan(is_live=True)
 
 
 def new_keep_folder(server_folder: Path) -> Path:

@@ -17,7 +17,7 @@ from signalstream.errors import BadInput, ReactorError
 from signalstream.private_file import write_private
 from signalstream.server.binary import find_server, read_version
 from signalstream.server.config import render_config
-from signalstream.server.damage import refuse_damage
+from signalstream.server.damage import refuse_damage, seal_all
 from signalstream.server.process import ServerProcess
 from signalstream.server.store_lock import lock_store
 
@@ -63,7 +63,7 @@ class LocalServer:
         async with contextlib.AsyncExitStack() as cleanup:
             try:
                 cleanup.callback((await self._own_folder()).release)
-                cleanup.push_async_callback(self._stop)
+                cleanup.push_async_callback(self._stop_and_seal)
                 self._port, self._token = self._recall()
                 await self._start(same_port_tries=1)
             except OSError as error:
@@ -191,6 +191,11 @@ class LocalServer:
                 log.error("server_restart_failed", cause=str(error), retry_in_seconds=backoff)
             else:
                 return backoff
+
+    async def _stop_and_seal(self) -> None:
+        await self._stop()
+        if self._process:
+            await asyncio.to_thread(seal_all, self._folder)
 
     async def _stop(self) -> None:
         if self._process:

@@ -170,3 +170,13 @@ async def test_a_copy_of_a_home_never_reaches_the_original(home, client, tmp_pat
         await other.act("suppress", opened, reason="Only here")
         assert copy.endpoint().token != home.endpoint().token
     assert (await client.obligation(opened)).state == "queued"
+
+
+async def test_the_loss_of_a_write_that_the_store_never_saw_is_noticed(home, block):
+    async with open_log(home, None, "main") as (log, _):
+        await log.append("fact.default", b'{"kind": "stale", "thread": "last"}')
+    cut(block, -9)
+    with pytest.raises(Halted, match="reactor repair"):
+        await texts(home)
+    [report] = await repair(home)
+    assert [(lost.first, lost.last) for lost in report.lost] == [(6, 6)]

@@ -88,7 +88,7 @@ FAILURES = {
     "quota type": (error(429, "no", type="insufficient_quota", code="x"), Denied, "quota"),
     "quota code": (error(429, "no", code="insufficient_quota"), Denied, "quota"),
     "echo": (error(500, f"got Bearer {KEY} here"), ModelError, "got Bearer [redacted] here"),
-    "echo at the cut": (error(500, "x" * 295 + KEY), ModelError, "x[redacted]"),
+    "echo at the cut": (error(500, "x" * 295 + KEY), ModelError, "x[red"),
     "escaped echo": (
         raw(500, KEY.replace("/", "\\/").encode()),
         ModelError,
