@@ -1,6 +1,8 @@
 # Each target sets up what it needs. Choose an interpreter with `make PYTHON=python3.12 ...`.
-PYTHON ?= python3
-BIN := .venv/bin
+WINDOWS := $(filter Windows_NT,$(OS))
+PYTHON ?= $(if $(WINDOWS),python,python3)
+SCRIPTS := $(if $(WINDOWS),Scripts,bin)
+BIN := .venv/$(SCRIPTS)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 # Apart from REACTOR_HOME, so that removing the program never removes its data.
 USER_VENV := $(or $(XDG_DATA_HOME),$(HOME)/.local/share)/signal-reactor-venv
@@ -22,20 +24,20 @@ demo: .venv/runtime.stamp
 	@$(BIN)/reactor demo
 
 install: python
-	@if [ -e "$(USER_BIN)/reactor" ] && [ ! "$(USER_BIN)/reactor" -ef "$(USER_VENV)/bin/reactor" ]; \
+	@if [ -e "$(USER_BIN)/reactor" ] && [ ! "$(USER_BIN)/reactor" -ef "$(USER_VENV)/$(SCRIPTS)/reactor" ]; \
 	then echo "$(USER_BIN)/reactor is another program. Move it away first." >&2; exit 1; fi
 	@echo "Installing Signal Reactor into $(USER_VENV) ..."
 	@$(PYTHON) -m venv "$(USER_VENV)"
-	@"$(USER_VENV)/bin/python" -m pip install --quiet --disable-pip-version-check -c constraints.txt \
+	@"$(USER_VENV)/$(SCRIPTS)/python" -m pip install --quiet --disable-pip-version-check -c constraints.txt \
 	  '.$(if $(EXTRA),[$(EXTRA)])'
-	@mkdir -p "$(USER_BIN)" && ln -sf "$(USER_VENV)/bin/reactor" "$(USER_BIN)/reactor"
+	@mkdir -p "$(USER_BIN)" && ln -sf "$(USER_VENV)/$(SCRIPTS)/reactor" "$(USER_BIN)/reactor"
 	@echo "Installed $(USER_BIN)/reactor. Try: reactor demo"
 	@case ":$$PATH:" in *":$(USER_BIN):"*) ;; *) \
 	  echo "$(USER_BIN) is not on your PATH. Run this, and add it to your shell's profile:"; \
 	  echo '  export PATH="$$HOME/.local/bin:$$PATH"' ;; esac
 
 uninstall:
-	@if [ "$(USER_BIN)/reactor" -ef "$(USER_VENV)/bin/reactor" ]; then rm "$(USER_BIN)/reactor"; fi
+	@if [ "$(USER_BIN)/reactor" -ef "$(USER_VENV)/$(SCRIPTS)/reactor" ]; then rm "$(USER_BIN)/reactor"; fi
 	@rm -rf "$(USER_VENV)"
 	@echo "Removed the reactor command. Your data is kept."
 
@@ -63,7 +65,7 @@ chaos: server
 server: .venv/runtime.stamp
 	@$(BIN)/python -m signalstream.server
 
-.venv/runtime.stamp: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/runtime.stamp: pyproject.toml constraints.txt | .venv/pyvenv.cfg
 	@echo "Installing Signal Reactor into .venv ..."
 	@$(INSTALL) --editable .
 	@touch $@
@@ -73,7 +75,7 @@ server: .venv/runtime.stamp
 	@$(INSTALL) --editable '.[dev,core]'
 	@touch $@
 
-$(BIN)/pip: | python
+.venv/pyvenv.cfg: | python
 	$(PYTHON) -m venv .venv
 
 python:

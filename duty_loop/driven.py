@@ -43,6 +43,7 @@ class DrivenQueue:
     ) -> None:
         self._client, self._setup, self._judge = client, setup, judge
         self.desk = Desk(client._session, agent)
+        self.desk.masking.add(setup.redactor)
 
     async def claim(
         self, obligation_id: str | None = None, lease_seconds: float | None = None

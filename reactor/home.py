@@ -34,6 +34,8 @@ class Instance(msgspec.Struct, frozen=True):
     own_server: bool
     folder: int | None = None
     """The home's inode, which tells it from a copy. A move keeps it."""
+    policy_file: str | None = None
+    """The one that it was started with, if that is not the home's."""
 
 
 class Home:

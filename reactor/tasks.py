@@ -36,6 +36,13 @@ class Tasks:
         task.add_done_callback(self._done)
         return task
 
+    async def shielded(self, work: Coroutine[Any, Any, T]) -> T:
+        """Runs on even if the caller is cancelled. Its failure is the caller's, not the group's."""
+        task = asyncio.create_task(work)
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+        return await asyncio.shield(task)
+
     async def run(self, work: Coroutine[Any, Any, T]) -> T:
         """Awaits `work`, unless any of the tasks fails first."""
         task = self.spawn(work)

@@ -226,7 +226,7 @@ class Tools:
 
     async def _to_its_end(self, work: Coroutine[Any, Any, T]) -> T:
         """A host that gives a call up must not leave a claim half made, or a verdict unlogged."""
-        return await asyncio.shield((await self._connected()).calls.spawn(work))
+        return await (await self._connected()).calls.shielded(work)
 
     async def _connected(self) -> _Connection:
         async with self._lock:

@@ -41,11 +41,13 @@ class Masking:
     @cached_property
     def redactor(self) -> Redactor:
         redactor = Redactor(values=environment_secrets(os.environ))
-        if not self._home.policy_file.exists():
-            return redactor
-        from reactor.policy.file import load_policy_file  # Most of `ask`'s start-up, otherwise.
+        instance = self._home.instance()
+        for name in (self._home.policy_file, instance and instance.policy_file):
+            if name and Path(name).exists():
+                from reactor.policy.file import load_policy_file  # Slow to import.
 
-        return redactor | load_policy_file(self._home.policy_file).redactor
+                redactor |= load_policy_file(Path(name)).redactor
+        return redactor
 
     def add(self, redactor: Redactor) -> None:
         """For the patterns of a policy file other than the home's."""

@@ -4,7 +4,7 @@ import codecs
 import re
 import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,7 @@ class AgentSetup:
     openclaw: OpenClawSetup | None = None
     isolation: bool = True
     """Whether an attempt may take the route `sessions_spawn`."""
+    redactor: Redactor = field(default_factory=Redactor)
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ class PolicyFile:
     redactor: Redactor = field(default_factory=Redactor)
 
     def setup(self, agent: str) -> AgentSetup:
-        return self.setups.get(agent) or AgentSetup(checks=self.checks)
+        setup = self.setups.get(agent) or AgentSetup(checks=self.checks)
+        return replace(setup, redactor=self.redactor)
 
 
 def load_policy_file(path: Path, *, required: bool = True) -> PolicyFile:

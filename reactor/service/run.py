@@ -63,7 +63,13 @@ class Reactor:
         policy, redactor = (file.policy, file.redactor) if file else (None, Redactor())
         space = home.space(self.space)
         with home.locked():
-            instance = Instance(secrets.token_hex(6), os.getpid(), space, self.endpoint is None)
+            instance = Instance(
+                secrets.token_hex(6),
+                os.getpid(),
+                space,
+                self.endpoint is None,
+                policy_file=self.policy_file and str(self.policy_file.absolute()),
+            )
             home.announce(instance)
             home.make_private()
             # Clients wait for this file, so none can write ahead of the policy.

@@ -54,9 +54,9 @@ def test_a_kept_demo_has_a_dashboard_and_traffic_until_it_is_stopped(tmp_path):
             link = next(line.split()[1] for line in demo.stdout if line.startswith("dashboard"))
             with httpx.Client(follow_redirects=True, trust_env=False, timeout=60) as browser:
                 page = browser.get(link)
-                assert "Debt by agent" in page.text
                 health = page.url.join("api/health")
                 until(lambda: browser.get(health).json()["completed"], seconds=60)
+                assert "Debt by agent" in browser.get(page.url).text
         finally:
             demo.send_signal(signal.SIGINT)
         assert demo.wait(30) == 0

@@ -8,6 +8,7 @@ from adapters.cli.options import add_common, short_name
 from adapters.cli.process import on_stop_signals, run_async, start_logs_if_used
 from adapters.mcp.server import build_server
 from adapters.mcp.tools import Tools
+from adapters.terminal.output import complain
 from reactor.home import Home
 from reactor.models import second_judge
 from reactor.policy.file import PolicyFile, load_policy_file
@@ -44,8 +45,12 @@ async def _serve(arguments: Namespace, file: PolicyFile) -> None:
     start_logs_if_used()
 
     async def leave() -> None:
-        await tools.close()
         # The SDK reads stdin in a thread, which cannot be cancelled while the host keeps it open.
+        try:
+            await tools.close()
+        except Exception as error:
+            complain(str(error))
+            os._exit(1)
         os._exit(0)
 
     async with Tasks() as tasks:

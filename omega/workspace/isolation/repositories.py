@@ -170,7 +170,7 @@ class Repositories:
 
     def keep(self, places: Collection[str], folder: Path) -> None:
         origins = self._read().origins
-        for place in places if self.exist else ():
+        for place in places:
             with suppress(GitError):
                 file = _bundle_file(folder, place)
                 commits.bundle(self._copy / place, origins.get(place, Position()), file)

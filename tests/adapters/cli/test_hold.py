@@ -10,10 +10,12 @@ from tests.support.cli import REACTOR, cli
 
 LOCK = ".interaction-lock"
 COUNTS_INTERRUPTS = """
-import os, signal, sys
+import os, signal, sys, time
 heard = []
 signal.signal(signal.SIGINT, lambda *_: (heard.append(1), os.write(1, b"heard")))
 print("ready", sys.stdin.isatty(), flush=True)
+while not heard:  # A signal just before `input` would wait for its end.
+    time.sleep(0.01)
 input()
 sys.exit(40 + len(heard))
 """

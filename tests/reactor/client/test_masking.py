@@ -12,6 +12,7 @@ from omega.judge import judge_run
 from omega.run import Run
 from reactor import Contract, MaskedWarning, connect
 from tests.support.cli import cli, resident
+from tests.support.running import RunningReactor
 
 pytestmark = pytest.mark.filterwarnings("ignore::reactor.MaskedWarning")
 
@@ -139,3 +140,10 @@ def test_the_sender_is_told_and_the_home_is_private(home, tmp_path):
     finally:
         os.umask(before)
     assert shared == []
+
+
+async def test_the_patterns_that_the_reactor_was_started_with_apply(home, tmp_path):
+    (other := tmp_path / "other.toml").write_text("[redact]\npatterns = ['OTHER-\\d+']\n")
+    async with RunningReactor(home, policy_file=other), connect() as client:
+        opened = await client.ask("a", "Is OTHER-77 valid?")
+        assert (await client.obligation(opened)).text == "Is [redacted] valid?"
