@@ -68,7 +68,7 @@ class Reactor:
                 os.getpid(),
                 space,
                 self.endpoint is None,
-                policy_file=self.policy_file and str(self.policy_file.absolute()),
+                policy_file=str(self.policy_file.absolute()) if self.policy_file else None,
             )
             home.announce(instance)
             home.make_private()
