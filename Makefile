@@ -48,7 +48,7 @@ test: .venv/dev.stamp server
 	$(BIN)/lint-imports
 	@# The tests start thousands of processes, and PYTHONDONTWRITEBYTECODE may be set.
 	@$(BIN)/python -m compileall -q adapters duty_loop omega reactor signalstream
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 test-floors: server
 	$(BIN)/python -m tests.floors $(ARGS)

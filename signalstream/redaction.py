@@ -43,22 +43,28 @@ _TOKEN = (
 _NAME = rf"{_PASSWORD}|secret|{_TOKEN}|(?:api|access|secret|private|account|signing)[_ -]?key"
 _QUOTED = r"""\\?["'](?P<quoted>(?:[^"'\\\n]|\\[^"'\n])++)"""
 _BARE = r"""(?P<secret>[^\s"'\\&`]++)"""
-_SHAPES = (
-    rf"{_START}(?a:{'|'.join(_TOKENS)})",
+_NAME_CUES = ("pass", "pwd", "secret", "token", "key", "contrase", "пароль")
+# Each shape, with the words of which a text must hold one for it to be worth a search.
+_SHAPES = {
+    rf"{_START}(?a:{'|'.join(_TOKENS)})": ("",),
     # A block that was cut short is masked as far as it goes.
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:[\w\s+/=:,.]|\\[nr/]|-(?!----))*+"
-    r"(?:-----END [A-Z ]{0,50}-----)?",
-    r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<secret>[\w/-]{16,})",
-    r"""://[^\s:/@"\\]{0,200}+:(?P<secret>[^\s/"\\]{1,300})@""",
-    r"(?:nats|tls|https?)://(?P<secret>[\w.~%-]{16,300}+)@",
-    r"(?i:bearer) ++(?=[a-z]{0,40}[A-Z0-9._-][\w.-])(?P<secret>[\w.~+/=-]{12,})",
-    r"""(?i:authorization\\?["']?: *+\\?["']?(?:basic|bearer|token) ++)(?P<secret>[\w.~+/=-]+)""",
-    rf"""(?i:{_NAME})\\?["']?[ \t]*+(?:=(?!=)|:(?=[ \t]*+\\?["']))[ \t]*+(?:{_QUOTED}|{_BARE})""",
-    rf"(?i:{_PASSWORD})(?:[ \t]*+:[ \t]*+){_BARE}",
+    r"(?:-----END [A-Z ]{0,50}-----)?": ("-----begin",),
+    r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<secret>[\w/-]{16,})": ("hooks",),
+    r"""://[^\s:/@"\\]{0,200}+:(?P<secret>[^\s/"\\]{1,300})@""": ("://",),
+    r"(?:nats|tls|https?)://(?P<secret>[\w.~%-]{16,300}+)@": ("://",),
+    r"(?i:bearer) ++(?=[a-z]{0,40}[A-Z0-9._-][\w.-])(?P<secret>[\w.~+/=-]{12,})": ("bearer",),
+    r"""(?i:authorization\\?["']?: *+\\?["']?(?:basic|bearer|token) ++)(?P<secret>[\w.~+/=-]+)""": (
+        "authoriz",
+    ),
+    rf"""(?i:{_NAME})\\?["']?[ \t]*+(?:=(?!=)|:(?=[ \t]*+\\?["']))"""
+    rf"""[ \t]*+(?:{_QUOTED}|{_BARE})""": _NAME_CUES,
+    rf"(?i:{_PASSWORD})(?:[ \t]*+:[ \t]*+){_BARE}": _NAME_CUES,
     # "token: expired" and "the password is wrong" are prose, so these need a digit.
-    rf"(?i:(?:{_NAME})(?::[ \t]*+| is )|--(?:{_NAME}) )(?=\S{{6}})(?=[^\s\d]{{0,60}}\d){_BARE}",
-)
-_CUES = ("pass", "pwd", "secret", "token", "key", "bearer", "authoriz", "://", "contrase", "пароль")
+    rf"(?i:(?:{_NAME})(?::[ \t]*+| is )|--(?:{_NAME}) )"
+    rf"(?=\S{{6}})(?=[^\s\d]{{0,60}}\d){_BARE}": _NAME_CUES,
+}
+_CUES = (*_NAME_CUES, "bearer", "authoriz", "://")
 _LONG_WORD = b"x" * 15
 _WORDS = bytes(b"x"[0] if chr(c).isalnum() or c in b"_-" else 32 for c in range(256))
 _DOCUMENT = r"(?s)```[^\n`]*+\n(.*?)(?:```|\Z)"
@@ -197,7 +203,12 @@ class Redactor:
         return "".join([*pieces, self._plain(text[done:], found)])
 
     def _plain(self, text: str, found: set[str]) -> str:
-        shapes = map(_compiled, _SHAPES) if _is_suspect(text) else ()
+        lower = text.lower() if _is_suspect(text) else None
+        shapes = (
+            _compiled(shape)
+            for shape, cues in _SHAPES.items()
+            if lower and any(cue in lower for cue in cues)
+        )
         spans = [*_spans(shapes, text), *self._own_spans(text)]
         if not spans:
             return text

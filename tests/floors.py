@@ -19,7 +19,9 @@ def main():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         install = [python, "-m", "pip", "install", "--quiet", "--editable", ".[dev]", *floors]
         subprocess.run(install, cwd=ROOT, check=True)
-        return subprocess.call([python, "-m", "pytest", "-n", "2", *sys.argv[1:]], cwd=ROOT)
+        return subprocess.call(
+            [python, "-m", "pytest", "-n", "3", "--dist", "worksteal", *sys.argv[1:]], cwd=ROOT
+        )
 
 
 if __name__ == "__main__":

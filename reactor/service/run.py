@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 import secrets
 from collections.abc import AsyncIterator, Callable
@@ -25,7 +26,7 @@ from signalstream.endpoint import Endpoint, save_endpoint
 from signalstream.entries import PolicyChange
 from signalstream.errors import Unavailable
 from signalstream.link import Link
-from signalstream.log import Log
+from signalstream.log import JetStreamError, Log
 from signalstream.reader import Reader
 from signalstream.redaction import Redactor
 from signalstream.server import LocalServer
@@ -34,6 +35,8 @@ from signalstream.server.binary import SYNCING, version_of
 logger = structlog.get_logger()
 
 _CLUSTER_SECONDS = 20
+# A new cluster may hear of a server only at its next report, half a minute or so later.
+_NO_PEERS, _PEERS_SECONDS = 10005, 70
 
 
 @dataclass(frozen=True)
@@ -168,15 +171,17 @@ class _Run:
     async def _prepare_log(self, replica: Replica) -> None:
         # A cluster takes a moment to choose its leaders.
         is_clustered = self.reactor.replicas > 1 or len(self.locate().urls) > 1
-        for tries_left in reversed(range(_CLUSTER_SECONDS * 2 if is_clustered else 2)):
+        for tries in itertools.count(1):
             try:
                 await Reader(self.log, replica.position).check()
                 if (found := await self.log.ensure(self.reactor.replicas)) < self.reactor.replicas:
                     remedy = "Raise it with `nats stream edit --replicas`."
                     logger.warning("too_few_replicas", replicas=found, remedy=remedy)
                 return
-            except Unavailable:
-                if not tries_left:
+            except Unavailable as error:
+                lacks_peers = isinstance(error, JetStreamError) and error.code == _NO_PEERS
+                seconds = _PEERS_SECONDS if lacks_peers else _CLUSTER_SECONDS
+                if tries >= (2 * seconds if is_clustered else 2):
                     raise
                 await asyncio.sleep(0.5)
 

@@ -39,7 +39,7 @@ def cluster(tmp_path_factory):
         Cluster(folder / "cluster") as cluster,
         Resident(folder / "up", cluster, "reactor", "up", "--port", "0", "--replicas", "3") as up,
     ):
-        until(up.is_ready, 60)
+        until(up.is_ready, 100)
         cluster.up = up
         yield cluster
         assert up.is_ready()

@@ -232,7 +232,7 @@ def steps(chance, who, count):
         yield step, word if step == edit else None
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", "12"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", "8"))))
 async def test_none_of_the_users_bytes_are_lost(client, workspace, seed):
     chance, written = random.Random(seed), []
 

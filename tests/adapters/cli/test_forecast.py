@@ -84,6 +84,7 @@ def forecasters(reactor):
     return [pid for pid in pids if "adapters.forecast" in Path(f"/proc/{pid}/cmdline").read_text()]
 
 
+@pytest.mark.timeout(400)
 def test_advice_shows_everywhere_comes_from_another_process_and_changes_nothing(home, tmp_path):
     history = tmp_path / "history.jsonl"
     history.write_text(json_lines(*fleet_signals(320, turns_bad="steady")))
