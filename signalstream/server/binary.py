@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import platformdirs
@@ -94,6 +95,15 @@ def _cached() -> Path:
 
 def read_version(binary: Path) -> tuple[int, ...]:
     """Ask `binary` for its version, and refuse one that is too old."""
+    try:
+        status = binary.stat()
+    except OSError as error:
+        raise ReactorError(f"{binary} does not run as nats-server: {error.strerror}.") from None
+    return _read_version(binary, status.st_ino, status.st_ctime_ns, status.st_size)
+
+
+@lru_cache(maxsize=8)
+def _read_version(binary: Path, *_identity: int) -> tuple[int, ...]:
     try:
         run = subprocess.run(
             [binary, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=30
