@@ -96,8 +96,8 @@ class Redactor:
     def __init__(self, patterns: Iterable[str] = (), values: Iterable[str] = ()) -> None:
         self.patterns = tuple(dict.fromkeys(patterns))
         self._own = [each for n, p in enumerate(self.patterns, 1) for each in _compile(p, n)]
-        long = {value for value in values if len(value) >= SHORTEST_VALUE and value not in MASK}
-        self._values = frozenset(long | {json.dumps(value)[1:-1] for value in long})
+        self._given = frozenset(v for v in values if len(v) >= SHORTEST_VALUE and v not in MASK)
+        self._values = self._given | {json.dumps(value)[1:-1] for value in self._given}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Redactor) and self.patterns == other.patterns
@@ -106,7 +106,7 @@ class Redactor:
         return hash(self.patterns)
 
     def __or__(self, other: "Redactor") -> "Redactor":
-        return Redactor(self.patterns + other.patterns, self._values | other._values)
+        return Redactor(self.patterns + other.patterns, self._given | other._given)
 
     def knowing(self, values: Collection[str]) -> "Redactor":
         """One that also masks these values, wherever they stand."""

@@ -122,3 +122,11 @@ def test_a_bad_pattern_is_refused_with_its_line_and_not_repeated(tmp_path, value
     with pytest.raises(BadInput, match=r"reactor\.toml:3: redact\.patterns") as refusal:
         load_policy_file(path)
     assert "hush" not in str(refusal.value)
+
+
+def test_joining_redactors_again_and_again_adds_no_spellings():
+    redactor = Redactor(values=["back\\slash"])
+    for _ in range(5):
+        redactor |= Redactor()
+    assert redactor._values == {"back\\slash", "back\\\\slash"}
+    assert redactor.text("Use back\\slash now") == f"Use {MASK} now"
