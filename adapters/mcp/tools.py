@@ -27,8 +27,8 @@ from signalstream.verdict import Verdict
 
 T = TypeVar("T")
 
-# Some hosts give a tool call up after a minute.
 _MASKED = "What looks like a secret in your text was masked, so the agent will not see it."
+# Some hosts give a tool call up after a minute.
 MAX_WAIT_SECONDS = 50
 _LISTED, _LISTED_TEXT, _STEPS = 50, 300, 50
 

@@ -124,9 +124,13 @@ class Request:
             kind for kind in get_args(FlawKind) if any(_asks_for(s, kind) for s in sentences)
         )
 
+    @cached_property
+    def _asks_to_discard(self) -> bool:
+        return any(_asks_for(s, "discards") for s in Text(self.text, 20, 20).sentences)
+
     def may_discard(self, path: str) -> bool:
         """Whether it asks for uncommitted work to be undone, or names this file or its folder."""
-        if any(_asks_for(s, "discards") for s in Text(self.text, 20, 20).sentences):
+        if self._asks_to_discard:
             return True
         *folders, name = path.split("/")
         names = [re.escape(name) + r"(?![\w-])", *(re.escape(f) + r"/(?![\w.])" for f in folders)]
@@ -147,10 +151,8 @@ def _asks_for(sentence: Sentence, flaw: FlawKind | Literal["discards"]) -> bool:
         near.text = sentence.text[found.end() :][:_NEGATION_REACH]
     else:
         near.text = sentence.text[: found.start()].rpartition(",")[2]
-        if flaw in (
-            "weakened_tests",
-            "discards",
-        ):  # "Fix it and remove the old test" negates nothing
+        # "Fix it and remove the old test" negates nothing.
+        if flaw in ("weakened_tests", "discards"):
             return not near.find("not")
         if near.find("mend"):
             return False

@@ -35,8 +35,6 @@ class Masking:
         self._values = _MaskedValues(home.path / "masked-values")
         self._originals: list[Original] = []
         self._is_quiet = False
-        self.count = 0
-        """How many signals and entries it has changed."""
 
     @cached_property
     def redactor(self) -> Redactor:
@@ -103,7 +101,6 @@ class Masking:
                 await self._link.publish(self._subject, body)
 
     def _tell(self, where: str) -> None:
-        self.count += 1
         said = f"What looks like a secret was replaced by {MASK} in {where or 'the logged text'}."
         advice = " Put it in the agent's environment, or name a file that holds it." * bool(where)
         warnings.warn(said + advice, MaskedWarning, stacklevel=1)
