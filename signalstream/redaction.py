@@ -77,8 +77,7 @@ _SECRET_VARIABLE = (
     r"|(?:^|_)(?:PASS|PAT|DSN|JWT|CREDS|SEED)(?:_|$)|_PWD$"
 )
 _IN_URL = r"(?<=://)[^/\s@]+(?=@)"
-_ENTRY_TEXTS = ("text", "reason", "detail")
-_SHORT_FIELD = 2000
+ENTRY_TEXTS = ("text", "reason", "detail")
 
 
 @cache
@@ -174,11 +173,9 @@ class Redactor:
 
     def _entry(self, entry: Entry, found: set[str]) -> bool:
         is_masked = False
-        for name in _ENTRY_TEXTS:
+        for name in ENTRY_TEXTS:
             if (text := getattr(entry, name, None)) and (masked := self.text(text, found)) != text:
-                # A mask can be longer than what it hides, and these fields have limits.
-                is_roomy = name == "text" and hasattr(entry, "fence") and len(text) < 50_000
-                setattr(entry, name, masked if is_roomy else masked[: max(len(text), _SHORT_FIELD)])
+                setattr(entry, name, masked)
                 is_masked = True
         if (verdict := getattr(entry, "verdict", None)) and (
             sound := self.verdict(verdict, found)

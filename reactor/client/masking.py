@@ -4,11 +4,12 @@ import hashlib
 import os
 import re
 import secrets
+import sys
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import msgspec
@@ -17,15 +18,18 @@ from msgspec.structs import replace
 from reactor.home import Home
 from reactor.protocol import Original, Subjects
 from signalstream.entries import Entry
-from signalstream.errors import BadInput, MaskedWarning
+from signalstream.errors import MaskedWarning
 from signalstream.limits import MAX_ENTRY_BYTES
 from signalstream.link import Link
 from signalstream.private_file import write_private
-from signalstream.redaction import MASK, SHORTEST_VALUE, Redactor, environment_secrets
+from signalstream.redaction import ENTRY_TEXTS, MASK, SHORTEST_VALUE, Redactor, environment_secrets
 from signalstream.signal import MARKER, Signal
 from signalstream.wire import write_entry
 
 _MOST_REMEMBERED = 50_000
+# It ends in a mask, so that the whole text, sent again, is a repeat and no conflict.
+_CUT = f" [cut to fit] {MASK}"
+_ROOM_FOR_IDS = 128
 _STARTS = re.compile(r"(?<![A-Za-z0-9])\S|(?<=\\[nrt])\S")
 
 
@@ -71,12 +75,7 @@ class Masking:
         if signal.kind == "answered" and masked.unknown:
             masked.unknown[MARKER] = ticket = secrets.token_hex(8)
             self._originals.append(Original(ticket, signal.text, signal.actions))
-        try:
-            write_entry(masked)
-        except BadInput:  # A mask can be longer than what it hides.
-            write_entry(signal)
-            excess = len(msgspec.json.encode(masked)) - MAX_ENTRY_BYTES
-            masked = replace(masked, text=masked.text and masked.text[:-excess])
+        _fit(masked, {name: getattr(signal, name) for name in ("text", "reason")})
         return masked
 
     def entry(self, entry: Entry, thread: str | None = None) -> None:
@@ -87,8 +86,10 @@ class Masking:
             if not self._values.knows(thread):
                 return
             redactor = redactor.knowing(self._values.find(thread, _texts(entry)))
+        given = {name: getattr(entry, name, None) for name in ENTRY_TEXTS}
         if redactor.entry(entry):
             self._tell("")
+            _fit(entry, given)
 
     async def hand_over(self) -> None:
         """Shows the reactors each answer as it was, before it is logged. They keep it in memory."""
@@ -104,6 +105,37 @@ class Masking:
         said = f"What looks like a secret was replaced by {MASK} in {where or 'the logged text'}."
         advice = " Put it in the agent's environment, or name a file that holds it." * bool(where)
         warnings.warn(said + advice, MaskedWarning, stacklevel=1)
+
+
+def _fit(entry: Signal | Entry, given: dict[str, str | None]) -> None:
+    """A mask can be longer than what it hides. Cuts, in place, what that took past a limit."""
+    for name in sorted(given, key=lambda name: -len(given[name] or "")):
+        if not (before := given[name]):
+            continue
+        text, longest = getattr(entry, name), _longest(type(entry), name)
+        excess = len(text) - longest if len(before) <= longest else 0
+        if (size := len(msgspec.json.encode(entry))) > MAX_ENTRY_BYTES:
+            # What was too large as it was given is refused, as it would be without a secret.
+            write_entry(replace(entry, **{k: v for k, v in given.items() if v}, **_unmarked(entry)))
+            excess = max(excess, size - MAX_ENTRY_BYTES + _ROOM_FOR_IDS)
+        if excess > 0:
+            setattr(entry, name, text[: -(excess + len(_CUT))] + _CUT)
+            said = f"Masks made the {name} too long, so its last {excess + len(_CUT):,} characters"
+            warnings.warn(f"{said} were cut. Send it with fewer secrets.", MaskedWarning, 1)
+
+
+def _unmarked(entry: Signal | Entry) -> dict[str, object]:
+    unknown = {k: v for k, v in (getattr(entry, "unknown", None) or {}).items() if k != MARKER}
+    return {"unknown": unknown or None} if isinstance(entry, Signal) else {}
+
+
+@cache
+def _longest(kind: type, name: str) -> int:
+    """The most characters that a field of that kind of entry may hold."""
+    (field,) = (f.type for f in msgspec.structs.fields(kind) if f.name == name)
+    found = msgspec.inspect.type_info(field)
+    limits = (getattr(each, "max_length", None) for each in getattr(found, "types", [found]))
+    return next(filter(None, limits), sys.maxsize)
 
 
 def _texts(value: object) -> Iterator[str]:

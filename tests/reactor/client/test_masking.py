@@ -10,7 +10,7 @@ from duty_loop import DutyLoop
 from duty_loop.runners import Command
 from omega.judge import judge_run
 from omega.run import Run
-from reactor import Contract, MaskedWarning, connect
+from reactor import BadInput, Contract, MaskedWarning, connect
 from tests.support.cli import cli, resident
 from tests.support.running import RunningReactor
 
@@ -147,3 +147,33 @@ async def test_the_patterns_that_the_reactor_was_started_with_apply(home, tmp_pa
     async with RunningReactor(home, policy_file=other), connect() as client:
         opened = await client.ask("a", "Is OTHER-77 valid?")
         assert (await client.obligation(opened)).text == "Is [redacted] valid?"
+
+
+@pytest.mark.parametrize("filler", [3_000, 60_000])
+async def test_a_text_that_masks_lengthen_keeps_its_end(client, filler):
+    text = f"password=a1 {'word ' * (filler // 5)}the very end."
+    asked = await client.ask("a", "Which port is it?")
+
+    async def handler(context):
+        return f"The port is 8443. {text}"
+
+    assert (await DutyLoop(client, "a", handler).run_once()).answer.endswith("the very end.")
+    other = await client.ask("b", "Which port is it?")
+    await client.act("block", other, reason=text)
+    assert (await client.obligation(other)).reason.endswith("the very end.")
+    assert "a1" not in (await client.obligation(asked)).answer
+
+
+async def test_a_text_that_masks_take_past_its_limit_is_cut_and_the_sender_is_told(client):
+    reason = "password=a1 " + "x" * 1988
+    with pytest.warns(MaskedWarning, match="characters were cut"):
+        await client.pause("a", reason=reason)
+    paused = (await client.health()).paused["a"]
+    assert (len(paused), "[cut to fit]" in paused) == (2000, True)
+    with pytest.raises(BadInput):
+        await client.pause("a", reason=reason + "x")
+    text = "password=a1 " * 100 + "x " * 261_400
+    with pytest.warns(MaskedWarning, match="characters were cut"):
+        await client.emit([ASKED | {"text": text}])
+    (work,) = await client.queue("a")
+    assert len(text) - 200 < len(work.text) and "[cut to fit]" in work.text
