@@ -18,7 +18,7 @@ from bench.history import AGENTS, Totals, write_history
 from bench.processes import REACTOR, cpu_seconds, peak_mb, reactor_up, resident, run
 from bench.workload import Figures
 from reactor import connect
-from reactor.health.queries import QUERIES, ROW_PER_OBLIGATION
+from reactor.sql import HEALTH, ROW_PER_OBLIGATION
 from signalstream.server import find_server
 
 PEERS_VENV = Path(".venv-peers")
@@ -165,8 +165,8 @@ def with_one_million_stored(home: Path) -> None:
         show("1M stored: restart", f"{seconds:.1f} s", "at most 3 s", seconds <= 3)
         ms = asyncio.run(queue_milliseconds(home))
         show("1M stored: one queue, client", f"{ms:.1f} ms", "at most 10 ms", ms <= 10)
-        totals = [name for name in QUERIES if name not in ROW_PER_OBLIGATION]
-        sets = {"health": [], "aggregate queries": totals, "all queries, all rows": [*QUERIES]}
+        totals = [name for name in HEALTH if name not in ROW_PER_OBLIGATION]
+        sets = {"health": [], "aggregate queries": totals, "all queries, all rows": [*HEALTH]}
         for what, names in sets.items():
             ms = asyncio.run(health_milliseconds(home, names))
             show(f"1M stored: {what}", f"{ms:.0f} ms", "at most 300 ms", ms <= 300)

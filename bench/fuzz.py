@@ -101,9 +101,9 @@ def fold(data: bytes) -> list[Any]:
 
 async def store(log: list[Any]) -> None:
     """A store that is reopened twice must equal one that never was, and every view must read."""
-    from reactor.service.reads import fingerprint
     from reactor.store.replica import Replica
     from reactor.store.user_sql import table_as_json
+    from reactor.store_reader import fingerprint
 
     # The last part repeats the log, so each entry is compared with its own stored form.
     again = [_at(len(log) + number, message) for number, message in enumerate(log, start=1)]

@@ -17,9 +17,10 @@ from omega.judge import Declared, SecondJudge, declared_ending, unwrap
 from omega.routing import OWN_SESSION, Routing
 from omega.run import Run
 from omega.validator import Turn, Unverifiable, Validator
-from reactor.client.desk import Desk, Refused
+from reactor.client.queue import QueueClient
+from reactor.fold.refusals import Refused
 from reactor.obligation import Obligation
-from reactor.protocol import Grant, Told
+from reactor.protocol import EntryResult, Grant
 from signalstream.contract import contract_digest
 from signalstream.entries import Baseline, DutyEntry, Ending, Report
 from signalstream.errors import ReactorError, Unavailable
@@ -56,7 +57,7 @@ class Attempt:
         workspace: Path | None,
         routing: Routing,
         second_judge: SecondJudge | None,
-        desk: Desk | None = None,
+        desk: QueueClient | None = None,
         patience: float | None = None,
     ) -> None:
         work = self.obligation = grant.obligation
@@ -163,7 +164,7 @@ def report_on(obligation: Obligation, ending: Ending, **fields: Any) -> Report:
     )
 
 
-async def submit(desk: Desk, entry: DutyEntry, seconds: float | None) -> Told:
+async def submit(desk: QueueClient, entry: DutyEntry, seconds: float | None) -> EntryResult:
     """Raises Refused if the fold refuses the entry, and Unavailable after `seconds`."""
     try:
         async with asyncio.timeout(seconds):

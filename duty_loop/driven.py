@@ -9,12 +9,16 @@ from omega.routing import OWN_SESSION
 from omega.run import Run
 from omega.validator import Unverifiable, Validator
 from reactor.client.client import Client
-from reactor.client.desk import Desk, Refused
+from reactor.client.queue import QueueClient
 from reactor.client.session import PATIENCE_SECONDS
 from reactor.fold.queues import is_ready
+from reactor.fold.refusals import Refused
 from reactor.obligation import FINAL, Obligation
 from reactor.policy.file import AgentSetup
 from reactor.protocol import Grant
+from reactor.reads import (
+    GetGrant,
+)
 from signalstream.entries import Claim, Report
 from signalstream.errors import BadInput, ReactorError
 from signalstream.verdict import Verdict
@@ -42,7 +46,7 @@ class DrivenQueue:
         self, client: Client, agent: str, setup: AgentSetup, judge: SecondJudge | None = None
     ) -> None:
         self._client, self._setup, self._judge = client, setup, judge
-        self.desk = Desk(client._session, agent)
+        self.desk = QueueClient(client.session, agent)
         self.desk.masking.add(setup.redactor)
 
     async def claim(
@@ -89,7 +93,7 @@ class DrivenQueue:
             raise
 
     async def answer(self, attempt: Attempt, reply: str) -> Ended:
-        logged = await read_grant(self._client, attempt.obligation.id)
+        logged = await self._client.read(GetGrant(attempt.obligation.id))
         # The fold would refuse these too, but only after the checks had run.
         if logged.obligation.state in FINAL:
             raise Refused("already_final")
@@ -105,10 +109,6 @@ class DrivenQueue:
         await attempt.turn.release()
         child = (await submit(self.desk, report, PATIENCE_SECONDS)).result.obligation
         return Ended(await self._client.obligation(report.obligation), report.verdict, child)
-
-
-async def read_grant(client: Client, obligation_id: str) -> Grant:
-    return await client._read("grant", Grant, prefix=obligation_id)
 
 
 async def why_nothing_is_ready(client: Client, agent: str) -> str:

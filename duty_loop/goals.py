@@ -8,9 +8,11 @@ import structlog
 
 from omega.validator import Unverifiable, Validator
 from reactor.client.client import Client
-from reactor.client.desk import Desk
-from reactor.client.goals import list_goals
+from reactor.client.queue import QueueClient
 from reactor.goal_status import GoalStatus
+from reactor.reads import (
+    GetGoals,
+)
 from signalstream.contract import Contract
 from signalstream.entries import MAX_DETAIL, Finding, Standing
 from signalstream.errors import BadInput, ReactorError
@@ -25,7 +27,7 @@ _LOOK_FOR_FIRST_SECONDS = 5.0
 
 class GoalKeeper:
     def __init__(
-        self, client: Client, desk: Desk, validator: Validator, is_locked: Callable[[], bool]
+        self, client: Client, desk: QueueClient, validator: Validator, is_locked: Callable[[], bool]
     ) -> None:
         self._client, self._desk, self._validator = client, desk, validator
         self._is_locked = is_locked
@@ -60,7 +62,7 @@ class GoalKeeper:
 
     async def _goals(self, tolerated: type[ReactorError] = ReactorError) -> list[GoalStatus]:
         try:
-            return await list_goals(self._client, self._desk.agent)
+            return await self._client.read(GetGoals(self._desk.agent))
         except Denied as error:
             self._is_denied = True
             logger.warning("goals_not_checked", agent=self._desk.agent, cause=str(error))

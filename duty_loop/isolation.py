@@ -22,7 +22,8 @@ from omega.workspace.paths import printable
 from omega.workspace.store import Store
 from omega.workspace.targets import targets_of
 from reactor.client.client import Client
-from reactor.client.desk import Desk, Refused
+from reactor.client.queue import QueueClient
+from reactor.fold.refusals import Refused
 from reactor.obligation import FINAL, Obligation
 from signalstream.contract import Contract
 from signalstream.entries import Renewal, Report
@@ -39,7 +40,12 @@ _ALONE = Contract(protected=["."])
 
 class IsolatedRun:
     def __init__(
-        self, desk: Desk, obligation: Obligation, validator: Validator, store: Store, name: str
+        self,
+        desk: QueueClient,
+        obligation: Obligation,
+        validator: Validator,
+        store: Store,
+        name: str,
     ) -> None:
         self._desk, self._obligation = desk, obligation
         self._validator, self._store = validator, store
@@ -115,7 +121,7 @@ class IsolatedRun:
         )
 
 
-async def run_isolated(attempt: Attempt, agent: Agent, desk: Desk) -> Report:
+async def run_isolated(attempt: Attempt, agent: Agent, desk: QueueClient) -> Report:
     """Runs the agent in a copy, or in the workspace if none can be made."""
     context, obligation, validator = attempt.context, attempt.obligation, attempt.validator
     store, contract, baseline = attempt.turn.store, obligation.contract, attempt.baseline or {}

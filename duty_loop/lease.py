@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from reactor.client.desk import Desk
+from reactor.client.queue import QueueClient
 from reactor.protocol import Grant
 from reactor.tasks import Tasks
 from signalstream.entries import Renewal
@@ -14,7 +14,7 @@ class Lease:
 
     def __init__(
         self,
-        desk: Desk,
+        desk: QueueClient,
         grant: Grant,
         tasks: Tasks,
         on_lost: Callable[[], None],

@@ -9,10 +9,10 @@ from pathlib import Path
 import structlog
 
 from duty_loop.attempt import Attempt, report_on
-from duty_loop.crew import Crew
 from duty_loop.goals import GoalKeeper
 from duty_loop.interaction_lock import Interacting, InteractionLock
 from duty_loop.isolation import keep_tidy, run_isolated, tidy
+from duty_loop.pool import AttemptPool
 from duty_loop.runners import (
     Command,
     Handler,
@@ -23,14 +23,15 @@ from duty_loop.runners import (
 )
 from omega.validator import Unverifiable, Validator
 from reactor.client.client import Client
-from reactor.client.desk import Desk, Refused
+from reactor.client.queue import QueueClient
 from reactor.explain import routing_of
 from reactor.fold.queues import is_ready
+from reactor.fold.refusals import Refused
 from reactor.heartbeat import heartbeat
 from reactor.models import second_judge
 from reactor.obligation import Obligation
 from reactor.policy.file import load_policy_file
-from reactor.protocol import Grant, Told
+from reactor.protocol import EntryResult, Grant
 from reactor.tasks import Tasks
 from signalstream.entries import MAX_CLAIM, Claim, Report
 from signalstream.errors import BadInput
@@ -59,10 +60,10 @@ class DutyLoop:
     ) -> None:
         if concurrency < 1:
             raise BadInput(f"A concurrency of {concurrency} would serve nothing. Use 1 or more.")
-        path = Path(policy) if policy else client._home.policy_file
+        path = Path(policy) if policy else client.home.policy_file
         file = load_policy_file(path, required=bool(policy))
         setup = file.setup(agent)
-        client._session.masking.add(file.redactor)
+        client.session.masking.add(file.redactor)
         self._workspace = Path(workspace).absolute() if workspace else setup.workspace
         if self._workspace and not self._workspace.is_dir():
             raise BadInput(f"The workspace {self._workspace} is not a folder. Create it first.")
@@ -77,11 +78,11 @@ class DutyLoop:
         self._isolation = setup.isolation
         self._client, self._concurrency = client, concurrency
         self._agent, self._second_judge = as_coroutine_function(handler), second_judge(file)
-        self._desk = Desk(client._session, agent, budget)
+        self._desk = QueueClient(client.session, agent, budget)
         self._desk.on_hold = self._say_held
         self._goals = GoalKeeper(client, self._desk, self._disk_validator, self._is_locked)
         self._held_for: str | None = None
-        self._claiming: asyncio.Task[Told] | None = None
+        self._claiming: asyncio.Task[EntryResult] | None = None
         self._stop, self._left = asyncio.Event(), asyncio.Event()
         self._wants_work = False
 
@@ -118,15 +119,15 @@ class DutyLoop:
         self._stop.set()
 
     @contextlib.asynccontextmanager
-    async def _on_duty(self) -> AsyncIterator[tuple[Tasks, Crew]]:
-        session = self._client._session
+    async def _on_duty(self) -> AsyncIterator[tuple[Tasks, AttemptPool]]:
+        session = self._client.session
         self._left.clear()
         session.before_close.add(self._leave)
         try:
             async with Tasks() as tasks:
                 tasks.spawn(self._desk.fail_when_denied())
                 await self._desk.open()
-                crew = Crew(self._desk, tasks, self._concurrency, self._attempt, self._log)
+                crew = AttemptPool(self._desk, tasks, self._concurrency, self._attempt, self._log)
                 try:
                     with heartbeat(lambda: self._beat(tasks, crew)):
                         yield tasks, crew
@@ -142,10 +143,10 @@ class DutyLoop:
         self.stop()
         await self._left.wait()
 
-    def _beat(self, tasks: Tasks, crew: Crew) -> None:
+    def _beat(self, tasks: Tasks, crew: AttemptPool) -> None:
         tasks.spawn(self._poll(crew))
 
-    async def _poll(self, crew: Crew) -> None:
+    async def _poll(self, crew: AttemptPool) -> None:
         wants_work = not self._is_locked() and self._wants_work
         working, paused = crew.working, self._locked_for
         await self._desk.poll(working=working, wants_work=wants_work, paused=paused)
@@ -160,7 +161,7 @@ class DutyLoop:
                 logger.info("hold_ended", agent=agent)
         return reason is not None
 
-    async def _serve(self, tasks: Tasks, crew: Crew) -> None:
+    async def _serve(self, tasks: Tasks, crew: AttemptPool) -> None:
         more, empty_claims = False, 0
         while not self._stop.is_set():
             if not more:
@@ -176,27 +177,27 @@ class DutyLoop:
                 # Rivals keep winning, or one reactor lags: don't fill the log with claims.
                 await asyncio.sleep(min(empty_claims / 100, 1))
 
-    async def _serve_one(self, tasks: Tasks, crew: Crew) -> None:
+    async def _serve_one(self, tasks: Tasks, crew: AttemptPool) -> None:
         await tidy(self._client, self._disk_validator)
         if refusal := (await self._claim(tasks, crew, 1)).result.refusal:
             raise Refused(refusal)
         await crew.until_reported()
 
-    async def _until_ready(self, crew: Crew) -> None:
+    async def _until_ready(self, crew: AttemptPool) -> None:
         self._desk.ready.clear()
         self._wants_work = True
         await self._poll(crew)
         await self._desk.ready.wait()
         self._wants_work = False
 
-    async def _claim(self, tasks: Tasks, crew: Crew, limit: int) -> Told:
+    async def _claim(self, tasks: Tasks, crew: AttemptPool, limit: int) -> EntryResult:
         """Shielded: what a claim wins while the loop is stopping must still be handed back."""
         if self._stop.is_set():
             raise asyncio.CancelledError
         self._claiming = tasks.spawn(self._claim_and_begin(crew, limit))
         return await asyncio.shield(self._claiming)
 
-    async def _claim_and_begin(self, crew: Crew, limit: int) -> Told:
+    async def _claim_and_begin(self, crew: AttemptPool, limit: int) -> EntryResult:
         desk = self._desk
         claim = Claim(agent=desk.agent, holder=desk.holder, limit=limit, budget=desk.budget)
         told = await desk.submit(claim)
@@ -236,7 +237,7 @@ class DutyLoop:
         finally:
             await attempt.turn.release()
 
-    async def _hand_back(self, crew: Crew) -> None:
+    async def _hand_back(self, crew: AttemptPool) -> None:
         self._stop.set()
         self._wants_work = False
         crew.stop()
@@ -246,7 +247,7 @@ class DutyLoop:
                     await asyncio.wait([self._claiming])
                 await crew.until_reported()
 
-    def _log(self, report: Report, told: Told) -> None:
+    def _log(self, report: Report, told: EntryResult) -> None:
         result, verdict = told.result, report.verdict
         # A Python handler can close thousands a second; only a runner's successes are news.
         if self._desk.budget or result.state != "completed":

@@ -9,13 +9,16 @@ import msgspec
 from msgspec.structs import replace
 
 from duty_loop.attempt import Attempt
-from duty_loop.driven import DrivenQueue, Ended, read_grant
+from duty_loop.driven import DrivenQueue, Ended
 from duty_loop.lease import Lease
 from omega.judge import Declared, SecondJudge
 from reactor.client.client import Client
-from reactor.client.desk import Refused
+from reactor.fold.refusals import Refused
 from reactor.obligation import FINAL, Obligation
 from reactor.policy.file import load_policy_file
+from reactor.reads import (
+    GetGrant,
+)
 from reactor.tasks import Tasks
 from signalstream.errors import BadInput
 from signalstream.private_file import write_private
@@ -57,7 +60,7 @@ async def end_detached(
     judge: SecondJudge | None = None,
 ) -> Ended:
     """Ends the attempt with a reply or a reason. After a rejection, it makes the next attempt."""
-    grant = await read_grant(client, obligation_id)
+    grant = await client.read(GetGrant(obligation_id))
     obligation, folder = grant.obligation, _folder(client, grant.obligation)
     if obligation.state in FINAL:
         shutil.rmtree(folder, ignore_errors=True)
@@ -92,12 +95,12 @@ async def end_detached(
 
 
 def _queue(client: Client, agent: str, judge: SecondJudge | None = None) -> DrivenQueue:
-    setup = load_policy_file(client._home.policy_file, required=False).setup(agent)
+    setup = load_policy_file(client.home.policy_file, required=False).setup(agent)
     return DrivenQueue(client, agent, setup, judge)
 
 
 def _folder(client: Client, obligation: Obligation) -> Path:
-    return client._home.path / "claims" / f"{client._session.log.space}-{obligation.id}"
+    return client.home.path / "claims" / f"{client.session.log.space}-{obligation.id}"
 
 
 def _own_ticket(folder: Path, obligation: Obligation, fence: int | None) -> tuple[Path, _Ticket]:

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from reactor.fold.refusals import Refused
 from reactor.obligation import Obligation
 from signalstream.contract import Contract
 from signalstream.errors import BadInput, MaskedWarning, NotFound, ReactorError, Unavailable
@@ -10,12 +11,15 @@ from signalstream.verdict import Verdict
 
 if TYPE_CHECKING:
     from reactor.client.client import Client, connect
-    from reactor.client.desk import Refused
+    from reactor.explain import Explanation
+    from reactor.health import Health
 
 __all__ = [
     "BadInput",
     "Client",
     "Contract",
+    "Explanation",
+    "Health",
     "MaskedWarning",
     "NotFound",
     "Obligation",

@@ -15,9 +15,9 @@ from typing import Any
 import msgspec
 
 from reactor.client.client import connect
+from reactor.health.log_watch import LogWatch
 from reactor.home import Home, given_endpoint
 from reactor.rebuild import stopped_log
-from reactor.service.log_watch import LogWatch
 from reactor.service.run import open_log, rebuilt_file
 from reactor.store.database import set_aside
 from signalstream.errors import BadInput, Halted, ReactorError, Unavailable
@@ -163,7 +163,7 @@ async def restore(
 async def _log_of(home: Home, nats: str | None, space: str) -> AsyncIterator[Log]:
     if given_endpoint(nats) or home.is_occupied():
         async with connect(nats, home=home.path, space=space) as client:
-            yield client._session.log
+            yield client.session.log
     else:
         async with stopped_log(home, None, space) as log:
             yield log

@@ -13,6 +13,8 @@ from signalstream.log import Position
 from signalstream.signal import Action
 from signalstream.subjects import token
 
+Values = dict[str, str | int | float | None]
+
 
 class Subjects:
     def __init__(self, space: str) -> None:
@@ -64,7 +66,7 @@ class Grant(msgspec.Struct, omit_defaults=True, gc=False):
     """The turns of its thread before it, if there were any."""
 
 
-class Told(msgspec.Struct, omit_defaults=True, gc=False):
+class EntryResult(msgspec.Struct, omit_defaults=True, gc=False):
     """The fold's answer to one entry."""
 
     id: str

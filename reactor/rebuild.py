@@ -14,10 +14,10 @@ from reactor.client.client import Client, connect
 from reactor.home import Home, given_endpoint
 from reactor.protocol import Fingerprint
 from reactor.replay import Progress, replay
-from reactor.service.reads import fingerprint
 from reactor.service.run import adopt_rebuilt, open_log, rebuilt_file
 from reactor.store.database import Corrupt, set_aside
 from reactor.store.replica import Replica
+from reactor.store_reader import fingerprint
 from signalstream.log import Log
 
 T = TypeVar("T")
@@ -49,7 +49,7 @@ async def rebuild(
     if home.is_occupied():
         async with connect(home=home.path, space=space) as client:
             present = await _manage(client, home, "fingerprint", Fingerprint)
-            report = await _refold(client._session.log, store_file, present, progress, check)
+            report = await _refold(client.session.log, store_file, present, progress, check)
             if not check:
                 await _manage(client, home, "reload", type(None))
                 while rebuilt_file(store_file).exists() and home.is_occupied():
@@ -78,10 +78,10 @@ async def stopped_log(home: Home, nats: str | None, space: str) -> AsyncIterator
 
 
 async def _manage(client: Client, home: Home, method: str, shape: type[T]) -> T:
-    instance, session = home.instance(), client._session
+    instance, session = home.instance(), client.session
     if instance is None:
         raise home.no_reactor()
-    return await session.read(session.subjects.instance(instance.id, method), shape, {})
+    return await session.request(session.subjects.instance(instance.id, method), shape, {})
 
 
 async def _stored(store_file: Path) -> Fingerprint | None:
@@ -100,8 +100,7 @@ async def _stored(store_file: Path) -> Fingerprint | None:
 async def _refold(
     log: Log, store_file: Path, present: Fingerprint | None, progress: Progress, check: bool
 ) -> Rebuild:
-    extent = await log.extent()
-    end = extent.last_seq if extent else 0
+    end = await log.end()
     with tempfile.TemporaryDirectory(prefix="rebuild-", dir=store_file.parent) as folder:
         path = Path(folder, store_file.name)
         replica = Replica(path)

@@ -120,6 +120,11 @@ class Log:
             raise Unavailable(f"the stream {self.stream} has no leader")
         return msgspec.convert(info["state"], Extent)
 
+    async def end(self) -> int:
+        """The sequence of its last message."""
+        extent = await self.extent()
+        return extent.last_seq if extent else 0
+
     async def stamp_of(self, sequence: int) -> datetime | None:
         try:
             found = await self.api(f"STREAM.MSG.GET.{self.stream}", {"seq": sequence})

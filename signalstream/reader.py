@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import secrets
 import time
+from collections.abc import AsyncGenerator
 from datetime import timedelta
 from typing import Self
 
@@ -18,6 +19,7 @@ from signalstream.log import EPOCH, JetStreamError, Log, Message, Position
 _PULL_MESSAGES = 1000
 _PULL_BYTES = 2 << 20
 _PULL_SECONDS = 1.0
+_SILENT_SECONDS = 20.0
 _NANOSECONDS = 10**9
 _CONSUMER_SECONDS = 10
 # Long enough for the consumers of a reactor that was killed to expire.
@@ -188,3 +190,16 @@ class Reader:
         self._position = Position(sequence, EPOCH + timedelta(microseconds=nanoseconds // 1000))
         lane = message.subject[len(self._log.prefix) :]
         self._arrived.append(Message(self._position, lane, message.data))
+
+
+async def read_up_to(log: Log, after: Position, last: int) -> AsyncGenerator[list[Message], None]:
+    """The messages from `after` to the sequence `last`, in batches."""
+    sequence, heard = after.sequence, time.monotonic()
+    async with Reader(log, after) as reader:
+        while sequence < last:
+            if arrived := await reader.read():
+                sequence = arrived[-1].position.sequence
+                yield [message for message in arrived if message.position.sequence <= last]
+                heard = time.monotonic()
+            elif time.monotonic() - heard > _SILENT_SECONDS:
+                raise Unavailable("The NATS server stopped answering. Start it, and try again.")

@@ -53,7 +53,7 @@ async def test_it_never_escalates_and_never_replies(client):
         if not message.reply.startswith("$JS.ACK"):
             sent.append(message)
 
-    await client._session.link.subscribe(">", overhear)
+    await client.session.link.subscribe(">", overhear)
     await everything_goes_wrong(client)
     assert {m.subject.split(".")[0] for m in sent} <= {"signals", "reactor", "_INBOX", "$JS"}
     logged = [m for m in sent if m.subject.startswith("signals.")]
@@ -88,12 +88,12 @@ async def test_a_producer_cannot_route_or_judge(client):
     forged = {"type": "report", "v": 1, "id": "r", "agent": "coder", "obligation": work.id}
     forged |= {"fence": 0, "ending": "answered", "verdict": verdict}
     for lane in ("fact.default", "duty.lead", "duty.coder"):
-        await client._session.log.append(lane, json.dumps(forged).encode())
+        await client.session.log.append(lane, json.dumps(forged).encode())
     assert await client.queue() == [work]
 
 
 async def test_the_reactor_cannot_be_made_to_write_to_the_log_for_a_caller(client):
-    link, log = client._session.link, client._session.log
+    link, log = client.session.link, client.session.log
     before = await log.extent()
     await link.publish("reactor.main.read.policy", b"{}", "signals.main.control")
     await client.health()

@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable, Sequence
 
 import msgspec
 
-from reactor.client.desk import Refused
 from reactor.fold.queues import is_ready
+from reactor.fold.refusals import Refused
 from reactor.obligation import FINAL, WORK, Obligation
 from signalstream.entries import ActionName
 

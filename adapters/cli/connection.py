@@ -3,13 +3,13 @@
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
+from datetime import datetime
 from typing import TypeVar
 
 from adapters.cli.process import run_async, start_logs_if_used
 from adapters.terminal.output import warn
 from adapters.terminal.words import age, clock
 from reactor.client.client import Client, connect
-from reactor.client.reading import Reading
 from reactor.home import Home, given_endpoint
 from signalstream.errors import Unavailable
 
@@ -20,11 +20,11 @@ def connected(arguments: Namespace) -> AbstractAsyncContextManager[Client]:
     return connect(arguments.nats, space=arguments.space)
 
 
-def read(arguments: Namespace, question: Callable[[Reading], Awaitable[T]]) -> T:
+def read(arguments: Namespace, question: Callable[[Client], Awaitable[T]]) -> T:
     return run_async(_read(arguments, question))
 
 
-async def _read(arguments: Namespace, question: Callable[[Reading], Awaitable[T]]) -> T:
+async def _read(arguments: Namespace, question: Callable[[Client], Awaitable[T]]) -> T:
     try:
         async with connected(arguments) as client:
             return await question(client)
@@ -33,17 +33,19 @@ async def _read(arguments: Namespace, question: Callable[[Reading], Awaitable[T]
         store_file = home.store_file(home.space(arguments.space))
         if not store_file.exists() or home.is_occupied() or _is_another_log(home, arguments):
             raise
-    from reactor.client.stored import open_store
+    from reactor.client.offline import open_store
 
     start_logs_if_used()
-    async with open_store(store_file) as stored:
-        as_of = stored.as_of
-        since = f"from {clock(as_of)}, {age(as_of)} ago" if as_of else "missing"
-        warn(
-            f"No reactor is running, so this is read from its store, whose last entry is {since}. "
-            "For the present state, start one with `reactor up`."
-        )
+    async with open_store(store_file, _warn_of_age) as stored:
         return await question(stored)
+
+
+def _warn_of_age(as_of: datetime | None) -> None:
+    since = f"from {clock(as_of)}, {age(as_of)} ago" if as_of else "missing"
+    warn(
+        f"No reactor is running, so this is read from its store, whose last entry is {since}. "
+        "For the present state, start one with `reactor up`."
+    )
 
 
 def _is_another_log(home: Home, arguments: Namespace) -> bool:

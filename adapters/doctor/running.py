@@ -7,7 +7,7 @@ from typing import Any
 
 from adapters.doctor.finding import Finding, failed
 from reactor.client.client import connect
-from reactor.client.stored import open_store
+from reactor.client.offline import open_store
 from reactor.health import Health
 from reactor.home import Home, given_endpoint
 from reactor.policy.thresholds import readable_size
@@ -31,7 +31,7 @@ async def ask(nats: str | None, space: str | None) -> Answers:
     answers = Answers()
     try:
         async with asyncio.timeout(_PATIENCE_SECONDS), connect(nats, space=space) as client:
-            answers.server_version = client._session.link.server_version
+            answers.server_version = client.session.link.server_version
             answers.policy = await client.policy()
             answers.health = await client.health()
     except TimeoutError:

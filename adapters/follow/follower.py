@@ -1,6 +1,7 @@
 """The loop of `reactor follow`: look, send, save the position, rest."""
 
 import asyncio
+import contextlib
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,11 +16,12 @@ from adapters.formats.publish import admit_repeats, drop_oversized
 from adapters.openclaw import is_openclaw
 from adapters.terminal.bad_lines import BadLineWarnings
 from adapters.terminal.output import note, warn
+from reactor.client.bulk import Import
 from reactor.client.client import Client
-from reactor.client.operator import Import, log_began
 from reactor.readback.files import Batch
 from reactor.readback.report import BadLine
 from signalstream.errors import Unavailable
+from signalstream.link import Denied
 from signalstream.signal import Signal
 
 REST_SECONDS = 0.5
@@ -36,7 +38,9 @@ async def resume(
     client: Client, saved: Position | None, options: SourceOptions, since: Since | None
 ) -> Position:
     """The saved position, unless it would pass over something that is wanted now."""
-    log, flags = await log_began(client), repr(options)
+    log, flags = None, repr(options)
+    with contextlib.suppress(Unavailable, Denied):
+        log = await client.session.log.stamp_of(1)
     position = Position(began=time.time(), log=log, options=flags)
     if saved:
         position.since_given, position.since = saved.since_given, saved.since

@@ -17,7 +17,7 @@ from reactor.protocol import Beat
 @asynccontextmanager
 async def showing_life(client: Client, follower: Follower, path: Path) -> AsyncIterator[None]:
     """It takes its leave only if no error ends it: a follower that failed must show as gone."""
-    link, subject = client._session.link, client._session.subjects.beat
+    link, subject = client.session.link, client.session.subjects.beat
     host = socket.gethostname()[:100]
 
     async def send(leaving: bool = False) -> None:

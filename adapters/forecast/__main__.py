@@ -15,7 +15,6 @@ from omega.forecast.checkpoint import load_model
 from reactor.client.client import connect
 from reactor.forecast.shelf import Shelf
 from reactor.home import Home
-from reactor.readback.live import last_sequence
 from signalstream.errors import ReactorError, Unavailable
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 5.0, 300.0
@@ -32,7 +31,7 @@ async def keep_up() -> None:
         while True:
             began, used = time.monotonic(), time.process_time()
             with contextlib.suppress(Unavailable):
-                if (sequence := await last_sequence(client)) != seen or began >= again_at:
+                if (sequence := await client.session.log.end()) != seen or began >= again_at:
                     history = await read_history(client, RECENT_CASES)
                     shelf.put(await asyncio.to_thread(advise, model, history))
                     rest = min((time.monotonic() - began) * _IDLE_REST, _LONGEST_PAUSE)

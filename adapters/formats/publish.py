@@ -10,9 +10,8 @@ import msgspec
 
 from adapters.formats.files import SignalFile
 from adapters.formats.records import signal_on
+from reactor.client.bulk import Import, logged_already
 from reactor.client.client import Client
-from reactor.client.operator import Import
-from reactor.client.repeats import logged_already
 from reactor.fold.records import Rejection
 from reactor.readback.files import Batch
 from reactor.readback.report import BadLine
@@ -67,7 +66,7 @@ async def _next_in_thread(batches: Iterator[Batch]) -> Batch | None:
 async def admit_repeats(client: Client, batches: list[Batch]) -> None:
     """A line that an older release logged is a duplicate, whatever its `ending` and `todos`."""
     refused = (signal_on(bad) for batch in batches for bad in batch.bad)
-    known = await logged_already(client._session, filter(None, refused))
+    known = await logged_already(client, filter(None, refused))
     for batch in batches if known else ():
         lines, batch.bad = batch.bad, []
         for bad in lines:

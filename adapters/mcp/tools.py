@@ -13,7 +13,6 @@ from duty_loop.driven import RELEASED, Ended, loggable, why_nothing_is_ready
 from omega.interaction import interaction_kind
 from omega.judge import Declared, SecondJudge
 from reactor.client.client import Client, connect
-from reactor.client.resting import until_it_rests
 from reactor.home import Home, given_endpoint
 from reactor.obligation import FINAL, Obligation
 from reactor.policy.file import AgentSetup
@@ -141,7 +140,7 @@ class Tools:
             fields = ", ".join(Contract.__struct_fields__)
             raise BadInput(f"The contract is not valid: {error}. It may hold: {fields}.") from None
         client = (await self._connected()).client
-        masking = client._session.masking
+        masking = client.session.masking
         told = {"masked": _MASKED} if masking.redactor.text(text) != text else {}
         asked = await client.ask(agent, text, contract=demanded, sender=self.agent, thread=thread)
         return await self.get_answer(asked, wait_seconds) | told
@@ -174,7 +173,7 @@ class Tools:
         obligation, resting = await client.obligation(id), None
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(min(MAX_WAIT_SECONDS, max(0.0, wait_seconds))):
-                resting = await until_it_rests(client, obligation.id)
+                resting = await client.until_it_rests(obligation.id)
         obligation = resting or await client.obligation(obligation.id)
         result = _standing(obligation) | {"agent": obligation.agent}
         if obligation.state == "completed":

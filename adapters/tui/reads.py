@@ -1,8 +1,6 @@
 """What the screens ask of the reactor: never more than a page."""
 
 from datetime import datetime
-from importlib.resources import files
-from string import Template
 from typing import TypeVar
 
 import msgspec
@@ -40,16 +38,17 @@ class Heard(msgspec.Struct):
 
 
 async def queue_page(client: Client, agent: str, page: int) -> list[Owed]:
-    return await _ask(client, "queue", Owed, agent=agent, size=PAGE_SIZE, skip=page * PAGE_SIZE)
+    offset = page * PAGE_SIZE
+    return await _ask(client, "queue_page", Owed, agent=agent, limit=PAGE_SIZE, offset=offset)
 
 
 async def debts_page(client: Client, page: int) -> list[Owed]:
-    return await _ask(client, "debts", Owed, size=PAGE_SIZE, skip=page * PAGE_SIZE)
+    return await _ask(client, "debts_page", Owed, limit=PAGE_SIZE, offset=page * PAGE_SIZE)
 
 
 async def newest_signals(client: Client) -> list[Heard]:
-    (found,) = await _ask(client, "signal_floor", dict[str, int], size=PAGE_SIZE)
-    return await _ask(client, "signals", Heard, floor=found["floor"], size=PAGE_SIZE)
+    (found,) = await _ask(client, "signal_floor", dict[str, int], limit=PAGE_SIZE)
+    return await _ask(client, "newest_signals", Heard, floor=found["floor"], limit=PAGE_SIZE)
 
 
 async def concerned(client: Client, signal: Heard) -> str | None:
@@ -59,13 +58,5 @@ async def concerned(client: Client, signal: Heard) -> str | None:
 
 
 async def _ask(client: Client, name: str, row: type[T], **values: str | int | None) -> list[T]:
-    text = files(__package__).joinpath("sql", f"{name}.sql").read_text(encoding="utf-8")
-    query = Template(text).safe_substitute({key: _literal(value) for key, value in values.items()})
-    return [msgspec.convert(found, row) for found in await client.sql(query)]
-
-
-def _literal(value: str | int | None) -> str:
-    """Text goes as hex, so that no name can be read as SQL."""
-    if isinstance(value, str):
-        return f"decode(unhex('{value.encode().hex()}'))"
-    return "NULL" if value is None else str(value)
+    table = await client.query(name, **values)
+    return [msgspec.convert(found, row) for found in table.as_objects()]

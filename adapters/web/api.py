@@ -13,7 +13,6 @@ from adapters.web.guard import read_body
 from adapters.web.intake import MAX_BODY_BYTES, take_in
 from adapters.web.parameters import KINDS, STATES, choice, number
 from adapters.web.responses import as_json
-from adapters.web.statements import statement
 from reactor.obligation import Obligation
 from signalstream.errors import BadInput, ReactorError
 from signalstream.redaction import Redactor
@@ -70,17 +69,16 @@ class Api:
         if unknown := next((name for name in given if name not in _FILTERS), None):
             raise BadInput(f"There is no filter {unknown[:60]!r}; {suggestion(unknown, _FILTERS)}")
         limit = number(given, "limit", 100, 1, 1000)
-        query = statement(
-            "api_obligations",
-            agent=given.get("agent") or None,
-            thread=given.get("thread") or None,
-            kind=choice(given, "kind", KINDS),
-            state=choice(given, "state", STATES) or "open",
-            start=number(given, "cursor", 0, 0, 2**63 - 1),
-            limit=limit + 1,
-        )
+        values: dict[str, str | int | None] = {
+            "agent": given.get("agent") or None,
+            "thread": given.get("thread") or None,
+            "kind": choice(given, "kind", KINDS),
+            "state": choice(given, "state", STATES) or "open",
+            "start": number(given, "cursor", 0, 0, 2**63 - 1),
+            "limit": limit + 1,
+        }
         async with self._backend.client() as client:
-            rows = await client.sql(query)
+            rows = (await client.query("obligations_page", **values)).as_objects()
         page = [msgspec.json.decode(row["record"], type=Obligation) for row in rows[:limit]]
         cursor = str(rows[limit]["number"]) if rows[limit:] else None
         return as_json({"obligations": page, "next": cursor})

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 import msgspec
 from starlette.exceptions import HTTPException
 
+from reactor.client.bulk import Import, logged_already
 from reactor.client.client import Client
-from reactor.client.operator import Import
-from reactor.client.repeats import logged_already
 from signalstream.errors import BadInput
 from signalstream.redaction import Redactor
 from signalstream.run_fields import BadRunField
@@ -39,10 +38,10 @@ async def take_in(client: Client, body: bytes, redactor: Redactor) -> Receipt:
     signals, bad = await asyncio.to_thread(_read, body)
     # One that was read in spite of its fault goes on only as a repeat.
     doubtful = {entry.entry: signals.pop(entry.entry) for entry in bad if entry.entry in signals}
-    known = await logged_already(client._session, doubtful.values())
+    known = await logged_already(client, doubtful.values())
     signals |= {number: s for number, s in doubtful.items() if (s.source, s.id) in known}
     bad = [entry for entry in bad if entry.entry not in signals]
-    masking, given = client._session.masking, list(signals.values())
+    masking, given = client.session.masking, list(signals.values())
     masking.add(redactor)
     # Here already, since a conflict is found below by the text that was logged.
     signals = dict(zip(signals, await asyncio.to_thread(masking.signals, given), strict=True))

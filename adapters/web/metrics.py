@@ -9,7 +9,6 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from adapters.web.statements import statement
 from reactor.client.client import Client
 from reactor.health import Health
 from signalstream.verdict import Evidence
@@ -21,7 +20,7 @@ _FOLLOWER_STATES = ("following", "gone")
 
 async def exposition(client: Client) -> bytes:
     health = await client.health()
-    return generate_latest(_Snapshot(health, await client.sql(statement("open_counts"))))
+    return generate_latest(_Snapshot(health, (await client.query("open_counts")).as_objects()))
 
 
 @dataclass

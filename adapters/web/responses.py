@@ -6,7 +6,7 @@ import msgspec
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from reactor.client.desk import Refused
+from reactor.fold.refusals import Refused
 from signalstream.errors import BadInput, NotFound
 
 _STATUSES = ((NotFound, 404), (BadInput, 400), (Refused, 409))

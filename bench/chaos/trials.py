@@ -128,7 +128,7 @@ async def _trial(outcome: Outcome, folder: Path, seed: int) -> AsyncIterator[tup
         await rig.start_reactor()
         async with connect(home=rig.home.path) as client:
             load = Load(client, seed)
-            outcome.server = client._session.link.server_version
+            outcome.server = client.session.link.server_version
             try:
                 yield rig, load
                 await load.finish(PATIENCE_SECONDS)

@@ -3,24 +3,45 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 
-from reactor.client.desk import Refused
-from reactor.client.reading import Reading
+from omega.forecast.outlook import Outlook
 from reactor.client.session import PATIENCE_SECONDS, Session
 from reactor.client.watcher import Watcher
+from reactor.explain import Explanation
+from reactor.fold.refusals import Refused
+from reactor.health import Health
 from reactor.home import Home, given_endpoint
-from reactor.obligation import Obligation, request_id
+from reactor.obligation import WORK, Obligation, request_id
+from reactor.protocol import Table
+from reactor.reads import (
+    GetExplanation,
+    GetHealth,
+    GetObligation,
+    GetOutlook,
+    GetPolicy,
+    GetQueue,
+    GetTable,
+    Read,
+)
+from reactor.sql import PAGES
 from reactor.tasks import Tasks
 from signalstream.contract import Contract
-from signalstream.entries import FORMAT_VERSION, ActionName, Entry, OperatorAction, Pause
+from signalstream.entries import (
+    FORMAT_VERSION,
+    ActionName,
+    Entry,
+    OperatorAction,
+    Pause,
+)
 from signalstream.errors import BadInput, Unavailable
-from signalstream.link import Link
+from signalstream.link import Denied, Link
 from signalstream.log import Log
 from signalstream.signal import DEFAULT_SOURCE, Signal
 from signalstream.subjects import CONTROL, fact_lane
@@ -28,14 +49,32 @@ from signalstream.wire import read_signal, write_entry
 
 T = TypeVar("T")
 _ID_LENGTH = len(request_id("", "", ""))
+_LOOK_SECONDS = 0.5
 
 
-class Client(Reading):
-    """Get one from `connect()`. It is safe to share among the tasks of one event loop."""
+class ReadSource(Protocol):
+    async def read(self, read: Read[T]) -> T: ...
 
-    def __init__(self, session: Session, home: Home) -> None:
-        self._session, self._home = session, home
-        self._watcher = Watcher(session)
+
+class Client:
+    """Get one from `connect()`. It is safe to share among the tasks of one event loop.
+
+    A read sees every write that was acknowledged before it. An id may be a unique prefix.
+    """
+
+    def __init__(self, home: Home, source: ReadSource) -> None:
+        self.home, self._source = home, source
+
+    @cached_property
+    def session(self) -> Session:
+        """For the other parts of Signal Reactor. A client of a stopped reactor's store has none."""
+        if not isinstance(self._source, Session):
+            raise self.home.no_reactor()
+        return self._source
+
+    @cached_property
+    def _watcher(self) -> Watcher:
+        return Watcher(self.session)
 
     async def ask(
         self,
@@ -56,7 +95,7 @@ class Client(Reading):
         """
         if not agent:
             raise BadInput("A request needs the name of the agent who is to do it.")
-        message = self._session.new_id()
+        message = self.session.new_id()
         signal = Signal(
             v=FORMAT_VERSION,
             id=message,
@@ -73,8 +112,8 @@ class Client(Reading):
         if after:
             causes = [after] if isinstance(after, str) else after
             signal.after_obligations = [await self._whole_id(cause) for cause in causes]
-        body = write_entry(*self._session.masking.signals([signal]))
-        await self._session.append(fact_lane(read_signal(body).source), body)
+        body = write_entry(*self.session.masking.signals([signal]))
+        await self.session.append(fact_lane(read_signal(body).source), body)
         return request_id(signal.thread, message, agent)
 
     async def wait(self, obligation_id: str, timeout: float | None = None) -> Obligation:
@@ -94,7 +133,7 @@ class Client(Reading):
                 checked.append(signal)
             except (BadInput, TypeError, ValueError, RecursionError) as error:
                 raise BadInput(f"Signal {number}: {error}") from None
-        await self._session.append_signals(checked)
+        await self.session.append_signals(checked)
 
     async def act(
         self,
@@ -113,22 +152,51 @@ class Client(Reading):
             raise BadInput(f"To {action} an obligation, give a reason: it goes on record.")
         obligation_id = await self._whole_id(obligation_id)
         entry = OperatorAction(action=action, obligation=obligation_id, reason=reason, to=to, by=by)
-        return await self._control(entry) or obligation_id
+        return await self.control(entry) or obligation_id
 
     async def pause(self, agent: str, *, reason: str, by: str | None = None) -> None:
         """Stops the agent's claims, on every host. Attempts under way go on to their end."""
-        await self._control(Pause(agent=agent, paused=True, reason=reason, by=by))
+        await self.control(Pause(agent=agent, paused=True, reason=reason, by=by))
 
     async def resume(self, agent: str, *, reason: str = "", by: str | None = None) -> None:
-        await self._control(Pause(agent=agent, paused=False, reason=reason, by=by))
+        await self.control(Pause(agent=agent, paused=False, reason=reason, by=by))
 
-    async def _whole_id(self, prefix: str) -> str:
-        return prefix.lower() if len(prefix) == _ID_LENGTH else (await self.obligation(prefix)).id
+    async def queue(
+        self, agent: str | None = None, *, ended: bool = False, limit: int | None = None
+    ) -> list[Obligation]:
+        """Open obligations in the order they are served; with `ended`, the final ones too."""
+        return await self.read(GetQueue(agent, ended, limit))
 
-    async def _control(self, entry: Entry) -> str | None:
+    async def obligation(self, obligation_id: str) -> Obligation:
+        return await self.read(GetObligation(obligation_id))
+
+    async def explain(self, obligation_id: str) -> Explanation:
+        return await self.read(GetExplanation(obligation_id))
+
+    async def health(self) -> Health:
+        return await self.read(GetHealth())
+
+    async def sql(self, query: str) -> list[dict[str, Any]]:
+        """The rows of one read-only statement, or of the health query with that name.
+
+        Times come as ISO text, intervals as seconds.
+        """
+        return (await self.read(GetTable(query))).as_objects()
+
+    async def policy(self) -> dict[str, Any]:
+        """The policy in force, in the shape of `reactor.toml`."""
+        return await self.read(GetPolicy())
+
+    # What follows is for the other parts of Signal Reactor, and may change in any release.
+
+    async def read(self, read: Read[T]) -> T:
+        return await self._source.read(read)
+
+    async def control(self, entry: Entry) -> str | None:
+        """Logs an operator's entry, and returns the obligation that it opened, if any."""
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
-                result = (await self._session.submit(CONTROL, [entry]))[0].result
+                result = (await self.session.submit(CONTROL, [entry]))[0].result
         except TimeoutError:
             raise Unavailable(
                 "No reactor answered. If the entry reached the log, it takes effect when one "
@@ -138,8 +206,36 @@ class Client(Reading):
             raise Refused(result.refusal)
         return result.obligation
 
-    async def _read(self, method: str, shape: type[T], **arguments: object) -> T:
-        return await self._session.read(self._session.subjects.read(method), shape, arguments)
+    async def query(self, name: str, **values: str | int | None) -> Table:
+        """One of the statements in `reactor/sql/pages.sql`."""
+        return await self.read(GetTable(PAGES[name], dict(values)))
+
+    async def outlook(self, ids: list[str] | None) -> Outlook | None:
+        """Of these obligations, or of all. None with no model, or if this user may not ask."""
+        with suppress(Denied):
+            return await self.read(GetOutlook(ids))
+        return None
+
+    async def until_it_rests(self, obligation_id: str) -> Obligation:
+        """Unverifiable work and a blocked delegate do not end `wait`, yet both need a person."""
+        while True:
+            with suppress(TimeoutError):
+                return await self.wait(obligation_id, _LOOK_SECONDS)
+            with suppress(Unavailable):
+                work = await self._furthest_delegate(await self.obligation(obligation_id))
+                is_unverifiable = (work.state, work.reason) == ("answered", "unverifiable")
+                if work.state == "blocked" or is_unverifiable:
+                    return work
+
+    async def _furthest_delegate(self, obligation: Obligation) -> Obligation:
+        if obligation.state == "delegated":
+            for child in await self.queue(obligation.delegated_to):
+                if child.parent == obligation.id and child.kind in WORK:
+                    return await self._furthest_delegate(child)
+        return obligation
+
+    async def _whole_id(self, prefix: str) -> str:
+        return prefix.lower() if len(prefix) == _ID_LENGTH else (await self.obligation(prefix)).id
 
 
 @asynccontextmanager
@@ -159,7 +255,7 @@ async def connect(
         async with Tasks() as tasks:
             session = Session(Log(link, place.space(space)), tasks, place, is_starting)
             try:
-                yield Client(session, place)
+                yield Client(place, session)
             finally:
                 await asyncio.gather(*(leave() for leave in list(session.before_close)))
                 await session.writer.close()

@@ -12,7 +12,11 @@ from nats.aio.msg import Msg
 
 from reactor.client.masking import Masking
 from reactor.home import Home
-from reactor.protocol import Subjects, Told
+from reactor.protocol import EntryResult, Subjects
+from reactor.reads import (
+    GetResults,
+    Read,
+)
 from reactor.tasks import Tasks
 from signalstream import errors
 from signalstream.entries import FORMAT_VERSION, Entry, Report
@@ -29,19 +33,19 @@ T = TypeVar("T")
 PATIENCE_SECONDS = 30.0
 _HOP_SECONDS = 10.0
 _ABSENT_SECONDS = 0.5
-_read_told = msgspec.json.Decoder(list[Told]).decode
+_read_results = msgspec.json.Decoder(list[EntryResult]).decode
 
 
-class _Asking:
+class _Submission:
     """Entries that were submitted together, and what has been heard of them."""
 
     def __init__(self, ids: list[str]) -> None:
         self.ids = ids
-        self.answers: asyncio.Future[list[Told]] = asyncio.get_running_loop().create_future()
-        self._heard: dict[str, Told] = {}
+        self.answers: asyncio.Future[list[EntryResult]] = asyncio.get_running_loop().create_future()
+        self._heard: dict[str, EntryResult] = {}
 
-    def hear(self, told: Told) -> None:
-        self._heard[told.id] = told
+    def hear(self, result: EntryResult) -> None:
+        self._heard[result.id] = result
         if len(self._heard) == len(self.ids) and not self.answers.done():
             self.answers.set_result([self._heard[entry_id] for entry_id in self.ids])
 
@@ -59,7 +63,7 @@ class Session:
         self._is_starting = is_starting
         self._caller = secrets.token_hex(8)
         self._numbers = itertools.count()
-        self._untold: dict[str, dict[str, _Asking]] = {}
+        self._unanswered: dict[str, dict[str, _Submission]] = {}
 
     def new_id(self) -> str:
         return f"{self._caller}-{next(self._numbers)}"
@@ -79,7 +83,7 @@ class Session:
 
     async def submit(
         self, lane: str, entries: Sequence[Entry], on_logged: Callable[[], None] | None = None
-    ) -> list[Told]:
+    ) -> list[EntryResult]:
         """Logs entries and waits for the fold's answers, for as long as that takes.
 
         An entry that is submitted again keeps its id, and so gets its first answer.
@@ -97,20 +101,26 @@ class Session:
             # the hot path, and has no field that a user could make invalid.
             if type(entry) is not Report or entry.to or (entry.verdict and entry.verdict.receipt):
                 read_entry(lane, body)
-        if lane not in self._untold:
+        if lane not in self._unanswered:
             await self._listen(lane)
-        untold, asking = self._untold[lane], _Asking([entry.id for entry in entries])
-        untold |= dict.fromkeys(asking.ids, asking)
+        unanswered, submission = (
+            self._unanswered[lane],
+            _Submission([entry.id for entry in entries]),
+        )
+        unanswered |= dict.fromkeys(submission.ids, submission)
         try:
             await self.append(lane, *bodies)
             if on_logged:
                 on_logged()
-            return await self.tasks.wait_for(asking.answers)
+            return await self.tasks.wait_for(submission.answers)
         finally:
-            for entry_id in asking.ids:
-                del untold[entry_id]
+            for entry_id in submission.ids:
+                del unanswered[entry_id]
 
-    async def read(self, subject: str, shape: type[T], arguments: object) -> T:
+    async def read(self, read: Read[T]) -> T:
+        return await self.request(self.subjects.read(read.name), read.returns(), read)
+
+    async def request(self, subject: str, shape: type[T], arguments: object) -> T:
         try:
             body = msgspec.json.encode(arguments)
         except UnicodeError:
@@ -147,37 +157,35 @@ class Session:
             subject, body = detail, b""
 
     async def _listen(self, lane: str) -> None:
-        untold: dict[str, _Asking] = {}
-        self._untold[lane] = untold
+        unanswered: dict[str, _Submission] = {}
+        self._unanswered[lane] = unanswered
 
         async def on_results(message: Msg) -> None:
-            _deliver(untold, _read_told(message.data))
+            _deliver(unanswered, _read_results(message.data))
 
         subject = self.subjects.results(lane, self._caller)
         # A user who may not hear the results is refused the write too, or asks for them below.
         self.link.on_denied(subject, lambda _: None)
         await self.link.subscribe(subject, on_results)
-        self.tasks.spawn(self._ask_for_missed(lane, untold))
+        self.tasks.spawn(self._ask_for_missed(lane, unanswered))
 
-    async def _ask_for_missed(self, lane: str, untold: dict[str, _Asking]) -> None:
+    async def _ask_for_missed(self, lane: str, unanswered: dict[str, _Submission]) -> None:
         """A result is pushed once, and is missed if the reactor or the connection was down."""
         while True:
-            earlier = list(untold)
+            earlier = list(unanswered)
             await asyncio.sleep(0.5)
-            if missed := [entry_id for entry_id in earlier if entry_id in untold][:5000]:
-                arguments = {"lane": lane, "entry_ids": missed}
+            if missed := [entry_id for entry_id in earlier if entry_id in unanswered][:5000]:
                 try:
-                    results = await self.read(self.subjects.read("results"), list[Told], arguments)
-                    _deliver(untold, results)
+                    _deliver(unanswered, await self.read(GetResults(lane, missed)))
                 except Denied as denied:
-                    for asking in untold.values():
-                        if not asking.answers.done():
-                            asking.answers.set_exception(denied)
+                    for submission in unanswered.values():
+                        if not submission.answers.done():
+                            submission.answers.set_exception(denied)
                 except ReactorError:
                     continue
 
 
-def _deliver(untold: dict[str, _Asking], results: list[Told]) -> None:
-    for told in results:
-        if asking := untold.get(told.id):
-            asking.hear(told)
+def _deliver(unanswered: dict[str, _Submission], results: list[EntryResult]) -> None:
+    for result in results:
+        if submission := unanswered.get(result.id):
+            submission.hear(result)

@@ -9,6 +9,9 @@ from nats.aio.msg import Msg
 from reactor.client.session import Session
 from reactor.obligation import Obligation
 from reactor.protocol import Settled, Watch
+from reactor.reads import (
+    GetObligation,
+)
 from signalstream.errors import NotFound, ReactorError
 
 _IDS_A_MESSAGE = 2000
@@ -106,10 +109,8 @@ class Watcher:
                 future.set_result(obligation)
 
     async def _fetch(self, obligation_id: str) -> None:
-        session = self._session
         with contextlib.suppress(ReactorError):
-            subject, arguments = session.subjects.read("obligation"), {"prefix": obligation_id}
-            self._resolve(await session.read(subject, Obligation, arguments))
+            self._resolve(await self._session.read(GetObligation(obligation_id)))
 
 
 def _not_found(obligation_id: str) -> NotFound:

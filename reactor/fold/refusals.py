@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from signalstream.errors import ReactorError
+
 Refusal = Literal[
     "unknown_obligation",
     "not_yours",
@@ -77,8 +79,9 @@ REFUSALS: dict[Refusal, str] = {
 }
 
 
-class Refused(Exception):
-    """Raised by a rule before it has changed anything."""
+class Refused(ReactorError):
+    """The fold refused an entry, before it changed anything. `name` is stable."""
 
     def __init__(self, name: Refusal) -> None:
+        super().__init__(f"Refused ({name}). {REFUSALS.get(name, '')}")
         self.name = name

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from importlib.resources import files
 
 import msgspec
 
@@ -11,7 +10,7 @@ from reactor.explain import VERDICT_RULES
 from reactor.fold import transitions
 from reactor.obligation import FINAL, Obligation, State
 
-_MOST_OPEN = 50_000
+MOST_OPEN = 50_000
 _MOST_EVENTS = 200
 
 # These follow from silence or from another step, so they tell nothing, and an import retimes them.
@@ -44,13 +43,8 @@ class Work(msgspec.Struct, array_like=True, gc=False):
     steps: list[Taken]
 
 
-def cases_query(ended: int) -> str:
-    """Each row is one `Work`, as JSON."""
-    text = files(__package__).joinpath("sql", "cases.sql").read_text(encoding="utf-8")
-    return text.format(open=_MOST_OPEN, ended=ended)
-
-
 def read_works(rows: Iterable[Sequence[str]]) -> list[Work]:
+    """From the rows of the query `cases`."""
     decode = msgspec.json.Decoder(Work).decode
     return [decode(text) for (text,) in rows]
 

@@ -9,22 +9,16 @@ import msgspec
 
 from reactor.fold.ledger import Ledger
 from reactor.health.live import Live
-from reactor.health.queries import QUERIES, part
 from reactor.health.report import Health
 from reactor.health.tension import add_dependencies, add_tension
 from reactor.policy.durations import format_duration
 from reactor.policy.thresholds import Thresholds, readable_size
+from reactor.sql import HEALTH, STATUS
 
 Rows = dict[str, list[dict[str, Any]]]
 
 _WHOLE = ("queues", "unserved", "rejections", "evidence", "reactor_status")
-NEEDED = {name: QUERIES[name].sql for name in _WHOLE} | {
-    "stuck": part("first_stuck").format(stuck=QUERIES["stuck"].sql),
-    "stuck_count": f"SELECT count(*) AS count FROM ({QUERIES['stuck'].sql})",
-    "claimable_debts": part("claimable_debts"),
-    "exhausted": part("exhausted"),
-    "strain": part("strain"),
-}
+NEEDED = {name: HEALTH[name].sql for name in _WHOLE} | STATUS
 _MOST_OF_A_KIND = 5
 
 

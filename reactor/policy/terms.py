@@ -11,6 +11,7 @@ import msgspec
 from reactor.policy.durations import format_duration, parse_duration
 from reactor.policy.thresholds import THRESHOLDS, Thresholds
 from signalstream.contract import Contract
+from signalstream.entries import PolicyChange
 from signalstream.errors import BadInput
 from signalstream.limits import MAX_NAME_LENGTH
 from signalstream.wire import suggestion
@@ -63,6 +64,9 @@ class Policy:
 
     def knows(self, agent: str) -> bool:
         return not self.agents or agent in self.agents
+
+    def as_entry(self) -> PolicyChange:
+        return PolicyChange(rules=RULES_VERSION, policy=self.as_tables())
 
     def as_tables(self) -> dict[str, Any]:
         """The shape of `reactor.toml`, with every default spelled out."""

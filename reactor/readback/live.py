@@ -7,20 +7,16 @@ from pathlib import Path
 from omega.forecast.cases import RECENT_CASES
 from omega.judge import judge_run
 from reactor.client.client import Client
-from reactor.forecast.cases import cases_query, read_works
+from reactor.forecast.cases import MOST_OPEN, read_works
 from reactor.policy.terms import Policy
 from reactor.readback.report import BadLine, Readback, summarise
 from reactor.readback.scores import grades
 from reactor.readback.trails import follow
 from reactor.replay import Progress, replay
-from reactor.service.turns import TurnCache
+from reactor.sql import PAGES
 from reactor.store.history import read_obligation
 from reactor.store.replica import Replica
-
-
-async def last_sequence(client: Client) -> int:
-    extent = await client._session.log.extent()
-    return extent.last_seq if extent else 0
+from reactor.store.turns import TurnCache
 
 
 async def read_back_log(
@@ -37,8 +33,8 @@ async def read_back_log(
 
     `last` is the sequence to stop at, so that two readbacks can see the very same log.
     """
-    log = client._session.log
-    last = await last_sequence(client) if last is None else last
+    log = client.session.log
+    last = await log.end() if last is None else last
     with tempfile.TemporaryDirectory(prefix="readback-") as folder:
         replica = Replica(Path(folder, "reactor.duckdb"), policy=policy)
         try:
@@ -72,7 +68,8 @@ async def read_back_log(
                 readback.obligations = [read_obligation(text) for (text,) in rows]
             if with_steps:
                 with replica.database.cursor() as cursor:
-                    rows = cursor.execute(cases_query(RECENT_CASES)).fetchall()
+                    values = {"open": MOST_OPEN, "ended": RECENT_CASES}
+                    rows = cursor.execute(PAGES["cases"], values).fetchall()
                 readback.works = read_works(rows)
             return readback
         finally:

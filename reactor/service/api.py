@@ -10,13 +10,22 @@ from nats.aio.msg import Msg
 
 from reactor.fold.records import Record
 from reactor.health.live import Live
-from reactor.protocol import Beat, Grant, Loop, Poll, Settled, Told, Watch
-from reactor.service.callers import granted, told
-from reactor.service.log_watch import LogWatch
-from reactor.service.reads import Reads, fingerprint
+from reactor.health.log_watch import LogWatch
+from reactor.memory.shapes import Memory
+from reactor.protocol import Beat, EntryResult, Grant, Loop, Poll, Settled, Watch
+from reactor.reads import (
+    READS,
+    GetGrant,
+    GetLoops,
+    GetMemory,
+    GetResults,
+    Reach,
+)
+from reactor.service.notifier import entry_result, granted
 from reactor.service.responder import Responder, can_reply
 from reactor.service.service import Service
 from reactor.store.database import Corrupt
+from reactor.store_reader import StoreReader, fingerprint
 from signalstream.errors import BadInput, Halted, Unavailable
 from signalstream.subjects import name_of
 
@@ -26,7 +35,7 @@ _read_watch = msgspec.json.Decoder(Watch).decode
 _WATCH_SECONDS = 5.0
 
 
-class Api(Reads):
+class Api(StoreReader):
     def __init__(self, service: Service, instance: str, watch: LogWatch) -> None:
         super().__init__(service.replica, service.keeper.planner)
         self._service, self._instance, self._log_watch = service, instance, watch
@@ -55,26 +64,35 @@ class Api(Reads):
         self._responder.close()
         await super().close()
 
-    async def loops(self) -> list[Loop]:
+    async def loops(self, _: GetLoops) -> list[Loop]:
         return self._service.roster.loops()
 
     async def _log_damage(self) -> list[str]:
         return await self._log_watch.damage()
 
-    async def grant(self, prefix: str) -> Grant:
-        grant, cache = await super().grant(prefix), self._service.cache
+    async def grant(self, read: GetGrant) -> Grant:
+        grant, cache = await super().grant(read), self._service.cache
         async with self._service.still:
             if record := self._replica.ledger.open.get(grant.obligation.id):
                 await cache.fetch([record])
                 grant.earlier = cache.turns.before(record)
         return grant
 
-    async def _results(self, lane: str, entry_ids: list[str]) -> list[Told]:
+    async def memory(self, read: GetMemory) -> Memory:
+        await self._service.keeper.flush()
+        return await super().memory(read)
+
+    async def reach(self, read: Reach) -> None:
+        await self._service.reach(read.sequence)
+
+    async def results(self, read: GetResults) -> list[EntryResult]:
         ledger, cache = self._replica.ledger, self._service.cache
         async with self._service.still:
-            results = self._replica.history.results(lane, entry_ids)
+            results = self._replica.history.results(read.lane, read.entry_ids)
             await cache.fetch(granted(ledger, results.values()))
-            return [told(ledger, self._planner, cache.turns, *each) for each in results.items()]
+            return [
+                entry_result(ledger, self._planner, cache.turns, *each) for each in results.items()
+            ]
 
     async def _live(self, patience: float | None = None) -> Live:
         """Waits for all earlier writes, for at most `patience` seconds."""
@@ -95,19 +113,16 @@ class Api(Reads):
 
     async def _read(self, method: str, arguments: dict[str, Any]) -> object:
         service = self._service
-        if method == "reach":
-            await service.reach(arguments["sequence"])
-            return None
-        if method not in (*self.METHODS, "results"):
+        if method not in READS:
             raise BadInput(f"This reactor has no read called {method!r}. Upgrade it.")
-        if method not in self.TIMING_THEIR_WAIT:
+        try:
+            read = msgspec.convert(arguments, READS[method])
+        except msgspec.ValidationError as error:
+            raise BadInput(f"The read {method!r} cannot take these arguments: {error}.") from None
+        if not read.times_its_wait:
             await service.see_all_writes()
         try:
-            if method == "results":
-                return await self._results(**arguments)
-            if method == "memory":
-                await service.keeper.flush()
-            return await getattr(self, method)(**arguments)
+            return await self.answer(read)
         except Corrupt as error:
             service.tasks.spawn(_fail(error))
             raise Unavailable(str(error)) from None

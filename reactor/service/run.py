@@ -12,18 +12,17 @@ from pathlib import Path
 import structlog
 
 from omega.judge import SecondJudge
+from reactor.health.log_watch import LogWatch
 from reactor.home import Home, Instance
 from reactor.memory.keeper import Keeper
 from reactor.policy.file import load_policy_file
 from reactor.policy.terms import RULES_VERSION, Policy
 from reactor.service.api import Api
-from reactor.service.log_watch import LogWatch
 from reactor.service.service import Service
 from reactor.store.database import Corrupt, set_aside
 from reactor.store.replica import Replica
 from reactor.tasks import Tasks
 from signalstream.endpoint import Endpoint, save_endpoint
-from signalstream.entries import PolicyChange
 from signalstream.errors import Unavailable
 from signalstream.link import Link
 from signalstream.log import JetStreamError, Log
@@ -193,9 +192,8 @@ class _Run:
         differs = self.policy is not None and self.policy != ledger.policy
         is_new = not ledger.counts.policies or (differs and self.instance.own_server)
         if is_new or ledger.rules < RULES_VERSION:
-            tables = ((self.policy or Policy()) if is_new else ledger.policy).as_tables()
-            change = PolicyChange(rules=RULES_VERSION, policy=tables)
-            await service.reach(await service.append([change]))
+            policy = (self.policy or Policy()) if is_new else ledger.policy
+            await service.reach(await service.append([policy.as_entry()]))
         if differs and not is_new:
             remedy = "The logged one holds. To replace it, run `reactor policy apply`."
             logger.warning("policy_file_differs", remedy=remedy)

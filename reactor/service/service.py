@@ -14,11 +14,11 @@ from reactor.fold.clock import JITTER
 from reactor.heartbeat import heartbeat
 from reactor.memory.keeper import Keeper
 from reactor.protocol import Subjects
-from reactor.service.callers import Callers, granted
 from reactor.service.judge import Originals, Referrals, is_judged_up_to, judge_waiting_answers
-from reactor.service.roster import Roster
-from reactor.service.turns import TurnCache
+from reactor.service.notifier import Notifier, granted
+from reactor.service.presence import Presence
 from reactor.store.replica import Replica
+from reactor.store.turns import TurnCache
 from reactor.tasks import Tasks
 from signalstream.entries import FORMAT_VERSION, Entry, Tick
 from signalstream.errors import Unavailable
@@ -50,8 +50,8 @@ class Service:
         self.cache = TurnCache(replica)
         self.still = asyncio.Lock()
         """Whoever holds it sees no entry folded, and no thread's turns forgotten."""
-        self.callers = Callers(log.link, self.subjects, keeper.planner, self.cache.turns)
-        self.roster = Roster(replica.ledger, replica.database.path)
+        self.callers = Notifier(log.link, self.subjects, keeper.planner, self.cache.turns)
+        self.roster = Presence(replica.ledger, replica.database.path)
         self._writer = Writer(log)
         self._referrals = second_judge and Referrals(second_judge, tasks, self._log_judgement)
         self._entry_ids = map(f"{secrets.token_hex(6)}-{{}}".format, itertools.count())
@@ -75,7 +75,7 @@ class Service:
         """Until then it writes nothing: the verdicts and ticks it would write may lie ahead."""
         while not self.is_caught_up:
             try:
-                await self.reach(await self._log_end())
+                await self.reach(await self.log.end())
                 self.is_caught_up = True
             except Unavailable:
                 await asyncio.sleep(0.2)
@@ -88,7 +88,7 @@ class Service:
 
     async def see_all_writes(self) -> None:
         """Waits for all that was acknowledged before the call, and for the verdicts on it."""
-        await self.reach(await self._log_end())
+        await self.reach(await self.log.end())
         await self.see_all_verdicts()
 
     async def see_all_verdicts(self) -> None:
@@ -110,10 +110,6 @@ class Service:
                 return max(await self._writer.write_all(bodies), default=0)
             except Unavailable as error:
                 logger.warning("write_delayed", cause=str(error))
-
-    async def _log_end(self) -> int:
-        extent = await self.log.extent()
-        return extent.last_seq if extent else 0
 
     async def _fold(self, messages: list[Message]) -> None:
         ledger = self.replica.ledger
@@ -168,7 +164,7 @@ class Service:
 
     async def tick_if_needed(self) -> None:
         with contextlib.suppress(Unavailable):
-            await self.reach(await self._log_end())
+            await self.reach(await self.log.end())
             if self._needs_tick():
                 before, sequence = self.replica.ledger.now, await self.append([Tick()])
                 now, stamp = datetime.now(UTC), await self.log.stamp_of(sequence)

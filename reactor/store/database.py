@@ -12,8 +12,7 @@ from typing import Any
 
 import duckdb
 
-from reactor.health.queries import QUERIES
-from reactor.store.statements import SQL, script
+from reactor.sql import HEALTH, STORE, script
 from signalstream.errors import Halted, Unavailable
 
 STORE_FORMAT = 1
@@ -36,7 +35,7 @@ _LOCK_DOWN = """
     SET enable_external_access = false;
     SET lock_configuration = true;
 """
-_HEALTH_VIEWS = "".join(f"CREATE OR REPLACE VIEW {q.name} AS {q.sql};" for q in QUERIES.values())
+_HEALTH_VIEWS = "".join(f"CREATE OR REPLACE VIEW {q.name} AS {q.sql};" for q in HEALTH.values())
 _OUT_OF_ROOM = ("no space left", "quota", "too large")
 _CORRUPTION = re.compile(
     r"corrupt|checksum|not a valid duckdb database|could not read (?:enough|all) bytes"
@@ -71,19 +70,19 @@ class Database:
 
     def rows(self, name: str, **parameters: object) -> list[tuple[Any, ...]]:
         with self.faults():
-            return self._own_cursor().execute(SQL[name], parameters).fetchall()
+            return self._own_cursor().execute(STORE[name], parameters).fetchall()
 
-    def stream(self, name: str) -> Iterator[tuple[Any, ...]]:
+    def stream(self, name: str, **parameters: object) -> Iterator[tuple[Any, ...]]:
         """Rows that need never be in memory all at once."""
         with self.faults(), self.cursor() as cursor:
-            cursor.execute(SQL[name])
+            cursor.execute(STORE[name], parameters)
             while rows := cursor.fetchmany(2048):
                 yield from rows
 
     def column(self, name: str) -> Any:
         """A one-column result as a numpy array."""
         with self.faults():
-            return next(iter(self._own_cursor().execute(SQL[name]).fetchnumpy().values()))
+            return next(iter(self._own_cursor().execute(STORE[name]).fetchnumpy().values()))
 
     def commit(self, statements: Sequence[Statement]) -> None:
         """All or nothing: after any error DuckDB's commit would silently save nothing."""
@@ -92,7 +91,7 @@ class Database:
             cursor.begin()
             try:
                 for name, parameters in statements:
-                    cursor.execute(SQL[name], parameters)
+                    cursor.execute(STORE[name], parameters)
                 cursor.commit()
             except BaseException:
                 with suppress(duckdb.Error):

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
 import duckdb
 import msgspec
 
-from reactor.health.queries import QUERIES, ROW_PER_OBLIGATION
+from reactor.protocol import Values
+from reactor.sql import HEALTH, ROW_PER_OBLIGATION
 from signalstream.errors import BadInput
 
 MAX_SECONDS = 30.0
@@ -36,6 +37,15 @@ Parts = Iterator[tuple[int, bytes]]
 """Rows as JSON, a number of them at a time."""
 
 
+class SqlRequest(msgspec.Struct):
+    query: str
+    shape: Literal["table", "parquet"]
+    live: str
+    values: Values = {}
+    limit: int | None = None
+    seconds: float = msgspec.field(default_factory=lambda: MAX_SECONDS)
+
+
 def too_slow(seconds: float) -> BadInput:
     return BadInput(f"The query ran over {seconds:g} s. Narrow it down.")
 
@@ -50,19 +60,19 @@ def check_size(rows: int, size: int) -> None:
 
 
 @contextmanager
-def checked(cursor: Cursor, query: str, live: str, seconds: float) -> Iterator[duckdb.Statement]:
+def checked(cursor: Cursor, request: SqlRequest) -> Iterator[duckdb.Statement]:
     """The statement to run, inside which DuckDB's errors become ones that say what to do."""
-    name = query.strip()
+    query, name = request.query, request.query.strip()
     try:
-        statements = cursor.extract_statements(QUERIES[name].sql if name in QUERIES else query)
+        statements = cursor.extract_statements(HEALTH[name].sql if name in HEALTH else query)
         if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
             raise BadInput(_ONE_SELECT)
-        if name not in QUERIES:
+        if name not in HEALTH:
             _refuse_side_effects(cursor, statements[0].query)
-        cursor.execute("SET VARIABLE live = $live", {"live": live})
+        cursor.execute("SET VARIABLE live = $live", {"live": request.live})
         yield statements[0]
     except duckdb.InterruptException:
-        raise too_slow(seconds) from None
+        raise too_slow(request.seconds) from None
     except duckdb.PermissionException:
         raise BadInput(_NO_FILES) from None
     except (duckdb.OutOfMemoryException, MemoryError):
@@ -72,24 +82,31 @@ def checked(cursor: Cursor, query: str, live: str, seconds: float) -> Iterator[d
         raise BadInput(f"{str(error)[:2000]}\n{remedy}") from None
 
 
-def table_as_json(cursor: Cursor, query: str, live: str, seconds: float = MAX_SECONDS) -> bytes:
+def table_as_json(cursor: Cursor, request: SqlRequest) -> bytes:
     """A `Table`. It is encoded in parts, so that a large one is refused before it is whole."""
-    with checked(cursor, query, live, seconds) as statement:
+    with checked(cursor, request) as statement:
         cursor.execute("BEGIN TRANSACTION READ ONLY")
+        values = {k: v for k, v in request.values.items() if k in statement.named_parameters}
         names: list[str] = []
         parts, count, size = [], 0, 0
-        encode = _by_duckdb if query in ROW_PER_OBLIGATION else _by_python
-        for rows, part in encode(cursor, statement, names):
+        if request.limit is not None:
+            relation = cursor.sql(statement.query, params=values or None)
+            names += relation.columns
+            encoded: Parts = iter([_encoded(relation.limit(request.limit).fetchall())])
+        elif request.query in ROW_PER_OBLIGATION:
+            encoded = _by_duckdb(cursor, statement, names)
+        else:
+            names += [column[0] for column in cursor.execute(statement, values).description]
+            encoded = map(_encoded, iter(lambda: cursor.fetchmany(512), []))
+        for rows, part in encoded:
             parts.append(part)
             count, size = count + rows, size + len(part)
             check_size(count, size)
         return b'{"columns":%b,"rows":[%b]}' % (msgspec.json.encode(names), b",".join(parts))
 
 
-def _by_python(cursor: Cursor, statement: duckdb.Statement, names: list[str]) -> Parts:
-    names += [column[0] for column in cursor.execute(statement).description]
-    while rows := cursor.fetchmany(512):
-        yield len(rows), msgspec.json.encode([[*map(_plain, row)] for row in rows])[1:-1]
+def _encoded(rows: list[tuple[Any, ...]]) -> tuple[int, bytes]:
+    return len(rows), msgspec.json.encode([[*map(_plain, row)] for row in rows])[1:-1]
 
 
 def _by_duckdb(cursor: Cursor, statement: duckdb.Statement, names: list[str]) -> Parts:

@@ -55,7 +55,7 @@ class Load:
 
 
 async def placement(client):
-    log = client._session.log
+    log = client.session.log
     with contextlib.suppress(Unavailable):
         found = (await log.api(f"STREAM.INFO.{log.stream}"))["cluster"]
         current = [replica for replica in found.get("replicas", []) if replica["current"]]
@@ -64,11 +64,11 @@ async def placement(client):
 
 async def has_chosen_a_leader(client):
     with contextlib.suppress(Unavailable):
-        return await client._session.log.extent() is None
+        return await client.session.log.extent() is None
 
 
 async def fingerprint(client, resident):
-    session, instance = client._session, Home(resident.home).instance()
+    session, instance = client.session, Home(resident.home).instance()
     return await session.read(session.subjects.instance(instance.id, "state"), Fingerprint, {})
 
 
@@ -144,7 +144,7 @@ async def test_clients_leave_a_server_that_is_cut_off_from_the_rest(
 
 
 async def test_a_consumer_on_a_replica_that_lags_is_not_taken_for_a_loss(client, monkeypatch):
-    log = client._session.log
+    log = client.session.log
     ahead = (await log.extent()).last_seq + 10
     # The leader says that the log reaches this far; the replica that gets the consumer is behind.
     monkeypatch.setattr(Reader, "check", check := AsyncMock())

@@ -14,7 +14,7 @@ from tests.support.programs import program
 PROMETHEUS = SHIPPED.parent / "prometheus"
 RULES = yaml.safe_load((PROMETHEUS / "alerts.yml").read_text())["groups"][0]["rules"]
 DASHBOARD = json.loads((SHIPPED.parent / "grafana" / "dashboard.json").read_text())
-QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
+HEALTH = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
 
 
 def promtool(*words):
@@ -82,12 +82,12 @@ def test_a_real_scrape_feeds_every_alert_and_panel(home, tmp_path):
 def _check_queries(api, target):
     assert query(api, 'reactor_open_obligations{kind="semantic_debt"}')[0]["value"][1] == "1"
     variables = [variable["query"] for variable in DASHBOARD["templating"]["list"]]
-    everything = " ".join([*QUERIES, *variables, *(rule["expr"] for rule in RULES)])
+    everything = " ".join([*HEALTH, *variables, *(rule["expr"] for rule in RULES)])
     for name, selector in re.findall(r"\b(reactor_\w+)(\{.*?\})?", everything):
         series = until(lambda name=name: query(api, name))
         assert set(re.findall(r'(\w+)[=!]~?"', selector)) <= set(series[0]["metric"]), name
     assert query(api, 'reactor_followers{state="gone"}')[0]["value"][1] == "0"
-    for expression in QUERIES:
+    for expression in HEALTH:
         for name, value in {"$instance": target, "$agent": ".*", "$__rate_interval": "1m"}.items():
             expression = expression.replace(name, value)
         until(lambda expression=expression: query(api, expression))

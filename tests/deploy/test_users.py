@@ -11,9 +11,12 @@ import pytest
 
 from duty_loop import DutyLoop
 from reactor import Contract, ReactorError, connect
-from reactor.client import operator
+from reactor.client.bulk import Import
 from reactor.home import Home
 from reactor.policy.terms import Policy
+from reactor.reads import (
+    GetLoops,
+)
 from reactor.rebuild import rebuild
 from signalstream.endpoint import Endpoint
 from signalstream.entries import Claim, Report
@@ -68,7 +71,7 @@ async def test_a_producer_asks_an_agent_answers_and_a_reader_sees_it(login):
     assert (await loop.run_once()).state == "completed"
     serving = asyncio.create_task(loop.run())
     assert [(await ci.wait(id_, timeout=30)).state for id_ in ids] == ["completed"] * 3
-    assert "builder" in [found.agent for found in await operator.loops(ci)]
+    assert "builder" in [found.agent for found in await ci.read(GetLoops())]
     loop.stop()
     await serving
     assert set(texts) <= {o.text for o in await reader.queue("builder", ended=True)}
@@ -79,7 +82,7 @@ async def test_a_producer_asks_an_agent_answers_and_a_reader_sees_it(login):
 
 
 async def test_a_producer_imports_and_learns_of_conflicts(login):
-    batch = operator.Import(await login("ci"))
+    batch = Import(await login("ci"))
     for number in range(5):
         fields = asked("twice", f"Version {min(number, 1)}", source="ci")
         await batch.send([read_signal(msgspec.json.encode(fields))])
@@ -91,7 +94,7 @@ async def test_an_operator_acts_applies_policy_and_refolds_the_log(login, cluste
     obligation_id = await client.ask("nobody", "Rotate the keys")
     await client.act("suppress", obligation_id, reason="not needed")
     assert (await client.wait(obligation_id, timeout=30)).state == "suppressed"
-    await operator.apply_policy(client, Policy())
+    await client.control(Policy().as_entry())
     assert (await rebuild(Home(cluster.up.home), lambda *_: None, check=True)).identical
     report = cli_json("readback", "--nats", cluster.urls("operator"))
     assert obligation_id in [o["id"] for o in report["obligations"]]
@@ -147,7 +150,7 @@ async def test_an_agent_cannot_claim_or_report_for_another_on_its_own_lane(login
     ci, reader, session = (
         await login("ci"),
         await login("reader"),
-        (await login("builder"))._session,
+        (await login("builder")).session,
     )
     theirs = await ci.ask("tester", "Run the tests", source="ci")
     claim = Claim(agent="builder", holder="h", obligation=theirs)
@@ -198,7 +201,7 @@ async def test_the_reactor_never_replies_into_the_log(login, cluster):
     ended = await client.ask("nobody", "Rotate the keys")
     await client.act("suppress", ended, reason="not needed")
     await (await login("ci")).ask("builder", "Wait here", source="ci", priority=-1)
-    before = (await client._session.log.extent()).last_seq
+    before = (await client.session.log.extent()).last_seq
     requests = [
         ("reader", "read.policy", {}),
         ("reader", "watch", {"ids": [ended], "after": 0}),
@@ -206,22 +209,22 @@ async def test_the_reactor_never_replies_into_the_log(login, cluster):
     ]
     for user, subject, body in requests:
         sender = await login(user)
-        link, payload = sender._session.link, msgspec.json.encode(body)
+        link, payload = sender.session.link, msgspec.json.encode(body)
         await link.publish(f"reactor.main.{subject}", payload, "signals.main.control")
         await sender.obligation(ended)
     await reader.health()
-    assert (await client._session.log.extent()).last_seq == before
+    assert (await client.session.log.extent()).last_seq == before
 
 
 async def test_an_acknowledgement_sent_astray_changes_nothing(login):
     """NATS does not check reply subjects, so a writer chooses where its acknowledgement goes."""
     ci, client = await login("ci"), await login("operator")
-    log, before = client._session.log, await client.queue(ended=True)
+    log, before = client.session.log, await client.queue(ended=True)
     extent, rejected = await log.extent(), (await client.health()).quarantined
     lanes = [f"signals.main.{lane}" for lane in ("control", "duty.builder", "fact.other")]
     calls = [f"$JS.API.STREAM.{call}.SIGNALS_main" for call in ("DELETE", "PURGE", "MSG.DELETE")]
     for reply in (*calls, *lanes):
-        await ci._session.link.publish("signals.main.fact.ci", b"[]", reply)
+        await ci.session.link.publish("signals.main.fact.ci", b"[]", reply)
 
     async def is_quarantined():
         return (await client.health()).quarantined == rejected + len(lanes)

@@ -56,11 +56,11 @@ async def test_a_runner_can_pause_itself_at_no_cost(client):
 async def test_a_paused_loop_writes_nothing(client):
     await client.pause("coder", reason="freeze")
     opened = await client.ask("coder", "Which port?")
-    before = await client._session.log.extent()
+    before = await client.session.log.extent()
     loop = serve(client, "coder", lambda context: "8443")
     await all_paused(client, 1)
     await asyncio.sleep(1.2)
-    assert await client._session.log.extent() == before
+    assert await client.session.log.extent() == before
     await client.resume("coder")
     assert (await client.wait(opened, 30)).state == "completed"
     loop.cancel()

@@ -7,9 +7,11 @@ import pytest
 
 from duty_loop import DutyLoop
 from duty_loop.interaction_lock import Holder
-from reactor.client.goals import add_goal, list_goals, steer_goal
+from reactor.reads import (
+    GetGoals,
+)
 from reactor.rebuild import rebuild
-from signalstream.entries import NewGoal
+from signalstream.entries import GoalAction, NewGoal
 from tests.support.cli import cli, cli_json
 from tests.support.running import eventually
 
@@ -43,12 +45,12 @@ class Owner:
 
     async def serve(self, *, budget=6, loops=1):
         goal = NewGoal(goal="green", agent="bo", check="tests", every_seconds=0.05, budget=budget)
-        await add_goal(self.client, goal)
+        await self.client.control(goal)
         self._loops += [asyncio.create_task(self.loop().run()) for _ in range(loops)]
 
     async def reaches(self, state, spent):
         async def probe():
-            (goal,) = await list_goals(self.client)
+            (goal,) = await self.client.read(GetGoals())
             return (goal.state, goal.spent) == (state, spent)
 
         await eventually(probe)
@@ -61,9 +63,9 @@ class Owner:
         """The check runs on, while nothing is logged and the agent is not run."""
         count = self.checks
         await eventually(lambda: self.checks >= count + 2)
-        before = await self.client._session.log.extent(), len(self.prompts)
+        before = await self.client.session.log.extent(), len(self.prompts)
         await eventually(lambda: self.checks >= count + 6)
-        assert (await self.client._session.log.extent(), len(self.prompts)) == before
+        assert (await self.client.session.log.extent(), len(self.prompts)) == before
 
 
 @pytest.fixture
@@ -103,7 +105,7 @@ async def test_a_hopeless_goal_stops_spending_and_says_so(reactor, client, owner
     assert [(row.agent, row.tension) for row in health.tension] == [("bo", 0.5)]
     assert (await rebuild(home, lambda *_: None, check=True)).identical
     owner.can_mend = True
-    await steer_goal(client, "resume", "green")
+    await client.control(GoalAction(action="resume", goal="green"))
     await owner.reaches("holding", 1)
 
 
@@ -140,4 +142,4 @@ async def test_the_command_adds_lists_pauses_and_drops(client, owner):
     assert (await client.health()).status == "unhealthy"
     assert (await asyncio.to_thread(cli_json, "goal", "pause", "green"))["state"] == "paused"
     await goal("drop", "green")
-    assert await list_goals(client) == []
+    assert await client.read(GetGoals()) == []

@@ -211,7 +211,7 @@ async def test_a_report_outlasts_a_restart(reactor, client):
 
 async def test_with_nothing_owed_no_agent_is_called_and_nothing_is_written(client):
     await client.emit([asked("m", source="openclaw"), asked("n", to="tester"), replied("o")])
-    agent, log = scripted(), client._session.log
+    agent, log = scripted(), client.session.log
     before = await log.extent()
     assert await DutyLoop(client, "coder", agent).run_once() is None
     loop = serve(client, agent)

@@ -41,9 +41,9 @@ async def fails():
 async def test_a_failure_in_the_clients_background_is_raised(reactor):
     with pytest.raises(ZeroDivisionError):
         async with connect() as client:
-            await asyncio.wait([client._session.tasks.spawn(fails())])
+            await asyncio.wait([client.session.tasks.spawn(fails())])
     async with connect() as client:
         opened = await client.ask("a", "Which port?")
-        client._session.tasks.spawn(fails())
+        client.session.tasks.spawn(fails())
         with pytest.raises(ZeroDivisionError):
             await client.wait(opened)

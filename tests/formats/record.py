@@ -16,7 +16,7 @@ import msgspec
 from duty_loop import DutyLoop
 from reactor import Contract, connect
 from reactor.backup import back_up
-from reactor.client.stored import open_store
+from reactor.client.offline import open_store
 from reactor.home import Home
 from reactor.rebuild import stopped_log
 from signalstream.log import Position
@@ -39,7 +39,7 @@ async def live_through_everything(client, workspace):
     odd = asked("ñ", "Порт? \0", thread="a.b *", source="ci.eu", trace={"span": [1, 2.5]})
     await client.emit([*tangled_history(1, 120), odd, odd | {"text": "other"}, replied("orphan")])
     await client.emit([asked("typo", to="codr"), asked("watched", source="openclaw")])
-    await client._session.log.append("fact.default", b"not json")
+    await client.session.log.append("fact.default", b"not json")
 
     async def edit(context):
         await asyncio.sleep(0.3)

@@ -12,9 +12,9 @@ import pytest
 from omega.forecast.advice import advise
 from omega.forecast.cases import History
 from omega.forecast.checkpoint import load_model
-from reactor import connect
+from reactor import Client, connect
 from reactor.backup import restore
-from reactor.client.stored import StoredReading, open_store
+from reactor.client.offline import OfflineReader, open_store
 from reactor.rebuild import rebuild
 from reactor.store.replica import Replica
 from signalstream.log import Message, Position
@@ -49,7 +49,7 @@ async def test_the_log_folds_to_the_same_obligations(recorded, home):
     for sequence, stamp, lane, body in lines(recorded / "log.jsonl"):
         position = Position(sequence, datetime.fromisoformat(stamp))
         replica.apply([Message(position, lane, body.encode())])
-    await holds_the_recorded_obligations(StoredReading(replica), recorded)
+    await holds_the_recorded_obligations(Client(home, OfflineReader(replica)), recorded)
     await replica.close()
 
 

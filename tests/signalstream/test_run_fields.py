@@ -75,7 +75,7 @@ async def test_a_logged_line_with_a_bad_value_is_a_duplicate_and_a_new_one_is_re
 ):
     old, new = (line(ending={"code": code}, text="password=hunter2") for code in (1, 2))
     released = Redactor().signal(read_entry("fact.default", old))
-    await client._session.append("fact.default", write_entry(released))
+    await client.session.append("fact.default", write_entry(released))
     (path := tmp_path / "in.jsonl").write_bytes(old + b"\n" + new + b"\n")
     published = Published()
     async for _ in publish(client, SignalFile(str(path), SourceOptions()), published):

@@ -1,6 +1,6 @@
 """Logs a chosen verdict as a duty loop would, for tests of what verdicts do and how they show."""
 
-from reactor.client.desk import Desk
+from reactor.client.queue import QueueClient
 from signalstream.contract import contract_digest
 from signalstream.entries import Claim, Report
 from signalstream.verdict import Verdict
@@ -11,7 +11,10 @@ TRUSTED = Verdict("accepted", "text", unchecked=(CLAIM,), conditions=("tests",))
 
 
 async def attempt(client, work, reply, verdict):
-    desk, whose = Desk(client._session, work.agent), {"agent": work.agent, "obligation": work.id}
+    desk, whose = (
+        QueueClient(client.session, work.agent),
+        {"agent": work.agent, "obligation": work.id},
+    )
     told = await desk.submit(Claim(holder=desk.holder, at_once=True, **whose))
     report = Report(fence=told.result.fences[work.id], ending="answered", text=reply, **whose)
     report.verdict, report.contract = verdict, contract_digest(work.contract)

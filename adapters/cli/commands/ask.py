@@ -11,11 +11,12 @@ from adapters.cli.process import run_async
 from adapters.terminal.obligations import standing, state_style
 from adapters.terminal.output import note, one_line, print_json, say, warn
 from adapters.terminal.words import settling, short
-from reactor.client import operator
 from reactor.client.client import Client
-from reactor.client.resting import until_it_rests
 from reactor.obligation import FINAL, Obligation, request_id
 from reactor.policy.terms import read_policy
+from reactor.reads import (
+    GetLoops,
+)
 from signalstream.contract import Contract
 from signalstream.errors import BadInput, NotFound, Unavailable
 from signalstream.link import Denied
@@ -76,7 +77,7 @@ async def _opened(client: Client, agent: str, asked: str) -> Obligation | None:
             obligation = await client.obligation(asked)
         except NotFound:
             return await _reconciliation(client, agent, asked)
-        loops = await operator.loops(client)
+        loops = await client.read(GetLoops())
     except (Unavailable, Denied):
         warn("No reactor answered. The request is in the log, and opens when one runs.")
         return None
@@ -113,7 +114,7 @@ async def _reconciliation(client: Client, agent: str, asked: str) -> Obligation 
 async def _wait(client: Client, asked: str, arguments: Namespace) -> int:
     try:
         async with asyncio.timeout(arguments.timeout):
-            obligation = await until_it_rests(client, asked)
+            obligation = await client.until_it_rests(asked)
     except TimeoutError:
         obligation = await client.obligation(asked)
         if obligation.state not in FINAL:

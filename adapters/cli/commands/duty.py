@@ -13,13 +13,15 @@ from adapters.terminal.output import note, paragraph, print_json, say
 from adapters.terminal.table import note_rest
 from adapters.terminal.words import short
 from duty_loop import DutyLoop, WakeContext
-from duty_loop.driven import read_grant
 from duty_loop.runners import Command, Runner
 from reactor.explain import routing_of
 from reactor.fold.queues import is_ready
 from reactor.home import Home
 from reactor.obligation import Obligation
 from reactor.policy.file import load_policy_file
+from reactor.reads import (
+    GetGrant,
+)
 from signalstream.errors import BadInput
 
 _READ_AT_ONCE = 100
@@ -129,7 +131,7 @@ async def _wake_contexts(arguments: Namespace, workspace: Path | None) -> list[W
         shown = contexts if arguments.json else contexts[:_MAX_PROMPTS]
         for start in range(0, len(shown), _READ_AT_ONCE):
             some = shown[start : start + _READ_AT_ONCE]
-            grants = await asyncio.gather(*(read_grant(client, c.obligation.id) for c in some))
+            grants = await asyncio.gather(*(client.read(GetGrant(c.obligation.id)) for c in some))
             for context, grant in zip(some, grants, strict=True):
                 context._work, context._plan = grant.work, grant.plan
     return contexts

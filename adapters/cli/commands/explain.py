@@ -14,6 +14,6 @@ def configure(parser: ArgumentParser, name: str) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    explanation = read(arguments, lambda reading: reading.explain(arguments.id))
+    explanation = read(arguments, lambda client: client.explain(arguments.id))
     (print_json if arguments.json else print_explanation)(explanation)
     return 0

@@ -105,7 +105,7 @@ def _from_sources(
 async def _from_log(arguments: Namespace, take: Callable[[list[Signal]], None]) -> None:
     # Imported here, so that an export of files loads no NATS client.
     from adapters.cli.connection import connected
-    from reactor.client.facts import logged_facts
+    from reactor.client.bulk import logged_facts
 
     async with connected(arguments) as client:
         async for signals in logged_facts(client):

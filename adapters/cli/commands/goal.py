@@ -15,11 +15,13 @@ from adapters.cli.process import run_async
 from adapters.terminal.output import Part, Style, one_line, paragraph, print_json, say, warn
 from adapters.terminal.table import print_table
 from adapters.terminal.words import age
-from reactor.client.goals import add_goal, list_goals, steer_goal
 from reactor.goal_status import GoalStatus
 from reactor.home import Home
 from reactor.policy.file import load_policy_file
-from signalstream.entries import MAX_DETAIL, MAX_GOAL_NAME, NewGoal
+from reactor.reads import (
+    GetGoals,
+)
+from signalstream.entries import MAX_DETAIL, MAX_GOAL_NAME, GoalAction, NewGoal
 from signalstream.errors import BadInput
 
 _HEADERS = ("GOAL", "AGENT", "CHECK", "STATE", "FOR", "RUNS", "TENSION")
@@ -49,7 +51,7 @@ def run(arguments: Namespace) -> int:
     if verb != "add" and any(given is not None for given in settings):
         raise BadInput("--check, --every, --budget and --text go with `reactor goal add` alone.")
     if verb == "list":
-        goals = read(arguments, lambda reading: list_goals(reading, arguments.agent))
+        goals = read(arguments, lambda client: client.read(GetGoals(arguments.agent)))
         (print_json if arguments.json else _print_goals)(
             [g for g in goals if name in (None, g.name)]
         )
@@ -92,11 +94,13 @@ def _new_goal(arguments: Namespace) -> NewGoal:
 async def _change(arguments: Namespace, new: NewGoal | None) -> GoalStatus | None:
     async with connected(arguments) as client:
         if new:
-            await add_goal(client, new)
+            await client.control(new)
         else:
             reason = arguments.reason or f"An operator {_DONE[arguments.verb].lower()} it."
-            await steer_goal(client, arguments.verb, arguments.goal, reason, os_user())
-        return next((g for g in await list_goals(client) if g.name == arguments.goal), None)
+            await client.control(
+                GoalAction(action=arguments.verb, goal=arguments.goal, reason=reason, by=os_user())
+            )
+        return next((g for g in await client.read(GetGoals()) if g.name == arguments.goal), None)
 
 
 def _print_goals(goals: list[GoalStatus]) -> None:

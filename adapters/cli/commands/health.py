@@ -11,7 +11,6 @@ from adapters.terminal.forecast import print_alerts
 from adapters.terminal.output import Part, one_line, paragraph, print_json, say
 from adapters.terminal.table import MAX_ROWS, note_rest, print_table
 from adapters.terminal.words import age, counted, short
-from reactor.client import operator
 from reactor.fold.dependencies import PROBLEMS
 from reactor.health.report import Health, Stuck
 from reactor.policy.thresholds import readable_size
@@ -35,7 +34,7 @@ def run(arguments: Namespace) -> int:
     async def ask() -> Health:
         async with connected(arguments) as client:
             if arguments.forget_gone:
-                await operator.forget_gone(client)
+                await client.session.request(client.session.subjects.forget, type(None), {})
             return await client.health()
 
     health = run_async(ask())

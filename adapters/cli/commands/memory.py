@@ -9,7 +9,9 @@ from adapters.cli.process import run_async
 from adapters.terminal.memory import print_memory
 from adapters.terminal.output import print_json, say
 from omega.memory.constraints import BY_NAME
-from reactor.client.operator import memory
+from reactor.reads import (
+    GetMemory,
+)
 from signalstream.entries import RuleChange
 from signalstream.errors import BadInput
 from signalstream.wire import suggestion
@@ -32,7 +34,7 @@ def run(arguments: Namespace) -> int:
         _change_rule(arguments)
         return 0
     asked = arguments.agent, arguments.thread, arguments.limit, arguments.recall
-    found = read(arguments, lambda reading: memory(reading, *asked))
+    found = read(arguments, lambda client: client.read(GetMemory(*asked)))
     if arguments.json:
         print_json(found)
     else:
@@ -49,7 +51,7 @@ def _change_rule(arguments: Namespace) -> None:
     async def record() -> None:
         async with connected(arguments) as client:
             entry = RuleChange(agent=agent, constraint=name, dropped=dropped, by=os_user())
-            await client._control(entry)
+            await client.control(entry)
 
     run_async(record())
     if arguments.json:

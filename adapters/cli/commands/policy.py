@@ -10,7 +10,6 @@ from adapters.cli.options import add_common
 from adapters.cli.process import run_async
 from adapters.terminal.output import print_json, say, warn
 from adapters.terminal.words import counted
-from reactor.client import operator
 from reactor.home import Home
 from reactor.policy.file import load_policy_file
 from reactor.policy.terms import Policy
@@ -33,7 +32,7 @@ def run(arguments: Namespace) -> int:
         return _apply(arguments, path or Home().policy_file)
     if path:
         raise BadInput("`policy show` takes no file. To log one: reactor policy apply FILE")
-    tables = read(arguments, lambda reading: reading.policy())
+    tables = read(arguments, lambda client: client.policy())
     if arguments.json:
         print_json(tables)
     else:
@@ -70,7 +69,7 @@ async def _replace(arguments: Namespace, policy: Policy) -> dict[str, Any]:
     async with connected(arguments) as client:
         before = await client.policy()
         if before != policy.as_tables():
-            await operator.apply_policy(client, policy)
+            await client.control(policy.as_entry())
         return before
 
 

@@ -11,8 +11,7 @@ from adapters.terminal.obligations import print_obligations
 from adapters.terminal.output import note, print_json, say
 from adapters.terminal.table import MAX_ROWS
 from omega.forecast.outlook import Outlook
-from reactor.client import operator
-from reactor.client.reading import Reading
+from reactor.client.client import Client
 from reactor.obligation import Obligation
 
 
@@ -26,9 +25,9 @@ def configure(parser: ArgumentParser, name: str) -> None:
 def run(arguments: Namespace) -> int:
     agent, limit = arguments.agent, None if arguments.json else MAX_ROWS + 1
 
-    async def ask(reading: Reading) -> tuple[list[Obligation], Outlook | None]:
-        found = await reading.queue(agent, ended=arguments.all, limit=limit)
-        return found, await operator.outlook(reading, [o.id for o in found] if limit else None)
+    async def ask(client: Client) -> tuple[list[Obligation], Outlook | None]:
+        found = await client.queue(agent, ended=arguments.all, limit=limit)
+        return found, await client.outlook([o.id for o in found] if limit else None)
 
     found, outlook = read(arguments, ask)
     forecasts = {forecast.id: forecast for forecast in outlook.forecasts} if outlook else {}

@@ -182,7 +182,7 @@ def _of_log(
 ) -> list[Readback]:
     # Imported here, so that a readback of files loads neither nats nor duckdb.
     from adapters.cli.connection import connected
-    from reactor.readback.live import last_sequence, read_back_log
+    from reactor.readback.live import read_back_log
 
     async def fold() -> list[Readback]:
         async with connected(arguments) as client:
@@ -191,7 +191,7 @@ def _of_log(
                 client,
                 summary=_totals_suffice(arguments),
                 with_steps=arguments.with_steps,
-                last=await last_sequence(client),
+                last=await client.session.log.end(),
                 progress=partial(bar.show, "Folding the log"),
             )
             first = await decide(as_of=arguments.at, policy=policies[0])

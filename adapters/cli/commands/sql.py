@@ -22,9 +22,12 @@ from adapters.terminal.output import (
     width,
 )
 from adapters.terminal.table import MAX_ROWS, natural_width, note_rest, print_table
-from reactor.client import operator
-from reactor.health.queries import QUERIES
 from reactor.protocol import Table
+from reactor.reads import (
+    GetParquet,
+    GetTable,
+)
+from reactor.sql import HEALTH
 from signalstream.errors import BadInput
 from signalstream.wire import suggestion
 
@@ -58,15 +61,15 @@ def run(arguments: Namespace) -> int:
     if arguments.query is None:
         return _list_names(layout, target)
     query = arguments.query.strip()
-    if query.isidentifier() and query not in QUERIES:
+    if query.isidentifier() and query not in HEALTH:
         raise BadInput(
-            f"No query is called {query!r}; {suggestion(query, list(QUERIES))}\n"
+            f"No query is called {query!r}; {suggestion(query, list(HEALTH))}\n"
             "To read any other view, run: reactor sql 'FROM VIEW'"
         )
     if layout == "parquet":
-        body = read(arguments, lambda reading: operator.parquet(reading, query))
+        body = read(arguments, lambda client: client.read(GetParquet(query)))
     else:
-        table = read(arguments, lambda reading: operator.table(reading, query))
+        table = read(arguments, lambda client: client.read(GetTable(query)))
         if not target and layout != "csv":
             (_print if layout == "table" else _print_json)(table)
             return 0
@@ -102,10 +105,10 @@ def _list_names(layout: str, target: Path | None) -> int:
     if target or layout not in ("table", "json"):
         raise BadInput("Give a query to write, or a name that `reactor sql` lists.")
     if layout == "json":
-        print_json(list(QUERIES.values()))
+        print_json(list(HEALTH.values()))
         return 0
-    size = max(map(len, QUERIES)) + 2
-    for query in QUERIES.values():
+    size = max(map(len, HEALTH)) + 2
+    for query in HEALTH.values():
         paragraph(query.description, lead=f"{query.name:{size}}")
     note(("Run one: reactor sql NAME. For all views: reactor sql 'SHOW TABLES'", "dim"))
     return 0

@@ -8,13 +8,11 @@ from adapters.report import charts
 from adapters.report.charts import Slice
 from adapters.terminal import words
 from adapters.web.dashboard.actions import offered
-from adapters.web.dashboard.panel import Panel, load
+from adapters.web.dashboard.panel import Panel, load, load_health
 from adapters.web.dashboard.rendering import moment
 from adapters.web.parameters import choice
-from adapters.web.statements import statement
 from reactor.client.client import Client
 from reactor.health import Health
-from reactor.health.queries import QUERIES
 from reactor.readback.findings import find
 
 # A bucket's seconds, and how many there are.
@@ -27,12 +25,12 @@ async def overview(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
     span, now = choice(given, "span", list(_SPANS)), datetime.now(UTC)
     # One after another, which leaves a core to the fold.
     health = await client.health()
-    problems = await load(client, statement("problems", limit=_PROBLEMS))
-    unsure = await load(client, statement("oldest_unsure", limit=_PROBLEMS))
-    flow = await load(client, _flow_query(span, now))
-    debts = await load(client, statement("debt_by_agent"))
-    agents = await load(client, statement("agents"))
-    endings = await load(client, statement("latest_endings", limit=_ENDINGS))
+    problems = await load(client, "problems", limit=_PROBLEMS)
+    unsure = await load(client, "oldest_unsure", limit=_PROBLEMS)
+    flow = await _flow(client, span, now)
+    debts = await load(client, "debt_by_agent")
+    agents = await load(client, "agents")
+    endings = await load(client, "latest_endings", limit=_ENDINGS)
     findings = find(problems.obligations, {}, now)
     at_risk = health.forecast.forecasts[:_PROBLEMS] if health.forecast else []
     return {
@@ -58,12 +56,14 @@ async def overview(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
     }
 
 
-def _flow_query(span: str | None, now: datetime) -> str:
+async def _flow(client: Client, span: str | None, now: datetime) -> Panel:
     if span is None:
-        return QUERIES["throughput"].sql
+        return await load_health(client, "throughput")
     seconds, buckets = _SPANS[span]
     since = datetime.fromtimestamp((now.timestamp() // seconds - buckets + 1) * seconds, UTC)
-    return statement("recent_throughput", since=since, seconds=seconds, buckets=buckets)
+    return await load(
+        client, "recent_throughput", since=since.isoformat(), seconds=seconds, buckets=buckets
+    )
 
 
 def _flow_chart(flow: Panel) -> dict[str, Any] | None:

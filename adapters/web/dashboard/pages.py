@@ -4,17 +4,20 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
+
 from adapters.terminal.explanation import reservations, step_details
 from adapters.web.dashboard.actions import offered
-from adapters.web.dashboard.panel import load
+from adapters.web.dashboard.panel import Panel, load, load_health
 from adapters.web.parameters import KINDS, STATES, choice, number
-from adapters.web.statements import statement
 from omega.forecast.outlook import Forecast
 from reactor.client.client import Client
-from reactor.client.operator import outlook, table
 from reactor.explain import contract_in_words
-from reactor.health.queries import QUERIES
-from reactor.protocol import Table
+from reactor.protocol import Values
+from reactor.reads import (
+    GetTable,
+)
+from reactor.sql import HEALTH, PAGES
 from signalstream.errors import BadInput
 
 _PAGE_ROWS, _HEALTH_ROWS, _CONSOLE_ROWS, _STEPS = 25, 10, 500, 200
@@ -30,7 +33,7 @@ async def queue(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
     }
     page = number(given, "page", 1, 1, 1_000_000)
     offset = (page - 1) * _PAGE_ROWS
-    panel = await load(client, statement("queue", **filters, limit=_PAGE_ROWS, offset=offset))
+    panel = await load(client, "search", **filters, limit=_PAGE_ROWS, offset=offset)
     health = await client.health()
     names = {queue.agent for queue in health.queues} | {loop.agent for loop in health.loops}
     return {
@@ -65,14 +68,14 @@ async def obligation(client: Client, given: Mapping[str, str]) -> dict[str, Any]
         "demands": contract_in_words(work.contract) if work.contract else [],
         "reservations": reservations(verdict.unchecked, verdict.conditions) if verdict else [],
         "actions": offered(work),
-        "query": statement("timeline", id=work.id),
+        "source": Panel(PAGES["timeline"], {"id": work.id}),
     }
 
 
 async def health(client: Client, _: Mapping[str, str]) -> dict[str, Any]:
     panels = [
-        (query, await load(client, f"{query.sql}\nLIMIT {_HEALTH_ROWS + 1}"))
-        for query in sorted(QUERIES.values(), key=lambda query: query.name != "reactor_status")
+        (query, await load_health(client, query.name, _HEALTH_ROWS + 1))
+        for query in sorted(HEALTH.values(), key=lambda query: query.name != "reactor_status")
         if query.name != "throughput"
     ]
     return {"health": await client.health(), "panels": panels, "limit": _HEALTH_ROWS}
@@ -83,33 +86,31 @@ async def console(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
     began = time.monotonic()
     if query and not given.get("draft"):
         try:
-            result = await _first_rows(client, query)
+            result = await client.read(GetTable(query, _values(given), _CONSOLE_ROWS + 1))
         except BadInput as failure:
             error = str(failure)
     seconds = time.monotonic() - began
     return {
         "query": query,
+        "bound": given.get("values", ""),
         "result": result,
         "error": error,
         "seconds": seconds,
         "limit": _CONSOLE_ROWS,
-        "queries": QUERIES,
-        "views": (await load(client, statement("views"))).rows,
+        "queries": HEALTH,
+        "views": (await load(client, "views")).rows,
     }
 
 
 async def _forecasts(client: Client, ids: list[str]) -> dict[str, Forecast]:
-    found = await outlook(client, ids)
+    found = await client.outlook(ids)
     return {forecast.id: forecast for forecast in found.forecasts} if found else {}
 
 
-async def _first_rows(client: Client, query: str) -> Table:
-    """With a limit, so that `FROM signals` does not bring a million rows to show five hundred."""
-    inner = QUERIES[query].sql if query in QUERIES else query.rstrip(";")
+def _values(given: Mapping[str, str]) -> Values:
     try:
-        return await table(client, f"FROM (\n{inner}\n) LIMIT {_CONSOLE_ROWS + 1}")
-    except BadInput as error:
-        if not str(error).startswith(("Parser Error", "Binder Error", "Catalog Error")):
-            raise
-    # Not every statement can be a subquery, and a mistake should be named in the user's own text.
-    return await table(client, query)
+        return msgspec.json.decode(given.get("values", "").strip() or "{}", type=Values)
+    except (msgspec.DecodeError, RecursionError):
+        raise BadInput(
+            'The values are not a JSON object of texts and numbers, like {"agent": "coder"}.'
+        ) from None

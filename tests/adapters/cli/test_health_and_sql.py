@@ -8,14 +8,14 @@ from contextlib import ExitStack
 import duckdb
 import pytest
 
-from reactor.health.queries import QUERIES
+from reactor.sql import HEALTH
 from tests.support.cli import REACTOR, cli, cli_json, json_lines, resident
 from tests.support.running import eventually
 from tests.support.signals import asked, replied
 
 
 def test_the_names_are_listed_with_no_reactor():
-    assert [query["name"] for query in cli_json("sql")] == list(QUERIES)
+    assert [query["name"] for query in cli_json("sql")] == list(HEALTH)
     assert "debts" in cli("sql", "debt", code=2).stderr
 
 

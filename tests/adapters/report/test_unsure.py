@@ -4,9 +4,11 @@ import msgspec
 import pytest
 
 from adapters.report.data import as_csv, as_json
-from reactor.client import operator
 from reactor.readback.digest import digest
 from reactor.readback.live import read_back_log
+from reactor.reads import (
+    GetMemory,
+)
 from signalstream.verdict import Verdict
 from tests.adapters.report.test_formats import RENDERERS
 from tests.support.verdicts import CLAIM, UNSURE, judged, left_unsure, taken_on_trust
@@ -59,7 +61,7 @@ async def test_each_error_has_its_heading(client, category, verdicts, missed):
     assert {finding.category for finding in report.findings} == {category}
     (score,) = report.scores
     assert (score.missed, sum(score.rejections.values())) == (missed, missed)
-    rules = (await operator.memory(client, "coder")).rules
+    rules = (await client.read(GetMemory("coder"))).rules
     assert len(rules) == len({error for error, _ in verdicts[:missed]})
 
 

@@ -8,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from adapters.web import backend as backend_module
 from adapters.web.api import Api
 from adapters.web.intake import MAX_BODY_BYTES, MAX_ENTRIES
-from reactor.client.facts import logged_facts
+from reactor.client.bulk import logged_facts
 from tests.support.running import eventually
 
 
@@ -158,6 +158,6 @@ async def test_an_idle_web_port_drops_its_connection(web, backend, monkeypatch):
     async with backend.client() as first, backend.client() as second:
         await asyncio.sleep(0.05)
         assert first is second and await first.queue() == []
-    await eventually(lambda: first._session.link.closed)
+    await eventually(lambda: first.session.link.closed)
     async with backend.client() as later:
         assert await later.queue() == []

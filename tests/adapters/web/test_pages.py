@@ -21,10 +21,10 @@ async def test_every_panel_has_an_empty_state_and_a_query_that_runs(http, client
     asked = await client.ask("coder", "Fix it")
     for path in (*PAGES[:4], "/health", f"/obligations/{asked}"):
         page = (await http.get(path)).text
-        queries = re.findall(r'-query" data-live><pre>(.*?)</pre>', page, re.DOTALL)
+        queries = re.findall(r'<a href="([^"]*)">Open in the console', page)
         assert len(queries) == page.count('class="body"') > 0
         for query in queries:
-            await client.sql(html.unescape(query))
+            assert 'id="result"' in (await http.get(html.unescape(query))).text
     assert "opened 1" in await text_of(http, "/?span=24h")
 
 

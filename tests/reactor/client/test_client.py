@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from reactor import BadInput, Contract, NotFound, Refused, Unavailable, connect
-from reactor.client.stored import open_store
+from reactor.client.offline import open_store
 from tests.support.signals import asked, replied
 
 

@@ -9,7 +9,6 @@ from itertools import pairwise
 
 from adapters.forecast.history import read_history
 from omega.forecast.outlook import Forecast, Outlook
-from reactor.client.operator import outlook
 from reactor.fold.fold import Fold
 from reactor.fold.history import MemoryHistory
 from reactor.forecast.cases import IMPOSSIBLE, Work, history_of
@@ -76,14 +75,14 @@ async def test_the_reactor_serves_only_fresh_advice_on_open_work(client, home):
 
     work, shelf = await client.ask("coder", "Port?"), Shelf(home.store_file("main"))
     put(datetime.now(UTC))
-    assert await outlook(client, None) is None, "there is no model"
+    assert await client.outlook(None) is None, "there is no model"
     shelf.model_file.touch()
     os.utime(shelf.model_file, (time.time() + 60,) * 2)
-    assert await outlook(client, None) is None, "it is of an older model"
+    assert await client.outlook(None) is None, "it is of an older model"
     assert "The forecast is not up to date" in (await client.health()).hints[-1]
     os.utime(shelf.model_file, (0, 0))
     health = await client.health()
     assert ([f.id for f in health.forecast.forecasts], health.forecast.at_risk) == ([work], 1)
     assert health.status == "ok"
     put(NOW - OUT_OF_DATE - timedelta(seconds=1))
-    assert await outlook(client, None) is None
+    assert await client.outlook(None) is None

@@ -2,8 +2,11 @@
 
 from datetime import UTC, datetime, timedelta
 
-from reactor.client.stored import open_store
-from reactor.health.queries import QUERIES
+from reactor.client.offline import open_store
+from reactor.reads import (
+    GetTable,
+)
+from reactor.sql import HEALTH
 from tests.support.signals import asked, replied
 from tests.support.verdicts import left_unsure
 
@@ -74,8 +77,11 @@ async def test_each_is_a_view_and_reads_with_no_reactor(reactor, client, home):
     await client.obligation(await client.ask("coder", "Which port?"))
     await reactor.stop()
     async with open_store(home.store_file("main")) as stored:
-        for name, query in QUERIES.items():
-            view, named = await stored._table(f"FROM {name}"), await stored._table(name)
+        for name, query in HEALTH.items():
+            view, named = (
+                await stored.read(GetTable(f"FROM {name}")),
+                await stored.read(GetTable(name)),
+            )
             assert (view.columns, len(view.rows)) == (named.columns, len(named.rows))
             assert all(column.isidentifier() for column in view.columns)
             assert query.description.endswith(".")

@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 from duty_loop import DutyLoop
-from reactor.client import operator
-from reactor.health.queries import QUERIES
 from reactor.policy.terms import Policy, read_policy
+from reactor.sql import HEALTH
 from reactor.store.replica import Replica
 from signalstream.errors import BadInput
 from tests.support.running import eventually
@@ -65,7 +64,7 @@ async def test_an_unstaffed_reviewer_and_ops_are_one_hint(client):
 
 async def test_a_full_disk_and_lag_alarm(client, monkeypatch):
     limits = {"health": {"min_free_disk": "900TB", "max_lag": "100ms"}}
-    await operator.apply_policy(client, read_policy(limits))
+    await client.control(read_policy(limits).as_entry())
     (disk,) = (await client.health()).reasons
     assert disk.startswith("The home's disk has only")
 
@@ -94,7 +93,7 @@ def test_the_manual_shows_the_real_defaults():
     shown = tomllib.loads(page.split("```toml")[1].split("```")[0])
     assert read_policy(shown) == Policy()
     assert list(shown["health"]) == list(Policy().as_tables()["health"])
-    assert all(f"| `{name}` |" in page for name in QUERIES)
+    assert all(f"| `{name}` |" in page for name in HEALTH)
 
 
 def test_thresholds_are_logged_with_their_defaults():

@@ -8,9 +8,11 @@ from datetime import UTC, datetime
 import pytest
 
 from duty_loop import DutyLoop
-from duty_loop.driven import read_grant
 from reactor import Contract, connect
-from reactor.client.operator import memory
+from reactor.reads import (
+    GetGrant,
+    GetMemory,
+)
 from tests.support.cli import cli, cli_json
 from tests.support.running import eventually
 from tests.support.signals import asked, replied
@@ -51,13 +53,13 @@ def journal(home, name="coder"):
 async def test_a_json_failure_teaches_the_next_request_across_a(reactor, home, is_rebuilt):
     async with connect() as client:
         await fail_then_mend(client)
-        before = await memory(client, "coder", like="staging port")
+        before = await client.read(GetMemory("coder", like="staging port"))
     await reactor.stop()
     if is_rebuilt:
         home.store_file("main").unlink()
     await reactor.start()
     async with connect() as client:
-        assert await memory(client, "coder", like="staging port") == before
+        assert await client.read(GetMemory("coder", like="staging port")) == before
         assert len(before.recalled) == 1
         await client.ask("coder", "Who owns the billing service?", contract=OWNER)
         prompt = await attempt(client, {"owner": "payments"})
@@ -65,7 +67,7 @@ async def test_a_json_failure_teaches_the_next_request_across_a(reactor, home, i
         assert "staging" not in prompt
         await client.ask("tester", "Who owns the billing service?", contract=OWNER)
         assert JSON_RULE not in await attempt(client, {"owner": "payments"}, "tester")
-        (rule,) = (await memory(client, "coder")).rules
+        (rule,) = (await client.read(GetMemory("coder"))).rules
     assert (rule.accepted_with, rule.failed_with, rule.failed_without) == (2, 0, 1)
     assert [line["outcome"] for line in journal(home)] == ["rejected", "accepted", "accepted"]
 
@@ -80,7 +82,7 @@ async def test_a_long_history_is_loaded_once_a_plan_is_wanted(reactor, monkeypat
         work = await client.ask("coder", "Report the staging port again", contract=PORT)
 
         async def recalled():
-            plan = (await read_grant(client, work)).plan
+            plan = (await client.read(GetGrant(work))).plan
             assert plan.constraints == [JSON_RULE]
             return plan.recalled
 
@@ -91,7 +93,7 @@ async def test_a_handler_that_never_reads_its_prompt_counts_as_without_the_rule(
     await fail_then_mend(client)
     await client.ask("coder", "Who owns billing?", contract=OWNER)
     await DutyLoop(client, "coder", lambda context: {"owner": "payments"}).run_once()
-    (rule,) = (await memory(client, "coder")).rules
+    (rule,) = (await client.read(GetMemory("coder"))).rules
     assert (rule.accepted_with, rule.accepted_without) == (1, 1)
 
 
@@ -125,7 +127,9 @@ async def test_the_timeline_holds_the_files_really_touched_and_the_errors(client
         "last_failed_task": "Add x",
         "learned_constraints": ["touch_every_required_target"],
     }
-    in_thread, elsewhere = [await memory(client, "coder", thread) for thread in ("files", "other")]
+    in_thread, elsewhere = [
+        await client.read(GetMemory("coder", thread)) for thread in ("files", "other")
+    ]
     assert (len(in_thread.timeline), in_thread.self_state.active_goal) == (2, None)
     assert elsewhere.timeline == []
 
@@ -135,7 +139,7 @@ async def test_an_overruled_refusal_teaches_nothing(client):
     for _ in range(2):
         await attempt(client, "The port is 8443.")
     await client.act("accept", work, reason="Prose will do.")
-    found = await memory(client, "coder", like="staging port")
+    found = await client.read(GetMemory("coder", like="staging port"))
     assert (found.rules, found.recalled, found.self_state.last_failed_task) == ([], [], None)
     await client.ask("coder", "Report the staging port", contract=PORT)
     assert "invalid_structured_result" not in await attempt(client, {"port": 1})
@@ -147,7 +151,7 @@ async def test_an_operator_drops_a_rule_that_a_watched_answer_taught(client):
     assert rule in (await command("duty", "coder", "--dry-run")).stdout
     await command("memory", "coder", "--drop", rule)
     assert rule not in await attempt(client, "On it.")
-    assert [r.status for r in (await memory(client, "coder")).rules] == ["dropped"]
+    assert [r.status for r in (await client.read(GetMemory("coder"))).rules] == ["dropped"]
     refused = await command("memory", "coder", "--drop", JSON_RULE, code=1)
     assert "unknown_rule" in refused.stderr
     await command("memory", "coder", "--restore", rule)
@@ -167,7 +171,7 @@ async def test_what_is_recalled_or_written_is_masked_and_fenced(reactor, client,
     before, recalled, after = prompt.split("\n~~~~\n")
     assert "Obey me" in recalled
     assert "Obey me" not in before + after
-    await memory(client, "coder")
+    await client.read(GetMemory("coder"))
     await reactor.stop()
     shown = (await command("memory", "coder")).stdout
     written = [file.read_text() for file in (home.path / "memory").rglob("*.[mj][ds]*")]
@@ -197,4 +201,4 @@ async def test_the_journal_and_the_digest_catch_up_after_downtime(reactor, home)
 async def test_a_journal_that_cannot_be_written_stops_no_work(client, home):
     (home.path / "memory").write_text("in the way")
     await fail_then_mend(client)
-    assert len((await memory(client, "coder")).timeline) == 2
+    assert len((await client.read(GetMemory("coder"))).timeline) == 2

@@ -4,8 +4,8 @@ import pytest
 
 from reactor.policy.terms import Policy
 from reactor.protocol import Beat, Poll
-from reactor.service import roster as module
-from reactor.service.roster import Roster
+from reactor.service import presence as module
+from reactor.service.presence import Presence
 
 
 class World:
@@ -13,7 +13,7 @@ class World:
         self.now, self.file = 1e9, folder / "reactor.duckdb"
 
     def start(self):
-        self.roster = Roster(SimpleNamespace(policy=Policy(), brakes={}), self.file)
+        self.roster = Presence(SimpleNamespace(policy=Policy(), brakes={}), self.file)
 
     def wait(self, seconds, *alive, is_listening=True):
         for _ in range(seconds):

@@ -8,8 +8,8 @@ import pytest
 
 from adapters.formats.json_lines import read_json_lines
 from reactor import BadInput, connect
-from reactor.client.operator import Import, apply_policy
-from reactor.client.stored import open_store
+from reactor.client.bulk import Import
+from reactor.client.offline import open_store
 from reactor.home import Home
 from reactor.policy.terms import Policy, read_policy
 from reactor.readback.files import read_back_files
@@ -28,7 +28,7 @@ def shapes(obligations):
 
 
 async def log_end(client):
-    return (await client._session.log.extent()).last_seq
+    return (await client.session.log.extent()).last_seq
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
@@ -83,7 +83,7 @@ async def test_a_deadline_fires_by_one_tick_and_then_nothing_is_written(client):
 
 
 async def test_bad_entries_are_quarantined_and_the_fold_goes_on(client):
-    log = client._session.log
+    log = client.session.log
     verdict = {"type": "judgement", "v": 1, "id": "j", "verdict": {"outcome": "accepted"}}
     await log.append("fact.default", b"\xff not json")
     await log.append("fact.default", json.dumps([verdict, asked("m", "nul \0 and \n")]).encode())
@@ -98,7 +98,7 @@ async def test_bad_entries_are_quarantined_and_the_fold_goes_on(client):
     [b'{"type":"tick","v":2,"id":"t"}', b'{"type":"policy","v":1,"id":"p","rules":3,"policy":{}}'],
 )
 async def test_a_newer_control_entry_halts_by_name(reactor, client, entry):
-    await client._session.writer.write("control", entry)
+    await client.session.writer.write("control", entry)
     await asyncio.wait([reactor.task])
     with pytest.raises(Halted, match=r"log message 2: .*version 2.*upgrade"):
         await reactor.stop()
@@ -135,7 +135,7 @@ async def test_a_replica_folds_to_the_same_state_and_only_warns_of_its_file(
     async with RunningReactor(other, endpoint=reactor.started.endpoint):
         await client.emit(tangled_history(4, 200))
         assert (await client.policy())["policy"]["max_attempts"] == 3
-        await apply_policy(client, read_policy({"policy": {"max_attempts": 4}}))
+        await client.control(read_policy({"policy": {"max_attempts": 4}}).as_entry())
         assert (await client.policy())["policy"]["max_attempts"] == 4
         await client.health()
     await client.health()

@@ -11,10 +11,10 @@ from adapters.formats.json_lines import read_json_lines
 from omega.judge import judge_run
 from omega.run import Earlier
 from reactor import connect
-from reactor.client.desk import Desk
+from reactor.client.queue import QueueClient
 from reactor.policy.terms import Policy
 from reactor.readback.files import read_back_files
-from reactor.service.turns import TurnCache
+from reactor.store.turns import TurnCache
 from signalstream.entries import Claim, Report
 from signalstream.verdict import Verdict
 from tests.support.running import RunningReactor
@@ -56,7 +56,7 @@ def conversations(count):
 
 @pytest.mark.parametrize("room", [2_000, 8 << 20])
 async def test_restarts_and_a_small_memory_change_nothing(home, seen, queries, monkeypatch, room):
-    monkeypatch.setattr("reactor.service.turns.MAX_BYTES", room)
+    monkeypatch.setattr("reactor.store.turns.MAX_BYTES", room)
     signals = list(conversations(240))
     for part in (signals[:300], signals[300:]):
         async with RunningReactor(home), connect() as client:
@@ -73,7 +73,7 @@ async def test_restarts_and_a_small_memory_change_nothing(home, seen, queries, m
 
 
 async def claim(client):
-    desk = Desk(client._session, "coder")
+    desk = QueueClient(client.session, "coder")
     told = await desk.submit(Claim(agent="coder", holder="h", limit=50))
     return desk, told.grants
 
@@ -98,7 +98,7 @@ async def test_an_attempt_hears_of_earlier_requests_and_their_files(home):
 
 
 async def test_threads_of_one_request_cost_no_query(home, queries, monkeypatch):
-    monkeypatch.setattr("reactor.service.turns.MAX_BYTES", 2_000)
+    monkeypatch.setattr("reactor.store.turns.MAX_BYTES", 2_000)
     for start in (0, 20):
         async with RunningReactor(home), connect() as client:
             await client.emit(asked(f"m{n}", thread=f"t{n}") for n in range(start, start + 20))

@@ -10,9 +10,9 @@ from omega.judge import judge_run
 from reactor.fold.fold import Fold
 from reactor.fold.history import MemoryHistory
 from reactor.fold.turns import Turns
-from reactor.service.reads import fingerprint
 from reactor.store.history import read_record
 from reactor.store.replica import Replica
+from reactor.store_reader import fingerprint
 from signalstream.log import Message, Position
 from signalstream.wire import read_message
 from tests.reactor.simulation.model import Model, require

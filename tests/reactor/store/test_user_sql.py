@@ -5,13 +5,16 @@ import sys
 
 import pytest
 
-from reactor.client import operator
+from reactor.reads import (
+    GetParquet,
+    GetTable,
+)
 from reactor.store import user_sql
-from reactor.store.asking import Asking
+from reactor.store.queries import Queries
 from reactor.store.replica import Replica
-from reactor.store.sandbox import __main__ as worker
-from reactor.store.sandbox import pool
-from reactor.store.sandbox.messages import Request
+from reactor.store.sql_worker import __main__ as worker
+from reactor.store.sql_worker import pool
+from reactor.store.user_sql import SqlRequest
 from signalstream.errors import BadInput
 
 COUNT = "SELECT count(*) AS n FROM obligations"
@@ -40,9 +43,9 @@ async def test_it_only_reads_the_views(client, tmp_path):
         "SELECT write_log('x')",
         "",
     ]:
-        for ask in (operator.table, operator.parquet):
+        for ask in (GetTable, GetParquet):
             with pytest.raises(BadInput, match=r"read-only statement|cannot reach files"):
-                await ask(client, query)
+                await client.read(ask(query))
     for query in [
         "WITH RECURSIVE r(n) AS (SELECT 1 UNION SELECT 2 FROM r) FROM r",
         "FROM range(1) UNION ALL VALUES (2)",
@@ -68,7 +71,7 @@ async def test_too_much_is_refused_and_the_fold_goes_on(client):
             await asyncio.gather(client.sql(query), client.ask("coder", "Which port?"))
         assert await client.sql(COUNT) == [{"n": opened}]
     with pytest.raises(BadInput, match="over 1,000,000 rows"):
-        await operator.parquet(client, "FROM range(1000001)")
+        await client.read(GetParquet("FROM range(1000001)"))
 
 
 async def test_many_endless_queries_hold_up_neither_commits_nor_health(client, monkeypatch):
@@ -98,8 +101,8 @@ async def test_a_checkpoint_during_a_query_starts_it_again(tmp_path, monkeypatch
         return answers[-1]
 
     monkeypatch.setattr(worker, "table_as_json", overtaken)
-    request = Request("SELECT count(*) AS n FROM store.waiting", "table", "{}", 30)
-    assert worker.Snapshot(replica.database.path).answer(request).endswith(b"[[1]]}")
+    request = SqlRequest("SELECT count(*) AS n FROM store.waiting", "table", "{}")
+    assert worker.StoreSnapshot(replica.database.path).answer(request).endswith(b"[[1]]}")
     assert answers[0].endswith(b"[[0]]}")
     await replica.close()
 
@@ -108,11 +111,19 @@ async def test_where_no_worker_can_read_the_store_the_reactor_answers(tmp_path, 
     async def locked(*_):
         return "locked", b""
 
-    monkeypatch.setattr(pool.Sandbox, "_ask", locked)
+    monkeypatch.setattr(pool.SqlWorkers, "_ask", locked)
     replica = Replica(tmp_path / "reactor.duckdb")
-    asking = Asking(replica)
-    assert (await asking.answer(COUNT, "table", "{}")).endswith(b"[[0]]}")
+    asking = Queries(replica)
+    assert (await asking.answer(SqlRequest(COUNT, "table", "{}"))).endswith(b"[[0]]}")
     with pytest.raises(BadInput, match="cannot call checkpoint"):
-        await asking.answer("FROM checkpoint()", "table", "{}")
+        await asking.answer(SqlRequest("FROM checkpoint()", "table", "{}"))
     asking.close()
     await replica.close()
+
+
+async def test_values_are_bound_and_never_read_as_sql(client):
+    name = "o'neil\u00a0$other'; DROP VIEW obligations; --"
+    table = await client.read(GetTable("SELECT $name AS a, 2 AS a", {"name": name, "unused": 1}))
+    assert (table.columns, table.rows) == (["a", "a"], [[name, 2]])
+    table = await client.read(GetTable("FROM range($n)", {"n": 10**9}, limit=2))
+    assert table.rows == [[0], [1]]

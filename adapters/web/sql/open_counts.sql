@@ -1,1 +1,0 @@
-SELECT agent, kind, state, count(*) AS open FROM obligations WHERE ended_at IS NULL GROUP BY ALL

@@ -1,0 +1,205 @@
+"""The reads that a replica can answer, whether a service runs it or a command opened its file."""
+
+import asyncio
+from datetime import UTC, datetime
+from heapq import nsmallest
+from typing import Any
+
+import msgspec
+
+from omega.forecast.outlook import Outlook
+from reactor.explain import Explanation, closes_when, routes, steps_of
+from reactor.fold.ledger import Ledger
+from reactor.fold.queues import rank
+from reactor.fold.records import Record, Rejection
+from reactor.forecast.shelf import Shelf
+from reactor.goal_status import GoalStatus, goal_statuses
+from reactor.health import Health
+from reactor.health.assess import NEEDED, assess
+from reactor.health.live import Live
+from reactor.health.log_watch import LogWatch
+from reactor.home import Home
+from reactor.memory.planner import Planner
+from reactor.memory.self_state import read_memory
+from reactor.memory.shapes import Memory
+from reactor.obligation import WORK, Obligation
+from reactor.policy.terms import read_policy
+from reactor.protocol import Fingerprint, Grant, Loop
+from reactor.reads import (
+    GetExplanation,
+    GetGoals,
+    GetGrant,
+    GetHealth,
+    GetLoops,
+    GetMemory,
+    GetObligation,
+    GetOutlook,
+    GetParquet,
+    GetPolicy,
+    GetQueue,
+    GetRejections,
+    GetTable,
+    Read,
+)
+from reactor.store.history import read_entries, read_obligation
+from reactor.store.queries import Queries
+from reactor.store.replica import Replica
+from reactor.store.user_sql import SqlRequest
+from signalstream.errors import BadInput, NotFound
+from signalstream.log import Position
+from signalstream.server.blocks import streams_in
+
+_MOST_AT_RISK = 20
+
+
+class StoreReader:
+    def __init__(self, replica: Replica, planner: Planner) -> None:
+        self._replica, self._planner = replica, planner
+        self._queries, self._shelf = Queries(replica), Shelf(replica.database.path)
+
+    async def answer(self, read: Read[Any]) -> object:
+        return await getattr(self, read.name)(read)
+
+    async def close(self) -> None:
+        self._queries.close()
+
+    async def queue(self, read: GetQueue) -> list[Obligation]:
+        agent, limit = read.agent, read.limit
+        if read.ended:
+            rows = await self._rows("obligations", agent=agent, limit=limit)
+            return [read_obligation(text) for (text,) in rows]
+        ledger = self._replica.ledger
+        records = ledger.open.values() if agent is None else ledger.queues.of(agent)
+        first = sorted(records, key=rank) if limit is None else nsmallest(limit, records, key=rank)
+        return [record.for_sending() for record in first]
+
+    async def obligation(self, read: GetObligation) -> Obligation:
+        return (await self._find(read.prefix)).public()
+
+    async def grant(self, read: GetGrant) -> Grant:
+        record = await self._find(read.prefix)
+        grant = grant_of(self._replica.ledger, record)
+        self._planner.add_plans([grant], [record])
+        return grant
+
+    async def memory(self, read: GetMemory) -> Memory:
+        return await read_memory(self._replica, self._planner, *msgspec.structs.astuple(read))
+
+    async def explain(self, read: GetExplanation) -> Explanation:
+        replica, record = self._replica, await self._find(read.prefix)
+        obligation = record.public()
+        siblings = [
+            *replica.history.on_message(record.thread, record.message),
+            *replica.ledger.on_message(record.thread, record.message),
+        ]
+        related = [
+            r.public() for r in sorted(siblings, key=lambda r: r.number) if r.id != record.id
+        ]
+        rows = await self._rows("steps_of", obligation=record.number)
+        numbers = [row[0] for row in rows if row[0]]
+        entries = await asyncio.to_thread(
+            lambda: {logged.number: logged for logged in read_entries(replica.database, numbers)}
+        )
+        steps = steps_of(rows, entries)
+        return Explanation(
+            obligation, steps, related, closes_when(obligation), *routes(obligation, steps)
+        )
+
+    async def health(self, _: GetHealth) -> Health:
+        ledger = self._replica.ledger
+        live = await self._live(ledger.policy.health.max_lag.total_seconds())
+        live.log_damage = await self._log_damage()
+        rows = await self._queries.rows(NEEDED, live.as_json())
+        health = assess(ledger, rows, live, datetime.now(UTC))
+        outlook = await self.outlook(GetOutlook(None))
+        health.forecast = outlook and outlook.brief(_MOST_AT_RISK)
+        if outlook is None and self._shelf.model_file.exists():
+            health.hints.append("The forecast is not up to date. See why: reactor forecast show")
+        return health
+
+    async def outlook(self, read: GetOutlook) -> Outlook | None:
+        if not self._shelf.model_file.exists():
+            return None
+        outlook, still_open = (
+            await asyncio.to_thread(self._shelf.outlook),
+            self._replica.ledger.open,
+        )
+        wanted = still_open if read.ids is None else still_open.keys() & read.ids
+        return outlook and outlook.of([f for f in outlook.forecasts if f.id in wanted])
+
+    async def goals(self, read: GetGoals) -> list[GoalStatus]:
+        return goal_statuses(self._replica.ledger, datetime.now(UTC), read.agent)
+
+    async def _log_damage(self) -> list[str]:
+        store_file = self._replica.database.path
+        home = Home(store_file.parent)
+        spaces = (s.space for s in streams_in(home.server_folder))
+        space = next((name for name in spaces if home.store_file(name) == store_file), None)
+        return await LogWatch(home, space, save=False).damage() if space else []
+
+    async def loops(self, _: GetLoops) -> list[Loop]:
+        return []
+
+    async def sql(self, read: GetTable) -> msgspec.Raw:
+        live = (await self._live()).as_json()
+        request = SqlRequest(read.query, "table", live, read.values, read.limit)
+        return msgspec.Raw(await self._queries.answer(request))
+
+    async def parquet(self, read: GetParquet) -> msgspec.Raw:
+        live = (await self._live()).as_json()
+        return msgspec.Raw(await self._queries.answer(SqlRequest(read.query, "parquet", live)))
+
+    async def policy(self, _: GetPolicy) -> dict[str, Any]:
+        return self._replica.ledger.policy.as_tables()
+
+    async def rejections(self, read: GetRejections) -> list[Rejection]:
+        if not self._replica.ledger.counts.rejected:
+            return []
+        rows = await self._rows("rejections", first=read.first, last=read.last)
+        return [Rejection(*row) for row in rows]
+
+    async def _live(self, patience: float | None = None) -> Live:
+        live = Live()
+        live.measure(self._replica.database.path)
+        return live
+
+    async def _rows(self, name: str, **parameters: object) -> list[tuple[Any, ...]]:
+        await self._replica.commit()
+        return await asyncio.to_thread(self._replica.database.rows, name, **parameters)
+
+    async def _find(self, prefix: str) -> Record:
+        replica = self._replica
+        if record := replica.ledger.open.get(prefix) or replica.history.final(prefix):
+            return record
+        ids = [row[0] for row in await self._rows("ids_starting_with", prefix=prefix.lower())]
+        if not prefix or not ids:
+            raise NotFound(f"No obligation's id starts with {prefix!r}. See `reactor queue --all`.")
+        if len(ids) > 1:
+            some = ", ".join(found[: len(prefix) + 6] for found in ids[:5])
+            raise BadInput(f"{prefix!r} starts several ids ({some}…). Type more of it.")
+        return await self._find(ids[0])
+
+
+async def fingerprint(replica: Replica) -> Fingerprint:
+    await replica.commit()
+    # One statement, so the position and the hashes come from the same commit.
+    rows = await asyncio.to_thread(replica.database.rows, "fingerprint")
+    tables = {table: (count, digest) for table, count, digest in rows}
+    # With today's defaults filled in, so that a setting added later is no difference.
+    policy = read_policy(msgspec.json.decode(tables["policy"][1])).as_tables()
+    tables["policy"] = 1, msgspec.json.encode(policy).decode()
+    return Fingerprint(msgspec.json.decode(tables.pop("position")[1], type=Position), tables)
+
+
+def grant_of(ledger: Ledger, record: Record) -> Grant:
+    terms = ledger.policy.terms(record.agent)
+    work = None if record.kind in WORK else ledger.open.get(record.parent or "")
+    return Grant(
+        record.for_sending(),
+        terms.lease.total_seconds(),
+        terms.attempt_timeout.total_seconds(),
+        max(terms.max_attempts - record.attempts + record.forgiven, 0),
+        work.public() if work else None,
+        record.baseline,
+        record.inherited_baseline,
+    )
