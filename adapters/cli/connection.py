@@ -7,8 +7,8 @@ from datetime import datetime
 from typing import TypeVar
 
 from adapters.cli.process import run_async, start_logs_if_used
+from adapters.present.words import age, clock
 from adapters.terminal.output import warn
-from adapters.terminal.words import age, clock
 from reactor.client.client import Client, connect
 from reactor.home import Home, given_endpoint
 from signalstream.errors import Unavailable

@@ -8,11 +8,11 @@ import sys
 from datetime import UTC, datetime, timedelta
 
 from adapters.demo.stage import Stage, agent_command
-from adapters.report.outline import Room
-from adapters.terminal.obligations import why
+from adapters.present.obligations import why
+from adapters.present.readback import Room, readback_document
+from adapters.present.terminal import print_document
+from adapters.present.words import counted
 from adapters.terminal.output import Style, is_terminal, paragraph, say
-from adapters.terminal.readback import print_readback
-from adapters.terminal.words import counted
 from reactor.obligation import Obligation
 from reactor.readback.digest import digest
 from reactor.readback.live import read_back_log
@@ -49,7 +49,7 @@ async def tell_story(stage: Stage) -> None:
     await _failed_delivery(stage)
     await _stale_thread(stage)
     await _scene("The readback: what is still owed, and what closed on which evidence")
-    print_readback(digest(await read_back_log(stage.client)), _READBACK)
+    print_document(readback_document(digest(await read_back_log(stage.client)), _READBACK))
 
 
 async def _ack_and_silence(stage: Stage) -> Obligation:

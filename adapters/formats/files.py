@@ -13,8 +13,8 @@ from adapters.formats.recognition import read_blocks
 from adapters.formats.records import HALF_WRITTEN
 from adapters.formats.unpacking import BLOCK_BYTES
 from adapters.openclaw import is_openclaw
+from adapters.present.words import counted
 from adapters.terminal.output import note, one_line
-from adapters.terminal.words import counted
 from reactor.readback.files import Batch
 from reactor.readback.report import BadLine
 from signalstream.errors import BadInput

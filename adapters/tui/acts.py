@@ -2,9 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 
-from adapters.terminal.obligations import standing
+from adapters.present.obligations import standing
+from adapters.present.words import short
 from adapters.terminal.output import one_line
-from adapters.terminal.words import short
 from adapters.tui.dialogs import Form
 from adapters.tui.takeover import TakeOver
 from reactor.client.client import Client

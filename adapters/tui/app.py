@@ -11,8 +11,8 @@ from rich.text import Text
 from textual.app import App
 from textual.worker import WorkerFailed
 
+from adapters.present.words import counted, short
 from adapters.terminal.output import harmless, one_line
-from adapters.terminal.words import counted, short
 from adapters.tui import acts, reads
 from adapters.tui.dialogs import Choice, Form, Help
 from adapters.tui.screens import Detail, Lists, Opened, Page

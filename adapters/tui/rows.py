@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from adapters.terminal.obligations import STATE_STYLES
+from adapters.present.obligations import STATE_STYLES
+from adapters.present.words import age, short
 from adapters.terminal.output import one_line
-from adapters.terminal.words import age, short
 from adapters.tui.reads import Heard, Owed
 from reactor.health import Health
 

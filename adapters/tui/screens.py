@@ -1,8 +1,10 @@
 """The two full screens: the lists, and one obligation's detail."""
 
 import shlex
+from dataclasses import dataclass
 from typing import ClassVar
 
+from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -11,10 +13,13 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import DataTable, Footer, Static, TabbedContent, TabPane
 
-from adapters.terminal.words import counted
+from adapters.present.blocks import Document
+from adapters.present.explanation import explanation_document
+from adapters.present.terminal import Layout
+from adapters.present.words import counted
+from adapters.terminal.output import harmless
 from adapters.tui import reads, rows
 from adapters.tui.listing import Listing
-from adapters.tui.story import story
 from reactor.client.client import Client
 from reactor.explain import Explanation
 from reactor.health import Health
@@ -176,6 +181,17 @@ class Lists(Page):
             self.post_message(Outdated())
 
 
+@dataclass
+class _Drawn:
+    """Lays a document out afresh for each width."""
+
+    document: Document
+
+    def __rich_console__(self, _: Console, options: ConsoleOptions) -> RenderResult:
+        for line in Layout(self.document, options.max_width).lines():
+            yield Text.assemble(*((harmless(text), style) for text, style in line))
+
+
 class Detail(Page):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "app.pop_screen", "Back")]
 
@@ -202,4 +218,4 @@ class Detail(Page):
             self._sequence = health.sequence
             if explanation != self.explanation:
                 self.explanation = explanation
-                self._body.update(story(explanation))
+                self._body.update(_Drawn(explanation_document(explanation, ways_first=True)))

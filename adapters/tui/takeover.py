@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from adapters.terminal.words import counted
+from adapters.present.words import counted
 from duty_loop.connected import ConnectedAgent
 from duty_loop.driven import Ended
 from duty_loop.interaction_lock import Holder

@@ -8,11 +8,11 @@ from adapters.cli.bulk import Acted, act_on_all, candidates
 from adapters.cli.connection import connected
 from adapters.cli.options import add_common, duration, os_user, short_name, unicode_text
 from adapters.cli.process import run_async
-from adapters.terminal.obligations import print_obligations
+from adapters.present.obligations import print_obligations
+from adapters.present.words import counted, short
 from adapters.terminal.output import complain, print_json, say
 from adapters.terminal.progress import ProgressBar
 from adapters.terminal.table import MAX_ROWS, note_rest
-from adapters.terminal.words import counted, short
 from reactor.client.client import Client
 from reactor.fold.refusals import REFUSALS
 from reactor.obligation import Obligation

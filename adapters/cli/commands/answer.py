@@ -6,9 +6,9 @@ from argparse import ArgumentParser, Namespace
 from adapters.cli.connection import connected
 from adapters.cli.options import add_common, short_name, unicode_text, whole_number
 from adapters.cli.process import run_async
-from adapters.terminal.obligations import STATE_STYLES, standing
+from adapters.present.obligations import STATE_STYLES, standing
+from adapters.present.words import short
 from adapters.terminal.output import is_terminal, paragraph, print_json, say
-from adapters.terminal.words import short
 from duty_loop.driven import RELEASED, Ended, loggable
 from duty_loop.runners import MAX_OUTPUT_BYTES
 from duty_loop.shell import end_detached

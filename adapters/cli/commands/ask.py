@@ -8,9 +8,9 @@ from adapters.cli.connection import connected
 from adapters.cli.contract import add_contract, given_contract
 from adapters.cli.options import add_common, seconds, short_name, unicode_text, whole_number
 from adapters.cli.process import run_async
-from adapters.terminal.obligations import standing, state_style
+from adapters.present.obligations import standing, state_style
+from adapters.present.words import settling, short
 from adapters.terminal.output import note, one_line, print_json, say, warn
-from adapters.terminal.words import settling, short
 from reactor.client.client import Client
 from reactor.obligation import FINAL, Obligation, request_id
 from reactor.policy.terms import read_policy

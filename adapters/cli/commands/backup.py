@@ -5,9 +5,9 @@ from pathlib import Path
 
 from adapters.cli.options import add_common, whole_number
 from adapters.cli.process import run_async
+from adapters.present.words import counted
 from adapters.terminal.output import print_json, say
 from adapters.terminal.progress import ProgressBar
-from adapters.terminal.words import counted
 from reactor.backup import back_up, restore
 from reactor.home import Home
 from signalstream.errors import BadInput

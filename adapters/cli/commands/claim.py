@@ -6,8 +6,8 @@ from argparse import ArgumentParser, Namespace
 from adapters.cli.connection import connected
 from adapters.cli.options import add_common, seconds, short_name
 from adapters.cli.process import run_async
+from adapters.present.words import clock
 from adapters.terminal.output import note, print_json, say
-from adapters.terminal.words import clock
 from duty_loop.driven import why_nothing_is_ready
 from duty_loop.shell import claim_detached
 

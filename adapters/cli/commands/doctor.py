@@ -6,8 +6,8 @@ from pathlib import Path
 
 from adapters.cli.options import add_common
 from adapters.doctor.examine import examine
+from adapters.present.words import counted
 from adapters.terminal.output import Style, one_line, paragraph, print_json, say
-from adapters.terminal.words import counted
 from reactor.home import Home
 
 _STYLES: dict[str, Style] = {"ok": "green", "warning": "yellow", "fault": "red"}

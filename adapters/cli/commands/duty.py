@@ -8,10 +8,10 @@ from pathlib import Path
 from adapters.cli.connection import connected
 from adapters.cli.options import add_common, short_name, whole_number
 from adapters.cli.process import on_stop_signals, run_async
-from adapters.terminal.obligations import STATE_STYLES, standing
+from adapters.present.obligations import STATE_STYLES, standing
+from adapters.present.words import short
 from adapters.terminal.output import note, paragraph, print_json, say
 from adapters.terminal.table import note_rest
-from adapters.terminal.words import short
 from duty_loop import DutyLoop, WakeContext
 from duty_loop.runners import Command, Runner
 from reactor.explain import routing_of

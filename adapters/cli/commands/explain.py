@@ -4,7 +4,8 @@ from argparse import ArgumentParser, Namespace
 
 from adapters.cli.connection import read
 from adapters.cli.options import add_common, short_name
-from adapters.terminal.explanation import print_explanation
+from adapters.present.explanation import explanation_document
+from adapters.present.terminal import print_document
 from adapters.terminal.output import print_json
 
 
@@ -15,5 +16,8 @@ def configure(parser: ArgumentParser, name: str) -> None:
 
 def run(arguments: Namespace) -> int:
     explanation = read(arguments, lambda client: client.explain(arguments.id))
-    (print_json if arguments.json else print_explanation)(explanation)
+    if arguments.json:
+        print_json(explanation)
+    else:
+        print_document(explanation_document(explanation))
     return 0

@@ -14,9 +14,9 @@ from adapters.formats.export import EXPORT_FORMATS, export_header, export_lines
 from adapters.formats.files import STDIN, SignalFile, open_sources
 from adapters.formats.folder import shown
 from adapters.formats.options import SOURCE_HELP, add_source_options
+from adapters.present.words import counted
 from adapters.terminal.bad_lines import BadLineWarnings
 from adapters.terminal.output import print_json, say
-from adapters.terminal.words import counted
 from reactor.home import Home
 from reactor.policy.file import load_policy_file
 from signalstream.errors import BadInput

@@ -15,8 +15,8 @@ from adapters.follow.liveness import showing_life
 from adapters.follow.position import PositionFile
 from adapters.formats.folder import shown
 from adapters.formats.options import SourceOptions, add_source_options
+from adapters.present.words import clock, counted
 from adapters.terminal.output import note, print_json, say
-from adapters.terminal.words import clock, counted
 from reactor.home import Home
 from signalstream.errors import BadInput
 

@@ -14,7 +14,7 @@ from adapters.forecast.history import read_history
 from adapters.formats.event_log import read_event_log
 from adapters.formats.options import SourceOptions, add_source_options
 from adapters.formats.spelling import bare
-from adapters.terminal.forecast import print_outlook, print_scores
+from adapters.present.forecast import print_outlook, print_scores
 from adapters.terminal.output import paragraph, print_json, say
 from adapters.terminal.progress import ProgressBar
 from omega.forecast.advice import advise

@@ -12,9 +12,9 @@ from adapters.cli.options import (
     whole_number,
 )
 from adapters.cli.process import run_async
+from adapters.present.words import age
 from adapters.terminal.output import Part, Style, one_line, paragraph, print_json, say, warn
 from adapters.terminal.table import print_table
-from adapters.terminal.words import age
 from reactor.goal_status import GoalStatus
 from reactor.home import Home
 from reactor.policy.file import load_policy_file

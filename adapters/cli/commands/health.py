@@ -6,11 +6,11 @@ from collections import Counter
 from adapters.cli.connection import connected
 from adapters.cli.options import add_common
 from adapters.cli.process import run_async
-from adapters.report import advice
-from adapters.terminal.forecast import print_alerts
+from adapters.present import forecast
+from adapters.present.forecast import print_alerts
+from adapters.present.words import age, counted, short
 from adapters.terminal.output import Part, one_line, paragraph, print_json, say
 from adapters.terminal.table import MAX_ROWS, note_rest, print_table
-from adapters.terminal.words import age, counted, short
 from reactor.fold.dependencies import PROBLEMS
 from reactor.health.report import Health, Stuck
 from reactor.policy.thresholds import readable_size
@@ -68,9 +68,9 @@ def _print_health(health: Health) -> None:
         paragraph(one_line(levels), lead="tension: ")
     if outlook := health.forecast:
         first = ", ".join(
-            f"{short(f.id)} of {f.agent} ({advice.risk(f)})" for f in outlook.forecasts[:3]
+            f"{short(f.id)} of {f.agent} ({forecast.risk(f)})" for f in outlook.forecasts[:3]
         )
-        said = f"{advice.headline(outlook)}, says the {outlook.served}"
+        said = f"{forecast.headline(outlook)}, says the {outlook.served}"
         more = f": {first}. See them all: reactor forecast show" if first else "."
         paragraph(one_line(said + more), lead="forecast: ")
         print_alerts(outlook)

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from adapters.cli.connection import connected, read
 from adapters.cli.options import add_common, os_user, short_name, unicode_text, whole_number
 from adapters.cli.process import run_async
-from adapters.terminal.memory import print_memory
+from adapters.present.memory import print_memory
 from adapters.terminal.output import print_json, say
 from omega.memory.constraints import BY_NAME
 from reactor.reads import (

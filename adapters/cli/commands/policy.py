@@ -8,8 +8,8 @@ from typing import Any
 from adapters.cli.connection import connected, read
 from adapters.cli.options import add_common
 from adapters.cli.process import run_async
+from adapters.present.words import counted
 from adapters.terminal.output import print_json, say, warn
-from adapters.terminal.words import counted
 from reactor.home import Home
 from reactor.policy.file import load_policy_file
 from reactor.policy.terms import Policy

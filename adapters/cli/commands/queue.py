@@ -6,8 +6,8 @@ from msgspec.structs import asdict
 
 from adapters.cli.connection import read
 from adapters.cli.options import add_common, short_name
-from adapters.terminal.forecast import print_alerts
-from adapters.terminal.obligations import print_obligations
+from adapters.present.forecast import print_alerts
+from adapters.present.obligations import print_obligations
 from adapters.terminal.output import note, print_json, say
 from adapters.terminal.table import MAX_ROWS
 from omega.forecast.outlook import Outlook

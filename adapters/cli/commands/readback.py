@@ -8,10 +8,10 @@ from pathlib import Path
 
 from adapters.cli.options import add_common, duration, moment, short_name
 from adapters.cli.process import relax_garbage_collector, run_async
+from adapters.demo import sample
 from adapters.formats.files import open_sources
 from adapters.formats.options import SOURCE_HELP, add_source_options
-from adapters.report import sample
-from adapters.report.output import FORMATS, check_destination, choose_format, deliver
+from adapters.present.output import FORMATS, check_destination, choose_format, deliver
 from adapters.terminal.bad_lines import warn_of_bad_lines
 from adapters.terminal.output import complain, note, warn
 from adapters.terminal.progress import ProgressBar

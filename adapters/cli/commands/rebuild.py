@@ -5,9 +5,9 @@ from functools import partial
 
 from adapters.cli.options import add_common
 from adapters.cli.process import relax_garbage_collector, run_async
+from adapters.present.words import counted
 from adapters.terminal.output import print_json, say
 from adapters.terminal.progress import ProgressBar
-from adapters.terminal.words import counted
 from reactor.home import Home
 from reactor.rebuild import Rebuild, rebuild
 

@@ -11,8 +11,8 @@ from urllib.parse import urlencode
 from adapters.cli.options import add_common, whole_number
 from adapters.cli.process import on_stop_signals, relax_garbage_collector, run_async
 from adapters.forecast.supervisor import supervise
+from adapters.present.words import counted
 from adapters.terminal.output import is_terminal, note, print_json, say, warn
-from adapters.terminal.words import counted
 from adapters.web.access import TICKET_SECONDS, Access, load_token
 from adapters.web.app import create_app
 from adapters.web.backend import Backend

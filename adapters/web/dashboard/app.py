@@ -30,7 +30,7 @@ Loader = Callable[[Client, Mapping[str, str]], Awaitable[dict[str, Any]]]
 _FORM_BYTES = 64 << 10
 _COOKIE_SECONDS = 30 * 86_400
 _ASSETS = {
-    "tokens.css": ("adapters.report", "tokens.css", "text/css"),
+    "tokens.css": ("adapters.present", "templates/tokens.css", "text/css"),
     "dashboard.css": (__package__, "static/dashboard.css", "text/css"),
     "live.js": (__package__, "static/live.js", "text/javascript"),
     "controls.js": (__package__, "static/controls.js", "text/javascript"),

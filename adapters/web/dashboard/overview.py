@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from adapters.report import charts
-from adapters.report.charts import Slice
-from adapters.terminal import words
+from adapters.present import charts, words
+from adapters.present.charts import Slice
 from adapters.web.dashboard.actions import offered
 from adapters.web.dashboard.panel import Panel, load, load_health
 from adapters.web.dashboard.rendering import moment
@@ -83,7 +82,7 @@ def _flow_chart(flow: Panel) -> dict[str, Any] | None:
     description = ", ".join(f"{count:,} {name}" for name, count in totals.items())
     return {
         "svg": charts.columns(stacks, description, [slices(row)[0] for row in flow.rows]),
-        "legend": charts.legend(slices(totals)),
+        "legend": slices(totals),
         "step": words.span(seconds),
     }
 
@@ -103,7 +102,7 @@ def _debt_chart(debts: Panel) -> dict[str, Any] | None:
     scale = debts.rows[0]["debts"]
     return {
         "bars": [(r, charts.bar(slices(r), scale=scale, height=12)) for r in debts.rows[:_DEBTORS]],
-        "legend": charts.legend(slices(totals)),
+        "legend": slices(totals),
         "rest": len(debts.rows[_DEBTORS:]),
     }
 

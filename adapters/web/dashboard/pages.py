@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from adapters.terminal.explanation import reservations, step_details
+from adapters.present.explanation import reservations, step_facts
 from adapters.web.dashboard.actions import offered
 from adapters.web.dashboard.panel import Panel, load, load_health
 from adapters.web.parameters import KINDS, STATES, choice, number
@@ -55,10 +55,8 @@ async def obligation(client: Client, given: Mapping[str, str]) -> dict[str, Any]
     work, steps = story.obligation, story.steps[-_STEPS:]
     timeline, verdict = [], work.verdict
     for before, step in zip([None, *steps], steps, strict=False):
-        is_new_entry = before is None or before.entry != step.entry
-        details = [(label, value) for label, value in step_details(step, is_new_entry) if value]
         moved = before is None or (before.kind, before.state) != (step.kind, step.state)
-        timeline.append((step, moved, details))
+        timeline.append((step, moved, step_facts(step, before)))
     return {
         "story": story,
         "work": work,

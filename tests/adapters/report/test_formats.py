@@ -1,6 +1,7 @@
 import csv
 import io
 import re
+from functools import partial
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -9,11 +10,9 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from adapters.report.data import as_csv, as_json
-from adapters.report.markdown import as_markdown
-from adapters.report.outline import EVERYTHING
-from adapters.report.page import as_html
-from adapters.terminal.readback import as_text
+from adapters.present.data import as_csv
+from adapters.present.output import FORMATS, document_for, drawn
+from adapters.present.terminal import as_text
 from reactor.policy.terms import read_policy
 from reactor.readback.digest import Selection, digest
 from signalstream.redaction import Redactor
@@ -31,13 +30,8 @@ HOSTILE = [
     " \t@SUM(A1)",
     "-2+3",
 ]
-RENDERERS = {
-    "terminal": as_text,
-    "markdown": as_markdown,
-    "html": as_html,
-    "csv": as_csv,
-    "json": lambda report: msgspec.json.encode(as_json(report)).decode(),
-}
+RENDERERS = {form: partial(drawn, form=form) for form in FORMATS}
+as_html, as_markdown = RENDERERS["html"], RENDERERS["markdown"]
 
 
 def everywhere(text, name=None, **options):
@@ -127,10 +121,10 @@ def test_a_large_history_fits_two_screens_of_80_columns_until_all_is_asked_for()
         if n % 7 < 6:
             signals.append(replied(f"m{n}", replies[n % 7], **place, **{"from": agent}))
     report = digest(read_back(*signals))
-    lines = as_text(report, columns=80).splitlines()
+    lines = as_text(document_for(report, "terminal"), columns=80).splitlines()
     assert len(lines) <= 110
     assert max(map(cell_len, lines)) <= 80
-    whole = as_text(report, EVERYTHING)
+    whole = drawn(report, "terminal", everything=True)
     assert all(o.id[:8] in whole for o in report.obligations)
     assert "…" not in whole
 

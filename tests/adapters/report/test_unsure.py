@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from adapters.report.data import as_csv, as_json
+from adapters.present.data import as_csv, as_json
 from reactor.readback.digest import digest
 from reactor.readback.live import read_back_log
 from reactor.reads import (

@@ -93,7 +93,7 @@ async def test_a_debts_detail_and_an_action_with_text_that_stays_text(client, ho
         await person.presses("2")
         await person.sees("Oldest first", "ack_only", SHOWN)
         await person.presses("enter")
-        await person.sees(SHOWN, "What would close it now", "Timeline", "rejected, ack_only")
+        await person.sees(SHOWN, "What would close it now", "History", "rejected, ack_only")
         await person.chooses("suppress")
         await person.types(" ")
         await person.sees("Reason is needed", SHOWN)

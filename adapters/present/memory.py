@@ -2,9 +2,9 @@
 
 import msgspec
 
+from adapters.present.words import age, short
 from adapters.terminal.output import one_line, say
 from adapters.terminal.table import print_table
-from adapters.terminal.words import age, short
 from omega.memory.episode import Recalled
 from omega.memory.rules import Rule
 from reactor.memory.shapes import Event, Memory

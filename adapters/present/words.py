@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+from adapters.terminal.output import one_line
+
 _UNITS = ((86_400, "d"), (3_600, "h"), (60, "m"))
 
 
@@ -33,3 +35,13 @@ def settling(obligation_id: str) -> list[tuple[str, str]]:
         ("if done", f"reactor accept {short(obligation_id)} --reason …"),
         ("if not", f"reactor requeue {short(obligation_id)} --reason …"),
     ]
+
+
+def clip(text: str, limit: int | None) -> str:
+    if limit is None or len(text) <= limit:
+        return text
+    return text[: limit - 1].rstrip() + "…"
+
+
+def line(text: str, limit: int | None) -> str:
+    return clip(one_line(text), limit)

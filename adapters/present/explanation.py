@@ -1,56 +1,75 @@
-"""One obligation's story: what is owed, each step in order, and what would close it."""
+"""An explanation as a document: what is owed, each step in order, and what would close it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
 
-from adapters.terminal.obligations import STATE_STYLES, print_obligations, standing, state_style
-from adapters.terminal.output import one_line, paragraph, say
-from adapters.terminal.table import note_rest
-from adapters.terminal.words import clock
+from adapters.present.blocks import Block, Document, Item, Labelled, Phrase, Section, Sheet
+from adapters.present.obligations import (
+    STATE_TONES,
+    standing,
+    state_tone,
+)
+from adapters.present.words import clip, clock, short
+from adapters.terminal.output import one_line
 from omega.routing import Routing
 from reactor.explain import VERDICT_RULES, Explanation, Step, contract_in_words
 from reactor.obligation import Obligation
 
-_MAX_STEPS, _MAX_RELATED, _MAX_TEXT = 100, 20, 600
+_MAX_STEPS, _MAX_RELATED, _MAX_TEXT = 100, 20, 1200
 _MAX_DETAIL = 1100
-_INDENT = " " * 10
-_REST = "--json shows everything."
 
 Detail = tuple[str, object]
 
 
-def print_explanation(explanation: Explanation) -> None:
-    _print_head(explanation.obligation)
-    _print_detail(
-        "", "route", explanation.expected_route and f"likely {explanation.expected_route}"
+def explanation_document(explanation: Explanation, *, ways_first: bool = False) -> Document:
+    """The ways to close it come last, beside a shell's prompt, or first, on a page that scrolls."""
+    work, steps, related = explanation.obligation, explanation.steps, explanation.related
+    route = explanation.expected_route and f"likely {explanation.expected_route}"
+    head = Section("", [Item((), _facts([*_head_details(work), ("route", route)]))])
+    ways = Section("What would close it now", [Phrase(f"- {w}") for w in explanation.closes_when])
+    history = list(_history(steps[-_MAX_STEPS:]))
+    sections = [Section("History (UTC)", history, len(steps[:-_MAX_STEPS]))]
+    if related:
+        rows = [[*map(Phrase, (short(o.id), o.agent, o.kind, standing(o)))] for o in related]
+        sheet = Sheet(("ID", "Agent", "Kind", "State"), rows[:_MAX_RELATED])
+        sections.append(Section("Related", [sheet], len(rows[_MAX_RELATED:])))
+    return Document(
+        work.id,
+        Phrase(f"{work.kind}, {clip(standing(work), 200)}", "strong", state_tone(work)),
+        (),
+        [head, ways, *sections] if ways_first else [head, *sections, ways],
+        rest=f"See them all: reactor explain {short(work.id)} --json",
     )
-    say(("\nHistory (UTC)", "bold"))
-    steps = explanation.steps
-    if len(steps) > _MAX_STEPS:
-        say((f"… {len(steps) - _MAX_STEPS:,} earlier steps. {_REST}", "dim"))
-    before = None
-    for step in steps[-_MAX_STEPS:]:
-        _print_step(step, before)
-        before = step
-    if related := explanation.related:
-        say(("\nRelated", "bold"))
-        print_obligations(related[:_MAX_RELATED])
-        note_rest(_MAX_RELATED, len(related), _REST)
-    say(("\nWhat would close it now", "bold"))
-    for way in explanation.closes_when:
-        paragraph(way, lead="- ")
 
 
-def _print_head(obligation: Obligation) -> None:
-    state = (standing(obligation), state_style(obligation))
-    say((obligation.id, "bold"), f"  {obligation.kind}, ", state)
-    for label, value in head_details(obligation):
-        _print_detail("", label, value)
+def step_facts(step: Step, before: Step | None) -> list[Labelled]:
+    return _facts(_step_details(step, before is None or before.entry != step.entry))
 
 
-def head_details(obligation: Obligation) -> list[Detail]:
+def _history(steps: Sequence[Step]) -> Iterator[Block]:
+    for before, step in zip([None, *steps], steps, strict=False):
+        if before and before.at.date() != step.at.date():
+            yield Phrase(f"{step.at:%Y-%m-%d}", "muted")
+        title = [Phrase(f"{step.at:%H:%M:%S} ", "muted"), Phrase(step.rule, "strong")]
+        now = (step.kind, step.state, step.reason)
+        if before is None or now != (before.kind, before.state, before.reason):
+            change = f" → {step.kind}, {step.state}" + (f" ({step.reason})" if step.reason else "")
+            title.append(Phrase(clip(change, 200), tone=STATE_TONES[step.state]))
+        yield Item(title, [Labelled("", step.says), *step_facts(step, before)])
+
+
+def _facts(details: Iterable[Detail]) -> list[Labelled]:
+    return [Labelled(label, _clipped(_shown(value))) for label, value in details if value]
+
+
+def _clipped(text: str) -> str:
+    rest = len(text) - _MAX_TEXT
+    return f"{text[:_MAX_TEXT]} […] {rest:,} more characters" if rest > 0 else text
+
+
+def _head_details(obligation: Obligation) -> list[Detail]:
     verdict = obligation.verdict
     return [
         ("owed by", obligation.agent),
@@ -74,24 +93,7 @@ def reservations(unchecked: Sequence[str], conditions: Sequence[str]) -> list[De
     return [("unchecked", "\n".join(claims)), ("condition", "\n".join(idle))]
 
 
-def _print_step(step: Step, before: Step | None) -> None:
-    if before and before.at.date() != step.at.date():
-        say((f"{step.at:%Y-%m-%d}", "dim"))
-    now, change = (step.kind, step.state, step.reason), ""
-    if before is None or now != (before.kind, before.state, before.reason):
-        change = f"{step.kind}, {step.state}" + (f" ({step.reason})" if step.reason else "")
-    say(
-        (f"{step.at:%H:%M:%S}  ", "dim"),
-        (step.rule, "bold"),
-        (change and f" → {one_line(change)[:_MAX_TEXT]}", STATE_STYLES[step.state]),
-    )
-    paragraph(step.says, lead=_INDENT)
-    is_new_entry = before is None or before.entry != step.entry
-    for label, value in step_details(step, is_new_entry):
-        _print_detail(_INDENT, label, value)
-
-
-def step_details(step: Step, is_new_entry: bool) -> Iterator[Detail]:
+def _step_details(step: Step, is_new_entry: bool) -> Iterator[Detail]:
     entry = step.entry or {}
     if is_new_entry and "type" not in entry and entry:
         route = "".join(f" {key} {_shown(entry[key])}" for key in ("from", "to") if key in entry)
@@ -150,10 +152,3 @@ def _hash(content: object) -> str:
 
 def _shown(value: object) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
-
-
-def _print_detail(indent: str, label: str, value: object) -> None:
-    if value:
-        text, limit = _shown(value), _MAX_DETAIL if label == "detail" else _MAX_TEXT
-        clipped = text if len(text) <= limit else f"{text[:limit]} […] {_REST}"
-        paragraph(clipped, lead=f"{indent}{label:9} ")

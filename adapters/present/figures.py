@@ -1,13 +1,12 @@
-"""The charts at the top of the HTML report."""
+"""The charts at the top of a readback."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
-from adapters.report import charts, wording
-from adapters.report.charts import Slice, Tone
-from adapters.report.markup import Child, Markup, tag
-from adapters.report.outline import Section
+from adapters.present import charts, wording
+from adapters.present.blocks import Figure, Section
+from adapters.present.charts import Slice, Tone
 from reactor.readback.digest import Digest
 from reactor.readback.scores import evidence_of, latest_work
 
@@ -29,60 +28,33 @@ _GRADE_TONES: Mapping[str, Tone] = {
     "checked": "warn",
     "attested": "idle",
 }
-_WAITING = (
-    "declined",
-    "needs_input",
-    "blocked",
-    "unverifiable",
-    "to_review",
-    "interrupted",
-    "unsure",
-)
 
 
-def tone(section: Section) -> Tone:
-    return "warn" if section.category in _WAITING else "bad" if section.is_problem else "info"
+def of(digest: Digest, sections: Sequence[Section]) -> list[Figure]:
+    return list(filter(None, (_open(digest, sections), _timeline(digest), _evidence(digest))))
 
 
-def overview(digest: Digest, sections: Sequence[Section]) -> Markup:
-    cards = (_tally(sections), _timeline(digest), _evidence(digest))
-    return tag("div", cards, class_="overview")
+def _open(digest: Digest, sections: Sequence[Section]) -> Figure | None:
+    counts = Counter(finding.category for finding in digest.findings)
+    tones, most, bars = {s.anchor: s.tone for s in sections}, max(counts.values(), default=0), []
+    for category, count in counts.items():
+        if tone := tones.get(category):
+            piece = Slice(wording.CATEGORIES[category][0], count, tone)
+            bars.append((category, piece, charts.bar([piece], scale=most)))
+    return Figure("What is open", bars=bars) if bars else None
 
 
-def _card(title: str, *children: Child, wide: bool = False) -> Markup:
-    return tag("div", tag("h3", title), children, class_="card wide" if wide else "card")
-
-
-def _tally(sections: Sequence[Section]) -> Markup | None:
-    if not sections:
-        return None
-    most, rows = max(section.total for section in sections), []
-    for section in sections:
-        name = wording.CATEGORIES[section.category][0]
-        rows += [
-            tag("a", name, href=f"#{section.category}"),
-            charts.bar([Slice(name, section.total, tone(section))], scale=most),
-            tag("b", f"{section.total:,}"),
-        ]
-    return _card("What is open", tag("div", rows, class_="tally"))
-
-
-def _evidence(digest: Digest) -> Markup | None:
+def _evidence(digest: Digest) -> Figure | None:
     evidence = digest.evidence if digest.is_summary else evidence_of(digest.obligations)
     if not evidence:
         return None
     slices = [Slice(grade, count, _GRADE_TONES[grade]) for grade, count in evidence.items()]
     meanings = " ".join(f"{grade.capitalize()}: {wording.GRADES[grade]}." for grade in evidence)
-    return _card(
-        f"The evidence for {sum(evidence.values()):,} completed",
-        charts.bar(slices, height=14),
-        charts.legend(slices),
-        tag("p", meanings, class_="muted"),
-        wide=True,
-    )
+    title = f"The evidence for {sum(evidence.values()):,} completed"
+    return Figure(title, charts.bar(slices, height=14), slices, caption=meanings)
 
 
-def _timeline(digest: Digest) -> Markup | None:
+def _timeline(digest: Digest) -> Figure | None:
     works = latest_work(digest.obligations)
     if not works:
         return None
@@ -108,8 +80,7 @@ def _timeline(digest: Digest) -> Markup | None:
         for n in range(first // step, last // step + 1)
     ]
     title = "Work by when it was asked for (UTC)"
-    legend = charts.legend(_slices(sum(counts.values(), Counter())))
-    return _card(title, charts.columns(stacks, title), legend)
+    return Figure(title, charts.columns(stacks, title), _slices(sum(counts.values(), Counter())))
 
 
 def _slices(counts: Counter[str]) -> list[Slice]:

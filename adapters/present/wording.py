@@ -1,11 +1,11 @@
-"""What every format says, as plain text. Each format escapes it in its own way."""
+"""What a readback says, as plain text."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 
-from adapters.terminal.output import one_line
-from adapters.terminal.words import age, clock, counted, settling, short
+from adapters.present.blocks import Labelled
+from adapters.present.words import age, clock, counted, settling, short, span
 from reactor.obligation import WORK, Obligation
 from reactor.readback.comparison import Comparison, Difference, Standing
 from reactor.readback.digest import Digest
@@ -43,7 +43,6 @@ GRADES = {
     "attested": "an operator accepted it",
 }
 SCORE_HEADERS = ("Agent", "Follow-through", "ACK to answer", "Rejected claims", "Evidence")
-UNCHECKED_HEADERS = ("ID", "Agent", "It said")
 SCORE_METHOD = (
     "Follow-through is completed work over completed work plus open problems, leaving out what "
     "is undeliverable, was interrupted, waits for input or needs a look. ACK to answer is the "
@@ -51,7 +50,6 @@ SCORE_METHOD = (
 )
 UNCHECKED = "This work was accepted, but nothing here could test these claims in its replies."
 IMPORT_FIRST = "The commands work once this history is in the log: reactor emit FILE"
-REST = "--all shows everything."
 
 _BY_VERDICT = ("unsupported", "declined", "needs_input", "unverifiable", "interrupted")
 _REASONS = {
@@ -77,16 +75,6 @@ _ABOUT = {
     "you": "it",
 }
 _ADDRESS = re.compile(rf"“[^“”]*”|\b(?:{'|'.join(_ABOUT)})\b", re.IGNORECASE)
-
-
-def clip(text: str, limit: int | None) -> str:
-    if limit is None or len(text) <= limit:
-        return text
-    return text[: limit - 1].rstrip() + "…"
-
-
-def line(text: str, limit: int | None) -> str:
-    return clip(one_line(text), limit)
 
 
 def title(digest: Digest) -> str:
@@ -189,41 +177,21 @@ def _reason(reason: str | None) -> str:
     return f"{_REASONS[reason]} ({reason})" if reason in _REASONS else reason or ""
 
 
-def facts(finding: Finding, as_of: datetime) -> list[tuple[str, str]]:
-    """Labelled lines: what was said, why it is open, and who has it next."""
+def facts(finding: Finding, as_of: datetime) -> Iterator[Labelled]:
+    """What was said, why it is open, and who has it next."""
     work = finding.obligation
-    # A message that never arrived may itself have been a reply.
-    label = "message" if work.kind == "reconciliation" else "asked"
-    lines = [(label, work.text)] if work.text else []
+    if work.text:
+        # A message that never arrived may itself have been a reply.
+        yield Labelled("message" if work.kind == "reconciliation" else "asked", work.text, "quote")
     if finding.reply:
-        lines.append(("acked" if work.answer is None else "replied", finding.reply))
-    lines.append(("why", why(finding, as_of)))
+        yield Labelled("acked" if work.answer is None else "replied", finding.reply, "quote")
+    yield Labelled("why", why(finding, as_of), "cause")
     if finding.category == "unsure":
-        lines += settling(work.id)
+        yield from (Labelled(label, command, "code") for label, command in settling(work.id))
     for aide in finding.aides:
         standing = f", {aide.state}" if aide.state != "queued" else ""
-        lines.append(
-            (
-                "next",
-                f"{aide.agent} has owed a {aide.kind} for {age(aide.opened_at, as_of)}{standing}"
-                f" · {short(aide.id)}",
-            )
-        )
-    return lines
-
-
-def is_quotation(label: str) -> bool:
-    return label in ("asked", "message", "acked", "replied")
-
-
-def is_command(label: str) -> bool:
-    return label in ("if done", "if not")
-
-
-def unchecked_cells(work: Obligation) -> list[str]:
-    """Under `UNCHECKED_HEADERS`."""
-    claims = work.verdict.unchecked if work.verdict else ()
-    return [short(work.id), work.agent, " · ".join(claims)]
+        owed = f"{aide.agent} has owed a {aide.kind} for {age(aide.opened_at, as_of)}{standing}"
+        yield Labelled("next", f"{owed} · {short(aide.id)}", "muted")
 
 
 def score_cells(score: Score) -> list[str]:
@@ -238,18 +206,10 @@ def score_cells(score: Score) -> list[str]:
     return [
         score.agent,
         rate,
-        _span(score.ack_to_answer_seconds),
+        "–" if score.ack_to_answer_seconds is None else span(score.ack_to_answer_seconds),
         f"{score.rejected_claims:,}{mended}",
         graded(score.evidence) or "–",
     ]
-
-
-def _span(seconds: float | None) -> str:
-    if seconds is None:
-        return "–"
-    units = ((86_400, "d"), (3_600, "h"), (60, "m"))
-    size, unit = next((pair for pair in units if seconds >= pair[0]), (1, "s"))
-    return f"{round(seconds / size, 1):g}{unit}"
 
 
 def ending(obligation: Obligation) -> str:

@@ -1,30 +1,40 @@
-"""Obligations as a table."""
+"""An obligation's standing in words and colour, and obligations as a table."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from adapters.terminal.forecast import risk_cell
+from adapters.present.charts import Tone
+from adapters.present.forecast import risk_cell
+from adapters.present.terminal import STYLES
+from adapters.present.words import age, short
 from adapters.terminal.output import Part, Style, one_line, width
 from adapters.terminal.table import natural_width, print_table
-from adapters.terminal.words import age, short
 from omega.forecast.outlook import Forecast
 from reactor.obligation import Obligation, State
 
+STATE_TONES: dict[State, Tone] = {
+    "queued": "idle",
+    "reviewing": "info",
+    "answered": "warn",
+    "blocked": "bad",
+    "delegated": "info",
+    "completed": "good",
+    "suppressed": "idle",
+}
 STATE_STYLES: dict[State, Style] = {
-    "queued": "",
-    "reviewing": "cyan",
-    "answered": "yellow",
-    "blocked": "red",
-    "delegated": "cyan",
-    "completed": "green",
-    "suppressed": "dim",
+    state: "dim" if state == "suppressed" else STYLES.get(tone, "")
+    for state, tone in STATE_TONES.items()
 }
 _HEADERS = ("ID", "AGENT", "KIND", "STATE", "AGE", "WHY", "TEXT")
 _ROOM_FOR_TEXT = 16
 
 
-def state_style(obligation: Obligation) -> Style:
+def state_tone(obligation: Obligation) -> Tone:
     """Unsure work needs a look, and is no failure."""
+    return "warn" if obligation.needs_a_look else STATE_TONES[obligation.state]
+
+
+def state_style(obligation: Obligation) -> Style:
     return "yellow" if obligation.needs_a_look else STATE_STYLES[obligation.state]
 
 

@@ -7,9 +7,10 @@ from datetime import datetime
 
 import msgspec
 
-from adapters.report import outline, wording
+from adapters.present import wording
+from adapters.present.readback import wake_contexts
+from adapters.present.words import settling
 from adapters.terminal.output import harmless
-from adapters.terminal.words import settling
 from reactor.obligation import Obligation
 from reactor.readback.digest import Digest, Selection
 from reactor.readback.findings import Finding
@@ -46,8 +47,7 @@ def as_json(digest: Digest) -> dict[str, object]:
         for finding in digest.findings
     ]
     wakes = [
-        {"obligation": wake.obligation.id, "prompt": wake.prompt}
-        for wake in outline.wakes(digest, outline.EVERYTHING).shown
+        {"obligation": wake.obligation.id, "prompt": wake.prompt} for wake in wake_contexts(digest)
     ]
     document |= {"findings": findings, "unchecked": [work.id for work in digest.unchecked]}
     return document | {"agents": digest.scores, "wake_contexts": wakes}
@@ -96,7 +96,7 @@ def _totals(digest: Digest) -> Iterator[list[object]]:
 
 def _differences(digest: Digest) -> Iterator[list[object]]:
     yield ["id", "agent", "text", "before", "after"]
-    for difference in outline.differences(digest, outline.EVERYTHING).shown:
+    for difference in digest.comparison.differences if digest.comparison else ():
         yield [difference.id, difference.agent, difference.text, *wording.change(difference)]
 
 

@@ -1,32 +1,71 @@
-"""Forecasts and their scores on the terminal."""
+"""Forecasts in words, the same in every format, and as tables for the terminal."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from adapters.report import advice
+from adapters.present.words import age, counted, short, span
 from adapters.terminal.output import Part, Style, one_line, paragraph, say
 from adapters.terminal.table import note_rest, print_table
-from adapters.terminal.words import counted, short, span
-from omega.forecast.outlook import Forecast, Outlook, Served
+from omega.forecast.outlook import Alert, Forecast, Outlook, Served
 
 if TYPE_CHECKING:
     from omega.forecast.scores import Scores
+
+HEADERS = ("ID", "Agent", "Risk", "Likeliest next", "Time left")
+MEANING = "The risk is of still being open when due. A forecast decides nothing."
 
 _FORECASTS = ("ID", "AGENT", "RISK", "NEXT", "LEFT", "LIKE")
 _SCORES = ("MODEL", "NEXT EVENT", "STALE AUC", "BRIER", "TIME LEFT, MAE")
 _SHOWN, _LONGEST_ID = 20, 36
 
 
+def risk(forecast: Forecast) -> str:
+    if forecast.is_stale:
+        return "stale"
+    return "unknown" if forecast.stale_risk is None else _chance(forecast.stale_risk)
+
+
+def next_event(forecast: Forecast) -> str:
+    chance = forecast.next_probability
+    return (forecast.next_event or "silence") + ("" if chance is None else f" ({_chance(chance)})")
+
+
+def left(forecast: Forecast) -> str:
+    return "no end in sight" if forecast.left_seconds is None else span(forecast.left_seconds)
+
+
+def cells(forecast: Forecast) -> list[str]:
+    """Under `HEADERS`, after the id."""
+    return [forecast.agent, risk(forecast), next_event(forecast), left(forecast)]
+
+
+def alert(given: Alert, outlook: Outlook) -> str:
+    return f"{given.agent} {given.detail}. Noticed {age(given.since, outlook.as_of)} ago."
+
+
+def headline(outlook: Outlook) -> str:
+    already = f" ({outlook.stale:,} stale already)" if outlook.stale else ""
+    if not outlook.at_risk:
+        return f"No {'more' if outlook.stale else 'open'} work is likely to go stale{already}"
+    verb = "is" if outlook.at_risk == 1 else "are"
+    return f"{counted(outlook.at_risk, 'obligation')} {verb} likely to go stale{already}"
+
+
+def _chance(chance: float) -> str:
+    """Never 0% or 100%, which no forecast can know."""
+    return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{chance:.0%}"
+
+
 def risk_cell(forecast: Forecast | None) -> Part:
     if forecast is None:
         return ""
     style: Style = "yellow" if forecast.is_at_risk else "dim" if forecast.is_stale else ""
-    return advice.risk(forecast), style
+    return risk(forecast), style
 
 
 def print_alerts(outlook: Outlook) -> None:
     for alert in outlook.alerts[:_SHOWN]:
-        paragraph(one_line(advice.alert(alert, outlook)), lead="alert: ", style="yellow")
+        paragraph(one_line(alert(alert, outlook)), lead="alert: ", style="yellow")
     note_rest(_SHOWN, len(outlook.alerts), "--json lists them all.")
 
 
@@ -41,8 +80,8 @@ def print_outlook(outlook: Outlook, *, are_obligations: bool) -> None:
                 name(forecast.id),
                 (forecast.agent, "bold"),
                 risk_cell(forecast),
-                advice.next_event(forecast),
-                advice.left(forecast),
+                next_event(forecast),
+                left(forecast),
                 (" ".join(map(name, forecast.similar)), "dim"),
             ]
             for forecast in forecasts[:_SHOWN]

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import msgspec
 
-from adapters.report.data import as_csv, as_json
-from adapters.report.markdown import as_markdown
-from adapters.report.outline import EVERYTHING
+from adapters.present.blocks import Document
+from adapters.present.data import as_csv, as_json
+from adapters.present.markdown import as_markdown
+from adapters.present.readback import ROOMS, Room, readback_document
+from adapters.present.terminal import as_text, print_document
 from adapters.terminal.output import harmless_json, note, print_json, print_text
-from adapters.terminal.readback import ROOM, as_text, print_readback
 from reactor.readback.digest import Digest
 from signalstream.errors import BadInput
 
@@ -51,29 +52,35 @@ def check_destination(path: Path, sources: Sequence[str | Path]) -> None:
 
 def deliver(digest: Digest, form: str, path: Path | None, *, everything: bool) -> None:
     if path is None and form == "terminal":
-        print_readback(digest, EVERYTHING if everything else ROOM)
+        print_document(document_for(digest, form, everything))
     elif path is None and form == "json":
         print_json(as_json(digest))
     elif path is None:
-        print_text(_document(digest, form, everything))
+        print_text(drawn(digest, form, everything))
     else:
         # Without the mark, Excel reads a CSV in the system's legacy encoding.
         encoding = "utf-8-sig" if form == "csv" else "utf-8"
         try:
-            path.write_bytes(_document(digest, form, everything).encode(encoding))
+            path.write_bytes(drawn(digest, form, everything).encode(encoding))
         except OSError as error:
             raise BadInput(f"Cannot write {path}: {error.strerror}. Name another file.") from None
         note(f"Wrote {path}")
 
 
-def _document(digest: Digest, form: str, everything: bool) -> str:
+def document_for(digest: Digest, form: str, everything: bool = False) -> Document:
+    room = ROOMS[form]
+    whole = Room(rejected=None if room.rejected else 0, has_figures=room.has_figures)
+    return readback_document(digest, whole if everything else room)
+
+
+def drawn(digest: Digest, form: str, everything: bool = False) -> str:
     if form == "json":
         return harmless_json(msgspec.json.encode(as_json(digest))).decode() + "\n"
     if form == "csv":
         return as_csv(digest)
+    document = document_for(digest, form, everything)
     if form == "html":
-        from adapters.report.page import as_html
+        from adapters.present.html import as_html  # Jinja is slow to import.
 
-        return as_html(digest, EVERYTHING) if everything else as_html(digest)
-    render = as_markdown if form == "markdown" else as_text
-    return render(digest, EVERYTHING) if everything else render(digest)
+        return as_html(document)
+    return as_markdown(document) if form == "markdown" else as_text(document)

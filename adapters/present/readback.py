@@ -1,0 +1,203 @@
+"""A readback as a document, kept short however long the history is."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from adapters.present import charts, figures, forecast, wording
+from adapters.present.blocks import (
+    Block,
+    Document,
+    Item,
+    Labelled,
+    Phrase,
+    Section,
+    Sheet,
+    Verbatim,
+)
+from adapters.present.charts import Chart, Slice, Tone
+from adapters.present.words import age, clip, line, short
+from duty_loop.wake import WakeContext
+from reactor.obligation import FINAL, WORK, Obligation
+from reactor.readback.digest import Digest
+from reactor.readback.findings import PROBLEMS, Category, Finding
+from reactor.readback.scores import Score
+
+
+@dataclass(frozen=True)
+class Room:
+    """How many of each to show. None is no limit."""
+
+    findings: int | None = None
+    rows: int | None = None
+    ended: int | None = None
+    wakes: int | None = None
+    characters: int | None = None
+    rejected: int | None = None
+    has_figures: bool = False
+
+
+# On the terminal, the rejected lines are warnings beside the report.
+ROOMS = {
+    "terminal": Room(findings=8, rows=8, ended=2, wakes=1, characters=200, rejected=0),
+    "markdown": Room(findings=12, rows=12, ended=3, wakes=1, characters=300, rejected=12),
+    "html": Room(24, rows=25, ended=5, wakes=3, characters=600, rejected=25, has_figures=True),
+}
+_FOOTER = "A dry run by Signal Reactor: it changed nothing. Known credential shapes are masked."
+_WAITING = ("declined", "needs_input", "blocked", "unverifiable", "to_review", "interrupted")
+
+
+def readback_document(digest: Digest, room: Room) -> Document:
+    headline, sections = None, [*_comparison(digest, room)]
+    if not digest.is_summary:
+        tone: Tone = "warn" if digest.count("unsure") else "good"
+        headline = Phrase(wording.headline(digest), tone="bad" if digest.count("problem") else tone)
+        for part in (_findings, _unchecked, _forecast, _agents, _ended, _wakes):
+            sections += part(digest, room)
+    sections += _rejected(digest, room)
+    return Document(
+        wording.title(digest),
+        headline,
+        wording.totals(digest),
+        sections,
+        figures.of(digest, sections) if room.has_figures else (),
+        _FOOTER,
+        is_brief=room.characters is not None,
+    )
+
+
+def wake_contexts(digest: Digest) -> list[WakeContext]:
+    """Of the queued obligations, in the report's order: work before its reviews."""
+    findings = digest.findings
+    pairs: list[tuple[Obligation, Obligation | None]] = [(f.obligation, None) for f in findings]
+    pairs += [(aide, f.obligation) for f in findings for aide in f.aides]
+    return [WakeContext(o, work=work) for o, work in pairs if o.state == "queued"]
+
+
+def _comparison(digest: Digest, room: Room) -> Iterator[Section]:
+    if digest.comparison:
+        title, totals = wording.compared(digest.comparison)
+        blocks: list[Block] = [Phrase(totals)]
+        for changed in (shown := digest.comparison.differences[: room.rows]):
+            before, after = wording.change(changed)
+            facts = [
+                Labelled("asked", clip(changed.text or "", room.characters), "quote"),
+                Labelled("before", before, "cause"),
+                Labelled("after", after, "cause"),
+            ]
+            blocks.append(Item([Phrase(changed.agent, "strong")], facts, short(changed.id)))
+        yield Section(title, blocks, len(digest.comparison.differences) - len(shown))
+
+
+def _findings(digest: Digest, room: Room) -> Iterator[Section]:
+    groups = {key: list(group) for key, group in groupby(digest.findings, lambda f: f.category)}
+    shares = _shares(groups, room)
+    for category, group in groups.items():
+        (name, meaning), shown = wording.CATEGORIES[category], group[: shares.get(category)]
+        blocks: list[Block] = [_finding(finding, digest, room) for finding in shown]
+        if category == "unsure" and digest.is_of_files:
+            blocks.append(Phrase(wording.IMPORT_FIRST, "muted"))
+        is_waiting = category in (*_WAITING, "unsure")
+        tone: Tone = "warn" if is_waiting else "bad" if category in PROBLEMS else "info"
+        title = f"{name} ({len(group):,})"
+        yield Section(title, blocks, len(group) - len(shown), meaning, tone, category)
+
+
+def _shares(groups: Mapping[Category, list[Finding]], room: Room) -> dict[Category, int]:
+    """Each category shows one finding. The rest of the room goes round those that need a person."""
+    if room.findings is None:
+        return {}
+    shares = dict.fromkeys(groups, 1)
+    turns = [
+        key
+        for depth in range(1, room.findings)
+        for key, group in groups.items()
+        if depth < len(group) and key in (*PROBLEMS, "unsure")
+    ]
+    for key in turns[: max(room.findings - len(groups), 0)]:
+        shares[key] += 1
+    return shares
+
+
+def _finding(finding: Finding, digest: Digest, room: Room) -> Item:
+    work = finding.obligation
+    owes = f" {wording.owes(work)} for {age(work.opened_at, digest.as_of)}"
+    facts = [
+        Labelled(label, clip(text.strip(), room.characters), look)
+        for label, text, look in wording.facts(finding, digest.as_of)
+    ]
+    return Item([Phrase(work.agent, "strong"), Phrase(owes)], facts, short(work.id), work.thread)
+
+
+def _unchecked(digest: Digest, room: Room) -> Iterator[Section]:
+    def row(work: Obligation) -> list[Phrase]:
+        claims = line(" · ".join(work.verdict.unchecked if work.verdict else ()), room.characters)
+        return [*_whose(work), Phrase(claims)]
+
+    if shown := digest.unchecked[: room.rows]:
+        total, sheet = len(digest.unchecked), Sheet(("ID", "Agent", "It said"), [*map(row, shown)])
+        blocks = Phrase(wording.UNCHECKED, "muted"), sheet
+        yield Section(f"Unchecked claims ({total:,})", blocks, total - len(shown))
+
+
+def _forecast(digest: Digest, room: Room) -> Iterator[Section]:
+    if outlook := digest.forecast:
+        risky = outlook.brief(None).forecasts
+        rows = [
+            [Phrase(short(each.id), "code"), *map(Phrase, forecast.cells(each))]
+            for each in risky[: room.rows]
+        ]
+        blocks: list[Block] = [Sheet(forecast.HEADERS, rows)] if rows else []
+        blocks += (Phrase(forecast.alert(a, outlook), "cause") for a in outlook.alerts[: room.rows])
+        blocks.append(Phrase(outlook.why, "muted"))
+        title = f"Forecast: {forecast.headline(outlook).lower()}"
+        yield Section(title, blocks, len(risky) - len(rows), forecast.MEANING)
+
+
+def _agents(digest: Digest, room: Room) -> Iterator[Section]:
+    if shown := digest.scores[: room.rows]:
+        agent, rate, *others = wording.SCORE_HEADERS
+        sheet = Sheet((agent, rate, "", *others), [*map(_score, shown)])
+        yield Section("Agents", [sheet], len(digest.scores) - len(shown), wording.SCORE_METHOD)
+
+
+def _score(score: Score) -> Sequence[Phrase | Chart]:
+    agent, rate, *others = wording.score_cells(score)
+    on_text = score.evidence.get("text", 0)
+    slices = [
+        Slice("completed on stronger evidence", score.completed - on_text, "good"),
+        Slice("completed on text", on_text, "fair"),
+        Slice("missed", score.missed, "bad"),
+    ]
+    return [Phrase(agent, "strong"), Phrase(rate), charts.bar(slices), *map(Phrase, others)]
+
+
+def _ended(digest: Digest, room: Room) -> Iterator[Section]:
+    def row(work: Obligation) -> list[Phrase]:
+        request = Phrase(line(work.text or "", room.characters), "muted")
+        return [*_whose(work), Phrase(wording.ending(work)), request]
+
+    works = [o for o in digest.obligations if o.state in FINAL and o.kind in WORK]
+    works.sort(key=lambda work: work.ended_at or work.opened_at, reverse=True)
+    if shown := works[: room.ended]:
+        sheet = Sheet(("ID", "Agent", "How", "Request"), [*map(row, shown)])
+        yield Section(f"Ended ({len(works):,})", [sheet], len(works) - len(shown))
+
+
+def _wakes(digest: Digest, room: Room) -> Iterator[Section]:
+    wakes, most = wake_contexts(digest), room.characters and room.characters * 8
+    if shown := wakes[: room.wakes]:
+        blocks = [Verbatim(wording.wake_title(w.obligation), clip(w.prompt, most)) for w in shown]
+        meaning = "What a duty loop would tell each agent. Nothing was sent."
+        yield Section(f"Wake contexts ({len(wakes):,})", blocks, len(wakes) - len(shown), meaning)
+
+
+def _rejected(digest: Digest, room: Room) -> Iterator[Section]:
+    if shown := digest.rejected[: room.rejected]:
+        rows = [[*map(Phrase, (bad.file, str(bad.line or ""), bad.reason))] for bad in shown]
+        total, sheet = len(digest.rejected), Sheet(("File", "Line", "Why"), rows)
+        yield Section(f"Rejected lines ({total:,})", [sheet], total - len(shown))
+
+
+def _whose(work: Obligation) -> tuple[Phrase, Phrase]:
+    return Phrase(short(work.id), "code"), Phrase(work.agent)
