@@ -6,6 +6,7 @@ from heapq import nsmallest
 from typing import Any
 
 import msgspec
+from xxhash import xxh3_64_hexdigest
 
 from omega.forecast.outlook import Outlook
 from reactor.explain import Explanation, closes_when, routes, steps_of
@@ -44,9 +45,9 @@ from reactor.reads import (
 from reactor.store.history import read_entries, read_obligation
 from reactor.store.queries import Queries
 from reactor.store.replica import Replica
+from reactor.store.snapshot import Checkpoint
 from reactor.store.user_sql import SqlRequest
 from signalstream.errors import BadInput, NotFound
-from signalstream.log import Position
 from signalstream.server.blocks import streams_in
 
 _MOST_AT_RISK = 20
@@ -185,10 +186,11 @@ async def fingerprint(replica: Replica) -> Fingerprint:
     # One statement, so the position and the hashes come from the same commit.
     rows = await asyncio.to_thread(replica.database.rows, "fingerprint")
     tables = {table: (count, digest) for table, count, digest in rows}
-    # With today's defaults filled in, so that a setting added later is no difference.
-    policy = read_policy(msgspec.json.decode(tables["policy"][1])).as_tables()
-    tables["policy"] = 1, msgspec.json.encode(policy).decode()
-    return Fingerprint(msgspec.json.decode(tables.pop("position")[1], type=Position), tables)
+    # Compared as it is read, so that a field or a setting that was added later is no difference.
+    checkpoint = msgspec.json.decode(tables["checkpoint"][1], type=Checkpoint)
+    checkpoint.policy = read_policy(checkpoint.policy).as_tables()
+    tables["checkpoint"] = 1, xxh3_64_hexdigest(msgspec.json.encode(checkpoint, order="sorted"))
+    return Fingerprint(checkpoint.position, tables)
 
 
 def grant_of(ledger: Ledger, record: Record) -> Grant:

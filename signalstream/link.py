@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import itertools
-import logging
 import math
 import secrets
 import time
@@ -14,9 +13,9 @@ import nats.errors
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 
-from signalstream.connection import Connection
 from signalstream.endpoint import Endpoint
 from signalstream.errors import BadInput, ReactorError, Unavailable
+from signalstream.nats_patches import PatchedConnection
 from signalstream.subjects import token
 
 Handler = Callable[[Msg], Awaitable[None]]
@@ -29,9 +28,6 @@ _CUT_OFF_SECONDS = 12.0
 # A server that refuses a login hangs up, and the reset can overtake its reason.
 _TRIES_AFTER_RESET = 8
 _RESET = "it hung up during the login, as it does on a wrong credential or TLS certificate"
-
-# The way nats-py starts TLS makes asyncio warn, to no purpose, at each end of a connection.
-logging.getLogger("asyncio").addFilter(lambda line: "from eof_received()" not in str(line.msg))
 
 
 class NoResponders(Unavailable):
@@ -50,7 +46,7 @@ class Link:
 
     def __init__(self, locate: Callable[[], Endpoint]) -> None:
         self._locate = locate
-        self._connection: Connection | None = None
+        self._connection: PatchedConnection | None = None
         self._handlers: dict[str, tuple[Handler, str]] = {}
         self._subscriptions: dict[str, Subscription] = {}
         self._requests: dict[str, tuple[str, asyncio.Future[Msg]]] = {}
@@ -235,7 +231,7 @@ class Link:
         raise _connection_failure(endpoint, "; ".join(dict.fromkeys(causes)))
 
     async def _connect_to(self, endpoint: Endpoint, url: str) -> None:
-        connection = Connection()
+        connection = PatchedConnection()
 
         async def on_closed() -> None:
             if self._connection is connection:
@@ -268,14 +264,14 @@ class Link:
         for subject, (handler, group) in list(self._handlers.items()):
             await self.subscribe(subject, handler, group)
 
-    def _on_lost(self, abandoned: Connection | None = None) -> None:
+    def _on_lost(self, abandoned: PatchedConnection | None = None) -> None:
         self._connection = None
         self._subscriptions.clear()
         self._fail_requests(Unavailable("the connection to the NATS server broke"), lambda _: True)
         if not self._closed:
             self._reconnecting = asyncio.create_task(self._reconnect(abandoned))
 
-    async def _reconnect(self, abandoned: Connection | None) -> None:
+    async def _reconnect(self, abandoned: PatchedConnection | None) -> None:
         if abandoned:
             await _hang_up(abandoned)
         refusals = 0
@@ -293,7 +289,7 @@ class Link:
                 continue
 
 
-async def _hang_up(connection: Connection) -> None:
+async def _hang_up(connection: PatchedConnection) -> None:
     with contextlib.suppress(Exception):
         async with asyncio.timeout(1):
             await connection.close()

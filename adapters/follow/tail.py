@@ -1,19 +1,21 @@
 """Reads on in one file, for as long as what it has read is still there."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from functools import cache, partial
+from collections.abc import Iterable
+from functools import cache
+from gzip import GzipFile
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from xxhash import xxh3_64, xxh3_64_intdigest
 
 from adapters.follow.position import Mark
-from adapters.formats.folder import head_of, shown
+from adapters.formats.folder import blocks_of, head_of, shown
 from adapters.formats.options import SourceOptions
 from adapters.formats.recognition import AnyReader
 from adapters.formats.records import without_place
-from adapters.formats.unpacking import BLOCK_BYTES, Unpacker
+from adapters.formats.unpacking import BLOCK_BYTES, gzip_faults, is_gzip
 from reactor.readback.files import Batch
 
 _EDGE = 1024
@@ -26,7 +28,9 @@ class Tail:
     def __init__(self, path: Path, options: SourceOptions, start: Mark | None) -> None:
         self._start = start
         self.reasons: Counter[str] = Counter()
-        self._unpacker, self._reader = Unpacker(shown(path)), AnyReader(shown(path), options)
+        self._name, self._reader = shown(path), AnyReader(shown(path), options)
+        self._stream: BinaryIO
+        self._gzip: GzipFile | None = None
         self._offset, self._raw, self._raw_head, self._raw_end = 0, xxh3_64(), b"", b""
         self._length, self._plain, self._head = 0, xxh3_64(), b""
         self.is_settled = self._has_signals = self._was_replaced = False
@@ -56,16 +60,28 @@ class Tail:
         stream.seek(self._offset - len(self._raw_end))
         return (head, stream.read(len(self._raw_end))) == (self._raw_head, self._raw_end)
 
-    def read_block(self, stream: BinaryIO) -> list[Batch] | None:
+    def read_block(self, stream: BufferedReader) -> list[Batch] | None:
         """None at the end of the file."""
+        self._stream = stream
         stream.seek(self._offset)
-        if not (block := stream.read(BLOCK_BYTES // 4)):
-            return None
+        if not self._offset and is_gzip(stream):
+            self._gzip = GzipFile(mode="rb", fileobj=cast(BinaryIO, self))
+        try:
+            with gzip_faults(self._name):
+                block = (self._gzip.read1 if self._gzip else self.read)(BLOCK_BYTES // 4)
+        except EOFError:
+            # It cannot go on from the middle of a header, so the next look starts it again.
+            self._was_replaced, block = True, b""
+        return [self._read(block)] if block else None
+
+    def read(self, size: int) -> bytes:
+        """The file's next bytes, from whichever stream has it open now."""
+        block = self._stream.read(size)
         self._offset += len(block)
         self._raw.update(block)
         self._raw_head += block[: _EDGE - len(self._raw_head)]
         self._raw_end = (self._raw_end + block)[-_EDGE:]
-        return [self._read(plain) for plain in self._unpacker.feed(block)]
+        return block
 
     def settle(self) -> Batch:
         self.is_settled = True
@@ -101,7 +117,7 @@ def longest_match(path: Path, marks: Iterable[Mark]) -> Mark | None:
     likely = [m for m in marks if m.length and m.head == head_digest(min(m.length, _EDGE))]
     likely.sort(key=lambda mark: (mark.length, mark.is_settled), reverse=True)
     found, digest, length = None, xxh3_64(), 0
-    for block in _plain_blocks(path) if likely else ():
+    for block in blocks_of(path) if likely else ():
         while likely and likely[-1].length <= length + len(block):
             mark, so_far = likely.pop(), digest.copy()
             so_far.update(block[: mark.length - length])
@@ -111,10 +127,3 @@ def longest_match(path: Path, marks: Iterable[Mark]) -> Mark | None:
         digest.update(block)
         length += len(block)
     return found
-
-
-def _plain_blocks(path: Path) -> Iterator[bytes]:
-    unpacker = Unpacker(shown(path))
-    with path.open("rb") as stream:
-        for block in iter(partial(stream.read, BLOCK_BYTES), b""):
-            yield from unpacker.feed(block)

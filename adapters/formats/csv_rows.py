@@ -21,8 +21,6 @@ _KINDS = frozenset(map(bare, SIGNAL_KINDS))
 _ALIASES = {"timestamp": "at", "time": "at", "sender": "from", "recipient": "to"}
 _BAD_QUOTES = 'a quote is out of place; put the whole cell in quotes, and write each " in it twice'
 
-csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_READ_BYTES))
-
 
 @dataclass(frozen=True)
 class Header:
@@ -31,10 +29,17 @@ class Header:
     is_spaced: bool
 
 
-def read_header(line: bytes) -> Header | None:
-    text = line.decode(errors="replace").strip("\r\n")
+def possible_headers(line: str) -> Iterator[tuple[str, list[str]]]:
+    """Each delimiter that people use, with the cells that it makes of the line."""
+    text = line.strip("\r\n")
     for delimiter in ",;\t|" if len(text) < 10_000 and "\r" not in text else "":
-        columns = _columns(next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), []))
+        yield delimiter, next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
+
+
+def read_header(line: bytes) -> Header | None:
+    text = line.decode(errors="replace")
+    for delimiter, cells in possible_headers(text):
+        columns = _columns(cells)
         if "kind" in columns and "thread" in columns:
             return Header(columns, delimiter, f"{delimiter} " in text)
     return None
@@ -55,6 +60,7 @@ class CsvReader(RecordReader):
         self, name: str, options: SourceOptions, lines_before: int, header: Header
     ) -> None:
         super().__init__(name, options, lines_before)
+        csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_READ_BYTES))
         self._header = header
         self._odd_quotes: bool | None = None
         """While a row that is too large is passed over, whether a quote is open."""

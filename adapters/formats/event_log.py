@@ -9,13 +9,14 @@ from datetime import UTC
 from functools import cache
 from itertools import islice, pairwise
 
+from adapters.formats.csv_rows import possible_headers
 from adapters.formats.files import SignalFile, unreadable
 from adapters.formats.options import SourceOptions
 from adapters.formats.recognition import refuse_other_files
 from adapters.formats.records import HALF_WRITTEN, WRONG_ENCODING
 from adapters.formats.spelling import bare
 from adapters.formats.times import read_time
-from adapters.formats.unpacking import Transcoder, Unpacker
+from adapters.formats.unpacking import Transcoder
 from omega.forecast.cases import Case, Event, History
 from signalstream.errors import BadInput
 
@@ -68,15 +69,13 @@ def _case(case: str, events: list[Event], ends: set[str]) -> Case:
 
 
 def _text(file: SignalFile, options: SourceOptions) -> str:
-    unpacker = Unpacker(file.name)
     try:
-        packed = b"".join(part for block in file.blocks() for part in unpacker.feed(block))
+        plain = Transcoder(file.name, options.encoding).feed(b"".join(file.blocks()), is_last=True)
     except OSError as error:
         raise unreadable(file.name, error) from None
-    if unpacker.is_cut:
-        raise BadInput(f"{file.name}: the gzip data is {HALF_WRITTEN}.")
-    refuse_other_files(file.name, packed, "CSV")
-    plain = Transcoder(options.encoding).feed(packed, is_last=True)
+    except EOFError:
+        raise BadInput(f"{file.name}: the gzip data is {HALF_WRITTEN}.") from None
+    refuse_other_files(file.name, plain, "CSV")
     try:
         return plain.decode().rstrip("\0\x1a")
     except UnicodeError as error:
@@ -118,8 +117,7 @@ def _rows(name: str, text: str) -> Iterator[tuple[int, list[str]]]:
 def _header(name: str, lines: io.StringIO) -> tuple[int, str, list[str]]:
     """Reads up to the header: its line, its delimiter and its names."""
     for number, line in enumerate(islice(lines, _TITLE_LINES), start=1):
-        for delimiter in ",;\t|":
-            cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
+        for delimiter, cells in possible_headers(line):
             header = [bare(cell) for cell in cells]
             if all(set(_COLUMNS[column]) & set(header) for column in _NEEDED):
                 while not header[-1]:

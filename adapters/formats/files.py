@@ -11,7 +11,7 @@ from adapters.formats.folder import shown, signal_files
 from adapters.formats.options import SourceOptions
 from adapters.formats.recognition import read_blocks
 from adapters.formats.records import HALF_WRITTEN
-from adapters.formats.unpacking import BLOCK_BYTES
+from adapters.formats.unpacking import unpacked
 from adapters.openclaw import is_openclaw
 from adapters.present.words import counted
 from adapters.terminal.output import note, one_line
@@ -56,8 +56,8 @@ class SignalFile:
         # Not sys.stdin: a thread that still waits in that would hold up the interpreter's exit.
         is_stdin, self.position = self.path == STDIN, 0
         with open(0 if is_stdin else self.path, "rb", closefd=not is_stdin) as stream:
-            while block := stream.read1(BLOCK_BYTES):
-                self.position += len(block)
+            for block in unpacked(stream, self.name):
+                self.position = stream.tell() if self.size else self.position + len(block)
                 yield block
 
     def _whole_snapshot(self) -> list[Batch]:
@@ -65,10 +65,9 @@ class SignalFile:
         deadline = time.monotonic() + _REWRITE_SECONDS
         while True:
             before = Path(self.path).stat().st_mtime_ns
-            blocks = list(self.blocks())
+            batches = list(read_blocks(self.blocks(), self.name, self._options))
             changed = Path(self.path).stat().st_mtime_ns
-            batches = list(read_blocks(blocks, self.name, self._options))
-            is_cut = not blocks or any(HALF_WRITTEN in bad.reason for bad in batches[-1].bad)
+            is_cut = not self.position or any(HALF_WRITTEN in bad.reason for bad in batches[-1].bad)
             is_fresh = time.time() - changed / 1e9 < _REWRITE_SECONDS
             if (before == changed and not (is_cut and is_fresh)) or time.monotonic() > deadline:
                 return batches

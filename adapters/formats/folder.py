@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from adapters.formats.options import SourceOptions
 from adapters.formats.recognition import holds_signals
-from adapters.formats.unpacking import BLOCK_BYTES, Unpacker
+from adapters.formats.unpacking import BLOCK_BYTES, unpacked
 from signalstream.errors import BadInput
 
 # Manuals and programs quote signals, and drafts are about to be renamed.
@@ -52,18 +53,27 @@ def walk(folder: Path) -> Iterator[tuple[Path, bool]]:
             yield path, entry.is_file()
 
 
+def blocks_of(path: Path) -> Iterator[bytes]:
+    """As much of it as has been written."""
+    with path.open("rb") as stream, suppress(EOFError):
+        yield from unpacked(stream, shown(path))
+
+
 def head_of(path: Path) -> bytes:
-    with path.open("rb") as stream:
-        return next(Unpacker(shown(path)).feed(stream.read(BLOCK_BYTES)), b"")
+    head = b""
+    for block in blocks_of(path):
+        if len(head := head + block) >= BLOCK_BYTES // 4:
+            break
+    return head
 
 
 def is_foreign(path: Path, options: SourceOptions) -> bool:
     """An empty file is not, and one that cannot be read is left for its reader to report."""
     try:
         head = head_of(path)
+        return bool(head.strip(b"[] \r\n")) and not holds_signals(shown(path), head, options)
     except (OSError, BadInput):
         return False
-    return bool(head.strip(b"[] \r\n")) and not holds_signals(head, options)
 
 
 def signal_files(folder: Path, options: SourceOptions) -> tuple[list[Path], list[Path]]:

@@ -1,13 +1,9 @@
 """JSON Lines: one signal to a line."""
 
 import codecs
-from collections.abc import Iterator
 from contextlib import suppress
-from io import BufferedIOBase
 
-from adapters.formats.options import SourceOptions
 from adapters.formats.records import HALF_WRITTEN, RecordReader, is_json, is_misread
-from adapters.formats.unpacking import BLOCK_BYTES
 from reactor.readback.files import Batch
 from reactor.readback.report import BadLine
 from signalstream.errors import BadInput
@@ -16,14 +12,6 @@ from signalstream.signal import Signal
 from signalstream.wire import read_signal
 
 COMMENTS = (b"#", b"//", b"```")
-
-
-def read_json_lines(stream: BufferedIOBase, name: str) -> Iterator[Batch]:
-    """For a stream that is known to be JSON Lines in UTF-8."""
-    reader = JsonLinesReader(name, SourceOptions())
-    while block := stream.read1(BLOCK_BYTES):
-        yield reader.feed(block)
-    yield reader.finish()
 
 
 def trimmed(line: bytes) -> bytes:

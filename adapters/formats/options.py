@@ -41,7 +41,7 @@ def add_source_options(parser: ArgumentParser, *, of_signals: bool = True) -> No
         "--encoding",
         type=_encoding,
         metavar="NAME",
-        help="of text that is neither UTF-8 nor UTF-16, such as cp1252",
+        help="of text that is not UTF-8 and has no byte-order mark, such as cp1252",
     )
 
 

@@ -8,7 +8,7 @@ from adapters.formats.json_document import JsonDocumentReader
 from adapters.formats.json_lines import COMMENTS, JsonLinesReader, trimmed
 from adapters.formats.options import SourceOptions
 from adapters.formats.records import HALF_WRITTEN, RecordReader, is_json
-from adapters.formats.unpacking import Transcoder, Unpacker
+from adapters.formats.unpacking import Transcoder
 from reactor.readback.files import Batch
 from reactor.readback.report import BadLine
 from signalstream.errors import BadInput
@@ -17,6 +17,7 @@ from signalstream.limits import MAX_ENTRY_BYTES
 _TITLE_LINES = 100
 _ARRAY = re.compile(rb"\[\s*(?:[{\]]|$)")
 _KEYS = re.compile(rb'"\s*(kind|thread|specversion)\s*"\s*:', re.IGNORECASE)
+_WIDE = re.compile(rb"\0{0,3}(?:[^\0]\0{1,3}){3}")
 _ONLY_CR = re.compile(rb"[^\r\n]*+\r++[^\n]")
 _OTHER_FILES = {
     b"PK\x03\x04": "a zip archive or a workbook",
@@ -32,11 +33,13 @@ _NO_HEADER = "neither JSON nor CSV of signals; a CSV needs a header row with `ki
 
 def read_blocks(blocks: Iterable[bytes], name: str, options: SourceOptions) -> Iterator[Batch]:
     """Yields what has arrived without waiting for more, so that a pipe is followed live."""
-    unpacker, reader = Unpacker(name), AnyReader(name, options)
-    for block in blocks:
-        yield from map(reader.feed, unpacker.feed(block))
+    reader, is_cut = AnyReader(name, options), False
+    try:
+        yield from map(reader.feed, blocks)
+    except EOFError:
+        is_cut = True
     last = reader.finish()
-    if unpacker.is_cut and not any(HALF_WRITTEN in bad.reason for bad in last.bad):
+    if is_cut and not any(HALF_WRITTEN in bad.reason for bad in last.bad):
         last.bad.append(BadLine(name, None, f"the gzip data is {HALF_WRITTEN}"))
     yield last
 
@@ -45,11 +48,16 @@ def refuse_other_files(name: str, head: bytes, wanted: str) -> None:
     for mark, what in _OTHER_FILES.items():
         if head.startswith(mark):
             raise BadInput(f"{name} is {what}. Save it as {wanted}, plain or gzip.")
+    if _WIDE.match(head):
+        raise BadInput(
+            f"{name} is not UTF-8 text, and has no byte-order mark of UTF-16. Save it as UTF-8, "
+            "or name its encoding, as in --encoding utf-16-le."
+        )
 
 
-def holds_signals(head: bytes, options: SourceOptions) -> bool:
+def holds_signals(name: str, head: bytes, options: SourceOptions) -> bool:
     """Whether the start of a file shows it to be ours, whatever faults its signals have."""
-    text = Transcoder(options.encoding).feed(head, is_last=True)
+    text = Transcoder(name, options.encoding).feed(head)
     keys = {key.lower() for key in _KEYS.findall(text)}
     if b"\0" in text.strip(b"\0")[:100] or text.startswith(tuple(_OTHER_FILES)):
         return False
@@ -62,7 +70,7 @@ class AnyReader:
 
     def __init__(self, name: str, options: SourceOptions) -> None:
         self._name, self._options = name, options
-        self._transcoder = Transcoder(options.encoding)
+        self._transcoder = Transcoder(name, options.encoding)
         self._head = b""
         self._ends_lines_with_cr = False
         self._reader: RecordReader | None = None

@@ -1,12 +1,13 @@
 """The 2026.3 layout: an index of session keys, and one JSON Lines transcript for each session."""
 
-import codecs
 import re
 from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from operator import itemgetter
 from pathlib import Path
+
+import webencodings
 
 from adapters.openclaw.database import Stamp, is_fresh, stamp_of
 from adapters.openclaw.events import Damaged, Event, Header, read_fields, read_time
@@ -21,7 +22,6 @@ _TRANSCRIPT = re.compile(
     r"(?!.*\.(?:trajectory|checkpoint|acp-stream)\.)(.+)\.jsonl(?:\.(?:reset|deleted)\..+)?"
 )
 _RESET = re.compile(r"\.reset\.(\d{4}-\d\d-\d\dT\d\d)-(\d\d)-([\d.]+Z)")
-_UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _SUCCESSION = timedelta(seconds=5)
 _when = itemgetter(0)
 
@@ -130,7 +130,8 @@ def _new_lines(path: Path, old: _Cursor, inode: int, settled: bool) -> tuple[_Cu
             old = _Cursor()
             stream.seek(0)
         raw = stream.read()
-    if not old.offset and (path.suffix == ".zst" or raw.startswith(_UTF16)):
+    if not old.offset and not raw.startswith(b"{"):
+        # It is packed, or an editor saved it: the host no longer writes to it.
         return _Cursor(), _as_utf8(unpack(raw)).split(b"\n")
     end = raw.rfind(b"\n") + 1
     lines = raw[:end].split(b"\n")[:-1]
@@ -140,8 +141,6 @@ def _new_lines(path: Path, old: _Cursor, inode: int, settled: bool) -> tuple[_Cu
     if raw[end:] and (settled or _is_whole(raw[end:])):
         lines.append(raw[end:])
         cursor.is_unended = True
-    if lines and not old.offset:
-        lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
     return cursor, lines
 
 
@@ -153,6 +152,5 @@ def _is_whole(line: bytes) -> bool:
 
 
 def _as_utf8(data: bytes) -> bytes:
-    if data.startswith(_UTF16):
-        return data.decode("utf-16", errors="replace").encode()
-    return data.removeprefix(codecs.BOM_UTF8)
+    text: str = webencodings.decode(data, webencodings.UTF8)[0]
+    return text.encode()

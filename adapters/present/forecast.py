@@ -64,8 +64,8 @@ def risk_cell(forecast: Forecast | None) -> Part:
 
 
 def print_alerts(outlook: Outlook) -> None:
-    for alert in outlook.alerts[:_SHOWN]:
-        paragraph(one_line(alert(alert, outlook)), lead="alert: ", style="yellow")
+    for each in outlook.alerts[:_SHOWN]:
+        paragraph(one_line(alert(each, outlook)), lead="alert: ", style="yellow")
     note_rest(_SHOWN, len(outlook.alerts), "--json lists them all.")
 
 

@@ -51,7 +51,8 @@ class Layout:
         if document.headline is None:
             yield [(title, "bold")]
         elif self._columns and len(f"{document.headline.text} · {title}") > self._columns:
-            yield from ([_styled(document.headline)], [(title, "dim")])
+            yield [_styled(document.headline)]
+            yield [(title, "dim")]
         else:
             yield [_styled(document.headline), (f" · {title}", "dim")]
         for text in document.lead:
@@ -117,7 +118,9 @@ class Layout:
         shown = [text for text in texts if text or not is_brief]
         lines = [line for text in shown for line in self._wrapped("  │ ", text, "dim", "  │ ")]
         is_cut = is_brief and len(lines) > _VERBATIM_LINES
-        yield from [*lines[:_VERBATIM_LINES], [("  │ …", "dim")]] if is_cut else lines
+        yield from lines[:_VERBATIM_LINES] if is_cut else lines
+        if is_cut:
+            yield [("  │ …", "dim")]
 
     def _wrapped(
         self, lead: str, text: str, style: Style, again: str = "", lead_style: Style = "dim"

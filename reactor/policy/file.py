@@ -1,12 +1,13 @@
 """Reads `reactor.toml`. Commands, models and workspaces in it stay local and are never logged."""
 
-import codecs
 import re
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+import webencodings
 
 from omega.checks import Check
 from reactor.policy.durations import parse_duration
@@ -66,9 +67,8 @@ def load_policy_file(path: Path, *, required: bool = True) -> PolicyFile:
         raise BadInput(
             f"Cannot read the policy {path}: {error.strerror}. Check the path."
         ) from None
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
+        text: str = webencodings.decode(data, webencodings.UTF8, "strict")[0]
         return _read(tomllib.loads(text), path.absolute().parent)
     except UnicodeError:
         raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from None

@@ -67,10 +67,7 @@ UNION ALL SELECT 'messages', count(*), sum(hash(t))::VARCHAR FROM store.messages
 UNION ALL SELECT 'steps', count(*), sum(hash(t))::VARCHAR FROM store.steps AS t
 UNION ALL SELECT 'waiting', count(*), sum(hash(t))::VARCHAR FROM store.waiting AS t
 UNION ALL SELECT 'quarantine', count(*), sum(hash(t))::VARCHAR FROM store.quarantine AS t
-UNION ALL SELECT 'checkpoint', count(*),
-    sum(hash(format, json_merge_patch(record, '{"policy": null}')))::VARCHAR FROM store.checkpoint
-UNION ALL SELECT 'policy', 1, coalesce(record ->> '$.policy', '{}') FROM store.checkpoint
-UNION ALL SELECT 'position', 0, coalesce(record ->> '$.position', '{}') FROM store.checkpoint;
+UNION ALL SELECT 'checkpoint', 1, record FROM store.checkpoint;
 
 -- name: obligations_by_number
 SELECT record FROM store.obligations ORDER BY number;

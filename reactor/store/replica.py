@@ -103,8 +103,8 @@ class Replica:
             ledger.policy.as_tables(),
             ledger.brakes,
             experience=ledger.experience,
-            goals=ledger.goals or msgspec.UNSET,
-            rules=ledger.rules if ledger.rules > 1 else msgspec.UNSET,
+            goals=ledger.goals,
+            rules=ledger.rules,
         )
         commit.finish(after)
         self._commit, self._sealed_bytes = Commit(after), 0

@@ -36,9 +36,8 @@ class Checkpoint(msgspec.Struct):
     policy: dict[str, Any] = {}
     brakes: dict[str, Brakes] = {}
     experience: dict[str, Experience] = {}
-    goals: dict[str, Goal] | msgspec.UnsetType = msgspec.UNSET
-    rules: int | msgspec.UnsetType = msgspec.UNSET
-    """Unset for version 1, so that a store of that version equals its rebuild."""
+    goals: dict[str, Goal] = {}
+    rules: int = 1
 
 
 def read_checkpoint(database: Database) -> Checkpoint:
@@ -47,7 +46,7 @@ def read_checkpoint(database: Database) -> Checkpoint:
 
 def restore(database: Database, checkpoint: Checkpoint, ledger: Ledger) -> None:
     ledger.now, ledger.counts = checkpoint.now, msgspec.structs.replace(checkpoint.counts)
-    ledger.rules = checkpoint.rules or 1
+    ledger.rules = checkpoint.rules
     ledger.brakes = checkpoint.brakes
     ledger.experience = checkpoint.experience
     if checkpoint.counts.policies:
@@ -56,7 +55,7 @@ def restore(database: Database, checkpoint: Checkpoint, ledger: Ledger) -> None:
         (read_record(text) for (text,) in database.stream("open_records")), key=by_number
     ):
         ledger.restore(record)
-    goals.restore(ledger, checkpoint.goals or {})
+    goals.restore(ledger, checkpoint.goals)
     read_fact = msgspec.json.Decoder(Fact).decode
     for why, text in database.rows("waiting_facts"):
         (ledger.waiting.add_orphan if why == "orphan" else ledger.waiting.hold)(read_fact(text))

@@ -9,6 +9,9 @@ from argparse import Namespace
 from datetime import datetime, timedelta, timezone
 
 from adapters.formats.files import open_sources
+from adapters.formats.options import SourceOptions
+from adapters.formats.recognition import read_blocks
+from adapters.formats.unpacking import unpacked
 from signalstream.wire import read_signal
 
 ASK = {"kind": "received", "thread": "7", "from": "lead", "to": "coder"}
@@ -110,7 +113,6 @@ SAVINGS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "utf_16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "utf_16_unmarked": lambda text: text.encode("utf-16-be"),
     "title": lambda text: f"Agent events, March\n\n{text}".encode(),
     "blank_rows": lambda text: f"\n  \n{text}\n\n".replace("\n", "\n\n", 3).encode(),
     "no_last_newline": lambda text: text.rstrip().encode(),
@@ -118,3 +120,9 @@ SAVINGS = {
     "gzip_of_utf_16": lambda text: gzip.compress(text.encode("utf-16")),
     "joined_gzip": lambda text: b"".join(gzip.compress(p.encode()) for p in (text[:9], text[9:])),
 }
+
+
+def from_bytes(data, name="f", **options):
+    """The batches of a file with this content."""
+    blocks = unpacked(io.BufferedReader(io.BytesIO(data)), name)
+    return read_blocks(blocks, name, SourceOptions(**options))

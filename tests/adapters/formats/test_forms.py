@@ -1,20 +1,37 @@
 """Every format, in every form, gives the signals and the ids of the clean one."""
 
 import gzip
+import io
 import json
 
 import pytest
 
 from adapters.formats.options import SourceOptions
 from adapters.formats.recognition import read_blocks
+from adapters.formats.unpacking import unpacked
+from signalstream.errors import BadInput
 from tests.support.cli import cli, cli_json
 from tests.support.sources import FORMATS, HISTORY, SAVINGS, SPELLINGS, clean, read, timed
 
 each_format = pytest.mark.parametrize("write", FORMATS.values(), ids=FORMATS)
 
 
+class Pipe(io.RawIOBase):
+    def __init__(self, blocks):
+        self.blocks = [*reversed(blocks)]
+
+    def readable(self):
+        return True
+
+    def readinto(self, buffer):
+        block = self.blocks.pop() if self.blocks else b""
+        buffer[: len(block)] = block
+        return len(block)
+
+
 def from_blocks(blocks, **options):
-    batches = list(read_blocks(blocks, "f", SourceOptions(**options)))
+    plain = unpacked(io.BufferedReader(Pipe(blocks)), "f")
+    batches = list(read_blocks(plain, "f", SourceOptions(**options)))
     return [s for b in batches for s in b.signals], [bad for b in batches for bad in b.bad]
 
 
@@ -93,3 +110,12 @@ def test_the_command_says_it_once_and_its_flags_settle_it():
     flags = ("--date-order", "dmy", "--timezone", "Europe/Madrid")
     report = cli_json("readback", "-", *flags, stdin=table)
     assert report["obligations"][0]["opened_at"] == "2026-03-04T09:30:00Z"
+
+
+@each_format
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
+def test_wide_text_that_no_mark_explains_names_its_flag(write, encoding):
+    with pytest.raises(BadInput, match="--encoding"):
+        from_blocks([write(HISTORY).encode(encoding)])
+    if encoding != "utf-32":
+        assert from_blocks([write(HISTORY).encode(encoding)], encoding=encoding) == (clean(), [])

@@ -1,17 +1,16 @@
 """Every rule of the fold, as the stories in `stories/` tell it."""
 
-import io
 import json
 from pathlib import Path
 from typing import get_args
 
 import pytest
 
-from adapters.formats.json_lines import read_json_lines
 from reactor.explain import RULES
 from reactor.fold.refusals import REFUSALS, Refusal
 from reactor.policy.terms import Policy
 from reactor.readback.files import read_back_files
+from tests.support.sources import from_bytes
 from tests.support.story import Telling, check, moment, read_stories, signal_fields
 
 STORIES = read_stories(Path(__file__).with_name("stories"))
@@ -33,7 +32,7 @@ def test_readback_of_a_file_follows_the_story(story, copies):
     lines = [json.dumps(signal_fields(number, line)) for number, line in enumerate(story.steps)]
     text = "\n".join(lines if copies == 1 else lines[::-1] * copies).encode()
     for expected in (line for line in story.lines if line[0] == "="):
-        batches = read_json_lines(io.BytesIO(text), "story.jsonl")
+        batches = from_bytes(text, "story.jsonl")
         report = read_back_files(batches, as_of=moment(expected[1]), policy=Policy())
         check(expected, report.obligations)
         assert report.rejected == []
@@ -53,6 +52,6 @@ def test_every_rule_is_explained_and_has_a_story():
 def test_in_a_file_an_early_answer_counts_if_it_stands_after_its_request(order, state):
     steps = ["10 received m1 ana>bo", "9.95 answered - bo>ana"]
     lines = [json.dumps(signal_fields(n, step.split())) for n, step in enumerate(steps)]
-    batches = read_json_lines(io.BytesIO("\n".join(lines[::order]).encode()), "story.jsonl")
+    batches = from_bytes("\n".join(lines[::order]).encode(), "story.jsonl")
     [work] = read_back_files(batches, as_of=moment(11), policy=Policy()).obligations
     assert work.state == state

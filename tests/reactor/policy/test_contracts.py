@@ -5,7 +5,6 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from adapters.formats.json_lines import read_json_lines
 from omega.structure import judge_structure
 from reactor.policy.contracts import merge_contracts
 from reactor.policy.file import load_policy_file
@@ -14,6 +13,7 @@ from reactor.readback.files import read_back_files
 from signalstream.contract import Contract
 from signalstream.errors import BadInput
 from tests.support.signals import asked, replied
+from tests.support.sources import from_bytes
 from tests.support.story import Story, Telling
 
 CHECKS = '[checks]\ntests = ["pytest"]\n\n[agents.other.checks]\nlint = ["ruff"]\n\n'
@@ -121,6 +121,6 @@ def test_a_readback_binds_only_the_work_that_an_import_would():
     policy = read_policy({"agents": {"coder": {"contract": {"checks": ["tests"]}}}})
     lines = io.BytesIO("\n".join(map(json.dumps, signals)).encode())
     old, recent, *_ = read_back_files(
-        read_json_lines(lines, "f"), as_of=now, policy=policy
+        from_bytes(lines.getvalue()), as_of=now, policy=policy
     ).obligations
     assert (old.state, old.contract, recent.contract) == ("completed", None, TESTS)

@@ -1,15 +1,14 @@
-import io
 import json
 import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from adapters.formats.json_lines import read_json_lines
 from reactor.fold import fold
 from reactor.policy.terms import Policy
 from reactor.readback import files
 from tests.support.signals import asked, replied, tangled_history
+from tests.support.sources import from_bytes
 
 NOON = datetime(2026, 3, 17, 12, tzinfo=UTC)
 
@@ -23,7 +22,7 @@ def read_back(*inputs, as_of=NOON, **options):
     def text(lines):
         return "\n".join(x if isinstance(x, str) else json.dumps(x) for x in lines).encode()
 
-    read = (b for n, lines in batches() for b in read_json_lines(io.BytesIO(text(lines)), f"f{n}"))
+    read = (b for n, lines in batches() for b in from_bytes(text(lines), f"f{n}"))
     return files.read_back_files(read, as_of=as_of, policy=Policy(), **options)
 
 

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 import duckdb
 import pytest
 
-from adapters.formats.json_lines import read_json_lines
 from reactor import BadInput, connect
 from reactor.client.bulk import Import
 from reactor.client.offline import open_store
@@ -21,6 +20,7 @@ from signalstream.log import stream_settings
 from signalstream.wire import read_signal
 from tests.support.running import RunningReactor, eventually
 from tests.support.signals import asked, replied, tangled_history
+from tests.support.sources import from_bytes
 
 
 def shapes(obligations):
@@ -37,7 +37,7 @@ async def test_live_and_both_readbacks_agree(client, seed):
     await client.emit(signals)
     live = await client.queue(ended=True)
     lines = io.BytesIO("\n".join(map(json.dumps, signals)).encode())
-    files = read_back_files(read_json_lines(lines, "f"), as_of=datetime.now(UTC), policy=Policy())
+    files = read_back_files(from_bytes(lines.getvalue()), as_of=datetime.now(UTC), policy=Policy())
     log = await read_back_log(client)
     assert shapes(live) == shapes(files.obligations) == shapes(log.obligations)
     assert files.summary == log.summary

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 
 import pytest
 
-from adapters.formats.json_lines import read_json_lines
 from omega.judge import judge_run
 from omega.run import Earlier
 from reactor import connect
@@ -19,6 +18,7 @@ from signalstream.entries import Claim, Report
 from signalstream.verdict import Verdict
 from tests.support.running import RunningReactor
 from tests.support.signals import asked, replied
+from tests.support.sources import from_bytes
 
 EDIT = {"tool": "edit", "ok": True, "path": "proxy.toml"}
 
@@ -66,7 +66,7 @@ async def test_restarts_and_a_small_memory_change_nothing(home, seen, queries, m
     live = dict(seen)
     seen.clear()
     lines = io.BytesIO("\n".join(map(json.dumps, signals)).encode())
-    read_back_files(read_json_lines(lines, "f"), as_of=datetime.now(UTC), policy=Policy())
+    read_back_files(from_bytes(lines.getvalue()), as_of=datetime.now(UTC), policy=Policy())
     assert live == seen
     assert sum(bool(e and e.requests and e.actions) for (e,) in live.values()) > 100
     assert 0 < len(queries) < 20

@@ -4,20 +4,32 @@ Its parser raises on headers or a subject that it does not expect, and then read
 hands that message out again at each try, so one careless producer would stall it for good.
 """
 
+import logging
 import re
+from functools import cache
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.protocol import parser
 
-# The server splits on space and tab alone. The library's `\s` also splits on \f and \v.
-for _name in ("MSG_RE", "HMSG_RE"):
-    _pattern: bytes = getattr(parser, _name).pattern
-    _pattern = _pattern.replace(rb"[^\s]", rb"[^ \t\r\n]").replace(rb"\s+", rb"[ \t]+")
-    setattr(parser, _name, re.compile(_pattern))
+
+@cache
+def _patch_process() -> None:
+    """What nats-py lets us change only for the whole process."""
+    # The server splits on space and tab alone. The library's `\s` also splits on \f and \v.
+    for name in ("MSG_RE", "HMSG_RE"):
+        pattern: bytes = getattr(parser, name).pattern
+        pattern = pattern.replace(rb"[^\s]", rb"[^ \t\r\n]").replace(rb"\s+", rb"[ \t]+")
+        setattr(parser, name, re.compile(pattern))
+    # The way it starts TLS makes asyncio warn, to no purpose, at each end of a connection.
+    logging.getLogger("asyncio").addFilter(lambda line: "from eof_received()" not in str(line.msg))
 
 
-class Connection(Client):
+class PatchedConnection(Client):
+    def __init__(self) -> None:
+        _patch_process()
+        super().__init__()
+
     async def _process_headers(self, headers: bytes) -> dict[str, str] | None:
         try:
             return await super()._process_headers(headers)
