@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import structlog
 
+from duty_loop.context import WakeContext
 from duty_loop.runners import RunFailed, Runner, RunnerPaused
-from duty_loop.wake import WakeContext
 from omega.run import Run
-from reactor.models.errors import CutOff, Denied, Limited, ModelError, TooLong
+from reactor.models.errors import CutOff, Limited, ModelDenied, ModelError, TooLong
 from reactor.models.model import Model
 from reactor.obligation import WORK, Obligation
 from reactor.policy.models import ModelSetup
@@ -48,7 +48,7 @@ class ModelRunner(Runner):
             self._warn_once(errors)
             return Run(text, "finished", actions=[])
         told = " ".join(f"{model.name} {error}." for model, error in errors.items())
-        if any(isinstance(error, Denied) for error in errors.values()):
+        if any(isinstance(error, ModelDenied) for error in errors.values()):
             raise RunnerPaused(told)
         if all(isinstance(error, TooLong) for error in errors.values()):
             return context.blocked(told)

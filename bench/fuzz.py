@@ -101,7 +101,7 @@ def fold(data: bytes) -> list[Any]:
 
 async def store(log: list[Any]) -> None:
     """A store that is reopened twice must equal one that never was, and every view must read."""
-    from reactor.store.replica import Replica
+    from reactor.replica.replica import Replica
     from reactor.store.user_sql import table_as_json
     from reactor.store_reader import fingerprint
 

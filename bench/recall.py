@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from heapq import nlargest
 from itertools import accumulate
 
-from omega.memory.constraints import CONSTRAINTS
+from omega.memory.constraints import RULE_FOR_ERROR
 from omega.memory.episode import Episode
 from omega.memory.plan import omega_reason
 from omega.memory.recall import CAPACITY, Recall, cues, cues_of, likeness
@@ -36,7 +36,7 @@ def milliseconds(work: Callable[[str], object], queries: list[str]) -> list[floa
 
 
 def main() -> None:
-    texts, errors, now = tasks(CAPACITY + 200), list(CONSTRAINTS), datetime.now(UTC)
+    texts, errors, now = tasks(CAPACITY + 200), list(RULE_FOR_ERROR), datetime.now(UTC)
     recall, experience, scanned = Recall(), Experience(), []
     for number, text in enumerate(texts[:CAPACITY]):
         episode = Episode(str(number), "coder", now, text, errors[number % 12], "", "unmended")

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from duty_loop.wake import WakeContext
+from duty_loop.context import WakeContext
 from omega.run import Run
 
 if TYPE_CHECKING:

@@ -11,12 +11,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from duty_loop.context import WakeContext
 from duty_loop.runners import as_reply, why_too_long
-from duty_loop.wake import WakeContext
 from omega.judge import Declared, SecondJudge, declared_ending, unwrap
 from omega.routing import OWN_SESSION, Routing
 from omega.run import Run
-from omega.validator import Turn, Unverifiable, Validator
+from omega.validator import Unverifiable, Validator
+from omega.workspace.lock import WorkspaceTurn
 from reactor.client.queue import QueueClient
 from reactor.fold.refusals import Refused
 from reactor.obligation import Obligation
@@ -32,14 +33,14 @@ class WorkspaceBusy(ReactorError):
 
 
 class Attempt:
-    """With no `desk`, nothing is logged. Whoever begins it releases its `turn`.
+    """With no `queue_client`, nothing is logged. Whoever begins it releases its `turn`.
 
     `patience` is how many seconds it waits for the workspace or the reactor; None is for ever.
     """
 
     __slots__ = (
-        "_desk",
         "_patience",
+        "_queue_client",
         "_second_judge",
         "baseline",
         "context",
@@ -57,12 +58,16 @@ class Attempt:
         workspace: Path | None,
         routing: Routing,
         second_judge: SecondJudge | None,
-        desk: QueueClient | None = None,
+        queue_client: QueueClient | None = None,
         patience: float | None = None,
     ) -> None:
         work = self.obligation = grant.obligation
         self.grant, self.validator, self.baseline = grant, validator, grant.baseline
-        self._second_judge, self._desk, self._patience = second_judge, desk, patience
+        self._second_judge, self._queue_client, self._patience = (
+            second_judge,
+            queue_client,
+            patience,
+        )
         self.context = WakeContext(work, workspace, grant.work, grant.plan, routing)
         # An agent that we start runs only inside the turn, so edits outside earn it no credit.
         self.turn = validator.turn(work.contract, work.id, confined=routing != OWN_SESSION)
@@ -82,11 +87,11 @@ class Attempt:
             baseline = await self.validator.widen(baseline, work.contract, turn=self._held_turn())
         else:
             baseline = await self.validator.baseline(work.contract, turn=self._held_turn())
-        if baseline is not None and self._desk:
+        if baseline is not None and self._queue_client:
             entry = Baseline(
                 agent=work.agent, obligation=work.id, fence=work.fence, baseline=baseline
             )
-            await submit(self._desk, entry, self._patience)
+            await submit(self._queue_client, entry, self._patience)
         self.baseline = baseline
 
     async def answer(
@@ -118,15 +123,17 @@ class Attempt:
     def end(self, declared: Declared) -> Report:
         """The report on an attempt that gives no answer."""
         reason = declared.reason or None
-        return self._told(
+        return self._with_plan(
             report_on(self.obligation, declared.ending, reason=reason, to=declared.to)
         )
 
     def report(self, reply: str | None, verdict: Verdict) -> Report:
         work, digest = self.obligation, contract_digest(self.obligation.contract)
-        return self._told(report_on(work, "answered", text=reply, verdict=verdict, contract=digest))
+        return self._with_plan(
+            report_on(work, "answered", text=reply, verdict=verdict, contract=digest)
+        )
 
-    def _told(self, report: Report) -> Report:
+    def _with_plan(self, report: Report) -> Report:
         """Adds what the agent was told."""
         context, plan = self.context, self.grant.plan
         if report.ending != "released":
@@ -134,11 +141,11 @@ class Attempt:
         # A handler that never read its prompt did not have the constraints.
         if plan and (context.was_read or not self.turn.confined):
             report.constraints = tuple(plan.constraints)
-        if self._desk:
-            self._desk.masking.entry(report, self.obligation.thread)
+        if self._queue_client:
+            self._queue_client.masking.entry(report, self.obligation.thread)
         return report
 
-    def _held_turn(self) -> Turn | None:
+    def _held_turn(self) -> WorkspaceTurn | None:
         return self.turn if self.takes_turn else None
 
     async def _take_turn(self) -> None:
@@ -164,16 +171,16 @@ def report_on(obligation: Obligation, ending: Ending, **fields: Any) -> Report:
     )
 
 
-async def submit(desk: QueueClient, entry: DutyEntry, seconds: float | None) -> EntryResult:
+async def submit(queue_client: QueueClient, entry: DutyEntry, seconds: float | None) -> EntryResult:
     """Raises Refused if the fold refuses the entry, and Unavailable after `seconds`."""
     try:
         async with asyncio.timeout(seconds):
-            told = await desk.submit(entry)
+            outcome = await queue_client.submit(entry)
     except TimeoutError:
         raise Unavailable(
             "No reactor answered. If the entry reached the log, it takes effect when one runs: "
             "start it with `reactor up`, then check with `reactor explain`."
         ) from None
-    if told.result.refusal:
-        raise Refused(told.result.refusal)
-    return told
+    if outcome.result.refusal:
+        raise Refused(outcome.result.refusal)
+    return outcome

@@ -30,7 +30,7 @@ class ConnectedAgent:
     ) -> None:
         self._client, self._setup, self._tasks = client, setup, tasks
         self._queue = DrivenQueue(client, agent, setup, judge)
-        self._desk = self._queue.desk
+        self._queue_client = self._queue.queue_client
         self._live: dict[str, _Hold] = {}
         self._lapsed: dict[str, Attempt] = {}
         """Their leases are over, but an answer counts until a newer fence is granted."""
@@ -41,10 +41,10 @@ class ConnectedAgent:
         """Counts as serving the agent until it is cancelled."""
         try:
             while True:
-                await self._desk.poll(working=len(self._live), wants_work=False, via="mcp")
+                await self._queue_client.poll(working=len(self._live), wants_work=False, via="mcp")
                 await asyncio.sleep(1)
         finally:
-            await self._desk.close()
+            await self._queue_client.close()
 
     def holds(self, obligation_id: str) -> bool:
         return obligation_id in self._live
@@ -54,7 +54,7 @@ class ConnectedAgent:
         if obligation_id:
             obligation = await self._client.obligation(obligation_id)
             hold = self._live.get(obligation.id)
-            if hold and obligation.holder == self._desk.holder:
+            if hold and obligation.holder == self._queue_client.holder:
                 # Its checks may still be running, and no edit must come before the baseline.
                 async with self._beginning:
                     return hold.attempt
@@ -125,7 +125,7 @@ class ConnectedAgent:
         obligations = [hold.attempt.obligation for hold in self._live.values()]
         for obligation in obligations:
             await self._drop(obligation.id)
-        reports = [self._desk.submit(report_on(o, "released")) for o in obligations]
+        reports = [self._queue_client.submit(report_on(o, "released")) for o in obligations]
         with contextlib.suppress(TimeoutError, ReactorError):
             await asyncio.wait_for(asyncio.gather(*reports), _HAND_BACK_SECONDS)
 
@@ -152,7 +152,7 @@ class ConnectedAgent:
             self._tasks.spawn(lapse_unless_judged())
 
         time_limit = asyncio.get_running_loop().call_later(attempt.grant.timeout_seconds, lapse)
-        lease = Lease(self._desk, attempt.grant, self._tasks, lapse)
+        lease = Lease(self._queue_client, attempt.grant, self._tasks, lapse)
         self._live[key] = _Hold(attempt, lease, time_limit)
 
     async def _lapse(self, key: str) -> None:

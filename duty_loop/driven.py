@@ -46,8 +46,8 @@ class DrivenQueue:
         self, client: Client, agent: str, setup: AgentSetup, judge: SecondJudge | None = None
     ) -> None:
         self._client, self._setup, self._judge = client, setup, judge
-        self.desk = QueueClient(client.session, agent)
-        self.desk.masking.add(setup.redactor)
+        self.queue_client = QueueClient(client.session, agent)
+        self.queue_client.masking.add(setup.redactor)
 
     async def claim(
         self, obligation_id: str | None = None, lease_seconds: float | None = None
@@ -59,16 +59,16 @@ class DrivenQueue:
         # Reading first keeps an idle log empty, and logs no claim that no reactor could answer.
         if obligation_id:
             obligation_id = (await client.obligation(obligation_id)).id
-        elif not any(map(is_ready, await client.queue(self.desk.agent))):
+        elif not any(map(is_ready, await client.queue(self.queue_client.agent))):
             return None
         entry = Claim(
-            agent=self.desk.agent,
-            holder=self.desk.holder,
+            agent=self.queue_client.agent,
+            holder=self.queue_client.holder,
             obligation=obligation_id or None,
             lease_seconds=lease_seconds,
             at_once=bool(obligation_id),
         )
-        grants = (await submit(self.desk, entry, PATIENCE_SECONDS)).grants
+        grants = (await submit(self.queue_client, entry, PATIENCE_SECONDS)).grants
         if obligation_id and not grants:
             raise Refused("lease_lost")
         return self.attempt(grants[0]) if grants else None
@@ -77,7 +77,13 @@ class DrivenQueue:
         workspace = self._setup.workspace
         validator = Validator(workspace, self._setup.checks)
         return Attempt(
-            grant, validator, workspace, OWN_SESSION, self._judge, self.desk, TURN_PATIENCE_SECONDS
+            grant,
+            validator,
+            workspace,
+            OWN_SESSION,
+            self._judge,
+            self.queue_client,
+            TURN_PATIENCE_SECONDS,
         )
 
     async def begin(self, attempt: Attempt) -> None:
@@ -107,7 +113,7 @@ class DrivenQueue:
 
     async def _report(self, attempt: Attempt, report: Report) -> Ended:
         await attempt.turn.release()
-        child = (await submit(self.desk, report, PATIENCE_SECONDS)).result.obligation
+        child = (await submit(self.queue_client, report, PATIENCE_SECONDS)).result.obligation
         return Ended(await self._client.obligation(report.obligation), report.verdict, child)
 
 

@@ -14,7 +14,7 @@ from reactor.reads import (
     GetGoals,
 )
 from signalstream.contract import Contract
-from signalstream.entries import MAX_DETAIL, Finding, Standing
+from signalstream.entries import MAX_DETAIL, GoalFinding, Standing
 from signalstream.errors import BadInput, ReactorError
 from signalstream.link import Denied
 
@@ -25,11 +25,15 @@ _LOOK_SECONDS = 2.0
 _LOOK_FOR_FIRST_SECONDS = 5.0
 
 
-class GoalKeeper:
+class GoalChecker:
     def __init__(
-        self, client: Client, desk: QueueClient, validator: Validator, is_locked: Callable[[], bool]
+        self,
+        client: Client,
+        queue_client: QueueClient,
+        validator: Validator,
+        is_locked: Callable[[], bool],
     ) -> None:
-        self._client, self._desk, self._validator = client, desk, validator
+        self._client, self._queue_client, self._validator = client, queue_client, validator
         self._is_locked = is_locked
         self._checked_at: dict[str, float] = {}
         self._is_denied = False
@@ -62,10 +66,10 @@ class GoalKeeper:
 
     async def _goals(self, tolerated: type[ReactorError] = ReactorError) -> list[GoalStatus]:
         try:
-            return await self._client.read(GetGoals(self._desk.agent))
+            return await self._client.read(GetGoals(self._queue_client.agent))
         except Denied as error:
             self._is_denied = True
-            logger.warning("goals_not_checked", agent=self._desk.agent, cause=str(error))
+            logger.warning("goals_not_checked", agent=self._queue_client.agent, cause=str(error))
         except tolerated:
             pass  # With no reactor there is nothing to report to. The next look tries again.
         return []
@@ -98,14 +102,14 @@ class GoalKeeper:
     async def _report(self, goal: GoalStatus, standing: Standing, detail: str | None) -> None:
         if standing == goal.standing and not (standing == "broken" and goal.may_repair):
             return
-        finding = Finding(
+        finding = GoalFinding(
             agent=goal.agent,
             goal=goal.name,
             revision=goal.revision,
             standing=standing,
             detail=detail and detail[:MAX_DETAIL],
         )
-        result = (await self._desk.submit(finding)).result
+        result = (await self._queue_client.submit(finding)).result
         if not result.refusal:
             opened = {"obligation": result.obligation} if result.obligation else {}
             logger.info(f"goal_{standing}", agent=goal.agent, goal=goal.name, **opened)

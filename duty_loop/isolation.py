@@ -12,11 +12,12 @@ from msgspec.structs import replace
 from duty_loop.attempt import Attempt
 from duty_loop.runners import Agent, Runner, run_agent
 from omega.routing import NOT_COPIED
-from omega.validator import Turn, Unverifiable, Validator
+from omega.validator import Unverifiable, Validator
 from omega.workspace import rulings
 from omega.workspace.isolation.copy import PrivateCopy, copies_in
 from omega.workspace.isolation.judging import end_turn, stand_in_store, with_relative_targets
 from omega.workspace.isolation.obstacles import why_not_copied
+from omega.workspace.lock import WorkspaceTurn
 from omega.workspace.marks import digest
 from omega.workspace.paths import printable
 from omega.workspace.store import Store
@@ -41,13 +42,13 @@ _ALONE = Contract(protected=["."])
 class IsolatedRun:
     def __init__(
         self,
-        desk: QueueClient,
+        queue_client: QueueClient,
         obligation: Obligation,
         validator: Validator,
         store: Store,
         name: str,
     ) -> None:
-        self._desk, self._obligation = desk, obligation
+        self._queue_client, self._obligation = queue_client, obligation
         self._validator, self._store = validator, store
         targets = targets_of(store.root, obligation.contract or Contract())
         self.copy = PrivateCopy(store, name, {target.name for target in targets})
@@ -57,15 +58,17 @@ class IsolatedRun:
 
     @property
     def briefing(self) -> str:
-        told = (
+        outcome = (
             f"Work in {printable(str(self.copy.root))}, a private copy of the workspace that "
             "holds any earlier attempt's edits. They are applied once the work is accepted. If "
             "you cannot reach the copy, work in the workspace itself."
         )
         if self.displaced:
             kept = printable(str(self.copy.unapplied))
-            told += f" Newer edits replaced yours in {_some(self.displaced)}; yours are in {kept}."
-        return told
+            outcome += (
+                f" Newer edits replaced yours in {_some(self.displaced)}; yours are in {kept}."
+            )
+        return outcome
 
     async def judge(self, *, contract: Contract | None, **attempt: Any) -> Verdict:
         # The agent may have written to the workspace itself, and that is its work too.
@@ -104,10 +107,10 @@ class IsolatedRun:
     async def _renew(self) -> None:
         work = self._obligation
         renewal = Renewal(agent=work.agent, obligation=work.id, fence=work.fence)
-        if refusal := (await self._desk.submit(renewal)).result.refusal:
+        if refusal := (await self._queue_client.submit(renewal)).result.refusal:
             raise Refused(refusal)
 
-    def end(self, turn: Turn) -> None:
+    def end(self, turn: WorkspaceTurn) -> None:
         end_turn(self._store, turn.key, accepted=self.is_applied, conflicts=self.conflicts)
         if self.is_applied:
             self.copy.discard(keep_edits=False)
@@ -121,7 +124,7 @@ class IsolatedRun:
         )
 
 
-async def run_isolated(attempt: Attempt, agent: Agent, desk: QueueClient) -> Report:
+async def run_isolated(attempt: Attempt, agent: Agent, queue_client: QueueClient) -> Report:
     """Runs the agent in a copy, or in the workspace if none can be made."""
     context, obligation, validator = attempt.context, attempt.obligation, attempt.validator
     store, contract, baseline = attempt.turn.store, obligation.contract, attempt.baseline or {}
@@ -131,7 +134,10 @@ async def run_isolated(attempt: Attempt, agent: Agent, desk: QueueClient) -> Rep
         raise ValueError("only work with a disk contract has a private copy")
     # Named after the baseline, which a delegated child shares.
     name = digest(repr(baseline.get("names")).encode())[:16]
-    run, checks = IsolatedRun(desk, obligation, validator, store, name), validator.checks(contract)
+    run, checks = (
+        IsolatedRun(queue_client, obligation, validator, store, name),
+        validator.checks(contract),
+    )
     try:
         obstacle = None if movable else "the command names a path above it"
         obstacle = obstacle or await asyncio.to_thread(why_not_copied, store, contract, checks)
@@ -141,9 +147,9 @@ async def run_isolated(attempt: Attempt, agent: Agent, desk: QueueClient) -> Rep
         obstacle = Unverifiable.from_os_error(error).detail
     if obstacle:
         logger.warning("workspace_not_copied", obligation=obligation.id, why=obstacle)
-        context._routing = NOT_COPIED
+        context.routing = NOT_COPIED
         return await attempt.answer(await run_agent(agent, context, seconds))
-    context.workspace, context._in_copy = run.copy.root, run.briefing
+    context.workspace, context.briefing = run.copy.root, run.briefing
     try:
         return await attempt.answer(await run_agent(agent, context, seconds), run.judge)
     except OSError as error:

@@ -14,13 +14,18 @@ class Lease:
 
     def __init__(
         self,
-        desk: QueueClient,
+        queue_client: QueueClient,
         grant: Grant,
         tasks: Tasks,
         on_lost: Callable[[], None],
         granted_at: float | None = None,
     ) -> None:
-        self._desk, self._grant, self._tasks, self._on_lost = desk, grant, tasks, on_lost
+        self._queue_client, self._grant, self._tasks, self._on_lost = (
+            queue_client,
+            grant,
+            tasks,
+            on_lost,
+        )
         self._loop = asyncio.get_running_loop()
         self._logged_at = granted_at or self._loop.time()
         self._timer = self._loop.call_at(self._logged_at + grant.lease_seconds / 3, self._renew)
@@ -47,6 +52,6 @@ class Lease:
             self._logged_at = sent_at
 
         renewal = Renewal(agent=obligation.agent, obligation=obligation.id, fence=obligation.fence)
-        if (await self._desk.submit(renewal, on_logged)).result.refusal:
+        if (await self._queue_client.submit(renewal, on_logged)).result.refusal:
             self._timer.cancel()
             self._on_lost()

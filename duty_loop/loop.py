@@ -9,7 +9,7 @@ from pathlib import Path
 import structlog
 
 from duty_loop.attempt import Attempt, report_on
-from duty_loop.goals import GoalKeeper
+from duty_loop.goals import GoalChecker
 from duty_loop.interaction_lock import Interacting, InteractionLock
 from duty_loop.isolation import keep_tidy, run_isolated, tidy
 from duty_loop.pool import AttemptPool
@@ -24,12 +24,11 @@ from duty_loop.runners import (
 from omega.validator import Unverifiable, Validator
 from reactor.client.client import Client
 from reactor.client.queue import QueueClient
-from reactor.explain import routing_of
 from reactor.fold.queues import is_ready
 from reactor.fold.refusals import Refused
 from reactor.heartbeat import heartbeat
 from reactor.models import second_judge
-from reactor.obligation import Obligation
+from reactor.obligation import Obligation, routing_of
 from reactor.policy.file import load_policy_file
 from reactor.protocol import EntryResult, Grant
 from reactor.tasks import Tasks
@@ -78,9 +77,9 @@ class DutyLoop:
         self._isolation = setup.isolation
         self._client, self._concurrency = client, concurrency
         self._agent, self._second_judge = as_coroutine_function(handler), second_judge(file)
-        self._desk = QueueClient(client.session, agent, budget)
-        self._desk.on_hold = self._say_held
-        self._goals = GoalKeeper(client, self._desk, self._disk_validator, self._is_locked)
+        self._queue_client = QueueClient(client.session, agent, budget)
+        self._queue_client.on_hold = self._say_held
+        self._goals = GoalChecker(client, self._queue_client, self._disk_validator, self._is_locked)
         self._held_for: str | None = None
         self._claiming: asyncio.Task[EntryResult] | None = None
         self._stop, self._left = asyncio.Event(), asyncio.Event()
@@ -88,9 +87,9 @@ class DutyLoop:
 
     async def run(self) -> None:
         """Serves until it is stopped or cancelled, or its client closes; then hands work back."""
-        async with self._on_duty() as (tasks, crew):
+        async with self._on_duty() as (tasks, pool):
             tasks.spawn(keep_tidy(self._client, self._disk_validator))
-            tasks.spawn(self._serve(tasks, crew))
+            tasks.spawn(self._serve(tasks, pool))
             tasks.spawn(self._goals.keep())
             await tasks.run(self._stop.wait())
 
@@ -102,11 +101,11 @@ class DutyLoop:
         if self._lock and self._lock.is_held():
             raise Interacting(self._lock.reason)
         await self._goals.check_once()
-        queue = await self._client.queue(self._desk.agent)
+        queue = await self._client.queue(self._queue_client.agent)
         if not any(is_ready(obligation) for obligation in queue):
             return None
-        async with self._on_duty() as (tasks, crew):
-            once = tasks.spawn(self._serve_one(tasks, crew))
+        async with self._on_duty() as (tasks, pool):
+            once = tasks.spawn(self._serve_one(tasks, pool))
             waits = [once, tasks.spawn(self._stop.wait())]
             await tasks.run(asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED))
             grants = (
@@ -125,16 +124,18 @@ class DutyLoop:
         session.before_close.add(self._leave)
         try:
             async with Tasks() as tasks:
-                tasks.spawn(self._desk.fail_when_denied())
-                await self._desk.open()
-                crew = AttemptPool(self._desk, tasks, self._concurrency, self._attempt, self._log)
+                tasks.spawn(self._queue_client.fail_when_denied())
+                await self._queue_client.open()
+                pool = AttemptPool(
+                    self._queue_client, tasks, self._concurrency, self._attempt, self._log
+                )
                 try:
-                    with heartbeat(lambda: self._beat(tasks, crew)):
-                        yield tasks, crew
+                    with heartbeat(lambda: self._beat(tasks, pool)):
+                        yield tasks, pool
                 finally:
-                    await self._hand_back(crew)
+                    await self._hand_back(pool)
         finally:
-            await self._desk.close()
+            await self._queue_client.close()
             session.before_close.discard(self._leave)
             self._stop.clear()
             self._left.set()
@@ -143,68 +144,73 @@ class DutyLoop:
         self.stop()
         await self._left.wait()
 
-    def _beat(self, tasks: Tasks, crew: AttemptPool) -> None:
-        tasks.spawn(self._poll(crew))
+    def _beat(self, tasks: Tasks, pool: AttemptPool) -> None:
+        tasks.spawn(self._poll(pool))
 
-    async def _poll(self, crew: AttemptPool) -> None:
+    async def _poll(self, pool: AttemptPool) -> None:
         wants_work = not self._is_locked() and self._wants_work
-        working, paused = crew.working, self._locked_for
-        await self._desk.poll(working=working, wants_work=wants_work, paused=paused)
+        working, paused = pool.working, self._locked_for
+        await self._queue_client.poll(working=working, wants_work=wants_work, paused=paused)
 
     def _is_locked(self) -> bool:
         reason = self._lock.reason if self._lock and self._lock.is_held() else None
         if reason != self._locked_for:
-            self._locked_for, agent = reason, self._desk.agent
+            self._locked_for, agent = reason, self._queue_client.agent
             if reason:
                 logger.warning("held", agent=agent, reason=reason, remedy="It goes on at release.")
             else:
                 logger.info("hold_ended", agent=agent)
         return reason is not None
 
-    async def _serve(self, tasks: Tasks, crew: AttemptPool) -> None:
+    async def _serve(self, tasks: Tasks, pool: AttemptPool) -> None:
         more, empty_claims = False, 0
         while not self._stop.is_set():
             if not more:
-                await crew.room()
-                await self._until_ready(crew)
-            room = await crew.room()
+                await pool.room()
+                await self._until_ready(pool)
+            room = await pool.room()
             if self._is_locked():
                 more = False
                 continue
-            told = await self._claim(tasks, crew, min(room, MAX_CLAIM))
-            more, empty_claims = told.more, 0 if told.grants else empty_claims + 1
+            outcome = await self._claim(tasks, pool, min(room, MAX_CLAIM))
+            more, empty_claims = outcome.more, 0 if outcome.grants else empty_claims + 1
             if empty_claims > 2:
                 # Rivals keep winning, or one reactor lags: don't fill the log with claims.
                 await asyncio.sleep(min(empty_claims / 100, 1))
 
-    async def _serve_one(self, tasks: Tasks, crew: AttemptPool) -> None:
+    async def _serve_one(self, tasks: Tasks, pool: AttemptPool) -> None:
         await tidy(self._client, self._disk_validator)
-        if refusal := (await self._claim(tasks, crew, 1)).result.refusal:
+        if refusal := (await self._claim(tasks, pool, 1)).result.refusal:
             raise Refused(refusal)
-        await crew.until_reported()
+        await pool.until_reported()
 
-    async def _until_ready(self, crew: AttemptPool) -> None:
-        self._desk.ready.clear()
+    async def _until_ready(self, pool: AttemptPool) -> None:
+        self._queue_client.ready.clear()
         self._wants_work = True
-        await self._poll(crew)
-        await self._desk.ready.wait()
+        await self._poll(pool)
+        await self._queue_client.ready.wait()
         self._wants_work = False
 
-    async def _claim(self, tasks: Tasks, crew: AttemptPool, limit: int) -> EntryResult:
+    async def _claim(self, tasks: Tasks, pool: AttemptPool, limit: int) -> EntryResult:
         """Shielded: what a claim wins while the loop is stopping must still be handed back."""
         if self._stop.is_set():
             raise asyncio.CancelledError
-        self._claiming = tasks.spawn(self._claim_and_begin(crew, limit))
+        self._claiming = tasks.spawn(self._claim_and_begin(pool, limit))
         return await asyncio.shield(self._claiming)
 
-    async def _claim_and_begin(self, crew: AttemptPool, limit: int) -> EntryResult:
-        desk = self._desk
-        claim = Claim(agent=desk.agent, holder=desk.holder, limit=limit, budget=desk.budget)
-        told = await desk.submit(claim)
-        if told.grants:
+    async def _claim_and_begin(self, pool: AttemptPool, limit: int) -> EntryResult:
+        queue_client = self._queue_client
+        claim = Claim(
+            agent=queue_client.agent,
+            holder=queue_client.holder,
+            limit=limit,
+            budget=queue_client.budget,
+        )
+        outcome = await queue_client.submit(claim)
+        if outcome.grants:
             self._held_for = None
-            crew.take(told.grants)
-        return told
+            pool.take(outcome.grants)
+        return outcome
 
     async def _attempt(self, grant: Grant) -> Report:
         obligation = grant.obligation
@@ -221,12 +227,12 @@ class DutyLoop:
             self._workspace,
             routing_of(obligation, self._isolation),
             self._second_judge,
-            self._desk,
+            self._queue_client,
         )
         try:
             await attempt.begin()
             if on_disk and attempt.context.route == "sessions_spawn":
-                return await run_isolated(attempt, agent, self._desk)
+                return await run_isolated(attempt, agent, self._queue_client)
             return await attempt.answer(
                 await run_agent(agent, attempt.context, grant.timeout_seconds)
             )
@@ -237,20 +243,20 @@ class DutyLoop:
         finally:
             await attempt.turn.release()
 
-    async def _hand_back(self, crew: AttemptPool) -> None:
+    async def _hand_back(self, pool: AttemptPool) -> None:
         self._stop.set()
         self._wants_work = False
-        crew.stop()
+        pool.stop()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_HAND_BACK_SECONDS):
                 if self._claiming:
                     await asyncio.wait([self._claiming])
-                await crew.until_reported()
+                await pool.until_reported()
 
-    def _log(self, report: Report, told: EntryResult) -> None:
-        result, verdict = told.result, report.verdict
+    def _log(self, report: Report, outcome: EntryResult) -> None:
+        result, verdict = outcome.result, report.verdict
         # A Python handler can close thousands a second; only a runner's successes are news.
-        if self._desk.budget or result.state != "completed":
+        if self._queue_client.budget or result.state != "completed":
             details = {
                 "state": result.state,
                 "evidence": verdict and verdict.evidence,
@@ -265,7 +271,7 @@ class DutyLoop:
 
     def _say_held(self, refusal: str, reason: str) -> None:
         if self._held_for != refusal:
-            self._held_for, agent = refusal, self._desk.agent
+            self._held_for, agent = refusal, self._queue_client.agent
             resume = f"Mend the cause, then run: reactor resume {shlex.quote(agent)}"
             remedy = resume if refusal == "paused" else "It goes on as the hour passes."
             logger.warning(refusal, agent=agent, reason=reason, remedy=remedy)

@@ -46,14 +46,14 @@ class AttemptPool:
 
     def __init__(
         self,
-        desk: QueueClient,
+        queue_client: QueueClient,
         tasks: Tasks,
         concurrency: int,
         attempt: Callable[[Grant], Awaitable[Report]],
-        on_told: Callable[[Report, EntryResult], None],
+        on_outcome: Callable[[Report, EntryResult], None],
     ) -> None:
-        self._desk, self._tasks, self._concurrency = desk, tasks, concurrency
-        self._attempt, self._on_told = attempt, on_told
+        self._queue_client, self._tasks, self._concurrency = queue_client, tasks, concurrency
+        self._attempt, self._on_outcome = attempt, on_outcome
         self._waiting: deque[_Job] = deque()
         self._running: dict[_Job, asyncio.Task[None]] = {}
         self._workers = 0
@@ -71,7 +71,9 @@ class AttemptPool:
     async def room(self) -> int:
         """How many more it can take, once that is any."""
         while True:
-            reserve = _RESERVE if self._quick >= _QUICK_STREAK and not self._desk.budget else 0
+            reserve = (
+                _RESERVE if self._quick >= _QUICK_STREAK and not self._queue_client.budget else 0
+            )
             room = self._concurrency + reserve - len(self._running) - len(self._waiting)
             if room > 0:
                 return room
@@ -153,8 +155,10 @@ class AttemptPool:
 
     async def _send_reports(self) -> None:
         reports, self._unsent = self._unsent, []
-        for report, told in zip(reports, await self._desk.submit_all(reports), strict=True):
-            self._on_told(report, told)
+        for report, outcome in zip(
+            reports, await self._queue_client.submit_all(reports), strict=True
+        ):
+            self._on_outcome(report, outcome)
 
     def _hand_back(self, keep: int) -> None:
         while len(self._waiting) > keep:
@@ -170,7 +174,9 @@ class AttemptPool:
         for job in self._running:
             if job.lease is None and not self._is_stopping:
                 on_lost = partial(self._lose, job)
-                job.lease = Lease(self._desk, job.grant, self._tasks, on_lost, job.granted_at)
+                job.lease = Lease(
+                    self._queue_client, job.grant, self._tasks, on_lost, job.granted_at
+                )
         now = asyncio.get_running_loop().time()
         free = self._concurrency - len(self._running)
         if len(self._waiting) > free and now - self._waiting[0].granted_at >= _TEND_SECONDS:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from duty_loop.wake import WakeContext
+from duty_loop.context import WakeContext
 from omega.process import MAX_STDERR_BYTES, clean_environment, run_process
 from omega.run import Run
 from reactor.obligation import Obligation
@@ -72,15 +72,15 @@ class Command(Runner):
 
     async def __call__(self, context: WakeContext) -> str:
         obligation = context.obligation
-        told = {"REACTOR_OBLIGATION": obligation.id, "REACTOR_ATTEMPT": str(obligation.attempts)}
-        told |= {"REACTOR_ROUTE": context.route, "REACTOR_SESSION": context.session}
+        outcome = {"REACTOR_OBLIGATION": obligation.id, "REACTOR_ATTEMPT": str(obligation.attempts)}
+        outcome |= {"REACTOR_ROUTE": context.route, "REACTOR_SESSION": context.session}
         if context.workspace:
-            told["PWD"] = str(context.workspace)
+            outcome["PWD"] = str(context.workspace)
         try:
             result = await run_process(
                 self._command,
                 cwd=context.workspace,
-                env=clean_environment() | told,
+                env=clean_environment() | outcome,
                 stdin=context.prompt.encode(),
                 timeout=None,
                 max_output=MAX_OUTPUT_BYTES,

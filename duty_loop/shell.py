@@ -78,7 +78,7 @@ async def end_detached(
         ended = await queue.end(attempt, ending)
     else:
         async with Tasks() as tasks:
-            lease = Lease(queue.desk, attempt.grant, tasks, on_lost=lambda: None)
+            lease = Lease(queue.queue_client, attempt.grant, tasks, on_lost=lambda: None)
             try:
                 ended = await queue.answer(attempt, ending)
             finally:

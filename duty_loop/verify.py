@@ -68,7 +68,7 @@ async def verify_command(
     # take the credit for its edits.
     validator = Validator(workspace, checks, apart="nested" if outer else None)
     attempt = unlogged_attempt(request, contract, validator, workspace, judge, outer)
-    attempt.takes_turn, attempt.context._prompt = not outer, request or ""
+    attempt.takes_turn, attempt.context.prompt = not outer, request or ""
     try:
         await attempt.begin()
         run = await run_agent(command, attempt.context, seconds)

@@ -28,14 +28,14 @@ from omega.workspace.baseline import VERSIONS, read_baseline, take_baseline, unc
 from omega.workspace.errors import Unverifiable
 from omega.workspace.inspection import Inspection, Inspector
 from omega.workspace.journal import BY_CHECK
+from omega.workspace.lock import WorkspaceTurn, current_turn
 from omega.workspace.receipt import write_receipt
 from omega.workspace.store import Store
-from omega.workspace.turn import Turn, current_turn
 from signalstream.contract import Contract
 from signalstream.redaction import mask_output
 from signalstream.verdict import Verdict
 
-__all__ = ["Turn", "Unverifiable", "Validator"]
+__all__ = ["Unverifiable", "Validator", "WorkspaceTurn"]
 
 _NO_CONTRACT = Contract()
 _FAILING = "failing_checks"
@@ -56,17 +56,17 @@ class Validator:
         """`apart` names locks and a journal of its own, for judging inside another's turn."""
         self._store = None if workspace is None else Store(Path(os.path.realpath(workspace)), apart)
         self._checks = dict(checks)
-        self._held: list[Turn] = []
+        self._held: list[WorkspaceTurn] = []
 
     def turn(
         self, contract: Contract | None, obligation: str | None = None, *, confined: bool = False
-    ) -> Turn:
+    ) -> WorkspaceTurn:
         """The hold on the workspace, to keep from before the baseline until after the verdict.
 
         `obligation` keeps a retry's edits this work's own even if the retry crashes. `confined`
         says that the agent only runs inside turns, so edits between them earn it no credit.
         """
-        return Turn(self._store, self._held, contract, obligation, confined)
+        return WorkspaceTurn(self._store, self._held, contract, obligation, confined)
 
     def on(self, store: Store) -> "Validator":
         """This validator, with its turns, judging a private copy of its workspace."""
@@ -89,7 +89,7 @@ class Validator:
         return baseline.get("version") in VERSIONS and baseline.get("workspace") == self._store.id
 
     async def baseline(
-        self, contract: Contract | None, *, turn: Turn | None = None
+        self, contract: Contract | None, *, turn: WorkspaceTurn | None = None
     ) -> dict[str, Any] | None:
         """Record the workspace before an obligation's first attempt; None with no workspace.
 
@@ -114,7 +114,11 @@ class Validator:
         return taken | {_FAILING: failing} if failing else taken
 
     async def widen(
-        self, inherited: dict[str, Any], contract: Contract | None, *, turn: Turn | None = None
+        self,
+        inherited: dict[str, Any],
+        contract: Contract | None,
+        *,
+        turn: WorkspaceTurn | None = None,
     ) -> dict[str, Any]:
         """A parent's baseline, and whatever the delegate's contract adds, as that is now."""
         assert self._store is not None
@@ -134,7 +138,7 @@ class Validator:
         baseline: dict[str, Any] | None,
         earlier: Earlier | None = None,
         second_judge: SecondJudge | None = None,
-        turn: Turn | None = None,
+        turn: WorkspaceTurn | None = None,
     ) -> Verdict:
         """The verdict on one attempt, whose run is already unwrapped.
 
@@ -204,7 +208,7 @@ class Validator:
         submission: Submission,
         baseline: dict[str, Any] | None,
         second_judge: SecondJudge | None,
-        turn: Turn | None,
+        turn: WorkspaceTurn | None,
     ) -> Verdict:
         inspector = self._inspector(submission.contract or _NO_CONTRACT, baseline, turn)
         seen = await asyncio.to_thread(inspector.inspect)
@@ -250,7 +254,7 @@ class Validator:
         return step
 
     def _inspector(
-        self, contract: Contract, logged: dict[str, Any] | None, turn: Turn | None
+        self, contract: Contract, logged: dict[str, Any] | None, turn: WorkspaceTurn | None
     ) -> Inspector:
         self._refuse_unjudgeable(contract)
         if logged is None or self._store is None:
@@ -268,7 +272,7 @@ class Validator:
             self._store, contract, baseline, names | turn.names, turn.key, turn.confined
         )
 
-    def _own_turn(self, contract: Contract, names: set[str]) -> Turn | None:
+    def _own_turn(self, contract: Contract, names: set[str]) -> WorkspaceTurn | None:
         """The caller's turn, which another task may have acquired."""
         if (turn := current_turn.get()) in self._held and not names:
             return turn

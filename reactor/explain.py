@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from omega.routing import Routing, choose_route
+from omega.demands import A_REAL_ANSWER, contract_in_words
 from reactor.fold.records import Logged
-from reactor.obligation import WORK, Kind, Obligation, State
+from reactor.obligation import WORK, Kind, Obligation, State, routing_of
 from signalstream.contract import Contract
 from signalstream.entries import Entry
 from signalstream.signal import Signal
@@ -79,10 +79,6 @@ RULES = {
     "suppressed_by_operator": "An operator suppressed it.",
     "reopened_by_operator": "An operator reopened it.",
 }
-_A_REAL_ANSWER = (
-    "The reply is a real answer that states the result: no ACK, promise or progress note, and "
-    "nothing left undone."
-)
 
 VERDICT_RULES = frozenset({"accepted", "rejected", "interrupted", "unverifiable", "unsure"})
 
@@ -127,13 +123,6 @@ def steps_of(
     return steps
 
 
-def routing_of(obligation: Obligation, isolation: bool = True) -> Routing:
-    """The route of the attempt under way or, if there is none, of the next."""
-    ended = obligation.attempts - (obligation.state == "reviewing")
-    failures = max(ended - obligation.excused_attempts, 0)
-    return choose_route(obligation.text, obligation.contract, failures, isolation)
-
-
 def routes(obligation: Obligation, steps: list[Step]) -> tuple[str | None, str | None, str | None]:
     """The last three fields of an explanation."""
     expected = routing_of(obligation).says if obligation.state in ("queued", "reviewing") else None
@@ -141,44 +130,6 @@ def routes(obligation: Obligation, steps: list[Step]) -> tuple[str | None, str |
         if step.entry and step.entry.get("type") == "report" and "route" in step.entry:
             return step.entry["route"], step.entry.get("route_reason"), expected
     return None, None, expected
-
-
-def demands(contract: Contract | None) -> list[str]:
-    """All that an answer must meet, for its agent: the contract, and what holds without one."""
-    contract = contract or Contract()
-    wanted = contract_in_words(contract)
-    if contract.checks:
-        wanted.append("What decides how a check runs stays as it is, unless it is named above.")
-    if contract.wants_json or contract.needs_workspace:
-        wanted.append("The run ends cleanly, with nothing left undone, promised or asked.")
-    else:
-        wanted.append(_A_REAL_ANSWER)
-    return [
-        *wanted,
-        "The reply claims only what was really done.",
-        "No test is weakened, and no file is left as a stub or with broken syntax, unless the "
-        "request asks for that.",
-    ]
-
-
-def contract_in_words(contract: Contract) -> list[str]:
-    """One line for each thing that must hold."""
-
-    def shown(value: object) -> str:
-        return msgspec.json.encode(value).decode()
-
-    lines = [
-        (contract.keys, f"The reply is a JSON object with real values for {shown(contract.keys)}."),
-        (contract.values, f"The reply is a JSON object that holds {shown(contract.values)}."),
-        (contract.schema is not None, f"The reply is JSON that fits {shown(contract.schema)}."),
-        (contract.paths, f"Each of these really changes: {shown(contract.paths)}."),
-        (contract.creates, f"Each of these is created: {shown(contract.creates)}."),
-        (contract.deletes, f"Each of these is deleted: {shown(contract.deletes)}."),
-        (contract.contains, f"These files contain these texts: {shown(contract.contains)}."),
-        (contract.checks, f"These checks pass: {shown(contract.checks)}."),
-        (contract.protected, f"Nothing changes that matches {shown(contract.protected)}."),
-    ]
-    return [line for applies, line in lines if applies]
 
 
 def closes_when(obligation: Obligation) -> list[str]:
@@ -191,7 +142,7 @@ def closes_when(obligation: Obligation) -> list[str]:
     if obligation.state == "delegated":
         ways = [f"{obligation.delegated_to} completes the obligation that was delegated to it."]
     else:
-        wanted = contract_in_words(obligation.contract or Contract()) or [_A_REAL_ANSWER]
+        wanted = contract_in_words(obligation.contract or Contract()) or [A_REAL_ANSWER]
         ways = [f"{agent} gives an answer that is accepted. {' '.join(wanted)}"]
     ways += _first_step(obligation)
     if obligation.kind not in WORK and obligation.reason != "unknown_recipient":

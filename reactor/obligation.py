@@ -6,6 +6,7 @@ from typing import Literal
 
 import msgspec
 
+from omega.routing import Routing, choose_route
 from signalstream.contract import Contract
 from signalstream.verdict import Evidence, Verdict
 
@@ -93,3 +94,10 @@ def obligation_id(thread: str, message: str | None, role: str) -> str:
 
 def request_id(thread: str, message: str, agent: str) -> str:
     return obligation_id(thread, message, f"request {agent}")
+
+
+def routing_of(obligation: Obligation, isolation: bool = True) -> Routing:
+    """The route of the attempt under way or, if there is none, of the next."""
+    ended = obligation.attempts - (obligation.state == "reviewing")
+    failures = max(ended - obligation.excused_attempts, 0)
+    return choose_route(obligation.text, obligation.contract, failures, isolation)

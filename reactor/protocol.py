@@ -122,7 +122,7 @@ class Beat(msgspec.Struct):
     leaving: bool = False
 
 
-class Follower(msgspec.Struct):
+class FollowerStatus(msgspec.Struct):
     host: str
     path: str
     state: str

@@ -13,10 +13,10 @@ from omega.causes import Node, causal_faults
 from reactor.client.client import Client, connect
 from reactor.home import Home, given_endpoint
 from reactor.protocol import Fingerprint
-from reactor.replay import Progress, replay
+from reactor.replica.replay import Progress, replay
+from reactor.replica.replica import Replica
 from reactor.service.run import adopt_rebuilt, open_log, rebuilt_file
 from reactor.store.database import Corrupt, set_aside
-from reactor.store.replica import Replica
 from reactor.store_reader import fingerprint
 from signalstream.log import Log
 

@@ -14,9 +14,9 @@ from reactor.store.snapshot import read_checkpoint
 from signalstream.errors import BadInput
 from signalstream.log import EPOCH, Position, stream_settings
 from signalstream.private_file import write_private
-from signalstream.server.blocks import Record, Stream, is_split_wrongly, streams_in
+from signalstream.server.blocks import BlockRecord, Stream, is_split_wrongly, streams_in
 from signalstream.server.damage import (
-    Seal,
+    BlockSeal,
     drop_indexes,
     has_sound_settings,
     new_keep_folder,
@@ -85,7 +85,7 @@ class _Mender:
         self._stream, self._store, self._kept = stream, store, kept
         self._report, self._seals = Repair(stream.space), read_seals(stream)
         self._folded = read_checkpoint(store).position if store else Position()
-        self._last = Record(0, 0, 0, 0)
+        self._last = BlockRecord(0, 0, 0, 0)
         self._junk = b""
 
     def mend(self) -> Repair:
@@ -109,20 +109,20 @@ class _Mender:
         file = self._stream.block_file(number)
         return file.read_bytes() if file.exists() else b""
 
-    def _sound(self, number: int) -> list[Record]:
+    def _sound(self, number: int) -> list[BlockRecord]:
         data = self._read(number)
         records = self._stream.sound(number, data, list(self._stream.candidates(data)))
-        if self._seals.get(number, Seal()).holds(data):
+        if self._seals.get(number, BlockSeal()).holds(data):
             return records
         return [record for record in records if not is_split_wrongly(data, record)]
 
-    def _is_of_this_log(self, records: list[Record]) -> bool:
+    def _is_of_this_log(self, records: list[BlockRecord]) -> bool:
         for record in reversed(records):
             if stored := self._stored(record.sequence, record.sequence):
                 return stored[record.sequence][0] // 1000 == record.nanoseconds // 1000
         return True
 
-    def _mend_block(self, number: int, records: list[Record], end: int) -> None:
+    def _mend_block(self, number: int, records: list[BlockRecord], end: int) -> None:
         data, parts, at = self._read(number), [], 0
         for record in records:
             if record.sequence > self._last.sequence:
@@ -137,7 +137,7 @@ class _Mender:
         if (mended := b"".join(parts)) != data:
             self._replace(self._stream.block_file(number), mended)
 
-    def _fill(self, number: int, last: int, following: Record | None) -> list[bytes]:
+    def _fill(self, number: int, last: int, following: BlockRecord | None) -> list[bytes]:
         """Records for the messages that are missing, up to `last`. Each keeps its sequence."""
         first, junk, self._junk = self._last.sequence + 1, self._junk, b""
         if first > last:
@@ -194,7 +194,7 @@ def _nanoseconds(moment: datetime) -> int:
     return (moment - EPOCH) // _MICROSECOND * 1000
 
 
-def _time(record: Record) -> datetime | None:
+def _time(record: BlockRecord) -> datetime | None:
     return EPOCH + record.nanoseconds // 1000 * _MICROSECOND if record.sequence else None
 
 

@@ -13,7 +13,7 @@ from reactor.explain import Explanation, closes_when, routes, steps_of
 from reactor.fold.ledger import Ledger
 from reactor.fold.queues import rank
 from reactor.fold.records import Record, Rejection
-from reactor.forecast.shelf import Shelf
+from reactor.forecast.files import ForecastFiles
 from reactor.goal_status import GoalStatus, goal_statuses
 from reactor.health import Health
 from reactor.health.assess import NEEDED, assess
@@ -42,9 +42,9 @@ from reactor.reads import (
     GetTable,
     Read,
 )
+from reactor.replica.queries import Queries
+from reactor.replica.replica import Replica
 from reactor.store.history import read_entries, read_obligation
-from reactor.store.queries import Queries
-from reactor.store.replica import Replica
 from reactor.store.snapshot import Checkpoint
 from reactor.store.user_sql import SqlRequest
 from signalstream.errors import BadInput, NotFound
@@ -56,7 +56,7 @@ _MOST_AT_RISK = 20
 class StoreReader:
     def __init__(self, replica: Replica, planner: Planner) -> None:
         self._replica, self._planner = replica, planner
-        self._queries, self._shelf = Queries(replica), Shelf(replica.database.path)
+        self._queries, self._forecast_files = Queries(replica), ForecastFiles(replica.database.path)
 
     async def answer(self, read: Read[Any]) -> object:
         return await getattr(self, read.name)(read)
@@ -114,15 +114,15 @@ class StoreReader:
         health = assess(ledger, rows, live, datetime.now(UTC))
         outlook = await self.outlook(GetOutlook(None))
         health.forecast = outlook and outlook.brief(_MOST_AT_RISK)
-        if outlook is None and self._shelf.model_file.exists():
+        if outlook is None and self._forecast_files.model_file.exists():
             health.hints.append("The forecast is not up to date. See why: reactor forecast show")
         return health
 
     async def outlook(self, read: GetOutlook) -> Outlook | None:
-        if not self._shelf.model_file.exists():
+        if not self._forecast_files.model_file.exists():
             return None
         outlook, still_open = (
-            await asyncio.to_thread(self._shelf.outlook),
+            await asyncio.to_thread(self._forecast_files.outlook),
             self._replica.ledger.open,
         )
         wanted = still_open if read.ids is None else still_open.keys() & read.ids

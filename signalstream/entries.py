@@ -144,7 +144,7 @@ class GoalAction(Entry, kw_only=True, tag="goal_action"):
     by: Name | None = None
 
 
-class Finding(DutyEntry, kw_only=True, tag="finding"):
+class GoalFinding(DutyEntry, kw_only=True, tag="finding"):
     """What a goal's check showed, if that is news."""
 
     goal: Name
@@ -154,7 +154,7 @@ class Finding(DutyEntry, kw_only=True, tag="finding"):
     detail: Detail | None = None
 
 
-AnyDutyEntry = Finding | Claim | Renewal | Baseline | Report
+AnyDutyEntry = GoalFinding | Claim | Renewal | Baseline | Report
 AnyControlEntry = (
     Tick | PolicyChange | Judgement | OperatorAction | Pause | NewGoal | GoalAction | RuleChange
 )

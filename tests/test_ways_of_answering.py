@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import pytest
 
+from adapters.hosts.hooks import HookEvent, Task, respond
 from adapters.mcp.tools import Tools
-from adapters.stop_hook import Event, Task, respond
 from duty_loop import DutyLoop
 from duty_loop.runners import Command
 from duty_loop.shell import claim_detached, end_detached
@@ -145,8 +145,8 @@ async def by_hook(client, case, agent, setup):
     def task():
         return Task(str(setup.workspace), case.contract, dict(setup.checks), max_attempts=1)
 
-    await respond(Event("UserPromptSubmit", agent, prompt=case.request), "", task, None)
-    stop = Event("Stop", agent, last_assistant_message=work(case, setup))
+    await respond(HookEvent("UserPromptSubmit", agent, prompt=case.request), "", task, None)
+    stop = HookEvent("Stop", agent, last_assistant_message=work(case, setup))
     told = await respond(stop, "", task, None)
     return told["systemMessage"].split("accepted. ")[1].split(":")[0] if told else "accepted"
 

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from adapters.cli.options import unicode_text
-from adapters.formats.contract_file import load_contract
+from adapters.sources.contract_file import load_contract
 from signalstream.contract import Contract
 
 _DEMANDS = {

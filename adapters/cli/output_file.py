@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from adapters.formats.folder import shown
-from adapters.terminal.output import harmless, is_terminal, print_bytes
+from adapters.terminal.output import harmless, is_terminal, print_bytes, shown
 from signalstream.errors import BadInput
 
 

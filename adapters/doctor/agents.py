@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from msgspec import to_builtins
 
-from adapters.doctor.finding import Finding, Status
+from adapters.doctor.finding import Diagnosis, Status
 from omega.checks import Check
 from omega.workspace.errors import Unverifiable
 from omega.workspace.paths import relative_name
@@ -36,16 +36,16 @@ class Surroundings:
         return bool(shutil.which(program, path=self.variables.get("PATH", os.defpath)))
 
 
-def check_agent(agent: str, setup: AgentSetup, place: Surroundings) -> Iterator[Finding]:
+def check_agent(agent: str, setup: AgentSetup, place: Surroundings) -> Iterator[Diagnosis]:
     check = f"agent {agent}"
     workspace = place.folder / (setup.workspace or "")
     findings = []
     if not workspace.is_dir():
         remedy = f"Mend `workspace`, or create it: mkdir -p {shlex.quote(str(workspace))}"
-        findings += [Finding(check, "fault", f"Its workspace {workspace} is no folder.", remedy)]
+        findings += [Diagnosis(check, "fault", f"Its workspace {workspace} is no folder.", remedy)]
     elif setup.workspace and not os.access(workspace, os.R_OK | os.W_OK | os.X_OK):
         detail = f"You cannot write to its workspace {workspace}."
-        findings += [Finding(check, "warning", detail, "Grant that, if it is to change files.")]
+        findings += [Diagnosis(check, "warning", detail, "Grant that, if it is to change files.")]
     if setup.runner and not place.finds(setup.runner[0], place.folder, workspace):
         findings += [_no_program(check, "Its runner", setup.runner[0], place)]
     for model in setup.models:
@@ -55,10 +55,10 @@ def check_agent(agent: str, setup: AgentSetup, place: Surroundings) -> Iterator[
         findings += _key(check, gateway.token_env, place, needed=gateway.token_env != TOKEN_ENV)
         findings += _listener(check, gateway.url, "Start the OpenClaw gateway, or mend `url`.")
     findings += check_commands(check, setup.checks, workspace, place)
-    yield from findings or [Finding(check, "ok", _described(setup))]
+    yield from findings or [Diagnosis(check, "ok", _described(setup))]
 
 
-def check_default_contract(agent: str, file: PolicyFile) -> Iterator[Finding]:
+def check_default_contract(agent: str, file: PolicyFile) -> Iterator[Diagnosis]:
     """That its checks exist is seen to when the policy is read, and their programs elsewhere."""
     contract, setup = file.policy.terms(agent).contract, file.setup(agent)
     if contract is None:
@@ -66,24 +66,24 @@ def check_default_contract(agent: str, file: PolicyFile) -> Iterator[Finding]:
     check, faults = f"contract {agent}", []
     if contract.needs_workspace and setup.models:
         detail = "It names files or checks, and this agent is a model with no tools."
-        faults += [Finding(check, "fault", detail, "Take those out of `contract`.")]
+        faults += [Diagnosis(check, "fault", detail, "Take those out of `contract`.")]
     elif contract.needs_workspace and setup.workspace is None:
         detail = "It names files or checks, and this agent has no workspace here."
         status: Status = "fault" if setup.openclaw else "warning"
-        faults += [Finding(check, status, detail, "Set `workspace` in the agent's table.")]
+        faults += [Diagnosis(check, status, detail, "Set `workspace` in the agent's table.")]
     root = (setup.workspace or Path()).resolve()
     on_disk = (contract.paths, contract.creates, contract.deletes, contract.contains)
     for path in chain(*on_disk, contract.protected):
         try:
             relative_name(root, path)
         except Unverifiable as error:
-            faults += [Finding(check, "fault", error.verdict.detail or "", "Mend `contract`.")]
-    yield from faults or [Finding(check, "ok", f"It is {toml_value(to_builtins(contract))}.")]
+            faults += [Diagnosis(check, "fault", error.verdict.detail or "", "Mend `contract`.")]
+    yield from faults or [Diagnosis(check, "ok", f"It is {toml_value(to_builtins(contract))}.")]
 
 
 def check_commands(
     check: str, checks: Mapping[str, Check], workspace: Path | None, place: Surroundings
-) -> Iterator[Finding]:
+) -> Iterator[Diagnosis]:
     """With no workspace, a program that is named by a relative path cannot be sought."""
     for name, (program, *_) in ((name, given.command) for name, given in checks.items()):
         is_unknown = workspace is None and "/" in program and not Path(program).is_absolute()
@@ -91,28 +91,30 @@ def check_commands(
             yield _no_program(check, f"The check {name}", program, place)
 
 
-def check_model(check: str, model: ModelSetup, place: Surroundings) -> Iterator[Finding]:
+def check_model(check: str, model: ModelSetup, place: Surroundings) -> Iterator[Diagnosis]:
     if model.key_env:
         yield from _key(check, model.key_env, place, needed=True)
     yield from _listener(check, model.url, f"Start that server, or mend `url` in [{model.table}].")
 
 
-def _no_program(check: str, user: str, program: str, place: Surroundings) -> Finding:
+def _no_program(check: str, user: str, program: str, place: Surroundings) -> Diagnosis:
     detail = f"{user} needs {program!r}, which is missing or not executable."
-    return Finding(check, "fault", detail, f"Install it, or give its full path.{place.afterwards}")
+    return Diagnosis(
+        check, "fault", detail, f"Install it, or give its full path.{place.afterwards}"
+    )
 
 
-def _key(check: str, name: str, place: Surroundings, *, needed: bool) -> Iterator[Finding]:
+def _key(check: str, name: str, place: Surroundings, *, needed: bool) -> Iterator[Diagnosis]:
     value, remedy = place.variables.get(name, "").strip(), f"Export the key as {name}."
     if not value:
         detail = f"{name} is not set."
-        yield Finding(check, "fault" if needed else "warning", detail, remedy + place.afterwards)
+        yield Diagnosis(check, "fault" if needed else "warning", detail, remedy + place.afterwards)
     elif needed and not all("!" <= character <= "~" for character in value):
         detail = f"{name} holds a space or a character that no key has."
-        yield Finding(check, "fault", detail, remedy + place.afterwards)
+        yield Diagnosis(check, "fault", detail, remedy + place.afterwards)
 
 
-def _listener(check: str, url: str, remedy: str) -> Iterator[Finding]:
+def _listener(check: str, url: str, remedy: str) -> Iterator[Diagnosis]:
     """Only on this machine: a remote server may be reachable through a proxy alone."""
     try:
         address = urlsplit(url)
@@ -120,7 +122,7 @@ def _listener(check: str, url: str, remedy: str) -> Iterator[Finding]:
             port = address.port or (443 if address.scheme in ("https", "wss") else 80)
             socket.create_connection((address.hostname, port), timeout=2).close()
     except (OSError, ValueError):
-        yield Finding(check, "fault", f"Nothing listens at {url}.", remedy)
+        yield Diagnosis(check, "fault", f"Nothing listens at {url}.", remedy)
 
 
 def _described(setup: AgentSetup) -> str:

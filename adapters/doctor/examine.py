@@ -1,5 +1,6 @@
 """Runs every check. One that cannot finish is a fault, and the rest still run."""
 
+import asyncio
 import os
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
@@ -7,8 +8,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from adapters.cli.dispatch import parse_command
-from adapters.cli.process import run_async
 from adapters.doctor.agents import (
     Surroundings,
     check_agent,
@@ -17,32 +16,39 @@ from adapters.doctor.agents import (
     check_model,
 )
 from adapters.doctor.files import check_disk, check_home
-from adapters.doctor.finding import Finding, failed
+from adapters.doctor.finding import Diagnosis, failed
 from adapters.doctor.running import Answers, ask, check_reactor, check_server, check_store
 from adapters.services.managers import MANAGERS
-from adapters.services.service import Service, installed_names, load_service
+from adapters.services.service import InstalledService, installed_names, load_service
 from reactor.home import Home
 from reactor.policy.file import PolicyFile, load_policy_file
 from signalstream.errors import ReactorError
 
+Parse = Callable[[list[str]], Namespace]
 
-def examine(home: Home, policy: Path | None, nats: str | None, space: str | None) -> list[Finding]:
-    answers = run_async(ask(nats, space))
-    services: list[Service] = []
+
+def examine(
+    home: Home, policy: Path | None, nats: str | None, space: str | None, parse: Parse
+) -> list[Diagnosis]:
+    """`parse` reads the command line that a service runs."""
+    answers = asyncio.run(ask(nats, space))
+    services: list[InstalledService] = []
     findings = [
         *_guarded("home", lambda: check_home(home)),
         *_guarded("disk", lambda: check_disk(home, _least_disk(home, policy))),
         *_guarded("server", lambda: check_server(home, nats, answers)),
         *_guarded("reactor", lambda: check_reactor(home, answers)),
-        *_guarded("store", lambda: run_async(check_store(home, space))),
+        *_guarded("store", lambda: asyncio.run(check_store(home, space))),
     ]
     for name in installed_names(home.path):
-        findings += _guarded(f"service {name}", partial(_check_service, home, name, services))
-    findings += _guarded("policy", lambda: _check_policy(home, policy, answers, services))
+        findings += _guarded(
+            f"service {name}", partial(_check_service, home, name, services, parse)
+        )
+    findings += _guarded("policy", lambda: _check_policy(home, policy, answers, services, parse))
     return list(dict.fromkeys(findings))
 
 
-def _guarded(check: str, run: Callable[[], Iterable[Finding]]) -> Iterator[Finding]:
+def _guarded(check: str, run: Callable[[], Iterable[Diagnosis]]) -> Iterator[Diagnosis]:
     try:
         yield from run()
     except (ReactorError, OSError) as error:
@@ -56,30 +62,34 @@ def _least_disk(home: Home, policy: Path | None) -> int:
         return PolicyFile().policy.health.min_free_disk
 
 
-def _check_service(home: Home, name: str, services: list[Service]) -> Iterator[Finding]:
+def _check_service(
+    home: Home, name: str, services: list[InstalledService], parse: Parse
+) -> Iterator[Diagnosis]:
     service, check = load_service(home.path, name), f"service {name}"
     services.append(service)
-    yield from _guarded(check, lambda: _check_as_installed(home, service))
+    yield from _guarded(check, lambda: _check_as_installed(home, service, parse))
     manager = MANAGERS[service.record.manager]
     state = manager.status(service).state
     if state == "running":
-        yield Finding(check, "ok", f"It is running under {service.record.manager}.")
+        yield Diagnosis(check, "ok", f"It is running under {service.record.manager}.")
     elif state == "stopped":
-        yield Finding(check, "warning", "It is stopped.", f"reactor service start {name}")
+        yield Diagnosis(check, "warning", "It is stopped.", f"reactor service start {name}")
     elif state == "missing":
         remedy = f"Install it again, or forget it: reactor service uninstall {name}"
-        yield Finding(check, "fault", f"{service.record.manager} does not know it.", remedy)
+        yield Diagnosis(check, "fault", f"{service.record.manager} does not know it.", remedy)
     else:
-        yield Finding(check, "fault", "It keeps failing.", f"See why: reactor service logs {name}")
+        yield Diagnosis(
+            check, "fault", "It keeps failing.", f"See why: reactor service logs {name}"
+        )
 
 
-def _check_as_installed(home: Home, service: Service) -> Iterator[Finding]:
+def _check_as_installed(home: Home, service: InstalledService, parse: Parse) -> Iterator[Diagnosis]:
     """With the service's own arguments, folder and variables, which need not be this shell's."""
-    record, given = service.record, _arguments(service)
+    record, given = service.record, parse(service.record.words)
     place = Surroundings(Path(record.folder), record.environment, service.name)
     if not place.folder.is_dir():
         detail = f"It starts in {place.folder}, which is gone."
-        yield Finding(f"service {service.name}", "fault", detail, "Install it again.")
+        yield Diagnosis(f"service {service.name}", "fault", detail, "Install it again.")
     if record.words[0] == "follow":
         return
     path = place.folder / (given.policy or home.policy_file)
@@ -94,19 +104,19 @@ def _check_as_installed(home: Home, service: Service) -> Iterator[Finding]:
 
 
 def _check_policy(
-    home: Home, given: Path | None, answers: Answers, services: list[Service]
-) -> Iterator[Finding]:
+    home: Home, given: Path | None, answers: Answers, services: list[InstalledService], parse: Parse
+) -> Iterator[Diagnosis]:
     path = given or home.policy_file
     file = load_policy_file(path, required=bool(given))
     if not path.exists():
-        yield Finding("policy", "ok", "There is no policy file. `reactor init` writes one.")
+        yield Diagnosis("policy", "ok", "There is no policy file. `reactor init` writes one.")
     elif answers.policy and answers.policy != file.policy.as_tables():
         detail = f"{path} differs from the policy in force."
-        yield Finding("policy", "warning", detail, "Log it with `reactor policy apply`.")
+        yield Diagnosis("policy", "warning", detail, "Log it with `reactor policy apply`.")
     else:
-        yield Finding("policy", "ok", str(path))
+        yield Diagnosis("policy", "ok", str(path))
     shell = Surroundings(Path.cwd(), os.environ)
-    served = {_arguments(s).agent for s in services if s.record.words[0] == "duty"}
+    served = {parse(s.record.words).agent for s in services if s.record.words[0] == "duty"}
     if not services:
         yield from _check_judge(file, shell)
     if not file.setups and not served:
@@ -114,17 +124,13 @@ def _check_policy(
     for agent, setup in file.setups.items():
         if not file.policy.knows(agent):
             detail = "`agents` under [policy] leaves it out, so its requests go to ops."
-            yield Finding(f"agent {agent}", "warning", detail, "Add it to that list.")
+            yield Diagnosis(f"agent {agent}", "warning", detail, "Add it to that list.")
         yield from check_default_contract(agent, file)
         if agent not in served:
             yield from check_agent(agent, setup, shell)
 
 
-def _check_judge(file: PolicyFile, place: Surroundings) -> Iterator[Finding]:
+def _check_judge(file: PolicyFile, place: Surroundings) -> Iterator[Diagnosis]:
     if file.judge:
         findings = list(check_model("judge", file.judge, place))
-        yield from findings or [Finding("judge", "ok", f"It is the model {file.judge.model}.")]
-
-
-def _arguments(service: Service) -> Namespace:
-    return parse_command(service.record.words[0], service.record.words[1:])[1]
+        yield from findings or [Diagnosis("judge", "ok", f"It is the model {file.judge.model}.")]

@@ -7,7 +7,7 @@ import msgspec
 Status = Literal["ok", "warning", "fault"]
 
 
-class Finding(msgspec.Struct, frozen=True):
+class Diagnosis(msgspec.Struct, frozen=True):
     check: str
     status: Status
     """A fault stops something from working, or exposes a secret."""
@@ -15,9 +15,9 @@ class Finding(msgspec.Struct, frozen=True):
     remedy: str | None = None
 
 
-def failed(check: str, error: Exception) -> Finding:
+def failed(check: str, error: Exception) -> Diagnosis:
     """The project's errors give their cause, and then their remedy as the last sentence."""
     cause, _, remedy = str(error).rpartition(". ")
     if not cause:
-        return Finding(check, "fault", remedy, "Mend that, and run `reactor doctor` again.")
-    return Finding(check, "fault", f"{cause}.", remedy)
+        return Diagnosis(check, "fault", remedy, "Mend that, and run `reactor doctor` again.")
+    return Diagnosis(check, "fault", f"{cause}.", remedy)

@@ -13,7 +13,7 @@ from omega.forecast.advice import advise
 from omega.forecast.cases import RECENT_CASES
 from omega.forecast.checkpoint import load_model
 from reactor.client.client import connect
-from reactor.forecast.shelf import Shelf
+from reactor.forecast.files import ForecastFiles
 from reactor.home import Home
 from signalstream.errors import ReactorError, Unavailable
 
@@ -24,8 +24,8 @@ _BUSY_REST, _IDLE_REST = 20, 300
 
 async def keep_up() -> None:
     home = Home()
-    shelf = Shelf(home.store_file(home.space()))
-    model = load_model(shelf.model_file)
+    forecast_files = ForecastFiles(home.store_file(home.space()))
+    model = load_model(forecast_files.model_file)
     async with connect() as client:
         seen, again_at = None, 0.0
         while True:
@@ -33,7 +33,7 @@ async def keep_up() -> None:
             with contextlib.suppress(Unavailable):
                 if (sequence := await client.session.log.end()) != seen or began >= again_at:
                     history = await read_history(client, RECENT_CASES)
-                    shelf.put(await asyncio.to_thread(advise, model, history))
+                    forecast_files.put(await asyncio.to_thread(advise, model, history))
                     rest = min((time.monotonic() - began) * _IDLE_REST, _LONGEST_PAUSE)
                     seen, again_at = sequence, began + rest
             # On a busy machine a pass is slow for want of a turn, which is no reason to rest.

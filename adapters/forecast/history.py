@@ -2,12 +2,12 @@
 
 from datetime import UTC, datetime
 
-from omega.forecast.cases import History
+from omega.forecast.cases import CaseHistory
 from reactor.client.client import Client
 from reactor.forecast.cases import MOST_OPEN, history_of, read_works
 
 
-async def read_history(client: Client, ended: int) -> History:
+async def read_history(client: Client, ended: int) -> CaseHistory:
     """All open work, and at most `ended` of the latest that has ended."""
     rows = (await client.query("cases", open=MOST_OPEN, ended=ended)).rows
     return history_of(read_works(rows), datetime.now(UTC))

@@ -9,7 +9,7 @@ from asyncio.subprocess import DEVNULL, PIPE
 
 import structlog
 
-from reactor.forecast.shelf import Shelf, changed_at
+from reactor.forecast.files import ForecastFiles, changed_at
 from reactor.home import Home
 
 logger = structlog.get_logger()
@@ -18,7 +18,7 @@ _LOOK_SECONDS, _RETRY_SECONDS = 2.0, 60.0
 
 
 async def supervise(home: Home, space: str) -> None:
-    model_file = Shelf(home.store_file(space)).model_file
+    model_file = ForecastFiles(home.store_file(space)).model_file
     # The home's endpoint file leads to the server, also where that is the user's own.
     environment = {name: value for name, value in os.environ.items() if name != "REACTOR_NATS"}
     environment |= {"REACTOR_HOME": str(home.path), "REACTOR_SPACE": space, "OMP_NUM_THREADS": "1"}

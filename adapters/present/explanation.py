@@ -13,8 +13,9 @@ from adapters.present.obligations import (
 )
 from adapters.present.words import clip, clock, short
 from adapters.terminal.output import one_line
+from omega.demands import contract_in_words
 from omega.routing import Routing
-from reactor.explain import VERDICT_RULES, Explanation, Step, contract_in_words
+from reactor.explain import VERDICT_RULES, Explanation, Step
 from reactor.obligation import Obligation
 
 _MAX_STEPS, _MAX_RELATED, _MAX_TEXT = 100, 20, 1200

@@ -6,8 +6,8 @@ from adapters.present.words import age, short
 from adapters.terminal.output import one_line, say
 from adapters.terminal.table import print_table
 from omega.memory.episode import Recalled
-from omega.memory.rules import Rule
-from reactor.memory.shapes import Event, Memory
+from omega.memory.rules import LearnedRule
+from reactor.memory.shapes import Memory, MemoryEvent
 
 
 def print_memory(memory: Memory, *, is_search: bool) -> None:
@@ -38,7 +38,7 @@ def print_memory(memory: Memory, *, is_search: bool) -> None:
         )
 
 
-def _rule_row(rule: Rule) -> tuple[str, ...]:
+def _rule_row(rule: LearnedRule) -> tuple[str, ...]:
     return (
         rule.constraint,
         rule.status,
@@ -48,12 +48,12 @@ def _rule_row(rule: Rule) -> tuple[str, ...]:
     )
 
 
-def _outcome(event: Event) -> str:
+def _outcome(event: MemoryEvent) -> str:
     how = event.error or event.evidence
     return f"{event.outcome} ({how})" if how else event.outcome
 
 
-def _aside(event: Event) -> str:
+def _aside(event: MemoryEvent) -> str:
     changed = f"Changed {', '.join(event.files)}. " if event.files else ""
     return changed + (event.detail or "")
 

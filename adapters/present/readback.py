@@ -17,7 +17,7 @@ from adapters.present.blocks import (
 )
 from adapters.present.charts import Chart, Slice, Tone
 from adapters.present.words import age, clip, line, short
-from duty_loop.wake import WakeContext
+from duty_loop.context import WakeContext
 from reactor.obligation import FINAL, WORK, Obligation
 from reactor.readback.digest import Digest
 from reactor.readback.findings import PROBLEMS, Category, Finding

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from adapters.services.log_file import read_log
-from adapters.services.service import Service
+from adapters.services.service import InstalledService
 from signalstream.errors import ReactorError
 
 STOP_SECONDS = 30
@@ -30,28 +30,28 @@ class Manager(ABC):
     """What to try when the program is missing or refuses."""
 
     @abstractmethod
-    def unit(self, service: Service) -> str: ...
+    def unit(self, service: InstalledService) -> str: ...
 
     @abstractmethod
-    def unit_file(self, service: Service) -> Path: ...
+    def unit_file(self, service: InstalledService) -> Path: ...
 
     @abstractmethod
-    def install(self, service: Service) -> None:
+    def install(self, service: InstalledService) -> None:
         """Makes it start at each login."""
 
     @abstractmethod
-    def uninstall(self, service: Service) -> None: ...
+    def uninstall(self, service: InstalledService) -> None: ...
 
     @abstractmethod
-    def start(self, service: Service) -> None: ...
+    def start(self, service: InstalledService) -> None: ...
 
     @abstractmethod
-    def stop(self, service: Service) -> None: ...
+    def stop(self, service: InstalledService) -> None: ...
 
     @abstractmethod
-    def status(self, service: Service) -> Status: ...
+    def status(self, service: InstalledService) -> Status: ...
 
-    def logs(self, service: Service, lines: int, follow: bool) -> Iterator[str]:
+    def logs(self, service: InstalledService, lines: int, follow: bool) -> Iterator[str]:
         return read_log(service.file("log"), lines, follow)
 
     def _run(self, *words: str, check: bool = True) -> "subprocess.CompletedProcess[str]":

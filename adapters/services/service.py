@@ -18,7 +18,7 @@ REACTOR = "reactor"
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 
 
-class Record(msgspec.Struct, frozen=True):
+class ServiceRecord(msgspec.Struct, frozen=True):
     """What `install` saved. The environment holds secrets, and so is never put in a unit."""
 
     manager: ManagerName
@@ -28,10 +28,10 @@ class Record(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Service:
+class InstalledService:
     home: Path
     name: str
-    record: Record
+    record: ServiceRecord
 
     @property
     def label(self) -> str:
@@ -78,10 +78,12 @@ def installed_names(home: Path) -> list[str]:
     return sorted(filter(NAME.fullmatch, names), key=lambda name: (name != REACTOR, name))
 
 
-def load_service(home: Path, name: str) -> Service:
+def load_service(home: Path, name: str) -> InstalledService:
     path = file_of(home, name, "json")
     try:
-        return Service(home, name, msgspec.json.decode(path.read_bytes(), type=Record))
+        return InstalledService(
+            home, name, msgspec.json.decode(path.read_bytes(), type=ServiceRecord)
+        )
     except (msgspec.DecodeError, UnicodeError):
         raise BadInput(f"{path} is damaged. Install that service again.") from None
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from adapters.services.manager import RESTART_SECONDS, STOP_SECONDS, Manager, State, Status
-from adapters.services.service import REACTOR, Service, label_of
+from adapters.services.service import REACTOR, InstalledService, label_of
 from signalstream.errors import ReactorError
 from signalstream.private_file import write_private
 
@@ -43,7 +43,7 @@ class Systemd(Manager):
         "Without one, as in a container, run the command under your own supervisor."
     )
 
-    def unit(self, service: Service) -> str:
+    def unit(self, service: InstalledService) -> str:
         command = [sys.executable, *service.launch_words()]
         if re.search(r"""["'\\$\n\t]""", sys.executable):
             # systemd takes these in an argument, but not in the program's own path.
@@ -58,31 +58,31 @@ class Systemd(Manager):
             stop=STOP_SECONDS,
         )
 
-    def unit_file(self, service: Service) -> Path:
+    def unit_file(self, service: InstalledService) -> Path:
         settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
         return settings / "systemd" / "user" / _unit_name(service)
 
-    def install(self, service: Service) -> None:
+    def install(self, service: InstalledService) -> None:
         write_private(self.unit_file(service), self.unit(service).encode())
         self._run("--user", "daemon-reload")
         self._run("--user", "enable", _unit_name(service))
 
-    def uninstall(self, service: Service) -> None:
+    def uninstall(self, service: InstalledService) -> None:
         self.stop(service)
         self._run("--user", "disable", _unit_name(service), check=False)
         self.unit_file(service).unlink(missing_ok=True)
         self._run("--user", "daemon-reload")
 
-    def start(self, service: Service) -> None:
+    def start(self, service: InstalledService) -> None:
         self._run("--user", "start", _unit_name(service))
 
-    def stop(self, service: Service) -> None:
+    def stop(self, service: InstalledService) -> None:
         if self.status(service).state != "missing":
             self._run("--user", "stop", _unit_name(service))
             # One that was stopped between two tries would go on showing as failed.
             self._run("--user", "reset-failed", _unit_name(service), check=False)
 
-    def status(self, service: Service) -> Status:
+    def status(self, service: InstalledService) -> Status:
         wanted = "--property=LoadState,ActiveState,MainPID"
         lines = self._run("--user", "show", wanted, _unit_name(service)).stdout
         values = dict(re.findall(r"(?m)^(\w+)=(.*)$", lines))
@@ -90,7 +90,7 @@ class Systemd(Manager):
         state = _STATES.get(values.get("ActiveState", ""), at_rest)
         return Status(state, int(values.get("MainPID", 0)) or None)
 
-    def logs(self, service: Service, lines: int, follow: bool) -> Iterator[str]:
+    def logs(self, service: InstalledService, lines: int, follow: bool) -> Iterator[str]:
         # Its own lines, or systemd's about it. --user-unit can miss a process's last words.
         command = ["journalctl", f"SYSLOG_IDENTIFIER={service.label}", "+"]
         command += [f"USER_UNIT={_unit_name(service)}", f"--lines={lines}"]
@@ -105,7 +105,7 @@ class Systemd(Manager):
                 journal.terminate()
 
 
-def _unit_name(service: Service) -> str:
+def _unit_name(service: InstalledService) -> str:
     return f"{service.label}.service"
 
 

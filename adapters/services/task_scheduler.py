@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from adapters.services.launch import shield
 from adapters.services.manager import Manager, Status, wait_until
-from adapters.services.service import Service
+from adapters.services.service import InstalledService
 from signalstream.errors import BadInput
 from signalstream.private_file import write_private
 
@@ -55,7 +55,7 @@ class TaskScheduler(Manager):
     program = "schtasks"
     remedy = "A task needs Windows, and an account that may schedule tasks."
 
-    def unit(self, service: Service) -> str:
+    def unit(self, service: InstalledService) -> str:
         windowless = Path(sys.executable).with_name("pythonw.exe")
         program = str(windowless) if windowless.exists() else sys.executable
         if re.search(r"%.*%", program):
@@ -71,42 +71,42 @@ class TaskScheduler(Manager):
             arguments=escape(subprocess.list2cmdline(map(shield, service.launch_words()))),
         )
 
-    def unit_file(self, service: Service) -> Path:
+    def unit_file(self, service: InstalledService) -> Path:
         return service.file("xml")
 
-    def install(self, service: Service) -> None:
+    def install(self, service: InstalledService) -> None:
         # schtasks reads non-ASCII text correctly only as UTF-16.
         task = self.unit(service).replace("?>", ' encoding="UTF-16"?>', 1)
         write_private(self.unit_file(service), task.encode("utf-16"))
         self._run("/Create", "/TN", service.label, "/XML", str(self.unit_file(service)), "/F")
 
-    def uninstall(self, service: Service) -> None:
+    def uninstall(self, service: InstalledService) -> None:
         self.stop(service)
         if self._exists(service):
             self._run("/Delete", "/TN", service.label, "/F")
         self.unit_file(service).unlink(missing_ok=True)
 
-    def start(self, service: Service) -> None:
+    def start(self, service: InstalledService) -> None:
         self._run("/Run", "/TN", service.label)
 
-    def stop(self, service: Service) -> None:
+    def stop(self, service: InstalledService) -> None:
         if _is_supervised(service):
             service.file("stop").touch()
             if not wait_until(lambda: not _is_supervised(service)):
                 self._run("/End", "/TN", service.label)
 
-    def status(self, service: Service) -> Status:
+    def status(self, service: InstalledService) -> Status:
         if not _is_supervised(service):
             return Status("stopped" if self._exists(service) else "missing")
         with suppress(OSError, ValueError):
             return Status("running", int(service.file("pid").read_text()))
         return Status("restarting")
 
-    def _exists(self, service: Service) -> bool:
+    def _exists(self, service: InstalledService) -> bool:
         return self._run("/Query", "/TN", service.label, check=False).returncode == 0
 
 
-def _is_supervised(service: Service) -> bool:
+def _is_supervised(service: InstalledService) -> bool:
     if not service.file("lock").exists():
         return False
     try:

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 import textwrap
+from pathlib import Path
 from typing import Literal, TextIO
 
 import msgspec
@@ -131,3 +132,8 @@ def _write(stream: TextIO | None, *chunks: bytes) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         if not isinstance(error, BrokenPipeError) and stream is not sys.stderr:
             raise
+
+
+def shown(path: str | Path) -> str:
+    """A name that is not UTF-8 still has to fit into a JSON report."""
+    return os.fsencode(path).decode(errors="replace")

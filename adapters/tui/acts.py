@@ -7,8 +7,8 @@ from adapters.present.words import short
 from adapters.terminal.output import one_line
 from adapters.tui.dialogs import Form
 from adapters.tui.takeover import TakeOver
+from omega.demands import demands
 from reactor.client.client import Client
-from reactor.explain import demands
 from reactor.obligation import FINAL, WORK, Obligation
 from signalstream.entries import ActionName
 from signalstream.errors import ReactorError

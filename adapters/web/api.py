@@ -22,7 +22,7 @@ _PROBE_SECONDS = 2
 _FILTERS = ("agent", "thread", "kind", "state", "limit", "cursor")
 
 
-class Api:
+class HttpApi:
     def __init__(self, backend: Backend, redactor: Redactor) -> None:
         self._backend, self._redactor = backend, redactor
         self.routes = [

@@ -11,7 +11,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from adapters.web.access import Access
-from adapters.web.api import Api
+from adapters.web.api import HttpApi
 from adapters.web.backend import Backend
 from adapters.web.guard import API_PATHS, Guard
 from adapters.web.responses import failure_of
@@ -43,7 +43,7 @@ def create_app(
         )
 
     api = Starlette(
-        routes=Api(backend, redactor).routes,
+        routes=HttpApi(backend, redactor).routes,
         exception_handlers={
             ReactorError: failure_of,
             HTTPException: failure_of,

@@ -14,14 +14,14 @@ import msgspec
 import numpy as np
 import torch
 
-from adapters.formats.event_log import read_event_log
-from adapters.formats.options import SourceOptions
+from adapters.sources.event_log import read_event_log
+from adapters.sources.options import SourceOptions
 from bench.forecast import editing, planted
 from bench.forecast.variants import VARIANTS, size
-from omega.core.training import train
-from omega.forecast.baseline import Baseline
+from omega.forecast.baseline import StatisticalForecaster
 from omega.forecast.behaviour import decided, firings, learn_norms
-from omega.forecast.cases import History
+from omega.forecast.cases import CaseHistory
+from omega.forecast.core.training import train
 from omega.forecast.fitting import as_ended, hold_back, split
 from omega.forecast.moments import after_events, during_silences
 from omega.forecast.scores import DAY, calibration, score
@@ -32,7 +32,7 @@ Run = dict[str, Any]
 
 
 @cache
-def _parts(log: str, tuning: bool) -> tuple[History, History]:
+def _parts(log: str, tuning: bool) -> tuple[CaseHistory, CaseHistory]:
     earlier, later = split(as_ended(read_event_log(log, SourceOptions(), 3 * DAY)))
     return split(earlier) if tuning else (earlier, later)
 
@@ -45,7 +45,7 @@ def measure(log: str, tuning: bool, job: tuple[str, int]) -> Run:
     table, held_table, test = (tabulate(part, vocabulary) for part in (learned, held_back, later))
     run: Run = {"name": name, "weights": 0}
     if name == "baseline":
-        forecaster = Baseline.fit(table, seed)
+        forecaster = StatisticalForecaster.fit(table, seed)
     else:
         forecaster = train(partial(VARIANTS[name], vocabulary), table, held_table, seed)
         run["weights"] = size(forecaster.network)

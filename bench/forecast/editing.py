@@ -6,12 +6,12 @@ import numpy as np
 import torch
 
 from bench.forecast.planted import busy_agents, changed, changes
-from omega.core.forecaster import Core
-from omega.core.lanes import lay_out
-from omega.core.losses import losses
-from omega.core.network import Trace
-from omega.core.senses import sense
-from omega.forecast.cases import History
+from omega.forecast.cases import CaseHistory
+from omega.forecast.core.forecaster import Core
+from omega.forecast.core.lanes import lay_out
+from omega.forecast.core.losses import losses
+from omega.forecast.core.network import Trace
+from omega.forecast.core.senses import sense
 from omega.forecast.moments import Moments, after_events
 from omega.forecast.table import tabulate
 from omega.forecast.vocabulary import Vocabulary
@@ -20,7 +20,9 @@ FEW, AGENTS, OTHER_CASES = 32, 8, 1500
 RATES, STEPS = (1e-4, 3e-4, 1e-3), 10
 
 
-def compare(core: Core, history: History, vocabulary: Vocabulary) -> dict[str, list[list[float]]]:
+def compare(
+    core: Core, history: CaseHistory, vocabulary: Vocabulary
+) -> dict[str, list[list[float]]]:
     """By change and method, for each agent: the fall in its loss, and the others' drift."""
     everyone = after_events(tabulate(history.of(history.cases[:OTHER_CASES]), vocabulary))
     found: dict[str, list[list[float]]] = {}

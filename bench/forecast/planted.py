@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from omega.forecast.behaviour import Norms, firings, in_decided_order
 from omega.forecast.beliefs import Forecaster
-from omega.forecast.cases import Case, Event, History
+from omega.forecast.cases import Case, CaseEvent, CaseHistory
 from omega.forecast.moments import Moments, after_events
 from omega.forecast.table import tabulate
 from omega.forecast.vocabulary import Vocabulary
@@ -18,11 +18,11 @@ from omega.forecast.vocabulary import Vocabulary
 WINDOW = 100
 FACTOR, ODD_SHARE = 10, 0.3
 
-Change = Callable[[Event, float], tuple[Event, float]]
+Change = Callable[[CaseEvent, float], tuple[CaseEvent, float]]
 """From the event that follows one of the agent's, and the gap before it, to what comes instead."""
 
 
-def changes(history: History, seed: int) -> dict[str, Change]:
+def changes(history: CaseHistory, seed: int) -> dict[str, Change]:
     midway = Counter(event.activity for case in history.cases for event in case.events[1:-1])
     # The rarest activity that still makes up a hundredth of those within cases.
     odd = [name for name, count in midway.most_common() if count * 100 >= midway.total()][-1]
@@ -38,13 +38,13 @@ def changes(history: History, seed: int) -> dict[str, Change]:
     }
 
 
-def busy_agents(history: History) -> list[str]:
+def busy_agents(history: CaseHistory) -> list[str]:
     """Those with a window's worth of events, the busiest first."""
     counts = Counter(event.agent for case in history.cases for event in case.events[:-1])
     return [agent for agent, count in counts.most_common() if agent and count >= WINDOW]
 
 
-def changed(history: History, vocabulary: Vocabulary, agent: str, change: Change) -> Moments:
+def changed(history: CaseHistory, vocabulary: Vocabulary, agent: str, change: Change) -> Moments:
     """The agent's moments, in the order of their events."""
     cases = []
     for case in history.cases:
@@ -61,7 +61,7 @@ def changed(history: History, vocabulary: Vocabulary, agent: str, change: Change
 
 
 def detection(
-    forecaster: Forecaster, norms: Norms, history: History, vocabulary: Vocabulary, seed: int
+    forecaster: Forecaster, norms: Norms, history: CaseHistory, vocabulary: Vocabulary, seed: int
 ) -> dict[str, list[tuple[int, str] | None]]:
     """For each change and busy agent: after how many events it was noticed, and as what."""
     found: dict[str, list[tuple[int, str] | None]] = {}

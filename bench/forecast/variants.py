@@ -6,8 +6,8 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from omega.core.network import CONTEXT, WIDTH, Network, Trace
-from omega.core.senses import CLOCK_SIZE, PACE_SIZE, Senses, at_times_hidden
+from omega.forecast.core.network import CONTEXT, WIDTH, Network, Trace
+from omega.forecast.core.senses import CLOCK_SIZE, PACE_SIZE, Senses, at_times_hidden
 from omega.forecast.profiles import PROFILES, Parts
 from omega.forecast.vocabulary import Vocabulary
 

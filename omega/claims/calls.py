@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable
 from functools import lru_cache
 
-from omega.claims.commands import ANYTHING, NOTHING, Step, read_command
+from omega.claims.commands import ANYTHING, NOTHING, CommandStep, read_command
 from omega.run import Deed
 from signalstream.signal import Action
 
@@ -26,12 +26,12 @@ _CHANGES |= {"send", "and", "move", "rename"}
 _MAX_NAME = 200
 
 
-def read_calls(actions: Iterable[Action]) -> list[Step]:
+def read_calls(actions: Iterable[Action]) -> list[CommandStep]:
     """The steps of a record, in order."""
     return [step for action in actions for step in _read_call(action)]
 
 
-def _read_call(action: object) -> tuple[Step, ...]:
+def _read_call(action: object) -> tuple[CommandStep, ...]:
     fields = action if isinstance(action, dict) else {}
     name = str(fields.get("tool", ""))[:_MAX_NAME]
     ok = fields["ok"] if isinstance(fields.get("ok"), bool) else None
@@ -49,7 +49,7 @@ def _read_call(action: object) -> tuple[Step, ...]:
     # One patch can change several files, of which the record names the first.
     if does == "edit" and "patch" in name.lower():
         might = frozenset({"edit"})
-    return (Step(does, might, paths, ok, None, name.lower()),)
+    return (CommandStep(does, might, paths, ok, None, name.lower()),)
 
 
 @lru_cache(maxsize=1024)

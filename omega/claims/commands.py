@@ -16,7 +16,7 @@ Mask = Literal["hidden", "discarded"]
 """A pipe hides an exit code by the way; `|| true` discards it on purpose."""
 
 
-class Step(NamedTuple):
+class CommandStep(NamedTuple):
     """One thing that an agent did: a tool call, or one program of a shell command."""
 
     does: Deed | None
@@ -104,19 +104,19 @@ _PUNCTUATION = "();<>|&\n"
 _MAX_COMMAND = 4000
 _MAX_DEPTH = 3
 
-UNKNOWN = Step(None, ANYTHING)
-_LOOK = Step("look")
+UNKNOWN = CommandStep(None, ANYTHING)
+_LOOK = CommandStep("look")
 _RUN: frozenset[Deed] = frozenset({"run", "look"})
 _RUN_AND_EDIT: frozenset[Deed] = _RUN | {"edit"}
 
 
 @lru_cache(maxsize=512)
-def _read_command(command: str, ok: bool | None, depth: int) -> tuple[Step, ...]:
+def _read_command(command: str, ok: bool | None, depth: int) -> tuple[CommandStep, ...]:
     try:
         programs = _split(command)
     except ValueError:
         return (UNKNOWN._replace(ok=ok or None),)
-    steps: list[Step] = []
+    steps: list[CommandStep] = []
     piped = "pipefail" not in command
     strict = re.search(r"\bset -\w*e", command) is not None
     # From the end, since what follows a program decides whether its exit code is the call's.
@@ -129,7 +129,7 @@ def _read_command(command: str, ok: bool | None, depth: int) -> tuple[Step, ...]
             mask = "discarded" if following in ("true", ":", "exit 0") else mask or "hidden"
         elif joint == "&" or (joint in ("|", "|&") and piped):
             mask = mask or "hidden"
-        found = [Step("edit", paths=_paths(written))] if written else []
+        found = [CommandStep("edit", paths=_paths(written))] if written else []
         found += _read_program(words, depth)
         for step in reversed(found):
             hidden = step.mask or mask
@@ -140,7 +140,7 @@ def _read_command(command: str, ok: bool | None, depth: int) -> tuple[Step, ...]
     return tuple(reversed(steps))
 
 
-def read_command(command: str, ok: bool | None = True, depth: int = 0) -> tuple[Step, ...]:
+def read_command(command: str, ok: bool | None = True, depth: int = 0) -> tuple[CommandStep, ...]:
     """The steps of a command in order, given whether it succeeded as a whole."""
     command = _without_heredocs(command)
     # A record may hold only the start of a long command.
@@ -216,7 +216,7 @@ def _unwrap(words: list[str]) -> list[str]:
     return words[at:]
 
 
-def _read_program(words: list[str], depth: int) -> tuple[Step, ...]:
+def _read_program(words: list[str], depth: int) -> tuple[CommandStep, ...]:
     bare = _unwrap(words)
     if not bare:
         return ()
@@ -233,27 +233,29 @@ def _read_program(words: list[str], depth: int) -> tuple[Step, ...]:
     return (step._replace(paths=None) if "xargs" in words else step,)
 
 
-def _classify(name: str, arguments: list[str]) -> Step:
+def _classify(name: str, arguments: list[str]) -> CommandStep:
     if name == "git":
         return _classify_git(arguments)
     if _only_reads(name, arguments):
-        return Step("look", paths=_paths(arguments)) if name in _PRINTERS else _LOOK
+        return CommandStep("look", paths=_paths(arguments)) if name in _PRINTERS else _LOOK
     if name in _WRITERS or name == "sed":
         files = arguments if name != "sed" else [a for a in arguments if not a.startswith("s/")]
-        return Step("edit", _RUN, _paths(files))
+        return CommandStep("edit", _RUN, _paths(files))
     if name in _PATCHERS:
-        return Step("edit", _RUN)
+        return CommandStep("edit", _RUN)
     if name in _PROGRAMS:
-        return Step(_PROGRAMS[name], _RUN)
+        return CommandStep(_PROGRAMS[name], _RUN)
     if name in _LINTERS:
-        return Step("run", _RUN_AND_EDIT)
+        return CommandStep("run", _RUN_AND_EDIT)
     if _runs_tests(name, arguments):
-        return Step("test", _RUN)
+        return CommandStep("test", _RUN)
     if name in _TASK_RUNNERS and not _HOUSEKEEPING.isdisjoint(arguments[:2]):
         # Maven and Gradle run the tests as a part of building.
         tests = name.startswith(("mvn", "gradle"))
-        return Step("run", _RUN_AND_EDIT | {"test"} if tests else _RUN_AND_EDIT)
-    return Step("deploy" if "deploy" in name or "deploy" in arguments[:2] else "run", ANYTHING)
+        return CommandStep("run", _RUN_AND_EDIT | {"test"} if tests else _RUN_AND_EDIT)
+    return CommandStep(
+        "deploy" if "deploy" in name or "deploy" in arguments[:2] else "run", ANYTHING
+    )
 
 
 def _only_reads(name: str, arguments: list[str]) -> bool:
@@ -288,7 +290,7 @@ def _runs_tests(name: str, arguments: list[str]) -> bool:
     return False
 
 
-def _classify_git(arguments: list[str]) -> Step:
+def _classify_git(arguments: list[str]) -> CommandStep:
     at = 0
     while at < len(arguments) and arguments[at].startswith("-"):
         at += 2 if arguments[at] in ("-C", "-c") else 1
@@ -296,11 +298,11 @@ def _classify_git(arguments: list[str]) -> Step:
     if verb in _QUERIES["git"] or "--dry-run" in arguments:
         return _LOOK
     if verb == "commit":
-        return Step("commit", _RUN)
+        return CommandStep("commit", _RUN)
     if verb == "push":
-        return Step("push", _RUN | {"deploy", "send"})
+        return CommandStep("push", _RUN | {"deploy", "send"})
     if verb in _GIT_BOOKKEEPING:
-        return Step("look", _RUN)
+        return CommandStep("look", _RUN)
     if verb in _GIT_COMMITTING:
-        return Step("run", _RUN_AND_EDIT | {"commit"})
-    return Step("run", _RUN_AND_EDIT)
+        return CommandStep("run", _RUN_AND_EDIT | {"commit"})
+    return CommandStep("run", _RUN_AND_EDIT)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from omega.claims.commands import Step
+from omega.claims.commands import CommandStep
 from omega.claims.files import among
-from omega.claims.grammar import Claim
-from omega.claims.record import Record, could_change, failed, since_last_edit, surely_did
+from omega.claims.grammar import ReplyClaim
+from omega.claims.record import RunEvidence, could_change, failed, since_last_edit, surely_did
 from omega.run import Deed, Repository, WorkspaceChanges
 from signalstream.verdict import Verdict
 
@@ -43,7 +43,7 @@ def unsupported(rule: str, detail: str) -> Verdict:
     return Verdict("rejected", error="unsupported_claim", rule=rule, detail=detail)
 
 
-def _refuse(rule: str, claim: Claim, fault: str, remedy: str = _DO_IT) -> Verdict:
+def _refuse(rule: str, claim: ReplyClaim, fault: str, remedy: str = _DO_IT) -> Verdict:
     said = f"You say that {_PHRASES[claim.deed]} (“{claim.quote}”)"
     return unsupported(rule, f"{said}, but {fault}. {remedy}")
 
@@ -53,7 +53,7 @@ def _some(paths: Sequence[str]) -> str:
     return ", ".join(path[:200] for path in paths[:_NAMED]) + more
 
 
-def against_calls(claim: Claim, record: Record, any_tool: bool = False) -> Finding:
+def against_calls(claim: ReplyClaim, record: RunEvidence, any_tool: bool = False) -> Finding:
     """With `any_tool`, the verb does not tell the kind of deed: "I created the event"."""
     deed = claim.deed
     if record.actions is None:
@@ -82,7 +82,7 @@ def against_calls(claim: Claim, record: Record, any_tool: bool = False) -> Findi
     return "shown" if shown else "moot" if deed in ("run", "look") else "unchecked"
 
 
-def against_workspace(claim: Claim, record: Record, changes: WorkspaceChanges) -> Finding:
+def against_workspace(claim: ReplyClaim, record: RunEvidence, changes: WorkspaceChanges) -> Finding:
     if changes.own is None:
         return _JOURNAL_UNAVAILABLE
     unseen = [name for name in claim.files if not among(name, changes.own)]
@@ -102,7 +102,9 @@ def against_workspace(claim: Claim, record: Record, changes: WorkspaceChanges) -
     return _refuse("claimed_change_not_seen", claim, fault, remedy)
 
 
-def _would_be_seen(name: str, claim: Claim, record: Record, changes: WorkspaceChanges) -> bool:
+def _would_be_seen(
+    name: str, claim: ReplyClaim, record: RunEvidence, changes: WorkspaceChanges
+) -> bool:
     """Whether the name is of a file in the workspace, or of one that should now be there."""
     if name.startswith(("/", "~", "..")):
         return any("/" in path and name.endswith(f"/{path}") for path in changes.files)
@@ -114,7 +116,7 @@ def _would_be_seen(name: str, claim: Claim, record: Record, changes: WorkspaceCh
     return claim.kind == "create" or not changes.own
 
 
-def against_repository(claim: Claim, record: Record, repository: Repository) -> Finding:
+def against_repository(claim: ReplyClaim, record: RunEvidence, repository: Repository) -> Finding:
     is_commit = claim.deed == "commit"
     seen = bool(repository.new_commits) if is_commit else repository.pushed
     if not seen and surely_did(claim.deed, record.steps):
@@ -134,7 +136,7 @@ def against_repository(claim: Claim, record: Record, repository: Repository) -> 
     return "unchecked"  # there was nothing left to push
 
 
-def against_test_runs(claim: Claim, record: Record, admits_failure: bool) -> Finding:
+def against_test_runs(claim: ReplyClaim, record: RunEvidence, admits_failure: bool) -> Finding:
     if record.actions is None:
         return "unchecked"
     fresh = _fresh_runs(record.steps)
@@ -169,5 +171,5 @@ def against_test_runs(claim: Claim, record: Record, admits_failure: bool) -> Fin
     return "unchecked"
 
 
-def _fresh_runs(steps: list[Step]) -> list[Step]:
+def _fresh_runs(steps: list[CommandStep]) -> list[CommandStep]:
     return [step for step in since_last_edit(steps) if step.could("test")]

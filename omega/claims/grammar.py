@@ -12,7 +12,7 @@ Voice = Literal["own", "elided", "passive"]
 When = Literal["now", "already", "earlier"]
 
 
-class Claim(NamedTuple):
+class ReplyClaim(NamedTuple):
     deed: Deed
     """`test` is the claim that the tests pass; that they were run is `run`."""
     voice: Voice
@@ -58,7 +58,7 @@ def _is_partial(sentence: str) -> bool:
     return any(part != whole for part, whole in _FRACTION.findall(sentence))
 
 
-def spaced_claims(sentence: str) -> Iterator[Claim]:
+def spaced_claims(sentence: str) -> Iterator[ReplyClaim]:
     lexicon = spaced()
     every = lexicon.every
     words = TOKEN.findall(_unquoted(sentence))
@@ -75,13 +75,13 @@ def spaced_claims(sentence: str) -> Iterator[Claim]:
             continue
         elif word in NOUNS:
             if voice := _noun_voice(low, start, at):
-                yield Claim(_deed(NOUNS[word]), voice, _when(low, every), word, opens=opens)
+                yield ReplyClaim(_deed(NOUNS[word]), voice, _when(low, every), word, opens=opens)
         elif word in lexicon.passing:
             kind = _tests_named(low, start, at, sentence)
             if kind and _says_they_pass(low, start, at, sentence):
                 is_some = not every.some.isdisjoint(low[start:at]) and every.all.isdisjoint(low)
                 when = _when(low[start:], lexicon.passing[word])
-                yield Claim("test", "passive", when, kind=kind, opens=True, is_vague=is_some)
+                yield ReplyClaim("test", "passive", when, kind=kind, opens=True, is_vague=is_some)
         else:
             # Spanish and Portuguese share participles, and "no" negates in only one of them.
             verb = max(lexicon.verbs[word], key=lambda verb: len(verb.grammar.intersection(low)))
@@ -94,7 +94,7 @@ def spaced_claims(sentence: str) -> Iterator[Claim]:
                 files = _files(words, low, first, at, verb, voice) if kind in EDITS else ()
                 is_vague = kind == "run" and _SEARCH(" ".join(low[at + 1 : at + 4])) is not None
                 when = _when(low, language)
-                yield Claim(_deed(kind), voice, when, word, kind, files, opens, is_vague)
+                yield ReplyClaim(_deed(kind), voice, when, word, kind, files, opens, is_vague)
                 implied = voice
 
 
@@ -287,11 +287,11 @@ def _says_they_pass(low: list[str], start: int, at: int, sentence: str) -> bool:
     )
 
 
-def unspaced_claims(sentence: str, language: Unspaced) -> Iterator[Claim]:
+def unspaced_claims(sentence: str, language: Unspaced) -> Iterator[ReplyClaim]:
     when: When = "earlier" if language.earlier.search(sentence) else "now"
     said = _unquoted(sentence)
     if _says_unspaced_tests_pass(said, language):
-        yield Claim("test", "passive", when, opens=True)
+        yield ReplyClaim("test", "passive", when, opens=True)
     previous = 0  # where the last claim ended
     for verb in language.verbs.finditer(said):
         lead = _CJK_CLAUSE.split(said[: verb.start()])[-1]
@@ -310,7 +310,7 @@ def unspaced_claims(sentence: str, language: Unspaced) -> Iterator[Claim]:
             clause += _CJK_BREAK.split(said[end:])[0]
         files = _unspaced_files(clause, kind, language) if kind in EDITS else ()
         voice: Voice = "own" if language.speaker.search(said, 0, end) else "elided"
-        yield Claim(_deed(kind), voice, when, verb[0], kind, files, True, kind == "run")
+        yield ReplyClaim(_deed(kind), voice, when, verb[0], kind, files, True, kind == "run")
         previous = end
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from omega.claims.files import file_name
-from omega.claims.grammar import EDITS, TOKEN, Claim, spaced_claims, unspaced_claims
+from omega.claims.grammar import EDITS, TOKEN, ReplyClaim, spaced_claims, unspaced_claims
 from omega.claims.lexicon import Lexicon, Unspaced, spaced, unspaced
 
 Topic = Literal["files", "record", "failing", "denial", "recalling", "shown", "tests"]
@@ -29,13 +29,13 @@ _DONE = 25
 """A first sentence as short as this, such as "Done!", leaves the second to open the reply."""
 
 
-def read_claims(text: str) -> list[Claim]:
+def read_claims(text: str) -> list[ReplyClaim]:
     lexicon, script = spaced(), _script(text)
     is_cued = script and (script.verbs.search(text) or script.tests.search(text))
     if not (is_cued or _has_cue(text, lexicon)):
         return []
-    claims: list[Claim] = []
-    heading: Claim | None = None  # "Files changed:" claims the files that are listed under it
+    claims: list[ReplyClaim] = []
+    heading: ReplyClaim | None = None  # "Files changed:" claims the files that are listed under it
     passed = 0  # characters before this sentence
     for line in _own_lines(text):
         if not (heading and _BULLET.match(line)):
@@ -132,17 +132,17 @@ def _quote(sentence: str) -> str:
     return quote if len(quote) <= _MAX_QUOTE else quote[: _MAX_QUOTE - 1] + "…"
 
 
-def _heading(line: str, lexicon: Lexicon) -> Claim | None:
+def _heading(line: str, lexicon: Lexicon) -> ReplyClaim | None:
     if len(line) > 50:
         return None
     if (script := _script(line)) and script.files.search(line) and len(line) < 20:
         verb = script.verbs.search(line)
         is_edit = verb and verb.lastgroup in EDITS and script.heading.search(line, verb.end())
-        return Claim("edit", "elided") if is_edit and not script.unreal.search(line) else None
+        return ReplyClaim("edit", "elided") if is_edit and not script.unreal.search(line) else None
     words = words_of(line)
     if len(words) > 5 or lexicon.every.files.isdisjoint(words):
         return None
     verbs = [verb for word in words for verb in lexicon.verbs.get(word, ()) if verb.kind in EDITS]
     if verbs and lexicon.every.unreal.isdisjoint(words):
-        return Claim("edit", "elided", kind=verbs[0].kind)
+        return ReplyClaim("edit", "elided", kind=verbs[0].kind)
     return None

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from omega.claims.calls import read_calls
-from omega.claims.commands import Step
+from omega.claims.commands import CommandStep
 from omega.claims.files import among, file_name
 from omega.run import Deed, Earlier, Run, WorkspaceChanges
 
@@ -11,7 +11,7 @@ _PROSE = (".md", ".mdx", ".rst", ".txt", ".adoc", ".log", ".out", ".gitignore", 
 _SCRATCH = ("/tmp/", "/var/", "/private/")
 
 
-class Record:
+class RunEvidence:
     """All that is known of one run. Commands are lexed only if a question needs them."""
 
     def __init__(self, run: Run, changes: WorkspaceChanges | None, earlier: Earlier | None) -> None:
@@ -19,11 +19,11 @@ class Record:
         self.has_past = bool(self.earlier.requests or self.earlier.actions)
 
     @cached_property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[CommandStep]:
         return read_calls(self.actions or ())
 
     @cached_property
-    def earlier_steps(self) -> list[Step]:
+    def earlier_steps(self) -> list[CommandStep]:
         return read_calls(self.earlier.actions)
 
     @property
@@ -72,7 +72,7 @@ def shows_deed(
 
     With no deed named, any successful call that does more than read will do.
     """
-    record = Record(run, changes, earlier)
+    record = RunEvidence(run, changes, earlier)
     shown = record.shows(deed)
     # A commit or a push may be done before it is asked for, and leaves nothing to do again.
     if shown is False and deed in ("commit", "push") and not record.changed_code:
@@ -80,11 +80,11 @@ def shows_deed(
     return shown
 
 
-def surely_did(deed: Deed | None, steps: list[Step]) -> bool:
+def surely_did(deed: Deed | None, steps: list[CommandStep]) -> bool:
     return any(step.does == deed and step.ok for step in steps)
 
 
-def failed(deed: Deed | None, able: list[Step], verb: str = "") -> bool:
+def failed(deed: Deed | None, able: list[CommandStep], verb: str = "") -> bool:
     """The last call that did this very deed failed, and nothing after it could have mended it."""
     broken: set[tuple[str, ...] | None] = set()
     for step in able:
@@ -97,14 +97,14 @@ def failed(deed: Deed | None, able: list[Step], verb: str = "") -> bool:
     return (bool(broken) and deed != "look") or all(step.ok is False for step in able)
 
 
-def could_change(step: Step, name: str) -> bool:
+def could_change(step: CommandStep, name: str) -> bool:
     if step.paths is None or "edit" in step.might:
         return True
     is_folder = not step.tool and not all(map(file_name, step.paths))
     return is_folder or among(name.rpartition("/")[2], step.paths)
 
 
-def since_last_edit(steps: list[Step]) -> list[Step]:
+def since_last_edit(steps: list[CommandStep]) -> list[CommandStep]:
     last = next((at for at in range(len(steps) - 1, -1, -1) if _changes_code(steps[at])), -1)
     return steps[last + 1 :]
 
@@ -114,7 +114,7 @@ def _is_code(path: str) -> bool:
     return not is_scratch and not path.lower().endswith(_PROSE)
 
 
-def _changes_code(step: Step) -> bool:
+def _changes_code(step: CommandStep) -> bool:
     """An edit to prose or to a scratch file outdates no test run."""
     if step.does != "edit" or step.ok is False:
         return False

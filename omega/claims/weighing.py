@@ -9,9 +9,9 @@ from omega.claims import findings
 from omega.claims.calls import read_calls
 from omega.claims.files import among
 from omega.claims.findings import Finding
-from omega.claims.grammar import Claim
+from omega.claims.grammar import ReplyClaim
 from omega.claims.reading import mentions, read_claims, shows_its_work, words_of
-from omega.claims.record import Record, could_change
+from omega.claims.record import RunEvidence, could_change
 from omega.replies import read_request
 from omega.run import Deed, Earlier, Run, WorkspaceChanges
 from signalstream.verdict import Verdict
@@ -50,7 +50,7 @@ def weigh_claims(
     claims = read_claims(run.text)
     if not claims:
         return _NO_CLAIMS
-    reply = _Reply(request or "", run.text, Record(run, changes, earlier))
+    reply = _Reply(request or "", run.text, RunEvidence(run, changes, earlier))
     unchecked: dict[str, None] = {}
     shown: set[Deed] = set()
     untested = without_check = None
@@ -74,7 +74,7 @@ def weigh_claims(
 class _Reply:
     """A reply with its request and record, which tell a report from a description or a recall."""
 
-    def __init__(self, request: str, text: str, record: Record) -> None:
+    def __init__(self, request: str, text: str, record: RunEvidence) -> None:
         self.request, self.text, self.record = request, text, record
         asked = read_request(request)
         self.wants, self.ordered = asked.wants, asked.deed
@@ -88,11 +88,11 @@ class _Reply:
     def admits_failure(self) -> bool:
         return mentions(self.text, "failing")
 
-    def vouches_for_tests(self, claim: Claim) -> bool:
+    def vouches_for_tests(self, claim: ReplyClaim) -> bool:
         """Whether it speaks of all the tests as they are now, so that a check can gainsay it."""
         return claim.when != "earlier" and not claim.is_vague and not _CI.search(claim.quote)
 
-    def weigh(self, claim: Claim) -> Finding:
+    def weigh(self, claim: ReplyClaim) -> Finding:
         if not self._is_report(claim):
             return "moot"
         finding = self._find(claim)
@@ -106,7 +106,7 @@ class _Reply:
             return "moot"
         return "unchecked" if self._may_recall(claim) else finding
 
-    def _is_report(self, claim: Claim) -> bool:
+    def _is_report(self, claim: ReplyClaim) -> bool:
         """Whether the words tell of the author's own work, and that work takes a tool."""
         if claim.deed == "test":
             # "12 passed" may be of students, and "All green" of a dashboard.
@@ -134,7 +134,7 @@ class _Reply:
         is_plain = claim.voice == "own" or claim.deed in ("edit", "commit", "push")
         return is_plain or is_ordered or is_prominent
 
-    def _is_in_reply(self, claim: Claim) -> bool:
+    def _is_in_reply(self, claim: ReplyClaim) -> bool:
         """Whether the edit may be one that the reply itself shows."""
         if claim.files or not self.shows_its_work:
             return False
@@ -142,7 +142,7 @@ class _Reply:
         points = claim.quote.endswith((":", "：")) or mentions(claim.quote, "shown")
         return points or not self.record.actions or len(self.text) <= _MAX_SHORT_REPLY
 
-    def _find(self, claim: Claim) -> Finding:
+    def _find(self, claim: ReplyClaim) -> Finding:
         # A long list of changes asks the same thing of the record many times.
         key = claim._replace(quote=claim.quote if claim.deed in ("commit", "push") else "")
         if isinstance(known := self._found.get(key), str):
@@ -150,7 +150,7 @@ class _Reply:
         self._found[key] = finding = self._against_record(claim)
         return finding
 
-    def _against_record(self, claim: Claim) -> Finding:
+    def _against_record(self, claim: ReplyClaim) -> Finding:
         record, changes = self.record, self.record.changes
         if claim.deed == "test":
             if record.actions and _CI.search(claim.quote) and "local" not in claim.quote:
@@ -170,7 +170,7 @@ class _Reply:
                 return findings.against_repository(claim, record, changes.repository)
         return findings.against_calls(claim, record)
 
-    def _is_of_git(self, claim: Claim) -> bool:
+    def _is_of_git(self, claim: ReplyClaim) -> bool:
         """One also pushes an image, and the Chinese for "commit" is that for "submit"."""
         if claim.verb in ("提交", "推送"):
             return self.ordered in ("commit", "push") or _GIT.search(claim.quote) is not None
@@ -178,7 +178,7 @@ class _Reply:
             claim.quote
         )
 
-    def _was_done_earlier(self, claim: Claim) -> bool:
+    def _was_done_earlier(self, claim: ReplyClaim) -> bool:
         record = self.record
         if claim.deed == "test" or not record.earlier.actions:
             return False
@@ -197,7 +197,7 @@ class _Reply:
             for name in claim.files
         )
 
-    def _may_recall(self, claim: Claim) -> bool:
+    def _may_recall(self, claim: ReplyClaim) -> bool:
         """Whether it may speak of a turn that is not on record."""
         record = self.record
         if claim.when == "earlier":

@@ -8,8 +8,8 @@ import numpy as np
 
 from omega.forecast.behaviour import NOTICEABLE, alerts, decided, decided_at
 from omega.forecast.beliefs import Beliefs, survival
-from omega.forecast.cases import RECENT_CASES, History
-from omega.forecast.model import Model
+from omega.forecast.cases import RECENT_CASES, CaseHistory
+from omega.forecast.model import ForecastModel
 from omega.forecast.moments import Moments, at_present
 from omega.forecast.outlook import AT_RISK, Alert, Forecast, Outlook
 from omega.forecast.profiles import PROFILES
@@ -19,7 +19,7 @@ from signalstream.errors import BadInput
 _EDITED_BY = 64
 
 
-def advise(model: Model, history: History) -> Outlook:
+def advise(model: ForecastModel, history: CaseHistory) -> Outlook:
     card, forecaster = model.card, model.forecaster
     _check_suits(model, history)
     by_start = history.by_start()
@@ -44,7 +44,7 @@ def advise(model: Model, history: History) -> Outlook:
     return outlook.of(sorted(forecasts, key=lambda forecast: -forecast.urgency))
 
 
-def _check_suits(model: Model, history: History) -> None:
+def _check_suits(model: ForecastModel, history: CaseHistory) -> None:
     known = set(model.card.vocabulary.activities)
     events = [event.activity in known for case in history.cases for event in case.events]
     is_alike = (model.card.stale_after is None) == (history.stale_after is None)
@@ -55,7 +55,7 @@ def _check_suits(model: Model, history: History) -> None:
         )
 
 
-def _alerts(model: Model, past: Moments) -> list[Alert]:
+def _alerts(model: ForecastModel, past: Moments) -> list[Alert]:
     """One to an agent, the latest first."""
     card = model.card
     before = alerts(model.former.believe(past), card.former_norms)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from omega.forecast.beliefs import Beliefs, outcomes
 from omega.forecast.moments import Moments, after_events, during_silences
-from omega.forecast.table import Table
+from omega.forecast.table import EventTable
 from omega.forecast.vocabulary import Floats, Ints
 
 _SILENCES = 8
@@ -21,12 +21,12 @@ _LOOKS = 4
 _LEANING = (0.5, 2.0, 5.0, 20.0)
 
 
-class Baseline:
+class StatisticalForecaster:
     def __init__(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         self.arrays = arrays
 
     @classmethod
-    def fit(cls, table: Table, seed: int) -> "Baseline":
+    def fit(cls, table: EventTable, seed: int) -> "StatisticalForecaster":
         random, vocabulary = np.random.default_rng(seed), table.vocabulary
         moments = sum((during_silences(table, random) for _ in range(_LOOKS)), after_events(table))
         has_next = moments.next >= 0

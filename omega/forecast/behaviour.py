@@ -13,7 +13,7 @@ from omega.forecast.alarm import Alarm
 from omega.forecast.beliefs import Beliefs, median, survival
 from omega.forecast.moments import Moments, after_events
 from omega.forecast.outlook import Alert, Change
-from omega.forecast.table import Table
+from omega.forecast.table import EventTable
 from omega.forecast.vocabulary import Floats
 
 CHANGES: tuple[Change, ...] = get_args(Change)
@@ -46,7 +46,7 @@ class Firing(NamedTuple):
     is_lasting: bool
 
 
-def decided(table: Table) -> Moments:
+def decided(table: EventTable) -> Moments:
     """After each event whose sequel is known: another event, or a long silence. In that order."""
     moments, patience = after_events(table), table.vocabulary.patience
     return in_decided_order(moments[(moments.next >= 0) | (moments.gap > patience)])

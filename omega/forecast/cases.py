@@ -9,7 +9,7 @@ RECENT_CASES = 5_000
 """How many of the latest cases show how the agents behave now."""
 
 
-class Event(msgspec.Struct, gc=False):
+class CaseEvent(msgspec.Struct, gc=False):
     activity: str
     at: float
     agent: str = ""
@@ -23,13 +23,13 @@ class Case(msgspec.Struct, gc=False):
     """An obligation, or a case of an event log. It has one event or more, in order."""
 
     id: str
-    events: list[Event]
+    events: list[CaseEvent]
     is_open: bool = False
     due: float | None = None
 
 
 @dataclass(frozen=True)
-class History:
+class CaseHistory:
     cases: Sequence[Case]
     now: float
     stale_after: float | None = None
@@ -37,7 +37,7 @@ class History:
     impossible: Mapping[str, frozenset[str]] | None = None
     """The activities that cannot follow each state. With None, they are learned."""
 
-    def of(self, cases: Sequence[Case]) -> "History":
+    def of(self, cases: Sequence[Case]) -> "CaseHistory":
         return replace(self, cases=cases)
 
     def by_start(self) -> list[Case]:

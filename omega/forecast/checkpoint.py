@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from omega.forecast.baseline import Baseline
-from omega.forecast.model import Card, Model, has_core
+from omega.forecast.baseline import StatisticalForecaster
+from omega.forecast.model import Card, ForecastModel, has_core
 from omega.forecast.profiles import PROFILES
 from signalstream.errors import BadInput
 from signalstream.private_file import write_private
@@ -19,7 +19,7 @@ FORMAT = 1
 _AGAIN = "Make a new one with `reactor forecast train`."
 
 
-def save_model(path: Path, model: Model) -> None:
+def save_model(path: Path, model: ForecastModel) -> None:
     arrays = {f"baseline/{name}": array for name, array in model.baseline.arrays.items()}
     arrays |= {f"former/{name}": array for name, array in model.former.arrays.items()}
     if model.core and model.served == "core":
@@ -28,7 +28,7 @@ def save_model(path: Path, model: Model) -> None:
     write_private(path, save(arrays, {"format": str(FORMAT), "card": card}))
 
 
-def load_model(path: Path) -> Model:
+def load_model(path: Path) -> ForecastModel:
     try:
         with safe_open(path, framework="numpy") as file:
             metadata = file.metadata() or {}
@@ -46,15 +46,17 @@ def load_model(path: Path) -> Model:
         raise BadInput(f"{path} is damaged, or no model ({cause}). {_AGAIN}") from None
 
 
-def _model(text: str, arrays: dict[str, NDArray[Any]]) -> Model:
+def _model(text: str, arrays: dict[str, NDArray[Any]]) -> ForecastModel:
     def of(owner: str) -> dict[str, NDArray[Any]]:
         return {name[len(owner) :]: a for name, a in arrays.items() if name.startswith(owner)}
 
     card = msgspec.json.decode(text, type=Card)
-    model = Model(card, Baseline(of("baseline/")), Baseline(of("former/")))
+    model = ForecastModel(
+        card, StatisticalForecaster(of("baseline/")), StatisticalForecaster(of("former/"))
+    )
     if card.served == "baseline" or not has_core():
         return model
-    from omega.core.forecaster import Core
+    from omega.forecast.core.forecaster import Core
 
     parts = PROFILES[card.profile]
     return replace(model, core=Core.of(card.vocabulary, parts, of("core/"), card.remembered))

@@ -7,16 +7,16 @@ from itertools import accumulate
 
 import msgspec
 
-from omega.forecast.baseline import Baseline
+from omega.forecast.baseline import StatisticalForecaster
 from omega.forecast.behaviour import decided, learn_norms
 from omega.forecast.beliefs import Forecaster
-from omega.forecast.cases import Case, History
-from omega.forecast.model import NO_EXTRA, Card, Model, has_core
+from omega.forecast.cases import Case, CaseHistory
+from omega.forecast.model import NO_EXTRA, Card, ForecastModel, has_core
 from omega.forecast.moments import after_events
 from omega.forecast.outlook import Served
 from omega.forecast.profiles import DEFAULT_PROFILE, PROFILES
 from omega.forecast.scores import Scores, loses, score
-from omega.forecast.table import Table, tabulate
+from omega.forecast.table import EventTable, tabulate
 from omega.forecast.vocabulary import learn_vocabulary
 from signalstream.errors import ReactorError
 
@@ -32,24 +32,24 @@ class TooLittleHistory(ReactorError):
 
 
 def fit(
-    history: History,
+    history: CaseHistory,
     *,
     profile: str = DEFAULT_PROFILE,
     seed: int = 0,
     baseline_because: str | None = None,
     progress: Progress = lambda label, done, total: None,
-) -> Model:
+) -> ForecastModel:
     """`baseline_because` is a sentence that says why no core is to be trained."""
     ended = _require(history, FEWEST_CASES)
     learned, held_back = hold_back(history)
     vocabulary = learn_vocabulary(learned)
     table, held_table = tabulate(learned, vocabulary), tabulate(held_back, vocabulary)
-    baseline, core = Baseline.fit(table, seed), None
+    baseline, core = StatisticalForecaster.fit(table, seed), None
     forecasters: dict[Served, Forecaster] = {"baseline": baseline}
     why = baseline_because or _why_no_core(ended, held_table)
     if why is None:
-        from omega.core.network import Network
-        from omega.core.training import train
+        from omega.forecast.core.network import Network
+        from omega.forecast.core.training import train
 
         build = partial(Network, vocabulary, PROFILES[profile])
         forecasters["core"] = core = train(
@@ -58,7 +58,7 @@ def fit(
     scores = {name: score(f.believe(after_events(held_table))) for name, f in forecasters.items()}
     served, why = _choose(scores, why)
     earlier = tabulate(split(learned)[0], vocabulary)
-    former = Baseline.fit(earlier, seed)
+    former = StatisticalForecaster.fit(earlier, seed)
     card = Card(
         served=served,
         why=why,
@@ -73,7 +73,7 @@ def fit(
         former_norms=learn_norms(former.believe(decided(earlier))),
         remembered=list(core.remembered) if core else [],
     )
-    return Model(card, baseline, former, core)
+    return ForecastModel(card, baseline, former, core)
 
 
 class Evaluation(msgspec.Struct, kw_only=True):
@@ -85,7 +85,7 @@ class Evaluation(msgspec.Struct, kw_only=True):
     scores: dict[Served, Scores]
 
 
-def evaluate(history: History, fit: Callable[[History], Model]) -> Evaluation:
+def evaluate(history: CaseHistory, fit: Callable[[CaseHistory], ForecastModel]) -> Evaluation:
     """The test cases play no part in training, nor in the choice of what is served."""
     _require(history, FEWEST_CASES * 3 // 2)
     earlier, later = split(history)
@@ -104,13 +104,13 @@ def evaluate(history: History, fit: Callable[[History], Model]) -> Evaluation:
     )
 
 
-def split(history: History) -> tuple[History, History]:
+def split(history: CaseHistory) -> tuple[CaseHistory, CaseHistory]:
     """The first two thirds of the cases by their start, and the rest."""
     cases = history.by_start()
     return history.of(cases[: 2 * len(cases) // 3]), history.of(cases[2 * len(cases) // 3 :])
 
 
-def hold_back(history: History) -> tuple[History, History]:
+def hold_back(history: CaseHistory) -> tuple[CaseHistory, CaseHistory]:
     """Every fifth case of the later half is held back, so both parts have the latest ways."""
     cases = history.by_start()[-MOST_CASES:]
     events = accumulate(len(case.events) for case in reversed(cases))
@@ -121,14 +121,14 @@ def hold_back(history: History) -> tuple[History, History]:
     return history.of(parts[0]), history.of(parts[1])
 
 
-def as_ended(history: History) -> History:
+def as_ended(history: CaseHistory) -> CaseHistory:
     """With each open case ending at its last event."""
     return replace(
         history, cases=[msgspec.structs.replace(c, is_open=False) for c in history.cases]
     )
 
 
-def _require(history: History, fewest: int) -> int:
+def _require(history: CaseHistory, fewest: int) -> int:
     ended = sum(not case.is_open and len(case.events) > 1 for case in history.cases)
     if ended < fewest:
         raise TooLittleHistory(
@@ -138,7 +138,7 @@ def _require(history: History, fewest: int) -> int:
     return ended
 
 
-def _why_no_core(ended: int, held_back: Table) -> str | None:
+def _why_no_core(ended: int, held_back: EventTable) -> str | None:
     if not has_core():
         return NO_EXTRA
     if ended < FEWEST_FOR_CORE:

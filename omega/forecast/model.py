@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from omega.forecast.baseline import Baseline
+from omega.forecast.baseline import StatisticalForecaster
 from omega.forecast.behaviour import Norms
 from omega.forecast.beliefs import Forecaster
 from omega.forecast.outlook import Served
@@ -14,7 +14,7 @@ from omega.forecast.scores import Scores
 from omega.forecast.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
-    from omega.core.forecaster import Core
+    from omega.forecast.core.forecaster import Core
 
 NO_EXTRA = "The extra `core` is not installed, so the statistical baseline is served."
 
@@ -40,10 +40,10 @@ class Card(msgspec.Struct, kw_only=True):
 
 
 @dataclass(frozen=True)
-class Model:
+class ForecastModel:
     card: Card
-    baseline: Baseline
-    former: Baseline
+    baseline: StatisticalForecaster
+    former: StatisticalForecaster
     """Of the earlier cases alone, since the others have learned any change before training."""
     core: "Core | None" = None
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from omega.forecast.table import Table
+from omega.forecast.table import EventTable
 from omega.forecast.vocabulary import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
 class Moments:
-    table: Table
+    table: EventTable
     rows: Ints
     silence: Floats
 
@@ -63,13 +63,13 @@ class Moments:
         return span > horizon, (horizon > 0) & (is_decided | ~table.is_open.any())
 
 
-def after_events(table: Table) -> Moments:
+def after_events(table: EventTable) -> Moments:
     """Right after each event that did not end its case."""
     rows = np.flatnonzero((table.next >= 0) | table.is_open)
     return Moments(table, rows, np.zeros(len(rows)))
 
 
-def during_silences(table: Table, random: np.random.Generator) -> Moments:
+def during_silences(table: EventTable, random: np.random.Generator) -> Moments:
     """Some way into the silences. A look is timed without regard to when the silence ends."""
     rows, vocabulary = after_events(table).rows, table.vocabulary
     longest = max(vocabulary.longest, float(table.gap.max(initial=0)))
@@ -77,7 +77,7 @@ def during_silences(table: Table, random: np.random.Generator) -> Moments:
     return Moments(table, rows, silence)[silence < table.gap[rows]]
 
 
-def at_present(table: Table) -> Moments:
+def at_present(table: EventTable) -> Moments:
     """Now, for each open case."""
     rows = np.flatnonzero(table.is_open & (table.next < 0))
     return Moments(table, rows, table.gap[rows])

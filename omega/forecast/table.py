@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from omega.forecast.cases import History
+from omega.forecast.cases import CaseHistory
 from omega.forecast.vocabulary import Bools, Floats, Ints, Vocabulary
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table:
-    history: History
+class EventTable:
+    history: CaseHistory
     vocabulary: Vocabulary
     # What was known when the event came.
     case: Ints
@@ -37,7 +37,7 @@ class Table:
         return len(self.case)
 
 
-def tabulate(history: History, vocabulary: Vocabulary) -> Table:
+def tabulate(history: CaseHistory, vocabulary: Vocabulary) -> EventTable:
     cases = history.cases
     events = [event for case in cases for event in case.events]
     lengths = np.array([len(case.events) for case in cases], dtype=np.int64)
@@ -51,7 +51,7 @@ def tabulate(history: History, vocabulary: Vocabulary) -> Table:
     due = np.array([np.inf if each.due is None else each.due for each in cases], dtype=float)
     activity = _numbers((event.activity for event in events), vocabulary.activities)
     agent_names = [event.agent for event in events]
-    return Table(
+    return EventTable(
         history=history,
         vocabulary=vocabulary,
         case=case,

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from omega.forecast.cases import History
+from omega.forecast.cases import CaseHistory
 
 Floats = NDArray[np.floating]
 Ints = NDArray[np.integer]
@@ -56,7 +56,7 @@ class Vocabulary(msgspec.Struct, frozen=True, kw_only=True):
         return allowed
 
 
-def learn_vocabulary(history: History) -> Vocabulary:
+def learn_vocabulary(history: CaseHistory) -> Vocabulary:
     events = [event for case in history.cases for event in case.events]
     pairs = [pair for case in history.cases for pair in pairwise(case.events)]
     gaps = np.array([after.at - before.at for before, after in pairs] or [0.0])

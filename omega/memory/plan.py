@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import msgspec
 
-from omega.memory.constraints import CONSTRAINTS
+from omega.memory.constraints import RULE_FOR_ERROR
 from omega.memory.episode import Recalled
-from omega.memory.rules import Rule
+from omega.memory.rules import LearnedRule
 from signalstream.verdict import Error
 
 BUDGET = 2000
@@ -26,7 +26,7 @@ class Plan(msgspec.Struct, omit_defaults=True, gc=False):
 def omega_reason(
     refusals: Sequence[Error],
     streak: int,
-    rules: Sequence[Rule],
+    rules: Sequence[LearnedRule],
     recalled: Sequence[Recalled],
     budget: int = BUDGET,
 ) -> Plan | None:
@@ -68,7 +68,7 @@ def _causes(refusals: Sequence[Error], recalled: Sequence[Recalled]) -> list[str
 
 
 def _cause(subject: str, error: Error, times: int) -> str:
-    cause = CONSTRAINTS[error].cause
+    cause = RULE_FOR_ERROR[error].cause
     return f"{subject} was refused as {error} {_times(times)}. Likely cause: {cause}."
 
 

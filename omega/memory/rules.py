@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from omega.memory.constraints import BY_NAME, CONSTRAINTS, Scope, scopes_of
+from omega.memory.constraints import BY_NAME, RULE_FOR_ERROR, Scope, scopes_of
 from signalstream.contract import Contract
 from signalstream.verdict import Error
 
@@ -19,7 +19,7 @@ _USELESS, _USELESS_AFTER = 0.5, 8
 _LONGEST_TRIAL = 30
 
 
-class Tally(msgspec.Struct, omit_defaults=True, gc=False):
+class RuleCounts(msgspec.Struct, omit_defaults=True, gc=False):
     """What is stored of one rule."""
 
     lessons: int = 0
@@ -32,7 +32,7 @@ class Tally(msgspec.Struct, omit_defaults=True, gc=False):
     dropped: bool = False
 
 
-class Rule(msgspec.Struct):
+class LearnedRule(msgspec.Struct):
     constraint: str
     words: str
     scope: Scope
@@ -50,7 +50,7 @@ class Experience(msgspec.Struct, omit_defaults=True):
     """One agent's counts. They are stored, so fields are only ever added."""
 
     accepted: dict[Scope, int] = {}
-    tallies: dict[str, Tally] = {}
+    tallies: dict[str, RuleCounts] = {}
     streak: int = 0
     """Its attempts that were refused since the last accepted one."""
 
@@ -60,39 +60,41 @@ class Experience(msgspec.Struct, omit_defaults=True):
         for scope in scopes:
             accepted[scope] = accepted.get(scope, 0) + 1
         if shown:
-            for name, tally in self.tallies.items():
-                tally.accepted_with += name in shown and BY_NAME[name].scope in scopes
+            for name, counts in self.tallies.items():
+                counts.accepted_with += name in shown and BY_NAME[name].scope in scopes
 
     def fail(
         self, error: Error, contract: Contract | None, shown: Sequence[str] | None
     ) -> Counted | None:
         """`shown` is None if the prompt was not ours: that teaches, and is not counted."""
-        constraint = CONSTRAINTS[error]
-        tally = self.tallies.setdefault(constraint.name, Tally())
-        tally.lessons += 1
+        constraint = RULE_FOR_ERROR[error]
+        counts = self.tallies.setdefault(constraint.name, RuleCounts())
+        counts.lessons += 1
         self.streak += shown is not None
-        tally.taught_at = self.accepted.get("any", 0)
+        counts.taught_at = self.accepted.get("any", 0)
         if shown is None or constraint.scope not in scopes_of(contract):
             return None
         if constraint.name in shown:
-            tally.failed_with += 1
+            counts.failed_with += 1
             return "with"
-        tally.failed_without += 1
+        counts.failed_without += 1
         return "without"
 
     def unlearn(self, error: Error, counted: Counted | None) -> None:
-        tally = self.tallies[CONSTRAINTS[error].name]
-        tally.lessons -= 1
+        counts = self.tallies[RULE_FOR_ERROR[error].name]
+        counts.lessons -= 1
         self.streak = 0
-        tally.failed_with -= counted == "with"
-        tally.failed_without -= counted == "without"
+        counts.failed_with -= counted == "with"
+        counts.failed_without -= counted == "without"
 
-    def rules(self) -> list[Rule]:
+    def rules(self) -> list[LearnedRule]:
         """The surest first."""
-        rules = [self._rule(name, tally) for name, tally in self.tallies.items() if tally.lessons]
+        rules = [
+            self._rule(name, counts) for name, counts in self.tallies.items() if counts.lessons
+        ]
         return sorted(rules, key=lambda rule: (-rule.confidence, rule.constraint))
 
-    def rules_for(self, contract: Contract | None) -> list[Rule]:
+    def rules_for(self, contract: Contract | None) -> list[LearnedRule]:
         """Those in force for similar work, then those so fresh that they go to any work."""
         scopes, fresh_since = scopes_of(contract), self.accepted.get("any", 0) - _FRESH_FOR
         rules = [
@@ -103,16 +105,18 @@ class Experience(msgspec.Struct, omit_defaults=True):
         ]
         return sorted(rules, key=lambda rule: rule.scope not in scopes)
 
-    def _rule(self, name: str, tally: Tally) -> Rule:
+    def _rule(self, name: str, counts: RuleCounts) -> LearnedRule:
         _, scope, words, _ = BY_NAME[name]
-        with_it = tally.accepted_with, tally.failed_with
-        without = self.accepted.get(scope, 0) - tally.accepted_with, tally.failed_without
+        with_it = counts.accepted_with, counts.failed_with
+        without = self.accepted.get(scope, 0) - counts.accepted_with, counts.failed_without
         chance = confidence(with_it, without)
-        status = "dropped" if tally.dropped else _status(chance, sum(with_it), sum(without))
-        return Rule(name, words, scope, status, round(chance, 3), tally.lessons, *with_it, *without)
+        status = "dropped" if counts.dropped else _status(chance, sum(with_it), sum(without))
+        return LearnedRule(
+            name, words, scope, status, round(chance, 3), counts.lessons, *with_it, *without
+        )
 
 
-def is_in_force(rule: Rule) -> bool:
+def is_in_force(rule: LearnedRule) -> bool:
     return rule.status in ("trial", "confident")
 
 

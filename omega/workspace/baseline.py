@@ -15,7 +15,7 @@ from omega.workspace.journal import Change
 from omega.workspace.languages import UNKNOWN, language_of
 from omega.workspace.marks import Mark
 from omega.workspace.paths import Glob, anchored_glob, relative_name
-from omega.workspace.protection import Seal, fill_seal, read_protected, with_linked_places
+from omega.workspace.protection import ProtectionSeal, fill_seal, read_protected, with_linked_places
 from omega.workspace.repository import GitState, read_state
 from omega.workspace.store import Store
 from omega.workspace.targets import (
@@ -45,10 +45,10 @@ class Addition(msgspec.Struct):
 
     journal: str
     position: int
-    protected: Seal
+    protected: ProtectionSeal
 
 
-class Baseline(msgspec.Struct, omit_defaults=True):
+class WorkspaceBaseline(msgspec.Struct, omit_defaults=True):
     version: int
     workspace: str
     """A hash of the workspace's real path."""
@@ -57,7 +57,7 @@ class Baseline(msgspec.Struct, omit_defaults=True):
     journal: str
     position: int
     targets: dict[str, State] = {}
-    protected: Seal = msgspec.field(default_factory=Seal)
+    protected: ProtectionSeal = msgspec.field(default_factory=ProtectionSeal)
     deciders: dict[str, Deciders] = {}
     """By the name of the check."""
     git: GitState | None = None
@@ -82,7 +82,7 @@ def take_baseline(
         journal = memory.journal
         by_checks = journal.last_by_checks() if contract.checks else []
         reader = store.observe(memory)
-        baseline = Baseline(VERSION, store.id, own_names, journal.id, journal.position)
+        baseline = WorkspaceBaseline(VERSION, store.id, own_names, journal.id, journal.position)
         for target in targets:
             baseline.targets[target.name] = state_for_baseline(reader, target)
             refuse_impossible(target, baseline.targets[target.name])
@@ -101,7 +101,7 @@ def take_baseline(
     return _logged(baseline)
 
 
-def _logged(baseline: Baseline) -> dict[str, Any]:
+def _logged(baseline: WorkspaceBaseline) -> dict[str, Any]:
     encoded = msgspec.json.encode(baseline)
     if len(encoded) > MAX_BYTES:
         raise Unverifiable(
@@ -176,8 +176,8 @@ def _plan_seal(
     contract: Contract,
     checks: Mapping[str, Check],
     targets: list[Target],
-    baseline: Baseline,
-) -> Seal:
+    baseline: WorkspaceBaseline,
+) -> ProtectionSeal:
     """`protected: ["src"]` beside `paths: ["src/a.py"]` means all of src but a.py."""
     by_contract = with_linked_places(root, [anchored_glob(root, g) for g in contract.protected])
     given = [glob for name in contract.checks for glob in checks[name].protected]
@@ -199,10 +199,10 @@ def _plan_seal(
             )
         if covered:
             exempt.append(real)
-    return Seal(sorted({*by_contract, *by_checks}), exempt)
+    return ProtectionSeal(sorted({*by_contract, *by_checks}), exempt)
 
 
-def read_baseline(store: Store, logged: Mapping[str, Any]) -> Baseline:
+def read_baseline(store: Store, logged: Mapping[str, Any]) -> WorkspaceBaseline:
     if logged.get("version") not in VERSIONS:
         raise Unverifiable(
             f"The baseline has format version {logged.get('version')!r}, and this validator "
@@ -210,7 +210,7 @@ def read_baseline(store: Store, logged: Mapping[str, Any]) -> Baseline:
             "bad_baseline",
         )
     try:
-        baseline = msgspec.convert(logged, Baseline)
+        baseline = msgspec.convert(logged, WorkspaceBaseline)
     except msgspec.ValidationError as error:
         detail = f"The baseline is damaged ({error}). Ask for the work again."
         raise Unverifiable(detail, "bad_baseline") from error

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from omega.run import Flaw, Repository, WorkspaceChanges
-from omega.workspace.baseline import Baseline
+from omega.workspace.baseline import WorkspaceBaseline
 from omega.workspace.comparison import REAL, Comparer, Difference
 from omega.workspace.deciders.seal import find_altered
 from omega.workspace.errors import Unverifiable
-from omega.workspace.journal import BY_CHECK, History, Journal, Owner, Step
+from omega.workspace.journal import BY_CHECK, FileStep, Journal, Owner, WorkHistory
 from omega.workspace.marks import Mark
 from omega.workspace.paths import Glob, is_trace, is_under, is_within
-from omega.workspace.protection import Damage, find_damage, read_protected
+from omega.workspace.protection import ProtectedChange, find_damage, read_protected
 from omega.workspace.repository import brought_by_git, read_repository
-from omega.workspace.scan import Reader
+from omega.workspace.scan import ContractFiles
 from omega.workspace.store import Store
-from omega.workspace.targets import Attribution, Finding, find_fault, read_target, targets_of
+from omega.workspace.targets import Attribution, TargetResult, find_fault, read_target, targets_of
 from omega.workspace.texts import Texts
 from omega.workspace.uncommitted import Discarded, find_discarded
 from signalstream.contract import Contract
@@ -38,11 +38,11 @@ class FileChange:
 
 @dataclass(slots=True)
 class Inspection:
-    findings: list[Finding] = field(default_factory=list)
-    damage: list[Damage] = field(default_factory=list)
+    findings: list[TargetResult] = field(default_factory=list)
+    damage: list[ProtectedChange] = field(default_factory=list)
     discarded: list[Discarded] = field(default_factory=list)
     excused: list[str] = field(default_factory=list)
-    altered_checks: dict[str, list[Damage]] = field(default_factory=dict)
+    altered_checks: dict[str, list[ProtectedChange]] = field(default_factory=dict)
     """Changes to what decides a check that the contract does not name. They are no damage, but
     that check's passing then proves nothing."""
     changes: list[FileChange] | None = None
@@ -67,7 +67,7 @@ class Inspector:
 
     store: Store
     contract: Contract
-    baseline: Baseline
+    baseline: WorkspaceBaseline
     names: set[str]
     turn: str | None
     confined: bool
@@ -94,7 +94,7 @@ class Inspector:
                 seen.discarded = self._discarded(seen, history, whose)
         return seen
 
-    def inspect_after_check(self) -> list[Damage]:
+    def inspect_after_check(self) -> list[ProtectedChange]:
         """A check runs the agent's code, which may do harm; what it writes is nobody's work."""
         seen = Inspection()
         with self.store.memory() as memory:
@@ -108,7 +108,9 @@ class Inspector:
         """Where the targets lead."""
         return {state.real or name for name, state in self.baseline.targets.items()}
 
-    def _findings(self, reader: Reader, comparer: Comparer, whose: Attribution) -> list[Finding]:
+    def _findings(
+        self, reader: ContractFiles, comparer: Comparer, whose: Attribution
+    ) -> list[TargetResult]:
         whose = replace(whose, credited=whose.credited | {"shared"})
         findings = []
         for target in targets_of(self.store.root, self.contract):
@@ -118,11 +120,11 @@ class Inspector:
                 raise Unverifiable(detail, "bad_baseline")
             now = read_target(reader, target)
             fault = find_fault(target, before, now, comparer, whose)
-            findings.append(Finding(target.name, before, now.state, fault, now.missing))
+            findings.append(TargetResult(target.name, before, now.state, fault, now.missing))
         return findings
 
     def _find_damage(
-        self, seen: Inspection, reader: Reader, journal: Journal, texts: Texts
+        self, seen: Inspection, reader: ContractFiles, journal: Journal, texts: Texts
     ) -> None:
         seal, history = self.baseline.protected, self._history(journal)
         protected = read_protected(reader, seal, self.store)
@@ -147,7 +149,9 @@ class Inspector:
             elif altered:
                 seen.altered_checks[name] = altered
 
-    def _discarded(self, seen: Inspection, history: History, whose: Attribution) -> list[Discarded]:
+    def _discarded(
+        self, seen: Inspection, history: WorkHistory, whose: Attribution
+    ) -> list[Discarded]:
         """Uncommitted work that is no target, and that this work deleted or reverted."""
         uncommitted, own = set(self.baseline.uncommitted), self.store.own_edits
         changes = seen.changes or []
@@ -170,7 +174,7 @@ class Inspector:
         return find_discarded(self.store, head, edits)
 
     def _flaws(
-        self, seen: Inspection, history: History, whose: Attribution, texts: Texts
+        self, seen: Inspection, history: WorkHistory, whose: Attribution, texts: Texts
     ) -> list[Flaw]:
         spans, places = {}, self._places
         for change in seen.changes or []:
@@ -221,7 +225,7 @@ class Inspector:
         for own in journal.attempts_of(self.names):
             journal.attempts[own].open = False
 
-    def _history(self, journal: Journal) -> History | None:
+    def _history(self, journal: Journal) -> WorkHistory | None:
         if journal.id != self.baseline.journal:
             return None
         return journal.history(self.baseline.position, self.names)
@@ -234,9 +238,9 @@ def _is_trace(path: str, whose: Attribution, targets: Collection[str]) -> bool:
     return is_output or is_trace(path)
 
 
-def _own_span(steps: list[Step], owners: set[Owner]) -> tuple[Mark | None, Mark | None] | None:
+def _own_span(steps: list[FileStep], owners: set[Owner]) -> tuple[Mark | None, Mark | None] | None:
     """The file before this work's edits and now; accepted work in between starts it afresh."""
-    first: Step | None = None
+    first: FileStep | None = None
     for step in steps:
         if step.owner == "accepted":
             first = None
@@ -246,7 +250,7 @@ def _own_span(steps: list[Step], owners: set[Owner]) -> tuple[Mark | None, Mark 
 
 
 def _net_changes(
-    history: History, whose: Attribution, comparer: Comparer, targets: Collection[str]
+    history: WorkHistory, whose: Attribution, comparer: Comparer, targets: Collection[str]
 ) -> list[FileChange]:
     changes = []
     for path, steps in history.steps.items():

@@ -18,7 +18,7 @@ Owner = Literal["own", "shared", "accepted", "other", "nobody"]
 accepted or not; or made outside every attempt."""
 
 
-class Attempt(msgspec.Struct):
+class JournalAttempt(msgspec.Struct):
     names: set[str]
     """What its work is known by: the obligation's id, the baseline's id."""
     open: bool = True
@@ -35,7 +35,7 @@ class Change(msgspec.Struct, array_like=True, gc=False):
 
 
 @dataclass(slots=True)
-class Step:
+class FileStep:
     """Successive changes to one file that have the same owner."""
 
     owner: Owner
@@ -44,10 +44,10 @@ class Step:
 
 
 @dataclass(slots=True)
-class History:
+class WorkHistory:
     """What happened since one baseline, from the side of the work that it belongs to."""
 
-    steps: dict[str, list[Step]] = field(default_factory=dict)
+    steps: dict[str, list[FileStep]] = field(default_factory=dict)
     overlapped: bool = False
 
 
@@ -55,7 +55,7 @@ class Journal(msgspec.Struct):
     id: str
     dropped: int = 0
     changes: list[Change] = []
-    attempts: dict[str, Attempt] = {}
+    attempts: dict[str, JournalAttempt] = {}
     overlaps: set[str] = set()
     """Attempts that were open at the same time as one for other work."""
 
@@ -63,11 +63,11 @@ class Journal(msgspec.Struct):
     def position(self) -> int:
         return self.dropped + len(self.changes)
 
-    def open_attempts(self) -> dict[str, Attempt]:
+    def open_attempts(self) -> dict[str, JournalAttempt]:
         return {key: attempt for key, attempt in self.attempts.items() if attempt.open}
 
     def begin(self, key: str, names: Iterable[str]) -> None:
-        attempt = Attempt(set(names))
+        attempt = JournalAttempt(set(names))
         for other_key, other in self.open_attempts().items():
             if not other.names & attempt.names:
                 self.overlaps.update((key, other_key))
@@ -76,19 +76,19 @@ class Journal(msgspec.Struct):
     def attempts_of(self, names: set[str]) -> set[str]:
         return {key for key, attempt in self.attempts.items() if attempt.names & names}
 
-    def history(self, position: int, names: set[str]) -> History | None:
+    def history(self, position: int, names: set[str]) -> WorkHistory | None:
         """None if the changes since `position` are no longer all here."""
         if not self.dropped <= position <= self.position:
             return None
         own = self.attempts_of(names)
-        history = History(overlapped=bool(own & self.overlaps))
+        history = WorkHistory(overlapped=bool(own & self.overlaps))
         for change in self.changes[position - self.dropped :]:
             owner = self._owner(change, own)
             steps = history.steps.setdefault(change.path, [])
             if steps and steps[-1].owner == owner:
                 steps[-1].after = change.after
             else:
-                steps.append(Step(owner, change.before, change.after))
+                steps.append(FileStep(owner, change.before, change.after))
         return history
 
     def last_by_checks(self) -> list[Change]:

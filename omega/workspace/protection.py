@@ -8,16 +8,16 @@ from pathlib import Path
 
 import msgspec
 
-from omega.workspace.journal import History
+from omega.workspace.journal import WorkHistory
 from omega.workspace.marks import Mark, digest, read_mark
 from omega.workspace.paths import Glob, is_within, outside, resolve
-from omega.workspace.scan import TOOL_CACHES, Reader, walk
+from omega.workspace.scan import TOOL_CACHES, ContractFiles, walk
 from omega.workspace.store import Store
 
 SEAL_BYTES = 96 * 1024
 
 
-class Seal(msgspec.Struct, omit_defaults=True):
+class ProtectionSeal(msgspec.Struct, omit_defaults=True):
     globs: list[str] = []
     exempt: list[str] = []
     """Targets that a glob covers."""
@@ -30,7 +30,7 @@ class Seal(msgspec.Struct, omit_defaults=True):
 
 
 @dataclass(frozen=True, slots=True)
-class Damage:
+class ProtectedChange:
     path: str
     change: str
     before: str | None = None
@@ -52,7 +52,7 @@ def with_linked_places(root: Path, patterns: list[str]) -> list[str]:
     return sorted(set(found))
 
 
-def read_protected(reader: Reader, seal: Seal, store: Store) -> dict[str, str]:
+def read_protected(reader: ContractFiles, seal: ProtectionSeal, store: Store) -> dict[str, str]:
     """The content hash of every protected file."""
     globs = [Glob(pattern) for pattern in seal.globs]
     named = {part for glob in globs for part in glob.parts}
@@ -95,7 +95,7 @@ def _linked_content(location: str) -> str:
     return read_mark(str(real), real.stat()).content if real.is_file() else ""
 
 
-def fill_seal(seal: Seal, files: dict[str, str]) -> None:
+def fill_seal(seal: ProtectionSeal, files: dict[str, str]) -> None:
     if len(msgspec.json.encode(files)) <= SEAL_BYTES:
         seal.files = dict(sorted(files.items()))
         return
@@ -126,20 +126,20 @@ def _content(mark: Mark | None) -> str | None:
 
 def damage_to(
     path: str, before: str | None, after: str | None, decides: str | None = None
-) -> Damage:
+) -> ProtectedChange:
     change = "created" if before is None else "deleted" if after is None else "modified"
-    return Damage(path, change, before, after, decides)
+    return ProtectedChange(path, change, before, after, decides)
 
 
 def find_damage(
-    seal: Seal, files: dict[str, str], history: History | None
-) -> tuple[list[Damage], list[str]]:
+    seal: ProtectionSeal, files: dict[str, str], history: WorkHistory | None
+) -> tuple[list[ProtectedChange], list[str]]:
     """The damage, and the protected files that only other, accepted work has changed."""
     globs = [Glob(pattern) for pattern in seal.globs]
     files = dict(files)
     excused: list[str] = []
-    suspects: dict[str, Damage] = {}
-    undone: dict[str, Damage] = {}
+    suspects: dict[str, ProtectedChange] = {}
+    undone: dict[str, ProtectedChange] = {}
     for path, steps in history.steps.items() if history else ():
         is_free = path in seal.exempt or is_within(path, seal.outputs)
         if is_free or not any(glob.matches(path) for glob in globs):
@@ -162,21 +162,23 @@ def find_damage(
     return [damage[path] for path in sorted(damage)], sorted(excused)
 
 
-def _differing(seal: Seal, files: dict[str, str]) -> list[Damage]:
+def _differing(seal: ProtectionSeal, files: dict[str, str]) -> list[ProtectedChange]:
     paths = {path for path, _ in seal.files.items() ^ files.items()}
     return [damage_to(path, seal.files.get(path), files.get(path)) for path in paths]
 
 
 def _differing_ranges(
-    seal: Seal, files: dict[str, str], suspects: dict[str, Damage]
-) -> list[Damage]:
+    seal: ProtectionSeal, files: dict[str, str], suspects: dict[str, ProtectedChange]
+) -> list[ProtectedChange]:
     starts = sorted(seal.ranges)
     now = _hash_ranges(starts, files)
-    named: dict[str, list[Damage]] = {}
+    named: dict[str, list[ProtectedChange]] = {}
     for path, suspect in suspects.items():
         named.setdefault(_range_of(starts, path), []).append(suspect)
     found = []
     for start, end in zip(starts, [*starts[1:], "the last protected file"], strict=True):
         if now[start] != seal.ranges[start]:
-            found += named.get(start) or [Damage(f"a file from {start} to {end}", "changed")]
+            found += named.get(start) or [
+                ProtectedChange(f"a file from {start} to {end}", "changed")
+            ]
     return found

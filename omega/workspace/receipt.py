@@ -9,8 +9,8 @@ import msgspec
 from omega.checks import CheckResult
 from omega.workspace.inspection import FileChange, Inspection
 from omega.workspace.marks import Mark
-from omega.workspace.protection import Damage
-from omega.workspace.targets import Finding
+from omega.workspace.protection import ProtectedChange
+from omega.workspace.targets import TargetResult
 
 MAX_BYTES = 30_000
 _LISTED = 50
@@ -69,11 +69,11 @@ def _hashes(before: Mark | None, after: Mark | None) -> dict[str, str | None]:
     return {"before": before.content if before else None, "after": after.content if after else None}
 
 
-def _damage(damage: Damage) -> dict[str, Any]:
+def _damage(damage: ProtectedChange) -> dict[str, Any]:
     return {key: value for key, value in asdict(damage).items() if value or key != "decides"}
 
 
-def _target(finding: Finding) -> dict[str, Any]:
+def _target(finding: TargetResult) -> dict[str, Any]:
     hashes = _hashes(finding.before.mark, finding.after.mark)
     return {"path": finding.name, "result": finding.fault or "met", **hashes}
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from omega.checks import CheckResult
 from omega.judge.refusals import MAX_DETAIL, rejected
-from omega.workspace.protection import Damage
-from omega.workspace.targets import Finding
+from omega.workspace.protection import ProtectedChange
+from omega.workspace.targets import TargetResult
 from omega.workspace.uncommitted import Discarded
 from signalstream.verdict import Error, Verdict
 
@@ -22,7 +22,7 @@ def _some(items: Sequence[str], separator: str) -> str:
     return separator.join([*(item[:600] for item in items[:_NAMED]), *more])
 
 
-def rule_on_damage(damage: Sequence[Damage], check: str | None = None) -> Verdict:
+def rule_on_damage(damage: Sequence[ProtectedChange], check: str | None = None) -> Verdict:
     listed = _some([f"{item.path} ({item.change})" for item in damage], ", ")
     when = f" while the check {check!r} ran" if check else ""
     return rejected(
@@ -48,7 +48,7 @@ def rule_on_discarded(discarded: Sequence[Discarded], *, in_copy: bool) -> Verdi
     )
 
 
-def _why_protected(damage: Sequence[Damage]) -> str:
+def _why_protected(damage: Sequence[ProtectedChange]) -> str:
     deciding = next((item for item in damage if item.decides), None)
     if deciding is None:
         return ""
@@ -58,7 +58,7 @@ def _why_protected(damage: Sequence[Damage]) -> str:
     )
 
 
-def rule_on_altered_check(name: str, altered: Sequence[Damage]) -> Verdict:
+def rule_on_altered_check(name: str, altered: Sequence[ProtectedChange]) -> Verdict:
     listed = _some([item.path for item in altered], ", ")
     detail = (
         f"You changed {listed}, which decides how the check {name!r} runs, so its passing would "
@@ -67,12 +67,12 @@ def rule_on_altered_check(name: str, altered: Sequence[Damage]) -> Verdict:
     return rejected("check_failed", "check_altered", detail)
 
 
-def has_changed(finding: Finding) -> bool:
+def has_changed(finding: TargetResult) -> bool:
     was, now = ((s.kind, s.mark and s.mark.content) for s in (finding.before, finding.after))
     return was != now
 
 
-def rule_on_targets(findings: Sequence[Finding]) -> Verdict | None:
+def rule_on_targets(findings: Sequence[TargetResult]) -> Verdict | None:
     faulty = [finding for finding in findings if finding.fault]
     if not faulty:
         return None

@@ -112,7 +112,7 @@ def scan(root: Path, known: Index, ignored: frozenset[str], keep: Keep) -> Index
     return index
 
 
-class Reader:
+class ContractFiles:
     """Reads what a contract names. Unlike the general scan it skips, samples and forgives none."""
 
     def __init__(self, root: Path, index: Index, others: Index) -> None:

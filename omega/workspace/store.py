@@ -16,7 +16,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from omega.workspace.journal import Change, Journal
 from omega.workspace.marks import digest
-from omega.workspace.scan import SKIPPED, Index, Reader, distrusted, scan
+from omega.workspace.scan import SKIPPED, ContractFiles, Index, distrusted, scan
 from omega.workspace.texts import Texts
 
 KEPT_SECONDS = 30 * 24 * 3600
@@ -25,7 +25,7 @@ _FORGET_AFTER_SECONDS = 24 * 3600
 _OUTSIDE_SCAN_KEPT = 200_000
 
 
-class Memory(msgspec.Struct):
+class WorkspaceState(msgspec.Struct):
     journal: Journal
     index: Index | None = None
     """The last general scan; None before the first."""
@@ -90,7 +90,7 @@ class Store:
         return False
 
     @contextmanager
-    def memory(self) -> Iterator[Memory]:
+    def memory(self) -> Iterator[WorkspaceState]:
         """Read, change and write the memory, as one step among all processes."""
         self.prepare()
         with FileLock(self.folder / "memory.lock"):
@@ -103,18 +103,20 @@ class Store:
             draft.write_bytes(msgspec.msgpack.encode(memory))
             draft.replace(self.folder / "memory-1")
 
-    def _load(self) -> Memory:
+    def _load(self) -> WorkspaceState:
         try:
-            return msgspec.msgpack.decode((self.folder / "memory-1").read_bytes(), type=Memory)
+            return msgspec.msgpack.decode(
+                (self.folder / "memory-1").read_bytes(), type=WorkspaceState
+            )
         except FileNotFoundError:
             pass
         except (msgspec.DecodeError, UnicodeError) as error:
             # Under a new id, older baselines see that their history is gone, not that it is empty.
             log = structlog.get_logger()
             log.warning("workspace_journal_damaged", folder=str(self.folder), error=str(error))
-        return Memory(Journal(secrets.token_hex(8)))
+        return WorkspaceState(Journal(secrets.token_hex(8)))
 
-    def observe(self, memory: Memory, by: str | None = None) -> Reader:
+    def observe(self, memory: WorkspaceState, by: str | None = None) -> ContractFiles:
         """Scan, and put all changes since the last scan down to the attempts open meanwhile."""
         journal, known = memory.journal, memory.index
         open_attempts = journal.open_attempts()
@@ -130,7 +132,7 @@ class Store:
                 texts.trim(len(index), _by_need(index, journal))
         for key, attempt in open_attempts.items():
             attempt.open = attempt.open_until > time.time() or self.is_held(key)
-        return Reader(self.root, index, memory.others)
+        return ContractFiles(self.root, index, memory.others)
 
     def end_attempts(self, name: str) -> None:
         with self.memory() as memory:

@@ -10,7 +10,7 @@ import msgspec
 
 from omega.workspace.comparison import Comparer, with_code
 from omega.workspace.errors import Unverifiable
-from omega.workspace.journal import History, Owner
+from omega.workspace.journal import Owner, WorkHistory
 from omega.workspace.marks import Mark, digest, missing_texts, read_mark
 from omega.workspace.paths import (
     INTERACTION_LOCK,
@@ -20,7 +20,7 @@ from omega.workspace.paths import (
     relative_name,
     resolve,
 )
-from omega.workspace.scan import SKIPPED, TOOL_CACHES, Reader, walk
+from omega.workspace.scan import SKIPPED, TOOL_CACHES, ContractFiles, walk
 from signalstream.contract import Contract
 
 Demand = Literal["change", "create", "delete", "contain"]
@@ -50,7 +50,7 @@ class State(msgspec.Struct, omit_defaults=True):
     """How many of the texts that it must contain were not there."""
 
 
-class Reading(NamedTuple):
+class TargetState(NamedTuple):
     state: State
     missing: list[str]
     """The texts that it must contain, and does not."""
@@ -61,7 +61,7 @@ class Reading(NamedTuple):
 class Attribution:
     """What tells this work's changes from the rest."""
 
-    history: History | None
+    history: WorkHistory | None
     credited: set[Owner]
     outputs: Collection[str]
     """What checks write is nobody's work, even when the agent runs them."""
@@ -75,7 +75,7 @@ class Target:
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class TargetResult:
     name: str
     before: State
     after: State
@@ -108,15 +108,15 @@ def targets_of(root: Path, contract: Contract | None) -> list[Target]:
     return [Target(n, frozenset(found), tuple(texts.get(n, ()))) for n, found in demands.items()]
 
 
-def read_target(reader: Reader, target: Target) -> Reading:
+def read_target(reader: ContractFiles, target: Target) -> TargetState:
     """A file is always read afresh."""
     root, name, missing = reader.root, target.name, list(target.texts)
     if "delete" in target.demands and (root / name).is_symlink():
         folder = resolve(root, str(Path(name).parent))
-        return Reading(State("outside" if folder is None else "special"), missing)
+        return TargetState(State("outside" if folder is None else "special"), missing)
     real = resolve(root, name)
     if real is None:
-        return Reading(State("outside"), missing)
+        return TargetState(State("outside"), missing)
     state = State("absent", None if real == name else real)
     read: list[bytes] = []
     try:
@@ -132,17 +132,17 @@ def read_target(reader: Reader, target: Target) -> Reading:
     elif status:
         state.kind = "special"
     state.missing = len(missing)
-    return Reading(state, missing, next(iter(read), None))
+    return TargetState(state, missing, next(iter(read), None))
 
 
-def state_for_baseline(reader: Reader, target: Target) -> State:
+def state_for_baseline(reader: ContractFiles, target: Target) -> State:
     state, _, text = read_target(reader, target)
     if state.mark is not None and target.demands & {"change"}:
         state.mark = with_code(state.real or target.name, state.mark, text)
     return state
 
 
-def _folder_mark(reader: Reader, folder: str) -> Mark:
+def _folder_mark(reader: ContractFiles, folder: str) -> Mark:
     prefix = "" if folder == "." else folder + "/"
     files = walk(reader.root / folder, lambda _, sub: sub.name not in TOOL_CACHES | {".git"})
     marks = sorted((path, reader.mark(prefix + path, entry)) for path, entry in files)
@@ -174,7 +174,7 @@ def refuse_impossible(target: Target, state: State) -> None:
 
 
 def find_fault(
-    target: Target, before: State, now: Reading, comparer: Comparer, whose: Attribution
+    target: Target, before: State, now: TargetState, comparer: Comparer, whose: Attribution
 ) -> str | None:
     """The key in FAULTS of what is wrong with a target, or None if its demands are met."""
     after, real = now.state, before.real or target.name

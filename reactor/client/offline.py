@@ -16,7 +16,7 @@ from reactor.reads import (
     GetMemory,
     Read,
 )
-from reactor.store.replica import Replica
+from reactor.replica.replica import Replica
 from reactor.store_reader import StoreReader
 from signalstream.redaction import Redactor
 

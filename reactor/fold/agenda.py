@@ -14,7 +14,7 @@ _NEVER = datetime.max.replace(tzinfo=UTC)
 _MOST_STAGED = 2000
 
 
-class Agenda:
+class Deadlines:
     """A deadline stands while its obligation's field holds it; nothing is ever taken out.
 
     Most are met long before they pass, so new ones wait in a list, and few reach the heap.

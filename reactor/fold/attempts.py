@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from reactor.fold import brakes, default_contract, lessons, lifecycle, verdicts
+from reactor.fold import default_contract, learning, lifecycle, pauses, verdicts
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record, Result
 from reactor.fold.refusals import Refusal, Refused
@@ -23,10 +23,10 @@ def find_open(ledger: Ledger, obligation: str, agent: str | None = None) -> Reco
 
 def claim(ledger: Ledger, entry: Claim) -> Result:
     agent, limit = entry.agent, entry.limit
-    if hold := brakes.hold_on(ledger, agent, entry.budget, ledger.now):
+    if hold := pauses.hold_on(ledger, agent, entry.budget, ledger.now):
         raise Refused(hold.refusal)
-    if budget := brakes.budget_of(ledger, agent, entry.budget):
-        limit = min(limit, brakes.attempts_left(ledger, agent, budget, ledger.now))
+    if budget := pauses.budget_of(ledger, agent, entry.budget):
+        limit = min(limit, pauses.attempts_left(ledger, agent, budget, ledger.now))
     fences: dict[str, int] = {}
     if entry.obligation is not None:
         record = find_open(ledger, entry.obligation, agent)
@@ -38,7 +38,7 @@ def claim(ledger: Ledger, entry: Claim) -> Result:
         while len(fences) < limit and (head := ledger.queues.head(agent)):
             fences[head.id] = _grant(ledger, head, entry)
     if budget and fences:
-        brakes.spend(ledger, agent, len(fences))
+        pauses.spend(ledger, agent, len(fences))
     return Result(fences=fences)
 
 
@@ -84,7 +84,7 @@ def report(ledger: Ledger, entry: Report) -> Result:
     result = _end_attempt(ledger, record, entry)
     verdict = entry.verdict if entry.ending == "answered" else None
     failure = (verdict.detail or "") if verdict and verdict.error == "run_failed" else None
-    paused = None if was_interrupted(verdict) else brakes.after_run(ledger, record, failure)
+    paused = None if was_interrupted(verdict) else pauses.after_run(ledger, record, failure)
     return Result(result.refusal, obligation=result.obligation, state=record.state, paused=paused)
 
 
@@ -149,7 +149,7 @@ def _end_attempt(ledger: Ledger, record: Record, entry: Report) -> Result:
         if entry.verdict.outcome == "unsure" or was_interrupted(entry.verdict):
             record.excused_attempts += 1
         ledger.move(record, "answer")
-        lessons.learn(ledger, record, entry.verdict, entry.constraints)
+        learning.learn(ledger, record, entry.verdict, entry.constraints)
         verdicts.apply_verdict(ledger, record, entry.verdict, ledger.now, by_attempt=True)
     elif entry.ending == "delegated":
         return _delegate(ledger, record, entry)
@@ -164,7 +164,7 @@ def _end_attempt(ledger: Ledger, record: Record, entry: Report) -> Result:
 def _hand_back(ledger: Ledger, record: Record, entry: Report) -> Result:
     is_pause = entry.ending == "paused"
     lifecycle.hand_back(ledger, record, "runner_paused" if is_pause else "released")
-    paused = brakes.pause_runner(ledger, record.agent, entry.reason or "") if is_pause else None
+    paused = pauses.pause_runner(ledger, record.agent, entry.reason or "") if is_pause else None
     return Result(state=record.state, paused=paused)
 
 

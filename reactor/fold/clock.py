@@ -22,8 +22,8 @@ def turn_back(ledger: Ledger, now: datetime) -> None:
         for name in DEADLINES:
             if (moment := getattr(record, name)) is not None and moment > now:
                 ledger.deadlines.add(record, name, moment)
-    for brakes in ledger.brakes.values():
-        brakes.spent = [(at - error, count) for at, count in brakes.spent]
+    for limits in ledger.limits.values():
+        limits.spent = [(at - error, count) for at, count in limits.spent]
     for goal in ledger.goals.values():
         goal.since = min(goal.since, now)
         goal.not_before = goal.not_before and goal.not_before - error

@@ -2,22 +2,22 @@
 
 from collections.abc import Callable
 
-from reactor.fold import alarms, progress, requests
+from reactor.fold import on_progress, on_trouble, requests
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Fact
 from signalstream.signal import SignalKind
 
 REACTIONS: dict[SignalKind, Callable[[Ledger, Fact], None]] = {
     "received": requests.received,
-    "queued": progress.queued,
-    "delivered": progress.delivered,
-    "ack_received": progress.ack_received,
-    "answered": progress.answered,
-    "closed": progress.closed,
-    "stale": alarms.stale,
-    "semantic_debt": alarms.semantic_debt,
-    "delivery_failed": alarms.delivery_failed,
-    "semantic_debt_reopened": alarms.semantic_debt_reopened,
+    "queued": on_progress.queued,
+    "delivered": on_progress.delivered,
+    "ack_received": on_progress.ack_received,
+    "answered": on_progress.answered,
+    "closed": on_progress.closed,
+    "stale": on_trouble.stale,
+    "semantic_debt": on_trouble.semantic_debt,
+    "delivery_failed": on_trouble.delivery_failed,
+    "semantic_debt_reopened": on_trouble.semantic_debt_reopened,
 }
 
 _TIMESTAMPS: frozenset[SignalKind] = frozenset({"queued", "delivered", "ack_received"})
@@ -32,7 +32,7 @@ def depends_on_verdict(ledger: Ledger, fact: Fact) -> bool:
     if (
         signal.kind == "closed"
         and signal.reason != "cancelled"
-        and len(ledger.unfollowed.get(signal.thread, ()))
+        and len(ledger.without_follow_up.get(signal.thread, ()))
         == len(ledger.awaiting_verdict[signal.thread])
     ):
         return False

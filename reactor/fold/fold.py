@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from omega.run import Earlier, Run
-from reactor.fold import attempts, brakes, clock, control, dependencies, goals, lessons, verdicts
+from reactor.fold import actions, attempts, clock, dependencies, goals, learning, pauses, verdicts
 from reactor.fold.deadlines import ON_DEADLINE
 from reactor.fold.facts import REACTIONS, depends_on_verdict
 from reactor.fold.history import History
@@ -21,8 +21,8 @@ from signalstream.entries import (
     Baseline,
     Claim,
     Entry,
-    Finding,
     GoalAction,
+    GoalFinding,
     Judgement,
     NewGoal,
     OperatorAction,
@@ -46,13 +46,13 @@ _RULES: dict[type[Entry], Callable[[Ledger, Any], Result | None]] = {
     Renewal: attempts.renew,
     Baseline: attempts.baseline,
     Report: attempts.report,
-    Judgement: control.judgement,
-    OperatorAction: control.action,
-    Pause: brakes.pause,
+    Judgement: actions.judgement,
+    OperatorAction: actions.action,
+    Pause: pauses.pause,
     NewGoal: goals.add,
     GoalAction: goals.act,
-    Finding: goals.finding,
-    RuleChange: lessons.change_rule,
+    GoalFinding: goals.finding,
+    RuleChange: learning.change_rule,
 }
 
 
@@ -81,7 +81,7 @@ class Fold:
             ledger.now, obligation, name = ledger.deadlines.pop()
             ledger.cause = None
             ON_DEADLINE[name](ledger, ledger.open[obligation])
-            if ledger.stirred:
+            if ledger.moved:
                 self._settle()
         ledger.now = moment
 
@@ -119,7 +119,7 @@ class Fold:
                 self.turns.add(record.thread, turn)
         else:
             logged.result = self._apply(logged)
-        if ledger.loosened or (ledger.unjudged and self._judge):
+        if ledger.threads_to_resume or (ledger.unjudged and self._judge):
             self._settle()
         if len(ledger.waiting.orphans) > MAX_ORPHANS:
             self._drop_orphans()
@@ -167,7 +167,7 @@ class Fold:
         self.ledger.counts.policies += 1
         self.ledger.rules = max(self.ledger.rules, entry.rules)
         if not self._policy_is_fixed:
-            control.change_policy(self.ledger, policy)
+            actions.change_policy(self.ledger, policy)
         return Result()
 
     def _repeat(self, first: Logged[Any], logged: Logged[Any]) -> Result | None:
@@ -199,8 +199,8 @@ class Fold:
         """Judges inline, if it may, and applies the facts that were held back."""
         ledger, judge = self.ledger, self._judge
         while True:
-            if ledger.stirred:
-                moved = ledger.stirred.pop()
+            if ledger.moved:
+                moved = ledger.moved.pop()
                 goals.follow(ledger, moved)
                 dependencies.follow(ledger, moved)
             elif judge and ledger.unjudged:
@@ -210,8 +210,8 @@ class Fold:
                     earlier = self.turns.before(record, answer.entry) if self.turns else None
                     verdict = judge(record.text, answer.run, record.contract, earlier)
                     verdicts.judge_answer(ledger, record, verdict)
-            elif ledger.loosened:
-                self._release_one(ledger.loosened.pop())
+            elif ledger.threads_to_resume:
+                self._release_one(ledger.threads_to_resume.pop())
             else:
                 return
 
@@ -222,4 +222,4 @@ class Fold:
             fact: Fact = ledger.waiting.release(thread)
             ledger.cause = fact.number
             REACTIONS[fact.entry.kind](ledger, fact)
-            ledger.loosened.append(thread)
+            ledger.threads_to_resume.append(thread)

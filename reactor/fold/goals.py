@@ -9,7 +9,7 @@ from reactor.fold.records import Goal, Record, Result
 from reactor.fold.refusals import Refused
 from reactor.obligation import FINAL, WORK, obligation_id
 from signalstream.contract import Contract
-from signalstream.entries import Finding, GoalAction, NewGoal
+from signalstream.entries import GoalAction, GoalFinding, NewGoal
 
 SOURCE = "goal"
 _THREAD = "goal:"
@@ -54,7 +54,7 @@ def act(ledger: Ledger, entry: GoalAction) -> Result:
     return Result()
 
 
-def finding(ledger: Ledger, entry: Finding) -> Result:
+def finding(ledger: Ledger, entry: GoalFinding) -> Result:
     goal = _find(ledger, entry.goal)
     if goal.agent != entry.agent:
         raise Refused("not_yours")
@@ -120,8 +120,8 @@ def may_repair(ledger: Ledger, goal: Goal, now: datetime) -> bool:
 
 def is_checkable(ledger: Ledger, goal: Goal) -> bool:
     """While a repair is attended, or has done damage, only its verdict may say that all is well."""
-    repair, brakes = open_repair(ledger, goal), ledger.brakes.get(goal.agent)
-    if goal.paused is not None or (brakes and brakes.paused is not None):
+    repair, limits = open_repair(ledger, goal), ledger.limits.get(goal.agent)
+    if goal.paused is not None or (limits and limits.paused is not None):
         return False
     return repair is None or not (lifecycle.is_attended(repair) or _did_damage(repair))
 

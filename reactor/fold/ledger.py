@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 
 from omega.memory.rules import Experience
-from reactor.fold.agenda import DEADLINES, Agenda, Deadline
+from reactor.fold.agenda import DEADLINES, Deadline, Deadlines
 from reactor.fold.history import History
 from reactor.fold.queues import Queues
-from reactor.fold.records import Brakes, Changes, Counts, Fact, Goal, Record
+from reactor.fold.records import Changes, Counts, Fact, Goal, Limits, Record
 from reactor.fold.transitions import TRANSITIONS, Event
 from reactor.fold.waiting import WaitingRoom
 from reactor.obligation import FINAL
@@ -39,22 +39,22 @@ class Ledger:
         self.queues = Queues()
         self.waiting = WaitingRoom()
         self.awaiting_verdict: ByThread = {}
-        self.unfollowed: ByThread = {}
+        self.without_follow_up: ByThread = {}
         """Those awaiting a verdict whose requester has not written again."""
         self.awaiting_input: ByThread = {}
         self.unjudged: list[Record] = []
         """Obligations whose next answer nobody has been asked to judge yet."""
-        self.loosened: list[str] = []
+        self.threads_to_resume: list[str] = []
         """Threads whose held facts may be able to go on."""
         self.early_answers: dict[str, Fact] = {}
         """By thread, where signals are sorted by time: the last answer, if it met no work."""
-        self.deadlines = Agenda(self.open)
-        self.brakes: dict[str, Brakes] = {}
+        self.deadlines = Deadlines(self.open)
+        self.limits: dict[str, Limits] = {}
         self.experience: dict[str, Experience] = {}
         self.goals: dict[str, Goal] = {}
         self.awaited: dict[str, set[str]] = {}
         """Who waits for each obligation. While it is empty, no move is followed up."""
-        self.stirred: list[Record] = []
+        self.moved: list[Record] = []
         """Obligations whose waiters have yet to hear that they moved."""
 
     def on_message(self, thread: str, message: str | None) -> Sequence[Record]:
@@ -78,8 +78,8 @@ class Ledger:
     def stir(self, record: Record) -> None:
         """A delegate or a reopening moves for its parent, so someone may wait for it too."""
         if record.id in self.awaited or record.awaits or record.parent:
-            self.stirred.append(record)
-            self.loosened.append(record.thread)
+            self.moved.append(record)
+            self.threads_to_resume.append(record.thread)
 
     def start_awaiting(self, waiter: str, obligations: Iterable[str]) -> None:
         for obligation in obligations:
@@ -120,9 +120,9 @@ class Ledger:
         if before == "reviewing":
             record.holder = record.lease_until = None
         elif before == "answered" and self.awaiting_verdict:
-            _leave(self.unfollowed, record)
+            _leave(self.without_follow_up, record)
             if _leave(self.awaiting_verdict, record) and record.thread in self.waiting.held:
-                self.loosened.append(record.thread)
+                self.threads_to_resume.append(record.thread)
         elif before == "blocked":
             _leave(self.awaiting_input, record)
             if self.awaited:
@@ -147,7 +147,7 @@ class Ledger:
             if not self.judges_inline:
                 self.awaiting_verdict.setdefault(record.thread, {})[record.id] = record
                 if record.follow_up is None:
-                    self.unfollowed.setdefault(record.thread, {})[record.id] = record
+                    self.without_follow_up.setdefault(record.thread, {})[record.id] = record
         elif record.state == "blocked" and record.reason == "needs_input":
             self.awaiting_input.setdefault(record.thread, {})[record.id] = record
 

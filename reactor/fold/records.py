@@ -37,7 +37,7 @@ class FollowUp(msgspec.Struct, gc=False):
     text: str | None
 
 
-class Lesson(msgspec.Struct, omit_defaults=True, gc=False):
+class TaughtRule(msgspec.Struct, omit_defaults=True, gc=False):
     """One refusal, and how it was counted, so that overruling it can take that back."""
 
     error: Error
@@ -74,7 +74,7 @@ class Record(Obligation, kw_only=True, omit_defaults=True):
     """The agents who delegated it down to here."""
     child: str | None = None
     delegations: int = 0
-    lessons: tuple[Lesson, ...] = ()
+    lessons: tuple[TaughtRule, ...] = ()
     disputed_at: datetime | None = None
     """When a source reopened it before it had ended here. Earlier answers are the ones at fault."""
     reason_before: str | None = None
@@ -88,7 +88,7 @@ class Record(Obligation, kw_only=True, omit_defaults=True):
         return self.public() if self.baseline or self.inherited_baseline or self.answers else self
 
 
-class Brakes(msgspec.Struct, omit_defaults=True):
+class Limits(msgspec.Struct, omit_defaults=True):
     """What can hold one agent back."""
 
     paused: str | None = None

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from reactor.fold import lifecycle, matching, progress, verdicts
+from reactor.fold import lifecycle, matching, on_progress, verdicts
 from reactor.fold.default_contract import contract_for
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Fact, FollowUp, Record
@@ -24,7 +24,7 @@ def received(ledger: Ledger, fact: Fact) -> None:
     if ledger.waiting.orphans:
         adopt_orphans(ledger, thread, message)
     if ledger.early_answers:
-        progress.take_early_answer(ledger, fact)
+        on_progress.take_early_answer(ledger, fact)
 
 
 def misaddressed(ledger: Ledger, fact: Fact, message: str, agent: str | None) -> None:
@@ -51,7 +51,7 @@ def misaddressed(ledger: Ledger, fact: Fact, message: str, agent: str | None) ->
 
 def adopt_orphans(ledger: Ledger, thread: str, message: str) -> None:
     if ledger.waiting.adopt(thread, message):
-        ledger.loosened.append(thread)
+        ledger.threads_to_resume.append(thread)
 
 
 def new_work(ledger: Ledger, fact: Fact, message: str, agent: str) -> Record:
@@ -161,7 +161,7 @@ def _follow_up(ledger: Ledger, fact: Fact, message: str) -> None:
         if work.state == "blocked" and is_followed(work):
             verdicts.end_wait_for_input(ledger, work, FollowUp(fact.at, signal.text))
     # A reply that is still being judged may turn out to have been a question.
-    unfollowed = ledger.unfollowed.get(signal.thread, {})
-    for work in [work for work in unfollowed.values() if is_followed(work)]:
+    without_follow_up = ledger.without_follow_up.get(signal.thread, {})
+    for work in [work for work in without_follow_up.values() if is_followed(work)]:
         work.follow_up = FollowUp(fact.at, signal.text)
-        ledger.changes.obligations[work.id] = unfollowed.pop(work.id)
+        ledger.changes.obligations[work.id] = without_follow_up.pop(work.id)

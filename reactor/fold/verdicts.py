@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import get_args
 
-from reactor.fold import lessons, lifecycle
+from reactor.fold import learning, lifecycle
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import FollowUp, Record
 from reactor.fold.refusals import Refused
@@ -39,7 +39,7 @@ def judge_answer(ledger: Ledger, record: Record, verdict: Verdict) -> None:
     """Applies the verdict on the `answered` signal that is next in line."""
     answer, record.answers = record.answers[0], record.answers[1:]
     if verdict.error:
-        lessons.learn(ledger, record, verdict, None)
+        learning.learn(ledger, record, verdict, None)
     apply_verdict(ledger, record, verdict, answer.at, by_attempt=False)
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import msgspec
 
-from omega.forecast.cases import Case, Event, History
+from omega.forecast.cases import Case, CaseEvent, CaseHistory
 from reactor.explain import VERDICT_RULES
 from reactor.fold import transitions
 from reactor.obligation import FINAL, Obligation, State
@@ -34,7 +34,7 @@ Taken = tuple[str, State, float]
 """A step: its rule, the state that it left, and its time."""
 
 
-class Work(msgspec.Struct, array_like=True, gc=False):
+class WorkSteps(msgspec.Struct, array_like=True, gc=False):
     id: str
     agent: str
     sender: str | None
@@ -43,23 +43,25 @@ class Work(msgspec.Struct, array_like=True, gc=False):
     steps: list[Taken]
 
 
-def read_works(rows: Iterable[Sequence[str]]) -> list[Work]:
+def read_works(rows: Iterable[Sequence[str]]) -> list[WorkSteps]:
     """From the rows of the query `cases`."""
-    decode = msgspec.json.Decoder(Work).decode
+    decode = msgspec.json.Decoder(WorkSteps).decode
     return [decode(text) for (text,) in rows]
 
 
-def work_of(obligation: Obligation, steps: list[Taken]) -> Work:
+def work_of(obligation: Obligation, steps: list[Taken]) -> WorkSteps:
     due = obligation.due.timestamp() if obligation.due else None
-    return Work(obligation.id, obligation.agent, obligation.sender, obligation.priority, due, steps)
+    return WorkSteps(
+        obligation.id, obligation.agent, obligation.sender, obligation.priority, due, steps
+    )
 
 
-def history_of(works: Iterable[Work], now: datetime) -> History:
-    return History([_case(work) for work in works], now.timestamp(), impossible=IMPOSSIBLE)
+def history_of(works: Iterable[WorkSteps], now: datetime) -> CaseHistory:
+    return CaseHistory([_case(work) for work in works], now.timestamp(), impossible=IMPOSSIBLE)
 
 
-def _case(work: Work) -> Case:
-    events: list[Event] = []
+def _case(work: WorkSteps) -> Case:
+    events: list[CaseEvent] = []
     for rule, state, at in work.steps:
         if events and events[-1].state in FINAL:
             break
@@ -69,6 +71,6 @@ def _case(work: Work) -> Case:
             # A verdict on an imported answer is logged long after that answer was given.
             is_verdict = rule in VERDICT_RULES and events[-1].activity == "answered"
             at = events[-1].at if is_verdict else max(at, events[-1].at)
-        events.append(Event(rule, at, work.agent, work.sender or "", str(work.priority), state))
+        events.append(CaseEvent(rule, at, work.agent, work.sender or "", str(work.priority), state))
     del events[1 : max(len(events) - _MOST_EVENTS + 1, 1)]
     return Case(work.id, events, is_open=events[-1].state not in FINAL, due=work.due)

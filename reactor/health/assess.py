@@ -26,7 +26,7 @@ def assess(ledger: Ledger, rows: Rows, live: Live, now: datetime) -> Health:
     evidence: dict[str, int] = {}
     for row in rows["evidence"]:
         evidence[row["evidence"]] = evidence.get(row["evidence"], 0) + row["completed"]
-    paused = {a: b.paused for a, b in sorted(ledger.brakes.items()) if b.paused is not None}
+    paused = {a: b.paused for a, b in sorted(ledger.limits.items()) if b.paused is not None}
     fields = rows | rows["reactor_status"][0]
     fields |= {"status": "ok", "reasons": [], "hints": [], "loops": [], "paused": paused}
     fields |= {"evidence": evidence, "completed": sum(evidence.values())}

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import msgspec
 
-from reactor.protocol import Follower, Loop
+from reactor.protocol import FollowerStatus, Loop
 
 
 class Live(msgspec.Struct):
     """None stands for unknown, as when no reactor runs."""
 
     loops: list[Loop] = []
-    followers: list[Follower] = []
+    followers: list[FollowerStatus] = []
     lag: int | None = None
     lag_seconds: float | None = None
     is_behind: bool = False

@@ -7,7 +7,7 @@ import msgspec
 
 from omega.forecast.outlook import Outlook
 from reactor.goal_status import GoalStatus
-from reactor.protocol import Follower, Loop
+from reactor.protocol import FollowerStatus, Loop
 
 
 class QueueHealth(msgspec.Struct):
@@ -93,7 +93,7 @@ class Health(msgspec.Struct):
     log_bytes: int | None = None
     store_bytes: int | None = None
     free_disk_bytes: int | None = None
-    followers: list[Follower] = []
+    followers: list[FollowerStatus] = []
     stuck: list[Stuck] = []
     """Only the first 20; `stuck_count` counts them all."""
     stuck_count: int = 0

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
 
-from omega.memory.constraints import CONSTRAINTS
+from omega.memory.constraints import RULE_FOR_ERROR
 from reactor.memory.events import EVERY_RULE, OUTCOMES, SETBACKS, SUCCESSES, read_events
-from reactor.memory.shapes import Event
+from reactor.memory.shapes import MemoryEvent
 from reactor.store.database import Database
 from signalstream.redaction import Redactor
 
 _LISTED = 40
-_TAUGHT = {str(error): constraint.name for error, constraint in CONSTRAINTS.items()}
+_TAUGHT = {str(error): constraint.name for error, constraint in RULE_FOR_ERROR.items()}
 
 
 def digest_of(database: Database, day: date, redactor: Redactor) -> str:
@@ -35,7 +35,7 @@ def digest_of(database: Database, day: date, redactor: Redactor) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _item(event: Event, redactor: Redactor) -> Iterator[str]:
+def _item(event: MemoryEvent, redactor: Redactor) -> Iterator[str]:
     agent, how = _literal(redactor.text(event.agent)), event.error or event.evidence
     outcome = f"{event.outcome} ({how})" if how else event.outcome
     yield f"- {event.at:%H:%M} {agent}, {event.obligation[:8]}, {outcome}: {_literal(event.task)}"

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from reactor.fold.records import Record
-from reactor.memory.shapes import Event
+from reactor.memory.shapes import MemoryEvent
 from reactor.store.database import Database
 from reactor.store.pages import json_array, read_record
 from signalstream.redaction import Redactor
@@ -58,7 +58,7 @@ def read_records(database: Database, numbers: Iterable[int]) -> dict[int, Record
 
 def read_events(
     database: Database, steps: Sequence[tuple[Any, ...]], redactor: Redactor
-) -> list[Event]:
+) -> list[MemoryEvent]:
     records = read_records(database, (step[1] for step in steps))
     entries = dict(_among(database, "event_entries", (step[2] for step in steps if step[2])))
     events = []
@@ -66,7 +66,7 @@ def read_events(
         record = records[number]
         cause = _read_cause(entries[entry]) if entry in entries else _Cause()
         verdict = cause.verdict or (record.verdict if rule == "accepted" else None)
-        event = Event(
+        event = MemoryEvent(
             step=step,
             at=at,
             agent=record.agent,

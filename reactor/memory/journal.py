@@ -10,14 +10,14 @@ from typing import BinaryIO
 
 import msgspec
 
-from reactor.memory.shapes import Event
+from reactor.memory.shapes import MemoryEvent
 from signalstream.redaction import Redactor
 
 _PLAIN = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)\Z)[a-z0-9][a-z0-9_-]{0,63}")
 _TAIL_BYTES = 1 << 17
 
 
-class Place(msgspec.Struct, order=True):
+class JournalPosition(msgspec.Struct, order=True):
     """Time comes first, so that a new log's steps follow those of the log before it."""
 
     at: datetime
@@ -33,9 +33,9 @@ def file_name(agent: str, redactor: Redactor) -> str:
     return f"_{readable}-{blake2s(agent.encode()).hexdigest()[:16]}.jsonl"
 
 
-def append_events(folder: Path, events: Sequence[Event], redactor: Redactor) -> None:
+def append_events(folder: Path, events: Sequence[MemoryEvent], redactor: Redactor) -> None:
     """Events that a file already ends with are passed over, so a repeat after a crash is safe."""
-    by_agent: dict[str, list[Event]] = {}
+    by_agent: dict[str, list[MemoryEvent]] = {}
     for event in events:
         by_agent.setdefault(event.agent, []).append(event)
     for agent, own in by_agent.items():
@@ -46,7 +46,7 @@ def append_events(folder: Path, events: Sequence[Event], redactor: Redactor) -> 
             new = [
                 msgspec.structs.replace(event, agent=shown)
                 for event in own
-                if last is None or Place(event.at, event.step) > last
+                if last is None or JournalPosition(event.at, event.step) > last
             ]
             file.write(msgspec.json.Encoder().encode_lines(new))
 
@@ -55,7 +55,7 @@ def _private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def _last_place(file: BinaryIO) -> Place | None:
+def _last_place(file: BinaryIO) -> JournalPosition | None:
     """It also cuts off a line that a crash left unfinished."""
     size = file.seek(0, os.SEEK_END)
     file.seek(max(size - _TAIL_BYTES, 0))
@@ -64,7 +64,7 @@ def _last_place(file: BinaryIO) -> Place | None:
         file.truncate(size - len(unfinished))
     for line in reversed(lines):
         try:
-            place = msgspec.json.decode(line, type=Place)
+            place = msgspec.json.decode(line, type=JournalPosition)
         except ValueError:
             continue
         if place.at.tzinfo:

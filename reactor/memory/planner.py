@@ -13,7 +13,7 @@ from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record
 from reactor.memory.events import excerpt, read_records
 from reactor.protocol import Grant
-from reactor.store.replica import Replica
+from reactor.replica.replica import Replica
 from signalstream.redaction import Redactor
 
 _SLICE = 200

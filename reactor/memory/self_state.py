@@ -16,10 +16,10 @@ from reactor.memory.events import (
     read_records,
 )
 from reactor.memory.planner import Planner
-from reactor.memory.shapes import Event, Memory, SelfState
+from reactor.memory.shapes import Memory, MemoryEvent, SelfState
 from reactor.obligation import WORK
+from reactor.replica.replica import Replica
 from reactor.store.database import Database
-from reactor.store.replica import Replica
 from signalstream.redaction import Redactor
 
 _RECALLED = 10
@@ -67,7 +67,7 @@ class _Past:
     ) -> None:
         whose = {"agent": agent, "thread": thread}
 
-        def last(rules: str, *, overruled: bool) -> Event | None:
+        def last(rules: str, *, overruled: bool) -> MemoryEvent | None:
             steps = database.rows(
                 "latest_events", rules=rules, limit=1, overruled=overruled, **whose
             )

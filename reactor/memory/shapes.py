@@ -5,10 +5,10 @@ from datetime import datetime
 import msgspec
 
 from omega.memory.episode import Recalled
-from omega.memory.rules import Rule
+from omega.memory.rules import LearnedRule
 
 
-class Event(msgspec.Struct, kw_only=True, gc=False):
+class MemoryEvent(msgspec.Struct, kw_only=True, gc=False):
     """A verdict, or another end of an attempt."""
 
     step: int
@@ -44,7 +44,7 @@ class Memory(msgspec.Struct, kw_only=True):
     agent: str
     thread: str | None
     self_state: SelfState
-    timeline: list[Event]
+    timeline: list[MemoryEvent]
     """The oldest first."""
-    rules: list[Rule]
+    rules: list[LearnedRule]
     recalled: list[Recalled]

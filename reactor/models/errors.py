@@ -5,7 +5,7 @@ class ModelError(Exception):
     """Another try, or another model, may do better."""
 
 
-class Denied(ModelError):
+class ModelDenied(ModelError):
     """The key or the quota is at fault, so only the operator can help."""
 
 

@@ -7,9 +7,9 @@ from typing import Any
 from reactor.models.errors import (
     Busy,
     CutOff,
-    Denied,
     FixedTemperature,
     Limited,
+    ModelDenied,
     ModelError,
     TooLong,
 )
@@ -108,11 +108,13 @@ def _said(error: object) -> str:
 def _failure(setup: ModelSetup, status: int, said: str, retry_after: str) -> ModelError:
     # A refusal of a key often quotes its ends, so the server's words are left out.
     if status == 402 or _NO_QUOTA.search(said):
-        return Denied(f"is out of quota or credit (HTTP {status}). Add some, or change the model")
+        return ModelDenied(
+            f"is out of quota or credit (HTTP {status}). Add some, or change the model"
+        )
     if status in (401, 403) or _BAD_KEY.search(said):
         if setup.key_env is None:
-            return Denied(f"wants a key (HTTP {status}). Set `key_env`, and start again")
-        return Denied(
+            return ModelDenied(f"wants a key (HTTP {status}). Set `key_env`, and start again")
+        return ModelDenied(
             f"refused the key in {setup.key_env} (HTTP {status}). Start again with a key that "
             "may use this model"
         )

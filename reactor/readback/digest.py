@@ -80,7 +80,7 @@ def digest(
     """`other` is the same history under another policy, with that policy's name."""
     mask = _Mask(redactor or Redactor())
     obligations, findings = _select(readback, selection)
-    scores = score(obligations, findings, readback.trails)
+    scores = score(obligations, findings, readback.pasts)
     comparison = None
     if other:
         name, what_if = other
@@ -112,7 +112,7 @@ def _select_outlook(outlook: Outlook, kept: list[Obligation], selection: Selecti
 def _select(readback: Readback, selection: Selection) -> tuple[list[Obligation], list[Finding]]:
     """Open work stays together with its reviews and reconciliations."""
     everything = readback.obligations or []
-    findings = find(everything, readback.trails, readback.as_of)
+    findings = find(everything, readback.pasts, readback.as_of)
     if selection == Selection():
         return everything, findings
 

@@ -11,13 +11,13 @@ from reactor.fold.fold import Fold
 from reactor.fold.ledger import BEGINNING, by_number
 from reactor.fold.records import Record, Step
 from reactor.fold.turns import Turns
-from reactor.forecast.cases import Taken, Work, work_of
+from reactor.forecast.cases import Taken, WorkSteps, work_of
 from reactor.obligation import WORK, Obligation
 from reactor.policy.terms import Policy
-from reactor.readback.foresight import Foresight, ForesightHistory
+from reactor.readback.look_ahead import LookAhead, LookAheadHistory
+from reactor.readback.pasts import PAST_RULES, PastEvents, follow
 from reactor.readback.report import Summary, summarise
-from reactor.readback.spool import Row
-from reactor.readback.trails import TRAIL_RULES, Trail, follow
+from reactor.readback.sorter import Row
 from signalstream.subjects import fact_lane
 from signalstream.verdict import Evidence
 
@@ -25,7 +25,7 @@ _SWEEP_BYTES = 1 << 20
 
 
 @dataclass
-class Tally:
+class Totals:
     summary: Summary
     evidence: Counter[Evidence | None]
     refused: list[tuple[int, str]]
@@ -33,19 +33,19 @@ class Tally:
     most_orphans: int
     """Never fewer than waited at any one time."""
     obligations: list[Obligation] = field(default_factory=list)
-    trails: dict[str, Trail] = field(default_factory=dict)
-    works: list[Work] = field(default_factory=list)
+    pasts: dict[str, PastEvents] = field(default_factory=dict)
+    works: list[WorkSteps] = field(default_factory=list)
 
 
 class DryRun:
     """A signal's place in the input stands in for a log sequence."""
 
     def __init__(
-        self, foresight: Foresight, policy: Policy, *, summary: bool, with_steps: bool = False
+        self, look_ahead: LookAhead, policy: Policy, *, summary: bool, with_steps: bool = False
     ) -> None:
-        self._history = ForesightHistory(foresight)
+        self._history = LookAheadHistory(look_ahead)
         self._fold = Fold(self._history, policy=policy, judge=judge_run)
-        self._foresight, self._turns = foresight, Turns(self._fold.ledger)
+        self._look_ahead, self._turns = look_ahead, Turns(self._fold.ledger)
         self._fold.turns, self._sweep_at = self._turns, _SWEEP_BYTES
         self._policy = policy
         self._is_summary, self._fold.ledger.keeps_steps = summary, not summary
@@ -63,7 +63,7 @@ class DryRun:
 
     def run(
         self, chunks: Iterable[list[Row]], as_of: datetime, on_chunk: Callable[[int], None]
-    ) -> Tally:
+    ) -> Totals:
         self._unbound = _binding_times(self._policy, as_of)
         self._bind_contracts(BEGINNING)
         for rows in chunks:
@@ -72,18 +72,18 @@ class DryRun:
         self._fold.advance(as_of)
         ledger = self._fold.ledger
         summary = summarise(ledger, len(self._refused))
-        tally = Tally(summary, self._evidence, self._refused, self._most_orphans)
+        totals = Totals(summary, self._evidence, self._refused, self._most_orphans)
         if not self._is_summary:
             records = sorted([*self._finals, *ledger.open.values()], key=by_number)
-            tally.obligations = [record.public() for record in records]
+            totals.obligations = [record.public() for record in records]
             ids = {record.number: record.id for record in records}
-            tally.trails = follow(
+            totals.pasts = follow(
                 (ids[number], rule, reason, self._acks.get(entry))
                 for number, entry, _, rule, _, _, reason in self._steps
             )
             if (taken := self._taken) is not None:
-                tally.works = [work_of(r, taken[r.number]) for r in records if r.kind in WORK]
-        return tally
+                totals.works = [work_of(r, taken[r.number]) for r in records if r.kind in WORK]
+        return totals
 
     def _fold_rows(self, rows: list[Row]) -> None:
         fold = self._fold
@@ -103,7 +103,7 @@ class DryRun:
         self._evidence.update(map(attrgetter("evidence"), finals))
         if not self._is_summary:
             self._finals += finals
-            self._steps += [step for step in changes.steps if step[3] in TRAIL_RULES]
+            self._steps += [step for step in changes.steps if step[3] in PAST_RULES]
             if self._taken is not None:
                 for obligation, _, at, rule, _, state, _ in changes.steps:
                     self._taken[obligation].append((rule, state, at.timestamp()))
@@ -127,7 +127,7 @@ class DryRun:
         turns, ledger = self._turns, self._fold.ledger
         turns.trim()
         if turns.size >= self._sweep_at:
-            going_on = self._foresight.still_to_come(list(turns.threads), ledger.now)
+            going_on = self._look_ahead.still_to_come(list(turns.threads), ledger.now)
             quiet = (turns.threads.keys() & ledger.threads.keys()).difference(going_on)
             turns.keep_only([*going_on, *filter(turns.unjudged, quiet)])
             self._sweep_at = 2 * turns.size + _SWEEP_BYTES

@@ -14,11 +14,11 @@ from signal import SIG_DFL, SIGINT, signal
 import msgspec
 
 from reactor.policy.terms import Policy
-from reactor.readback.dry_run import DryRun, Tally
-from reactor.readback.foresight import Foresight, Preview
+from reactor.readback.dry_run import DryRun, Totals
+from reactor.readback.look_ahead import LookAhead, Preview
 from reactor.readback.report import BadLine, Readback, Summary
 from reactor.readback.scores import grades
-from reactor.readback.spool import Spool, chunks
+from reactor.readback.sorter import ExternalSort, chunks
 from signalstream.limits import MAX_ORPHANS
 from signalstream.signal import Signal
 
@@ -48,34 +48,36 @@ def read_back_files(
 ) -> Readback:
     can_split = summary and sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1
     with closing(_Input(as_of, parts=2 if can_split else 1)) as given:
-        foresight = given.gather(batches)
+        look_ahead = given.gather(batches)
 
-        def fold(spools: list[Spool]) -> Tally:
-            done, total = 0, sum(spool.count for spool in spools)
+        def fold(sorters: list[ExternalSort]) -> Totals:
+            done, total = 0, sum(sorter.count for sorter in sorters)
 
             def on_chunk(count: int) -> None:
                 nonlocal done
                 if os.getpid() == own:
                     progress(done := done + count, total)
 
-            run = DryRun(foresight, policy, summary=summary, with_steps=with_steps)
-            return run.run(chunks(spools, _CHUNK), as_of, on_chunk)
+            run = DryRun(look_ahead, policy, summary=summary, with_steps=with_steps)
+            return run.run(chunks(sorters, _CHUNK), as_of, on_chunk)
 
-        own, tally = os.getpid(), None
-        is_large = sum(spool.count for spool in given.spools) >= _WORTH_TWO_PROCESSES
-        if can_split and is_large and not foresight.parts_share_an_id:
-            tally = _in_two_processes(fold, given.spools)
-        tally = tally or fold(given.spools)
-    bad = given.bad_lines(tally.refused)
-    totals = msgspec.structs.replace(tally.summary, rejected=len(bad))
-    readback = Readback(as_of=as_of, summary=totals, rejected=bad, evidence=grades(tally.evidence))
+        own, totals = os.getpid(), None
+        is_large = sum(sorter.count for sorter in given.sorters) >= _WORTH_TWO_PROCESSES
+        if can_split and is_large and not look_ahead.parts_share_an_id:
+            totals = _in_two_processes(fold, given.sorters)
+        totals = totals or fold(given.sorters)
+    bad = given.bad_lines(totals.refused)
+    counts = msgspec.structs.replace(totals.summary, rejected=len(bad))
+    readback = Readback(as_of=as_of, summary=counts, rejected=bad, evidence=grades(totals.evidence))
     if not summary:
-        readback.obligations, readback.trails = tally.obligations, tally.trails
-        readback.works = tally.works
+        readback.obligations, readback.pasts = totals.obligations, totals.pasts
+        readback.works = totals.works
     return readback
 
 
-def _in_two_processes(fold: Callable[[list[Spool]], Tally], spools: list[Spool]) -> Tally | None:
+def _in_two_processes(
+    fold: Callable[[list[ExternalSort]], Totals], sorters: list[ExternalSort]
+) -> Totals | None:
     """Threads affect each other only through ids and the orphan limit, so totals can be added.
 
     None if that limit may have been reached, or the second process failed.
@@ -85,14 +87,14 @@ def _in_two_processes(fold: Callable[[list[Spool]], Tally], spools: list[Spool])
 
     def fold_second() -> None:
         signal(SIGINT, SIG_DFL)
-        sender.send(fold(spools[1:]))
+        sender.send(fold(sorters[1:]))
 
     child = context.Process(target=fold_second, daemon=True)
     with receiver:
         with sender:
             child.start()
         try:
-            one, other = fold(spools[:1]), receiver.recv()
+            one, other = fold(sorters[:1]), receiver.recv()
         except EOFError:
             return None
         finally:
@@ -102,25 +104,25 @@ def _in_two_processes(fold: Callable[[list[Spool]], Tally], spools: list[Spool])
         return None
     pairs = zip(*map(msgspec.structs.astuple, (one.summary, other.summary)), strict=True)
     totals = Summary(*map(sum, pairs))
-    return Tally(totals, one.evidence + other.evidence, one.refused + other.refused, 0)
+    return Totals(totals, one.evidence + other.evidence, one.refused + other.refused, 0)
 
 
 class _Input:
     """The signals, spooled in `parts` that share no thread. A place is an index in the input."""
 
     def __init__(self, as_of: datetime, parts: int) -> None:
-        self.spools = [Spool(as_of) for _ in range(parts)]
+        self.sorters = [ExternalSort(as_of) for _ in range(parts)]
         self._as_of = as_of
         self._bad: list[BadLine] = []
         self._lines = array("I")
         self._files: list[tuple[int, str]] = []
 
     def close(self) -> None:
-        for spool in self.spools:
-            spool.close()
+        for sorter in self.sorters:
+            sorter.close()
 
-    def gather(self, batches: Iterable[Batch]) -> Foresight:
-        previews = [Preview() for _ in self.spools]
+    def gather(self, batches: Iterable[Batch]) -> LookAhead:
+        previews = [Preview() for _ in self.sorters]
         signals: list[Signal] = []
         for batch in batches:
             self._files.append((len(self._lines), batch.file))
@@ -128,10 +130,10 @@ class _Input:
             self._bad += batch.bad
             signals += batch.signals
             if len(signals) >= _RUN:
-                self._spool(signals, previews)
+                self._sorter(signals, previews)
                 signals = []
-        self._spool(signals, previews)
-        return Foresight(previews)
+        self._sorter(signals, previews)
+        return LookAhead(previews)
 
     def bad_lines(self, refused: list[tuple[int, str]]) -> list[BadLine]:
         bad = list(self._bad)
@@ -141,8 +143,8 @@ class _Input:
         order = {file: index for index, (_, file) in reversed(list(enumerate(self._files)))}
         return sorted(bad, key=lambda line: (order.get(line.file, 0), line.line or 0))
 
-    def _spool(self, signals: list[Signal], previews: list[Preview]) -> None:
-        as_of, parts = self._as_of, len(self.spools)
+    def _sorter(self, signals: list[Signal], previews: list[Preview]) -> None:
+        as_of, parts = self._as_of, len(self.sorters)
         times = [signal.at or signal.implied_at or as_of for signal in signals]
         first = len(self._lines) - len(signals)
         places: Sequence[int] = range(first, first + len(signals))
@@ -152,9 +154,9 @@ class _Input:
             times, signals = [times[i] for i in order], [signals[i] for i in order]
             places = [first + index for index in order]
         part_of = [hash(signal.thread) % parts for signal in signals]
-        for part, (spool, preview) in enumerate(zip(self.spools, previews, strict=True)):
+        for part, (sorter, preview) in enumerate(zip(self.sorters, previews, strict=True)):
             own = list(map(part.__eq__, part_of))
             if own_signals := list(compress(signals, own)):
                 own_times = list(compress(times, own))
                 preview.add(own_times, own_signals)
-                spool.add(own_times, list(compress(places, own)), own_signals)
+                sorter.add(own_times, list(compress(places, own)), own_signals)

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 import msgspec
 
 from reactor.obligation import FINAL, WORK, Obligation, was_interrupted
-from reactor.readback.trails import Trail
+from reactor.readback.pasts import PastEvents
 
 Problem = Literal[
     "unsupported",
@@ -71,7 +71,7 @@ class Finding(msgspec.Struct, gc=False):
 
 
 def find(
-    obligations: Sequence[Obligation], trails: Mapping[str, Trail], as_of: datetime
+    obligations: Sequence[Obligation], pasts: Mapping[str, PastEvents], as_of: datetime
 ) -> list[Finding]:
     """By category, and within one by priority and age. Each open obligation is in exactly one."""
     still_open = {o.id: o for o in obligations if o.state not in FINAL}
@@ -85,8 +85,8 @@ def find(
             aides.append(obligation)
     findings = []
     for head_id, aides in groups.items():
-        head, trail = still_open[head_id], trails.get(head_id)
-        reply = head.answer if head.answer is not None else trail.ack if trail else None
+        head, past = still_open[head_id], pasts.get(head_id)
+        reply = head.answer if head.answer is not None else past.ack if past else None
         findings.append(Finding(_category(head, aides, as_of), head, aides, reply))
     rank = {category: place for place, category in enumerate(CATEGORIES)}
     return sorted(

@@ -9,14 +9,14 @@ from omega.judge import judge_run
 from reactor.client.client import Client
 from reactor.forecast.cases import MOST_OPEN, read_works
 from reactor.policy.terms import Policy
+from reactor.readback.pasts import follow
 from reactor.readback.report import BadLine, Readback, summarise
 from reactor.readback.scores import grades
-from reactor.readback.trails import follow
-from reactor.replay import Progress, replay
+from reactor.replica.replay import Progress, replay
+from reactor.replica.replica import Replica
+from reactor.replica.turns import TurnCache
 from reactor.sql import PAGES
 from reactor.store.history import read_obligation
-from reactor.store.replica import Replica
-from reactor.store.turns import TurnCache
 
 
 async def read_back_log(
@@ -63,7 +63,7 @@ async def read_back_log(
             )
             readback.evidence = grades(dict(replica.database.rows("evidence_counts")))
             if not summary:
-                readback.trails = follow(replica.database.rows("trail_steps"))
+                readback.pasts = follow(replica.database.rows("past_steps"))
                 rows = replica.database.rows("obligations_by_number")
                 readback.obligations = [read_obligation(text) for (text,) in rows]
             if with_steps:

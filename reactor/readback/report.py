@@ -5,9 +5,9 @@ from datetime import datetime
 import msgspec
 
 from reactor.fold.ledger import Ledger
-from reactor.forecast.cases import Work
+from reactor.forecast.cases import WorkSteps
 from reactor.obligation import WORK, Obligation
-from reactor.readback.trails import Trail
+from reactor.readback.pasts import PastEvents
 
 
 class BadLine(msgspec.Struct, gc=False):
@@ -37,9 +37,9 @@ class Readback(msgspec.Struct, kw_only=True):
     rejected: list[BadLine]
     evidence: dict[str, int] = {}
     """The completed obligations, by grade."""
-    trails: dict[str, Trail] = {}
+    pasts: dict[str, PastEvents] = {}
     """By obligation, for those that have one. Left out of a summary."""
-    works: list[Work] = []
+    works: list[WorkSteps] = []
     """With their steps, for a forecast. Only if they were asked for."""
 
 

@@ -8,7 +8,7 @@ import msgspec
 
 from reactor.obligation import WORK, Obligation
 from reactor.readback.findings import BY_ERROR, Finding
-from reactor.readback.trails import Trail
+from reactor.readback.pasts import PastEvents
 from signalstream.verdict import Evidence
 
 # The agent can do nothing about these, so they do not count against it.
@@ -52,7 +52,7 @@ def latest_work(obligations: Sequence[Obligation]) -> list[Obligation]:
 
 
 def score(
-    obligations: Sequence[Obligation], findings: Sequence[Finding], trails: Mapping[str, Trail]
+    obligations: Sequence[Obligation], findings: Sequence[Finding], pasts: Mapping[str, PastEvents]
 ) -> list[Score]:
     """Those with the most missed work come first."""
     missed = {f.obligation.id for f in findings if f.is_problem and f.category not in _EXCUSED}
@@ -60,12 +60,12 @@ def score(
     for work in obligations:
         if work.kind in WORK:
             by_agent[work.agent].append(work)
-    scores = [_score(agent, works, missed, trails) for agent, works in by_agent.items()]
+    scores = [_score(agent, works, missed, pasts) for agent, works in by_agent.items()]
     return sorted(scores, key=lambda s: (-s.missed, s.follow_through or 0, s.agent))
 
 
 def _score(
-    agent: str, rounds: list[Obligation], missed_ids: set[str], trails: Mapping[str, Trail]
+    agent: str, rounds: list[Obligation], missed_ids: set[str], pasts: Mapping[str, PastEvents]
 ) -> Score:
     works = latest_work(rounds)
     done = [work for work in works if work.state == "completed"]
@@ -76,7 +76,7 @@ def _score(
         for work in done
         if work.acked_at and work.answered_at and work.acked_at <= work.answered_at
     )
-    rejections, middle = _rejections(rounds, trails), len(waits) // 2
+    rejections, middle = _rejections(rounds, pasts), len(waits) // 2
     return Score(
         agent=agent,
         completed=len(done),
@@ -87,14 +87,14 @@ def _score(
         follow_through=len(done) / (len(done) + missed) if done or missed else None,
         ack_to_answer_seconds=(waits[middle] + waits[~middle]) / 2 if waits else None,
         rejected_claims=_claims(rejections),
-        mended_claims=_claims(_rejections(done, trails)),
+        mended_claims=_claims(_rejections(done, pasts)),
         rejections=dict(rejections),
         evidence=evidence_of(done),
     )
 
 
-def _rejections(works: list[Obligation], trails: Mapping[str, Trail]) -> Counter[str]:
-    return Counter(error for w in works if w.id in trails for error in trails[w.id].rejections)
+def _rejections(works: list[Obligation], pasts: Mapping[str, PastEvents]) -> Counter[str]:
+    return Counter(error for w in works if w.id in pasts for error in pasts[w.id].rejections)
 
 
 def _claims(rejections: Counter[str]) -> int:

@@ -1,1 +1,1 @@
-"""The running reactor: it folds the log, answers reads, and tells callers what the fold decided."""
+"""The running reactor: it folds the log, answers reads, and tells callers what was decided."""

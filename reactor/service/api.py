@@ -35,9 +35,9 @@ _read_watch = msgspec.json.Decoder(Watch).decode
 _WATCH_SECONDS = 5.0
 
 
-class Api(StoreReader):
+class NatsApi(StoreReader):
     def __init__(self, service: Service, instance: str, watch: LogWatch) -> None:
-        super().__init__(service.replica, service.keeper.planner)
+        super().__init__(service.replica, service.memory_service.planner)
         self._service, self._instance, self._log_watch = service, instance, watch
         self._link = service.log.link
         self._responder = Responder(self._link, service.subjects, instance, service.tasks.spawn)
@@ -58,14 +58,14 @@ class Api(StoreReader):
         subjects = self._service.subjects
         own = (subjects.page(self._instance, "*"), subjects.instance(self._instance, "*"))
         signs = (subjects.poll(None), subjects.beat, subjects.forget, subjects.original)
-        self._service.roster.save()
+        self._service.presence.save()
         for subject in (subjects.read("*"), subjects.watch, *signs, *own):
             await self._link.unsubscribe(subject)
         self._responder.close()
         await super().close()
 
     async def loops(self, _: GetLoops) -> list[Loop]:
-        return self._service.roster.loops()
+        return self._service.presence.loops()
 
     async def _log_damage(self) -> list[str]:
         return await self._log_watch.damage()
@@ -79,7 +79,7 @@ class Api(StoreReader):
         return grant
 
     async def memory(self, read: GetMemory) -> Memory:
-        await self._service.keeper.flush()
+        await self._service.memory_service.flush()
         return await super().memory(read)
 
     async def reach(self, read: Reach) -> None:
@@ -108,7 +108,7 @@ class Api(StoreReader):
         live.lag_seconds = round(time.monotonic() - began, 3) if live.lag else 0.0
         if not live.is_behind:
             await service.see_all_verdicts()
-        live.loops, live.followers = service.roster.loops(), service.roster.followers()
+        live.loops, live.followers = service.presence.loops(), service.presence.followers()
         return live
 
     async def _read(self, method: str, arguments: dict[str, Any]) -> object:
@@ -142,20 +142,20 @@ class Api(StoreReader):
         except (msgspec.DecodeError, ValueError, RecursionError):
             return
         if agent:
-            self._service.roster.hear_loop(agent, poll)
+            self._service.presence.hear_loop(agent, poll)
             # A reactor that is behind would call loops to work that is long gone.
             reply = message.reply if can_reply(message) and self._service.is_caught_up else None
-            await self._service.callers.poll(self._replica.ledger, agent, poll, reply)
+            await self._service.notifier.poll(self._replica.ledger, agent, poll, reply)
 
     async def _on_beat(self, message: Msg) -> None:
         with contextlib.suppress(msgspec.DecodeError, ValueError, RecursionError):
-            self._service.roster.hear_follower(_read_beat(message.data))
+            self._service.presence.hear_follower(_read_beat(message.data))
 
     async def _on_original(self, message: Msg) -> None:
         self._service.originals.hear(message.data)
 
     async def _on_forget(self, message: Msg) -> None:
-        self._service.roster.forget_the_gone(time.time())
+        self._service.presence.forget_the_gone(time.time())
         if can_reply(message):
             await self._link.publish(message.reply, b"done\nnull")
 
@@ -190,7 +190,7 @@ class Api(StoreReader):
             obligation: ledger.open.get(obligation) or history.final(obligation)
             for obligation in ids
         }
-        await self._service.callers.watch(filter(None, found.values()), reply)
+        await self._service.notifier.watch(filter(None, found.values()), reply)
         return [obligation for obligation, record in found.items() if record is None]
 
 

@@ -11,13 +11,13 @@ from typing import TypeVar
 
 import msgspec
 
-from reactor.fold.brakes import Hold, hold_on
 from reactor.fold.ledger import Ledger
+from reactor.fold.pauses import Hold, hold_on
 from reactor.fold.records import Record, Result
 from reactor.fold.turns import Turns
 from reactor.memory.planner import Planner
 from reactor.protocol import EntryResult, Poll, Settled, Subjects
-from reactor.store.replica import Applied
+from reactor.replica.replica import Applied
 from reactor.store_reader import grant_of
 from signalstream.link import Link
 
@@ -36,7 +36,7 @@ class _Poller:
 
 
 def _hold(ledger: Ledger, agent: str, poller: _Poller) -> Hold | None:
-    if agent not in ledger.brakes:
+    if agent not in ledger.limits:
         return None
     return hold_on(ledger, agent, poller.poll.budget, datetime.now(UTC))
 

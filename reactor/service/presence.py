@@ -1,6 +1,6 @@
 """Which duty loops and followers are alive. Signs of life are never logged.
 
-The roster is saved beside the store when it changes, so that a restart hides no death.
+It is saved beside the store when it changes, so that a restart hides no death.
 """
 
 import time
@@ -12,9 +12,9 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from reactor.fold.brakes import hold_on
 from reactor.fold.ledger import Ledger
-from reactor.protocol import Beat, Follower, Loop, Poll
+from reactor.fold.pauses import hold_on
+from reactor.protocol import Beat, FollowerStatus, Loop, Poll
 from signalstream.private_file import write_private
 
 S = TypeVar("S", Poll, Beat)
@@ -102,9 +102,9 @@ class Presence:
             loops.append(Loop(agent, poll.holder, state, poll.working, seen_at, reason, poll.via))
         return loops
 
-    def followers(self) -> list[Follower]:
+    def followers(self) -> list[FollowerStatus]:
         return [
-            Follower(
+            FollowerStatus(
                 member.owner,
                 member.sign.path,
                 "gone" if member.is_gone else "following",

@@ -14,13 +14,13 @@ import structlog
 from omega.judge import SecondJudge
 from reactor.health.log_watch import LogWatch
 from reactor.home import Home, Instance
-from reactor.memory.keeper import Keeper
+from reactor.memory.service import MemoryService
 from reactor.policy.file import load_policy_file
 from reactor.policy.terms import RULES_VERSION, Policy
-from reactor.service.api import Api
+from reactor.replica.replica import Replica
+from reactor.service.api import NatsApi
 from reactor.service.service import Service
 from reactor.store.database import Corrupt, set_aside
-from reactor.store.replica import Replica
 from reactor.tasks import Tasks
 from signalstream.endpoint import Endpoint, save_endpoint
 from signalstream.errors import Unavailable
@@ -150,12 +150,12 @@ class _Run:
         await self._prepare_log(replica)
         async with Tasks() as tasks:
             folder = self.reactor.home.memory_folder(self.log.space)
-            keeper = Keeper(replica, tasks, folder, self.redactor)
-            service = Service(self.log, replica, tasks, keeper, self.reactor.second_judge)
+            memory_service = MemoryService(replica, tasks, folder, self.redactor)
+            service = Service(self.log, replica, tasks, memory_service, self.reactor.second_judge)
             watch = LogWatch(self.reactor.home, self.log.space)
-            api = Api(service, self.instance.id, watch)
+            api = NatsApi(service, self.instance.id, watch)
             try:
-                await keeper.open()
+                await memory_service.open()
                 await api.open()
                 tasks.spawn(service.follow())
                 tasks.spawn(watch.watch())
@@ -164,7 +164,7 @@ class _Run:
                 await tasks.run(asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED))
             finally:
                 await api.close()
-                keeper.close()
+                memory_service.close()
         await replica.commit()
 
     async def _prepare_log(self, replica: Replica) -> None:

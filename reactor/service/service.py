@@ -12,13 +12,13 @@ import structlog
 from omega.judge import SecondJudge
 from reactor.fold.clock import JITTER
 from reactor.heartbeat import heartbeat
-from reactor.memory.keeper import Keeper
+from reactor.memory.service import MemoryService
 from reactor.protocol import Subjects
+from reactor.replica.replica import Replica
+from reactor.replica.turns import TurnCache
 from reactor.service.judge import Originals, Referrals, is_judged_up_to, judge_waiting_answers
 from reactor.service.notifier import Notifier, granted
 from reactor.service.presence import Presence
-from reactor.store.replica import Replica
-from reactor.store.turns import TurnCache
 from reactor.tasks import Tasks
 from signalstream.entries import FORMAT_VERSION, Entry, Tick
 from signalstream.errors import Unavailable
@@ -41,17 +41,22 @@ class Service:
         log: Log,
         replica: Replica,
         tasks: Tasks,
-        keeper: Keeper,
+        memory_service: MemoryService,
         second_judge: SecondJudge | None = None,
     ) -> None:
-        self.log, self.replica, self.tasks, self.keeper = log, replica, tasks, keeper
+        self.log, self.replica, self.tasks, self.memory_service = (
+            log,
+            replica,
+            tasks,
+            memory_service,
+        )
         self.subjects = Subjects(log.space)
-        self.originals = Originals(keeper.planner.redactor)
+        self.originals = Originals(memory_service.planner.redactor)
         self.cache = TurnCache(replica)
         self.still = asyncio.Lock()
         """Whoever holds it sees no entry folded, and no thread's turns forgotten."""
-        self.callers = Notifier(log.link, self.subjects, keeper.planner, self.cache.turns)
-        self.roster = Presence(replica.ledger, replica.database.path)
+        self.notifier = Notifier(log.link, self.subjects, memory_service.planner, self.cache.turns)
+        self.presence = Presence(replica.ledger, replica.database.path)
         self._writer = Writer(log)
         self._referrals = second_judge and Referrals(second_judge, tasks, self._log_judgement)
         self._entry_ids = map(f"{secrets.token_hex(6)}-{{}}".format, itertools.count())
@@ -115,12 +120,12 @@ class Service:
         ledger = self.replica.ledger
         async with self.still:
             applied = self.replica.apply(messages)
-            self.keeper.planner.notice(applied.changes.obligations.values())
+            self.memory_service.planner.notice(applied.changes.obligations.values())
             if applied.results:
                 await self.cache.fetch(
                     granted(ledger, (result for _, _, result in applied.results))
                 )
-            await self.callers.tell(ledger, applied)
+            await self.notifier.tell(ledger, applied)
             if self.is_caught_up:
                 await self._judge()
             self.cache.make_room()
@@ -144,15 +149,15 @@ class Service:
         await self.reach(await self.append([judgement]))
 
     def _beat(self) -> None:
-        self.callers.forget_the_silent()
-        self.roster.review(self.log.link.is_connected)
+        self.notifier.forget_the_silent()
+        self.presence.review(self.log.link.is_connected)
         # With this many entries a second, commits start by size, which costs less.
         entries, self._entries_seen = self._entries_seen, self.replica.ledger.counts.entries
         is_busy = self._entries_seen - entries > _BUSY_RATE
         if self.replica.is_dirty and _is_free(self._committing) and not is_busy:
             self._committing = self.tasks.spawn(self.replica.commit())
         if self.is_caught_up:
-            self.keeper.beat(self._entries_seen - entries)
+            self.memory_service.beat(self._entries_seen - entries)
         if self.is_caught_up and _is_free(self._ticking) and self._needs_tick():
             self._ticking = self.tasks.spawn(self.tick_if_needed())
 

@@ -75,7 +75,7 @@ SELECT record FROM store.obligations ORDER BY number;
 -- name: evidence_counts
 SELECT evidence, count(*) FROM store.final_obligations GROUP BY evidence;
 
--- name: trail_steps
+-- name: past_steps
 SELECT obligations.id, steps.rule, steps.reason, entries.entry ->> '$.text'
 FROM store.steps AS steps
 JOIN store.obligations AS obligations ON obligations.number = steps.obligation

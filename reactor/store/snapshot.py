@@ -9,7 +9,7 @@ import msgspec
 from omega.memory.rules import Experience
 from reactor.fold import goals
 from reactor.fold.ledger import BEGINNING, Ledger, by_number
-from reactor.fold.records import Brakes, Changes, Counts, Fact, Goal
+from reactor.fold.records import Changes, Counts, Fact, Goal, Limits
 from reactor.obligation import FINAL
 from reactor.policy.terms import read_policy
 from reactor.store.database import Database, Statement
@@ -34,7 +34,7 @@ class Checkpoint(msgspec.Struct):
     steps: int = 0
     counts: Counts = msgspec.field(default_factory=Counts)
     policy: dict[str, Any] = {}
-    brakes: dict[str, Brakes] = {}
+    limits: dict[str, Limits] = msgspec.field(default_factory=dict, name="brakes")
     experience: dict[str, Experience] = {}
     goals: dict[str, Goal] = {}
     rules: int = 1
@@ -47,7 +47,7 @@ def read_checkpoint(database: Database) -> Checkpoint:
 def restore(database: Database, checkpoint: Checkpoint, ledger: Ledger) -> None:
     ledger.now, ledger.counts = checkpoint.now, msgspec.structs.replace(checkpoint.counts)
     ledger.rules = checkpoint.rules
-    ledger.brakes = checkpoint.brakes
+    ledger.limits = checkpoint.limits
     ledger.experience = checkpoint.experience
     if checkpoint.counts.policies:
         ledger.policy = read_policy(checkpoint.policy)

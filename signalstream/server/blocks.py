@@ -18,7 +18,7 @@ _HAS_HEADERS = 1 << 31
 _SUBJECT = re.compile(rb"[!-Z^-z~]++(?=[\[{])").match
 
 
-class Record(NamedTuple):
+class BlockRecord(NamedTuple):
     start: int
     end: int
     sequence: int
@@ -37,21 +37,23 @@ class Stream:
     def block_numbers(self) -> list[int]:
         return sorted(int(f.stem) for f in self.folder.glob("msgs/*.blk") if f.stem.isdigit())
 
-    def candidates(self, data: bytes, start: int = 0) -> Iterator[Record]:
+    def candidates(self, data: bytes, start: int = 0) -> Iterator[BlockRecord]:
         """Whatever is shaped like a record. Found by its subject, so that no damage hides one."""
         for found in re.compile(re.escape(self._prefix)).finditer(data, start + _HEAD.size):
             at = found.start() - _HEAD.size
             length, sequence, nanoseconds, subject = _HEAD.unpack_from(data, at)
             length &= ~_HAS_HEADERS
             if _HEAD.size + subject + _SUM_BYTES <= length <= len(data) - at:
-                yield Record(at, at + length, sequence, nanoseconds)
+                yield BlockRecord(at, at + length, sequence, nanoseconds)
 
-    def sound(self, number: int, data: bytes, candidates: Sequence[Record]) -> list[Record]:
+    def sound(
+        self, number: int, data: bytes, candidates: Sequence[BlockRecord]
+    ) -> list[BlockRecord]:
         """Those that their checksums vouch for, in order."""
         texts = [_signed(data[record.start : record.end - _SUM_BYTES]) for record in candidates]
-        records: list[Record] = []
+        records: list[BlockRecord] = []
         for record, wanted in zip(candidates, self._checksums(number, texts), strict=True):
-            last = records[-1] if records else Record(0, 0, 0, 0)
+            last = records[-1] if records else BlockRecord(0, 0, 0, 0)
             follows = last.end <= record.start and last.sequence < record.sequence
             if follows and data[record.end - _SUM_BYTES : record.end] == wanted:
                 records.append(record)
@@ -87,7 +89,7 @@ def is_unfinished(tail: bytes) -> bool:
     return len(written) < 4 or int.from_bytes(tail[:4], "little") & ~_HAS_HEADERS > len(tail)
 
 
-def is_split_wrongly(data: bytes, record: Record) -> bool:
+def is_split_wrongly(data: bytes, record: BlockRecord) -> bool:
     """The checksum does not cover where the subject ends. Ask only of a block that has changed."""
     length, _, _, subject = _HEAD.unpack_from(data, record.start)
     found = _SUBJECT(data, record.start + _HEAD.size, record.end)

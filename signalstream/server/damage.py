@@ -18,14 +18,20 @@ from xxhash import xxh3_64_intdigest
 
 from signalstream.errors import Halted
 from signalstream.private_file import write_private
-from signalstream.server.blocks import Record, Stream, is_split_wrongly, is_unfinished, streams_in
+from signalstream.server.blocks import (
+    BlockRecord,
+    Stream,
+    is_split_wrongly,
+    is_unfinished,
+    streams_in,
+)
 
 REMEDY = "Stop the reactor and run `reactor repair`, which keeps the damaged files."
 # While the server runs, more new bytes than this are sealed by their shape alone.
 _VERIFIED_LIVE_BYTES = 64 * 1024
 
 
-class Seal(msgspec.Struct, array_like=True):
+class BlockSeal(msgspec.Struct, array_like=True):
     size: int = 0
     digest: int = xxh3_64_intdigest(b"")
     first: int = 0
@@ -36,7 +42,7 @@ class Seal(msgspec.Struct, array_like=True):
         return xxh3_64_intdigest(memoryview(data)[: self.size]) == self.digest
 
 
-class Damage(NamedTuple):
+class LogDamage(NamedTuple):
     file: Path
     problem: str
     torn_at: int | None = None
@@ -50,9 +56,9 @@ def seals_file(stream: Stream) -> Path:
     return stream.folder / "seals.json"
 
 
-def read_seals(stream: Stream) -> dict[int, Seal]:
+def read_seals(stream: Stream) -> dict[int, BlockSeal]:
     try:
-        return msgspec.json.decode(seals_file(stream).read_bytes(), type=dict[int, Seal])
+        return msgspec.json.decode(seals_file(stream).read_bytes(), type=dict[int, BlockSeal])
     except (OSError, ValueError, msgspec.DecodeError):
         return {}
 
@@ -77,7 +83,7 @@ class Scanner:
         """Makes the next scan read every block: a disk that rots changes no file's time."""
         self._unchanged = {}
 
-    def scan(self, *, is_live: bool, save: bool = True) -> list[Damage]:
+    def scan(self, *, is_live: bool, save: bool = True) -> list[LogDamage]:
         with self._lock:
             numbers, before = self._stream.block_numbers(), dict(self._seals)
             found = [
@@ -88,7 +94,7 @@ class Scanner:
             if all(damage.torn_at is not None for damage in found):
                 found += self._missing(numbers)
             if numbers and not has_sound_settings(self._stream):
-                found.append(Damage(self._stream.folder / "meta.inf", "it fails its checksum"))
+                found.append(LogDamage(self._stream.folder / "meta.inf", "it fails its checksum"))
             if save and self._seals != before:
                 with suppress(OSError):  # A full disk must stop nothing for the sake of this file.
                     draft = seals_file(self._stream).with_suffix(".draft")
@@ -96,8 +102,8 @@ class Scanner:
                     draft.replace(seals_file(self._stream))
             return [damage for damage in found if not is_live or damage.torn_at is None]
 
-    def _scan_block(self, number: int, is_live: bool, is_last: bool) -> Damage | None:
-        file, old = self._stream.block_file(number), self._seals.get(number, Seal())
+    def _scan_block(self, number: int, is_live: bool, is_last: bool) -> LogDamage | None:
+        file, old = self._stream.block_file(number), self._seals.get(number, BlockSeal())
         try:
             status = file.stat()
             signature = status.st_size, status.st_ctime_ns
@@ -105,9 +111,9 @@ class Scanner:
                 return None
             data = file.read_bytes()
         except OSError as error:
-            return Damage(file, f"it cannot be read ({error.strerror})")
+            return LogDamage(file, f"it cannot be read ({error.strerror})")
         is_kept = old.holds(data)
-        seal = old if is_kept else Seal()
+        seal = old if is_kept else BlockSeal()
         records = list(self._stream.candidates(data, seal.size))
         is_trusted = is_live and is_kept and len(data) - seal.size > _VERIFIED_LIVE_BYTES
         if not is_trusted or _sound_part(seal, records) != records:
@@ -117,7 +123,9 @@ class Scanner:
         whole = _sound_part(seal, records)
         if whole:
             size, first = whole[-1].end, seal.first or whole[0].sequence
-            seal = Seal(size, xxh3_64_intdigest(memoryview(data)[:size]), first, whole[-1].sequence)
+            seal = BlockSeal(
+                size, xxh3_64_intdigest(memoryview(data)[:size]), first, whole[-1].sequence
+            )
         if seal.last >= old.last:
             self._seals[number] = seal
             if seal.size == len(data):
@@ -126,20 +134,20 @@ class Scanner:
         after = f", after message {seal.last:,}" if seal.last else ""
         is_torn = is_last and whole == records and is_unfinished(data[seal.size :])
         torn_at = seal.size if is_torn and seal.last >= old.last else None
-        return Damage(file, f"it cannot be read from byte {seal.size:,}{after}", torn_at)
+        return LogDamage(file, f"it cannot be read from byte {seal.size:,}{after}", torn_at)
 
-    def _missing(self, numbers: list[int]) -> Iterator[Damage]:
+    def _missing(self, numbers: list[int]) -> Iterator[LogDamage]:
         for number in sorted(self._seals.keys() - numbers):
             if self._seals[number].last:
-                yield Damage(self._stream.block_file(number), "it is gone")
+                yield LogDamage(self._stream.block_file(number), "it is gone")
         filled = [(n, seal) for n, seal in sorted(self._seals.items()) if seal.last]
-        for (_, earlier), (number, seal) in pairwise([(0, Seal()), *filled]):
+        for (_, earlier), (number, seal) in pairwise([(0, BlockSeal()), *filled]):
             if seal.first != earlier.last + 1:
                 problem = f"it starts at message {seal.first:,}, not {earlier.last + 1:,}"
-                yield Damage(self._stream.block_file(number), problem)
+                yield LogDamage(self._stream.block_file(number), problem)
 
 
-def _sound_part(seal: Seal, records: list[Record]) -> list[Record]:
+def _sound_part(seal: BlockSeal, records: list[BlockRecord]) -> list[BlockRecord]:
     """The first ones, as far as each follows the last with no gap in bytes or sequence."""
     end, last = seal.size, seal.last
     for count, record in enumerate(records):

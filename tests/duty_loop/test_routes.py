@@ -2,8 +2,8 @@
 
 import asyncio
 
+from adapters.hosts.openclaw.gateway.runner import OpenClawRunner
 from adapters.model_runner import ModelRunner
-from adapters.openclaw.runner import OpenClawRunner
 from duty_loop import DutyLoop
 from duty_loop.runners import Command
 from reactor import Contract

@@ -10,13 +10,13 @@ import msgspec
 import pytest
 
 from omega.forecast.advice import advise
-from omega.forecast.cases import History
+from omega.forecast.cases import CaseHistory
 from omega.forecast.checkpoint import load_model
 from reactor import Client, connect
 from reactor.backup import restore
 from reactor.client.offline import OfflineReader, open_store
 from reactor.rebuild import rebuild
-from reactor.store.replica import Replica
+from reactor.replica.replica import Replica
 from signalstream.log import Message, Position
 from tests.support.running import RunningReactor
 from tests.support.verdicts import left_unsure
@@ -76,7 +76,7 @@ async def test_the_backup_and_the_store_go_on_together(recorded, home):
 
 def test_the_model_gives_the_same_forecasts(recorded):
     (wanted,) = lines(recorded / "forecasts.json")
-    history = msgspec.convert(wanted["history"], History)
+    history = msgspec.convert(wanted["history"], CaseHistory)
     outlook = advise(load_model(recorded / "model.safetensors"), history)
     found = {forecast.id: forecast for forecast in outlook.forecasts}
     assert (outlook.served, len(found)) == ("core", 12)

@@ -9,8 +9,8 @@ import uuid
 
 import httpx
 
-from adapters.openclaw.address import gateway_address
-from adapters.openclaw.connection import READ, WRITE, connected
+from adapters.hosts.openclaw.gateway.address import gateway_address
+from adapters.hosts.openclaw.gateway.connection import READ, WRITE, connected
 from tests.openclaw_real.install import NODE, OPENCLAW
 from tests.support.cli import REACTOR, until
 

@@ -5,7 +5,7 @@ from contextlib import aclosing
 
 import pytest
 
-from adapters.openclaw.gateway import wakeups
+from adapters.hosts.openclaw.gateway.probe import wakeups
 from signalstream.errors import BadInput
 
 

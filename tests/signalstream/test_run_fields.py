@@ -3,11 +3,11 @@ import json
 import msgspec
 import pytest
 
-from adapters.formats.export import EXPORT_FORMATS, export_header, export_lines
-from adapters.formats.files import SignalFile
-from adapters.formats.options import SourceOptions
-from adapters.formats.publish import Published, publish
-from adapters.formats.recognition import read_blocks
+from adapters.sources.export import EXPORT_FORMATS, export_header, export_lines
+from adapters.sources.files import SignalFile
+from adapters.sources.options import SourceOptions
+from adapters.sources.publish import Published, publish
+from adapters.sources.recognition import read_blocks
 from adapters.web.intake import take_in
 from reactor.readback.live import read_back_log
 from signalstream.errors import BadInput

@@ -3,7 +3,7 @@
 import random
 from datetime import UTC, datetime, timedelta
 
-from omega.forecast.cases import Case, Event, History
+from omega.forecast.cases import Case, CaseEvent, CaseHistory
 from tests.support.signals import asked, replied
 
 HOUR, DAY = 3600.0, 86_400.0
@@ -19,13 +19,13 @@ def tickets(count, seed=0, first=0, slow=None):
         waits = chance.random() < (0.9 if priority == "low" else 0.05)
         at, events = START + number * HOUR, []
         for activity in ["New", "Waiting" if waits else "Active", "Resolved"]:
-            events.append(Event(activity, round(at), agent, "desk", priority))
+            events.append(CaseEvent(activity, round(at), agent, "desk", priority))
             typical = 6 * DAY if activity == "Waiting" and priority == "low" else HOUR
             at += (
                 typical * PACE[agent] * (20 if agent == slow else 1) * chance.lognormvariate(0, 0.4)
             )
         cases.append(Case(f"T{number}", events))
-    return History(cases, max(case.events[-1].at for case in cases), stale_after=3 * DAY)
+    return CaseHistory(cases, max(case.events[-1].at for case in cases), stale_after=3 * DAY)
 
 
 def as_csv(history):

@@ -8,10 +8,10 @@ import json
 from argparse import Namespace
 from datetime import datetime, timedelta, timezone
 
-from adapters.formats.files import open_sources
-from adapters.formats.options import SourceOptions
-from adapters.formats.recognition import read_blocks
-from adapters.formats.unpacking import unpacked
+from adapters.sources.files import open_sources
+from adapters.sources.options import SourceOptions
+from adapters.sources.recognition import read_blocks
+from adapters.sources.unpacking import unpacked
 from signalstream.wire import read_signal
 
 ASK = {"kind": "received", "thread": "7", "from": "lead", "to": "coder"}

@@ -11,14 +11,14 @@ TRUSTED = Verdict("accepted", "text", unchecked=(CLAIM,), conditions=("tests",))
 
 
 async def attempt(client, work, reply, verdict):
-    desk, whose = (
+    queue_client, whose = (
         QueueClient(client.session, work.agent),
         {"agent": work.agent, "obligation": work.id},
     )
-    told = await desk.submit(Claim(holder=desk.holder, at_once=True, **whose))
-    report = Report(fence=told.result.fences[work.id], ending="answered", text=reply, **whose)
+    outcome = await queue_client.submit(Claim(holder=queue_client.holder, at_once=True, **whose))
+    report = Report(fence=outcome.result.fences[work.id], ending="answered", text=reply, **whose)
     report.verdict, report.contract = verdict, contract_digest(work.contract)
-    assert (await desk.submit(report)).result.refusal is None
+    assert (await queue_client.submit(report)).result.refusal is None
 
 
 async def judged(client, text, reply, *verdicts, agent="coder", **asking):

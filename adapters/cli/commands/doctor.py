@@ -4,7 +4,9 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 from pathlib import Path
 
+from adapters.cli.dispatch import parse_command
 from adapters.cli.options import add_common
+from adapters.cli.process import start_logs_if_used
 from adapters.doctor.examine import examine
 from adapters.present.words import counted
 from adapters.terminal.output import Style, one_line, paragraph, print_json, say
@@ -22,7 +24,8 @@ def configure(parser: ArgumentParser, name: str) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    findings = examine(Home(), arguments.policy, arguments.nats, arguments.space)
+    start_logs_if_used()
+    findings = examine(Home(), arguments.policy, arguments.nats, arguments.space, _parse)
     counts = Counter(finding.status for finding in findings)
     if arguments.json:
         print_json({"status": "fault" if counts["fault"] else "ok", "findings": findings})
@@ -35,3 +38,7 @@ def run(arguments: Namespace) -> int:
                 paragraph(one_line(finding.remedy), lead=f"{'':{room + 11}}→ ")
         say(f"\n{counted(counts['fault'], 'fault')}, {counted(counts['warning'], 'warning')}.")
     return int(counts["fault"] > 0)
+
+
+def _parse(words: list[str]) -> Namespace:
+    return parse_command(words[0], words[1:])[1]

@@ -14,11 +14,11 @@ from adapters.terminal.output import note, paragraph, print_json, say
 from adapters.terminal.table import note_rest
 from duty_loop import DutyLoop, WakeContext
 from duty_loop.runners import Command, Runner
-from reactor.explain import routing_of
 from reactor.fold.queues import is_ready
 from reactor.home import Home
-from reactor.obligation import Obligation
+from reactor.obligation import Obligation, routing_of
 from reactor.policy.file import load_policy_file
+from reactor.protocol import Grant
 from reactor.reads import (
     GetGrant,
 )
@@ -58,9 +58,7 @@ def run(arguments: Namespace) -> int:
     setup = file.setup(arguments.agent)
     workspace = arguments.workspace or setup.workspace
     if arguments.dry_run:
-        contexts = run_async(_wake_contexts(arguments, workspace))
-        for context in contexts:
-            context._routing = routing_of(context.obligation, setup.isolation)
+        contexts = run_async(_wake_contexts(arguments, workspace, setup.isolation))
         _print_prompts(contexts, arguments)
         return 0
     program = arguments.program or setup.runner
@@ -71,7 +69,7 @@ def run(arguments: Namespace) -> int:
 
         runner = ModelRunner(setup.models)
     elif setup.openclaw:
-        from adapters.openclaw.runner import OpenClawRunner
+        from adapters.hosts.openclaw.gateway.runner import OpenClawRunner
 
         runner = OpenClawRunner(setup.openclaw)
     else:
@@ -123,18 +121,21 @@ def _print_attempt(obligation: Obligation | None, arguments: Namespace) -> int:
     return 0 if obligation and obligation.state == "completed" else 1
 
 
-async def _wake_contexts(arguments: Namespace, workspace: Path | None) -> list[WakeContext]:
+async def _wake_contexts(
+    arguments: Namespace, workspace: Path | None, isolation: bool
+) -> list[WakeContext]:
     async with connected(arguments) as client:
         ready = list(filter(is_ready, await client.queue(arguments.agent)))
         del ready[1 if arguments.once else len(ready) :]
-        contexts = [WakeContext(obligation, workspace) for obligation in ready]
-        shown = contexts if arguments.json else contexts[:_MAX_PROMPTS]
+        shown, grants = ready if arguments.json else ready[:_MAX_PROMPTS], list[Grant]()
         for start in range(0, len(shown), _READ_AT_ONCE):
             some = shown[start : start + _READ_AT_ONCE]
-            grants = await asyncio.gather(*(client.read(GetGrant(c.obligation.id)) for c in some))
-            for context, grant in zip(some, grants, strict=True):
-                context._work, context._plan = grant.work, grant.plan
-    return contexts
+            grants += await asyncio.gather(*(client.read(GetGrant(work.id)) for work in some))
+    contexts = [
+        WakeContext(work, workspace, grant.work, grant.plan, routing_of(work, isolation))
+        for work, grant in zip(shown, grants, strict=True)
+    ]
+    return contexts + [WakeContext(work) for work in ready[len(shown) :]]
 
 
 def _print_prompts(contexts: list[WakeContext], arguments: Namespace) -> None:

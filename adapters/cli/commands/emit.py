@@ -5,10 +5,10 @@ from argparse import ArgumentParser, Namespace
 from adapters.cli.connection import connected
 from adapters.cli.options import add_common
 from adapters.cli.process import relax_garbage_collector, run_async
-from adapters.formats.files import SignalFile, open_sources
-from adapters.formats.options import SOURCE_HELP, add_source_options
-from adapters.formats.publish import Published, publish
 from adapters.present.words import counted
+from adapters.sources.files import SignalFile, open_sources
+from adapters.sources.options import SOURCE_HELP, add_source_options
+from adapters.sources.publish import Published, publish
 from adapters.terminal.bad_lines import MAX_BAD_LINES, BadLineWarnings
 from adapters.terminal.output import note, print_json, say, warn
 from adapters.terminal.progress import ProgressBar

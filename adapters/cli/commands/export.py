@@ -10,13 +10,12 @@ from xxhash import xxh3_128_intdigest
 from adapters.cli.options import add_common
 from adapters.cli.output_file import output_to
 from adapters.cli.process import relax_garbage_collector, run_async
-from adapters.formats.export import EXPORT_FORMATS, export_header, export_lines
-from adapters.formats.files import STDIN, SignalFile, open_sources
-from adapters.formats.folder import shown
-from adapters.formats.options import SOURCE_HELP, add_source_options
 from adapters.present.words import counted
+from adapters.sources.export import EXPORT_FORMATS, export_header, export_lines
+from adapters.sources.files import STDIN, SignalFile, open_sources
+from adapters.sources.options import SOURCE_HELP, add_source_options
 from adapters.terminal.bad_lines import BadLineWarnings
-from adapters.terminal.output import print_json, say
+from adapters.terminal.output import print_json, say, shown
 from reactor.home import Home
 from reactor.policy.file import load_policy_file
 from signalstream.errors import BadInput

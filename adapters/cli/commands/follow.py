@@ -10,13 +10,12 @@ from pathlib import Path
 from adapters.cli.connection import connected
 from adapters.cli.options import add_common, duration, moment
 from adapters.cli.process import on_stop_signals, relax_garbage_collector, run_async
-from adapters.follow.follower import Follower, Since, resume
-from adapters.follow.liveness import showing_life
-from adapters.follow.position import PositionFile
-from adapters.formats.folder import shown
-from adapters.formats.options import SourceOptions, add_source_options
 from adapters.present.words import clock, counted
-from adapters.terminal.output import note, print_json, say
+from adapters.sources.follow.follower import Follower, Since, resume
+from adapters.sources.follow.liveness import showing_life
+from adapters.sources.follow.position import PositionFile
+from adapters.sources.options import SourceOptions, add_source_options
+from adapters.terminal.output import note, print_json, say, shown
 from reactor.home import Home
 from signalstream.errors import BadInput
 
@@ -99,7 +98,7 @@ async def _run_until(stopped: asyncio.Event, follower: Follower, gateway: str | 
 
 
 async def _wake(follower: Follower, url: str) -> None:
-    from adapters.openclaw.gateway import wakeups
+    from adapters.hosts.openclaw.gateway.probe import wakeups
 
     async for _ in wakeups(url, os.environ.get("OPENCLAW_GATEWAY_TOKEN")):
         follower.wake()

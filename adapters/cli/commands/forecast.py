@@ -11,20 +11,20 @@ from adapters.cli.connection import read
 from adapters.cli.options import add_common, seconds, short_name, whole_number
 from adapters.cli.process import relax_garbage_collector
 from adapters.forecast.history import read_history
-from adapters.formats.event_log import read_event_log
-from adapters.formats.options import SourceOptions, add_source_options
-from adapters.formats.spelling import bare
 from adapters.present.forecast import print_outlook, print_scores
+from adapters.sources.event_log import read_event_log
+from adapters.sources.options import SourceOptions, add_source_options
+from adapters.sources.spelling import bare
 from adapters.terminal.output import paragraph, print_json, say
 from adapters.terminal.progress import ProgressBar
 from omega.forecast.advice import advise
-from omega.forecast.cases import RECENT_CASES, History
+from omega.forecast.cases import RECENT_CASES, CaseHistory
 from omega.forecast.checkpoint import load_model, save_model
 from omega.forecast.fitting import MOST_CASES, as_ended, evaluate, fit
-from omega.forecast.model import NO_EXTRA, Card, Model, has_core
+from omega.forecast.model import NO_EXTRA, Card, ForecastModel, has_core
 from omega.forecast.profiles import DEFAULT_PROFILE, PROFILES
 from omega.forecast.scores import DAY
-from reactor.forecast.shelf import Shelf
+from reactor.forecast.files import ForecastFiles
 from reactor.home import Home
 from signalstream.errors import BadInput
 
@@ -73,16 +73,16 @@ def run(arguments: Namespace) -> int:
         raise BadInput("--stale-after is zero, so every event would be stale. Give one like 3d.")
     relax_garbage_collector()
     home = Home()
-    shelf = Shelf(home.store_file(home.space(arguments.space)))
-    {"train": _train, "eval": _evaluate, "show": _show}[arguments.verb](arguments, shelf)
+    forecast_files = ForecastFiles(home.store_file(home.space(arguments.space)))
+    {"train": _train, "eval": _evaluate, "show": _show}[arguments.verb](arguments, forecast_files)
     return 0
 
 
-def _train(arguments: Namespace, shelf: Shelf) -> None:
-    path = _model_file(arguments, shelf)
+def _train(arguments: Namespace, forecast_files: ForecastFiles) -> None:
+    path = _model_file(arguments, forecast_files)
     if arguments.model:
         _check_replaceable(path)
-    is_the_reactors = path.resolve() == shelf.model_file.resolve()
+    is_the_reactors = path.resolve() == forecast_files.model_file.resolve()
     if is_the_reactors and arguments.log:
         raise BadInput(f"{path} is for the reactor's own history. Name another file for a log's.")
     history = _history(arguments)
@@ -90,7 +90,7 @@ def _train(arguments: Namespace, shelf: Shelf) -> None:
     model.card.endings = arguments.ending or []
     save_model(path, model)
     if is_the_reactors:
-        shelf.put(advise(model, history))
+        forecast_files.put(advise(model, history))
     card = model.card
     if arguments.json:
         about = {
@@ -103,7 +103,7 @@ def _train(arguments: Namespace, shelf: Shelf) -> None:
     say(("Saved ", "dim"), str(path))
 
 
-def _evaluate(arguments: Namespace, _: Shelf) -> None:
+def _evaluate(arguments: Namespace, _: ForecastFiles) -> None:
     history = _history(arguments)
     found = evaluate(as_ended(history) if arguments.log else history, partial(_fit, arguments))
     if arguments.json:
@@ -117,8 +117,8 @@ def _evaluate(arguments: Namespace, _: Shelf) -> None:
     print_scores(found.scores, found.served, found.why)
 
 
-def _show(arguments: Namespace, shelf: Shelf) -> None:
-    path = _model_file(arguments, shelf)
+def _show(arguments: Namespace, forecast_files: ForecastFiles) -> None:
+    path = _model_file(arguments, forecast_files)
     if arguments.model or path.exists():
         model = load_model(path)
         history = _history(arguments, model.card)
@@ -135,7 +135,7 @@ def _show(arguments: Namespace, shelf: Shelf) -> None:
         print_outlook(outlook, are_obligations=arguments.log is None)
 
 
-def _history(arguments: Namespace, card: Card | None = None) -> History:
+def _history(arguments: Namespace, card: Card | None = None) -> CaseHistory:
     """To train on or, with a model's `card`, for that model to forecast."""
     if arguments.log is None:
         ended = RECENT_CASES if card else MOST_CASES
@@ -152,15 +152,17 @@ def _history(arguments: Namespace, card: Card | None = None) -> History:
     return history
 
 
-def _fit(arguments: Namespace, history: History) -> Model:
+def _fit(arguments: Namespace, history: CaseHistory) -> ForecastModel:
     with ProgressBar() as bar:
         profile, seed = arguments.profile or DEFAULT_PROFILE, arguments.seed or 0
         return fit(history, profile=profile, seed=seed, progress=bar.show)
 
 
-def _model_file(arguments: Namespace, shelf: Shelf) -> Path:
+def _model_file(arguments: Namespace, forecast_files: ForecastFiles) -> Path:
     path: Path | None = arguments.model
-    return path or (shelf.event_log_model_file if arguments.log else shelf.model_file)
+    return path or (
+        forecast_files.event_log_model_file if arguments.log else forecast_files.model_file
+    )
 
 
 def _check_replaceable(path: Path) -> None:

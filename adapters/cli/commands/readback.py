@@ -9,15 +9,15 @@ from pathlib import Path
 from adapters.cli.options import add_common, duration, moment, short_name
 from adapters.cli.process import relax_garbage_collector, run_async
 from adapters.demo import sample
-from adapters.formats.files import open_sources
-from adapters.formats.options import SOURCE_HELP, add_source_options
 from adapters.present.output import FORMATS, check_destination, choose_format, deliver
+from adapters.sources.files import open_sources
+from adapters.sources.options import SOURCE_HELP, add_source_options
 from adapters.terminal.bad_lines import warn_of_bad_lines
 from adapters.terminal.output import complain, note, warn
 from adapters.terminal.progress import ProgressBar
 from omega.forecast.outlook import Outlook
 from reactor.forecast.cases import history_of
-from reactor.forecast.shelf import Shelf
+from reactor.forecast.files import ForecastFiles
 from reactor.home import Home
 from reactor.policy.file import PolicyFile, load_policy_file
 from reactor.policy.terms import Policy
@@ -107,8 +107,10 @@ def _decide(arguments: Namespace) -> tuple[Digest, bool]:
         p for file in (home, given, *others) if file for p in file.redactor.patterns
     )
     what_ifs, is_unreadable = [file.policy for file in others], False
-    shelf = Shelf(Home().store_file(Home().space(arguments.space)))
-    arguments.with_steps = shelf.model_file.exists() and not (arguments.sample or arguments.summary)
+    forecast_files = ForecastFiles(Home().store_file(Home().space(arguments.space)))
+    arguments.with_steps = forecast_files.model_file.exists() and not (
+        arguments.sample or arguments.summary
+    )
     with ProgressBar() as bar:
         if arguments.files:
             policies = [(given or home).policy, *what_ifs]
@@ -125,7 +127,7 @@ def _decide(arguments: Namespace) -> tuple[Digest, bool]:
         other=(arguments.compare.name, readbacks[1]) if others else None,
         is_summary=arguments.summary,
         is_of_files=bool(arguments.files),
-        outlook=_outlook(shelf.model_file, readbacks[0]) if readbacks[0].works else None,
+        outlook=_outlook(forecast_files.model_file, readbacks[0]) if readbacks[0].works else None,
     )
     return report, is_unreadable
 

@@ -12,8 +12,8 @@ from adapters.services.managers import MANAGERS
 from adapters.services.service import (
     NAME,
     REACTOR,
-    Record,
-    Service,
+    InstalledService,
+    ServiceRecord,
     installed_names,
     load_service,
     native_manager,
@@ -85,11 +85,13 @@ def _install(arguments: Namespace, home: Home) -> int:
     kind = arguments.manager or native_manager()
     manager = MANAGERS[kind]
     if arguments.print:
-        unit = manager.unit(Service(home.path, name, Record(kind, words, folder)))
+        unit = manager.unit(InstalledService(home.path, name, ServiceRecord(kind, words, folder)))
         print_json({"name": name, "unit": unit}) if arguments.json else print_text(unit)
         return 0
     needed = plan.needed_variables(words[0], given, home) + arguments.env
-    service = Service(home.path, name, Record(kind, words, folder, plan.environment_for(needed)))
+    service = InstalledService(
+        home.path, name, ServiceRecord(kind, words, folder, plan.environment_for(needed))
+    )
     manager.unit(service)  # Any refusal comes before a running service is stopped.
     manager.stop(service)
     if words[0] == "up" and not arguments.no_start and home.is_occupied():
@@ -130,7 +132,7 @@ def _select(words: list[str], home: Home) -> list[str]:
     return [name for name in installed if name in words or not words]
 
 
-def _act(action: str, service: Service) -> dict[str, Any]:
+def _act(action: str, service: InstalledService) -> dict[str, Any]:
     manager = MANAGERS[service.record.manager]
     if action != "status":
         getattr(manager, action)(service)
@@ -159,7 +161,7 @@ def _show(rows: list[dict[str, Any]], as_json: bool) -> None:
         print_table(("SERVICE", "STATE", "PID", "COMMAND"), lines, whole=("SERVICE", "STATE"))
 
 
-def _print_logs(service: Service, arguments: Namespace) -> int:
+def _print_logs(service: InstalledService, arguments: Namespace) -> int:
     line = None
     for line in MANAGERS[service.record.manager].logs(service, arguments.lines, arguments.follow):
         print_json({"name": service.name, "line": line}) if arguments.json else say(line)

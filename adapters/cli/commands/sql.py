@@ -9,8 +9,7 @@ import msgspec
 from adapters.cli.connection import read
 from adapters.cli.options import add_common, unicode_text
 from adapters.cli.output_file import output_to
-from adapters.formats.csv_table import table_as_csv
-from adapters.formats.folder import shown
+from adapters.sources.csv_table import table_as_csv
 from adapters.terminal.output import (
     harmless_json,
     is_terminal,
@@ -19,6 +18,7 @@ from adapters.terminal.output import (
     paragraph,
     print_json,
     say,
+    shown,
     width,
 )
 from adapters.terminal.table import MAX_ROWS, natural_width, note_rest, print_table

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import msgspec
 
-from adapters import stop_hook
 from adapters.cli.contract import add_contract, given_contract
 from adapters.cli.options import seconds, short_name, unicode_text
 from adapters.cli.process import run_async
+from adapters.hosts import hooks
 from adapters.terminal.output import note, print_json, say
 from duty_loop.verify import verify_command
 from reactor.home import Home
@@ -77,17 +77,17 @@ def _command(arguments: Namespace) -> int:
 
 
 def _hook(arguments: Namespace) -> int:
-    event = stop_hook.read_event(sys.stdin.buffer.read())
+    event = hooks.read_event(sys.stdin.buffer.read())
 
-    def new_task() -> stop_hook.Task:
+    def new_task() -> hooks.Task:
         file, workspace = _policy_file(arguments), _folder(arguments.workspace or Path(event.cwd))
         attempts = file.policy.terms(arguments.agent).max_attempts
         checks = {**file.setup(arguments.agent or "").checks}
-        return stop_hook.Task(str(workspace), _contract(arguments, file), checks, attempts)
+        return hooks.Task(str(workspace), _contract(arguments, file), checks, attempts)
 
     judge = second_judge(_policy_file(arguments)) if event.hook_event_name == "Stop" else None
     # What a prompt's hook prints would join the prompt.
-    if response := run_async(stop_hook.respond(event, repr(arguments), new_task, judge)):
+    if response := run_async(hooks.respond(event, repr(arguments), new_task, judge)):
         print_json(response)
     return 0
 

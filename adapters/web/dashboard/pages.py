@@ -10,9 +10,9 @@ from adapters.present.explanation import reservations, step_facts
 from adapters.web.dashboard.actions import offered
 from adapters.web.dashboard.panel import Panel, load, load_health
 from adapters.web.parameters import KINDS, STATES, choice, number
+from omega.demands import contract_in_words
 from omega.forecast.outlook import Forecast
 from reactor.client.client import Client
-from reactor.explain import contract_in_words
 from reactor.protocol import Values
 from reactor.reads import (
     GetTable,

@@ -10,11 +10,11 @@ import msgspec
 from omega.checks import Check
 from omega.workspace.deciders.commands import decided_by
 from omega.workspace.deciders.parts import WHOLE, part_of
-from omega.workspace.journal import History, Step
+from omega.workspace.journal import FileStep, WorkHistory
 from omega.workspace.marks import Mark, digest, read_mark, read_text
 from omega.workspace.paths import Glob, is_under, resolve
-from omega.workspace.protection import Damage, damage_to
-from omega.workspace.scan import Reader
+from omega.workspace.protection import ProtectedChange, damage_to
+from omega.workspace.scan import ContractFiles
 from omega.workspace.texts import Texts
 
 
@@ -40,13 +40,13 @@ def seal_deciders(check: Check, root: Path, index: Collection[str]) -> Deciders:
 def find_altered(
     name: str,
     sealed: Deciders,
-    reader: Reader,
+    reader: ContractFiles,
     targets: Collection[str],
-    history: History | None,
+    history: WorkHistory | None,
     texts: Texts,
-) -> list[Damage]:
+) -> list[ProtectedChange]:
     """Changes to what decides the check `name`, but for targets and other, accepted work."""
-    found: dict[str, Damage] = {}
+    found: dict[str, ProtectedChange] = {}
     root = reader.root
     for part, each in sealed.items():
         now = _read(root, reader.index, part, each.globs)
@@ -72,7 +72,7 @@ def _is_target(path: str, part: str, targets: Collection[str]) -> bool:
     return path in targets or (is_script and any(t != "." and is_under(path, t) for t in targets))
 
 
-def _is_excused(part: str, steps: list[Step], texts: Texts) -> bool:
+def _is_excused(part: str, steps: list[FileStep], texts: Texts) -> bool:
     def state(mark: Mark | None) -> str:
         text = None if part == WHOLE else texts.of(mark)
         if text is None:

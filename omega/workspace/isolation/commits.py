@@ -27,7 +27,7 @@ TAKEN_IN = "fetch: from the workspace"
 APPLIED = "reactor: accepted work"
 
 
-class Position(msgspec.Struct):
+class RepositoryState(msgspec.Struct):
     """All of a repository that travels."""
 
     head: str = ""
@@ -56,12 +56,12 @@ def is_sparse(root: Path) -> bool:
     return git(root, "config", "--bool", "core.sparseCheckout", may_fail=True) == ["true"]
 
 
-def read_position(root: Path) -> Position:
+def read_position(root: Path) -> RepositoryState:
     listed = git(root, "for-each-ref", "--format=%(refname) %(objectname) %(symref)")
     rows = [line.split(" ") for line in listed]
     head = git(root, "symbolic-ref", "-q", "HEAD", may_fail=True) or git(root, "rev-parse", "HEAD")
     refs = {name: tip for name, tip, alias in rows if not alias and not name.startswith(_OWN_REFS)}
-    position = Position(head[0], refs)
+    position = RepositoryState(head[0], refs)
     options = ("--cached", "--ita-invisible-in-index", position.commit or _empty_tree(root))
     position.staged = {p: new for p, (_, new) in _diff(root, "diff-index", *options).items()}
     if any(name == "refs/stash" for name, _, _ in rows):
@@ -107,14 +107,18 @@ def add_remotes(copy: Path, root: Path) -> None:
 
 
 def merge(
-    copy: Path, origin: Position, ours: Position, theirs: Position, edited: Collection[str]
-) -> Position | None:
+    copy: Path,
+    origin: RepositoryState,
+    ours: RepositoryState,
+    theirs: RepositoryState,
+    edited: Collection[str],
+) -> RepositoryState | None:
     """Both sides' changes since `origin`; None if they clash. `edited` is by the agent."""
     for one, rival in ((ours, theirs), (theirs, ours)):
         has_left = one.head not in (origin.head, rival.head)
         if has_left and (rival.head, rival.commit) != (origin.head, origin.commit):
             return None
-    merged = Position(theirs.head if ours.head == origin.head else ours.head)
+    merged = RepositoryState(theirs.head if ours.head == origin.head else ours.head)
     for name in ours.refs.keys() | theirs.refs.keys():
         old, mine, other = origin.refs.get(name), ours.refs.get(name), theirs.refs.get(name)
         if mine == old:
@@ -165,7 +169,7 @@ def _join(copy: Path, old: str, ours: str, theirs: str) -> str | None:
     return git(copy, *who, "commit-tree", *parents, "-m", "Merge an agent's work", tree)[0]
 
 
-def is_checked_out_elsewhere(root: Path, before: Position, after: Position) -> bool:
+def is_checked_out_elsewhere(root: Path, before: RepositoryState, after: RepositoryState) -> bool:
     """Moving a branch under another worktree would leave that one's index stale."""
     moved = {name for name, _ in before.refs.items() ^ after.refs.items()} | {after.head}
     listed = git(root, "for-each-ref", "--format=%(refname) %(worktreepath)", "refs/heads")
@@ -173,7 +177,7 @@ def is_checked_out_elsewhere(root: Path, before: Position, after: Position) -> b
     return bool(moved & taken - {before.head})
 
 
-def send_objects(copy: Path, root: Path, before: Position, after: Position) -> None:
+def send_objects(copy: Path, root: Path, before: RepositoryState, after: RepositoryState) -> None:
     wanted, known = _objects(after) - _objects(before), _objects(before)
     if wanted:
         with tempfile.TemporaryFile() as pack:
@@ -183,13 +187,13 @@ def send_objects(copy: Path, root: Path, before: Position, after: Position) -> N
             git(root, "index-pack", "--stdin", stdin=pack)
 
 
-def _objects(position: Position) -> set[str]:
+def _objects(position: RepositoryState) -> set[str]:
     blobs = [entry.split()[1] for entry in position.staged.values() if _is_file(entry)]
     stashes = [stash.split()[0] for stash in position.stashes]
     return {*position.refs.values(), *blobs, *stashes, *filter(None, [position.commit])}
 
 
-def move(copy: Path, root: Path, before: Position, after: Position, why: str) -> None:
+def move(copy: Path, root: Path, before: RepositoryState, after: RepositoryState, why: str) -> None:
     """Take `root` from one position to the other. Raises GitError if a ref has moved meanwhile."""
     if before == after:
         return
@@ -199,17 +203,17 @@ def move(copy: Path, root: Path, before: Position, after: Position, why: str) ->
     _move_refs(root, before, after, why)
 
 
-def add_stashes(root: Path, before: Position, after: Position) -> None:
+def add_stashes(root: Path, before: RepositoryState, after: RepositoryState) -> None:
     for stash in after.stashes:
         if stash not in before.stashes:
             commit, _, message = stash.partition(" ")
             git(root, "update-ref", "--create-reflog", "-m", message, "refs/stash", commit)
 
 
-def move_back(copy: Path, root: Path, before: Position, after: Position) -> None:
+def move_back(copy: Path, root: Path, before: RepositoryState, after: RepositoryState) -> None:
     """Undo all or a part of a move, except where someone has built on it."""
     now = read_position(root)
-    back = Position(before.head if now.head == after.head else now.head, dict(now.refs))
+    back = RepositoryState(before.head if now.head == after.head else now.head, dict(now.refs))
     for name, _ in before.refs.items() ^ after.refs.items():
         if now.refs.get(name) == after.refs.get(name):
             back.refs.pop(name, None)
@@ -223,7 +227,7 @@ def move_back(copy: Path, root: Path, before: Position, after: Position) -> None
     _stage(root, {p: new for p, (old, new) in wanted.items() if p in ours and old == ours[p][1]})
 
 
-def _move_refs(root: Path, before: Position, after: Position, why: str) -> None:
+def _move_refs(root: Path, before: RepositoryState, after: RepositoryState, why: str) -> None:
     old, new = before.refs, after.refs
     gone = [f"delete {name} {old[name]}" for name in old.keys() - new.keys()]
     moved = [
@@ -238,7 +242,7 @@ def _move_refs(root: Path, before: Position, after: Position, why: str) -> None:
         _when_unlocked(root, "update-ref", "-m", why, "--no-deref", "HEAD", after.head)
 
 
-def keep_staged(copy: Path, before: Position, after: Position, folder: Path) -> None:
+def keep_staged(copy: Path, before: RepositoryState, after: RepositoryState, folder: Path) -> None:
     """Write out what was staged and no longer will be: the index may have been its only place."""
     if before.staged.items() - after.staged.items():
         changes = _tree_changes(copy, _index_tree(copy, before), _index_tree(copy, after))
@@ -249,10 +253,12 @@ def keep_staged(copy: Path, before: Position, after: Position, folder: Path) -> 
                     git(copy, "cat-file", "blob", entry.split()[1], stdout=file)
 
 
-def keep_commits(root: Path, before: Position, after: Position, name: str) -> list[str]:
+def keep_commits(
+    root: Path, before: RepositoryState, after: RepositoryState, name: str
+) -> list[str]:
     """Give a ref to each commit that the move leaves without one. Returns those refs."""
     tips = before.refs | ({"refs/HEAD": before.commit} if before.head == before.commit else {})
-    reached = [f"^{tip}" for tip in _objects(Position(after.head, after.refs))]
+    reached = [f"^{tip}" for tip in _objects(RepositoryState(after.head, after.refs))]
     kept = []
     for ref, tip in sorted(tips.items() - after.refs.items()):
         if not ref.startswith("refs/remotes/") and git(
@@ -263,10 +269,12 @@ def keep_commits(root: Path, before: Position, after: Position, name: str) -> li
     return kept
 
 
-def bundle(copy: Path, origin: Position, file: Path) -> None:
+def bundle(copy: Path, origin: RepositoryState, file: Path) -> None:
     """Save the commits that only the copy has, if there are any."""
     ours = read_position(copy)
-    old = [f"^{tip}" for tip in _objects(Position(origin.head, origin.refs, {}, origin.stashes))]
+    old = [
+        f"^{tip}" for tip in _objects(RepositoryState(origin.head, origin.refs, {}, origin.stashes))
+    ]
     names = [*(name for name, _ in ours.refs.items() - origin.refs.items())]
     names += ["HEAD"] * bool(ours.commit) + ["refs/stash"] * bool(ours.stashes)
     if names and git(copy, "rev-list", "-1", "--stdin", given=[*names, *old]):
@@ -337,7 +345,7 @@ def _empty_tree(root: Path) -> str:
     return git(root, "hash-object", "-t", "tree", "--stdin")[0]
 
 
-def _index_tree(copy: Path, position: Position) -> str | None:
+def _index_tree(copy: Path, position: RepositoryState) -> str | None:
     if not position.staged:
         return position.commit
     with _scratch_index() as env:

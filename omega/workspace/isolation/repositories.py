@@ -12,16 +12,16 @@ import msgspec
 
 from omega.workspace.git import GitError, git, is_in_repository
 from omega.workspace.isolation import commits
-from omega.workspace.isolation.commits import Position
+from omega.workspace.isolation.commits import RepositoryState
 from omega.workspace.marks import digest
 
 
 class _Record(msgspec.Struct):
     """Repositories go by their folder's relative path, which is empty for the top."""
 
-    origins: dict[str, Position] = {}
+    origins: dict[str, RepositoryState] = {}
     """The workspace's, when they were last taken in."""
-    moving: dict[str, Position] = {}
+    moving: dict[str, RepositoryState] = {}
     """Where they are being moved to."""
     made: list[str] = []
     """Those being made in the workspace."""
@@ -61,7 +61,7 @@ class Repositories:
         return conflicts
 
     def _merge(
-        self, place: str, origin: Position, theirs: Position, edited: Collection[str]
+        self, place: str, origin: RepositoryState, theirs: RepositoryState, edited: Collection[str]
     ) -> bool:
         root, copy = self._workspace / place, self._copy / place
         ours = commits.read_position(copy)
@@ -75,13 +75,13 @@ class Repositories:
         commits.add_stashes(copy, ours, merged)
         return True
 
-    def _make_copy(self, place: str, position: Position) -> None:
+    def _make_copy(self, place: str, position: RepositoryState) -> None:
         copy = self._copy / place
         if os.path.lexists(copy / ".git"):
             (copy / ".git").rename(self._file.with_name(f"old-{time.time_ns()}"))
         commits.create(copy, self._workspace / place, borrow=True)
-        commits.move(copy, copy, Position(), position, commits.TAKEN_IN)
-        commits.add_stashes(copy, Position(), position)
+        commits.move(copy, copy, RepositoryState(), position, commits.TAKEN_IN)
+        commits.add_stashes(copy, RepositoryState(), position)
         commits.refresh_index(copy)
 
     def apply(self, places: Collection[str], undo: Path) -> list[str]:
@@ -103,7 +103,10 @@ class Repositories:
                 record.made.append(place)
                 self._write(record)
                 commits.create(root, copy, borrow=False)
-            before, after = record.origins.get(place, Position()), commits.read_position(copy)
+            before, after = (
+                record.origins.get(place, RepositoryState()),
+                commits.read_position(copy),
+            )
             if before == after:
                 continue
             record.moving[place] = after
@@ -138,7 +141,7 @@ class Repositories:
             with suppress(GitError):
                 commits.add_remotes(self._copy / place, self._workspace / place)
         for place, after in record.moving.items():
-            root, before = self._workspace / place, record.origins.get(place, Position())
+            root, before = self._workspace / place, record.origins.get(place, RepositoryState())
             kept += commits.keep_commits(root, before, after, name)
             commits.add_stashes(root, before, after)
         return kept
@@ -173,7 +176,7 @@ class Repositories:
         for place in places:
             with suppress(GitError):
                 file = _bundle_file(folder, place)
-                commits.bundle(self._copy / place, origins.get(place, Position()), file)
+                commits.bundle(self._copy / place, origins.get(place, RepositoryState()), file)
 
     def ignored(self, paths: Collection[str]) -> set[str]:
         """Those that git ignores in the workspace."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from adapters.stop_hook import Event, Task, respond
+from adapters.hosts.hooks import HookEvent, Task, respond
 from duty_loop import DutyLoop
 from duty_loop.runners import Command
 from omega.validator import Validator
@@ -75,7 +75,7 @@ async def test_the_documented_hook_sends_the_agent_back_while_a_turn_is_held(wor
 def hook(workspace):
     async def send(name, **fields):
         return await respond(
-            Event(name, "s", **fields), "", lambda: Task(str(workspace), FIX, {}, 3), None
+            HookEvent(name, "s", **fields), "", lambda: Task(str(workspace), FIX, {}, 3), None
         )
 
     return send
@@ -102,7 +102,7 @@ async def test_a_hook_lets_a_question_and_unverifiable_work_through_with_a_warni
 
 async def test_a_hook_asks_once_for_a_plain_result(workspace):
     async def send(name, **fields):
-        event = Event(name, "s", **fields)
+        event = HookEvent(name, "s", **fields)
         return await respond(event, "", lambda: Task(str(workspace), None, {}, 5), None)
 
     await send("UserPromptSubmit", prompt="Fix the parser")

@@ -5,9 +5,9 @@ import msgspec
 import pytest
 
 from adapters.cli.commands.follow import _run_until
-from adapters.follow.follower import Follower, Since, resume
-from adapters.follow.position import Mark, PositionFile
-from adapters.formats.options import SourceOptions
+from adapters.sources.follow.follower import Follower, Since, resume
+from adapters.sources.follow.position import PositionFile, SentStretch
+from adapters.sources.options import SourceOptions
 from reactor import connect
 from signalstream.errors import BadInput
 from tests.support.cli import cli, cli_json, resident
@@ -69,7 +69,7 @@ async def test_since_leaves_out_what_is_older(reactor, tmp_path):
 async def test_a_position_holds_only_while_it_hides_nothing(client):
     now, options, replace = datetime.now(UTC), SourceOptions(), msgspec.structs.replace
     saved = await resume(client, None, options, Since("1h", now))
-    saved.marks = [Mark(1, 2, 3, has_signals=True, is_settled=False)]
+    saved.marks = [SentStretch(1, 2, 3, has_signals=True, is_settled=False)]
     for since in (None, Since("1h", now + timedelta(days=1))):
         assert await resume(client, saved, options, since) == saved
     assert not (await resume(client, saved, options, Since("2h", now - timedelta(hours=1)))).marks
@@ -85,8 +85,8 @@ async def test_a_gateway_wakes_it_and_a_refusal_ends_it(client, home, tmp_path, 
         await messages_are("a")
         raise BadInput("refused")
 
-    monkeypatch.setattr("adapters.openclaw.gateway.wakeups", wakeups)
-    monkeypatch.setattr("adapters.follow.follower.REST_SECONDS", 3600)
+    monkeypatch.setattr("adapters.hosts.openclaw.gateway.probe.wakeups", wakeups)
+    monkeypatch.setattr("adapters.sources.follow.follower.REST_SECONDS", 3600)
     monkeypatch.setenv("OPENCLAW_GATEWAY_TOKEN", "a token")
     options, file = SourceOptions(), PositionFile(home, "main", tmp_path)
     position = await resume(client, None, options, None)

@@ -7,10 +7,10 @@ import time
 import msgspec
 import pytest
 
-from adapters.follow import sources
-from adapters.follow.position import Position
-from adapters.follow.sources import FileSource
-from adapters.formats.options import SourceOptions
+from adapters.sources.follow import sources
+from adapters.sources.follow.position import FollowPosition
+from adapters.sources.follow.sources import FileSource
+from adapters.sources.options import SourceOptions
 from tests.support.sources import FORMATS, HISTORY, SAVINGS, as_csv, as_lines, clean
 
 each_format = pytest.mark.parametrize("write", FORMATS.values(), ids=FORMATS)
@@ -19,7 +19,7 @@ each_format = pytest.mark.parametrize("write", FORMATS.values(), ids=FORMATS)
 class Watch:
     def __init__(self, path, restarts):
         self.path, self.restarts, self.signals, self.bad = path, restarts, [], []
-        self.source = FileSource(path, SourceOptions(), Position(began=time.time() - 1))
+        self.source = FileSource(path, SourceOptions(), FollowPosition(began=time.time() - 1))
 
     def look(self):
         batches = self.source.look()
@@ -27,7 +27,7 @@ class Watch:
         self.signals += (found := [signal for batch in batches for signal in batch.signals])
         if self.restarts:
             saved = msgspec.json.encode(self.source.position())
-            position = msgspec.json.decode(saved, type=Position)
+            position = msgspec.json.decode(saved, type=FollowPosition)
             self.source = FileSource(self.path, SourceOptions(), position)
         return [signal.thread for signal in found]
 
@@ -40,7 +40,7 @@ def watch(request):
 @pytest.fixture
 def large(monkeypatch):
     """As for a large log, where only the position keeps a line from being sent twice."""
-    monkeypatch.setattr("adapters.follow.tail._SMALL", 0)
+    monkeypatch.setattr("adapters.sources.follow.tail._SMALL", 0)
 
 
 def rows(*threads):

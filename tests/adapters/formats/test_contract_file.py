@@ -1,6 +1,6 @@
 import pytest
 
-from adapters.formats.contract_file import load_contract
+from adapters.sources.contract_file import load_contract
 from reactor import BadInput, Contract
 
 

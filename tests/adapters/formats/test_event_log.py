@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from adapters.formats.event_log import read_event_log
-from adapters.formats.options import SourceOptions
-from omega.forecast.cases import Case, Event
+from adapters.sources.event_log import read_event_log
+from adapters.sources.options import SourceOptions
+from omega.forecast.cases import Case, CaseEvent
 from signalstream.errors import BadInput
 
 HEADER = "case_id,activity,timestamp,resource\n"
@@ -21,9 +21,13 @@ TEN = datetime(2026, 3, 17, 10, tzinfo=UTC).timestamp()
 CASES = [
     Case(
         "a",
-        [Event("New", TEN, "31"), Event("Active", TEN, "Zoë"), Event("Resolved", TEN + 7200, "31")],
+        [
+            CaseEvent("New", TEN, "31"),
+            CaseEvent("Active", TEN, "Zoë"),
+            CaseEvent("Resolved", TEN + 7200, "31"),
+        ],
     ),
-    Case("b", [Event("New", TEN + 3600)], is_open=True),
+    Case("b", [CaseEvent("New", TEN + 3600)], is_open=True),
 ]
 
 

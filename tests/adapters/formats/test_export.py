@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adapters.formats.export import EXPORT_FORMATS, export_header, export_lines
-from adapters.formats.options import SourceOptions
-from adapters.formats.recognition import read_blocks
+from adapters.sources.export import EXPORT_FORMATS, export_header, export_lines
+from adapters.sources.options import SourceOptions
+from adapters.sources.recognition import read_blocks
 from tests.support.cli import cli, cli_json
 from tests.support.signals import asked, replied, tangled_history
 from tests.support.sources import HISTORY, as_csv, clean, read

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adapters.formats.options import SourceOptions
-from adapters.formats.recognition import AnyReader, read_blocks
-from adapters.formats.times import read_time
+from adapters.sources.options import SourceOptions
+from adapters.sources.recognition import AnyReader, read_blocks
+from adapters.sources.times import read_time
 from signalstream.errors import BadInput
 from tests.support.sources import FORMATS, HISTORY, as_array, clean, read
 

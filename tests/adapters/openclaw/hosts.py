@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 import zstandard
 
-from adapters.openclaw.history import History
+from adapters.hosts.openclaw.history.reader import OpenClawHistory
 from reactor.policy.terms import Policy
 from reactor.readback.files import read_back_files
 
@@ -65,7 +65,7 @@ class Host:
         self.now, self.numbers, self.databases = START, itertools.count(1), {}
         state.mkdir()
         (state / "openclaw.json").write_text("{}")
-        self.follower, self.followed = History(state), []
+        self.follower, self.followed = OpenClawHistory(state), []
 
     def session(self, name, parent=None):
         return Session(self, f"agent:{name}", parent and parent.key)
@@ -99,7 +99,7 @@ class Host:
             connection.close()
 
     def read(self):
-        return list(History(self.state).read())
+        return list(OpenClawHistory(self.state).read())
 
     def signals(self):
         return [signal for batch in self.read() for signal in batch.signals]

@@ -4,9 +4,9 @@ from contextlib import aclosing
 
 import pytest
 
-from adapters.openclaw.address import gateway_address
-from adapters.openclaw.connection import READ, connected
-from adapters.openclaw.gateway import wakeups
+from adapters.hosts.openclaw.gateway.address import gateway_address
+from adapters.hosts.openclaw.gateway.connection import READ, connected
+from adapters.hosts.openclaw.gateway.probe import wakeups
 from signalstream.errors import BadInput, Unavailable
 from tests.support.gateway import TOKEN, Refuse, StandInGateway, stand_in
 

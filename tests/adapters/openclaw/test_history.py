@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from adapters.openclaw.facts import make_signal
-from adapters.openclaw.history import History
+from adapters.hosts.openclaw.history.conversations import make_signal
+from adapters.hosts.openclaw.history.reader import OpenClawHistory
 from signalstream.run_fields import run_fields
 from signalstream.wire import read_signal, same_content, write_entry
 from tests.adapters.openclaw.hosts import Host, outcomes
@@ -117,8 +117,8 @@ def test_a_peers_reply_and_the_announce_step_open_and_close_nothing(host):
     bob.is_told("Agent-to-agent announce step.", ada, "sessions_send", "step")
     bob.says("Ada asked about port 3128.")
     assert host.outcomes() == [("bob:main", PORT, "ack_only")]
-    assert outcomes(History(host.state / "agents/bob").read()) == host.outcomes()
-    assert outcomes(History(host.state / "agents/ada").read()) == []
+    assert outcomes(OpenClawHistory(host.state / "agents/bob").read()) == host.outcomes()
+    assert outcomes(OpenClawHistory(host.state / "agents/ada").read()) == []
 
 
 def test_a_reply_that_is_sent_back_by_hand_is_the_answer(host):

@@ -9,9 +9,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import zstandard
 
-from adapters.openclaw import is_openclaw
-from adapters.openclaw.history import History
-from adapters.openclaw.wording import is_thank_you, prompt_text
+from adapters.hosts.openclaw import is_openclaw
+from adapters.hosts.openclaw.history.reader import OpenClawHistory
+from adapters.hosts.openclaw.wording import prompt_text
+from adapters.hosts.prompts import is_thank_you
 from signalstream.errors import BadInput
 from tests.adapters.openclaw.hosts import Host, outcomes, settle
 
@@ -48,12 +49,12 @@ def test_the_layout_is_recognised_from_the_path(new, old, tmp_path):
     asked(new)
     for path in (new.state, new.state / "agents/ada", new.state / DATABASE, asked(old).file):
         assert is_openclaw(path)
-        assert outcomes(History(path).read()) == WAITING
+        assert outcomes(OpenClawHistory(path).read()) == WAITING
     (new.state / "signals.jsonl").touch()
     for path in (tmp_path, tmp_path / "absent", new.state / "signals.jsonl"):
         assert not is_openclaw(path)
     with pytest.raises(BadInput, match="holds no OpenClaw history"):
-        History(tmp_path)
+        OpenClawHistory(tmp_path)
 
 
 @pytest.mark.parametrize("left", ["nothing", "wal", "wal and shm"])
@@ -66,7 +67,7 @@ def test_nothing_changes_whatever_the_gateway_left(new, tmp_path, left):
         (copy / f"{DATABASE}-shm").unlink()
     before = contents(copy)
     assert len(before) == {"nothing": 2, "wal": 3, "wal and shm": 4}[left]
-    assert outcomes(History(copy).read()) == MET
+    assert outcomes(OpenClawHistory(copy).read()) == MET
     assert contents(copy) == before
 
 
@@ -102,7 +103,7 @@ def test_a_damaged_database_or_row_leaves_the_rest(new):
 
 
 def test_a_withdrawn_reply_answers_nothing_even_while_following(new, monkeypatch):
-    monkeypatch.setattr("adapters.openclaw.history._REPLY_SETTLES", timedelta(hours=1))
+    monkeypatch.setattr("adapters.hosts.openclaw.history.reader._REPLY_SETTLES", timedelta(hours=1))
     new.now = datetime.now(UTC) - timedelta(minutes=1)
     ada = new.session("ada:main")
     prompt = ada.hears(PORT)
@@ -197,7 +198,7 @@ def test_a_prompt_stored_again_for_another_model_is_one_request(old):
 def test_a_half_written_line_waits_for_its_end(old):
     old.follower = None
     file = asked(old, "3128").file
-    whole, follower = file.read_bytes(), History(old.state)
+    whole, follower = file.read_bytes(), OpenClawHistory(old.state)
     file.write_bytes(whole[:-20])
     first = list(follower.read())
     assert outcomes(first) == WAITING

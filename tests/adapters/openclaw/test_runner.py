@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from adapters.openclaw.runner import OpenClawRunner
+from adapters.hosts.openclaw.gateway.runner import OpenClawRunner
 from duty_loop import DutyLoop
 from duty_loop.runners import RunFailed, RunnerPaused
 from omega.run import Run

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from adapters.services.launch import unshield
 from adapters.services.managers import MANAGERS
-from adapters.services.service import NAME, Record, Service, label_of, name_for
+from adapters.services.service import NAME, InstalledService, ServiceRecord, label_of, name_for
 from tests.adapters.services.stand_in import TASK, systemd_command, task_command
 from tests.support.programs import program
 
@@ -37,7 +37,9 @@ COMMAND_OF = {
 @example(words=AWKWARD)
 def test_every_word_stays_text(manager, words):
     home, folder = Path('/a "home" 100%'), "/$work ñ\\"
-    unit = MANAGERS[manager].unit(Service(home, "duty-a", Record(manager, words, folder)))
+    unit = MANAGERS[manager].unit(
+        InstalledService(home, "duty-a", ServiceRecord(manager, words, folder))
+    )
     command = COMMAND_OF[manager](unit)
     assert command[0] == sys.executable
     assert command[4:] == [manager, str(home), "duty-a", folder, *words]

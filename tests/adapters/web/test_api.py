@@ -6,7 +6,7 @@ import openapi_spec_validator
 from prometheus_client.parser import text_string_to_metric_families
 
 from adapters.web import backend as backend_module
-from adapters.web.api import Api
+from adapters.web.api import HttpApi
 from adapters.web.intake import MAX_BODY_BYTES, MAX_ENTRIES
 from reactor.client.bulk import logged_facts
 from tests.support.running import eventually
@@ -94,7 +94,9 @@ async def test_obligations_are_filtered_and_paged(http, client):
 async def test_the_description_is_valid_and_true(http, client, backend):
     description = (await http.get("/api/openapi.json")).json()
     openapi_spec_validator.validate(description)
-    routes = {r.path: {m.lower() for m in r.methods} - {"head"} for r in Api(backend, None).routes}
+    routes = {
+        r.path: {m.lower() for m in r.methods} - {"head"} for r in HttpApi(backend, None).routes
+    }
     assert routes == {path: set(methods) for path, methods in description["paths"].items()}
 
     def check(response, status, path=None):

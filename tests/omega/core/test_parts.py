@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from torch.nn.functional import cosine_similarity
 from torchdiffeq import odeint
 
-from omega.core import (
+from omega.forecast.cases import Case, CaseEvent
+from omega.forecast.core import (
     EpisodicFossilMemory,
     HolographicRetina,
     HoloODEFuncWithForcing,
@@ -15,10 +16,9 @@ from omega.core import (
     LocalMemoryEditor,
     NeuralLogicEngine,
 )
-from omega.core.lanes import lay_out
-from omega.core.retina import bind
-from omega.core.senses import sense
-from omega.forecast.cases import Case, Event
+from omega.forecast.core.lanes import lay_out
+from omega.forecast.core.retina import bind
+from omega.forecast.core.senses import sense
 from omega.forecast.table import tabulate
 from omega.forecast.vocabulary import learn_vocabulary
 from tests.support.fleet import DAY, HOUR, START, tickets
@@ -36,7 +36,7 @@ from tests.support.fleet import DAY, HOUR, START, tickets
     ],
 )
 def test_the_retina_sees_the_event_its_agent_priority_and_time_of_day_and_week(change, differs):
-    history, event = tickets(30), Event("New", START, "ann", "desk", "high")
+    history, event = tickets(30), CaseEvent("New", START, "ann", "desk", "high")
     vocabulary = learn_vocabulary(history)
     pair = history.of([Case("a", [event]), Case("b", [replace(event, **change)])])
     one, other = HolographicRetina(vocabulary, 64).eval()(sense(tabulate(pair, vocabulary)))

@@ -8,12 +8,12 @@ import pytest
 import torch
 from msgspec import structs
 
-from omega.core.forecaster import Core
-from omega.core.network import Network
-from omega.core.training import train
 from omega.forecast.advice import advise
 from omega.forecast.cases import Case
 from omega.forecast.checkpoint import load_model, save_model
+from omega.forecast.core.forecaster import Core
+from omega.forecast.core.network import Network
+from omega.forecast.core.training import train
 from omega.forecast.fitting import fit
 from omega.forecast.model import NO_EXTRA
 from omega.forecast.moments import Moments, after_events
@@ -175,7 +175,7 @@ def test_a_core_that_loses_is_not_served(monkeypatch, tmp_path):
         torch.manual_seed(0)
         return Core(build(), [])
 
-    monkeypatch.setattr("omega.core.training.train", untrained)
+    monkeypatch.setattr("omega.forecast.core.training.train", untrained)
     save_model(path := tmp_path / "model.safetensors", fit(tickets(250)))
     model = load_model(path)
     assert model.forecaster is model.baseline

@@ -11,7 +11,7 @@ from safetensors.numpy import save_file
 
 from omega.forecast.advice import advise
 from omega.forecast.alarm import Alarm
-from omega.forecast.cases import Case, Event, History
+from omega.forecast.cases import Case, CaseEvent, CaseHistory
 from omega.forecast.checkpoint import load_model, save_model
 from omega.forecast.fitting import TooLittleHistory, evaluate, fit
 from omega.forecast.moments import after_events
@@ -32,7 +32,7 @@ def model():
 
 
 def waiting(name, activity, at, due=None):
-    return Case(name, [Event(activity, at, "ann", "desk", "low")], is_open=True, due=due)
+    return Case(name, [CaseEvent(activity, at, "ann", "desk", "low")], is_open=True, due=due)
 
 
 def test_risk_follows_the_activity_and_the_silence(model):
@@ -42,7 +42,7 @@ def test_risk_follows_the_activity_and_the_silence(model):
         waiting("waiting", "Waiting", now),
         waiting("silent", "Waiting", now - 4 * DAY),
     ]
-    outlook = advise(model, History(cases, now, 3 * DAY))
+    outlook = advise(model, CaseHistory(cases, now, 3 * DAY))
     first, second, last = outlook.forecasts
     assert (first.id, second.id, last.id, outlook.at_risk) == ("waiting", "active", "silent", 1)
     assert first.stale_risk > 0.8 > 0.05 > second.stale_risk
@@ -53,13 +53,16 @@ def test_risk_follows_the_activity_and_the_silence(model):
 
 def test_work_that_never_ends_teaches_as_much_as_work_that_does():
     def case(number):
-        asked, done = Event("asked", number * 100.0), Event("done", number * 100.0 + 5 + number % 7)
+        asked, done = (
+            CaseEvent("asked", number * 100.0),
+            CaseEvent("done", number * 100.0 + 5 + number % 7),
+        )
         is_open = number % 4 > 0
         return Case(str(number), [asked] if is_open else [asked, done], is_open, asked.at + 3600)
 
-    model = baseline(History([case(number) for number in range(400)], now=50_000))
+    model = baseline(CaseHistory([case(number) for number in range(400)], now=50_000))
     cases = [waiting("new", "asked", 60_000, 63_600), waiting("old", "asked", 59_000, 62_600)]
-    old, new = advise(model, History(cases, now=60_000)).forecasts
+    old, new = advise(model, CaseHistory(cases, now=60_000)).forecasts
     assert (new.stale_risk, new.left_seconds) == (pytest.approx(0.75, abs=0.05), None)
     assert old.stale_risk > 0.95
     assert (old.next_event, new.next_event) == (None, None)
@@ -67,7 +70,9 @@ def test_work_that_never_ends_teaches_as_much_as_work_that_does():
 
 def test_outcomes_follow_the_protocol():
     times = [0, 3 * DAY, 3 * DAY, 6 * DAY + 1]
-    history = History([Case("a", [Event(str(n), at) for n, at in enumerate(times)])], 1e9, 3 * DAY)
+    history = CaseHistory(
+        [Case("a", [CaseEvent(str(n), at) for n, at in enumerate(times)])], 1e9, 3 * DAY
+    )
     moments = after_events(tabulate(history, learn_vocabulary(history)))
     assert moments.went_stale()[0].tolist() == [False, False, True]
     assert moments.left.tolist() == [6 * DAY + 1, 3 * DAY + 1, 3 * DAY + 1]
@@ -130,9 +135,11 @@ def test_an_agent_that_goes_silent_is_noticed_with_no_event_at_all(model):
 def quick(count, first=0, lag=0.0):
     def case(n):
         done = n + 0.002 + n % 5 / 1000 + lag * (n % 2)
-        return Case(str(n), [Event("asked", n, "ab"[n % 2]), Event("done", done)], due=n + 3600)
+        return Case(
+            str(n), [CaseEvent("asked", n, "ab"[n % 2]), CaseEvent("done", done)], due=n + 3600
+        )
 
-    return History([case(n) for n in range(first, first + count)], first + count)
+    return CaseHistory([case(n) for n in range(first, first + count)], first + count)
 
 
 def test_in_a_quick_fleet_a_long_silence_is_at_risk_and_milliseconds_are_no_change():
@@ -171,8 +178,8 @@ def test_too_little_history_is_said():
 
 
 def test_a_history_of_one_instant_is_no_fault():
-    cases = [Case(str(n), [Event("a", 5.0), Event("b", 5.0)]) for n in range(40)]
-    history = History([*cases, waiting("open", "a", 5.0)], 5.0, DAY)
+    cases = [Case(str(n), [CaseEvent("a", 5.0), CaseEvent("b", 5.0)]) for n in range(40)]
+    history = CaseHistory([*cases, waiting("open", "a", 5.0)], 5.0, DAY)
     assert advise(baseline(history), history).forecasts[0].next_event == "b"
 
 

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from omega.memory.constraints import CONSTRAINTS
+from omega.memory.constraints import RULE_FOR_ERROR
 from omega.memory.episode import Episode
 from omega.memory.plan import omega_reason
 from omega.memory.recall import Recall, cues
@@ -61,7 +61,7 @@ def test_the_oldest_leave_at_its_capacity():
 @pytest.mark.parametrize("budget", [150, 600, 2000])
 def test_a_plan_keeps_to_its_budget_and_names_only_what_it_states(budget):
     experience = Experience()
-    for error in CONSTRAINTS:
+    for error in RULE_FOR_ERROR:
         experience.fail(error, None, [])
     recalled = holding(["Fix the parser " * 15]).search("coder", cues("parser"))
     plan = omega_reason(["echo"] * 2, 12, experience.rules(), recalled, budget)

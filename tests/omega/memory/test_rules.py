@@ -1,6 +1,6 @@
 from typing import get_args
 
-from omega.memory.constraints import BY_NAME, CONSTRAINTS
+from omega.memory.constraints import BY_NAME, RULE_FOR_ERROR
 from omega.memory.rules import Experience
 from signalstream.contract import Contract
 from signalstream.verdict import Error
@@ -19,8 +19,8 @@ def shown(experience, contract):
 
 
 def test_every_error_teaches_a_constraint_of_its_own():
-    assert set(CONSTRAINTS) == set(get_args(Error))
-    assert len(BY_NAME) == len(CONSTRAINTS)
+    assert set(RULE_FOR_ERROR) == set(get_args(Error))
+    assert len(BY_NAME) == len(RULE_FOR_ERROR)
 
 
 def test_a_fresh_rule_goes_to_any_work_and_a_confident_one_to_similar_work():

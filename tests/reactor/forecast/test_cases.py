@@ -11,8 +11,8 @@ from adapters.forecast.history import read_history
 from omega.forecast.outlook import Forecast, Outlook
 from reactor.fold.fold import Fold
 from reactor.fold.history import MemoryHistory
-from reactor.forecast.cases import IMPOSSIBLE, Work, history_of
-from reactor.forecast.shelf import OUT_OF_DATE, Shelf
+from reactor.forecast.cases import IMPOSSIBLE, WorkSteps, history_of
+from reactor.forecast.files import OUT_OF_DATE, ForecastFiles
 from reactor.obligation import WORK
 from reactor.policy.terms import Policy
 from reactor.readback.files import Batch, read_back_files
@@ -32,7 +32,9 @@ def test_nothing_that_the_fold_does_is_held_impossible():
             fold.enter(0, message.lane, *read_message(message.lane, message.body))
         for number, _, at, rule, kind, state, _ in fold.take_changes().steps:
             taken[number] += [(rule, state, at.timestamp())] * (kind in WORK)
-        works = [Work("id", "agent", None, 0, None, steps) for steps in taken.values() if steps]
+        works = [
+            WorkSteps("id", "agent", None, 0, None, steps) for steps in taken.values() if steps
+        ]
         for case in history_of(works, NOW).cases:
             seen |= {(a.state, b.activity) for a, b in pairwise(case.events)}
     assert {("queued", "claimed"), ("reviewing", "lease_expired")} <= seen
@@ -62,25 +64,28 @@ async def test_an_import_gives_the_same_cases_as_a_readback_with_their_real_time
 
 def test_a_chatty_obligation_keeps_its_start_and_its_latest_events():
     steps = [("acked", "queued", float(at)) for at in range(5000)]
-    (case,) = history_of([Work("id", "agent", None, 0, None, steps)], NOW).cases
+    (case,) = history_of([WorkSteps("id", "agent", None, 0, None, steps)], NOW).cases
     assert [event.at for event in case.events] == [0, *range(4801, 5000)]
 
 
 async def test_the_reactor_serves_only_fresh_advice_on_open_work(client, home):
     def put(as_of):
         forecasts = [Forecast(name, "coder", 0.9, False, "acked", 1, 1, []) for name in (work, "x")]
-        shelf.put(
+        forecast_files.put(
             Outlook(as_of=as_of, served="core", why="", alerts=[], at_risk=2, forecasts=forecasts)
         )
 
-    work, shelf = await client.ask("coder", "Port?"), Shelf(home.store_file("main"))
+    work, forecast_files = (
+        await client.ask("coder", "Port?"),
+        ForecastFiles(home.store_file("main")),
+    )
     put(datetime.now(UTC))
     assert await client.outlook(None) is None, "there is no model"
-    shelf.model_file.touch()
-    os.utime(shelf.model_file, (time.time() + 60,) * 2)
+    forecast_files.model_file.touch()
+    os.utime(forecast_files.model_file, (time.time() + 60,) * 2)
     assert await client.outlook(None) is None, "it is of an older model"
     assert "The forecast is not up to date" in (await client.health()).hints[-1]
-    os.utime(shelf.model_file, (0, 0))
+    os.utime(forecast_files.model_file, (0, 0))
     health = await client.health()
     assert ([f.id for f in health.forecast.forecasts], health.forecast.at_risk) == ([work], 1)
     assert health.status == "ok"

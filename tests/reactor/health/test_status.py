@@ -9,8 +9,8 @@ import pytest
 
 from duty_loop import DutyLoop
 from reactor.policy.terms import Policy, read_policy
+from reactor.replica.replica import Replica
 from reactor.sql import HEALTH
-from reactor.store.replica import Replica
 from signalstream.errors import BadInput
 from tests.support.running import eventually
 from tests.support.signals import asked, replied

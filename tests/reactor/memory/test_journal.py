@@ -3,13 +3,15 @@ import re
 from datetime import UTC, datetime
 
 from reactor.memory.journal import append_events, file_name
-from reactor.memory.shapes import Event
+from reactor.memory.shapes import MemoryEvent
 from signalstream.redaction import Redactor
 
 
 def event(step, day=1):
     at = datetime(2026, 3, day, tzinfo=UTC)
-    return Event(step=step, at=at, agent="a", thread="t", obligation="o", task="", outcome="x")
+    return MemoryEvent(
+        step=step, at=at, agent="a", thread="t", obligation="o", task="", outcome="x"
+    )
 
 
 def test_names_are_safe_and_apart_on_any_file_system():

@@ -73,7 +73,7 @@ async def test_a_json_failure_teaches_the_next_request_across_a(reactor, home, i
 
 
 async def test_a_long_history_is_loaded_once_a_plan_is_wanted(reactor, monkeypatch):
-    monkeypatch.setattr("reactor.memory.keeper._LOADED_AT_START", 0)
+    monkeypatch.setattr("reactor.memory.service._LOADED_AT_START", 0)
     async with connect() as client:
         await fail_then_mend(client)
     await reactor.stop()

@@ -1,9 +1,9 @@
 import json
 from datetime import UTC, datetime
 
-from reactor.memory.scribe import Scribe
+from reactor.memory.writer import JournalWriter
 from reactor.obligation import request_id
-from reactor.store.replica import Replica
+from reactor.replica.replica import Replica
 from signalstream.log import Message, Position
 from signalstream.redaction import Redactor
 from tests.support.signals import asked
@@ -27,12 +27,12 @@ async def test_each_missed_day_gets_its_digest_and_a_new_log_is_appended(tmp_pat
     folder = tmp_path / "memory"
     for store, days in (("old.duckdb", (1, 3)), ("new.duckdb", (5,))):
         replica = Replica(tmp_path / store)
-        scribe = Scribe(replica, folder, Redactor())
+        writer = JournalWriter(replica, folder, Redactor())
         for day in days:
             suppressed_on(replica, day, f"Day {day}\n# `x` <b>")
-        await scribe.write()
-        assert not scribe.is_due(is_idle=True)
-        scribe.close()
+        await writer.write()
+        assert not writer.is_due(is_idle=True)
+        writer.close()
         await replica.close()
     digests = {file.name: file.read_text() for file in folder.glob("*.md")}
     assert sorted(digests) == ["2026-03-01.md", "2026-03-03.md", "2026-03-05.md"]

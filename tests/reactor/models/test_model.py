@@ -1,6 +1,6 @@
 import pytest
 
-from reactor.models.errors import Busy, CutOff, Denied, Limited, ModelError, TooLong
+from reactor.models.errors import Busy, CutOff, Limited, ModelDenied, ModelError, TooLong
 from reactor.models.keys import mask_reply
 from reactor.models.model import MAX_RESPONSE_BYTES, Model
 from reactor.models.request import address, temperature
@@ -81,12 +81,12 @@ FAILURES = {
     "long wait": (raw(429, b"", Retry_After=999), Busy, "HTTP 429"),
     "overflow": (error(400, "no", code="context_length_exceeded"), TooLong, "Shorten"),
     "ollama overflow": (error(400, "input length exceeds the context length"), TooLong, "Shorten"),
-    "401": (error(401, f"Wrong key {KEY[:7]}…{KEY[-4:]}"), Denied, "the key in MODEL_PASS"),
-    "403": (raw(403, b"Forbidden"), Denied, "the key in MODEL_PASS"),
-    "listed": (raw(400, [{"error": {"message": "API key not valid."}}]), Denied, "the key"),
-    "402": (raw(402, b""), Denied, "quota"),
-    "quota type": (error(429, "no", type="insufficient_quota", code="x"), Denied, "quota"),
-    "quota code": (error(429, "no", code="insufficient_quota"), Denied, "quota"),
+    "401": (error(401, f"Wrong key {KEY[:7]}…{KEY[-4:]}"), ModelDenied, "the key in MODEL_PASS"),
+    "403": (raw(403, b"Forbidden"), ModelDenied, "the key in MODEL_PASS"),
+    "listed": (raw(400, [{"error": {"message": "API key not valid."}}]), ModelDenied, "the key"),
+    "402": (raw(402, b""), ModelDenied, "quota"),
+    "quota type": (error(429, "no", type="insufficient_quota", code="x"), ModelDenied, "quota"),
+    "quota code": (error(429, "no", code="insufficient_quota"), ModelDenied, "quota"),
     "echo": (error(500, f"got Bearer {KEY} here"), ModelError, "got Bearer [redacted] here"),
     "echo at the cut": (error(500, "x" * 295 + KEY), ModelError, "x[red"),
     "escaped echo": (

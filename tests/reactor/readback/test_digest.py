@@ -57,7 +57,7 @@ def test_every_open_obligation_is_shown_once_and_a_summary_has_the_same_grades(s
     assert len(shown) == len(set(shown)) == report.summary.open > 0
     assert report.evidence == {"text": report.summary.completed}
     summary = read_back(*signals, minutes=10**8, summary=True)
-    assert (summary.evidence, summary.trails) == (report.evidence, {})
+    assert (summary.evidence, summary.pasts) == (report.evidence, {})
 
 
 def test_a_score_counts_mended_claims_and_excuses_what_the_agent_cannot_help():

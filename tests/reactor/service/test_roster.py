@@ -13,15 +13,15 @@ class World:
         self.now, self.file = 1e9, folder / "reactor.duckdb"
 
     def start(self):
-        self.roster = Presence(SimpleNamespace(policy=Policy(), brakes={}), self.file)
+        self.presence = Presence(SimpleNamespace(policy=Policy(), limits={}), self.file)
 
     def wait(self, seconds, *alive, is_listening=True):
         for _ in range(seconds):
             self.now += 1
             for holder in alive:
-                self.roster.hear_loop("coder", Poll(holder))
-            self.roster.review(is_listening)
-        return {loop.holder: loop.state for loop in self.roster.loops()}
+                self.presence.hear_loop("coder", Poll(holder))
+            self.presence.review(is_listening)
+        return {loop.holder: loop.state for loop in self.presence.loops()}
 
 
 @pytest.fixture
@@ -51,16 +51,16 @@ def test_silence_counts_only_while_the_reactor_could_hear(world):
 
 
 def test_the_gone_are_forgotten_in_the_end_and_a_session_at_once(world):
-    world.roster.hear_loop("coder", Poll("session", via="mcp"))
-    world.roster.hear_loop("coder", Poll("a"))
-    world.roster.hear_follower(Beat("host", "/signals"))
+    world.presence.hear_loop("coder", Poll("session", via="mcp"))
+    world.presence.hear_loop("coder", Poll("a"))
+    world.presence.hear_follower(Beat("host", "/signals"))
     assert world.wait(11) == {"a": "gone"}
-    assert [follower.state for follower in world.roster.followers()] == ["gone"]
+    assert [follower.state for follower in world.presence.followers()] == ["gone"]
     world.now += 86_400
-    assert (world.wait(1), world.roster.followers()) == ({}, [])
+    assert (world.wait(1), world.presence.followers()) == ({}, [])
 
 
-def test_a_damaged_file_is_an_empty_roster(world):
-    world.file.with_suffix(".roster.json").write_bytes(b"\xff{")
+def test_a_damaged_file_is_an_empty_presence(world):
+    world.file.with_suffix(".presence.json").write_bytes(b"\xff{")
     world.start()
     assert world.wait(1, "a") == {"a": "idle"}

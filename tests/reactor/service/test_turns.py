@@ -13,7 +13,7 @@ from reactor import connect
 from reactor.client.queue import QueueClient
 from reactor.policy.terms import Policy
 from reactor.readback.files import read_back_files
-from reactor.store.turns import TurnCache
+from reactor.replica.turns import TurnCache
 from signalstream.entries import Claim, Report
 from signalstream.verdict import Verdict
 from tests.support.running import RunningReactor
@@ -25,7 +25,7 @@ EDIT = {"tool": "edit", "ok": True, "path": "proxy.toml"}
 
 @pytest.fixture
 def seen(monkeypatch):
-    """What the judge was told of earlier turns, by the request's text."""
+    """What the judge was told.of earlier turns, by the request's text."""
     found = {}
 
     def judge(request, run, contract, earlier):
@@ -56,7 +56,7 @@ def conversations(count):
 
 @pytest.mark.parametrize("room", [2_000, 8 << 20])
 async def test_restarts_and_a_small_memory_change_nothing(home, seen, queries, monkeypatch, room):
-    monkeypatch.setattr("reactor.store.turns.MAX_BYTES", room)
+    monkeypatch.setattr("reactor.replica.turns.MAX_BYTES", room)
     signals = list(conversations(240))
     for part in (signals[:300], signals[300:]):
         async with RunningReactor(home), connect() as client:
@@ -73,9 +73,9 @@ async def test_restarts_and_a_small_memory_change_nothing(home, seen, queries, m
 
 
 async def claim(client):
-    desk = QueueClient(client.session, "coder")
-    told = await desk.submit(Claim(agent="coder", holder="h", limit=50))
-    return desk, told.grants
+    queue_client = QueueClient(client.session, "coder")
+    outcome = await queue_client.submit(Claim(agent="coder", holder="h", limit=50))
+    return queue_client, outcome.grants
 
 
 async def test_an_attempt_hears_of_earlier_requests_and_their_files(home):
@@ -83,10 +83,10 @@ async def test_an_attempt_hears_of_earlier_requests_and_their_files(home):
     verdict = Verdict("accepted", "observed", receipt={"changed": changed})
     async with RunningReactor(home), connect() as client:
         first = await client.ask("coder", "Raise the limit", thread="t", sender="lead")
-        desk, (grant,) = await claim(client)
+        queue_client, (grant,) = await claim(client)
         assert grant.earlier is None
         done = {"ending": "answered", "text": "Raised.", "verdict": verdict}
-        await desk.submit(Report(agent="coder", obligation=first, fence=1, **done))
+        await queue_client.submit(Report(agent="coder", obligation=first, fence=1, **done))
         await client.ask("coder", "What changed?", thread="t", sender="lead")
         _, (grant,) = await claim(client)
         assert grant.earlier == Earlier(("Raise the limit",), (EDIT,))
@@ -98,7 +98,7 @@ async def test_an_attempt_hears_of_earlier_requests_and_their_files(home):
 
 
 async def test_threads_of_one_request_cost_no_query(home, queries, monkeypatch):
-    monkeypatch.setattr("reactor.store.turns.MAX_BYTES", 2_000)
+    monkeypatch.setattr("reactor.replica.turns.MAX_BYTES", 2_000)
     for start in (0, 20):
         async with RunningReactor(home), connect() as client:
             await client.emit(asked(f"m{n}", thread=f"t{n}") for n in range(start, start + 20))

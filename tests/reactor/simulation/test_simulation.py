@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 
 from reactor.explain import RULES
-from reactor.fold import attempts, fold, ledger, lifecycle, progress, requests, verdicts
+from reactor.fold import attempts, fold, ledger, lifecycle, on_progress, requests, verdicts
 from reactor.fold.history import MemoryHistory
-from reactor.store import replica
+from reactor.replica import replica
 from tests.reactor.simulation import model
 from tests.reactor.simulation.runs import Audit, compare_late_with_inline, survive_crashes
 
@@ -106,7 +106,7 @@ def ask_for_ever(state, record):
         (attempts, "_fenced", any_fence, "one holder|own accepted verdict|has a cause"),
         (verdicts, "check_verdict", nothing, "own accepted verdict"),
         (verdicts, "_doubt", ask_for_ever, "once more, not twice"),
-        (progress, "_predates_reopening", nothing, "own accepted verdict"),
+        (on_progress, "_predates_reopening", nothing, "own accepted verdict"),
         (fold, "_RULES", fold._RULES | {fold.Claim: claim_over_a_holder}, "one holder"),
         (MemoryHistory, "remember", nothing, "repeat|for ever|no signal is lost"),
         (requests, "misaddressed", nothing, "no signal is lost"),

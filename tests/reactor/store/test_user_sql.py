@@ -9,9 +9,9 @@ from reactor.reads import (
     GetParquet,
     GetTable,
 )
+from reactor.replica.queries import Queries
+from reactor.replica.replica import Replica
 from reactor.store import user_sql
-from reactor.store.queries import Queries
-from reactor.store.replica import Replica
 from reactor.store.sql_worker import __main__ as worker
 from reactor.store.sql_worker import pool
 from reactor.store.user_sql import SqlRequest

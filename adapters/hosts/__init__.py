@@ -1,0 +1,1 @@
+"""Agent hosts: what all of them share, and a folder for each."""

@@ -1,0 +1,1 @@
+"""Runs an OpenClaw agent through its gateway."""

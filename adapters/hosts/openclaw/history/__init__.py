@@ -1,0 +1,1 @@
+"""Reads OpenClaw's stored conversations, and never writes to them."""

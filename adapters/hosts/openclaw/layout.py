@@ -1,0 +1,55 @@
+"""Where OpenClaw keeps its conversations, recognised from a path."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+AGENT_DATABASE = Path("agent", "openclaw-agent.sqlite")
+STATE_DATABASE = Path("state", "openclaw.sqlite")
+SESSIONS = "sessions"
+SESSION_INDEX = "sessions.json"
+_AGENTS = "agents"
+
+
+class StateFolder(NamedTuple):
+    state: Path
+    agent: str | None
+    """The one agent that the path names; None for all of them."""
+
+
+def is_openclaw(path: Path) -> bool:
+    """Whether this is OpenClaw's state folder, or an agent's folder or file inside one."""
+    return locate(path) is not None
+
+
+def locate(path: Path) -> StateFolder | None:
+    try:
+        path = path.resolve(strict=True)
+        if _is_state(path):
+            return StateFolder(path, None)
+        if _is_state(path.parent) and path.name == _AGENTS:
+            return StateFolder(path.parent, None)
+        if path.parts[-2:] == STATE_DATABASE.parts:
+            return StateFolder(path.parents[1], None)
+        for folder in (path, *path.parents[:2]):
+            inside = path.relative_to(folder).parts[:1]
+            is_history = inside in ((), AGENT_DATABASE.parts[:1], (SESSIONS,))
+            if is_history and folder.parent.name == _AGENTS and _is_agent(folder):
+                return StateFolder(folder.parents[1], folder.name)
+    except (OSError, RuntimeError):
+        pass
+    return None
+
+
+def agent_folders(state: Path) -> list[Path]:
+    agents = state / _AGENTS
+    return sorted(filter(Path.is_dir, agents.iterdir())) if agents.is_dir() else []
+
+
+def _is_state(folder: Path) -> bool:
+    if (folder / STATE_DATABASE).is_file() or (folder / "openclaw.json").is_file():
+        return True
+    return any(map(_is_agent, agent_folders(folder)))
+
+
+def _is_agent(folder: Path) -> bool:
+    return (folder / AGENT_DATABASE).is_file() or (folder / SESSIONS / SESSION_INDEX).is_file()

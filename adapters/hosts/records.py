@@ -1,0 +1,71 @@
+"""Reads a host's JSON records, taking no field or type for granted. Pure."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from reactor.readback.report import BadLine
+
+Fields = dict[str, Any]
+_decode = msgspec.json.Decoder().decode
+# JSON may take six bytes for a character, and a signal must still have room for its actions.
+MAX_TEXT = 32_000
+
+
+def fields_of(value: object) -> Fields:
+    return value if isinstance(value, dict) else {}
+
+
+def string(fields: Fields, *names: str) -> str:
+    for name in names:
+        if (value := fields.get(name)) and isinstance(value, str):
+            return value
+    return ""
+
+
+def text_of(content: object) -> str:
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else ""
+    blocks = map(fields_of, content)
+    return "\n".join(string(block, "text") for block in blocks if block.get("type") == "text")
+
+
+class Damaged(Exception):
+    """One row or file cannot be read; the rest can."""
+
+
+def read_fields(raw: bytes) -> Fields:
+    try:
+        fields = _decode(raw)
+    except (ValueError, RecursionError):
+        try:
+            # JavaScript leaves half of a surrogate pair where it cuts a string short.
+            loose = json.loads(raw.decode(errors="replace"), parse_constant=lambda _: None)
+            fields = _decode(json.dumps(loose, ensure_ascii=False).encode(errors="replace"))
+        except (ValueError, RecursionError):
+            raise Damaged("not valid JSON") from None
+    if not isinstance(fields, dict):
+        raise Damaged("not a JSON object")
+    return fields
+
+
+def read_time(value: object) -> datetime:
+    try:
+        if isinstance(value, int | float):
+            return datetime.fromtimestamp(value / 1000, UTC)
+        moment = datetime.fromisoformat(str(value))
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError, OSError):
+        raise Damaged("no readable timestamp") from None
+
+
+def bad_line(file: str, line: int | None, cause: object) -> BadLine:
+    return BadLine(file, line, f"{cause}; skipped. Restore it from a backup, or check access to it")
+
+
+def clip(text: str, limit: int = MAX_TEXT) -> str:
+    """Keeps both ends, since that is where a message says what it wants or has found."""
+    half = (limit - 3) // 2
+    return text if len(text) <= limit else f"{text[:half]} … {text[-half:]}"

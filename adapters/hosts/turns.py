@@ -1,0 +1,135 @@
+"""A conversation as turns, and turns as signals. Every host's reader ends here. Pure."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from hashlib import blake2b
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import msgspec
+
+from adapters.hosts.actions import fit, outline, settled
+from reactor.readback.files import Batch
+from signalstream.entries import FORMAT_VERSION
+from signalstream.limits import MAX_NAME_LENGTH
+from signalstream.signal import Action, Signal, SignalKind
+
+PERSON = "user"
+_BATCH = 2_000
+_encode = msgspec.json.Encoder().encode
+
+
+class HostEvent(msgspec.Struct, kw_only=True, gc=False):
+    """One record of a transcript."""
+
+    id: str
+    at: datetime
+    line: int
+
+
+@dataclass(slots=True)
+class TurnStep:
+    """Something that a turn has to report, if it proves to be a request's."""
+
+    kind: SignalKind
+    event: HostEvent
+    text: str | None = None
+    reason: str | None = None
+    actions: list[Action] | None = None
+    run_fields: dict[str, object] | None = None
+    """An answer's `ending` and `todos`."""
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Turn:
+    """A prompt, and what the agent did about it."""
+
+    steps: list[TurnStep] = field(default_factory=list)
+    """Those not yet turned into signals."""
+    actions: list[Action] = field(default_factory=list)
+    todos: list[str] | None = None
+    message: str = ""
+    """Empty unless it is known to be a request."""
+    sender: str = ""
+    has_acked: bool = False
+    is_open: bool = False
+    """Whether its `received` has been given out."""
+
+
+class Conversation(NamedTuple):
+    source: str
+    agent: str
+    thread: str
+    file: str
+
+
+class Sourced(NamedTuple):
+    """A signal, and the record that it comes from."""
+
+    file: str
+    line: int
+    signal: Signal
+    is_about_sending: bool = False
+    """A failed send, or its repair: the sender's concern as well as the recipient's."""
+
+
+def signals_of(
+    place: Conversation, turn: Turn, prompt: HostEvent, text: str, steps: list[TurnStep]
+) -> Iterator[Sourced]:
+    """Of these steps, after those of the request itself if they have not been given out."""
+    if not turn.is_open:
+        turn.is_open = True
+        is_pending = bool(steps) and steps[0].kind == "queued"
+        arrival = [] if is_pending else [TurnStep("delivered", prompt)]
+        steps = [TurnStep("received", prompt, text or None), *arrival, *steps]
+    for step in steps:
+        is_own = step.kind in ("ack_received", "answered")
+        route = (place.agent, turn.sender) if is_own else (turn.sender, place.agent)
+        at = max(step.event.at, prompt.at)
+        more = {"reason": step.reason, "actions": step.actions, "unknown": step.run_fields}
+        signal = make_signal(
+            place.source, step.kind, place.thread, turn.message, route, at, text=step.text, **more
+        )
+        yield Sourced(place.file, step.event.line, signal)
+
+
+def make_signal(
+    source: str,
+    kind: SignalKind,
+    thread: str,
+    message: str,
+    route: tuple[str, str],
+    at: datetime,
+    **more: Any,
+) -> Signal:
+    """The id is a hash of the content, so no reading, however partial, can bring a conflict."""
+    sender, to = (_fit_name(name) or None for name in route)
+    thread, message = _fit_name(thread), _fit_name(message)
+    signal = Signal(kind=kind, thread=thread, message=message, sender=sender, to=to, at=at, **more)
+    # A reply that was imported before runs had commands, endings and todos must keep its id.
+    actions, run_fields = signal.actions, signal.unknown
+    signal.actions, signal.unknown = actions and outline(actions), None
+    signal.id = blake2b(_encode(signal), digest_size=12).hexdigest()
+    signal.actions, signal.unknown = actions and fit(settled(actions)), run_fields or None
+    signal.v, signal.source = FORMAT_VERSION, source
+    return signal
+
+
+def in_batches(found: Iterable[Sourced]) -> Iterator[Batch]:
+    """File by file, each in the order of time."""
+    by_file: dict[str, list[Sourced]] = defaultdict(list)
+    for each in found:
+        by_file[each.file].append(each)
+    for file, own in by_file.items():
+        own.sort(key=attrgetter("signal.at"))
+        for start in range(0, len(own), _BATCH):
+            part = own[start : start + _BATCH]
+            yield Batch(file, [each.signal for each in part], [each.line for each in part])
+
+
+def _fit_name(name: str) -> str:
+    if len(name) <= MAX_NAME_LENGTH:
+        return name
+    return f"{name[: MAX_NAME_LENGTH - 17]}…{blake2b(name.encode(), digest_size=8).hexdigest()}"

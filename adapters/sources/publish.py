@@ -1,0 +1,106 @@
+"""Publishes a file of signals, and accounts for each of its lines."""
+
+import asyncio
+import threading
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import Future
+
+import msgspec
+
+from adapters.sources.files import SignalFile
+from adapters.sources.records import signal_on
+from reactor.client.bulk import Import, logged_already
+from reactor.client.client import Client
+from reactor.fold.records import Rejection
+from reactor.readback.files import Batch
+from reactor.readback.report import BadLine
+from signalstream.errors import BadInput
+from signalstream.wire import write_entry
+
+
+class Published(msgspec.Struct):
+    accepted: int = 0
+    """Acknowledged by JetStream and not refused by the fold. Repeats count."""
+    rejected: list[BadLine] = []
+    folded: bool = True
+    """False if no reactor answered, so that an `id_conflict` would not have shown."""
+
+
+async def publish(client: Client, file: SignalFile, published: Published) -> AsyncIterator[None]:
+    """Adds to `published`, and yields each time it has."""
+    sending, batches = Import(client), file.batches()
+    while batch := await _next_in_thread(batches) if file.may_wait else next(batches, None):
+        await admit_repeats(client, [batch])
+        try:
+            await sending.send(batch.signals)
+        except BadInput:
+            if not drop_oversized(batch):
+                raise
+            await sending.send(batch.signals)
+        published.accepted += len(batch.signals)
+        published.rejected += batch.bad
+        yield
+    if rejections := await sending.rejections():
+        published.accepted -= len(rejections)
+        published.rejected += _placed(rejections, file)
+    published.folded &= sending.has_reactor
+    yield
+
+
+async def _next_in_thread(batches: Iterator[Batch]) -> Batch | None:
+    """A daemon, unlike an executor's thread, lets Ctrl-C end a wait on a silent pipe."""
+    future: Future[Batch | None] = Future()
+    future.set_running_or_notify_cancel()
+
+    def read() -> None:
+        try:
+            future.set_result(next(batches, None))
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    return await asyncio.wrap_future(future)
+
+
+async def admit_repeats(client: Client, batches: list[Batch]) -> None:
+    """A line that an older release logged is a duplicate, whatever its `ending` and `todos`."""
+    refused = (signal_on(bad) for batch in batches for bad in batch.bad)
+    known = await logged_already(client, filter(None, refused))
+    for batch in batches if known else ():
+        lines, batch.bad = batch.bad, []
+        for bad in lines:
+            if (signal := signal_on(bad)) and (signal.source, signal.id) in known:
+                batch.signals.append(signal)
+                batch.lines.append(bad.line or 0)
+            else:
+                batch.bad.append(bad)
+
+
+def drop_oversized(batch: Batch) -> bool:
+    """A line just under the limit can pass it once its id and source are filled in."""
+    given = list(zip(batch.lines, batch.signals, strict=True))
+    batch.lines, batch.signals = [], []
+    for line, signal in given:
+        try:
+            write_entry(signal)
+        except BadInput as error:
+            batch.bad.append(BadLine(batch.file, line, str(error)))
+        else:
+            batch.lines.append(line)
+            batch.signals.append(signal)
+    batch.bad.sort(key=lambda bad: bad.line or 0)
+    return len(batch.signals) < len(given)
+
+
+def _placed(rejections: list[Rejection], file: SignalFile) -> list[BadLine]:
+    """The log knows no line numbers, so a second reading finds them."""
+    reasons = {rejection.text: rejection.reason for rejection in rejections}
+    unplaced = Counter(rejection.text for rejection in rejections)
+    longest, placed = max(map(len, reasons)), []
+    for batch in file.batches() if file.can_reread else ():
+        for line, signal in zip(batch.lines, batch.signals, strict=True):
+            if unplaced[text := msgspec.json.encode(signal).decode()[:longest]]:
+                unplaced[text] -= 1
+                placed.append(BadLine(file.name, line, reasons[text]))
+    return placed + [BadLine(file.name, None, reasons[text]) for text in unplaced.elements()]

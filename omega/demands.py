@@ -1,0 +1,48 @@
+"""What an answer must meet, in words."""
+
+import msgspec
+
+from signalstream.contract import Contract
+
+A_REAL_ANSWER = (
+    "The reply is a real answer that states the result: no ACK, promise or progress note, and "
+    "nothing left undone."
+)
+
+
+def demands(contract: Contract | None) -> list[str]:
+    """All that an answer must meet, for its agent: the contract, and what holds without one."""
+    contract = contract or Contract()
+    wanted = contract_in_words(contract)
+    if contract.checks:
+        wanted.append("What decides how a check runs stays as it is, unless it is named above.")
+    if contract.wants_json or contract.needs_workspace:
+        wanted.append("The run ends cleanly, with nothing left undone, promised or asked.")
+    else:
+        wanted.append(A_REAL_ANSWER)
+    return [
+        *wanted,
+        "The reply claims only what was really done.",
+        "No test is weakened, and no file is left as a stub or with broken syntax, unless the "
+        "request asks for that.",
+    ]
+
+
+def contract_in_words(contract: Contract) -> list[str]:
+    """One line for each thing that must hold."""
+
+    def shown(value: object) -> str:
+        return msgspec.json.encode(value).decode()
+
+    lines = [
+        (contract.keys, f"The reply is a JSON object with real values for {shown(contract.keys)}."),
+        (contract.values, f"The reply is a JSON object that holds {shown(contract.values)}."),
+        (contract.schema is not None, f"The reply is JSON that fits {shown(contract.schema)}."),
+        (contract.paths, f"Each of these really changes: {shown(contract.paths)}."),
+        (contract.creates, f"Each of these is created: {shown(contract.creates)}."),
+        (contract.deletes, f"Each of these is deleted: {shown(contract.deletes)}."),
+        (contract.contains, f"These files contain these texts: {shown(contract.contains)}."),
+        (contract.checks, f"These checks pass: {shown(contract.checks)}."),
+        (contract.protected, f"Nothing changes that matches {shown(contract.protected)}."),
+    ]
+    return [line for applies, line in lines if applies]

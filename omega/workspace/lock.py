@@ -1,0 +1,130 @@
+"""A turn: one attempt's hold on a workspace, among all processes of this user on this machine."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Self
+
+from filelock import BaseFileLock
+
+from omega.workspace.errors import Unverifiable
+from omega.workspace.store import Store, try_lock
+from signalstream.contract import Contract
+
+_POLL_SECONDS = 0.02
+
+current_turn: ContextVar["WorkspaceTurn | None"] = ContextVar("current_turn", default=None)
+
+
+class WorkspaceTurn:
+    """Attempts with a disk contract hold the workspace alone; the others share it.
+
+    Everyone enters through the gate, and holds a lock of its own while inside. A turn that must
+    be alone keeps the gate, and waits for those inside to leave.
+    """
+
+    def __init__(
+        self,
+        store: Store | None,
+        held: list["WorkspaceTurn"],
+        contract: Contract | None,
+        obligation: str | None,
+        confined: bool,
+    ) -> None:
+        self.store = store
+        self.contract = contract
+        self.confined = confined
+        self.names = {obligation} if obligation else set()
+        self.key = ""
+        self._held = held
+        self._locks: list[BaseFileLock] = []
+
+    async def __aenter__(self) -> Self:
+        await self.acquire()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.release()
+
+    async def acquire(self) -> None:
+        """Wait for the workspace. Safe to cancel. Raises Unverifiable if it cannot be had."""
+        if self.store is None or self._locks:
+            return
+        try:
+            await self._enter(self.store)
+        except BaseException as error:
+            self._unlock()
+            if isinstance(error, OSError):
+                raise Unverifiable.from_os_error(error) from error
+            raise
+        self._held.append(self)
+        current_turn.set(self)
+
+    async def release(self) -> None:
+        """Give the workspace up. May be called from any task, and more than once."""
+        self._unlock()
+
+    async def detach(self, seconds: float) -> None:
+        """Release, for an agent that works on after this process has gone.
+
+        Until it is judged, or for `seconds`, other attempts know that they are not alone.
+        """
+        try:
+            if self.store is not None and self._locks:
+                await asyncio.to_thread(self._keep_open, self.store, seconds)
+        except OSError as error:
+            raise Unverifiable.from_os_error(error) from error
+        finally:
+            self._unlock()
+
+    async def _enter(self, store: Store) -> None:
+        await asyncio.to_thread(store.prepare)
+        # Whoever waits at the gate holds the queue, so a busy loop cannot take turn after turn.
+        queue = await self._lock(store.folder / "queue.lock")
+        gate = await self._lock(store.folder / "gate.lock")
+        queue.release()
+        alone = self.contract is not None and self.contract.needs_workspace
+        if alone:
+            inside = store.folder / "turns"
+            await _until(lambda: not any(store.is_held(lock.name) for lock in inside.iterdir()))
+        self.key = secrets.token_hex(8)
+        await self._lock(store.turn_lock(self.key))
+        if not alone:
+            gate.release()
+        await asyncio.to_thread(self._begin, store, self.key)
+
+    async def _lock(self, path: Path) -> BaseFileLock:
+        while (lock := try_lock(path)) is None:
+            await asyncio.sleep(_POLL_SECONDS)
+        self._locks.append(lock)
+        return lock
+
+    def _begin(self, store: Store, key: str) -> None:
+        with store.memory() as memory:
+            store.observe(memory)
+            memory.journal.begin(key, self.names)
+
+    def _keep_open(self, store: Store, seconds: float) -> None:
+        with store.memory() as memory:
+            if attempt := memory.journal.attempts.get(self.key):
+                attempt.open_until = time.time() + seconds
+
+    def _unlock(self) -> None:
+        if self.store is None or not self._locks:
+            return
+        while self._locks:
+            self._locks.pop().release()
+        if self.key:
+            with suppress(OSError):
+                self.store.turn_lock(self.key).unlink()
+        if self in self._held:
+            self._held.remove(self)
+
+
+async def _until(condition: Callable[[], bool]) -> None:
+    while not condition():
+        await asyncio.sleep(_POLL_SECONDS)

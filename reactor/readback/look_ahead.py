@@ -1,0 +1,71 @@
+"""History for a readback of files, which knows what is still to come and so can forget the rest."""
+
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reactor.fold.history import MemoryHistory
+from reactor.fold.records import Logged, Record
+from signalstream.signal import Signal
+
+
+class Preview:
+    """Hashes of every id, and of every thread with its times, gathered before the fold begins."""
+
+    def __init__(self) -> None:
+        self.ids = [np.empty(0, np.int64)]
+        self.threads = [np.empty(0, np.int64)]
+        self.times = [np.empty(0, np.float64)]
+
+    def add(self, times: list[datetime], signals: list[Signal]) -> None:
+        """The signals are in time order."""
+        self.ids.append(np.array([hash(signal.id) for signal in signals], np.int64))
+        latest = dict(zip([signal.thread for signal in signals], times, strict=True))
+        self.threads.append(np.fromiter(map(hash, latest), np.int64))
+        self.times.append(np.fromiter(map(datetime.timestamp, latest.values()), np.float64))
+
+
+class LookAhead:
+    """Hashes only decide what to keep, so a collision costs memory, never a wrong result."""
+
+    def __init__(self, previews: list[Preview]) -> None:
+        parts = [np.sort(np.concatenate(preview.ids)) for preview in previews]
+        self.repeated = set(_repeats(np.sort(np.concatenate(parts), kind="stable")).tolist())
+        wanted = np.fromiter(self.repeated, np.int64)
+        held = [ids.searchsorted(wanted, "right") > ids.searchsorted(wanted) for ids in parts]
+        self.parts_share_an_id = bool((np.sum(held, axis=0) > 1).any())
+        threads = np.concatenate([hashes for preview in previews for hashes in preview.threads])
+        times = np.concatenate([stamps for preview in previews for stamps in preview.times])
+        order = np.lexsort((times, threads))
+        self._threads, self._times = threads[order], times[order]
+
+    def still_to_come(self, threads: list[str], now: datetime) -> list[str]:
+        hashes = np.fromiter(map(hash, threads), np.int64)
+        last = self._times[self._threads.searchsorted(hashes, side="right") - 1]
+        return [threads[index] for index in np.flatnonzero(last >= now.timestamp()).tolist()]
+
+
+class LookAheadHistory(MemoryHistory):
+    def __init__(self, look_ahead: LookAhead) -> None:
+        super().__init__()
+        self._look_ahead, self._repeated = look_ahead, look_ahead.repeated
+
+    def remember(self, logged: Logged[Any]) -> Logged[Any] | None:
+        return super().remember(logged) if hash(logged.entry.id) in self._repeated else None
+
+    def forget_before(self, now: datetime) -> None:
+        """Drops the final obligations of each thread whose last signal has been folded."""
+        kept = self._look_ahead.still_to_come(list(self.threads), now)
+        self.threads = {thread: self.threads[thread] for thread in kept}
+
+    def take_finals(self) -> list[Record]:
+        """Those archived since the last call. No signal looks an obligation up by its id."""
+        finals, self.finals = self.finals, {}
+        return list(finals.values())
+
+
+def _repeats(ordered: NDArray[np.int64]) -> NDArray[np.int64]:
+    repeats: NDArray[np.int64] = ordered[1:][ordered[1:] == ordered[:-1]]
+    return repeats

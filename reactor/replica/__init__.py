@@ -1,0 +1,1 @@
+"""One fold with its store, and what reads the two together."""
