@@ -8,10 +8,10 @@ import structlog
 from duty_loop.context import WakeContext
 from duty_loop.runners import RunFailed, Runner, RunnerPaused
 from omega.run import Run
-from reactor.models.errors import CutOff, Limited, ModelDenied, ModelError, TooLong
 from reactor.models.model import Model
+from reactor.models.response import CutOff, Limited, ModelDenied, ModelError, TooLong
 from reactor.obligation import WORK, Obligation
-from reactor.policy.models import ModelSetup
+from reactor.policy.runners import ModelSetup
 
 logger = structlog.get_logger()
 

@@ -35,7 +35,7 @@ _VALUES: tuple[object, ...] = (
 def seeds() -> Iterator[bytes]:
     """Short, valid histories that reach every kind of signal and entry."""
     from reactor.obligation import request_id
-    from signalstream.signal import SIGNAL_KINDS
+    from signalstream.signals import SIGNAL_KINDS
 
     def line(lane: int, **fields: object) -> bytes:
         return b"%d%b\n" % (lane, msgspec.json.encode({"v": 1, "id": f"e{next(ids)}"} | fields))

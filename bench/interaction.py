@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from omega.interaction import interaction_kind
 from omega.routing import choose_route
-from signalstream.contract import Contract
+from signalstream.signals import Contract
 
 SETS = Path(__file__).resolve().parent.parent / "tests" / "omega" / "interaction"
 

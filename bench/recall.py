@@ -8,11 +8,10 @@ from datetime import UTC, datetime
 from heapq import nlargest
 from itertools import accumulate
 
-from omega.memory.constraints import RULE_FOR_ERROR
 from omega.memory.episode import Episode
 from omega.memory.plan import omega_reason
 from omega.memory.recall import CAPACITY, Recall, cues, cues_of, likeness
-from omega.memory.rules import Experience
+from omega.memory.rules import RULE_FOR_ERROR, Experience
 
 _ALPHABETS = ("abcdefghijklmnopqrstuvwxyz", "абвгдежзиклмнопрстуфхцчшэюя")
 

@@ -17,7 +17,7 @@ import msgspec
 
 from omega.run import Run
 from omega.validator import Validator
-from signalstream.contract import Contract
+from signalstream.signals import Contract
 
 TARGET = "target.py"
 CONTRACTS = {

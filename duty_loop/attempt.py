@@ -19,13 +19,12 @@ from omega.run import Run
 from omega.validator import Unverifiable, Validator
 from omega.workspace.lock import WorkspaceTurn
 from reactor.client.queue import QueueClient
-from reactor.fold.refusals import Refused
+from reactor.fold.transitions import Refused
 from reactor.obligation import Obligation
 from reactor.protocol import EntryResult, Grant
-from signalstream.contract import contract_digest
-from signalstream.entries import Baseline, DutyEntry, Ending, Report
+from signalstream.entries import Baseline, DutyEntry, Ending, Report, Verdict
 from signalstream.errors import ReactorError, Unavailable
-from signalstream.verdict import Verdict
+from signalstream.signals import contract_digest
 
 
 class WorkspaceBusy(ReactorError):

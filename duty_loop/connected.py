@@ -10,7 +10,7 @@ from duty_loop.driven import RELEASED, DrivenQueue, Ended, loggable
 from duty_loop.lease import Lease
 from omega.judge import Declared, SecondJudge
 from reactor.client.client import Client
-from reactor.fold.refusals import Refused
+from reactor.fold.transitions import Refused
 from reactor.policy.file import AgentSetup
 from reactor.tasks import Tasks
 from signalstream.errors import BadInput, ReactorError, Unavailable

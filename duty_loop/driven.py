@@ -11,17 +11,16 @@ from omega.validator import Unverifiable, Validator
 from reactor.client.client import Client
 from reactor.client.queue import QueueClient
 from reactor.client.session import PATIENCE_SECONDS
-from reactor.fold.queues import is_ready
-from reactor.fold.refusals import Refused
+from reactor.fold.indexes import is_ready
+from reactor.fold.transitions import Refused
 from reactor.obligation import FINAL, Obligation
 from reactor.policy.file import AgentSetup
 from reactor.protocol import Grant
 from reactor.reads import (
     GetGrant,
 )
-from signalstream.entries import Claim, Report
+from signalstream.entries import Claim, Report, Verdict
 from signalstream.errors import BadInput, ReactorError
-from signalstream.verdict import Verdict
 
 RELEASED = Declared("released", "")
 # Shorter than the minute after which some hosts give a tool call up.

@@ -13,10 +13,10 @@ from reactor.goal_status import GoalStatus
 from reactor.reads import (
     GetGoals,
 )
-from signalstream.contract import Contract
 from signalstream.entries import MAX_DETAIL, GoalFinding, Standing
 from signalstream.errors import BadInput, ReactorError
 from signalstream.link import Denied
+from signalstream.signals import Contract
 
 logger = structlog.get_logger()
 

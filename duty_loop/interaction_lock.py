@@ -19,7 +19,7 @@ import platformdirs
 from filelock import FileLock
 
 from omega.workspace.paths import INTERACTION_LOCK, printable
-from reactor.fold.refusals import Refused
+from reactor.fold.transitions import Refused
 
 REFRESH_SECONDS = 10.0
 EXPIRY_SECONDS = 60.0

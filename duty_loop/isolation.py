@@ -15,8 +15,12 @@ from omega.routing import NOT_COPIED
 from omega.validator import Unverifiable, Validator
 from omega.workspace import rulings
 from omega.workspace.isolation.copy import PrivateCopy, copies_in
-from omega.workspace.isolation.judging import end_turn, stand_in_store, with_relative_targets
-from omega.workspace.isolation.obstacles import why_not_copied
+from omega.workspace.isolation.copy_rules import (
+    end_turn,
+    stand_in_store,
+    why_not_copied,
+    with_relative_targets,
+)
 from omega.workspace.lock import WorkspaceTurn
 from omega.workspace.marks import digest
 from omega.workspace.paths import printable
@@ -24,12 +28,11 @@ from omega.workspace.store import Store
 from omega.workspace.targets import targets_of
 from reactor.client.client import Client
 from reactor.client.queue import QueueClient
-from reactor.fold.refusals import Refused
+from reactor.fold.transitions import Refused
 from reactor.obligation import FINAL, Obligation
-from signalstream.contract import Contract
-from signalstream.entries import Renewal, Report
+from signalstream.entries import Renewal, Report, Verdict
 from signalstream.errors import NotFound, ReactorError
-from signalstream.verdict import Verdict
+from signalstream.signals import Contract
 
 T = TypeVar("T")
 

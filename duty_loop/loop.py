@@ -24,14 +24,13 @@ from duty_loop.runners import (
 from omega.validator import Unverifiable, Validator
 from reactor.client.client import Client
 from reactor.client.queue import QueueClient
-from reactor.fold.queues import is_ready
-from reactor.fold.refusals import Refused
-from reactor.heartbeat import heartbeat
+from reactor.fold.indexes import is_ready
+from reactor.fold.transitions import Refused
 from reactor.models import second_judge
 from reactor.obligation import Obligation, routing_of
 from reactor.policy.file import load_policy_file
 from reactor.protocol import EntryResult, Grant
-from reactor.tasks import Tasks
+from reactor.tasks import Tasks, heartbeat
 from signalstream.entries import MAX_CLAIM, Claim, Report
 from signalstream.errors import BadInput
 

@@ -13,12 +13,11 @@ import structlog
 from duty_loop.attempt import report_on
 from duty_loop.lease import Lease
 from reactor.client.queue import QueueClient
-from reactor.fold.refusals import Refused
+from reactor.fold.transitions import Refused
 from reactor.protocol import EntryResult, Grant
 from reactor.tasks import Tasks
-from signalstream.contract import contract_digest
-from signalstream.entries import Report
-from signalstream.verdict import Verdict
+from signalstream.entries import Report, Verdict
+from signalstream.signals import contract_digest
 
 logger = structlog.get_logger()
 

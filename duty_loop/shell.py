@@ -13,7 +13,7 @@ from duty_loop.driven import DrivenQueue, Ended
 from duty_loop.lease import Lease
 from omega.judge import Declared, SecondJudge
 from reactor.client.client import Client
-from reactor.fold.refusals import Refused
+from reactor.fold.transitions import Refused
 from reactor.obligation import FINAL, Obligation
 from reactor.policy.file import load_policy_file
 from reactor.reads import (

@@ -15,9 +15,8 @@ from omega.routing import choose_route
 from omega.validator import Unverifiable, Validator
 from reactor.obligation import Obligation
 from reactor.protocol import Grant
-from signalstream.contract import Contract
-from signalstream.entries import Report
-from signalstream.verdict import Verdict
+from signalstream.entries import Report, Verdict
+from signalstream.signals import Contract
 
 _TURN_PATIENCE_SECONDS = 60.0
 

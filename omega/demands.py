@@ -2,7 +2,7 @@
 
 import msgspec
 
-from signalstream.contract import Contract
+from signalstream.signals import Contract
 
 A_REAL_ANSWER = (
     "The reply is a real answer that states the result: no ACK, promise or progress note, and "

@@ -4,8 +4,8 @@ from posixpath import normpath
 from typing import NamedTuple
 
 from omega.interaction import interaction_kind
-from signalstream.contract import Contract
 from signalstream.entries import Route
+from signalstream.signals import Contract
 
 FAILURES_BEFORE_ISOLATION = 2
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from signalstream.signal import Action, RunEnding
+from signalstream.signals import Action, RunEnding
 
 Deed = Literal["edit", "run", "look", "test", "commit", "push", "send", "schedule", "deploy"]
 FlawKind = Literal["weakened_tests", "stub_only", "broken_syntax"]

@@ -3,14 +3,17 @@
 import json
 import math
 import re
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
-from omega.cpu_limit import OverLimit, cpu_limit
 from omega.replies import read_reply
-from signalstream.contract import Contract
+from signalstream.entries import Error, Verdict
 from signalstream.redaction import MASK, Redactor
-from signalstream.verdict import Error, Verdict
+from signalstream.signals import Contract
 
 NO_JSON = "no_json"
 """The rule of a verdict on a reply that offers no JSON at all."""
@@ -38,6 +41,32 @@ _FAILURES = frozenset(
     {"failed", "failure", "fail", "error", "errored", "refused", "aborted", "unsuccessful"}
     | {"fallido", "fallo", "falló", "ошибка", "сбой", "не удалось"}
 )
+
+
+class OverLimit(BaseException):
+    """Not an Exception, so that the code under the limit cannot swallow it."""
+
+
+@contextmanager
+def cpu_limit(seconds: float) -> Iterator[None]:
+    """Only a signal can stop a regular expression, so this holds on a POSIX main thread alone."""
+    if (
+        not hasattr(signal, "setitimer")
+        or threading.current_thread() is not threading.main_thread()
+    ):
+        yield
+        return
+
+    def stop(*_: object) -> None:
+        raise OverLimit
+
+    before = signal.signal(signal.SIGVTALRM, stop)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
 
 
 class _Ambiguous(ValueError):

@@ -25,15 +25,14 @@ from omega.replies import read_request
 from omega.run import Earlier, Run
 from omega.workspace import rulings
 from omega.workspace.baseline import VERSIONS, read_baseline, take_baseline, uncovered, widened
-from omega.workspace.errors import Unverifiable
-from omega.workspace.inspection import Inspection, Inspector
+from omega.workspace.inspection import Inspection, Inspector, write_receipt
 from omega.workspace.journal import BY_CHECK
 from omega.workspace.lock import WorkspaceTurn, current_turn
-from omega.workspace.receipt import write_receipt
+from omega.workspace.paths import Unverifiable
 from omega.workspace.store import Store
-from signalstream.contract import Contract
+from signalstream.entries import Verdict
 from signalstream.redaction import mask_output
-from signalstream.verdict import Verdict
+from signalstream.signals import Contract
 
 __all__ = ["Unverifiable", "Validator", "WorkspaceTurn"]
 

@@ -3,11 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from reactor.fold.refusals import Refused
+from reactor.fold.transitions import Refused
 from reactor.obligation import Obligation
-from signalstream.contract import Contract
+from signalstream.entries import Verdict
 from signalstream.errors import BadInput, MaskedWarning, NotFound, ReactorError, Unavailable
-from signalstream.verdict import Verdict
+from signalstream.signals import Contract
 
 if TYPE_CHECKING:
     from reactor.client.client import Client, connect

@@ -21,11 +21,10 @@ from reactor.rebuild import stopped_log
 from reactor.service.run import open_log, rebuilt_file
 from reactor.store.database import set_aside
 from signalstream.errors import BadInput, Halted, ReactorError, Unavailable
-from signalstream.log import Log, Position
+from signalstream.log import Log, Position, load_snapshot, save_snapshot
 from signalstream.private_file import write_private
 from signalstream.reader import Reader
 from signalstream.server.binary import installed_server, read_version, version_of
-from signalstream.snapshot import load_snapshot, save_snapshot
 
 BACKUP_FORMAT = 1
 _SILENT_SECONDS = 30

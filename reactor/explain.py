@@ -9,9 +9,8 @@ import msgspec
 from omega.demands import A_REAL_ANSWER, contract_in_words
 from reactor.fold.records import Logged
 from reactor.obligation import WORK, Kind, Obligation, State, routing_of
-from signalstream.contract import Contract
 from signalstream.entries import Entry
-from signalstream.signal import Signal
+from signalstream.signals import Contract, Signal
 from signalstream.wire import entry_fields
 
 RULES = {

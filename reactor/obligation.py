@@ -7,8 +7,8 @@ from typing import Literal
 import msgspec
 
 from omega.routing import Routing, choose_route
-from signalstream.contract import Contract
-from signalstream.verdict import Evidence, Verdict
+from signalstream.entries import Evidence, Verdict
+from signalstream.signals import Contract
 
 Kind = Literal["request", "semantic_debt", "reopened", "reconciliation", "review"]
 State = Literal[

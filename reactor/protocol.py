@@ -10,7 +10,7 @@ from omega.run import Earlier
 from reactor.fold.records import Result
 from reactor.obligation import Obligation
 from signalstream.log import Position
-from signalstream.signal import Action
+from signalstream.signals import Action
 from signalstream.subjects import token
 
 Values = dict[str, str | int | float | None]

@@ -10,15 +10,15 @@ from xxhash import xxh3_64_hexdigest
 
 from omega.forecast.outlook import Outlook
 from reactor.explain import Explanation, closes_when, routes, steps_of
+from reactor.fold.indexes import rank
 from reactor.fold.ledger import Ledger
-from reactor.fold.queues import rank
 from reactor.fold.records import Record, Rejection
 from reactor.forecast.files import ForecastFiles
 from reactor.goal_status import GoalStatus, goal_statuses
 from reactor.health import Health
 from reactor.health.assess import NEEDED, assess
-from reactor.health.live import Live
 from reactor.health.log_watch import LogWatch
+from reactor.health.report import Live
 from reactor.home import Home
 from reactor.memory.planner import Planner
 from reactor.memory.self_state import read_memory

@@ -1,7 +1,8 @@
 """Background tasks whose failure is never silent."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
@@ -74,3 +75,24 @@ class Tasks:
         if not task.cancelled() and (error := task.exception()) and not self._failure.done():
             self._failure.set_result(error)
             self._fail_awaited()
+
+
+@contextmanager
+def heartbeat(beat: Callable[[], None]) -> Iterator[None]:
+    """Calls `beat` on the event loop, now and then every second. It must not block.
+
+    It follows the loop's steady clock, so setting the system's does not stop it.
+    """
+    loop = asyncio.get_running_loop()
+    pending: asyncio.Handle
+
+    def call() -> None:
+        nonlocal pending
+        pending = loop.call_later(1, call)
+        beat()
+
+    pending = loop.call_soon(call)
+    try:
+        yield
+    finally:
+        pending.cancel()

@@ -1,13 +1,16 @@
 """The SignalStream: one JetStream stream per space, in one total order."""
 
 import asyncio
+import secrets
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any
+from typing import IO, Any
 
 import msgspec
+from nats.aio.msg import Msg
 
-from signalstream.errors import Halted, Unavailable
+from signalstream.errors import Halted, ReactorError, Unavailable
 from signalstream.link import Link, NoResponders
 from signalstream.subjects import check_space
 
@@ -17,6 +20,11 @@ _CLUSTER_UNAVAILABLE = 10008
 _STREAM_NOT_FOUND = 10059
 _MESSAGE_NOT_FOUND = 10037
 _REQUEST_SECONDS = 2.0
+
+_CHUNK_BYTES = 128 * 1024
+_SILENT_SECONDS = 30.0
+# The last chunk is answered only when the server has unpacked and checked the whole stream.
+_UNPACK_SECONDS = 600.0
 
 
 class Position(msgspec.Struct, frozen=True):
@@ -151,3 +159,41 @@ class Log:
                         "is running and that its disk has room, then send it again."
                     ) from None
                 await asyncio.sleep(0.05)
+
+
+async def save_snapshot(
+    log: Log, target: IO[bytes], on_chunk: Callable[[int], None]
+) -> dict[str, Any]:
+    """Writes the stream to `target` while it runs; returns the description that restores it."""
+    link = log.link
+    inbox = f"{link.inbox}.snapshot.{secrets.token_hex(4)}"
+    chunks: asyncio.Queue[Msg] = asyncio.Queue()
+    await link.subscribe(inbox, chunks.put)
+    try:
+        request = {"deliver_subject": inbox, "no_consumers": True, "chunk_size": _CHUNK_BYTES}
+        described = await log.api(f"STREAM.SNAPSHOT.{log.stream}", request)
+        while (chunk := await asyncio.wait_for(chunks.get(), _SILENT_SECONDS)).data:
+            target.write(chunk.data)
+            on_chunk(len(chunk.data))
+            if chunk.reply:
+                await link.publish(chunk.reply, b"")
+    except TimeoutError:
+        raise Unavailable("The NATS server stopped sending the snapshot. Try again.") from None
+    finally:
+        await link.unsubscribe(inbox)
+    if (status := (chunk.headers or {}).get("Status", "204")) != "204":
+        raise ReactorError(f"The NATS server gave up the snapshot (status {status}). Try again.")
+    return {"config": described["config"], "state": described["state"]}
+
+
+async def load_snapshot(
+    log: Log, description: dict[str, Any], source: IO[bytes], on_chunk: Callable[[int], None]
+) -> None:
+    """Creates the stream from a snapshot. The server refuses if it exists."""
+    subject = (await log.api(f"STREAM.RESTORE.{log.stream}", description))["deliver_subject"]
+    while chunk := source.read(_CHUNK_BYTES):
+        reply = await log.link.request(subject, chunk, _SILENT_SECONDS)
+        if reply.data:
+            raise ReactorError(f"The NATS server refused the snapshot: {reply.data[:300]!r}")
+        on_chunk(len(chunk))
+    await log.request(subject, b"", _UNPACK_SECONDS)

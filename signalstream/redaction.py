@@ -9,10 +9,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from signalstream.entries import Entry
+from signalstream.entries import Entry, Verdict
 from signalstream.errors import BadInput
-from signalstream.signal import MARKER, Signal
-from signalstream.verdict import Verdict
+from signalstream.signals import MARKER, Signal
 
 MASK = "[redacted]"
 SHORTEST_VALUE = 6

@@ -11,7 +11,7 @@ from typing import Any, get_args
 import msgspec
 
 from signalstream.errors import BadInput
-from signalstream.signal import RunEnding, Signal
+from signalstream.signals import RunEnding, Signal
 
 RUN_ENDINGS: tuple[RunEnding, ...] = get_args(RunEnding)
 

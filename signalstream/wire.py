@@ -11,13 +11,22 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from signalstream.contract import Contract
 from signalstream.entries import FORMAT_VERSION, AnyControlEntry, AnyDutyEntry, Entry
 from signalstream.errors import BadInput, Halted
-from signalstream.limits import MAX_ENTRY_BYTES, MAX_JSON_DEPTH, MAX_NAME_LENGTH, MAX_READ_BYTES
 from signalstream.redaction import MASK
 from signalstream.run_fields import RUN_FIELDS, in_plain_form
-from signalstream.signal import DEFAULT_SOURCE, MARKER, OPENCLAW_SOURCE, SIGNAL_KINDS, Signal
+from signalstream.signals import (
+    DEFAULT_SOURCE,
+    MARKER,
+    MAX_ENTRY_BYTES,
+    MAX_JSON_DEPTH,
+    MAX_NAME_LENGTH,
+    MAX_READ_BYTES,
+    OPENCLAW_SOURCE,
+    SIGNAL_KINDS,
+    Contract,
+    Signal,
+)
 from signalstream.subjects import CONTROL, name_of
 
 Raw = bytes | msgspec.Raw

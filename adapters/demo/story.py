@@ -16,7 +16,7 @@ from adapters.terminal.output import Style, is_terminal, paragraph, say
 from reactor.obligation import Obligation
 from reactor.readback.digest import digest
 from reactor.readback.live import read_back_log
-from signalstream.contract import Contract
+from signalstream.signals import Contract
 
 _READBACK = Room(findings=4, rows=4, ended=0, wakes=0, characters=200)
 _TEST = "import price; assert price.cents(19.99) == 1999"

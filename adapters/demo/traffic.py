@@ -11,7 +11,7 @@ from duty_loop import DutyLoop, WakeContext
 from reactor.client.client import Client
 from reactor.obligation import WORK
 from reactor.tasks import Tasks
-from signalstream.contract import Contract
+from signalstream.signals import Contract
 
 _SERVICES = ("checkout", "billing", "search", "login", "the mobile API", "the export job")
 # What each agent is asked, the key that its contract wants, and its answer without one.

@@ -11,14 +11,12 @@ from urllib.parse import urlsplit
 
 from msgspec import to_builtins
 
-from adapters.doctor.finding import Diagnosis, Status
+from adapters.doctor.diagnosis import Diagnosis, Status
 from omega.checks import Check
-from omega.workspace.errors import Unverifiable
-from omega.workspace.paths import relative_name
+from omega.workspace.paths import Unverifiable, relative_name
 from reactor.policy.file import AgentSetup, PolicyFile
-from reactor.policy.models import ModelSetup
-from reactor.policy.openclaw import TOKEN_ENV
-from reactor.policy.writing import toml_value
+from reactor.policy.proposal import toml_value
+from reactor.policy.runners import TOKEN_ENV, ModelSetup
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 

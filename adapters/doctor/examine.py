@@ -15,9 +15,16 @@ from adapters.doctor.agents import (
     check_default_contract,
     check_model,
 )
-from adapters.doctor.files import check_disk, check_home
-from adapters.doctor.finding import Diagnosis, failed
-from adapters.doctor.running import Answers, ask, check_reactor, check_server, check_store
+from adapters.doctor.diagnosis import Diagnosis, failed
+from adapters.doctor.machine import (
+    Answers,
+    ask,
+    check_disk,
+    check_home,
+    check_reactor,
+    check_server,
+    check_store,
+)
 from adapters.services.managers import MANAGERS
 from adapters.services.service import InstalledService, installed_names, load_service
 from reactor.home import Home

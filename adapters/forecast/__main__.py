@@ -11,7 +11,7 @@ from adapters.forecast.history import read_history
 from adapters.terminal.output import note
 from omega.forecast.advice import advise
 from omega.forecast.cases import RECENT_CASES
-from omega.forecast.checkpoint import load_model
+from omega.forecast.model import load_model
 from reactor.client.client import connect
 from reactor.forecast.files import ForecastFiles
 from reactor.home import Home

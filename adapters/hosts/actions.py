@@ -6,7 +6,7 @@ import msgspec
 
 from adapters.hosts.records import fields_of, string
 from signalstream.redaction import Redactor
-from signalstream.signal import Action
+from signalstream.signals import Action
 
 PATCHED = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
 _SETTLED = frozenset({"completed", "done", "cancelled", "canceled", "skipped"})

@@ -17,10 +17,10 @@ from omega.demands import demands
 from omega.judge import SecondJudge
 from omega.run import Run
 from omega.validator import Unverifiable, Validator
-from signalstream.contract import Contract
+from signalstream.entries import BLOCKING_ERRORS, Verdict
 from signalstream.errors import BadInput
 from signalstream.private_file import write_private
-from signalstream.verdict import BLOCKING_ERRORS, Verdict
+from signalstream.signals import Contract
 
 _MARK = "[reactor verify]"
 _FORGET_SECONDS = 7 * 24 * 3600

@@ -13,8 +13,7 @@ import msgspec
 from adapters.hosts.actions import fit, outline, settled
 from reactor.readback.files import Batch
 from signalstream.entries import FORMAT_VERSION
-from signalstream.limits import MAX_NAME_LENGTH
-from signalstream.signal import Action, Signal, SignalKind
+from signalstream.signals import MAX_NAME_LENGTH, Action, Signal, SignalKind
 
 PERSON = "user"
 _BATCH = 2_000

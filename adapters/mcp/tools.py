@@ -18,11 +18,9 @@ from reactor.obligation import FINAL, Obligation
 from reactor.policy.file import AgentSetup
 from reactor.policy.terms import read_policy
 from reactor.tasks import Tasks
-from signalstream.contract import Contract
-from signalstream.entries import Ending
+from signalstream.entries import Ending, Verdict
 from signalstream.errors import BadInput, ReactorError
-from signalstream.limits import MAX_NAME_LENGTH
-from signalstream.verdict import Verdict
+from signalstream.signals import MAX_NAME_LENGTH, Contract
 
 T = TypeVar("T")
 

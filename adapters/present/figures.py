@@ -8,7 +8,7 @@ from adapters.present import charts, wording
 from adapters.present.blocks import Figure, Section
 from adapters.present.charts import Slice, Tone
 from reactor.readback.digest import Digest
-from reactor.readback.scores import evidence_of, latest_work
+from reactor.readback.findings import evidence_of, latest_work
 
 _MAX_COLUMNS = 32
 _HOUR, _DAY = 3_600, 86_400

@@ -20,8 +20,7 @@ from adapters.present.words import age, clip, line, short
 from duty_loop.context import WakeContext
 from reactor.obligation import FINAL, WORK, Obligation
 from reactor.readback.digest import Digest
-from reactor.readback.findings import PROBLEMS, Category, Finding
-from reactor.readback.scores import Score
+from reactor.readback.findings import PROBLEMS, Category, Finding, Score
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,8 @@ from datetime import datetime
 from adapters.present.blocks import Labelled
 from adapters.present.words import age, clock, counted, settling, short, span
 from reactor.obligation import WORK, Obligation
-from reactor.readback.comparison import Comparison, Difference, Standing
-from reactor.readback.digest import Digest
-from reactor.readback.findings import BY_ERROR, Category, Finding
-from reactor.readback.scores import Score, evidence_of
+from reactor.readback.digest import Comparison, Difference, Digest, Standing
+from reactor.readback.findings import BY_ERROR, Category, Finding, Score, evidence_of
 
 CATEGORIES: Mapping[Category, tuple[str, str]] = {
     "unsupported": ("Claimed but unsupported", "It said the work was done; nothing shows that."),

@@ -10,7 +10,7 @@ from adapters.services.service import REACTOR, name_for
 from duty_loop.runners import Command
 from reactor.home import Home, given_endpoint
 from reactor.policy.file import load_policy_file
-from reactor.policy.openclaw import TOKEN_ENV
+from reactor.policy.runners import TOKEN_ENV
 from signalstream.errors import BadInput
 
 RESIDENTS = ("up", "duty", "follow")

@@ -6,9 +6,8 @@ from typing import Any, NoReturn
 
 import msgspec
 
-from signalstream.contract import Contract
 from signalstream.errors import BadInput
-from signalstream.limits import MAX_ENTRY_BYTES
+from signalstream.signals import MAX_ENTRY_BYTES, Contract
 from signalstream.wire import suggestion
 
 _EXAMPLE = '{"keys": ["status"], "paths": ["src/parse.py"]}'

@@ -3,16 +3,15 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from adapters.sources.csv_rows import CsvReader, read_header
-from adapters.sources.json_document import JsonDocumentReader
-from adapters.sources.json_lines import COMMENTS, JsonLinesReader, trimmed
+from adapters.sources.csv_signals import CsvReader, read_header
+from adapters.sources.json_signals import COMMENTS, JsonDocumentReader, JsonLinesReader, trimmed
 from adapters.sources.options import SourceOptions
 from adapters.sources.records import HALF_WRITTEN, RecordReader, is_json
 from adapters.sources.unpacking import Transcoder
 from reactor.readback.files import Batch
 from reactor.readback.report import BadLine
 from signalstream.errors import BadInput
-from signalstream.limits import MAX_ENTRY_BYTES
+from signalstream.signals import MAX_ENTRY_BYTES
 
 _TITLE_LINES = 100
 _ARRAY = re.compile(rb"\[\s*(?:[{\]]|$)")

@@ -15,7 +15,7 @@ from reactor.readback.files import Batch
 from reactor.readback.report import BadLine
 from signalstream.errors import BadInput
 from signalstream.run_fields import BadRunField
-from signalstream.signal import Signal
+from signalstream.signals import Signal
 from signalstream.wire import read_signal
 
 HALF_WRITTEN = "half-written: the file ends in the middle of this; read it again once it is whole"

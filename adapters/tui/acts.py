@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 from adapters.present.obligations import standing
 from adapters.present.words import short
 from adapters.terminal.output import one_line
-from adapters.tui.dialogs import Form
 from adapters.tui.takeover import TakeOver
+from adapters.tui.widgets import Form
 from omega.demands import demands
 from reactor.client.client import Client
 from reactor.obligation import FINAL, WORK, Obligation

@@ -13,10 +13,10 @@ from textual.worker import WorkerFailed
 
 from adapters.present.words import counted, short
 from adapters.terminal.output import harmless, one_line
-from adapters.tui import acts, reads
-from adapters.tui.dialogs import Choice, Form, Help
+from adapters.tui import acts, rows
 from adapters.tui.screens import Detail, Lists, Opened, Page
 from adapters.tui.takeover import TakeOver
+from adapters.tui.widgets import Choice, Form, Help
 from reactor.client.client import Client
 from reactor.health import Health
 from reactor.models import second_judge
@@ -128,10 +128,8 @@ class ReactorApp(App[None]):
         await takeover.end()
         return f"You gave {takeover.agent} back."
 
-    async def _open(self, subject: str | reads.Heard) -> str | None:
-        found = (
-            subject if isinstance(subject, str) else await reads.concerned(self._client, subject)
-        )
+    async def _open(self, subject: str | rows.Heard) -> str | None:
+        found = subject if isinstance(subject, str) else await rows.concerned(self._client, subject)
         if found is None:
             return "That signal concerns no obligation yet."
         if self.screen is self.lists:

@@ -1,14 +1,22 @@
 """What each list shows. Every cell is a rich Text, so nobody's words are read as markup."""
 
 from collections.abc import Sequence
+from datetime import datetime
+from typing import TypeVar
 
+import msgspec
 from rich.text import Text
 
 from adapters.present.obligations import STATE_STYLES
 from adapters.present.words import age, short
 from adapters.terminal.output import one_line
-from adapters.tui.reads import Heard, Owed
+from reactor.client.client import Client
 from reactor.health import Health
+from reactor.obligation import Kind, State
+
+T = TypeVar("T")
+
+PAGE_SIZE = 100
 
 Rows = dict[str, list[Text]]
 Columns = dict[str, int]
@@ -28,6 +36,55 @@ DEBTS: Columns = {"ID": 8, "AGENT": 12, "STATE": 9, "AGE": 5, "WHY": 19, "TEXT":
 SIGNALS: Columns = {"UTC": 8, "KIND": 22, "FROM": 12, "TO": 12, "TEXT": 0}
 
 _TROUBLE = {"stale", "semantic_debt", "delivery_failed", "semantic_debt_reopened"}
+
+
+class Owed(msgspec.Struct):
+    id: str
+    agent: str
+    kind: Kind
+    state: State
+    reason: str | None
+    claimable: bool
+    opened_at: datetime
+    text: str | None
+    awaits_others: bool
+
+
+class Heard(msgspec.Struct):
+    number: int
+    logged_at: datetime
+    kind: str
+    sender: str | None
+    recipients: list[str]
+    thread: str
+    message: str | None
+    id: str | None
+    text: str | None
+
+
+async def queue_page(client: Client, agent: str, page: int) -> list[Owed]:
+    offset = page * PAGE_SIZE
+    return await _ask(client, "queue_page", Owed, agent=agent, limit=PAGE_SIZE, offset=offset)
+
+
+async def debts_page(client: Client, page: int) -> list[Owed]:
+    return await _ask(client, "debts_page", Owed, limit=PAGE_SIZE, offset=page * PAGE_SIZE)
+
+
+async def newest_signals(client: Client) -> list[Heard]:
+    (found,) = await _ask(client, "signal_floor", dict[str, int], limit=PAGE_SIZE)
+    return await _ask(client, "newest_signals", Heard, floor=found["floor"], limit=PAGE_SIZE)
+
+
+async def concerned(client: Client, signal: Heard) -> str | None:
+    message = signal.message or (signal.id if signal.kind == "received" else None)
+    found = await _ask(client, "concerned", dict[str, str], thread=signal.thread, message=message)
+    return found[0]["id"] if found else None
+
+
+async def _ask(client: Client, name: str, row: type[T], **values: str | int | None) -> list[T]:
+    table = await client.query(name, **values)
+    return [msgspec.convert(found, row) for found in table.as_objects()]
 
 
 def cell(text: str | None, style: str = "") -> Text:

@@ -18,8 +18,8 @@ from adapters.present.explanation import explanation_document
 from adapters.present.terminal import Layout
 from adapters.present.words import counted
 from adapters.terminal.output import harmless
-from adapters.tui import reads, rows
-from adapters.tui.listing import Listing
+from adapters.tui import rows
+from adapters.tui.widgets import Listing
 from reactor.client.client import Client
 from reactor.explain import Explanation
 from reactor.health import Health
@@ -41,7 +41,7 @@ class Outdated(Message):
 
 
 class Opened(Message):
-    def __init__(self, subject: str | reads.Heard) -> None:
+    def __init__(self, subject: str | rows.Heard) -> None:
         super().__init__()
         self.subject = subject
 
@@ -91,8 +91,8 @@ class Lists(Page):
         self.debts = Listing("debt-list", rows.DEBTS)
         self.signals = Listing("signal-list", rows.SIGNALS, follows_top=True)
         self._configured, self._tabs = configured, TabbedContent()
-        self._owed: list[reads.Owed] = []
-        self._heard: list[reads.Heard] = []
+        self._owed: list[rows.Owed] = []
+        self._heard: list[rows.Heard] = []
         self._loaded: object = None
         self._queue_of: str | None = None
 
@@ -125,7 +125,7 @@ class Lists(Page):
         self.queue.display = bool(self.agents.rows)
         if self._tabs.active == "signals":
             if self._loaded != (wanted := (health.sequence, "signals")):
-                self._heard, self._loaded = await reads.newest_signals(self._client), wanted
+                self._heard, self._loaded = await rows.newest_signals(self._client), wanted
             self.signals.show(rows.signal_rows(self._heard), "Newest first", _NO_SIGNALS)
         elif self._tabs.active == "debts":
             await self._load_debts(health)
@@ -135,7 +135,7 @@ class Lists(Page):
     async def _load_debts(self, health: Health) -> None:
         page = self.debts.fit_page(sum(queue.debts for queue in health.queues))
         if self._loaded != (wanted := (health.sequence, "debts", page)):
-            self._owed, self._loaded = await reads.debts_page(self._client, page), wanted
+            self._owed, self._loaded = await rows.debts_page(self._client, page), wanted
         self.debts.show(rows.owed_rows(self._owed, with_agent=True), "Oldest first", _NO_DEBTS)
 
     async def _load_queue(self, health: Health, agent: str) -> None:
@@ -144,7 +144,7 @@ class Lists(Page):
             self.queue.table.move_cursor(row=0)
         page = self.queue.fit_page(sum(q.open for q in health.queues if q.agent == agent))
         if self._loaded != (wanted := (health.sequence, "queue", agent, page)):
-            self._owed, self._loaded = await reads.queue_page(self._client, agent, page), wanted
+            self._owed, self._loaded = await rows.queue_page(self._client, agent, page), wanted
         empty = f'Nothing is open. To ask for something: reactor ask {shlex.quote(agent)} "…"'
         self.queue.show(rows.owed_rows(self._owed, with_agent=False), f"{agent} owes", empty)
 

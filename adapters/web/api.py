@@ -10,9 +10,8 @@ from starlette.routing import Route
 
 from adapters.web.backend import Backend
 from adapters.web.guard import read_body
+from adapters.web.http import KINDS, STATES, as_json, choice, number
 from adapters.web.intake import MAX_BODY_BYTES, take_in
-from adapters.web.parameters import KINDS, STATES, choice, number
-from adapters.web.responses import as_json
 from reactor.obligation import Obligation
 from signalstream.errors import BadInput, ReactorError
 from signalstream.redaction import Redactor

@@ -1,6 +1,10 @@
 """What every request must pass, and the headers that every response carries."""
 
+import contextlib
+import hmac
 import re
+import secrets
+import time
 from collections.abc import Iterable
 
 from starlette.datastructures import MutableHeaders
@@ -8,8 +12,14 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from adapters.web.access import Access
-from adapters.web.responses import failure
+from adapters.web.http import failure
+from reactor.home import Home
+from signalstream.errors import BadInput
+from signalstream.private_file import write_private
+
+_TOKEN = re.compile(rb"[\x21-\x7e]{16,512}")
+TICKET_SECONDS = 600
+BASES = "/d/"
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 PROBES = ("/healthz", "/readyz")
@@ -26,6 +36,65 @@ _HEADERS = {
     "cross-origin-resource-policy": "same-origin",
     "cache-control": "no-store",
 }
+
+
+def load_token(home: Home) -> str:
+    """The home's token, which is made on first use."""
+    path = home.path / "token"
+    try:
+        if not path.is_file():
+            with home.locked():
+                write_private(path, f"{secrets.token_hex(32)}\n".encode())
+        token = path.read_bytes().removeprefix(b"\xef\xbb\xbf").strip()
+    except OSError as error:
+        raise BadInput(f"Cannot use {path}: {error.strerror}. Delete it for a new one.") from None
+    if not _TOKEN.fullmatch(token):
+        raise BadInput(
+            f"{path} must hold 16 to 512 ASCII characters and no space. Delete it for a new one."
+        )
+    # A container may mount the file read-only.
+    with contextlib.suppress(OSError):
+        path.chmod(0o600)
+    return token.decode()
+
+
+class Access:
+    def __init__(self, token: str) -> None:
+        self._token = token
+        # A browser sends a host's cookies to all of its ports, but only for the cookie's path.
+        # So the dashboard lives under a path that nobody else's server can learn.
+        self.base = f"{BASES}{self._derived('path')[:32]}"
+        self.cookie_name = "reactor"
+        self.cookie = self._derived("cookie for the path")
+        self._ticket, self._ticket_until = "", 0.0
+
+    def new_ticket(self) -> str:
+        """Stands in for the token in a link that may be logged: it works once, and not for long."""
+        self._ticket = secrets.token_hex(16)
+        self._ticket_until = time.monotonic() + TICKET_SECONDS
+        return self._ticket
+
+    def is_token(self, given: str) -> bool:
+        return _same(given, self._token)
+
+    def is_cookie(self, given: str) -> bool:
+        return _same(given, self.cookie)
+
+    def is_base(self, given: str) -> bool:
+        return _same(given, self.base)
+
+    def logs_in(self, given: str) -> bool:
+        if time.monotonic() < self._ticket_until and _same(given, self._ticket):
+            self._ticket_until = 0.0
+            return True
+        return self.is_token(given)
+
+    def _derived(self, purpose: str) -> str:
+        return hmac.new(self._token.encode(), purpose.encode(), "sha256").hexdigest()
+
+
+def _same(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
 
 
 def host_name(host: str) -> str | None:

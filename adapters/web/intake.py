@@ -12,7 +12,7 @@ from reactor.client.client import Client
 from signalstream.errors import BadInput
 from signalstream.redaction import Redactor
 from signalstream.run_fields import BadRunField
-from signalstream.signal import Signal
+from signalstream.signals import Signal
 from signalstream.wire import Raw, read_signal, write_entry
 
 MAX_BODY_BYTES = 4 << 20

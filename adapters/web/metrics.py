@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 
 from reactor.client.client import Client
 from reactor.health import Health
-from signalstream.verdict import Evidence
+from signalstream.entries import Evidence
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _LOOP_STATES = ("idle", "working", "paused", "gone")

@@ -18,15 +18,13 @@ from adapters.sources.event_log import read_event_log
 from adapters.sources.options import SourceOptions
 from bench.forecast import editing, planted
 from bench.forecast.variants import VARIANTS, size
+from omega.forecast.alerts import decided, firings, learn_norms
 from omega.forecast.baseline import StatisticalForecaster
-from omega.forecast.behaviour import decided, firings, learn_norms
 from omega.forecast.cases import CaseHistory
 from omega.forecast.core.training import train
-from omega.forecast.fitting import as_ended, hold_back, split
-from omega.forecast.moments import after_events, during_silences
+from omega.forecast.data import after_events, during_silences, learn_vocabulary, tabulate
 from omega.forecast.scores import DAY, calibration, score
-from omega.forecast.table import tabulate
-from omega.forecast.vocabulary import learn_vocabulary
+from omega.forecast.training import as_ended, hold_back, split
 
 Run = dict[str, Any]
 

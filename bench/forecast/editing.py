@@ -8,13 +8,10 @@ import torch
 from bench.forecast.planted import busy_agents, changed, changes
 from omega.forecast.cases import CaseHistory
 from omega.forecast.core.forecaster import Core
-from omega.forecast.core.lanes import lay_out
 from omega.forecast.core.losses import losses
 from omega.forecast.core.network import Trace
-from omega.forecast.core.senses import sense
-from omega.forecast.moments import Moments, after_events
-from omega.forecast.table import tabulate
-from omega.forecast.vocabulary import Vocabulary
+from omega.forecast.core.senses import lay_out, sense
+from omega.forecast.data import Moments, Vocabulary, after_events, tabulate
 
 FEW, AGENTS, OTHER_CASES = 32, 8, 1500
 RATES, STEPS = (1e-4, 3e-4, 1e-3), 10

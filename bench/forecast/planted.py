@@ -8,12 +8,10 @@ from itertools import pairwise
 import numpy as np
 from msgspec.structs import replace
 
-from omega.forecast.behaviour import Norms, firings, in_decided_order
-from omega.forecast.beliefs import Forecaster
+from omega.forecast.alerts import Norms, firings, in_decided_order
+from omega.forecast.baseline import Forecaster
 from omega.forecast.cases import Case, CaseEvent, CaseHistory
-from omega.forecast.moments import Moments, after_events
-from omega.forecast.table import tabulate
-from omega.forecast.vocabulary import Vocabulary
+from omega.forecast.data import Moments, Vocabulary, after_events, tabulate
 
 WINDOW = 100
 FACTOR, ODD_SHARE = 10, 0.3

@@ -10,8 +10,8 @@ from pathlib import Path
 from adapters.forecast.history import read_history
 from bench.history import AGENTS, write_history
 from bench.processes import REACTOR, reactor_up, run
-from omega.forecast.checkpoint import save_model
-from omega.forecast.fitting import MOST_CASES, fit
+from omega.forecast.model import save_model
+from omega.forecast.training import MOST_CASES, fit
 from reactor import connect
 
 OPEN, LEARNED_SIGNALS, REPEATS = 10_000, 20_000, 3

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from omega.forecast.core.network import CONTEXT, WIDTH, Network, Trace
 from omega.forecast.core.senses import CLOCK_SIZE, PACE_SIZE, Senses, at_times_hidden
+from omega.forecast.data import Vocabulary
 from omega.forecast.profiles import PROFILES, Parts
-from omega.forecast.vocabulary import Vocabulary
 
 NO_PARTS = Parts(dynamics=False, jepa=False, plasticity=False, fossils=False, logic=False)
 

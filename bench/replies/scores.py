@@ -12,7 +12,7 @@ from typing import NamedTuple
 from bench.replies.transcripts import Sample, read_samples
 from omega.judge import judge_run
 from omega.run import Earlier, Run
-from signalstream.verdict import Verdict
+from signalstream.entries import Verdict
 
 LABELS = Path(__file__).with_name("labels.csv")
 Z_95 = 1.96

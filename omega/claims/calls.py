@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from omega.claims.commands import ANYTHING, NOTHING, CommandStep, read_command
 from omega.run import Deed
-from signalstream.signal import Action
+from signalstream.signals import Action
 
 _TOOL_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _PLANNING = re.compile(

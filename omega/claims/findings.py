@@ -9,7 +9,7 @@ from omega.claims.files import among
 from omega.claims.grammar import ReplyClaim
 from omega.claims.record import RunEvidence, could_change, failed, since_last_edit, surely_did
 from omega.run import Deed, Repository, WorkspaceChanges
-from signalstream.verdict import Verdict
+from signalstream.entries import Verdict
 
 Finding = Verdict | Literal["shown", "unchecked", "moot"]
 """`moot`: the claim stands, and is not worth a mention."""

@@ -14,7 +14,7 @@ from omega.claims.reading import mentions, read_claims, shows_its_work, words_of
 from omega.claims.record import RunEvidence, could_change
 from omega.replies import read_request
 from omega.run import Deed, Earlier, Run, WorkspaceChanges
-from signalstream.verdict import Verdict
+from signalstream.entries import Verdict
 
 _MAX_UNCHECKED = 5
 _MAX_SHORT_REPLY = 400

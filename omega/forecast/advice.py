@@ -6,14 +6,13 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from omega.forecast.behaviour import NOTICEABLE, alerts, decided, decided_at
-from omega.forecast.beliefs import Beliefs, survival
+from omega.forecast.alerts import NOTICEABLE, alerts, decided, decided_at
+from omega.forecast.baseline import Beliefs, survival
 from omega.forecast.cases import RECENT_CASES, CaseHistory
+from omega.forecast.data import Moments, at_present, tabulate
 from omega.forecast.model import ForecastModel
-from omega.forecast.moments import Moments, at_present
 from omega.forecast.outlook import AT_RISK, Alert, Forecast, Outlook
 from omega.forecast.profiles import PROFILES
-from omega.forecast.table import tabulate
 from signalstream.errors import BadInput
 
 _EDITED_BY = 64

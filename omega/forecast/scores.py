@@ -3,8 +3,8 @@
 import msgspec
 import numpy as np
 
-from omega.forecast.beliefs import Beliefs
-from omega.forecast.vocabulary import Bools, Floats
+from omega.forecast.baseline import Beliefs
+from omega.forecast.data import Bools, Floats
 
 DAY = 86_400.0
 _CALIBRATION_BINS = 10

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from signalstream.entries import Ending
-from signalstream.limits import MAX_NAME_LENGTH
+from signalstream.signals import MAX_NAME_LENGTH
 
 BLOCKED = "REACTOR BLOCKED: {reason}"
 DELEGATED = "REACTOR DELEGATED to {agent}: {reason}"

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from omega.run import Run
-from signalstream.signal import Action, RunEnding
+from signalstream.signals import Action, RunEnding
 
 _ENDINGS: dict[str, RunEnding] = {
     "length": "truncated",

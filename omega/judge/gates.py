@@ -15,8 +15,8 @@ from omega.judge.unwrapping import unwrap
 from omega.replies import Reading, read_reply, read_request
 from omega.run import Earlier, Run, WorkspaceChanges
 from omega.structure import NO_JSON, judge_masked_structure, judge_structure
-from signalstream.contract import Contract
-from signalstream.verdict import BLOCKING_ERRORS, Evidence, Verdict
+from signalstream.entries import BLOCKING_ERRORS, Evidence, Verdict
+from signalstream.signals import Contract
 
 TESTS = "tests"
 """The policy's check that is run when a reply says that the tests pass."""

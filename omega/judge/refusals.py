@@ -6,7 +6,7 @@ from omega.judge.endings import Declared
 from omega.judge.notices import Notice, NoticeKind
 from omega.replies import Reading
 from omega.run import Flaw, Run
-from signalstream.verdict import Error, Verdict
+from signalstream.entries import Error, Verdict
 
 MAX_DETAIL = 4000
 _QUOTED = 200

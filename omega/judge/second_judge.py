@@ -9,8 +9,8 @@ from omega.judge.gates import Submission, decide_on_words
 from omega.judge.unwrapping import unwrap
 from omega.replies import Reading
 from omega.run import Earlier, Run
-from signalstream.contract import Contract
-from signalstream.verdict import Verdict
+from signalstream.entries import Verdict
+from signalstream.signals import Contract
 
 Decision = Literal["answer", "ack", "question", "declined"]
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from signalstream.verdict import Error
+from signalstream.entries import Error
 
 
 class Episode(msgspec.Struct, frozen=True, gc=False):

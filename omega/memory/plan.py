@@ -5,10 +5,9 @@ from collections.abc import Sequence
 
 import msgspec
 
-from omega.memory.constraints import RULE_FOR_ERROR
 from omega.memory.episode import Recalled
-from omega.memory.rules import LearnedRule
-from signalstream.verdict import Error
+from omega.memory.rules import RULE_FOR_ERROR, LearnedRule
+from signalstream.entries import Error
 
 BUDGET = 2000
 _MOST_CONSTRAINTS = 6

@@ -2,13 +2,39 @@
 
 import re
 from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
 
 from omega.replies.echo import repeats
 from omega.replies.languages import UNSPACED
-from omega.replies.reading import Kind, Reading
 from omega.replies.reply import FIRST_LINES, OWED, Part, Reply, tells_of_a_deed
 from omega.replies.request import read_request
 from omega.replies.sentences import Sentence, size
+
+Kind = Literal[
+    "answer",
+    "done",
+    "no_change",
+    "empty",
+    "ack",
+    "question",
+    "declined",
+    "unfinished",
+    "echo",
+    "unsure",
+]
+
+
+class Reading(msgspec.Struct, frozen=True, eq=False):
+    kind: Kind
+    rule: str
+    """The stable name of the rule that decided; it starts with `unsure_` unless `sure`."""
+    sure: bool = True
+    """False when a second judge would be worth asking."""
+    quote: str = ""
+    """The sentence that decided a refusal."""
+
 
 _BLANK = Reading("empty", "blank")
 _ECHO = Reading("echo", "repeats_request")

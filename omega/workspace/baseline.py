@@ -10,11 +10,10 @@ import msgspec
 
 from omega.checks import Check
 from omega.workspace.deciders.seal import Deciders, seal_deciders
-from omega.workspace.errors import Unverifiable
 from omega.workspace.journal import Change
 from omega.workspace.languages import UNKNOWN, language_of
 from omega.workspace.marks import Mark
-from omega.workspace.paths import Glob, anchored_glob, relative_name
+from omega.workspace.paths import Glob, Unverifiable, anchored_glob, relative_name
 from omega.workspace.protection import ProtectionSeal, fill_seal, read_protected, with_linked_places
 from omega.workspace.repository import GitState, read_state
 from omega.workspace.store import Store
@@ -26,7 +25,7 @@ from omega.workspace.targets import (
     targets_of,
 )
 from omega.workspace.uncommitted import read_uncommitted, save_uncommitted
-from signalstream.contract import Contract
+from signalstream.signals import Contract
 
 VERSION = 2
 VERSIONS = (1, 2)

@@ -1,16 +1,121 @@
 """How two states of a file differ: by their texts where those are kept, and else by hashes."""
 
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
+from typing import Literal, Self
 
+import structlog
+import zstandard
 from msgspec.structs import replace
 
 from omega.workspace import content, content_v1
+from omega.workspace.content import MAX_LEXED_BYTES
+from omega.workspace.languages import UNKNOWN, language_of
 from omega.workspace.marks import Mark, digest
-from omega.workspace.texts import Texts
+
+MAX_BYTES = 512 * 1024 * 1024
+SPARE_TEXTS = 5_000
+"""How many earlier states are kept for certain, space allowing."""
+_MAX_UNKNOWN_BYTES = 64 * 1024
+_SECRET = re.compile(
+    r"secret|credential|token|passw|^auth\.|^id_|(?:^|\.)(?:env|pem|key|netrc|npmrc|pypirc)\b"
+)
+_SETUP = """
+pragma synchronous = off;
+pragma auto_vacuum = full;
+create table if not exists texts (content text primary key, packed blob not null);
+"""
 
 Difference = Literal["created", "modified", "deleted", "emptied", "cosmetic", "unchanged"]
 REAL: frozenset[Difference] = frozenset({"created", "modified", "deleted"})
+
+
+class Texts:
+    """A cache in one SQLite file. If it fails, texts are unknown, and files compare by hash."""
+
+    def __init__(self, file: Path, *, create: bool = True) -> None:
+        """Only a scan may create it, because only a scan fills it."""
+        self._file, self._create = file, create
+        self._database: sqlite3.Connection | None = None
+        self._packer = zstandard.ZstdCompressor(level=1, write_checksum=True)
+        self._room = 0
+        self._grew = False
+        self.is_new = False
+
+    def __enter__(self) -> Self:
+        if not self._create and not self._file.exists():
+            return self
+        with suppress(FileExistsError):
+            self._file.touch(mode=0o600, exist_ok=False)
+            self.is_new = True
+        self._room = MAX_BYTES - self._file.stat().st_size
+        with self._forgiving():
+            self._database = sqlite3.connect(self._file, timeout=60)
+            if self.is_new:
+                self._database.executescript(_SETUP)
+            self._database.execute("pragma synchronous = off")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._forgiving():
+            if self._database:
+                self._database.commit()
+                self._database.close()
+
+    def keep(self, path: str, content: str, text: bytes) -> None:
+        language = language_of(path, text)
+        if len(text) > (_MAX_UNKNOWN_BYTES if language is UNKNOWN else MAX_LEXED_BYTES):
+            return
+        if not language.is_code and _SECRET.search(path.rpartition("/")[2].lower()):
+            return
+        self._grew = True
+        if self._database and self._room > 0:
+            packed = self._packer.compress(text)
+            self._room -= len(packed)
+            with self._forgiving():
+                self._database.execute(
+                    "insert or ignore into texts values (?, ?)", (content, packed)
+                )
+
+    def of(self, mark: Mark | None) -> bytes | None:
+        """Empty for no file, and None for one whose text was not kept."""
+        if mark is None:
+            return b""
+        with self._forgiving():
+            query = "select packed from texts where content = ?"
+            if self._database and (row := self._database.execute(query, [mark.content]).fetchone()):
+                return zstandard.decompress(row[0])
+        return None
+
+    def trim(self, files: int, by_need: Iterable[str]) -> None:
+        """Once many are spare, keep only the first of `by_need`, which starts with the `files`."""
+        if self._database is None or not self._grew:
+            return
+        with self._forgiving():
+            (count,) = self._database.execute("select count(*) from texts").fetchone()
+            if count <= files + 2 * SPARE_TEXTS and self._room > 0:
+                return
+            most = files + (SPARE_TEXTS if self._room > 0 else SPARE_TEXTS // 10)
+            needed = {content for content, _ in zip(by_need, range(most), strict=False)}
+            held = self._database.execute("select content from texts").fetchall()
+            spare = (row for row in held if row[0] not in needed)
+            self._database.executemany("delete from texts where content = ?", spare)
+
+    @contextmanager
+    def _forgiving(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, zstandard.ZstdError) as error:
+            log = structlog.get_logger()
+            log.warning("workspace_texts_lost", file=str(self._file), error=str(error))
+            if self._database:
+                self._database.close()
+            self._database = None
+            self._file.unlink(missing_ok=True)  # The next scan fills a new one.
 
 
 def with_code(path: str, mark: Mark, text: bytes | None) -> Mark:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 
-from omega.workspace.budget import budget, step
 from omega.workspace.languages import UNKNOWN, Language, language_of
+from omega.workspace.trees import budget, step
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer

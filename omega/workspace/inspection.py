@@ -1,28 +1,40 @@
 """Looks at a workspace after an attempt. It gathers facts, and decides nothing."""
 
 import secrets
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache, partial
+from typing import Any
 
+import msgspec
+
+from omega.checks import CheckResult
 from omega.run import Flaw, Repository, WorkspaceChanges
 from omega.workspace.baseline import WorkspaceBaseline
-from omega.workspace.comparison import REAL, Comparer, Difference
+from omega.workspace.comparison import REAL, Comparer, Difference, Texts
 from omega.workspace.deciders.seal import find_altered
-from omega.workspace.errors import Unverifiable
 from omega.workspace.journal import BY_CHECK, FileStep, Journal, Owner, WorkHistory
 from omega.workspace.marks import Mark
-from omega.workspace.paths import Glob, is_trace, is_under, is_within
+from omega.workspace.paths import Glob, Unverifiable, is_trace, is_under, is_within
 from omega.workspace.protection import ProtectedChange, find_damage, read_protected
 from omega.workspace.repository import brought_by_git, read_repository
 from omega.workspace.scan import ContractFiles
 from omega.workspace.store import Store
 from omega.workspace.targets import Attribution, TargetResult, find_fault, read_target, targets_of
-from omega.workspace.texts import Texts
 from omega.workspace.uncommitted import Discarded, find_discarded
-from signalstream.contract import Contract
+from signalstream.signals import Contract
 
 _MAX_SEARCHED_BYTES = 32 * 1024 * 1024
+
+MAX_BYTES = 30_000
+_LISTED = 50
+_BY = {
+    "own": "this_work",
+    "shared": "overlapping_attempts",
+    "accepted": "other_work",
+    "other": "other_work",
+    "nobody": "outside_attempts",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -266,3 +278,63 @@ def _net_changes(
         owner = (own or shared or steps)[-1].owner
         changes.append(FileChange(path, difference, before, after, owner, counts))
     return sorted(changes, key=lambda change: (not change.credited, change.path))
+
+
+def write_receipt(seen: Inspection, results: Sequence[CheckResult]) -> dict[str, Any]:
+    # Failures first, so that they survive the cut.
+    findings = sorted(seen.findings, key=lambda finding: finding.fault is None)
+    checks = sorted(results, key=lambda result: result.passed)
+    commits = seen.repository.new_commits if seen.repository else ()
+    lists: dict[str, list[Any]] = {
+        "targets": [_target(finding) for finding in findings[:_LISTED]],
+        "damage": [_damage(damage) for damage in seen.damage[:_LISTED]],
+        "discarded": [asdict(item) for item in seen.discarded[:_LISTED]],
+        "excused": seen.excused[:_LISTED],
+        "changed": [_change(change) for change in (seen.changes or [])[:_LISTED]],
+        "checks": msgspec.to_builtins(checks[:_LISTED]),
+        "flaws": [{"path": flaw.path, "rule": flaw.rule} for flaw in seen.flaws[:_LISTED]],
+        "commits": list(commits[:_LISTED]),
+    }
+    while len(msgspec.json.encode(lists)) > MAX_BYTES:
+        max(lists.values(), key=lambda items: len(msgspec.json.encode(items))).pop()
+    totals = (
+        len(findings),
+        len(seen.damage),
+        len(seen.discarded),
+        len(seen.excused),
+        len(seen.changes or []),
+        len(checks),
+        len(seen.flaws),
+        len(commits),
+    )
+    unlisted = {key: total - len(lists[key]) for key, total in zip(lists, totals, strict=True)}
+    receipt: dict[str, Any] = {key: items for key, items in lists.items() if items}
+    if seen.changes is None:
+        receipt["journal"] = "unavailable"
+    else:
+        receipt["changed"] = lists["changed"]
+    if any(unlisted.values()):
+        receipt["unlisted"] = {key: count for key, count in unlisted.items() if count}
+    if seen.overlapped:
+        receipt["overlapped"] = True
+    if seen.repository and seen.repository.pushed:
+        receipt["pushed"] = True
+    return receipt
+
+
+def _hashes(before: Mark | None, after: Mark | None) -> dict[str, str | None]:
+    return {"before": before.content if before else None, "after": after.content if after else None}
+
+
+def _damage(damage: ProtectedChange) -> dict[str, Any]:
+    return {key: value for key, value in asdict(damage).items() if value or key != "decides"}
+
+
+def _target(finding: TargetResult) -> dict[str, Any]:
+    hashes = _hashes(finding.before.mark, finding.after.mark)
+    return {"path": finding.name, "result": finding.fault or "met", **hashes}
+
+
+def _change(change: FileChange) -> dict[str, Any]:
+    hashes = _hashes(change.before, change.after)
+    return {"path": change.path, "change": change.change, "by": _BY[change.owner], **hashes}

@@ -11,9 +11,9 @@ from typing import Self
 
 from filelock import BaseFileLock
 
-from omega.workspace.errors import Unverifiable
+from omega.workspace.paths import Unverifiable
 from omega.workspace.store import Store, try_lock
-from signalstream.contract import Contract
+from signalstream.signals import Contract
 
 _POLL_SECONDS = 0.02
 

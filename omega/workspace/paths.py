@@ -7,7 +7,8 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from omega.workspace.errors import Unverifiable
+from signalstream.entries import Verdict
+from signalstream.errors import ReactorError
 
 INTERACTION_LOCK = ".interaction-lock"
 
@@ -15,6 +16,27 @@ _TRACE_ENDINGS = (".log", ".pyc", ".swp", ".tmp", ".pid", "~", "nohup.out", ".DS
 _TRACE_STARTS = (".aider", ".coverage")
 _UNNAMEABLE = re.compile("[\0\ud800-\udfff]")
 _WILDCARD = re.compile(r"[*?\[]")
+
+
+class Unverifiable(ReactorError):
+    """Something that the contract needs cannot be read or run, so no work could be judged."""
+
+    def __init__(self, detail: str, rule: str = "unreadable") -> None:
+        super().__init__(detail)
+        self.detail = detail
+        self.rule = rule
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict("unverifiable", rule=self.rule, detail=self.detail[:4000])
+
+    @classmethod
+    def from_os_error(cls, error: OSError) -> "Unverifiable":
+        place = repr(str(error.filename)) if error.filename else "the workspace"
+        return cls(
+            f"The validator cannot use {place}: {error.strerror or error}. "
+            "Make it accessible to the user who runs the agent, then requeue the work."
+        )
 
 
 def printable(path: str) -> str:

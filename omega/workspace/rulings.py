@@ -7,7 +7,7 @@ from omega.judge.refusals import MAX_DETAIL, rejected
 from omega.workspace.protection import ProtectedChange
 from omega.workspace.targets import TargetResult
 from omega.workspace.uncommitted import Discarded
-from signalstream.verdict import Error, Verdict
+from signalstream.entries import Error, Verdict
 
 DISCARDED = "uncommitted_work_discarded"
 _NAMED = 10

@@ -14,10 +14,10 @@ import platformdirs
 import structlog
 from filelock import BaseFileLock, FileLock, Timeout
 
+from omega.workspace.comparison import Texts
 from omega.workspace.journal import Change, Journal
 from omega.workspace.marks import digest
 from omega.workspace.scan import SKIPPED, ContractFiles, Index, distrusted, scan
-from omega.workspace.texts import Texts
 
 KEPT_SECONDS = 30 * 24 * 3600
 """How long files that were replaced, or never applied, are kept."""

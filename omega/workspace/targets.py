@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from omega.workspace.comparison import Comparer, with_code
-from omega.workspace.errors import Unverifiable
 from omega.workspace.journal import Owner, WorkHistory
 from omega.workspace.marks import Mark, digest, missing_texts, read_mark
 from omega.workspace.paths import (
     INTERACTION_LOCK,
+    Unverifiable,
     is_under,
     is_within,
     outside,
@@ -21,7 +21,7 @@ from omega.workspace.paths import (
     resolve,
 )
 from omega.workspace.scan import SKIPPED, TOOL_CACHES, ContractFiles, walk
-from signalstream.contract import Contract
+from signalstream.signals import Contract
 
 Demand = Literal["change", "create", "delete", "contain"]
 Kind = Literal["absent", "file", "folder", "special", "outside"]

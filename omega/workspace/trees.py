@@ -1,15 +1,26 @@
 """Syntax trees, from tree-sitter. A grammar is imported when a file first needs it."""
 
 import importlib
+import itertools
+import math
 import re
+import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, lru_cache
 
 import tree_sitter
 from tree_sitter import Node
 
-from omega.workspace.budget import budget, is_spent, step
 from omega.workspace.languages import language_of
+
+SECONDS = 2.0
+SECONDS_PER_BYTE = 10e-6
+"""Of this thread's CPU, so that a busy machine changes no verdict. Real code takes far less."""
+
+_deadline = ContextVar("deadline", default=math.inf)
+_steps = itertools.count()
 
 _ENTRY_POINTS = {
     "typescript": ("typescript", "language_typescript"),
@@ -22,6 +33,32 @@ FUNCTIONS = frozenset(
     {"function_definition", "function_declaration", "function_item", "function_expression"}
     | {"method", "singleton_method", "method_definition", "method_declaration", "arrow_function"}
 )
+
+
+class TooSlow(Exception):
+    pass
+
+
+@contextmanager
+def budget(size: int) -> Iterator[None]:
+    """Gives up the block, silently, once it has had its time for `size` bytes."""
+    token = _deadline.set(time.thread_time() + SECONDS + size * SECONDS_PER_BYTE)
+    try:
+        yield
+    except (TooSlow, RecursionError):
+        pass
+    finally:
+        _deadline.reset(token)
+
+
+def is_spent() -> bool:
+    return time.thread_time() > _deadline.get()
+
+
+def step() -> None:
+    """To be called in every loop whose turns may be slow. Reading the clock is slow too."""
+    if not next(_steps) % 61 and is_spent():
+        raise TooSlow
 
 
 @cache

@@ -19,7 +19,7 @@ from signalstream.errors import Unavailable
 from signalstream.link import Denied
 from signalstream.log import EPOCH, Position
 from signalstream.reader import read_up_to
-from signalstream.signal import Signal
+from signalstream.signals import Signal
 from signalstream.subjects import fact_lane
 from signalstream.wire import read_message
 

@@ -12,10 +12,9 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 
 from omega.forecast.outlook import Outlook
-from reactor.client.session import PATIENCE_SECONDS, Session
-from reactor.client.watcher import Watcher
+from reactor.client.session import PATIENCE_SECONDS, Session, Watcher
 from reactor.explain import Explanation
-from reactor.fold.refusals import Refused
+from reactor.fold.transitions import Refused
 from reactor.health import Health
 from reactor.home import Home, given_endpoint
 from reactor.obligation import WORK, Obligation, request_id
@@ -32,7 +31,6 @@ from reactor.reads import (
 )
 from reactor.sql import PAGES
 from reactor.tasks import Tasks
-from signalstream.contract import Contract
 from signalstream.entries import (
     FORMAT_VERSION,
     ActionName,
@@ -43,7 +41,7 @@ from signalstream.entries import (
 from signalstream.errors import BadInput, Unavailable
 from signalstream.link import Denied, Link
 from signalstream.log import Log
-from signalstream.signal import DEFAULT_SOURCE, Signal
+from signalstream.signals import DEFAULT_SOURCE, Contract, Signal
 from signalstream.subjects import CONTROL, fact_lane
 from signalstream.wire import read_signal, write_entry
 

@@ -19,11 +19,10 @@ from reactor.home import Home
 from reactor.protocol import Original, Subjects
 from signalstream.entries import Entry
 from signalstream.errors import MaskedWarning
-from signalstream.limits import MAX_ENTRY_BYTES
 from signalstream.link import Link
 from signalstream.private_file import write_private
 from signalstream.redaction import ENTRY_TEXTS, MASK, SHORTEST_VALUE, Redactor, environment_secrets
-from signalstream.signal import MARKER, Signal
+from signalstream.signals import MARKER, MAX_ENTRY_BYTES, Signal
 from signalstream.wire import write_entry
 
 _MOST_REMEMBERED = 50_000

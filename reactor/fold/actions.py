@@ -4,11 +4,10 @@ from reactor.fold import dependencies, learning, lifecycle, verdicts
 from reactor.fold.attempts import find_open
 from reactor.fold.ledger import Ledger, by_number
 from reactor.fold.records import Record, Result
-from reactor.fold.refusals import Refused
+from reactor.fold.transitions import Refused
 from reactor.obligation import WORK
 from reactor.policy.terms import Policy
-from signalstream.entries import Judgement, OperatorAction
-from signalstream.verdict import Verdict
+from signalstream.entries import Judgement, OperatorAction, Verdict
 
 
 def change_policy(ledger: Ledger, policy: Policy) -> None:

@@ -5,7 +5,7 @@ from datetime import timedelta
 from reactor.fold import default_contract, learning, lifecycle, pauses, verdicts
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record, Result
-from reactor.fold.refusals import Refusal, Refused
+from reactor.fold.transitions import Refusal, Refused
 from reactor.obligation import was_interrupted
 from signalstream.entries import AttemptEntry, Baseline, Claim, Renewal, Report
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from reactor.fold.agenda import DEADLINES
+from reactor.fold.indexes import DEADLINES
 from reactor.fold.ledger import Ledger, by_number
 from reactor.fold.records import Record
 

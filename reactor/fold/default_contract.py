@@ -7,7 +7,7 @@ from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record
 from reactor.obligation import WORK
 from reactor.policy.contracts import merge_contracts
-from signalstream.contract import Contract
+from signalstream.signals import Contract
 
 
 def contract_for(ledger: Ledger, work: Record, requested: Contract | None) -> Contract | None:

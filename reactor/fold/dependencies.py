@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from reactor.fold import lifecycle
 from reactor.fold.ledger import Ledger, by_number
 from reactor.fold.records import Record
-from reactor.fold.refusals import Refused
+from reactor.fold.transitions import Refused
 from reactor.obligation import FINAL
 
 # The reasons for which the fold blocks waiting work, the gravest first.

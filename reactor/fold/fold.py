@@ -7,16 +7,27 @@ from typing import Any
 import msgspec
 
 from omega.run import Earlier, Run
-from reactor.fold import actions, attempts, clock, dependencies, goals, learning, pauses, verdicts
-from reactor.fold.deadlines import ON_DEADLINE
-from reactor.fold.facts import REACTIONS, depends_on_verdict
+from reactor.fold import (
+    actions,
+    attempts,
+    clock,
+    dependencies,
+    goals,
+    learning,
+    lifecycle,
+    on_progress,
+    on_request,
+    on_trouble,
+    pauses,
+    verdicts,
+)
 from reactor.fold.history import History
+from reactor.fold.indexes import Deadline
 from reactor.fold.ledger import BEGINNING, Ledger
-from reactor.fold.records import Changes, Fact, Logged, Rejection, Result
-from reactor.fold.refusals import Refused
+from reactor.fold.records import Changes, Fact, Logged, Record, Rejection, Result
+from reactor.fold.transitions import Refused
 from reactor.fold.turns import Turns, turn_of_receipt, turn_of_signal
 from reactor.policy.terms import RULES_VERSION, Policy, read_policy
-from signalstream.contract import Contract
 from signalstream.entries import (
     Baseline,
     Claim,
@@ -32,12 +43,26 @@ from signalstream.entries import (
     Report,
     RuleChange,
     Tick,
+    Verdict,
 )
 from signalstream.errors import BadInput, Halted
-from signalstream.limits import MAX_ORPHANS
-from signalstream.signal import Signal
-from signalstream.verdict import Verdict
+from signalstream.signals import MAX_ORPHANS, Contract, Signal, SignalKind
 from signalstream.wire import Malformed, same_content
+
+REACTIONS: dict[SignalKind, Callable[[Ledger, Fact], None]] = {
+    "received": on_request.received,
+    "queued": on_progress.queued,
+    "delivered": on_progress.delivered,
+    "ack_received": on_progress.ack_received,
+    "answered": on_progress.answered,
+    "closed": on_progress.closed,
+    "stale": on_trouble.stale,
+    "semantic_debt": on_trouble.semantic_debt,
+    "delivery_failed": on_trouble.delivery_failed,
+    "semantic_debt_reopened": on_trouble.semantic_debt_reopened,
+}
+
+_TIMESTAMPS: frozenset[SignalKind] = frozenset({"queued", "delivered", "ack_received"})
 
 Judge = Callable[[str | None, Run, Contract | None, Earlier | None], Verdict]
 
@@ -53,6 +78,58 @@ _RULES: dict[type[Entry], Callable[[Ledger, Any], Result | None]] = {
     GoalAction: goals.act,
     GoalFinding: goals.finding,
     RuleChange: learning.change_rule,
+}
+
+
+def depends_on_verdict(ledger: Ledger, fact: Fact) -> bool:
+    """Whether the fact's effect could change with a verdict that is not logged yet."""
+    signal = fact.entry
+    if signal.thread not in ledger.awaiting_verdict or signal.kind in _TIMESTAMPS:
+        return False
+    # A plain close touches only a queued request, which a verdict leaves only after a follow-up.
+    if (
+        signal.kind == "closed"
+        and signal.reason != "cancelled"
+        and len(ledger.without_follow_up.get(signal.thread, ()))
+        == len(ledger.awaiting_verdict[signal.thread])
+    ):
+        return False
+    message = signal.message or (signal.id if signal.kind == "received" else None)
+    if message is None:
+        return True
+    return any(
+        r.state == "answered" and r.answers for r in ledger.on_message(signal.thread, message)
+    )
+
+
+def _ack_grace_passed(ledger: Ledger, work: Record) -> None:
+    if lifecycle.is_attended(work):
+        return
+    work.debt_at = None
+    standing = work.reason
+    lifecycle.become_debt(ledger, work, "ack_without_answer")
+    if work.state == "blocked":
+        work.reason = standing
+    ledger.note(work, "ack_grace_passed")
+
+
+def _backoff_passed(ledger: Ledger, record: Record) -> None:
+    record.retry_at = None
+    ledger.queues.offer(record)
+    ledger.note(record, "backoff_passed")
+
+
+def _due_passed(ledger: Ledger, work: Record) -> None:
+    if not lifecycle.is_attended(work):
+        lifecycle.go_stale(ledger, work, ledger.now)
+
+
+# A deadline that passes while its work is attended stays set; `lifecycle.resume` takes it up.
+ON_DEADLINE: dict[Deadline, Callable[[Ledger, Record], None]] = {
+    "debt_at": _ack_grace_passed,
+    "lease_until": attempts.expire,
+    "retry_at": _backoff_passed,
+    "stale_at": _due_passed,
 }
 
 

@@ -6,10 +6,10 @@ from omega.tension import damped_wait
 from reactor.fold import lifecycle
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Goal, Record, Result
-from reactor.fold.refusals import Refused
+from reactor.fold.transitions import Refused
 from reactor.obligation import FINAL, WORK, obligation_id
-from signalstream.contract import Contract
 from signalstream.entries import GoalAction, GoalFinding, NewGoal
+from signalstream.signals import Contract
 
 SOURCE = "goal"
 _THREAD = "goal:"

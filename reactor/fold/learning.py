@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from omega.memory.rules import Experience
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record, Result, TaughtRule
-from reactor.fold.refusals import Refused
+from reactor.fold.transitions import Refused
 from reactor.obligation import was_interrupted
-from signalstream.entries import RuleChange
-from signalstream.verdict import Verdict
+from signalstream.entries import RuleChange, Verdict
 
 _KEPT = 32
 _DETAIL = 300

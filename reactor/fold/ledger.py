@@ -4,12 +4,10 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 
 from omega.memory.rules import Experience
-from reactor.fold.agenda import DEADLINES, Deadline, Deadlines
 from reactor.fold.history import History
-from reactor.fold.queues import Queues
+from reactor.fold.indexes import DEADLINES, Deadline, Deadlines, Queues, WaitingRoom
 from reactor.fold.records import Changes, Counts, Fact, Goal, Limits, Record
 from reactor.fold.transitions import TRANSITIONS, Event
-from reactor.fold.waiting import WaitingRoom
 from reactor.obligation import FINAL
 from reactor.policy.terms import RULES_VERSION, Policy
 

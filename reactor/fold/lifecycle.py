@@ -6,8 +6,7 @@ from datetime import datetime
 from reactor.fold import default_contract
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record
-from reactor.fold.refusals import Refused
-from reactor.fold.transitions import Event
+from reactor.fold.transitions import Event, Refused
 from reactor.obligation import WORK, Kind, obligation_id
 from reactor.policy.durations import doubled
 

@@ -6,7 +6,7 @@ from reactor.fold import lifecycle
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Fact, Record
 from reactor.obligation import WORK, Kind, obligation_id
-from signalstream.signal import Signal
+from signalstream.signals import Signal
 
 
 def addressed(signal: Signal, name: str | None) -> bool:

@@ -10,7 +10,7 @@ from reactor.fold.ledger import Ledger
 from reactor.fold.records import Answer, Fact, Record
 from reactor.obligation import FINAL, WORK
 from signalstream.run_fields import run_fields
-from signalstream.signal import MARKER
+from signalstream.signals import MARKER
 
 # Enough for any real exchange under one lease, and a bound on what a chatty agent can pile up.
 MAX_WAITING_ANSWERS = 16

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from reactor.fold import lifecycle, matching, requests
+from reactor.fold import lifecycle, matching, on_request
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Fact, Record
 from reactor.obligation import FINAL, WORK
@@ -124,11 +124,11 @@ def _debt_unless_ended(ledger: Ledger, fact: Fact, message: str, agent: str | No
         matching.keep_if_orphan(ledger, fact)
         return
     if ledger.policy.knows(agent):
-        work = requests.new_work(ledger, fact, message, agent)
+        work = on_request.new_work(ledger, fact, message, agent)
         work.kind, work.reason = "semantic_debt", signal.reason or "semantic_debt"
         if signal.kind == "semantic_debt_reopened":
             work.disputed_at = fact.at
         lifecycle.open_work(ledger, work, "semantic_debt")
     else:
-        requests.misaddressed(ledger, fact, message, agent)
-    requests.adopt_orphans(ledger, signal.thread, message)
+        on_request.misaddressed(ledger, fact, message, agent)
+    on_request.adopt_orphans(ledger, signal.thread, message)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from reactor.fold import lifecycle
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Limits, Record, Result
-from reactor.fold.refusals import Refusal
+from reactor.fold.transitions import Refusal
 from signalstream.entries import Pause
 
 _HOUR = timedelta(hours=1)

@@ -6,11 +6,10 @@ from typing import Any, Generic, Literal, TypeVar
 import msgspec
 
 from omega.run import Run
-from reactor.fold.refusals import Refusal
+from reactor.fold.transitions import Refusal
 from reactor.obligation import Kind, Obligation, State
-from signalstream.entries import Standing
-from signalstream.signal import Action, RunEnding, Signal
-from signalstream.verdict import Error
+from signalstream.entries import Error, Standing
+from signalstream.signals import Action, RunEnding, Signal
 
 E = TypeVar("E", covariant=True)
 

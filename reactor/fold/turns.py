@@ -14,7 +14,7 @@ import msgspec
 from omega.run import Earlier
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record
-from signalstream.signal import Action, Signal
+from signalstream.signals import Action, Signal
 
 WINDOW = 40
 """How many turns before an answer or a claim are looked at."""

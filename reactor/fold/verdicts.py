@@ -7,10 +7,10 @@ from typing import get_args
 from reactor.fold import learning, lifecycle
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import FollowUp, Record
-from reactor.fold.refusals import Refused
+from reactor.fold.transitions import Refused
 from reactor.obligation import WORK, was_interrupted
-from signalstream.contract import Contract, contract_digest
-from signalstream.verdict import BLOCKING_ERRORS, Evidence, Verdict
+from signalstream.entries import BLOCKING_ERRORS, Evidence, Verdict
+from signalstream.signals import Contract, contract_digest
 
 _STRENGTH = {grade: strength for strength, grade in enumerate(get_args(Evidence))}
 

@@ -1,25 +1,59 @@
 """Turns the queries' rows into a status. Each reason is something that an operator can clear."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
 
+from omega.tension import tension
+from reactor.fold.dependencies import is_held_up
 from reactor.fold.ledger import Ledger
-from reactor.health.live import Live
-from reactor.health.report import Health
-from reactor.health.tension import add_dependencies, add_tension
+from reactor.goal_status import goal_statuses
+from reactor.health.report import Health, Live, Tension
 from reactor.policy.durations import format_duration
-from reactor.policy.thresholds import Thresholds, readable_size
+from reactor.policy.terms import Thresholds, readable_size
 from reactor.sql import HEALTH, STATUS
+
+_NEEDS_A_PERSON = ("given_up", "unverifiable")
 
 Rows = dict[str, list[dict[str, Any]]]
 
 _WHOLE = ("queues", "unserved", "rejections", "evidence", "reactor_status")
 NEEDED = {name: HEALTH[name].sql for name in _WHOLE} | STATUS
 _MOST_OF_A_KIND = 5
+
+
+def add_tension(
+    health: Health, ledger: Ledger, strain: list[dict[str, Any]], now: datetime
+) -> None:
+    health.goals = goal_statuses(ledger, now)
+    broken = Counter(goal.agent for goal in health.goals if goal.tension)
+    rows = {row["agent"]: (row["debts"], row["failure_streak"]) for row in strain}
+    for agent in sorted({*broken, *rows}):
+        debts, streak = rows.get(agent, (0, 0))
+        level = tension(broken_goals=broken[agent], debts=debts, failure_streak=streak)
+        health.tension.append(Tension(agent, level, broken[agent], debts, streak))
+    health.tension.sort(key=lambda row: -row.tension)
+    for goal in health.goals:
+        if goal.says:
+            (health.reasons if goal.state in _NEEDS_A_PERSON else health.hints).append(goal.says)
+
+
+def add_dependencies(health: Health, ledger: Ledger) -> None:
+    """Work that awaits other work is not claimable either, yet it is not merely watched."""
+    names = {name for waiters in ledger.awaited.values() for name in waiters}
+    waiting = [ledger.open[name] for name in sorted(names) if name in ledger.open]
+    by_agent = Counter(work.agent for work in waiting)
+    for queue in health.queues:
+        queue.watched = max(queue.watched - by_agent[queue.agent], 0)
+    if held := [work for work in waiting if is_held_up(work)]:
+        health.hints.append(
+            f"Blocked by a dependency that cannot complete as things stand: {len(held):,}. "
+            f"See the first: reactor explain {held[0].id[:8]}"
+        )
 
 
 def assess(ledger: Ledger, rows: Rows, live: Live, now: datetime) -> Health:

@@ -1,6 +1,9 @@
-"""What `reactor health` answers. Each list holds rows of the query with the same name."""
+"""What `reactor health` answers, and what it knows that the log does not hold."""
 
+import shutil
+from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
 from typing import Literal
 
 import msgspec
@@ -106,3 +109,28 @@ class Health(msgspec.Struct):
     """The agents that have any, the highest first."""
     forecast: Outlook | None = None
     """With the first 20 of those at risk, once a model is trained. It never affects `status`."""
+
+
+class Live(msgspec.Struct):
+    """None stands for unknown, as when no reactor runs."""
+
+    loops: list[Loop] = []
+    followers: list[FollowerStatus] = []
+    lag: int | None = None
+    lag_seconds: float | None = None
+    is_behind: bool = False
+    """It had not caught up when the wait for it ended."""
+    log_damage: list[str] = []
+    log_bytes: int | None = None
+    store_bytes: int = 0
+    free_disk_bytes: int | None = None
+
+    def measure(self, store_file: Path) -> None:
+        for path in (store_file, Path(f"{store_file}.wal")):
+            with suppress(OSError):
+                self.store_bytes += path.stat().st_size
+        with suppress(OSError):
+            self.free_disk_bytes = shutil.disk_usage(store_file.parent).free
+
+    def as_json(self) -> str:
+        return msgspec.json.encode(self).decode()

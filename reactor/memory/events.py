@@ -9,8 +9,8 @@ from reactor.fold.records import Record
 from reactor.memory.shapes import MemoryEvent
 from reactor.store.database import Database
 from reactor.store.pages import json_array, read_record
+from signalstream.entries import Verdict
 from signalstream.redaction import Redactor
-from signalstream.verdict import Verdict
 
 # The fold's rules that make an event, and the outcome that each stands for.
 OUTCOMES = {

@@ -4,11 +4,10 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from omega.memory.constraints import keys_of, scopes_of, targets_of
 from omega.memory.episode import Episode, Recalled
 from omega.memory.plan import Plan, omega_reason
 from omega.memory.recall import CAPACITY, Recall, cues
-from omega.memory.rules import Experience
+from omega.memory.rules import Experience, keys_of, scopes_of, targets_of
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record
 from reactor.memory.events import excerpt, read_records

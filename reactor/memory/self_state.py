@@ -3,9 +3,8 @@
 import asyncio
 
 from omega.interaction import interaction_kind
-from omega.memory.constraints import keys_of, targets_of
-from omega.memory.rules import Experience, is_in_force
-from reactor.fold.queues import rank
+from omega.memory.rules import Experience, is_in_force, keys_of, targets_of
+from reactor.fold.indexes import rank
 from reactor.fold.records import Record
 from reactor.memory.events import (
     EVERY_RULE,

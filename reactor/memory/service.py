@@ -4,8 +4,8 @@ import asyncio
 import time
 from pathlib import Path
 
+from reactor.memory.journal import JournalWriter
 from reactor.memory.planner import Planner
-from reactor.memory.writer import JournalWriter
 from reactor.replica.replica import Replica
 from reactor.tasks import Tasks
 from signalstream.redaction import Redactor

@@ -7,10 +7,9 @@ from dataclasses import replace
 import structlog
 
 from omega.judge import Decision, Opinion
-from reactor.models.errors import ModelError
-from reactor.models.model import Model
-from reactor.models.request import COOLEST
-from reactor.policy.models import ModelSetup
+from reactor.models.model import COOLEST, Model
+from reactor.models.response import ModelError
+from reactor.policy.runners import ModelSetup
 from signalstream.redaction import Redactor
 
 logger = structlog.get_logger()

@@ -1,20 +1,17 @@
 """Reads what a model's server said: a whole reply, or the reason that there is none."""
 
 import json
+import os
 import re
 from typing import Any
 
-from reactor.models.errors import (
-    Busy,
-    CutOff,
-    FixedTemperature,
-    Limited,
-    ModelDenied,
-    ModelError,
-    TooLong,
-)
-from reactor.models.keys import mask_error, mask_reply
-from reactor.policy.models import ModelSetup
+from reactor.policy.runners import ModelSetup
+from signalstream.errors import BadInput
+from signalstream.redaction import mask_value
+
+_PIECE_IN_ERROR = 8
+# Local servers take keys like "none" or "no-key-required", whose words a reply may well use.
+_PIECE_IN_REPLY = 20
 
 _QUOTED = 300
 _BAD_KEY = re.compile(r"invalid_api_key|authentication_error|api key not valid", re.I)
@@ -29,6 +26,66 @@ _OVERFLOW = re.compile(
     r"|(exceeds|longer than) the (available )?context",
     re.I,
 )
+
+
+def read_key(setup: ModelSetup) -> str:
+    """Empty if the model needs none."""
+    if setup.key_env is None:
+        return ""
+    key = os.environ.get(setup.key_env, "").strip()
+    if not re.fullmatch(r"[!-~]+", key):
+        fault = "holds a space or a character that no key has" if key else "is not set"
+        raise BadInput(
+            f"[{setup.table}] takes its key from {setup.key_env}, which {fault}. "
+            "Export the key under that name, or remove `key_env` if the server needs none."
+        )
+    return key
+
+
+def mask_error(text: str, key: str) -> str:
+    return mask_value(text, key, _PIECE_IN_ERROR)
+
+
+def mask_reply(text: str, key: str) -> str:
+    return text if len(key) < _PIECE_IN_ERROR else mask_value(text, key, _PIECE_IN_REPLY)
+
+
+class ModelError(Exception):
+    """Another try, or another model, may do better."""
+
+
+class ModelDenied(ModelError):
+    """The key or the quota is at fault, so only the operator can help."""
+
+
+class TooLong(ModelError):
+    """The prompt does not fit this model's context."""
+
+
+class CutOff(ModelError):
+    """It ran out of tokens. `reply` is as far as it got."""
+
+    def __init__(self, reply: str) -> None:
+        super().__init__(
+            "ran out of tokens before its reply ended. Ask for less, or raise `context`"
+        )
+        self.reply = reply
+
+
+class Limited(ModelError):
+    """A rate limit, or a server that is too busy."""
+
+
+class Busy(Limited):
+    """The server said when to come back."""
+
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
+class FixedTemperature(ModelError):
+    """The model takes no temperature but its own, as some reasoning models do."""
 
 
 def read_response(

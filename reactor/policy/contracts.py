@@ -5,9 +5,8 @@ from pathlib import Path
 from posixpath import isabs, normpath
 from typing import Any
 
-from omega.workspace.errors import Unverifiable
-from omega.workspace.paths import Glob, anchored_glob
-from signalstream.contract import Contract, contract_digest
+from omega.workspace.paths import Glob, Unverifiable, anchored_glob
+from signalstream.signals import Contract, contract_digest
 
 
 def merge_contracts(default: Contract | None, own: Contract | None) -> Contract | None:

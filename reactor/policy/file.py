@@ -11,8 +11,13 @@ import webencodings
 
 from omega.checks import Check
 from reactor.policy.durations import parse_duration
-from reactor.policy.models import ModelSetup, read_agent_models, read_model
-from reactor.policy.openclaw import OpenClawSetup, read_agent_openclaw
+from reactor.policy.runners import (
+    ModelSetup,
+    OpenClawSetup,
+    read_agent_models,
+    read_agent_openclaw,
+    read_model,
+)
 from reactor.policy.terms import (
     TERMS,
     BadSetting,

@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-from reactor.policy.writing import toml_key, toml_value
+import msgspec
 
 EXAMPLE_AGENT = "coder"
 
@@ -37,6 +37,19 @@ _TOOLCHAINS = (
     {".rspec": "bundle exec rspec", "bin/rails": "bin/rails test"},
     {"phpunit.xml*": "vendor/bin/phpunit"},
 )
+
+
+def toml_key(name: str) -> str:
+    return name if re.fullmatch("[A-Za-z0-9_-]+", name) else toml_value(name)
+
+
+def toml_value(value: object) -> str:
+    if isinstance(value, dict):
+        pairs = ", ".join(f"{toml_key(key)} = {toml_value(item)}" for key, item in value.items())
+        return f"{{ {pairs} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(toml_value, value))}]"
+    return msgspec.json.encode(value).decode()
 
 
 class Found(NamedTuple):

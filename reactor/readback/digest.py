@@ -1,6 +1,6 @@
 """A readback made fit to send: selected, sorted into findings, scored and masked."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any, TypeVar
@@ -9,17 +9,76 @@ import msgspec
 from msgspec.structs import replace
 
 from omega.forecast.outlook import Outlook
-from reactor.obligation import FINAL, Obligation
-from reactor.readback.comparison import Comparison, Difference, differences
-from reactor.readback.findings import PROBLEMS, Finding, find
+from reactor.obligation import FINAL, WORK, Kind, Obligation, State
+from reactor.readback.findings import PROBLEMS, Category, Finding, Score, find, latest_work, score
 from reactor.readback.report import BadLine, Readback, Summary
-from reactor.readback.scores import Score, latest_work, score
+from signalstream.entries import Evidence
 from signalstream.redaction import Redactor
 
 CONDITIONS = ("debt", "problem", "open", "bad_line", "difference", "unsure", "unchecked", *PROBLEMS)
 
 _NAMES = ("agent", "thread", "message", "sender", "source", "reason", "holder", "delegated_to")
 S = TypeVar("S", bound=msgspec.Struct)
+
+
+class Standing(msgspec.Struct, gc=False):
+    agent: str
+    kind: Kind
+    state: State
+    reason: str | None
+    evidence: Evidence | None
+    claimable: bool | None
+    """None once it has ended."""
+    category: Category | None
+
+
+class Difference(msgspec.Struct, gc=False):
+    id: str
+    agent: str
+    text: str | None
+    before: Standing | None
+    """None where that policy never opens it."""
+    after: Standing | None
+
+
+class Comparison(msgspec.Struct):
+    policy: str
+    summary: Summary
+    evidence: dict[str, int]
+    differences: list[Difference]
+
+
+def differences(
+    before: Sequence[Obligation],
+    found_before: Sequence[Finding],
+    after: Sequence[Obligation],
+    found_after: Sequence[Finding],
+) -> list[Difference]:
+    """Open work comes first. An id names the same work in every fold, so ids pair them."""
+    old, new = _standings(before, found_before), _standings(after, found_after)
+    changed = [
+        obligation
+        for obligation in {o.id: o for o in (*after, *before)}.values()
+        if old.get(obligation.id) != new.get(obligation.id)
+    ]
+    changed.sort(key=lambda o: (o.ended_at is not None, o.kind not in WORK, o.opened_at))
+    return [Difference(o.id, o.agent, o.text, old.get(o.id), new.get(o.id)) for o in changed]
+
+
+def _standings(obligations: Sequence[Obligation], found: Sequence[Finding]) -> dict[str, Standing]:
+    categories = {finding.obligation.id: finding.category for finding in found}
+    return {
+        o.id: Standing(
+            o.agent,
+            o.kind,
+            o.state,
+            o.reason,
+            o.evidence,
+            None if o.ended_at else o.claimable,
+            categories.get(o.id),
+        )
+        for o in obligations
+    }
 
 
 class Selection(msgspec.Struct, frozen=True):

@@ -14,12 +14,10 @@ from reactor.fold.turns import Turns
 from reactor.forecast.cases import Taken, WorkSteps, work_of
 from reactor.obligation import WORK, Obligation
 from reactor.policy.terms import Policy
-from reactor.readback.look_ahead import LookAhead, LookAheadHistory
-from reactor.readback.pasts import PAST_RULES, PastEvents, follow
-from reactor.readback.report import Summary, summarise
-from reactor.readback.sorter import Row
+from reactor.readback.report import PAST_RULES, PastEvents, Summary, follow, summarise
+from reactor.readback.sorting import LookAhead, LookAheadHistory, Row
+from signalstream.entries import Evidence
 from signalstream.subjects import fact_lane
-from signalstream.verdict import Evidence
 
 _SWEEP_BYTES = 1 << 20
 

@@ -15,12 +15,10 @@ import msgspec
 
 from reactor.policy.terms import Policy
 from reactor.readback.dry_run import DryRun, Totals
-from reactor.readback.look_ahead import LookAhead, Preview
+from reactor.readback.findings import grades
 from reactor.readback.report import BadLine, Readback, Summary
-from reactor.readback.scores import grades
-from reactor.readback.sorter import ExternalSort, chunks
-from signalstream.limits import MAX_ORPHANS
-from signalstream.signal import Signal
+from reactor.readback.sorting import ExternalSort, LookAhead, Preview, chunks
+from signalstream.signals import MAX_ORPHANS, Signal
 
 _RUN = 4_000
 # Small, so that a signal is folded before it has left the processor's cache.

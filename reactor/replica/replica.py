@@ -1,8 +1,11 @@
 """One fold with its store: it applies log messages, and commits them with their position."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
+from datetime import datetime
+from itertools import takewhile
 from pathlib import Path
 
 import msgspec
@@ -17,7 +20,8 @@ from reactor.store.pages import PAGE_ROWS
 from reactor.store.snapshot import Checkpoint, Commit, read_checkpoint, restore
 from signalstream.entries import Entry
 from signalstream.errors import Halted
-from signalstream.log import Message
+from signalstream.log import Log, Message
+from signalstream.reader import read_up_to
 from signalstream.wire import read_message
 
 # DuckDB writes a full row group (122,880 rows) once, and anything smaller twice.
@@ -25,6 +29,9 @@ _COMMIT_ENTRIES = 125_000
 _COMMIT_BYTES = 32 << 20
 _BATCH_BYTES = 200_000
 _PAGE_BYTES = 1 << 20
+
+Progress = Callable[[int, int], None]
+"""Called with how much is done, and the total."""
 
 
 class Applied(msgspec.Struct):
@@ -182,3 +189,18 @@ def _batches(messages: Sequence[Message]) -> Iterator[list[Message]]:
             batch, size = [], 0
     if batch:
         yield batch
+
+
+async def replay(
+    log: Log, replica: Replica, last: int, progress: Progress, until: datetime | None = None
+) -> None:
+    """Applies the messages up to sequence `last`, stopping early at one later than `until`."""
+    async with aclosing(read_up_to(log, replica.position, last)) as batches:
+        async for arrived in batches:
+            wanted = list(takewhile(lambda m: not until or m.position.stamp <= until, arrived))
+            if wanted:
+                replica.apply(wanted)
+                await replica.commit_if_full()
+                progress(replica.position.sequence, last)
+            if len(wanted) < len(arrived):
+                return

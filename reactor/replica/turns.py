@@ -13,7 +13,7 @@ from reactor.store.history import read_entries
 from reactor.store.keys import Keys, KeySet
 from reactor.store.pages import json_array
 from signalstream.entries import Report
-from signalstream.signal import Signal
+from signalstream.signals import Signal
 
 MAX_BYTES = 8 << 20
 # It holds the place of a thread that has no turns, which is then not asked for again.

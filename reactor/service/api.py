@@ -9,8 +9,8 @@ import msgspec
 from nats.aio.msg import Msg
 
 from reactor.fold.records import Record
-from reactor.health.live import Live
 from reactor.health.log_watch import LogWatch
+from reactor.health.report import Live
 from reactor.memory.shapes import Memory
 from reactor.protocol import Beat, EntryResult, Grant, Loop, Poll, Settled, Watch
 from reactor.reads import (

@@ -15,10 +15,9 @@ from reactor.fold.records import Record
 from reactor.fold.turns import Turns
 from reactor.protocol import Original
 from reactor.tasks import Tasks
-from signalstream.contract import Contract, contract_digest
-from signalstream.entries import Judgement
+from signalstream.entries import Judgement, Verdict
 from signalstream.redaction import Redactor
-from signalstream.verdict import Verdict
+from signalstream.signals import Contract, contract_digest
 
 _MAX_ORIGINAL_BYTES = 32 << 20
 _WORDS = re.compile(r"""[^\s"'`,:=\\]*[^\s"'`,:=\\.)\]}]""").findall

@@ -11,7 +11,6 @@ import structlog
 
 from omega.judge import SecondJudge
 from reactor.fold.clock import JITTER
-from reactor.heartbeat import heartbeat
 from reactor.memory.service import MemoryService
 from reactor.protocol import Subjects
 from reactor.replica.replica import Replica
@@ -19,7 +18,7 @@ from reactor.replica.turns import TurnCache
 from reactor.service.judge import Originals, Referrals, is_judged_up_to, judge_waiting_answers
 from reactor.service.notifier import Notifier, granted
 from reactor.service.presence import Presence
-from reactor.tasks import Tasks
+from reactor.tasks import Tasks, heartbeat
 from signalstream.entries import FORMAT_VERSION, Entry, Tick
 from signalstream.errors import Unavailable
 from signalstream.log import Log, Message

@@ -13,7 +13,7 @@ from reactor.store.database import Database
 from reactor.store.keys import KeySet, entry_keys, id_key, message_keys, sorted_keys
 from reactor.store.pages import EntryPage, FinalPage, json_array, read_logged, read_record
 from signalstream.entries import Entry
-from signalstream.signal import Signal
+from signalstream.signals import Signal
 from signalstream.wire import Malformed
 
 read_obligation = msgspec.json.Decoder(Obligation).decode

@@ -17,7 +17,7 @@ from reactor.fold.records import Logged, Record, Result, Step
 from reactor.store.database import Statement
 from reactor.store.keys import entry_keys, id_key, message_keys
 from signalstream.entries import AnyControlEntry, AnyDutyEntry, Entry
-from signalstream.signal import Signal
+from signalstream.signals import Signal
 
 PAGE_ROWS = 2000
 

@@ -15,8 +15,7 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from signalstream.errors import ReactorError
-from signalstream.server.debian import fetch_newer_package, fetch_package
-from signalstream.server.release import RELEASES, fetch_release
+from signalstream.server.download import RELEASES, fetch_newer_package, fetch_package, fetch_release
 
 Notify = Callable[[str], None]
 

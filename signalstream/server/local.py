@@ -16,10 +16,14 @@ from signalstream.endpoint import Endpoint, load_endpoint, save_endpoint
 from signalstream.errors import BadInput, ReactorError
 from signalstream.private_file import write_private
 from signalstream.server.binary import find_server, read_version
-from signalstream.server.config import render_config
 from signalstream.server.damage import refuse_damage, seal_all
 from signalstream.server.process import ServerProcess
 from signalstream.server.store_lock import lock_store
+
+# Left alone, the server caps its store at three quarters of the disk that is free when it starts,
+# not counting what it already holds: a restart on a fuller disk would then refuse every write.
+# This cap is out of reach, so the disk itself is the only limit.
+_STORE_LIMIT_BYTES = 2**60
 
 log = structlog.get_logger()
 
@@ -30,6 +34,23 @@ _SAME_PORT_TRIES = 8
 _FIRST_BACKOFF_SECONDS = 0.05
 _LAST_BACKOFF_SECONDS = 5.0
 _STEADY_SECONDS = 1.0
+
+
+def render_config(token: str) -> str:
+    """The settings for a server that runs inside its folder, so that no path needs quoting."""
+    return f"""\
+# Written by Signal Reactor at each start; edits are lost.
+host: "127.0.0.1"
+authorization {{
+  token: "{token}"
+  timeout: 10
+}}
+jetstream {{
+  store_dir: "."
+  max_file_store: {_STORE_LIMIT_BYTES}
+  sync_interval: always
+}}
+"""
 
 
 class LocalServer:

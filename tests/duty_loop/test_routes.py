@@ -8,10 +8,10 @@ from duty_loop import DutyLoop
 from duty_loop.runners import Command
 from reactor import Contract
 from reactor.policy.file import load_policy_file
-from reactor.policy.openclaw import OpenClawSetup
-from tests.reactor.models.stand_in import StandIn, says
+from reactor.policy.runners import OpenClawSetup
 from tests.support.cli import cli
 from tests.support.gateway import TOKEN, said, stand_in
+from tests.support.model_server import StandIn, says
 
 ROUTES = ["sessions_send", "omega_delegate", "sessions_spawn"]
 

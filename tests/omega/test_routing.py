@@ -1,7 +1,7 @@
 import pytest
 
 from omega.routing import REASONS, choose_route
-from signalstream.contract import Contract
+from signalstream.signals import Contract
 
 TWO = Contract(paths=["a.py"], creates=["b.py"])
 ONE = Contract(paths=["a.py", "./a.py"], contains={"a.py": ["x"]})

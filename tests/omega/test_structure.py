@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from omega.structure import judge_structure
-from signalstream.contract import Contract
+from signalstream.signals import Contract
 
 STATUS = Contract(keys=["status"])
 COUNT = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}

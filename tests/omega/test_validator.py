@@ -4,7 +4,7 @@ import pytest
 
 from omega.run import Run
 from omega.validator import Unverifiable, Validator
-from signalstream.contract import Contract
+from signalstream.signals import Contract
 
 
 def at_once(coroutine):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from reactor.policy.file import load_policy_file
 from signalstream.errors import BadInput
 from signalstream.redaction import MASK, Redactor
-from signalstream.signal import Signal
+from signalstream.signals import Signal
 
 # Built from parts, so that no scanner takes this file for a leak.
 BODY = "Zq7" * 13

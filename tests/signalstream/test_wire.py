@@ -7,8 +7,14 @@ from hypothesis import strategies as st
 
 from signalstream.entries import Claim
 from signalstream.errors import BadInput, Halted
-from signalstream.limits import MAX_ENTRY_BYTES, MAX_JSON_DEPTH, MAX_NAME_LENGTH, MAX_RECIPIENTS
-from signalstream.signal import SIGNAL_KINDS, Signal
+from signalstream.signals import (
+    MAX_ENTRY_BYTES,
+    MAX_JSON_DEPTH,
+    MAX_NAME_LENGTH,
+    MAX_RECIPIENTS,
+    SIGNAL_KINDS,
+    Signal,
+)
 from signalstream.subjects import fact_lane, name_of, token
 from signalstream.wire import Malformed, read_message, read_signal, same_content, write_entry
 

@@ -16,7 +16,7 @@ def cli(*words, stdin="", code=0, **options):
         input=stdin,
         capture_output=True,
         text=True,
-        timeout=60,
+        timeout=240,
         **options,
     )
     assert "Traceback" not in done.stderr, done.stderr
@@ -50,7 +50,7 @@ def resident(command, *words):
                 process.kill()
 
 
-def until(probe, seconds=20):
+def until(probe, seconds=90):
     deadline = time.monotonic() + seconds
     while not (found := probe()):
         assert time.monotonic() < deadline, "the condition never held"

@@ -4,7 +4,7 @@ import msgspec
 
 from reactor.policy.terms import Policy
 from reactor.readback.files import Batch, read_back_files
-from signalstream.signal import Signal
+from signalstream.signals import Signal
 
 START = datetime(2026, 3, 17, 10, tzinfo=UTC)
 

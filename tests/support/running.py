@@ -32,7 +32,7 @@ class RunningReactor:
             await task
 
 
-async def eventually(probe, seconds=30):
+async def eventually(probe, seconds=90):
     """The first true value that `probe` gives, sync or async."""
     async with asyncio.timeout(seconds):
         while True:

@@ -26,10 +26,8 @@ from reactor.fold.fold import Fold
 from reactor.fold.history import MemoryHistory
 from reactor.fold.records import Result
 from reactor.obligation import request_id
-from signalstream.contract import contract_digest
-from signalstream.entries import ActionName
-from signalstream.signal import SIGNAL_KINDS
-from signalstream.verdict import Evidence
+from signalstream.entries import ActionName, Evidence
+from signalstream.signals import SIGNAL_KINDS, contract_digest
 from signalstream.wire import Malformed, read_message
 
 START = datetime(2026, 5, 4, 9, tzinfo=UTC)

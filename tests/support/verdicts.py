@@ -1,9 +1,8 @@
 """Logs a chosen verdict as a duty loop would, for tests of what verdicts do and how they show."""
 
 from reactor.client.queue import QueueClient
-from signalstream.contract import contract_digest
-from signalstream.entries import Claim, Report
-from signalstream.verdict import Verdict
+from signalstream.entries import Claim, Report, Verdict
+from signalstream.signals import contract_digest
 
 UNSURE = Verdict("unsure", rule="no_reason", detail="State the result plainly.")
 CLAIM = "I emailed the team."

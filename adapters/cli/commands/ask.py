@@ -5,8 +5,15 @@ import shlex
 from argparse import ArgumentParser, Namespace
 
 from adapters.cli.connection import connected
-from adapters.cli.contract import add_contract, given_contract
-from adapters.cli.options import add_common, seconds, short_name, unicode_text, whole_number
+from adapters.cli.options import (
+    add_common,
+    add_contract,
+    given_contract,
+    seconds,
+    short_name,
+    unicode_text,
+    whole_number,
+)
 from adapters.cli.process import run_async
 from adapters.present.obligations import standing, state_style
 from adapters.present.words import settling, short
@@ -17,9 +24,9 @@ from reactor.policy.terms import read_policy
 from reactor.reads import (
     GetLoops,
 )
-from signalstream.contract import Contract
 from signalstream.errors import BadInput, NotFound, Unavailable
 from signalstream.link import Denied
+from signalstream.signals import Contract
 
 
 def configure(parser: ArgumentParser, name: str) -> None:

@@ -13,7 +13,7 @@ from adapters.demo.stage import Stage, open_stage
 from adapters.demo.story import POLICY, invite, tell_story
 from adapters.demo.traffic import Traffic
 from adapters.terminal.output import is_terminal, note, say
-from adapters.web.access import load_token
+from adapters.web.guard import load_token
 from reactor.home import Home
 from signalstream.server import find_server
 

@@ -14,7 +14,7 @@ from adapters.terminal.output import note, paragraph, print_json, say
 from adapters.terminal.table import note_rest
 from duty_loop import DutyLoop, WakeContext
 from duty_loop.runners import Command, Runner
-from reactor.fold.queues import is_ready
+from reactor.fold.indexes import is_ready
 from reactor.home import Home
 from reactor.obligation import Obligation, routing_of
 from reactor.policy.file import load_policy_file

@@ -19,7 +19,7 @@ from adapters.terminal.output import print_json, say, shown
 from reactor.home import Home
 from reactor.policy.file import load_policy_file
 from signalstream.errors import BadInput
-from signalstream.signal import Signal
+from signalstream.signals import Signal
 
 _encode = msgspec.json.Encoder(order="sorted").encode
 

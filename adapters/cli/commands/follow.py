@@ -11,8 +11,7 @@ from adapters.cli.connection import connected
 from adapters.cli.options import add_common, duration, moment
 from adapters.cli.process import on_stop_signals, relax_garbage_collector, run_async
 from adapters.present.words import clock, counted
-from adapters.sources.follow.follower import Follower, Since, resume
-from adapters.sources.follow.liveness import showing_life
+from adapters.sources.follow.follower import Follower, Since, resume, showing_life
 from adapters.sources.follow.position import PositionFile
 from adapters.sources.options import SourceOptions, add_source_options
 from adapters.terminal.output import note, print_json, say, shown

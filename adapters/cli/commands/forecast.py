@@ -19,11 +19,10 @@ from adapters.terminal.output import paragraph, print_json, say
 from adapters.terminal.progress import ProgressBar
 from omega.forecast.advice import advise
 from omega.forecast.cases import RECENT_CASES, CaseHistory
-from omega.forecast.checkpoint import load_model, save_model
-from omega.forecast.fitting import MOST_CASES, as_ended, evaluate, fit
-from omega.forecast.model import NO_EXTRA, Card, ForecastModel, has_core
+from omega.forecast.model import NO_EXTRA, Card, ForecastModel, has_core, load_model, save_model
 from omega.forecast.profiles import DEFAULT_PROFILE, PROFILES
 from omega.forecast.scores import DAY
+from omega.forecast.training import MOST_CASES, as_ended, evaluate, fit
 from reactor.forecast.files import ForecastFiles
 from reactor.home import Home
 from signalstream.errors import BadInput

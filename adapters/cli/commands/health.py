@@ -13,7 +13,7 @@ from adapters.terminal.output import Part, one_line, paragraph, print_json, say
 from adapters.terminal.table import MAX_ROWS, note_rest, print_table
 from reactor.fold.dependencies import PROBLEMS
 from reactor.health.report import Health, Stuck
-from reactor.policy.thresholds import readable_size
+from reactor.policy.terms import readable_size
 
 _QUEUES = ("AGENT", "OPEN", "READY", "DEBTS", "BLOCKED", "OLDEST", "DUTY LOOPS")
 _STUCK = ("STUCK", "AGENT", "AGE", "WHY", "ON WHAT")

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from adapters.terminal.output import print_json, print_text, say, warn
 from reactor.home import Home
-from reactor.policy.proposal import EXAMPLE_AGENT, Found, find_checks, policy_text
-from reactor.policy.writing import toml_key
+from reactor.policy.proposal import EXAMPLE_AGENT, Found, find_checks, policy_text, toml_key
 from signalstream.errors import BadInput
 
 

@@ -8,7 +8,7 @@ from adapters.cli.options import add_common, os_user, short_name, unicode_text, 
 from adapters.cli.process import run_async
 from adapters.present.memory import print_memory
 from adapters.terminal.output import print_json, say
-from omega.memory.constraints import BY_NAME
+from omega.memory.rules import BY_NAME
 from reactor.reads import (
     GetMemory,
 )

@@ -12,8 +12,8 @@ from adapters.present.words import counted
 from adapters.terminal.output import print_json, say, warn
 from reactor.home import Home
 from reactor.policy.file import load_policy_file
+from reactor.policy.proposal import toml_key, toml_value
 from reactor.policy.terms import Policy
-from reactor.policy.writing import toml_key, toml_value
 from signalstream.errors import BadInput
 
 

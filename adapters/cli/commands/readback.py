@@ -135,8 +135,8 @@ def _decide(arguments: Namespace) -> tuple[Digest, bool]:
 def _outlook(model_file: Path, readback: Readback) -> Outlook | None:
     """Advice that cannot be had never costs the report."""
     from omega.forecast.advice import advise
-    from omega.forecast.checkpoint import load_model
-    from omega.forecast.fitting import fit
+    from omega.forecast.model import load_model
+    from omega.forecast.training import fit
 
     history = history_of(readback.works, readback.as_of)
     try:

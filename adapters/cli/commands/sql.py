@@ -9,7 +9,7 @@ import msgspec
 from adapters.cli.connection import read
 from adapters.cli.options import add_common, unicode_text
 from adapters.cli.output_file import output_to
-from adapters.sources.csv_table import table_as_csv
+from adapters.sources.export import table_as_csv
 from adapters.terminal.output import (
     harmless_json,
     is_terminal,

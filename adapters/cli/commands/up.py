@@ -13,11 +13,9 @@ from adapters.cli.process import on_stop_signals, relax_garbage_collector, run_a
 from adapters.forecast.supervisor import supervise
 from adapters.present.words import counted
 from adapters.terminal.output import is_terminal, note, print_json, say, warn
-from adapters.web.access import TICKET_SECONDS, Access, load_token
-from adapters.web.app import create_app
+from adapters.web.app import DEFAULT_PORT, HOST, create_app, listen, serving, url_of
 from adapters.web.backend import Backend
-from adapters.web.guard import host_name
-from adapters.web.server import DEFAULT_PORT, HOST, listen, serving, url_of
+from adapters.web.guard import TICKET_SECONDS, Access, host_name, load_token
 from reactor.client.client import connect
 from reactor.home import Home, given_endpoint
 from reactor.models import second_judge

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from adapters.cli.contract import add_contract, given_contract
-from adapters.cli.options import seconds, short_name, unicode_text
+from adapters.cli.options import add_contract, given_contract, seconds, short_name, unicode_text
 from adapters.cli.process import run_async
 from adapters.hosts import hooks
 from adapters.terminal.output import note, print_json, say
@@ -16,8 +15,8 @@ from reactor.home import Home
 from reactor.models import second_judge
 from reactor.policy.contracts import merge_contracts
 from reactor.policy.file import PolicyFile, load_policy_file
-from signalstream.contract import Contract
 from signalstream.errors import BadInput
+from signalstream.signals import Contract
 
 
 def configure(parser: ArgumentParser, name: str) -> None:

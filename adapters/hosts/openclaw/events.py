@@ -5,7 +5,7 @@ from adapters.hosts.openclaw.wording import Purpose, read_prompt, reply_text
 from adapters.hosts.records import Damaged, Fields, fields_of, read_time, string, text_of
 from adapters.hosts.turns import HostEvent
 from signalstream.errors import BadInput
-from signalstream.signal import RunEnding
+from signalstream.signals import RunEnding
 
 TRANSCRIPT_VERSIONS = (3, 4)
 _NESTED_CALL = "openclaw.nested-tool.v1"

@@ -14,7 +14,7 @@ from adapters.hosts.actions import (
 )
 from adapters.hosts.openclaw.wording import prompt_text
 from adapters.hosts.records import Fields, clip, fields_of, string, text_of
-from signalstream.signal import Action
+from signalstream.signals import Action
 
 SEND, SPAWN, MESSAGE = "sessions_send", "sessions_spawn", "message"
 WRAPPER = "tool_call"

@@ -2,11 +2,15 @@
 
 import asyncio
 import contextlib
+import socket
 import time
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+
+import msgspec
 
 from adapters.hosts.openclaw import is_openclaw
 from adapters.sources.follow.position import FollowPosition, PositionFile
@@ -17,11 +21,12 @@ from adapters.terminal.bad_lines import BadLineWarnings
 from adapters.terminal.output import note, shown, warn
 from reactor.client.bulk import Import
 from reactor.client.client import Client
+from reactor.protocol import Beat
 from reactor.readback.files import Batch
 from reactor.readback.report import BadLine
 from signalstream.errors import Unavailable
 from signalstream.link import Denied
-from signalstream.signal import Signal
+from signalstream.signals import Signal
 
 REST_SECONDS = 0.5
 _LATEST = datetime.max.replace(tzinfo=UTC)
@@ -129,3 +134,27 @@ class Follower:
 
 def _time(signal: Signal) -> datetime:
     return signal.at or signal.implied_at or _LATEST
+
+
+@asynccontextmanager
+async def showing_life(client: Client, follower: Follower, path: Path) -> AsyncIterator[None]:
+    """It takes its leave only if no error ends it: a follower that failed must show as gone."""
+    link, subject = client.session.link, client.session.subjects.beat
+    host = socket.gethostname()[:100]
+
+    async def send(leaving: bool = False) -> None:
+        beat = Beat(host, shown(path.absolute()), follower.sent, follower.rejected, leaving)
+        await link.publish(subject, msgspec.json.encode(beat))
+
+    async def go_on() -> None:
+        while True:
+            await asyncio.sleep(1)
+            await send()
+
+    await send()
+    beating = asyncio.create_task(go_on())
+    try:
+        yield
+    finally:
+        beating.cancel()
+    await send(leaving=True)

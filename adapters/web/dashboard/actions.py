@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from adapters.web.parameters import choice
+from adapters.web.http import choice
 from reactor.client.client import Client
 from reactor.obligation import FINAL, Obligation
 from signalstream.entries import ActionName

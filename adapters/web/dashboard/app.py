@@ -1,7 +1,9 @@
 """The dashboard's routes."""
 
+import asyncio
+import time
 from base64 import b64encode
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any
@@ -13,17 +15,19 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from adapters.web.access import Access
 from adapters.web.backend import Backend
 from adapters.web.dashboard import pages
 from adapters.web.dashboard.actions import perform
 from adapters.web.dashboard.overview import overview
 from adapters.web.dashboard.rendering import render
-from adapters.web.dashboard.sharing import Shared
-from adapters.web.guard import CONTENT_POLICY, read_body
-from adapters.web.responses import failure_of, status_of
+from adapters.web.guard import CONTENT_POLICY, Access, read_body
+from adapters.web.http import failure_of, status_of
 from reactor.client.client import Client
 from signalstream.errors import ReactorError
+
+_SHORTEST_SECONDS, _LONGEST_SECONDS = 1.0, 15.0
+# A page that took t to make is kept for 9t, so that refreshing it takes a tenth of the time.
+_REST = 9
 
 Loader = Callable[[Client, Mapping[str, str]], Awaitable[dict[str, Any]]]
 
@@ -38,6 +42,30 @@ _ASSETS = {
     "icon.svg": (__package__, "static/icon.svg", "image/svg+xml"),
     "icon-alert.svg": (__package__, "static/icon-alert.svg", "image/svg+xml"),
 }
+
+
+class Shared:
+    def __init__(self) -> None:
+        self._pages: dict[str, asyncio.Task[str]] = {}
+
+    async def get(self, key: str, make: Callable[[], Coroutine[Any, Any, str]]) -> str:
+        if key not in self._pages:
+            began = time.monotonic()
+            task = self._pages[key] = asyncio.create_task(make())
+            task.add_done_callback(lambda _: self._expire(key, task, time.monotonic() - began))
+        return await asyncio.shield(self._pages[key])
+
+    def forget(self, key: str | None = None) -> None:
+        self._pages = {k: page for k, page in self._pages.items() if key not in (None, k)}
+
+    def _expire(self, key: str, task: asyncio.Task[str], took: float) -> None:
+        def drop() -> None:
+            if self._pages.get(key) is task:
+                del self._pages[key]
+
+        failed = task.cancelled() or task.exception()
+        kept = min(max(_SHORTEST_SECONDS, took * _REST), _LONGEST_SECONDS)
+        task.get_loop().call_later(0 if failed else kept, drop)
 
 
 class Dashboard:

@@ -9,7 +9,7 @@ from adapters.present.charts import Slice
 from adapters.web.dashboard.actions import offered
 from adapters.web.dashboard.panel import Panel, load, load_health
 from adapters.web.dashboard.rendering import moment
-from adapters.web.parameters import choice
+from adapters.web.http import choice
 from reactor.client.client import Client
 from reactor.health import Health
 from reactor.readback.findings import find

@@ -9,7 +9,7 @@ import msgspec
 from adapters.present.explanation import reservations, step_facts
 from adapters.web.dashboard.actions import offered
 from adapters.web.dashboard.panel import Panel, load, load_health
-from adapters.web.parameters import KINDS, STATES, choice, number
+from adapters.web.http import KINDS, STATES, choice, number
 from omega.demands import contract_in_words
 from omega.forecast.outlook import Forecast
 from reactor.client.client import Client

@@ -1,6 +1,6 @@
 """A trained core, at work."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,20 +8,47 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from omega.forecast.beliefs import Beliefs
-from omega.forecast.core.correcting import find_corrections
-from omega.forecast.core.editor import LocalMemoryEditor
-from omega.forecast.core.lanes import lay_out
+from omega.forecast.baseline import Beliefs
 from omega.forecast.core.losses import losses
 from omega.forecast.core.network import CONTEXT, Network, Trace
-from omega.forecast.core.senses import floats, sense
-from omega.forecast.core.threads import one_thread
-from omega.forecast.moments import Moments
+from omega.forecast.core.parts import LocalMemoryEditor
+from omega.forecast.core.senses import floats, lay_out, one_thread, sense
+from omega.forecast.data import EventTable, Moments, Vocabulary
 from omega.forecast.profiles import Parts
-from omega.forecast.table import EventTable
-from omega.forecast.vocabulary import Vocabulary
+
+_STEPS, _RATE = 30, 0.15
+# What a correction of unit size costs, in nats. A few events can pay for only a small one.
+_COST = 0.1
+_CONFIDENCES = torch.linspace(0, 1, 5)
+
+LossWith = Callable[[Tensor], Tensor]
+"""From a correction for each moment, to each moment's loss."""
 
 _LANES, _STRETCH, _BATCH = 2048, 8, 8192
+
+
+def find_corrections(loss_with: LossWith, owners: Tensor, is_odd: Tensor) -> tuple[Tensor, Tensor]:
+    """Each owner's correction, and its confidence: what one half of its moments did for the other.
+
+    So an agent that has not changed is left much as it was, though chance suggests a correction.
+    """
+    halves = 2 * owners + is_odd
+    count = int(owners.max()) + 1
+    from_other_half = _fit(loss_with, halves, 2 * count)[halves ^ 1]
+    with torch.no_grad():
+        tried = torch.stack([loss_with(each * from_other_half) for each in _CONFIDENCES], dim=1)
+    totals = torch.zeros(count, len(_CONFIDENCES)).index_add(0, owners, tried)
+    return _fit(loss_with, owners, count), _CONFIDENCES[totals.argmin(dim=1)]
+
+
+def _fit(loss_with: LossWith, owners: Tensor, count: int) -> Tensor:
+    corrections = torch.zeros(count, CONTEXT, requires_grad=True)
+    optimiser = torch.optim.Adam([corrections], lr=_RATE)
+    for _ in range(_STEPS):
+        cost = loss_with(corrections[owners]).sum() + _COST * corrections.square().sum()
+        (corrections.grad,) = torch.autograd.grad(cost, corrections)
+        optimiser.step()
+    return corrections.detach()
 
 
 class Core:

@@ -7,10 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from omega.forecast.beliefs import exposure, outcomes
+from omega.forecast.baseline import exposure, outcomes
 from omega.forecast.core.senses import floats
-from omega.forecast.moments import Moments
-from omega.forecast.vocabulary import Bools, Floats
+from omega.forecast.data import Bools, Floats, Moments
 
 # A transition that was taken for impossible can happen all the same, and must not be infinite.
 _MOST_SURPRISE = 20.0

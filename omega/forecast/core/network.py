@@ -5,14 +5,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from omega.forecast.core.dynamics import HoloODEFuncWithForcing
-from omega.forecast.core.fossils import EpisodicFossilMemory
-from omega.forecast.core.jepa import JEPAPredictor
-from omega.forecast.core.logic import NeuralLogicEngine
-from omega.forecast.core.retina import HolographicRetina
+from omega.forecast.core.parts import (
+    EpisodicFossilMemory,
+    HolographicRetina,
+    HoloODEFuncWithForcing,
+    JEPAPredictor,
+    NeuralLogicEngine,
+)
 from omega.forecast.core.senses import Senses
+from omega.forecast.data import Vocabulary
 from omega.forecast.profiles import Parts
-from omega.forecast.vocabulary import Vocabulary
 
 WIDTH, CONTEXT = 64, 128
 _DROPOUT = 0.1

@@ -1,19 +1,30 @@
 """A table's events as tensors. Each row holds only what was known when its event came."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from omega.forecast.data import Bools, EventTable, Floats, Ints
 from omega.forecast.scores import DAY
-from omega.forecast.table import EventTable
-from omega.forecast.vocabulary import Bools, Floats
 
 _DAY_HARMONICS, _WEEK_HARMONICS, _PACE_HARMONICS = (1, 2, 3, 4), (1, 2, 3), (1, 2, 4)
 _HIDDEN_NAMES = 0.1
 CLOCK_SIZE = 2 * len(_DAY_HARMONICS) + 2 * len(_WEEK_HARMONICS) + 7
 PACE_SIZE = 13 + 4 * len(_PACE_HARMONICS)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 class Senses(NamedTuple):
@@ -80,3 +91,17 @@ def _pace(table: EventTable) -> list[Floats]:
 
 def _waves(turns: Floats, harmonics: tuple[int, ...]) -> list[Floats]:
     return [wave(2 * np.pi * each * turns) for each in harmonics for wave in (np.sin, np.cos)]
+
+
+def lay_out(table: EventTable, lanes: int, random: np.random.Generator | None = None) -> Ints:
+    """The table's rows by time, then lane, with -1 after a lane's end. No case is split."""
+    lengths = np.bincount(table.case)
+    order = random.permutation(len(lengths)) if random else np.arange(len(lengths))
+    starts = np.cumsum(lengths[order]) - lengths[order]
+    lane = starts * lanes // len(table)
+    place = starts - starts[np.searchsorted(lane, lane)]
+    rank = np.argsort(order)[table.case]
+    times = place[rank] + table.step
+    laid = np.full((times.max() + 1, lane[-1] + 1), -1)
+    laid[times, lane[rank]] = np.arange(len(table))
+    return laid

@@ -9,13 +9,10 @@ from torch import Tensor
 from torch.optim.swa_utils import AveragedModel
 
 from omega.forecast.core.forecaster import Core
-from omega.forecast.core.lanes import lay_out
 from omega.forecast.core.losses import episode_outcomes, losses
 from omega.forecast.core.network import Network, Trace
-from omega.forecast.core.senses import Senses, floats, sense
-from omega.forecast.core.threads import one_thread
-from omega.forecast.moments import Moments, after_events, during_silences
-from omega.forecast.table import EventTable
+from omega.forecast.core.senses import Senses, floats, lay_out, one_thread, sense
+from omega.forecast.data import EventTable, Moments, after_events, during_silences
 
 # Gradients reach back one stretch of events. The state goes on across stretches.
 _STRETCH = 6

@@ -12,10 +12,9 @@ from typing import NamedTuple
 from omega.checks import Check
 from omega.workspace.content import decoded
 from omega.workspace.deciders.parts import WHOLE, scripts_behind
-from omega.workspace.errors import Unverifiable
 from omega.workspace.languages import SHELL, language_of
 from omega.workspace.marks import read_text
-from omega.workspace.paths import relative_name, resolve
+from omega.workspace.paths import Unverifiable, relative_name, resolve
 
 _MAX_DEPTH = 6
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from omega.checks import Check
+from omega.workspace.comparison import Texts
 from omega.workspace.deciders.commands import decided_by
 from omega.workspace.deciders.parts import WHOLE, part_of
 from omega.workspace.journal import FileStep, WorkHistory
@@ -15,7 +16,6 @@ from omega.workspace.marks import Mark, digest, read_mark, read_text
 from omega.workspace.paths import Glob, is_under, resolve
 from omega.workspace.protection import ProtectedChange, damage_to
 from omega.workspace.scan import ContractFiles
-from omega.workspace.texts import Texts
 
 
 class SealedPart(msgspec.Struct, omit_defaults=True):

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from tree_sitter import Node
 
 from omega.workspace import trees
-from omega.workspace.budget import TooSlow
 from omega.workspace.languages import language_of
+from omega.workspace.trees import TooSlow
 
 _TEST_FILE = re.compile(
     r"(?:^|/)(?:test[^/]*|[^/]*_tests?)\.py$|_test\.go$"

@@ -9,10 +9,10 @@ from tree_sitter import Node
 
 from omega.run import Flaw
 from omega.workspace import trees
-from omega.workspace.budget import budget
 from omega.workspace.content import comments_in, decoded, say_the_same
 from omega.workspace.flaws.edit import Edit
 from omega.workspace.languages import language_of
+from omega.workspace.trees import budget
 
 Kind = Literal["real", "nothing", "stub_only", "todo_only"]
 

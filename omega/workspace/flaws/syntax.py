@@ -12,10 +12,10 @@ from tree_sitter import Node
 
 from omega.run import Flaw
 from omega.workspace import trees
-from omega.workspace.budget import budget, step
 from omega.workspace.content import decoded, load_toml, pieces_of, yaml_events
 from omega.workspace.flaws.edit import Edit
 from omega.workspace.languages import language_of
+from omega.workspace.trees import budget, step
 
 _TEMPLATE = re.compile(rb"(?<!\$)\{\{[^{}\n]+\}\}|\{%.{1,200}%\}|<%.{1,200}%>")
 _PLACEHOLDER = re.compile(rb"[:=]\s*(?:\$\{?\w+|@\w+@)")

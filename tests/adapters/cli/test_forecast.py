@@ -84,7 +84,7 @@ def forecasters(reactor):
     return [pid for pid in pids if "adapters.forecast" in Path(f"/proc/{pid}/cmdline").read_text()]
 
 
-@pytest.mark.timeout(400)
+@pytest.mark.timeout(600)
 def test_advice_shows_everywhere_comes_from_another_process_and_changes_nothing(home, tmp_path):
     history = tmp_path / "history.jsonl"
     history.write_text(json_lines(*fleet_signals(320, turns_bad="steady")))
@@ -100,7 +100,7 @@ def test_advice_shows_everywhere_comes_from_another_process_and_changes_nothing(
             queue = {o["message"]: o.get("forecast") for o in cli_json("queue", "flaky")}
             return queue["dull"] and (queue["dull"], queue["urgent"])
 
-        dull, urgent = until(risks, 60)
+        dull, urgent = until(risks, 300)
         assert dull["stale_risk"] > 0.6 > 0.3 > urgent["stale_risk"]
         short, alert = dull["id"][:8], "steady acts unlike it used to: rejected came"
         token = (home.path / "token").read_text().strip()

@@ -39,7 +39,9 @@ def test_each_format(tmp_path):
 
 
 @pytest.mark.parametrize("policy", ['[health]\ngone_after = "2s"'])
-async def test_the_dead_alarm_across_a_restart_and_the_rest_do_not(reactor, client, tmp_path):
+async def test_killed_loops_and_followers_stay_gone_across_a_restart_and_stopped_ones_leave(
+    reactor, client, tmp_path
+):
     def start(*words):
         return stack.enter_context(subprocess.Popen([*REACTOR, *words], stdin=subprocess.PIPE))
 

@@ -6,7 +6,7 @@ import socket
 import httpx
 import pytest
 
-from adapters.web import server
+from adapters.web import app
 from signalstream.errors import BadInput
 from tests.support.cli import cli, cli_json, json_lines, resident
 
@@ -65,10 +65,10 @@ def test_the_printed_link_logs_in_once_and_no_output_holds_the_token(home, capfd
 
 
 def test_only_the_default_port_falls_back(monkeypatch):
-    with socket.create_server((server.HOST, 0)) as taken:
+    with socket.create_server((app.HOST, 0)) as taken:
         port = taken.getsockname()[1]
-        monkeypatch.setattr(server, "DEFAULT_PORT", port)
-        with server.listen(None) as listener:
+        monkeypatch.setattr(app, "DEFAULT_PORT", port)
+        with app.listen(None) as listener:
             assert listener.getsockname()[1] != port
         with pytest.raises(BadInput, match=f"{port}: Address already in use"):
-            server.listen(port)
+            app.listen(port)

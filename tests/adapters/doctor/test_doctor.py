@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from adapters.doctor import running
+from adapters.doctor import machine
 from tests.support.cli import resident
 
 SECRET = "sk-never to be shown"
@@ -126,7 +126,7 @@ def test_what_the_servers_version_promises(doctor, managers, monkeypatch, versio
 
 
 def test_a_missing_server_is_not_fetched(doctor, monkeypatch):
-    monkeypatch.setattr(running, "installed_server", lambda: None)
+    monkeypatch.setattr(machine, "installed_server", lambda: None)
     assert "fetches" in doctor(code=0)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from reactor.policy import file, terms
 from reactor.policy.file import PolicyFile, load_policy_file
-from signalstream.contract import Contract
+from signalstream.signals import Contract
 
 EXAMPLE = re.compile(r"(?m)(?:^#[^ \n].*\n)+")
 

@@ -6,7 +6,7 @@ import pytest
 
 from adapters.tui import app as app_module
 from adapters.tui.app import ReactorApp
-from adapters.tui.dialogs import Choice, Form
+from adapters.tui.widgets import Choice, Form
 from duty_loop import DutyLoop
 from duty_loop.shell import claim_detached
 from reactor import Contract
@@ -39,7 +39,7 @@ class Person:
 
     async def sees(self, *texts):
         try:
-            await eventually(lambda: all(text in self.screen for text in texts), 15)
+            await eventually(lambda: all(text in self.screen for text in texts))
         except TimeoutError:
             raise AssertionError(f"{texts} is not in:\n{self.screen}") from None
 
@@ -110,11 +110,11 @@ async def test_a_long_queue_is_paged_and_the_cursor_keeps_its_obligation(client,
         await person.presses("enter", "greater_than_sign")
         await person.sees("101–130 of 130", "Job 100.")
         await person.presses("down")
-        chosen = person.app.page.obligation
+        (chosen,) = (o.id for o in await client.queue() if o.text == "Job 101.")
+        await eventually(lambda: person.app.page.obligation == chosen)
         await client.emit([asked("urgent", priority=5)])
         await person.sees("of 131", "Job 99.")
         assert person.app.page.obligation == chosen
-        assert (await client.obligation(chosen)).text == "Job 101."
 
 
 async def test_taking_over_waits_for_the_attempt_and_answers_are_validated(client, home, tmp_path):

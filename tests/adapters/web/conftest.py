@@ -1,10 +1,9 @@
 import httpx
 import pytest
 
-from adapters.web.access import Access, load_token
-from adapters.web.app import create_app
+from adapters.web.app import create_app, listen, serving, url_of
 from adapters.web.backend import Backend
-from adapters.web.server import listen, serving, url_of
+from adapters.web.guard import Access, load_token
 from reactor import connect
 from signalstream.redaction import Redactor
 

@@ -2,8 +2,8 @@ import stat
 
 import pytest
 
-from adapters.web import access
-from adapters.web.access import Access, load_token
+from adapters.web import guard
+from adapters.web.guard import Access, load_token
 from signalstream.errors import BadInput
 
 PATHS = [
@@ -76,7 +76,7 @@ def test_a_ticket_logs_in_once_and_expires(monkeypatch):
     ticket = keys.new_ticket()
     assert not keys.is_token(ticket)
     assert [keys.logs_in(ticket), keys.logs_in(ticket)] == [True, False]
-    monkeypatch.setattr(access, "TICKET_SECONDS", 0)
+    monkeypatch.setattr(guard, "TICKET_SECONDS", 0)
     assert not keys.logs_in(keys.new_ticket())
 
 

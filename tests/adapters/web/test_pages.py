@@ -2,7 +2,7 @@ import asyncio
 import html
 import re
 
-from adapters.web.dashboard.sharing import Shared
+from adapters.web.dashboard.app import Shared
 from tests.support.running import eventually
 from tests.support.verdicts import CLAIM, left_unsure, taken_on_trust
 

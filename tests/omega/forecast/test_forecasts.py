@@ -10,14 +10,12 @@ from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
 from omega.forecast.advice import advise
-from omega.forecast.alarm import Alarm
+from omega.forecast.alerts import Alarm
 from omega.forecast.cases import Case, CaseEvent, CaseHistory
-from omega.forecast.checkpoint import load_model, save_model
-from omega.forecast.fitting import TooLittleHistory, evaluate, fit
-from omega.forecast.moments import after_events
+from omega.forecast.data import after_events, learn_vocabulary, tabulate
+from omega.forecast.model import load_model, save_model
 from omega.forecast.scores import Scores, auc, loses
-from omega.forecast.table import tabulate
-from omega.forecast.vocabulary import learn_vocabulary
+from omega.forecast.training import TooLittleHistory, evaluate, fit
 from signalstream.errors import BadInput
 from tests.support.fleet import DAY, HOUR, tickets
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from omega.judge import CheckWanted, Submission, Work, decide, judge_run
 from omega.run import Earlier, Flaw, Run, WorkspaceChanges
-from signalstream.contract import Contract
-from signalstream.verdict import Verdict
+from signalstream.entries import Verdict
+from signalstream.signals import Contract
 
 JSON, DISK = Contract(keys=["status"]), Contract(paths=["parse.py"])
 BOTH, CHECK = Contract(keys=["status"], checks=["tests"]), Contract(checks=["tests"])

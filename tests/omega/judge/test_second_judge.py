@@ -2,7 +2,7 @@ import pytest
 
 from omega.judge import Opinion, is_close_call, judge_run, reconsider
 from omega.run import Run
-from signalstream.contract import Contract
+from signalstream.signals import Contract
 
 ASKED, POLISH = "Dlaczego eksport się nie udał?", "Zabrakło miejsca na dysku."
 

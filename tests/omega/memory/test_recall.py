@@ -2,11 +2,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from omega.memory.constraints import RULE_FOR_ERROR
 from omega.memory.episode import Episode
 from omega.memory.plan import omega_reason
 from omega.memory.recall import Recall, cues
-from omega.memory.rules import Experience
+from omega.memory.rules import RULE_FOR_ERROR, Experience
 
 ALIKE = {
     "Fix the failing parser tests": "the parser test is failing again",

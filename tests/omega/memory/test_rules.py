@@ -1,9 +1,8 @@
 from typing import get_args
 
-from omega.memory.constraints import BY_NAME, RULE_FOR_ERROR
-from omega.memory.rules import Experience
-from signalstream.contract import Contract
-from signalstream.verdict import Error
+from omega.memory.rules import BY_NAME, RULE_FOR_ERROR, Experience
+from signalstream.entries import Error
+from signalstream.signals import Contract
 
 JSON, RULE = Contract(keys=["a"]), "return_exact_json_object"
 

@@ -5,7 +5,7 @@ import pytest
 from omega.checks import Check
 from omega.run import Run
 from omega.validator import Validator
-from signalstream.contract import Contract
+from signalstream.signals import Contract
 
 PARSER = "def parse(text):\n    return None\n"
 TESTS = "from src.parse import parse\n\nassert parse('1') == 1, 'parse gave the wrong number'\n"

@@ -8,9 +8,9 @@ from contextlib import closing
 
 import pytest
 
+from omega.workspace.comparison import Texts
 from omega.workspace.store import Store
-from omega.workspace.texts import Texts
-from signalstream.contract import Contract
+from signalstream.signals import Contract
 
 TARGET = "src/parse.py"
 DAMAGE = "unexpected_collateral_writes"
@@ -95,7 +95,7 @@ async def test_texts_are_private_and_hold_no_secret_file(site):
 
 
 async def test_old_texts_are_forgotten(site, monkeypatch):
-    monkeypatch.setattr("omega.workspace.texts.SPARE_TEXTS", 2)
+    monkeypatch.setattr("omega.workspace.comparison.SPARE_TEXTS", 2)
     for number in range(20):
         site.write(TARGET, f"number = {number}\n")
         await site.validator.baseline(None)

@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from omega.workspace import budget
+from omega.workspace import trees
 from omega.workspace.flaws.edit import Edit
 from omega.workspace.flaws.search import find_flaws
 
@@ -165,8 +165,8 @@ def test_a_test_from_outside_may_go_with_a_feature():
     ids=lambda value: value[:12],
 )
 def test_a_file_that_is_too_slow_to_read_has_no_flaw(monkeypatch, path, text):
-    monkeypatch.setattr(budget, "SECONDS", 0.02)
-    monkeypatch.setattr(budget, "SECONDS_PER_BYTE", 0)
+    monkeypatch.setattr(trees, "SECONDS", 0.02)
+    monkeypatch.setattr(trees, "SECONDS_PER_BYTE", 0)
     assert rules((path, "a = 1\n", text)) == []
 
 

@@ -7,10 +7,10 @@ import pytest
 
 from omega.checks import Check
 from omega.workspace.isolation import copy as copying
-from omega.workspace.isolation.obstacles import why_not_copied
+from omega.workspace.isolation.copy_rules import why_not_copied
 from omega.workspace.isolation.tree import Tree
 from omega.workspace.store import Store
-from signalstream.contract import Contract
+from signalstream.signals import Contract
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 
 from omega.validator import Unverifiable
 from omega.workspace.marks import CHUNK_BYTES
-from signalstream.contract import Contract
+from signalstream.signals import Contract
 
 TARGET = "src/parse.py"
 

@@ -7,7 +7,7 @@ from typing import get_args
 import pytest
 
 from reactor.explain import RULES
-from reactor.fold.refusals import REFUSALS, Refusal
+from reactor.fold.transitions import REFUSALS, Refusal
 from reactor.policy.terms import Policy
 from reactor.readback.files import read_back_files
 from tests.support.sources import from_bytes

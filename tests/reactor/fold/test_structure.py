@@ -9,14 +9,12 @@ from typing import get_args
 import pytest
 
 from reactor.fold import fold as fold_module
-from reactor.fold.facts import REACTIONS
-from reactor.fold.fold import Fold
+from reactor.fold.fold import REACTIONS, Fold
 from reactor.fold.history import MemoryHistory
-from reactor.fold.refusals import REFUSALS
-from reactor.fold.transitions import TRANSITIONS, Event
+from reactor.fold.transitions import REFUSALS, TRANSITIONS, Event
 from reactor.obligation import FINAL, State
 from signalstream.errors import Halted
-from signalstream.signal import SIGNAL_KINDS
+from signalstream.signals import SIGNAL_KINDS
 from signalstream.wire import read_message
 from tests.support.story import START
 

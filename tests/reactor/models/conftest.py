@@ -1,6 +1,6 @@
 import pytest
 
-from tests.reactor.models.stand_in import KEY, StandIn
+from tests.support.model_server import KEY, StandIn
 
 
 @pytest.fixture(autouse=True)

@@ -7,8 +7,8 @@ from duty_loop import DutyLoop
 from reactor import connect
 from reactor.models import second_judge
 from reactor.policy.file import load_policy_file
-from tests.reactor.models.stand_in import KEY, raw, says
 from tests.support.cli import cli
+from tests.support.model_server import KEY, raw, says
 from tests.support.running import RunningReactor, eventually
 
 # Polish, which only the second judge reads.

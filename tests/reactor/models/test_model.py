@@ -1,12 +1,18 @@
 import pytest
 
-from reactor.models.errors import Busy, CutOff, Limited, ModelDenied, ModelError, TooLong
-from reactor.models.keys import mask_reply
-from reactor.models.model import MAX_RESPONSE_BYTES, Model
-from reactor.models.request import address, temperature
-from reactor.policy.models import read_model
+from reactor.models.model import MAX_RESPONSE_BYTES, Model, address, temperature
+from reactor.models.response import (
+    Busy,
+    CutOff,
+    Limited,
+    ModelDenied,
+    ModelError,
+    TooLong,
+    mask_reply,
+)
+from reactor.policy.runners import read_model
 from signalstream.errors import BadInput
-from tests.reactor.models.stand_in import KEY, raw, says
+from tests.support.model_server import KEY, raw, says
 
 
 def setup(provider="openai", url="http://127.0.0.1", **settings):

@@ -10,8 +10,8 @@ from adapters.model_runner import ModelRunner
 from duty_loop import DutyLoop
 from reactor import Contract
 from reactor.policy.file import load_policy_file
-from tests.reactor.models.stand_in import KEY, raw, says
 from tests.support.cli import cli
+from tests.support.model_server import KEY, raw, says
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from reactor.policy.contracts import merge_contracts
 from reactor.policy.file import load_policy_file
 from reactor.policy.terms import read_policy
 from reactor.readback.files import read_back_files
-from signalstream.contract import Contract
 from signalstream.errors import BadInput
+from signalstream.signals import Contract
 from tests.support.signals import asked, replied
 from tests.support.sources import from_bytes
 from tests.support.story import Story, Telling

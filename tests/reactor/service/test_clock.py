@@ -8,8 +8,8 @@ import pytest
 
 from duty_loop import DutyLoop
 from reactor import connect
-from reactor.heartbeat import heartbeat
 from reactor.rebuild import rebuild
+from reactor.tasks import heartbeat
 from signalstream.server.blocks import streams_in
 from signalstream.server.damage import drop_indexes, seals_file
 from tests.support.running import RunningReactor, eventually

@@ -11,7 +11,7 @@ from reactor.fold.fold import Fold
 from reactor.fold.history import MemoryHistory
 from reactor.fold.turns import Turns
 from reactor.replica.replica import Replica
-from reactor.store.history import read_record
+from reactor.store.pages import read_record
 from reactor.store_reader import fingerprint
 from signalstream.log import Message, Position
 from signalstream.wire import read_message

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from reactor.explain import RULES
-from reactor.fold import attempts, fold, ledger, lifecycle, on_progress, requests, verdicts
+from reactor.fold import attempts, fold, ledger, lifecycle, on_progress, on_request, verdicts
 from reactor.fold.history import MemoryHistory
 from reactor.replica import replica
 from tests.reactor.simulation import model
@@ -109,7 +109,7 @@ def ask_for_ever(state, record):
         (on_progress, "_predates_reopening", nothing, "own accepted verdict"),
         (fold, "_RULES", fold._RULES | {fold.Claim: claim_over_a_holder}, "one holder"),
         (MemoryHistory, "remember", nothing, "repeat|for ever|no signal is lost"),
-        (requests, "misaddressed", nothing, "no signal is lost"),
+        (on_request, "misaddressed", nothing, "no signal is lost"),
         (lifecycle, "open_review", nothing, "comes under review"),
         (ledger.Queues, "offer", nothing, "serves its ready work"),
         (lifecycle, "reopen", reopen_in_place, "never changes"),

@@ -5,8 +5,8 @@ import random
 from datetime import timedelta
 
 from omega.judge import judge_run
-from signalstream.contract import Contract, contract_digest
-from signalstream.verdict import Verdict
+from signalstream.entries import Verdict
+from signalstream.signals import Contract, contract_digest
 from tests.support.story import CONTRACTS, REPLIES, REQUEST, START
 
 AGENTS = ["bo", "cy", "di"]

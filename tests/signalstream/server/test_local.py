@@ -15,7 +15,7 @@ from structlog.testing import capture_logs
 
 from signalstream.errors import ReactorError
 from signalstream.server import LocalServer, find_server, process, store_lock
-from signalstream.server.config import render_config
+from signalstream.server.local import render_config
 
 OWNER = """
 import asyncio, pathlib, signal, sys, time

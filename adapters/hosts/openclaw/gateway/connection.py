@@ -1,6 +1,8 @@
 """One WebSocket to an OpenClaw gateway: the handshake, calls and events."""
 
 import asyncio
+import base64
+import hashlib
 import json
 import logging
 import sys
@@ -10,13 +12,16 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import Any
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from filelock import FileLock
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import WebSocketException
 
 from adapters.hosts.openclaw.gateway.address import Address
-from adapters.hosts.openclaw.gateway.device import device_proof
 from adapters.hosts.records import Fields, fields_of
+from reactor.home import Home
 from signalstream.errors import BadInput, ReactorError, Unavailable
+from signalstream.private_file import write_private
 from signalstream.redaction import mask_value
 
 READ, WRITE = "operator.read", "operator.write"
@@ -25,6 +30,42 @@ _PATIENCE = 60.0
 _MAX_FRAME_BYTES = 26 * 1024 * 1024
 # At its debug level the library prints frames, and the first one holds the token.
 _SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
+
+
+def device_proof(hello: dict[str, Any], challenge: dict[str, Any]) -> dict[str, Any]:
+    """The `device` field of a connect request: a signature over the request and the challenge."""
+    key = _device_key()
+    public = key.public_key().public_bytes_raw()
+    device, client = hashlib.sha256(public).hexdigest(), hello["client"]
+    at, nonce = challenge.get("ts"), challenge.get("nonce")
+    who = ("v3", device, client["id"], client["mode"], hello["role"], ",".join(hello["scopes"]))
+    token = hello.get("auth", {}).get("token", "")
+    statement = "|".join(map(str, (*who, at, token, nonce, client["platform"], "")))
+    return {
+        "id": device,
+        "publicKey": _base64url(public),
+        "signature": _base64url(key.sign(statement.encode())),
+        "signedAt": at,
+        "nonce": nonce,
+    }
+
+
+def _device_key() -> Ed25519PrivateKey:
+    path = Home().path / "openclaw-device.key"
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                write_private(path, Ed25519PrivateKey.generate().private_bytes_raw())
+            return Ed25519PrivateKey.from_private_bytes(path.read_bytes())
+    except OSError as error:
+        raise BadInput(f"Cannot use {path}: {error.strerror}. Check its permissions.") from None
+    except ValueError:
+        raise BadInput(f"{path} is damaged. Remove it, then approve the new device.") from None
+
+
+def _base64url(data: bytes) -> str:
+    return base64.urlsafe_b64encode(data).decode().rstrip("=")
 
 
 class Declined(ReactorError):

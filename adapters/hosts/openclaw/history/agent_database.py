@@ -15,7 +15,7 @@ from adapters.hosts.records import Damaged, bad_line, fields_of, read_fields, re
 from adapters.hosts.turns import TurnStep
 from adapters.terminal.output import shown
 from reactor.readback.report import BadLine
-from signalstream.signal import SignalKind
+from signalstream.signals import SignalKind
 
 VERSIONS = (23,)
 # Until then the host may yet merge it with other input, under another key.

@@ -21,7 +21,7 @@ from adapters.hosts.openclaw.wording import read_prompt
 from adapters.hosts.records import clip
 from adapters.hosts.turns import PERSON, Conversation, Sourced, TurnStep, signals_of
 from adapters.hosts.turns import make_signal as _make_signal
-from signalstream.signal import OPENCLAW_SOURCE
+from signalstream.signals import OPENCLAW_SOURCE
 
 # How many later sends of the very same text may overtake one on its way.
 _MAX_OVERTAKEN = 200

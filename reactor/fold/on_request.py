@@ -1,0 +1,167 @@
+"""The reaction to `received`."""
+
+from msgspec.structs import replace
+
+from reactor.fold import lifecycle, matching, on_progress, verdicts
+from reactor.fold.default_contract import contract_for
+from reactor.fold.ledger import Ledger
+from reactor.fold.records import Fact, FollowUp, Record
+from reactor.obligation import FINAL, WORK, obligation_id, request_id
+from signalstream.signals import Contract
+
+
+def received(ledger: Ledger, fact: Fact) -> None:
+    signal = fact.entry
+    thread, message = signal.thread, signal.message or signal.id
+    if thread in ledger.awaiting_input or thread in ledger.awaiting_verdict:
+        _follow_up(ledger, fact, message)
+    to = signal.to
+    for agent in (to,) if type(to) is str else matching.recipients_or_any(signal):
+        if agent is not None and ledger.policy.knows(agent):
+            _request(ledger, fact, message, agent)
+        else:
+            misaddressed(ledger, fact, message, agent)
+    if ledger.waiting.orphans:
+        adopt_orphans(ledger, thread, message)
+    if ledger.early_answers:
+        on_progress.take_early_answer(ledger, fact)
+
+
+def misaddressed(ledger: Ledger, fact: Fact, message: str, agent: str | None) -> None:
+    """The reconciliation stands in for the request, so only one that is still queued will do."""
+    signal, reason = fact.entry, "unknown_recipient"
+    known = (
+        *ledger.on_message(signal.thread, message),
+        *ledger.history.on_message(signal.thread, message),
+    )
+    aides = [r for r in known if r.kind == "reconciliation" and not r.chain]
+    own_id = obligation_id(signal.thread, message, f"misaddressed {agent or ''}")
+    if any(aide.id == own_id or (aide.announced and aide.about == agent) for aide in aides):
+        return
+    for aide in aides:
+        if aide.about == agent and aide.parent is None and aide.state == "queued":
+            aide.announced, aide.reason, aide.text = True, reason, signal.text or aide.text
+            ledger.changes.obligations[aide.id] = aide
+            return
+    aide = matching.lone_aide(ledger, fact, message, agent, "reconciliation", reason)
+    aide.id, aide.announced = own_id, True
+    ledger.add(aide)
+    ledger.note(aide, "reconciliation_opened")
+
+
+def adopt_orphans(ledger: Ledger, thread: str, message: str) -> None:
+    if ledger.waiting.adopt(thread, message):
+        ledger.threads_to_resume.append(thread)
+
+
+def new_work(ledger: Ledger, fact: Fact, message: str, agent: str) -> Record:
+    signal = fact.entry
+    return Record(
+        id=request_id(signal.thread, message, agent),
+        agent=agent,
+        kind="request",
+        thread=signal.thread,
+        message=message,
+        sender=signal.sender,
+        text=signal.text,
+        opened_at=fact.at,
+        source=signal.source,
+        contract=signal.contract,
+        priority=signal.priority,
+        due=signal.due,
+        too_old=matching.is_too_old(ledger, fact, agent),
+    )
+
+
+def _request(ledger: Ledger, fact: Fact, message: str, agent: str) -> None:
+    work = new_work(ledger, fact, message, agent)
+    work.announced = True
+    if fact.entry.after_obligations:
+        work.after = work.awaits = tuple(dict.fromkeys(fact.entry.after_obligations))
+    ended = ledger.history.on_message(work.thread, message)
+    if work.id in ledger.open or (ended and any(record.id == work.id for record in ended)):
+        known = [*ledger.on_message(work.thread, message), *ended]
+        _announce(ledger, work, [r for r in known if r.agent == agent and r.kind in WORK])
+    elif fact.entry.expects_reply:
+        lifecycle.open_work(ledger, work, "received")
+    else:
+        earlier = ledger.on_message(work.thread, message)
+        ledger.add(work)
+        if earlier:
+            # A notice cannot be stale, but it can still have failed to arrive.
+            lifecycle.adopt_aides(ledger, work, [r for r in earlier if r.kind == "review"])
+        lifecycle.suppress(ledger, work, "no_reply_expected", "received", fact.at)
+
+
+def _announce(ledger: Ledger, request: Record, known: list[Record]) -> None:
+    """The request itself, after a `semantic_debt` signal has already opened its work."""
+    known = [record for record in known if not record.chain]
+    if any(record.announced for record in known):
+        return
+    work = max(known, key=lambda record: (record.state not in FINAL, record.number))
+    contract = contract_for(ledger, work, request.contract)
+    is_new_contract = request.contract not in (None, Contract()) and contract != work.contract
+    if work.state not in FINAL:
+        _supply(ledger, work, request)
+    elif work.state == "completed" and is_new_contract:
+        final = replace(request, id=work.id)
+        at = max(work.ended_at or ledger.now, request.opened_at)
+        reopened = lifecycle.reopen(ledger, final, "contract_arrived", at)
+        reopened.too_old, reopened.due = request.too_old, request.due
+        lifecycle.open_work(ledger, reopened, "reopened")
+
+
+def _supply(ledger: Ledger, work: Record, request: Record) -> None:
+    work.announced, work.priority = True, request.priority
+    work.text, work.sender = request.text or work.text, request.sender or work.sender
+    if work.kind != "reopened":
+        work.opened_at = min(work.opened_at, request.opened_at)
+    if request.due and not work.went_stale:
+        work.due = request.due
+        ledger.schedule(work, "stale_at", request.due)
+    ledger.queues.offer(work)
+    ledger.note(work, "received")
+    if request.awaits:
+        _supply_dependencies(ledger, work, request.awaits)
+    contract = contract_for(ledger, work, request.contract)
+    if request.contract is not None and contract != work.contract:
+        work.contract, work.baseline = contract, None
+        # Whoever is on it was never told this contract.
+        if work.state == "reviewing":
+            lifecycle.hand_back(ledger, work, "contract_arrived")
+        elif work.state == "delegated":
+            lifecycle.rest(ledger, work, "requeue", "contract_arrived")
+
+
+def _supply_dependencies(ledger: Ledger, work: Record, causes: tuple[str, ...]) -> None:
+    work.after = work.awaits = causes
+    ledger.start_awaiting(work.id, causes)
+    ledger.stir(work)
+    if work.state == "reviewing":
+        lifecycle.hand_back(ledger, work, "released")
+    elif work.state in ("delegated", "answered"):
+        lifecycle.rest(ledger, work, "requeue", "received")
+    lifecycle.refresh_claimable(ledger, work)
+
+
+def _follow_up(ledger: Ledger, fact: Fact, message: str) -> None:
+    """The requester's next message to an agent ends that agent's wait for input."""
+    signal = fact.entry
+
+    def is_followed(work: Record) -> bool:
+        return (
+            work.kind in WORK
+            and work.message != message
+            and work.sender == signal.sender
+            and matching.addressed(signal, work.agent)
+            and (work.answered_at or work.opened_at) <= fact.at
+        )
+
+    for _, work in sorted(ledger.awaiting_input.get(signal.thread, {}).items()):
+        if work.state == "blocked" and is_followed(work):
+            verdicts.end_wait_for_input(ledger, work, FollowUp(fact.at, signal.text))
+    # A reply that is still being judged may turn out to have been a question.
+    without_follow_up = ledger.without_follow_up.get(signal.thread, {})
+    for work in [work for work in without_follow_up.values() if is_followed(work)]:
+        work.follow_up = FollowUp(fact.at, signal.text)
+        ledger.changes.obligations[work.id] = without_follow_up.pop(work.id)

@@ -1,0 +1,132 @@
+"""Sorts the signals of files by time, and looks ahead in them, both in bounded memory."""
+
+import heapq
+import tempfile
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import chain, islice
+from typing import IO, Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from reactor.fold.history import MemoryHistory
+from reactor.fold.records import Logged, Record
+from signalstream.signals import Signal
+
+_BLOCK = 250
+_IN_MEMORY_BYTES = 8 << 20
+
+Row = tuple[datetime, int, Signal]
+"""A signal with its time and its place in the input; no two have the same place."""
+
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(tuple[list[int], list[Signal]]).decode
+
+
+class ExternalSort:
+    """Sorted runs in a temporary file. Input that is nearly in order makes one or two."""
+
+    def __init__(self, default_time: datetime) -> None:
+        self._default_time = default_time
+        self.count = 0
+        # Unbuffered, since a forked process moves the position too.
+        self._file: IO[bytes] = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, buffering=0)  # noqa: SIM115
+        self._runs: list[list[tuple[int, int]]] = []
+        self._ends: list[datetime] = []
+
+    def close(self) -> None:
+        self._file.close()
+
+    def add(self, times: list[datetime], places: list[int], signals: list[Signal]) -> None:
+        """The three lists match, and are sorted by time and place."""
+        run = next((n for n, end in enumerate(self._ends) if end <= times[0]), len(self._runs))
+        if run == len(self._runs):
+            self._runs.append([])
+            self._ends.append(times[-1])
+        self._ends[run] = times[-1]
+        for start in range(0, len(signals), _BLOCK):
+            block = _encode((places[start : start + _BLOCK], signals[start : start + _BLOCK]))
+            self._runs[run].append((self._file.tell(), len(block)))
+            while block:
+                block = block[self._file.write(block) :]
+        self.count += len(signals)
+
+    def runs(self) -> list[Iterator[Row]]:
+        return [chain.from_iterable(map(self._read, blocks)) for blocks in self._runs]
+
+    def _read(self, block: tuple[int, int]) -> Iterator[Row]:
+        self._file.seek(block[0])
+        places, signals = _decode(self._file.read(block[1]))
+        default = self._default_time
+        times = [signal.at or signal.implied_at or default for signal in signals]
+        return zip(times, places, signals, strict=True)
+
+
+def chunks(sorters: list[ExternalSort], size: int) -> Iterator[list[Row]]:
+    """All their signals, in order."""
+    runs = [run for sorter in sorters for run in sorter.runs()]
+    rows = runs[0] if len(runs) == 1 else heapq.merge(*runs)
+    while chunk := list(islice(rows, size)):
+        yield chunk
+
+
+class Preview:
+    """Hashes of every id, and of every thread with its times, gathered before the fold begins."""
+
+    def __init__(self) -> None:
+        self.ids = [np.empty(0, np.int64)]
+        self.threads = [np.empty(0, np.int64)]
+        self.times = [np.empty(0, np.float64)]
+
+    def add(self, times: list[datetime], signals: list[Signal]) -> None:
+        """The signals are in time order."""
+        self.ids.append(np.array([hash(signal.id) for signal in signals], np.int64))
+        latest = dict(zip([signal.thread for signal in signals], times, strict=True))
+        self.threads.append(np.fromiter(map(hash, latest), np.int64))
+        self.times.append(np.fromiter(map(datetime.timestamp, latest.values()), np.float64))
+
+
+class LookAhead:
+    """Hashes only decide what to keep, so a collision costs memory, never a wrong result."""
+
+    def __init__(self, previews: list[Preview]) -> None:
+        parts = [np.sort(np.concatenate(preview.ids)) for preview in previews]
+        self.repeated = set(_repeats(np.sort(np.concatenate(parts), kind="stable")).tolist())
+        wanted = np.fromiter(self.repeated, np.int64)
+        held = [ids.searchsorted(wanted, "right") > ids.searchsorted(wanted) for ids in parts]
+        self.parts_share_an_id = bool((np.sum(held, axis=0) > 1).any())
+        threads = np.concatenate([hashes for preview in previews for hashes in preview.threads])
+        times = np.concatenate([stamps for preview in previews for stamps in preview.times])
+        order = np.lexsort((times, threads))
+        self._threads, self._times = threads[order], times[order]
+
+    def still_to_come(self, threads: list[str], now: datetime) -> list[str]:
+        hashes = np.fromiter(map(hash, threads), np.int64)
+        last = self._times[self._threads.searchsorted(hashes, side="right") - 1]
+        return [threads[index] for index in np.flatnonzero(last >= now.timestamp()).tolist()]
+
+
+class LookAheadHistory(MemoryHistory):
+    def __init__(self, look_ahead: LookAhead) -> None:
+        super().__init__()
+        self._look_ahead, self._repeated = look_ahead, look_ahead.repeated
+
+    def remember(self, logged: Logged[Any]) -> Logged[Any] | None:
+        return super().remember(logged) if hash(logged.entry.id) in self._repeated else None
+
+    def forget_before(self, now: datetime) -> None:
+        """Drops the final obligations of each thread whose last signal has been folded."""
+        kept = self._look_ahead.still_to_come(list(self.threads), now)
+        self.threads = {thread: self.threads[thread] for thread in kept}
+
+    def take_finals(self) -> list[Record]:
+        """Those archived since the last call. No signal looks an obligation up by its id."""
+        finals, self.finals = self.finals, {}
+        return list(finals.values())
+
+
+def _repeats(ordered: NDArray[np.int64]) -> NDArray[np.int64]:
+    repeats: NDArray[np.int64] = ordered[1:][ordered[1:] == ordered[:-1]]
+    return repeats

@@ -1,0 +1,119 @@
+"""A signal: one fact about a request's life, with its contract and its limits."""
+
+from datetime import datetime
+from hashlib import blake2b
+from typing import Annotated, Any, Literal, get_args
+
+import msgspec
+from msgspec import Meta
+
+# Half of a NATS server's default payload, so that any valid entry fits in a message.
+MAX_ENTRY_BYTES = 512 * 1024
+MAX_JSON_DEPTH = 64
+MAX_RECIPIENTS = 256
+MAX_NAME_LENGTH = 256
+MAX_ORPHANS = 100_000
+
+Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
+MAX_READ_BYTES = 4 * MAX_ENTRY_BYTES
+"""Of an entry that is too large, a reader keeps no more than about this."""
+
+_canonical = msgspec.json.Encoder(order="sorted")
+
+SignalKind = Literal[
+    "received",
+    "queued",
+    "delivered",
+    "ack_received",
+    "answered",
+    "closed",
+    "stale",
+    "semantic_debt",
+    "delivery_failed",
+    "semantic_debt_reopened",
+]
+SIGNAL_KINDS: tuple[SignalKind, ...] = get_args(SignalKind)
+MARKER = "$masked"
+"""The field that a signal gains when it is masked. It tells our masks from a typed `[redacted]`."""
+DEFAULT_SOURCE = "default"
+OPENCLAW_SOURCE = "openclaw"
+
+RunEnding = Literal["finished", "failed", "truncated", "limited", "interrupted"]
+Action = dict[str, Any]
+"""A host's record of one tool call: `tool` (its name), `ok`, and if known `path` and `command`."""
+
+
+class Contract(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The evidence that closes a request. Every field that is given must hold.
+
+    Paths and globs are relative to the workspace of the agent who owes the work.
+    """
+
+    keys: list[str] = []
+    """The reply is a JSON object with a real value under each of these keys."""
+    values: dict[str, Any] = {}
+    """The reply is a JSON object with exactly these values under these keys."""
+    schema: dict[str, Any] | None = None
+    """The reply is JSON that this JSON Schema accepts."""
+    paths: list[str] = []
+    """Every one of these really changes."""
+    creates: list[str] = []
+    """Every one of these is absent before the work and has content after it."""
+    deletes: list[str] = []
+    """Every one of these is present before the work and gone after it."""
+    contains: dict[str, list[str]] = {}
+    """After the work, each of these files holds all of its texts."""
+    protected: list[str] = []
+    """Nothing that matches these globs changes. A condition, never evidence."""
+    checks: list[str] = []
+    """Names from the policy's `[checks]`; each must exit with 0."""
+
+    @property
+    def wants_json(self) -> bool:
+        return bool(self.keys or self.values or self.schema is not None)
+
+    @property
+    def needs_workspace(self) -> bool:
+        """Whether text alone cannot show that the contract is met."""
+        on_disk = self.paths or self.creates or self.deletes or self.contains or self.protected
+        return bool(on_disk or self.checks)
+
+
+def contract_digest(contract: Contract | None) -> str | None:
+    """The name by which a verdict is bound to the contract it was judged against."""
+    if contract is None:
+        return None
+    return blake2b(_canonical.encode(contract), digest_size=10).hexdigest()
+
+
+class Signal(
+    msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False
+):
+    """The decoder fills in `id` and `source`; an empty one has not been through it yet."""
+
+    v: int = 0
+    id: Name = ""
+    source: Name = ""
+    kind: SignalKind
+    thread: Name
+    message: Name | None = None
+    sender: Name | None = msgspec.field(default=None, name="from")
+    to: Name | Annotated[list[Name], Meta(max_length=MAX_RECIPIENTS)] | None = None
+    at: datetime | None = None
+    text: str | None = None
+    reason: str | None = None
+    contract: Contract | None = None
+    priority: Annotated[int, Meta(ge=-(2**31), lt=2**31)] = 0
+    due: datetime | None = None
+    expects_reply: bool = True
+    actions: list[Action] | None = None
+    after_obligations: Annotated[list[Name], Meta(max_length=MAX_RECIPIENTS)] | None = None
+    """Ids of obligations that must complete first. Plain `after` is left to the sources."""
+    implied_at: datetime | None = None
+    """The time of the line before, in a file. Kept apart from `at`: it is not content."""
+    unknown: dict[str, Any] | None = msgspec.field(default=None, name="$unknown")
+    """Every other field, those of `run_fields` too. On the wire they stand beside the others."""
+
+    @property
+    def recipients(self) -> list[str]:
+        return [self.to] if isinstance(self.to, str) else list(dict.fromkeys(self.to or ()))
