@@ -1,4 +1,4 @@
-"""The faults. Each raises Failure unless the product meets it as docs/reliability.md says."""
+"""The faults. Each raises Failure unless the product meets it as the docs promise."""
 
 import asyncio
 import contextlib

@@ -1,1 +1,1 @@
-"""Measures the judge on real agents' replies. The method is in docs/accuracy.md."""
+"""Measures the judge on real agents' replies. The method is in docs/design/accuracy.md."""

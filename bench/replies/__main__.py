@@ -60,7 +60,9 @@ def time_hostile_text() -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.replies", description=__doc__)
-    parser.add_argument("clones", type=Path, help="the folder of clones; see docs/accuracy.md")
+    parser.add_argument(
+        "clones", type=Path, help="the folder of clones; see docs/design/accuracy.md"
+    )
     try:
         cases = list(read_cases(parser.parse_args().clones))
     except MissingTranscriptError as error:

@@ -33,7 +33,7 @@ def read_blob(clone: Path, blob: str) -> str:
     if git.returncode:
         raise MissingTranscriptError(
             f"{clone} does not hold the transcript {blob}. Clone that repository there, with all"
-            " of its branches, as docs/accuracy.md shows."
+            " of its branches, as docs/design/accuracy.md shows."
         )
     return git.stdout.decode()
 

@@ -55,7 +55,7 @@ async def test_inside_an_attempt_it_neither_waits_nor_takes_the_credit(client, w
 
 
 async def test_the_documented_hook_sends_the_agent_back_while_a_turn_is_held(workspace):
-    page = (Path(__file__).parents[3] / "docs" / "agents.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/guides/verify.md").read_text()
     hooks = json.loads(re.search(r"```json\n(.*?)```", page, re.DOTALL)[1])["hooks"]
 
     def hook(name, **fields):

@@ -103,7 +103,7 @@ def test_any_text_has_a_reading_whose_rule_says_if_it_is_sure(request_, reply):
 
 
 def test_the_manual_shows_real_readings():
-    page = (Path(__file__).parents[3] / "docs" / "replies.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/reference/replies.md").read_text()
     rows = re.findall(r"(?m)^\| ([^|`]+) \| ([^|`]+) \| `(\w+)` \|$", page)
     assert len(rows) > 10
     assert [row for row in rows if read_reply(*row[:2]).kind != row[2]] == []

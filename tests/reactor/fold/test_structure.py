@@ -99,11 +99,11 @@ def test_an_invalid_policy_is_quarantined_and_newer_rules_halt():
 
 
 def test_the_diagram_is_the_transition_table():
-    page = (ROOT / "docs/concepts.md").read_text()
+    page = (ROOT / "docs/reference/obligations.md").read_text()
     drawn = re.findall(r"^ +(\w+) --> (\w+): (\w+)$", page, re.MULTILINE)
     assert {(state, event, to) for state, to, event in drawn} == EDGES
 
 
 def test_the_page_names_every_signal_and_refusal():
-    page = (ROOT / "docs/concepts.md").read_text()
+    page = (ROOT / "docs/reference/obligations.md").read_text()
     assert [name for name in (*SIGNAL_KINDS, *REFUSALS) if f"`{name}`" not in page] == []

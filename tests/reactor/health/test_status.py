@@ -89,7 +89,7 @@ async def test_a_full_disk_and_lag_alarm(client, monkeypatch):
 
 
 def test_the_manual_shows_the_real_defaults():
-    page = (Path(__file__).parents[3] / "docs" / "health.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/reference/health.md").read_text()
     shown = tomllib.loads(page.split("```toml")[1].split("```")[0])
     assert read_policy(shown) == Policy()
     assert list(shown["health"]) == list(Policy().as_tables()["health"])
