@@ -8,12 +8,14 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 USER_VENV := $(or $(XDG_DATA_HOME),$(HOME)/.local/share)/signal-reactor-venv
 USER_BIN := $(HOME)/.local/bin
 
-.PHONY: help demo install uninstall test test-floors test-openclaw bench chaos server python
+.PHONY: help demo install uninstall quick test coverage test-floors test-openclaw bench chaos server python
 
 help:
 	@echo "make demo     watch the whole story on a real server"
 	@echo "make install  put the reactor command on your PATH (make uninstall removes it)"
 	@echo "              with EXTRA=core, also torch, for the neural forecasts"
+	@echo "make quick    run the tests that need no server, browser or torch"
+	@echo "make coverage list the lines of the fold, the judge and the attempt that no test runs"
 	@echo "make test     lint, check types and imports, and run the tests"
 	@echo "make test-floors    run the tests on the oldest libraries that pyproject.toml allows"
 	@echo "make test-openclaw  test against the real OpenClaw (needs npm and about 1 GB)"
@@ -40,6 +42,14 @@ uninstall:
 	@if [ "$(USER_BIN)/reactor" -ef "$(USER_VENV)/$(SCRIPTS)/reactor" ]; then rm "$(USER_BIN)/reactor"; fi
 	@rm -rf "$(USER_VENV)"
 	@echo "Removed the reactor command. Your data is kept."
+
+quick: .venv/dev.stamp
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 2 --dist worksteal --quick --ignore=tests/omega/forecast/core $(ARGS)
+
+coverage: .venv/dev.stamp server
+	$(BIN)/pytest -q -n 3 --dist worksteal --cov=reactor.fold --cov=omega.judge --cov=duty_loop \
+	  --cov-report=term-missing:skip-covered tests/reactor tests/duty_loop tests/omega \
+	  tests/test_ways_of_answering.py --ignore=tests/omega/forecast $(ARGS)
 
 test: .venv/dev.stamp server
 	$(BIN)/ruff check

@@ -102,7 +102,7 @@ def fold(data: bytes) -> list[Any]:
 async def store(log: list[Any]) -> None:
     """A store that is reopened twice must equal one that never was, and every view must read."""
     from reactor.replica.replica import Replica
-    from reactor.store.user_sql import table_as_json
+    from reactor.store.user_sql import SqlRequest, table_as_json
     from reactor.store_reader import fingerprint
 
     # The last part repeats the log, so each entry is compared with its own stored form.
@@ -117,7 +117,7 @@ async def store(log: list[Any]) -> None:
                     found = await fingerprint(replica)
                     for (view,) in replica.database.cursor().execute("SHOW TABLES").fetchall():
                         query = f"SELECT sum(hash(t)) FROM {view} AS t"
-                        table_as_json(replica.database.cursor(), query, "{}")
+                        table_as_json(replica.database.cursor(), SqlRequest(query, "table", "{}"))
                 finally:
                     await replica.close()
         prints.append(found)

@@ -1,5 +1,9 @@
+import gc
 import logging
 import os
+import re
+import tempfile
+from pathlib import Path
 
 import pytest
 import structlog
@@ -12,11 +16,32 @@ from tests.support.running import RunningReactor
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+ALL_SLOW = re.compile(r"^pytestmark = \[?\s*pytest.mark.slow", re.MULTILINE)
+SERVERS = {"reactor", "client", "nats_server"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave out the slow tests")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """A file that is slow throughout is not even imported: torch alone takes seconds."""
+    if config.getoption("--quick") and collection_path.suffix == ".py":
+        return bool(ALL_SLOW.search(collection_path.read_text())) or None
+    return None
+
+
+def pytest_collection_modifyitems(config, items):
+    gc.freeze()  # or each full collection walks every test that was found
+    if config.getoption("--quick"):
+        quick = (item for item in items if not item.get_closest_marker("slow"))
+        items[:] = [item for item in quick if SERVERS.isdisjoint(item.fixturenames)]
+
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """Every test, and every process that it starts, has a home of its own."""
-    folder = tmp_path_factory.mktemp("user")
+    folder = Path(tempfile.mkdtemp(prefix="user", dir=tmp_path_factory.getbasetemp()))
     for name in [name for name in os.environ if name.startswith("REACTOR_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("REACTOR_HOME", str(folder / "home"))

@@ -15,6 +15,8 @@ from signalstream.entries import ActionName
 from tests.support.running import eventually
 from tests.support.signals import asked, replied
 
+pytestmark = pytest.mark.slow
+
 HASTY = '[policy]\nack_grace = "200ms"\nstale_after = "300ms"\n'
 PROBLEMS = [
     asked("quiet"),

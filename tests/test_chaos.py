@@ -10,6 +10,8 @@ from bench import fuzz
 from bench.chaos import trials
 from bench.chaos.audit import Findings, Records, audit
 
+pytestmark = pytest.mark.slow
+
 
 def completed(records, agent):
     works = (work for work in records.obligations if work["state"] == "completed")

@@ -176,6 +176,7 @@ async def test_each_way_gives_the_same_verdicts(way, client, home):
     assert found == {name: case.result for name, case in cases.values()}
 
 
+@pytest.mark.slow
 def test_readback_gives_the_same_verdicts(tmp_path):
     cases, path = cases_for(by_signal), tmp_path / "signals.jsonl"
     path.write_text("".join(json_lines(*signals(c, agent)) for agent, (_, c) in cases.items()))

@@ -1,5 +1,7 @@
 """Syntax trees, from tree-sitter. A grammar is imported when a file first needs it."""
 
+from __future__ import annotations
+
 import importlib
 import itertools
 import math
@@ -9,11 +11,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, lru_cache
-
-import tree_sitter
-from tree_sitter import Node
+from typing import TYPE_CHECKING
 
 from omega.workspace.languages import language_of
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
 
 SECONDS = 2.0
 SECONDS_PER_BYTE = 10e-6
@@ -62,9 +65,11 @@ def step() -> None:
 
 
 @cache
-def _grammar(name: str) -> tree_sitter.Language:
+def _grammar(name: str) -> Language:
+    from tree_sitter import Language
+
     package, entry = _ENTRY_POINTS.get(name, (name, "language"))
-    return tree_sitter.Language(getattr(importlib.import_module(f"tree_sitter_{package}"), entry)())
+    return Language(getattr(importlib.import_module(f"tree_sitter_{package}"), entry)())
 
 
 @lru_cache(maxsize=8)
@@ -73,7 +78,9 @@ def parse(path: str, text: bytes) -> Node | None:
     name = language_of(path, text).grammar
     if name is None:
         return None
-    parser = tree_sitter.Parser(_grammar(name))
+    from tree_sitter import Parser
+
+    parser = Parser(_grammar(name))
     with budget(len(text)):
         # Only a parse that asks for its input can be cut short. The second reuses its nodes.
         trial = parser.parse(lambda at, _: b"" if is_spent() else text[at : at + _CHUNK_BYTES])

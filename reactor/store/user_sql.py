@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from decimal import Decimal
+from itertools import islice
 from typing import Any, Literal
 
 import duckdb
@@ -89,15 +90,12 @@ def table_as_json(cursor: Cursor, request: SqlRequest) -> bytes:
         values = {k: v for k, v in request.values.items() if k in statement.named_parameters}
         names: list[str] = []
         parts, count, size = [], 0, 0
-        if request.limit is not None:
-            relation = cursor.sql(statement.query, params=values or None)
-            names += relation.columns
-            encoded: Parts = iter([_encoded(relation.limit(request.limit).fetchall())])
-        elif request.query in ROW_PER_OBLIGATION:
+        if request.limit is None and request.query in ROW_PER_OBLIGATION:
             encoded = _by_duckdb(cursor, statement, names)
         else:
             names += [column[0] for column in cursor.execute(statement, values).description]
-            encoded = map(_encoded, iter(lambda: cursor.fetchmany(512), []))
+            chunks = iter(lambda: cursor.fetchmany(request.limit or 512), [])
+            encoded = map(_encoded, chunks if request.limit is None else islice(chunks, 1))
         for rows, part in encoded:
             parts.append(part)
             count, size = count + rows, size + len(part)

@@ -11,6 +11,8 @@ import pytest
 from adapters.demo import stage, story
 from tests.support.cli import cli, until
 
+pytestmark = pytest.mark.slow
+
 
 def processes_with(text):
     def has_it(path):

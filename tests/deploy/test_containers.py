@@ -16,6 +16,8 @@ from tests.deploy.servers import SHIPPED, Server, free_ports
 from tests.support.cli import resident
 from tests.support.programs import program
 
+pytestmark = pytest.mark.slow
+
 ROOT = SHIPPED.parents[1]
 
 

@@ -16,6 +16,8 @@ from tests.deploy.servers import Cluster, Resident, Server, free_ports
 from tests.support.running import RunningReactor, eventually
 from tests.support.signals import tangled_history
 
+pytestmark = pytest.mark.slow
+
 UP = ("up", "--port", "0", "--replicas", "3")
 AGENT = """echo "$REACTOR_OBLIGATION" >> "$0"; echo '{"status": "ok"}'"""
 DUTY = ("duty", "builder", "--concurrency", "4", "--", "sh", "-c", AGENT)
@@ -69,7 +71,7 @@ async def has_chosen_a_leader(client):
 
 async def fingerprint(client, resident):
     session, instance = client.session, Home(resident.home).instance()
-    return await session.read(session.subjects.instance(instance.id, "state"), Fingerprint, {})
+    return await session.request(session.subjects.instance(instance.id, "state"), Fingerprint, {})
 
 
 async def test_nothing_is_lost_or_done_twice_when_the_leader_and_a_reactor_die(cluster, tmp_path):

@@ -19,6 +19,8 @@ from signalstream.link import Denied
 from tests.deploy.servers import Certificates, Cluster, Server, free_ports, linked
 from tests.support.running import RunningReactor
 
+pytestmark = pytest.mark.slow
+
 
 async def answer(context):
     return "Staging uses port 8443."

@@ -5,11 +5,14 @@ import subprocess
 from contextlib import contextmanager, suppress
 
 import httpx
+import pytest
 import yaml
 
 from tests.deploy.servers import SHIPPED, free_ports
 from tests.support.cli import cli, json_lines, resident, until
 from tests.support.programs import program
+
+pytestmark = pytest.mark.slow
 
 PROMETHEUS = SHIPPED.parent / "prometheus"
 RULES = yaml.safe_load((PROMETHEUS / "alerts.yml").read_text())["groups"][0]["rules"]

@@ -28,6 +28,8 @@ from tests.support.cli import cli, cli_json, until
 from tests.support.running import RunningReactor, eventually
 from tests.support.signals import asked
 
+pytestmark = pytest.mark.slow
+
 STATUS = Contract(keys=["status"])
 
 

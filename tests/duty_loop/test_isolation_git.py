@@ -12,6 +12,8 @@ from duty_loop import DutyLoop
 from duty_loop.runners import Command
 from reactor import Contract
 
+pytestmark = pytest.mark.slow
+
 BOTH = Contract(paths=["a.py", "b.py"])
 FIX = "echo a=2 > a.py; echo b=2 > b.py;"
 

@@ -62,6 +62,7 @@ async def test_a_normal_exit_ends_the_group(tmp_path):
     assert await ends(await grandchild(tmp_path))
 
 
+@pytest.mark.slow
 async def test_a_time_out_ends_the_group_and_keeps_the_output(tmp_path):
     result = await shell(STUBBORN + "echo so far; wait", tmp_path, timeout=1)
     assert (result.stdout, result.timed_out, result.exit_code) == (b"so far\n", True, -9)
@@ -80,6 +81,7 @@ async def test_cancelling_ends_the_group(tmp_path, times):
     assert await ends(pid)
 
 
+@pytest.mark.slow
 async def test_a_process_that_left_the_group_cannot_hold_us_by_a_pipe(tmp_path):
     code = "import subprocess as s; print(s.Popen(['sleep', '200'], start_new_session=True).pid)"
     result = await shell(f'"{sys.executable}" -S -c "{code}"', tmp_path)

@@ -174,6 +174,7 @@ def test_schemas(reply, schema, rule):
     assert (verdict.outcome == "unverifiable") == (rule == "broken_schema")
 
 
+@pytest.mark.slow
 def test_an_endless_pattern_is_stopped():
     schema = {"properties": {"name": {"pattern": "^(a+)+$"}}}
     verdict = judge_structure(f'{{"name": "{"a" * 80}!"}}', Contract(schema=schema))

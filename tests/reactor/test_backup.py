@@ -11,6 +11,8 @@ from reactor.home import Home
 from tests.support.running import RunningReactor
 from tests.support.signals import asked, tangled_history
 
+pytestmark = pytest.mark.slow
+
 
 def quiet(_):
     pass

@@ -20,6 +20,8 @@ from signalstream.server.damage import Scanner
 from tests.support.cli import cli
 from tests.support.running import RunningReactor
 
+pytestmark = pytest.mark.slow
+
 TEXTS = [f"Pay invoice MARK{number}" for number in range(4)]
 
 

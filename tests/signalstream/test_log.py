@@ -12,6 +12,8 @@ from signalstream.log import Log, Position
 from signalstream.reader import Reader
 from signalstream.writer import Writer
 
+pytestmark = pytest.mark.slow
+
 
 async def read(log, count, after=None):
     messages = []

@@ -1,8 +1,12 @@
 import asyncio
 import json
 
+import pytest
+
 from tests.support.running import eventually
 from tests.support.signals import asked
+
+pytestmark = pytest.mark.slow
 
 LANE = b"signals.main.fact.x"
 

@@ -9,7 +9,10 @@ import pytest
 
 from signalstream import reaper
 
-pytestmark = pytest.mark.skipif(not hasattr(os, "killpg"), reason="needs process groups")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not hasattr(os, "killpg"), reason="needs process groups"),
+]
 
 PARENT = """
 import os, sys

@@ -78,6 +78,7 @@ PIECES = st.sampled_from([*TOKENS[:2], *"\"'\\\n :=@é[]1", "password", "://", "
 TEXTS = st.lists(PIECES, max_size=10).map("".join)
 
 
+@pytest.mark.slow
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(TEXTS, TEXTS)
 def test_masking_is_idempotent_and_keeps_json_valid(key, text):
@@ -88,6 +89,7 @@ def test_masking_is_idempotent_and_keeps_json_valid(key, text):
         assert mask(document) == document
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", ["sk-", "eyJaaaaaaaa-", "://a:", "token ", "token:", "```", "a"])
 def test_long_repeats_finish(unit):
     assert Redactor([r"(a+)+b"]).text(unit * 30_000 + " password=x").endswith(MASK)

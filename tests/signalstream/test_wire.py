@@ -183,6 +183,7 @@ def test_a_signal_survives_the_wire(fields):
     assert read_message(fact_lane(signal.source), write_entry(signal)) == [signal]
 
 
+@pytest.mark.slow
 @given(
     st.sampled_from(["fact.default", "duty.coder"]),
     st.binary()

@@ -1,4 +1,4 @@
-"""Records the stored formats of a release: `python -m tests.stored_formats.record vN`.
+"""Records the stored formats of a release: `python -m tests.stored_formats.record FOLDER`.
 
 Run it for a new format, into a new folder. A recorded folder is never changed.
 """

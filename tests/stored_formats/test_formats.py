@@ -21,9 +21,12 @@ from signalstream.log import Message, Position
 from tests.support.running import RunningReactor
 from tests.support.verdicts import left_unsure
 
-pytestmark = pytest.mark.parametrize(
-    "recorded", sorted(Path(__file__).parent.glob("v[0-9]*")), ids=lambda folder: folder.name
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.parametrize(
+        "recorded", sorted(Path(__file__).parent.glob("v[0-9]*")), ids=lambda folder: folder.name
+    ),
+]
 
 
 def lines(path):

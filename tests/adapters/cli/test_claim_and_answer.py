@@ -11,6 +11,8 @@ from omega.validator import Unverifiable, Validator
 from reactor import BadInput, Contract, Refused
 from tests.support.cli import cli
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def policy(tmp_path):

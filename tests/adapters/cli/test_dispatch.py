@@ -7,6 +7,8 @@ import pytest
 from adapters.cli.dispatch import COMMANDS, main
 from tests.support.cli import REACTOR, cli, cli_json, json_lines
 
+pytestmark = pytest.mark.slow
+
 AT = "2026-03-17T10:00:00Z"
 REQUEST = {"id": "m", "kind": "received", "thread": "t", "from": "a", "to": "b", "at": AT}
 ACK = {"kind": "ack_received", "thread": "t", "message": "m", "from": "b", "to": "a", "at": AT}

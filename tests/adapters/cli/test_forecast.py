@@ -14,6 +14,8 @@ from tests.support.cli import cli, cli_json, json_lines, resident, until
 from tests.support.fleet import as_csv, fleet_signals, tickets
 from tests.support.signals import asked
 
+pytestmark = pytest.mark.slow
+
 WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from adapters.cli import main; main()"
 
 

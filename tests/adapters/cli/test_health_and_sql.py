@@ -13,6 +13,8 @@ from tests.support.cli import REACTOR, cli, cli_json, json_lines, resident
 from tests.support.running import eventually
 from tests.support.signals import asked, replied
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_names_are_listed_with_no_reactor():
     assert [query["name"] for query in cli_json("sql")] == list(HEALTH)

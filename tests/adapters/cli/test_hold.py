@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.cli import REACTOR, cli
 
+pytestmark = pytest.mark.slow
+
 LOCK = ".interaction-lock"
 COUNTS_INTERRUPTS = """
 import os, signal, sys, time

@@ -11,6 +11,8 @@ import pytest
 from signalstream.signals import MAX_ENTRY_BYTES
 from tests.support.cli import REACTOR, cli, cli_json, json_lines, resident, until
 
+pytestmark = pytest.mark.slow
+
 POLICY = """
 [policy]
 retry_backoff = "0s"

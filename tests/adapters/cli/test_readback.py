@@ -7,6 +7,8 @@ from tests.support.cli import cli, cli_json, json_lines
 from tests.support.reports import minute
 from tests.support.signals import asked, replied
 
+pytestmark = pytest.mark.slow
+
 ACKED = [asked("m", "Look up ACME-42"), replied("m", "On it.", kind="ack_received")]
 STDIN = json_lines(*(signal | {"at": minute(0)} for signal in ACKED))
 AT = ("--at", minute(10))

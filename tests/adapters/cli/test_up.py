@@ -10,6 +10,8 @@ from adapters.web import app
 from signalstream.errors import BadInput
 from tests.support.cli import cli, cli_json, json_lines, resident
 
+pytestmark = pytest.mark.slow
+
 
 def get(web, path):
     connection = http.client.HTTPConnection(web.removeprefix("http://"), timeout=10)

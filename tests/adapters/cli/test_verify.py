@@ -11,6 +11,8 @@ from omega.validator import Validator
 from reactor import Contract
 from tests.support.cli import REACTOR, cli, cli_json
 
+pytestmark = pytest.mark.slow
+
 EDIT = ["sh", "-c", "echo 'x = 2' > parse.py; echo I fixed parse.py"]
 FIX = Contract(paths=["parse.py"])
 

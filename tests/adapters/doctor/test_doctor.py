@@ -46,6 +46,7 @@ def test_a_new_machine_has_no_fault_and_gets_no_home(doctor, run, home):
     assert not home.path.exists()
 
 
+@pytest.mark.slow
 def test_a_reactor_running_then_stopped_then_damaged(doctor, home):
     with resident("up", "--port", "0") as up:
         said = doctor()
@@ -136,6 +137,7 @@ def test_an_own_server_that_is_away(doctor, monkeypatch, closed_port):
     assert "fault server" in said and "hunter22" not in said
 
 
+@pytest.mark.slow
 def test_a_service_is_checked_with_what_was_saved_for_it(doctor, run, home, managers, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as server:
         model = MODEL.replace("PORT", str(server.getsockname()[1]))

@@ -15,6 +15,8 @@ from tests.support.cli import REACTOR
 from tests.support.running import RunningReactor, eventually
 from tests.support.verdicts import CLAIM, taken_on_trust
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def policy(tmp_path):

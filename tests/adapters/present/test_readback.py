@@ -66,6 +66,7 @@ class Page(HTMLParser):
         self.text += data
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", HOSTILE)
 def test_users_text_stays_text(text):
     report, plain = everywhere(text), everywhere("<plain>")
@@ -90,6 +91,7 @@ def test_markdown_keeps_addresses_and_mentions_in_code():
     assert not re.search("example|@team", re.sub(r"(?s)(`+).*?\1", "", markdown))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", RENDERERS)
 @pytest.mark.parametrize("padding", [0, 185, 285, 585])
 def test_secrets_are_masked_before_any_cut(form, padding):
@@ -112,6 +114,7 @@ def test_an_empty_history_has_a_report(form):
     assert RENDERERS[form](digest(read_back())).strip()
 
 
+@pytest.mark.slow
 def test_a_large_history_fits_two_screens_of_80_columns_until_all_is_asked_for():
     replies = ["On it.", "Done.", "8443", "Which one do you mean?", "I can't access that.", None]
     signals = []
@@ -129,6 +132,7 @@ def test_a_large_history_fits_two_screens_of_80_columns_until_all_is_asked_for()
     assert "…" not in whole
 
 
+@pytest.mark.slow
 def test_the_readme_shows_the_real_report_of_the_sample():
     readme = (Path(__file__).parents[3] / "README.md").read_text()
     shown = re.search(r"```console\n\$ reactor readback --sample\n(.*?)```", readme, re.DOTALL)[1]

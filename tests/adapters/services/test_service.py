@@ -10,6 +10,8 @@ from adapters.services import launch, log_file
 from adapters.services.managers import MANAGERS
 from tests.support.cli import until
 
+pytestmark = pytest.mark.slow
+
 SECRET = "only-for-the-agent"
 WORDS = ['a "b" c\\', "%h %PATH%", "$HOME $(Arg0)", "ñ <日本> &", "--json"]
 AGENT = "import json, os, sys; print(json.dumps({'seen': [os.environ['MY_KEY'], *sys.argv[1:]]}))"

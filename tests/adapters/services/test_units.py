@@ -31,6 +31,7 @@ COMMAND_OF = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("manager", MANAGERS)
 @settings(max_examples=40, suppress_health_check=list(HealthCheck))
 @given(words=st.lists(st.text(" \"'\\%$^(){};#&<\n\ta25é")))

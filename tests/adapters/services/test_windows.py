@@ -2,7 +2,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support import cli
+
+pytestmark = pytest.mark.slow
 
 WITHOUT_POSIX = [sys.executable, "-P", str(Path(__file__).with_name("without_posix.py"))]
 

@@ -19,6 +19,7 @@ TRICKS = ["=1+1", "'=1", "'", "-5", "@x", "\t=1", " a ", "1.0", "1E+12", "a,b", 
 texts = st.sampled_from(TRICKS) | st.text("'=+ \t\r\n\",;a1.\0é\u202e", min_size=1, max_size=6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", EXPORT_FORMATS)
 @given(texts, texts)
 def test_any_text_survives_and_no_cell_is_a_formula(layout, name, text):
@@ -54,6 +55,7 @@ async def test_the_live_log_comes_back_as_the_same_obligations(client, tmp_path)
     await asyncio.to_thread(check)
 
 
+@pytest.mark.slow
 def test_sources_are_converted_and_never_written(tmp_path):
     source, target = tmp_path / "in.csv", tmp_path / "out.csv.gz"
     source.write_text(as_csv([*HISTORY, HISTORY[0]]))

@@ -146,6 +146,7 @@ def test_damage_gives_the_same_outcome_however_the_bytes_arrive(write, at, noise
     assert outcome([data]) == outcome(data[n : n + 37] for n in range(0, len(data), 37))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("filler", ["x", 'a \\"b\\" \\\\', "\\\\\\n"])
 @pytest.mark.parametrize("form", ["{}\n{}\n", "[{},\n{}]", '{{"signals": [{},\n{}]}}'])
 def test_a_vast_text_is_refused_without_being_kept(form, filler):
@@ -153,6 +154,7 @@ def test_a_vast_text_is_refused_without_being_kept(form, filler):
     assert_refused_in_little_room(form.format(vast, GOOD).encode(), 1)
 
 
+@pytest.mark.slow
 def test_a_vast_cell_is_one_fault():
     cell = 'some words, and ""more""\n' * 500_000
     assert_refused_in_little_room(f'kind,thread,text\nstale,t,"{cell}"\nstale,t,x\n'.encode(), 2)

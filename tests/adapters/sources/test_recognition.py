@@ -35,6 +35,7 @@ def from_blocks(blocks, **options):
     return [s for b in batches for s in b.signals], [bad for b in batches for bad in b.bad]
 
 
+@pytest.mark.slow
 @each_format
 @pytest.mark.parametrize("save", SAVINGS.values(), ids=SAVINGS)
 def test_a_form_reads_as_the_clean_one(write, save):
@@ -102,6 +103,7 @@ def test_a_folder_reads_rotated_files_oldest_first(write, tmp_path, capsys):
     assert "Skipped 5 files" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_command_says_it_once_and_its_flags_settle_it():
     table = FORMATS["csv_with_semicolons"](timed(lambda at: f"{at:%d/%m/%Y %H:%M}"))
     done = cli("readback", "-", "--json", stdin=table)

@@ -15,6 +15,8 @@ from tests.support.running import eventually
 from tests.support.signals import asked, replied
 from tests.support.verdicts import left_unsure
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "[red]x[/] [/b] \x1b[2J\u202e"
 SHOWN = r"[red]x[/] [/b] \x1b[2J\u202e"
 

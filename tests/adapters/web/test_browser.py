@@ -12,10 +12,13 @@ from duty_loop import DutyLoop
 from reactor import Contract
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(
-    not CHROMIUM and not os.environ.get("CI"),
-    reason="no chromium on PATH; on Debian: apt-get install chromium",
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        not CHROMIUM and not os.environ.get("CI"),
+        reason="no chromium on PATH; on Debian: apt-get install chromium",
+    ),
+]
 expect.set_options(timeout=30_000)
 MARKUP = '<img src=x onerror="document.title=1"></textarea><script>1</script>{{ 6 * 7 }}'
 

@@ -26,6 +26,7 @@ PATHS += [
 ]
 
 
+@pytest.mark.slow
 async def test_all_but_the_probes_need_the_token(stranger, token):
     for path in PATHS:
         for given in ("", "Bearer", f"Bearer {token[:-1]}", f"Basic {token}", "Bearer é"):

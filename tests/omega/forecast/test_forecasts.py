@@ -83,6 +83,7 @@ def test_evaluation_trains_on_the_earlier_two_thirds_alone():
     assert (found.train_cases, found.test_cases, found.test_events) == (60, 30, 60)
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.sampled_from([0.1, 0.2, 0.5, 0.9]), st.booleans()), min_size=1))
 def test_auc_is_the_share_of_pairs_in_the_right_order(rows):
     pairs = [(a > b) + (a == b) / 2 for a, stale in rows if stale for b, also in rows if not also]
@@ -149,6 +150,7 @@ def test_in_a_quick_fleet_a_long_silence_is_at_risk_and_milliseconds_are_no_chan
     assert [alert.agent for alert in advise(model, quick(200, first=200, lag=5)).alerts] == ["b"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [60, 100, 150, 200, 400])
 def test_an_agent_that_was_always_slow_has_not_changed(count):
     for history in (tickets(count, seed) for seed in range(6)):

@@ -162,6 +162,7 @@ KEYS = st.sampled_from(["tool", "ok", "path", "command"])
 ACTIONS = st.none() | st.lists(st.dictionaries(KEYS, FIELDS), max_size=3)
 
 
+@pytest.mark.slow
 @settings(max_examples=600)
 @given(st.none() | TEXTS, TEXTS, st.sampled_from([None, JSON, DISK]), ACTIONS)
 def test_any_input_gets_a_verdict_that_can_be_logged(asked, reply, contract, actions):

@@ -103,6 +103,7 @@ async def test_old_texts_are_forgotten(site, monkeypatch):
         assert database.execute("select count(*) from texts").fetchone()[0] <= 3 + 2 * 2
 
 
+@pytest.mark.slow
 def test_lexers_and_parsers_are_imported_only_when_needed():
     code = "import sys, omega.validator; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -72,6 +72,7 @@ def test_the_rough_reduction_keeps_indentation_where_it_has_meaning():
     assert without_layout("a.c", b"a;\nb;") == without_layout("a.c", b"a;\n  b;\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.py", "a.js", "a.yaml", "a.tsv", "a.ini"])
 def test_unclosed_quotes_and_long_blanks_do_not_stall_the_lexer(name):
     text = b"\n".join(piece * 2_000 for piece in (b'\\"', b"\\'", b"\t", b"/* "))

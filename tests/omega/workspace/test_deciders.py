@@ -36,6 +36,7 @@ def changing(site, command, name, old, new):
     return partial(site.write, name, FILES.get(name, "").replace(old, new))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [
@@ -66,6 +67,7 @@ async def test_protected_unless_it_is_a_target(project, change):
     assert (await project.run(edit, checks=["tests"], paths=[name])).outcome == "accepted"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [

@@ -152,6 +152,7 @@ def test_a_test_from_outside_may_go_with_a_feature():
     assert rules(removal, ("test_cli.py", TEST + digest, digest)) == ["test_deleted"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "text"),
     [

@@ -9,7 +9,7 @@ ON_DISK = Contract(paths=["src/parse.py"])
 HOLDER = """
 import asyncio, pathlib, sys
 from omega.validator import Validator
-from signalstream.contract import Contract
+from signalstream.signals import Contract
 
 async def main():
     async with Validator(pathlib.Path(sys.argv[1]), {}).turn(Contract(paths=["a"])):
@@ -24,6 +24,7 @@ async def waits(task):
     return not task.done()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "second"), [(ON_DISK, ON_DISK), (ON_DISK, None), (None, ON_DISK)]
 )
@@ -46,6 +47,7 @@ async def test_a_cancelled_wait_leaves_nothing_locked(site):
             assert entering.cancelled()
 
 
+@pytest.mark.slow
 async def test_the_turn_of_a_killed_process_is_free(site):
     holder = await asyncio.create_subprocess_exec(
         sys.executable, "-c", HOLDER, str(site.root), stdout=asyncio.subprocess.PIPE

@@ -106,6 +106,7 @@ async def test_a_check_that_does_not_finish(site, check, outcome, rule):
     assert (verdict.outcome, verdict.rule) == (outcome, rule)
 
 
+@pytest.mark.slow
 def test_a_seal_of_50000_files_is_small_and_misses_nothing():
     files = {f"data/{n % 97}/{'long' * 20}{n}.txt": f"{n:032x}" for n in range(50_000)}
     seal = protection.ProtectionSeal(["data"])

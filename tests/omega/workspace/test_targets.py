@@ -93,6 +93,7 @@ async def test_a_name_that_is_not_utf8_can_be_logged(site):
     assert b"caf\\\\xe9.py (created)" in msgspec.json.encode(verdict)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
@@ -129,6 +130,7 @@ async def test_without_a_baseline_no_file_is_judged(site):
     assert (await held.judge(site.validator)).rule == "no_baseline"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "error"),
     [

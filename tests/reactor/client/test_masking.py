@@ -127,6 +127,7 @@ async def test_a_repeat_with_other_masks_is_no_conflict(client):
     assert (await client.health()).quarantined == 1
 
 
+@pytest.mark.slow
 def test_the_sender_is_told_and_the_home_is_private(home, tmp_path):
     home.path.chmod(0o755)
     before = os.umask(0o022)
@@ -142,6 +143,7 @@ def test_the_sender_is_told_and_the_home_is_private(home, tmp_path):
     assert shared == []
 
 
+@pytest.mark.slow
 async def test_the_patterns_that_the_reactor_was_started_with_apply(home, tmp_path):
     (other := tmp_path / "other.toml").write_text("[redact]\npatterns = ['OTHER-\\d+']\n")
     async with RunningReactor(home, policy_file=other), connect() as client:

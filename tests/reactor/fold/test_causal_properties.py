@@ -35,6 +35,7 @@ def step_among_dependencies(dice):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_no_work_outruns_its_causes_or_waits_in_silence(seed):
     dice, waited = random.Random(seed), 0
@@ -59,6 +60,7 @@ def test_no_work_outruns_its_causes_or_waits_in_silence(seed):
     assert waited > 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_no_goal_spends_more_than_its_budget(seed):
     dice = random.Random(seed)

@@ -25,7 +25,7 @@ PURE = re.compile(
     r"bisect|collections(\.abc)?|datetime|heapq|operator|typing|msgspec(\.structs)?"
     r"|reactor\.(fold(\.\w+)?|obligation|policy\.(terms|durations|contracts))"
     r"|omega\.(run|tension|memory\.rules)"
-    r"|signalstream\.(contract|entries|errors|limits|run_fields|signal|verdict|wire)"
+    r"|signalstream\.(entries|errors|run_fields|signals|wire)"
 )
 IMPURE_CALLS = {"now", "utcnow", "today", "open", "print", "input", "hash", "id", "__import__"}
 

@@ -7,6 +7,8 @@ from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
+import pytest
+
 from adapters.forecast.history import read_history
 from omega.forecast.outlook import Forecast, Outlook
 from reactor.fold.fold import Fold
@@ -23,6 +25,7 @@ from tests.support.fleet import fleet_signals
 NOW = datetime.now(UTC)
 
 
+@pytest.mark.slow
 def test_nothing_that_the_fold_does_is_held_impossible():
     seen = set()
     for seed in range(60):

@@ -1,6 +1,8 @@
 import json
 from datetime import UTC, datetime
 
+import pytest
+
 from reactor.memory.journal import JournalWriter
 from reactor.obligation import request_id
 from reactor.replica.replica import Replica
@@ -23,6 +25,7 @@ def suppressed_on(replica, day, text):
         replica.apply([Message(position=position, lane=lane, body=json.dumps(entries).encode())])
 
 
+@pytest.mark.slow
 async def test_each_missed_day_gets_its_digest_and_a_new_log_is_appended(tmp_path):
     folder = tmp_path / "memory"
     for store, days in (("old.duckdb", (1, 3)), ("new.duckdb", (5,))):

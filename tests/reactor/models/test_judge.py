@@ -11,6 +11,8 @@ from tests.support.cli import cli
 from tests.support.model_server import KEY, raw, says
 from tests.support.running import RunningReactor, eventually
 
+pytestmark = pytest.mark.slow
+
 # Polish, which only the second judge reads.
 REQUEST, PROMISE = "Napraw parser", "Zajmę się tym jutro rano, jak tylko będę mógł"
 
@@ -65,6 +67,7 @@ async def test_a_backlog_does_not_flood_a_silent_judge(server, home):
     assert len(server.heard) < 200
 
 
+@pytest.mark.slow
 async def test_a_slow_judge_holds_up_no_other_verdict_and_no_read(server, home, monkeypatch):
     monkeypatch.setattr("reactor.service.service._STALLED_SECONDS", 600)
     server.responses = [says("PROMISE")]
@@ -98,6 +101,7 @@ async def test_a_duty_loop_asks_the_judge_and_file_readback_does_not(
     assert (json.loads(done.stdout)["summary"]["completed"], len(server.heard)) == (0, 1)
 
 
+@pytest.mark.slow
 async def test_a_python_loop_asks_the_policy_s_judge(server, home):
     server.responses = [says("ANSWER")]
     judge_on(server, home)

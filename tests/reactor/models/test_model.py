@@ -14,6 +14,8 @@ from reactor.policy.runners import read_model
 from signalstream.errors import BadInput
 from tests.support.model_server import KEY, raw, says
 
+pytestmark = pytest.mark.slow
+
 
 def setup(provider="openai", url="http://127.0.0.1", **settings):
     return read_model(("judge",), {"provider": provider, "url": url, "model": "tiny"} | settings)

@@ -13,6 +13,8 @@ from reactor.policy.file import load_policy_file
 from tests.support.cli import cli
 from tests.support.model_server import KEY, raw, says
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def on_duty(client, home, server, other):

@@ -49,6 +49,7 @@ def test_reviews_stand_under_their_work_which_quotes_an_ack_that_came_first():
     assert (finding.reply, [aide.kind for aide in finding.aides]) == ("On it.", ["review"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_every_open_obligation_is_shown_once_and_a_summary_has_the_same_grades(seed):
     signals = list(tangled_history(seed, 1200))

@@ -30,6 +30,7 @@ def at(minute):
     return (NOON + timedelta(minutes=minute)).isoformat()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ["sorted", "reversed", "shuffled"])
 def test_spooling_and_forgetting_change_nothing(monkeypatch, order):
     signals = list(tangled_history(7, 800))
@@ -46,6 +47,7 @@ def test_spooling_and_forgetting_change_nothing(monkeypatch, order):
     assert (pieces.summary.signals, pieces.summary.duplicates) == (800, 50)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("twist", [None, "an id in two threads", "too many orphans"])
 def test_a_summary_in_two_processes_is_the_same(monkeypatch, twist):
     signals = [*tangled_history(8, 900)]

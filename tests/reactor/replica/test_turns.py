@@ -53,6 +53,7 @@ def conversations(count):
             yield waiting.pop(chance.randrange(len(waiting)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("room", [2_000, 8 << 20])
 async def test_restarts_and_a_small_memory_change_nothing(home, seen, queries, monkeypatch, room):
     monkeypatch.setattr("reactor.replica.turns.MAX_BYTES", room)
@@ -77,6 +78,7 @@ async def claim(client):
     return queue_client, outcome.grants
 
 
+@pytest.mark.slow
 async def test_an_attempt_hears_of_earlier_requests_and_their_files(home):
     changed = [{"path": "proxy.toml", "by": "this_work"}, {"path": "x", "by": "other_work"}]
     verdict = Verdict("accepted", "observed", receipt={"changed": changed})
@@ -96,6 +98,7 @@ async def test_an_attempt_hears_of_earlier_requests_and_their_files(home):
         assert (other.earlier, reopened.earlier) == (Earlier((), (EDIT,)), None)
 
 
+@pytest.mark.slow
 async def test_threads_of_one_request_cost_no_query(home, queries, monkeypatch):
     monkeypatch.setattr("reactor.replica.turns.MAX_BYTES", 2_000)
     for start in (0, 20):

@@ -14,6 +14,8 @@ from signalstream.server.blocks import streams_in
 from signalstream.server.damage import drop_indexes, seals_file
 from tests.support.running import RunningReactor, eventually
 
+pytestmark = pytest.mark.slow
+
 
 def postdate_last_message(home):
     [stream] = streams_in(home.server_folder)

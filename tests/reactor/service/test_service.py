@@ -22,6 +22,8 @@ from tests.support.running import RunningReactor, eventually
 from tests.support.signals import asked, replied, tangled_history
 from tests.support.sources import from_bytes
 
+pytestmark = pytest.mark.slow
+
 
 def shapes(obligations):
     return sorted((o.id, o.agent, o.kind, o.state, o.reason, o.evidence) for o in obligations)

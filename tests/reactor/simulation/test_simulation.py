@@ -21,7 +21,7 @@ from tests.reactor.simulation.runs import Audit, compare_late_with_inline, survi
 
 SCALE = int(os.environ.get("SIMULATION_SCALE", "1"))
 FIRST = int(os.environ.get("SIMULATION_SEED", "0"))
-pytestmark = pytest.mark.timeout(120 * SCALE)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(120 * SCALE)]
 
 
 def seeds(count):

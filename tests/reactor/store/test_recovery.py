@@ -7,6 +7,8 @@ from reactor.rebuild import rebuild
 from signalstream.errors import Halted
 from tests.support.signals import asked, tangled_history
 
+pytestmark = pytest.mark.slow
+
 
 def no_progress(done, total):
     pass

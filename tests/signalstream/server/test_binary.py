@@ -16,6 +16,8 @@ import pytest
 from signalstream.errors import ReactorError
 from signalstream.server import binary, find_server
 
+pytestmark = pytest.mark.slow
+
 needs_apt = pytest.mark.skipif(not shutil.which("apt-get"), reason="needs apt")
 CONTROL = "Package: nats-server\nVersion: 2.10.27\nArchitecture: all\n"
 

@@ -17,6 +17,8 @@ from signalstream.errors import ReactorError
 from signalstream.server import LocalServer, find_server, process, store_lock
 from signalstream.server.local import render_config
 
+pytestmark = pytest.mark.slow
+
 OWNER = """
 import asyncio, pathlib, signal, sys, time
 from signalstream import reaper

@@ -10,6 +10,8 @@ from adapters.hosts.openclaw.gateway.probe import wakeups
 from signalstream.errors import BadInput, Unavailable
 from tests.support.gateway import TOKEN, Refuse, StandInGateway, stand_in
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 async def gateway():

@@ -26,6 +26,7 @@ def host(request, tmp_path):
     host.stop()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("call", "reply", "standing"),
     [
@@ -85,6 +86,7 @@ def test_a_background_command_counts_by_its_exit_code(host):
     assert host.outcomes() == [("ada:main", "Run the tests.", "unsupported_claim")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "prompt",
     [
@@ -201,6 +203,7 @@ def test_a_reset_forgives_nothing(host):
     assert host.outcomes() == [("ada:main", FIX, "ack_only"), ("ada:main", PORT, "ack_only")]
 
 
+@pytest.mark.slow
 def test_every_signal_fits_the_wire_however_large_its_parts(host):
     host.follower = None
     ada = host.session("ada:" + "k" * 900)
@@ -242,6 +245,7 @@ def test_an_answer_holds_the_record_of_its_run(host):
     assert run_fields(host.signals()[-1]) == {"ending": "finished"}
 
 
+@pytest.mark.slow
 def test_long_commands_fit_in_a_signal_and_no_cut_uncovers_a_secret(tmp_path):
     host = Host(tmp_path / "state", "jsonl")
     ada = host.session("ada:main")

@@ -71,6 +71,7 @@ def test_nothing_changes_whatever_the_gateway_left(new, tmp_path, left):
     assert contents(copy) == before
 
 
+@pytest.mark.slow
 def test_another_process_reads_the_newest_rows_beside_a_writer(new):
     asked(new, "3128").sql("BEGIN IMMEDIATE")
     count = (

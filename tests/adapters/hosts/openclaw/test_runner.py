@@ -14,6 +14,8 @@ from tests.support.cli import cli_json
 from tests.support.gateway import TOKEN, Refuse, said, stand_in, tool_result
 from tests.support.running import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 async def gateway(monkeypatch):

@@ -15,6 +15,8 @@ from tests.support.running import eventually
 from tests.support.signals import asked, replied
 from tests.support.sources import as_csv, as_lines
 
+pytestmark = pytest.mark.slow
+
 SECRET = "ghp_" + "a1B2" * 9
 
 

@@ -52,6 +52,7 @@ def append(path, content):
         file.write(content.encode() if isinstance(content, str) else content)
 
 
+@pytest.mark.slow
 @each_format
 @pytest.mark.parametrize("saving", ["plain", "utf_16", "gzip", "title"])
 def test_a_file_written_in_pieces_is_waited_for(watch, large, tmp_path, write, saving):
@@ -62,6 +63,7 @@ def test_a_file_written_in_pieces_is_waited_for(watch, large, tmp_path, write, s
     assert (watching.signals, watching.bad) == (clean(), [])
 
 
+@pytest.mark.slow
 @each_format
 @pytest.mark.parametrize("in_folder", [False, True])
 @pytest.mark.parametrize("rotation", ["rename", "copy", "compress"])
@@ -81,6 +83,7 @@ def test_rotation_loses_nothing(watch, large, tmp_path, write, rotation, in_fold
     assert (watching.look(), watching.look(), watching.bad) == (list("bcdef"), [], [])
 
 
+@pytest.mark.slow
 @each_format
 def test_a_snapshot_gives_each_entry_once(watch, tmp_path, write):
     watching, bad = watch(path := tmp_path / "latest.json"), {"kind": "nope", "thread": "x"}

@@ -21,6 +21,8 @@ from omega.forecast.core.senses import lay_out, sense
 from omega.forecast.data import learn_vocabulary, tabulate
 from tests.support.fleet import DAY, HOUR, START, tickets
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("change", "differs"),

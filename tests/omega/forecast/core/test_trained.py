@@ -20,6 +20,8 @@ from omega.forecast.scores import score
 from omega.forecast.training import fit
 from tests.support.fleet import DAY, HOUR, tickets
 
+pytestmark = pytest.mark.slow
+
 
 def moments_of(model, history):
     return after_events(tabulate(history, model.card.vocabulary))
