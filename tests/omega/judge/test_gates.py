@@ -170,3 +170,35 @@ def test_any_input_gets_a_verdict_that_can_be_logged(asked, reply, contract, act
     assert verdict.rule
     assert verdict.outcome == "accepted" or verdict.detail
     assert msgspec.json.decode(msgspec.json.encode(verdict), type=Verdict) == verdict
+
+
+@pytest.mark.parametrize(
+    ("asked", "run", "own", "rule"),
+    [
+        ("The parser, as we agreed", Run(FOUND), ("parse.py",), "files_changed"),
+        ("The parser, as we agreed", Run("Done.", actions=EDIT), (), "done_with_action"),
+        ("Why does it fail?", Run("A typo. I edited parse.py."), ("parse.py",), "files_changed"),
+    ],
+)
+def test_a_deed_counts_though_the_request_named_none(asked, run, own, rule):
+    work = Work(WorkspaceChanges(own=own, files=("parse.py",)))
+    verdict = decide(Submission(asked, run, work=work))
+    assert (verdict.outcome, verdict.rule) == ("accepted", rule)
+
+
+def test_a_test_claim_stays_unchecked_if_the_check_cannot_run():
+    changes = WorkspaceChanges(own=("parse.py",), files=("parse.py",))
+    work = Work(changes, defined_checks=("tests",), checks={"tests": Verdict("unverifiable")})
+    verdict = decide(Submission(ORDER, Run("I fixed parse.py. All tests pass."), work=work))
+    assert (verdict.evidence, verdict.unchecked) == ("observed", ("All tests pass.",))
+
+
+def test_a_refusal_names_both_the_unmet_target_and_the_wrong_json():
+    unmet = Verdict(
+        "rejected", error="no_change", rule="unchanged", detail="parse.py is as before."
+    )
+    contract = Contract(keys=["status"], paths=["parse.py"])
+    work = Work(WorkspaceChanges(), unmet=unmet)
+    verdict = decide(Submission(ORDER, Run('{"state": "ok"}'), contract, work=work))
+    assert verdict.detail.startswith(unmet.detail)
+    assert "status" in verdict.detail

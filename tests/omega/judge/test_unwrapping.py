@@ -110,3 +110,45 @@ def test_a_stream_gives_the_open_todos():
     assert unwrap(Run(lines(CLAUDE[0], call, CLAUDE[-1]))).todos == ["Test"]
     item = {"type": "todo_list", "items": [{"text": "Test", "completed": False}]}
     assert unwrap(Run(lines(*CODEX, {"type": "item.updated", "item": item}))).todos == ["Test"]
+
+
+def test_a_failed_codex_turn_keeps_its_calls_plan_and_last_words():
+    def item(kind, **more):
+        return {"type": "item.completed", "item": {"type": kind, **more}}
+
+    run = unwrap(
+        Run(
+            lines(
+                item("reasoning", text="Hm."),
+                item("file_change", changes=[{"path": "a.py"}], status="failed"),
+                item("mcp_tool_call", server="db", tool="query", status="completed"),
+                item("web_search"),
+                item("todo_list", items=[{"text": "Test it"}, {"text": "Read", "completed": True}]),
+                item("agent_message", text=SAID),
+                {"type": "turn.failed", "error": {"message": "stream closed"}},
+            )
+        )
+    )
+    assert (run.text, run.ending) == (SAID, "failed")
+    assert "stream closed" in run.failure
+    assert run.actions == [
+        {"tool": "apply_patch", "ok": False, "path": "a.py"},
+        {"tool": "mcp__db__query", "ok": True},
+        {"tool": "web_search", "ok": True},
+    ]
+
+
+def test_a_claude_stream_that_lost_its_start_still_gives_its_open_tasks():
+    def created(number, subject):
+        task = {"task": {"id": number, "subject": subject}}
+        return {"type": "user", "message": {"content": []}, "tool_use_result": task}
+
+    update = {"taskId": "1", "status": "completed"}
+    done = {"type": "tool_use", "id": "c", "name": "TaskUpdate", "input": update}
+    printed = lines(
+        created(1, "Fix it"),
+        created(2, "Document it"),
+        {"type": "assistant", "message": {"content": [done]}},
+        {"type": "result", "subtype": "success", "result": SAID},
+    )
+    assert unwrap(Run(printed)).todos == ["Document it"]
