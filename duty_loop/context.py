@@ -1,4 +1,4 @@
-"""The wake context: all that an agent is outcome for one attempt."""
+"""The wake context: all that an agent is told for one attempt."""
 
 import re
 import uuid
@@ -141,7 +141,10 @@ def _history(obligation: Obligation) -> Iterator[str]:
         yield f"This had ended, and was reopened. The reason: {_line(obligation.reason or '')}"
     elif obligation.reason in _WHY_OWED:
         yield _WHY_OWED[obligation.reason]
-    if verdict:
+    for exchange in obligation.exchanges:
+        yield _quoted("You asked, or were waiting for:", _clipped(exchange.question))
+        yield _quoted("The reply:", exchange.reply)
+    if verdict and not (verdict.error == "needs_input" and obligation.exchanges):
         outcome = _OUTCOMES.get(verdict.outcome, f"was rejected as {verdict.error}")
         if obligation.answer:
             yield _quoted("Your last reply:", _clipped(obligation.answer))

@@ -61,17 +61,15 @@ class IsolatedRun:
 
     @property
     def briefing(self) -> str:
-        outcome = (
+        told = (
             f"Work in {printable(str(self.copy.root))}, a private copy of the workspace that "
             "holds any earlier attempt's edits. They are applied once the work is accepted. If "
             "you cannot reach the copy, work in the workspace itself."
         )
         if self.displaced:
             kept = printable(str(self.copy.unapplied))
-            outcome += (
-                f" Newer edits replaced yours in {_some(self.displaced)}; yours are in {kept}."
-            )
-        return outcome
+            told += f" Newer edits replaced yours in {_some(self.displaced)}; yours are in {kept}."
+        return told
 
     async def judge(self, *, contract: Contract | None, **attempt: Any) -> Verdict:
         # The agent may have written to the workspace itself, and that is its work too.

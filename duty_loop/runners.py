@@ -72,15 +72,15 @@ class Command(Runner):
 
     async def __call__(self, context: WakeContext) -> str:
         obligation = context.obligation
-        outcome = {"REACTOR_OBLIGATION": obligation.id, "REACTOR_ATTEMPT": str(obligation.attempts)}
-        outcome |= {"REACTOR_ROUTE": context.route, "REACTOR_SESSION": context.session}
+        told = {"REACTOR_OBLIGATION": obligation.id, "REACTOR_ATTEMPT": str(obligation.attempts)}
+        told |= {"REACTOR_ROUTE": context.route, "REACTOR_SESSION": context.session}
         if context.workspace:
-            outcome["PWD"] = str(context.workspace)
+            told["PWD"] = str(context.workspace)
         try:
             result = await run_process(
                 self._command,
                 cwd=context.workspace,
-                env=clean_environment() | outcome,
+                env=clean_environment() | told,
                 stdin=context.prompt.encode(),
                 timeout=None,
                 max_output=MAX_OUTPUT_BYTES,

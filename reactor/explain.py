@@ -43,7 +43,10 @@ RULES = {
     "work_ended": "The work that it concerns ended.",
     "reopened": "Work that had ended was reopened.",
     "contract_arrived": "The request arrived with a contract, so the work starts again under it.",
-    "requester_replied": "The requester wrote again, which ends the wait for input.",
+    "requester_replied": "The requester wrote again.",
+    "continues_work": "It goes on with an earlier request, which holds the work.",
+    "replied": "An operator replied to its question.",
+    "answer_judged_by_hook": "An answer came that its host's hook has already judged.",
     "freed": "Duty loops may now claim it.",
     "watched": "It is now only watched.",
     "claimed": "An attempt began.",
@@ -133,6 +136,8 @@ def routes(obligation: Obligation, steps: list[Step]) -> tuple[str | None, str |
 
 def closes_when(obligation: Obligation) -> list[str]:
     short, agent = obligation.id[:8], obligation.agent
+    if obligation.continues:
+        return [f"Its work is that of {obligation.continues[:8]}, which it goes on with."]
     if obligation.ended_at is not None:
         again = (
             f" `reactor reopen {short}` opens the work again." if obligation.kind in WORK else ""
@@ -164,7 +169,8 @@ def _first_step(obligation: Obligation) -> list[str]:
     if obligation.state == "reviewing":
         return [f"Attempt {obligation.attempts} is under way, held by {obligation.holder}."]
     if obligation.state == "blocked" and obligation.reason == "needs_input":
-        return [f"It waits for {obligation.sender}'s next message in the thread, or {requeue}."]
+        reply = f"`reactor reply {obligation.id[:8]} TEXT`"
+        return [f"It waits for {reply}, or {obligation.sender}'s next message in the thread."]
     if obligation.state == "blocked" or obligation.reason == "unverifiable":
         return [f"No duty loop will try it again before {requeue}."]
     if obligation.state == "queued" and not obligation.claimable:

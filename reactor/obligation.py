@@ -19,6 +19,11 @@ WORK: frozenset[Kind] = frozenset({"request", "semantic_debt", "reopened"})
 FINAL: frozenset[State] = frozenset({"completed", "suppressed"})
 
 
+class Exchange(msgspec.Struct, frozen=True):
+    question: str
+    reply: str
+
+
 class Obligation(msgspec.Struct, kw_only=True, gc=False):
     id: str
     agent: str
@@ -68,6 +73,14 @@ class Obligation(msgspec.Struct, kw_only=True, gc=False):
     """Those of its attempts that were no failure of the agent's: unsure, or interrupted."""
     asked_again: bool = False
     """It has had its one more request for a plain result, so the next `unsure` blocks it."""
+    exchanges: tuple[Exchange, ...] = ()
+    """The agent's latest questions, with the requester's replies."""
+    continues: str | None = None
+    """The obligation that its message went on with. It then has no work of its own."""
+    project: str | None = None
+    """The folder in which its host worked."""
+    parent_thread: str | None = None
+    """For a subagent's work, the conversation that started it."""
 
     @property
     def is_unsure(self) -> bool:

@@ -38,7 +38,9 @@ MAX_DETAIL = 4000
 
 Ending = Literal["answered", "blocked", "delegated", "suppressed", "released", "paused"]
 Route = Literal["sessions_send", "omega_delegate", "sessions_spawn"]
-ActionName = Literal["block", "requeue", "delegate", "suppress", "reopen", "accept", "release"]
+ActionName = Literal[
+    "block", "requeue", "delegate", "suppress", "reopen", "accept", "release", "reply"
+]
 Standing = Literal["holding", "broken", "unverifiable"]
 Detail = Annotated[str, Meta(max_length=MAX_DETAIL)]
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
@@ -93,6 +95,8 @@ class Claim(DutyEntry, kw_only=True, tag="claim"):
     """A longer first term, up to `attempt_timeout`, for a holder that cannot renew."""
     at_once: bool = False
     """Takes the named obligation even while it is backing off."""
+    as_host: bool = False
+    """Takes the named obligation though it is only watched: the claimer is its host's hook."""
 
 
 class AttemptEntry(DutyEntry, kw_only=True):

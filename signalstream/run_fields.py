@@ -1,4 +1,4 @@
-"""`ending` and `todos`: what an `answered` signal says of its run.
+"""What an `answered` signal says of its run, and a `received` one of its conversation.
 
 Version 1 logged them as unknown fields of any shape, and hashed them into ids as such. So they are
 kept among those still, and only a signal on its way into the log is refused for a bad one.
@@ -13,6 +13,7 @@ import msgspec
 from signalstream.errors import BadInput
 from signalstream.signals import RunEnding, Signal
 
+_MAX_FIELD = 1000
 RUN_ENDINGS: tuple[RunEnding, ...] = get_args(RunEnding)
 
 
@@ -49,6 +50,7 @@ def _shown(value: object) -> str:
 _JSON_TYPES = {dict: "table", list: "list", bool: "truth value", int: "number", float: "number"}
 _READERS: dict[str, Callable[[object], Any]] = {"ending": _ending, "todos": _todos}
 RUN_FIELDS = tuple(_READERS)
+READ_FROM_HOSTS = (*RUN_FIELDS, "usage", "continues", "project", "parent_thread")
 
 
 def in_plain_form(signal: Signal, *, strict: bool = False) -> dict[str, Any] | None:
@@ -78,3 +80,17 @@ def run_fields(signal: Signal) -> dict[str, Any]:
         with suppress(BadInput, KeyError):
             found[name] = _READERS[name](fields[name])
     return found
+
+
+def continues(signal: Signal) -> str | bool | None:
+    """The message that this one goes on with, False if it stands alone, or None if unsaid."""
+    value = signal.unknown.get("continues") if signal.unknown else None
+    # A spreadsheet's cell holds the truth value as text.
+    if value is False or (isinstance(value, str) and value.lower() == "false"):
+        return False
+    return value if value and isinstance(value, str) else None
+
+
+def text_field(signal: Signal, name: str) -> str | None:
+    value = signal.unknown.get(name) if signal.unknown else None
+    return value[:_MAX_FIELD] if value and isinstance(value, str) else None

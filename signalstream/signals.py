@@ -37,10 +37,43 @@ MARKER = "$masked"
 """The field that a signal gains when it is masked. It tells our masks from a typed `[redacted]`."""
 DEFAULT_SOURCE = "default"
 OPENCLAW_SOURCE = "openclaw"
+HOST_SOURCES = (OPENCLAW_SOURCE, "claude-code", "codex", "specstory")
+"""The sources that are read from a host's history. The host runs that work itself."""
 
 RunEnding = Literal["finished", "failed", "truncated", "limited", "interrupted"]
 Action = dict[str, Any]
 """A host's record of one tool call: `tool` (its name), `ok`, and if known `path` and `command`."""
+
+
+Tokens = Annotated[int, Meta(ge=0, lt=2**53)]
+
+
+class Usage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """What a run cost."""
+
+    input_tokens: Tokens = 0
+    """Without those that were read from a cache."""
+    cached_tokens: Tokens = 0
+    output_tokens: Tokens = 0
+    usd: Annotated[float, Meta(ge=0, le=1e9)] | None = None
+    """None if it is not known."""
+    model: Name | None = None
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.cached_tokens + self.output_tokens
+
+    def plus(self, other: "Usage | None") -> "Usage":
+        if other is None:
+            return self
+        known = [usd for usd in (self.usd, other.usd) if usd is not None]
+        return Usage(
+            min(self.input_tokens + other.input_tokens, 2**53 - 1),
+            min(self.cached_tokens + other.cached_tokens, 2**53 - 1),
+            min(self.output_tokens + other.output_tokens, 2**53 - 1),
+            min(round(sum(known), 9), 1e9) if known else None,
+            other.model or self.model,
+        )
 
 
 class Contract(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -14,15 +14,15 @@ from msgspec.structs import replace
 from signalstream.entries import FORMAT_VERSION, AnyControlEntry, AnyDutyEntry, Entry
 from signalstream.errors import BadInput, Halted
 from signalstream.redaction import MASK
-from signalstream.run_fields import RUN_FIELDS, in_plain_form
+from signalstream.run_fields import READ_FROM_HOSTS, in_plain_form
 from signalstream.signals import (
     DEFAULT_SOURCE,
+    HOST_SOURCES,
     MARKER,
     MAX_ENTRY_BYTES,
     MAX_JSON_DEPTH,
     MAX_NAME_LENGTH,
     MAX_READ_BYTES,
-    OPENCLAW_SOURCE,
     SIGNAL_KINDS,
     Contract,
     Signal,
@@ -125,9 +125,9 @@ def _may_be_same_text(one: str, other: str) -> bool:
 
 def _content(signal: Signal) -> Signal:
     content = replace(signal, implied_at=None, unknown=in_plain_form(signal))
-    if signal.source == OPENCLAW_SOURCE and signal.kind == "answered":
-        # A later release may read more of the same run out of OpenClaw's history.
-        others = {k: v for k, v in (content.unknown or {}).items() if k not in RUN_FIELDS}
+    if signal.source in HOST_SOURCES:
+        # A later release may read more of the same turn out of a host's history.
+        others = {k: v for k, v in (content.unknown or {}).items() if k not in READ_FROM_HOSTS}
         content.actions, content.unknown = None, others or None
     return content
 

@@ -29,7 +29,7 @@ COMMANDS = {
         "ask": ("ask", "Open one request"),
         "goal": ("goal", "Have an agent keep a check passing, within a budget"),
         "emit": ("emit", "Publish signals from a file or a pipe"),
-        "follow": ("follow", "Publish signals as a file, a folder or OpenClaw gains them"),
+        "follow": ("follow", "Publish signals as a file, a folder or a host gains them"),
     },
     "Look": {
         "tui": ("tui", "Watch queues, debts and signals live, and take an agent over"),

@@ -1,8 +1,11 @@
-"""Tells the prompts that ask for nothing. Pure."""
+"""Tells a new request from a courtesy, a nudge, or the answer to a question. Pure."""
 
 import re
 
+from omega.replies.request import read_request
+
 WAKE_MARK = "[Signal Reactor]"
+HOOK_MARK = "[reactor verify]"
 _THANKS = (
     "thanks?|thx|ty|cheers|appreciated?|bye|goodbye|gracias|adi[oó]s|спасибо|благодарю|пока"
     "|merci|danke|obrigad[oa]|[🙏👍]"
@@ -22,6 +25,80 @@ _GOES_ON = frozenset(
     {"and", "but", "now", "then", "also", "please", "pls", "can", "could", "next", "advance"}
     | {"y", "pero", "ahora", "favor", "и", "но", "теперь", "пожалуйста"}
 )
+_GREETING = (
+    r"hi+|hello+|hey+|hiya|yo|howdy|greetings|good (?:morning|afternoon|evening|day|night)|morning"
+    r"|how are you(?: doing| today)?|(?:what ?s|what is) up|sup|(?:are )?you (?:there|here|alive)"
+    r"|hola+|buen[oa]s(?: d[ií]as| tardes| noches)?|buen d[ií]a|(?:c[oó]mo|qu[eé]) (?:est[aá]s|tal)"
+    r"|est[aá]s ah[ií]|привет|здравствуй(?:те)?"
+    r"|добр\w+ (?:утро|день|вечер)|как дела|ты (?:тут|здесь)"
+    r"|hallo|moin|guten (?:morgen|tag|abend)|bonjour|bonsoir|salut|ol[aá]|oi|bom dia"
+    r"|boa (?:tarde|noite)|你好|您好|在吗|こんにちは|おはよう\w*|こんばんは|안녕\w*"
+    r"|谢谢\w?|ありがとう\w*|감사합니다|고마워요?"
+)
+_ASSENT = (
+    r"ok(?:ay|ey)?|kk?|all ?right|right|great|good|nice|cool|perfect|awesome|excellent|fine|lgtm"
+    r"|(?:looks|sounds|all) good|got it|i see|(?:that )?makes sense"
+    r"|(?:it|that) work(?:s|ed)(?: now)?"
+    r"|vale|bien|listo|perfecto|genial|entendido|ок|окей|хорошо|ладно|отлично|понятно|gut|super"
+    r"|d accord|parfait|beleza|certo|[oó]timo|好的?|了解\w*|좋아요?|👍"
+)
+_GO_ON = (
+    r"y|yes+|yeah?|yep|yup|sure|go(?: on| ahead| for it)?|continue|proceed|resume|keep going|next"
+    r"|carry on|do (?:it|that|so)|let ?s (?:do (?:it|that|this)|go|continue|proceed)"
+    r"|finish(?: it| up)?"
+    r"|(?:try|do it|run it|once) (?:again|more)|again|retry|redo"
+    r"|continue (?:from )?where you left off"
+    r"|s[ií]|dale|sigue|adelante|contin[uú](?:a|e|ar|ez)|hazlo|procede|reintenta|otra vez"
+    r"|(?:int[eé]nta(?:lo)?|prueba) (?:de nuevo|otra vez)|да|давай|дальше|продолж\w+|повтори"
+    r"|(?:попробуй )?(?:ещ[её] раз|снова)|ja|(?:mach )?weiter|nochmal|oui|vas y|r[eé]essaie|sim"
+    r"|prossiga|pode (?:continuar|seguir)|tente (?:novamente|de novo)|继续吧?|是的?|再试一次|重试"
+    r"|はい|続けて\w*|続き|お願いします|もう一度|네|응|계속\w*|다시"
+)
+_FILLER = (
+    r"please|pls|now|and|then|so|just|there|to all|thanks?|thank you|por favor|пожалуйста|bitte"
+)
+_BRIEF = 60
+_ANSWER_WORDS = 8
+# A name may follow a greeting.
+_is_greeting = re.compile(
+    rf"(?:{_GREETING})(?: (?!(?:{_GO_ON})$)\w+)??(?: (?:{_GREETING}))*"
+).fullmatch
+_is_assent = re.compile(rf"(?:(?:{_ASSENT}|{_FILLER})(?: |$))+").fullmatch
+_is_go_on = re.compile(rf"(?:(?:{_GO_ON}|{_ASSENT}|{_FILLER})(?: |$))+").fullmatch
+_starts_as_an_answer = re.compile(
+    rf"(?:{_GO_ON}|{_ASSENT}|no|nope|nah|нет|nein|non|não|option|both|neither|[0-9a-d])(?: |$)"
+).match
+
+
+def asks_nothing(text: str) -> bool:
+    return is_thank_you(text) or is_greeting(text)
+
+
+def is_greeting(text: str) -> bool:
+    if len(text) > _BRIEF or not _is_greeting(words := _words(text)):
+        return False
+    return bool(re.fullmatch(_GREETING, words)) or read_request(text).wants != "deed"
+
+
+def is_assent(text: str) -> bool:
+    """Such as "ok" or "great", which is an order only after a question."""
+    return len(text) <= _BRIEF and bool(_is_assent(_words(text)))
+
+
+def is_go_on(text: str) -> bool:
+    """Such as "yes", "continue" or "try again", which names no work of its own."""
+    return len(text) <= _BRIEF and (bool(_is_go_on(_words(text))) or set(text) <= {*"?.!… "})
+
+
+def may_be_an_answer(text: str) -> bool:
+    """As opposed to a question or an order that stands by itself."""
+    words, wants = _words(text[:400]), read_request(text).wants
+    is_short = len(words.split()) <= _ANSWER_WORDS and wants != "words"
+    return is_short or wants == "unknown" or bool(_starts_as_an_answer(words))
+
+
+def _words(text: str) -> str:
+    return " ".join(_WORD.findall(text.lower()))
 
 
 def is_thank_you(text: str) -> bool:

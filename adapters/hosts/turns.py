@@ -6,17 +6,20 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from hashlib import blake2b
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from adapters.hosts.actions import fit, outline, settled
+from adapters.hosts.prompts import is_assent, is_go_on, is_greeting, may_be_an_answer
 from reactor.readback.files import Batch
 from signalstream.entries import FORMAT_VERSION
 from signalstream.signals import MAX_NAME_LENGTH, Action, Signal, SignalKind
 
 PERSON = "user"
 _BATCH = 2_000
+_ASKING = 400
+_CARRIED = 300
 _encode = msgspec.json.Encoder().encode
 
 
@@ -38,7 +41,7 @@ class TurnStep:
     reason: str | None = None
     actions: list[Action] | None = None
     run_fields: dict[str, object] | None = None
-    """An answer's `ending` and `todos`."""
+    """Such as an answer's `ending`, `todos` and `usage`."""
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
@@ -55,6 +58,27 @@ class Turn:
     has_acked: bool = False
     is_open: bool = False
     """Whether its `received` has been given out."""
+    request: str = ""
+    reply: str = ""
+    follows: "Turn | Literal[False] | None" = None
+    """The turn that it goes on with; False if it stands alone, and None if that is not known."""
+    expects_reply: bool = True
+
+    def come_after(self, before: "Turn | None") -> None:
+        """Works out how its request stands to the one before."""
+        text = self.request
+        was_asked = before is not None and any(mark in before.reply[-_ASKING:] for mark in "?？")
+        self.expects_reply = not is_greeting(text) and (was_asked or not is_assent(text))
+        if before is None:
+            self.follows = False
+        elif is_go_on(text) or not self.expects_reply or text == before.request:
+            self.follows = before
+        elif may_be_an_answer(text):
+            self.follows = before if was_asked else None
+        else:
+            self.follows = False
+        if self.follows:
+            self.actions[:0] = self.follows.actions[-_CARRIED:]
 
 
 class Conversation(NamedTuple):
@@ -62,6 +86,8 @@ class Conversation(NamedTuple):
     agent: str
     thread: str
     file: str
+    project: str = ""
+    parent_thread: str = ""
 
 
 class Sourced(NamedTuple):
@@ -75,23 +101,38 @@ class Sourced(NamedTuple):
 
 
 def signals_of(
-    place: Conversation, turn: Turn, prompt: HostEvent, text: str, steps: list[TurnStep]
+    place: Conversation, turn: Turn, prompt: HostEvent, steps: list[TurnStep]
 ) -> Iterator[Sourced]:
     """Of these steps, after those of the request itself if they have not been given out."""
     if not turn.is_open:
         turn.is_open = True
         is_pending = bool(steps) and steps[0].kind == "queued"
         arrival = [] if is_pending else [TurnStep("delivered", prompt)]
-        steps = [TurnStep("received", prompt, text or None), *arrival, *steps]
+        received = TurnStep("received", prompt, turn.request or None)
+        received.run_fields, turn.follows = _request_fields(place, turn), None
+        steps = [received, *arrival, *steps]
     for step in steps:
         is_own = step.kind in ("ack_received", "answered")
         route = (place.agent, turn.sender) if is_own else (turn.sender, place.agent)
         at = max(step.event.at, prompt.at)
-        more = {"reason": step.reason, "actions": step.actions, "unknown": step.run_fields}
+        more: dict[str, Any] = {
+            "reason": step.reason,
+            "actions": step.actions,
+            "unknown": step.run_fields,
+        }
+        more["expects_reply"] = turn.expects_reply or step.kind != "received"
         signal = make_signal(
             place.source, step.kind, place.thread, turn.message, route, at, text=step.text, **more
         )
         yield Sourced(place.file, step.event.line, signal)
+
+
+def _request_fields(place: Conversation, turn: Turn) -> dict[str, object]:
+    known = {"project": place.project, "parent_thread": place.parent_thread}
+    fields: dict[str, object] = {name: value for name, value in known.items() if value}
+    if turn.follows is not None:
+        fields["continues"] = (turn.follows and fit_name(turn.follows.message)) or False
+    return fields
 
 
 def make_signal(
@@ -104,8 +145,8 @@ def make_signal(
     **more: Any,
 ) -> Signal:
     """The id is a hash of the content, so no reading, however partial, can bring a conflict."""
-    sender, to = (_fit_name(name) or None for name in route)
-    thread, message = _fit_name(thread), _fit_name(message)
+    sender, to = (fit_name(name) or None for name in route)
+    thread, message = fit_name(thread), fit_name(message)
     signal = Signal(kind=kind, thread=thread, message=message, sender=sender, to=to, at=at, **more)
     # A reply that was imported before runs had commands, endings and todos must keep its id.
     actions, run_fields = signal.actions, signal.unknown
@@ -128,7 +169,7 @@ def in_batches(found: Iterable[Sourced]) -> Iterator[Batch]:
             yield Batch(file, [each.signal for each in part], [each.line for each in part])
 
 
-def _fit_name(name: str) -> str:
+def fit_name(name: str) -> str:
     if len(name) <= MAX_NAME_LENGTH:
         return name
     return f"{name[: MAX_NAME_LENGTH - 17]}…{blake2b(name.encode(), digest_size=8).hexdigest()}"

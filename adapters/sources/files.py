@@ -7,9 +7,11 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from adapters.hosts.finding import history_folders, host_homes
+from adapters.hosts.history import HistoryPosition, HostHistory
 from adapters.hosts.openclaw import is_openclaw
 from adapters.present.words import counted
-from adapters.sources.folder import signal_files
+from adapters.sources.folder import head_of, signal_files
 from adapters.sources.options import SourceOptions
 from adapters.sources.recognition import read_blocks
 from adapters.sources.records import HALF_WRITTEN
@@ -38,7 +40,7 @@ class SignalFile:
         """None for a pipe or a host's folder."""
         self.may_wait = not is_regular and not stat.S_ISDIR(status.st_mode)
         self.can_reread = not self.may_wait and path != STDIN
-        self.position = 0
+        self.position, self.label = 0, Path(self.name).name
 
     def batches(self) -> Iterator[Batch]:
         try:
@@ -84,13 +86,19 @@ class _FolderMember(SignalFile):
             yield Batch(self.name, bad=[BadLine(self.name, None, str(problem))])
 
 
-class _OpenClaw(SignalFile):
-    def _read(self) -> Iterator[Batch]:
-        from adapters.hosts.openclaw.history.reader import OpenClawHistory
+class _HostFiles(SignalFile):
+    def __init__(self, path: str, history: HostHistory) -> None:
+        super().__init__(path)
+        self._history, self.can_reread, self.label = history, False, "transcripts"
 
+    def _read(self) -> Iterator[Batch]:
         # A host keeps a file for each session, and the log needs them in one order.
-        batches = list(OpenClawHistory(Path(self.path)).read())
-        yield Batch(self.name, bad=[bad for batch in batches for bad in batch.bad])
+        batches = []
+        for batch in self._history.read():
+            self.position, self.size = self._history.progress
+            batches.append(batch)
+            yield Batch(self.name, bad=batch.bad)
+        note_unknown(self._history)
         found = [pair for batch in batches for pair in zip(batch.signals, batch.lines, strict=True)]
         found.sort(key=lambda pair: pair[0].at.timestamp() if pair[0].at else time.time())
         for start in range(0, len(found), _HOST_BATCH):
@@ -99,20 +107,59 @@ class _OpenClaw(SignalFile):
 
 
 def open_sources(paths: Sequence[str], arguments: Namespace) -> list[SignalFile]:
-    options = SourceOptions.of(arguments)
-    sources: list[SignalFile] = []
+    """All transcripts are read as one history, so that copies and forks count once."""
+    options, sources = SourceOptions.of(arguments), list[SignalFile]()
+    named = [Path(path) for path in paths if path != STDIN and _is_stored(Path(path))]
+    history = HostHistory(named)
+    transcripts = set(history.paths)
     for path in paths:
         try:
-            if path != STDIN and is_openclaw(Path(path)):
-                sources.append(_OpenClaw(path, options))
-            elif path != STDIN and Path(path).is_dir():
-                members = _members(Path(path), options)
-                sources += [_FolderMember(str(file), options) for file in members]
+            if Path(path) in transcripts or (path != STDIN and is_hosts_own(Path(path))):
+                continue
+            if path != STDIN and Path(path).is_dir():
+                sources += _in_folder(Path(path), options, transcripts)
             else:
                 sources.append(SignalFile(path, options))
         except OSError as error:
             raise unreadable(shown(path), error) from None
-    return sources
+    return [*sources, _HostFiles(str(history.paths[0]), history)] if transcripts else sources
+
+
+def found_hosts() -> list[Path]:
+    homes = host_homes()
+    if found := [home for home in homes if home.is_dir() and is_hosts_own(home)]:
+        return found
+    raise BadInput(
+        f"No host keeps a history in {', '.join(map(shown, homes))}. If yours is elsewhere, name "
+        "its folder, or set CLAUDE_CONFIG_DIR, CODEX_HOME or OPENCLAW_STATE_DIR."
+    )
+
+
+def is_hosts_own(path: Path) -> bool:
+    return is_openclaw(path) or bool(history_folders(path))
+
+
+def history_of_project(folder: Path, position: HistoryPosition | None = None) -> HostHistory | None:
+    """The conversations that were held in a folder of source code, if there are any."""
+    homes = [home for home in host_homes() if history_folders(home)]
+    history = HostHistory(homes, project=folder.resolve(), position=position)
+    return history if history.paths else None
+
+
+def note_unknown(history: HostHistory) -> None:
+    if unknown := history.unknown:
+        kinds = ", ".join(f"{kind!r} ({count:,})" for kind, count in unknown.most_common(5))
+        note(
+            (
+                one_line(f"Skipped {counted(unknown.total(), 'record')} of unknown types: {kinds}"),
+                "dim",
+            )
+        )
+
+
+def _is_stored(path: Path) -> bool:
+    """A pipe cannot be looked into twice."""
+    return os.path.isfile(path) or os.path.isdir(path)  # noqa: PTH112, PTH113
 
 
 def unreadable(name: str, error: OSError) -> BadInput:
@@ -126,12 +173,17 @@ def note_skipped(folder: Path, skipped: Sequence[Path]) -> None:
         note((one_line(f"Skipped {what}: {names}{', …' if skipped[5:] else ''}"), "dim"))
 
 
-def _members(folder: Path, options: SourceOptions) -> list[Path]:
-    kept, skipped = signal_files(folder, options)
+def _in_folder(folder: Path, options: SourceOptions, transcripts: set[Path]) -> list[SignalFile]:
+    has_transcripts = any(path.is_relative_to(folder) for path in transcripts)
+    kept, skipped = signal_files(folder, options, without=transcripts)
+    kept = [path for path in kept if not has_transcripts or head_of(path).strip(b"[] \r\n")]
+    if not (kept or has_transcripts) and (history := history_of_project(folder)):
+        return [_HostFiles(str(folder), history)]
     note_skipped(folder, skipped)
-    if not kept:
+    if not (kept or has_transcripts):
         raise BadInput(
-            f"{shown(folder)} holds no file of signals, and is not an OpenClaw folder. "
-            "Name a folder of JSON Lines, JSON or CSV files."
+            f"{shown(folder)} holds no file of signals and no host's transcript, and no "
+            "conversation was held in it. Name a folder of JSON Lines, JSON or CSV files, or try "
+            "`reactor readback --hosts`."
         )
-    return kept
+    return [_FolderMember(str(file), options) for file in kept]

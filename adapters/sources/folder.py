@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -72,10 +72,13 @@ def is_foreign(path: Path, options: SourceOptions) -> bool:
         return False
 
 
-def signal_files(folder: Path, options: SourceOptions) -> tuple[list[Path], list[Path]]:
+def signal_files(
+    folder: Path, options: SourceOptions, without: Container[Path] = ()
+) -> tuple[list[Path], list[Path]]:
     """Those to read, and those to skip."""
     kept: list[Path] = []
     skipped: list[Path] = []
     for path, is_possible in sorted(walk(folder), key=lambda found: by_age(found[0])):
-        (kept if is_possible and not is_foreign(path, options) else skipped).append(path)
+        if path not in without and not any(parent in without for parent in path.parents):
+            (kept if is_possible and not is_foreign(path, options) else skipped).append(path)
     return kept, skipped

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from datetime import UTC, datetime, tzinfo
 from typing import Self
 
-SOURCE_HELP = "a file or a folder of signals, an OpenClaw folder, or - for stdin"
+SOURCE_HELP = "signals or a host's transcripts: a file, a folder, or - for stdin"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Entries on `control`: policy, the service's verdicts, and operators' actions."""
 
-from reactor.fold import dependencies, learning, lifecycle, verdicts
+from reactor.fold import continuation, dependencies, learning, lifecycle, verdicts
 from reactor.fold.attempts import find_open
 from reactor.fold.ledger import Ledger, by_number
 from reactor.fold.records import Record, Result
@@ -47,6 +47,8 @@ def action(ledger: Ledger, entry: OperatorAction) -> Result:
         raise Refused("awaiting_verdict")
     elif entry.action == "accept":
         _accept(ledger, record, entry)
+    elif entry.action == "reply":
+        _reply(ledger, record, entry)
     elif entry.action == "requeue":
         _requeue(ledger, record, entry)
     elif record.state == "delegated":
@@ -67,6 +69,14 @@ def _requeue(ledger: Ledger, record: Record, entry: OperatorAction) -> None:
     record.note, record.forgiven, record.released = entry.reason, record.attempts, True
     record.asked_again = False
     lifecycle.rest(ledger, record, "requeue", "requeued_by_operator")
+    lifecycle.refresh_claimable(ledger, record)
+
+
+def _reply(ledger: Ledger, record: Record, entry: OperatorAction) -> None:
+    if record.state != "blocked" or record.awaits:
+        raise Refused("no_question")
+    record.released = True
+    continuation.resume(ledger, record, entry.reason, ledger.now, "replied", unblocks=True)
     lifecycle.refresh_claimable(ledger, record)
 
 

@@ -2,12 +2,13 @@
 
 from datetime import timedelta
 
-from reactor.fold import default_contract, learning, lifecycle, pauses, verdicts
+from reactor.fold import continuation, default_contract, learning, lifecycle, pauses, verdicts
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record, Result
 from reactor.fold.transitions import Refusal, Refused
 from reactor.obligation import was_interrupted
 from signalstream.entries import AttemptEntry, Baseline, Claim, Renewal, Report
+from signalstream.signals import HOST_SOURCES
 
 _NO_RUN = ("released", "paused")
 
@@ -30,6 +31,8 @@ def claim(ledger: Ledger, entry: Claim) -> Result:
     fences: dict[str, int] = {}
     if entry.obligation is not None:
         record = find_open(ledger, entry.obligation, agent)
+        if entry.as_host and record.source in HOST_SOURCES and not record.awaits:
+            return _grant_to_host(ledger, record, entry)
         refusal = why_not_ready(record)
         if refusal and not (entry.at_once and refusal == "backing_off"):
             raise Refused(refusal)
@@ -40,6 +43,16 @@ def claim(ledger: Ledger, entry: Claim) -> Result:
     if budget and fences:
         pauses.spend(ledger, agent, len(fences))
     return Result(fences=fences)
+
+
+def _grant_to_host(ledger: Ledger, record: Record, entry: Claim) -> Result:
+    """The host has done the work already, and its hook is about to judge it."""
+    if continuation.has_given_up(record):
+        ledger.move(record, "requeue")
+    if record.state != "queued":
+        raise Refused(why_not_ready(record) or "not_queued")
+    record.judged_until = ledger.now
+    return Result(fences={record.id: _grant(ledger, record, entry)})
 
 
 def why_not_ready(record: Record) -> Refusal | None:

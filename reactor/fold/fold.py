@@ -11,6 +11,7 @@ from reactor.fold import (
     actions,
     attempts,
     clock,
+    continuation,
     dependencies,
     goals,
     learning,
@@ -83,7 +84,7 @@ _RULES: dict[type[Entry], Callable[[Ledger, Any], Result | None]] = {
 
 def depends_on_verdict(ledger: Ledger, fact: Fact) -> bool:
     """Whether the fact's effect could change with a verdict that is not logged yet."""
-    signal = fact.entry
+    signal = continuation.redirected(ledger, fact).entry
     if signal.thread not in ledger.awaiting_verdict or signal.kind in _TIMESTAMPS:
         return False
     # A plain close touches only a queued request, which a verdict leaves only after a follow-up.
@@ -94,6 +95,8 @@ def depends_on_verdict(ledger: Ledger, fact: Fact) -> bool:
         == len(ledger.awaiting_verdict[signal.thread])
     ):
         return False
+    if signal.kind == "received" and continuation.hangs_on_a_verdict(ledger, signal):
+        return True
     message = signal.message or (signal.id if signal.kind == "received" else None)
     if message is None:
         return True
@@ -142,7 +145,8 @@ class Fold:
     def __init__(
         self, history: History, *, policy: Policy | None = None, judge: Judge | None = None
     ) -> None:
-        self.ledger = Ledger(history, policy or Policy(), judges_inline=judge is not None)
+        first = policy or read_policy({}, RULES_VERSION if judge else 1)
+        self.ledger = Ledger(history, first, judges_inline=judge is not None)
         self._policy_is_fixed = policy is not None
         self._judge = judge
         self._stamp = BEGINNING
@@ -187,7 +191,8 @@ class Fold:
             ):
                 ledger.waiting.hold(logged)
             else:
-                REACTIONS[entry.kind](ledger, logged)
+                fact = continuation.redirected(ledger, logged) if ledger.continued else logged
+                REACTIONS[entry.kind](ledger, fact)
         elif self.turns and type(entry) is Report and entry.verdict and entry.verdict.receipt:
             record = ledger.open.get(entry.obligation)
             logged.result = self._apply(logged)
@@ -237,7 +242,7 @@ class Fold:
                 f"has version {RULES_VERSION}; upgrade signal-reactor"
             )
         try:
-            policy = read_policy(entry.policy)
+            policy = read_policy(entry.policy, max(self.ledger.rules, entry.rules))
         except BadInput as error:
             self._quarantine(logged, f"invalid policy: {error}")
             return None
@@ -298,5 +303,5 @@ class Fold:
         if held and not depends_on_verdict(ledger, held[0]):
             fact: Fact = ledger.waiting.release(thread)
             ledger.cause = fact.number
-            REACTIONS[fact.entry.kind](ledger, fact)
+            REACTIONS[fact.entry.kind](ledger, continuation.redirected(ledger, fact))
             ledger.threads_to_resume.append(thread)

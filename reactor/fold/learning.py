@@ -20,6 +20,8 @@ def learn(ledger: Ledger, record: Record, verdict: Verdict, shown: Sequence[str]
         experience = ledger.experience[record.agent] = Experience()
     if verdict.evidence:
         experience.succeed(record.contract, shown or ())
+    elif verdict.error == "needs_input" and ledger.rules > 2:
+        return  # asking is no fault
     elif verdict.error and not was_interrupted(verdict):
         counted = experience.fail(verdict.error, record.contract, shown)
         detail = verdict.detail or ""

@@ -40,6 +40,8 @@ class Ledger:
         self.without_follow_up: ByThread = {}
         """Those awaiting a verdict whose requester has not written again."""
         self.awaiting_input: ByThread = {}
+        self.continued: dict[tuple[str, str | None], str | None] = {}
+        """By thread and message, the message of the open work that it went on with."""
         self.unjudged: list[Record] = []
         """Obligations whose next answer nobody has been asked to judge yet."""
         self.threads_to_resume: list[str] = []
@@ -105,6 +107,7 @@ class Ledger:
         """Takes a stored obligation back. Call it in the order of their numbers."""
         self.add(record)
         self._index_waits(record)
+        self.continued |= {(record.thread, m): record.message for m in record.continued_by}
         if record.awaits:
             self.start_awaiting(record.id, record.awaits)
         for name in DEADLINES:
@@ -159,6 +162,8 @@ class Ledger:
             del messages[record.message]
         else:
             del self.threads[record.thread]
+        for message in record.continued_by:
+            del self.continued[record.thread, message]
         record.debt_at = record.stale_at = None
         if record.answers or record.follow_up or record.fence or record.chain:
             record.baseline = record.inherited_baseline = record.follow_up = None

@@ -206,6 +206,7 @@ def delegate(ledger: Ledger, parent: Record, to: str, note: str | None) -> Recor
         due=parent.due if parent.due and parent.due > ledger.now else None,
         about=parent.about,
         note=note,
+        exchanges=parent.exchanges,
         announced=parent.kind in WORK,
         released=True,
         inherited_baseline=parent.baseline or parent.inherited_baseline,
@@ -241,6 +242,9 @@ def reopen(ledger: Ledger, final: Record, reason: str, at: datetime) -> Record:
         contract=final.contract,
         priority=final.priority,
         announced=final.announced,
+        project=final.project,
+        parent_thread=final.parent_thread,
+        exchanges=final.exchanges,
         after=final.awaits,
         awaits=final.awaits,
     )

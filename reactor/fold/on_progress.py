@@ -204,6 +204,9 @@ def _answer(ledger: Ledger, fact: Fact, record: Record) -> None:
     ):
         ledger.note(record, "answer_predates_reopening")
         return
+    if record.judged_until and fact.at < record.judged_until:
+        ledger.note(record, "answer_judged_by_hook")
+        return
     _reach(record, fact)
     signal = fact.entry
     answer = Answer(fact.number, fact.at, signal.text, signal.actions)

@@ -2,17 +2,22 @@
 
 from msgspec.structs import replace
 
-from reactor.fold import lifecycle, matching, on_progress, verdicts
+from reactor.fold import continuation, lifecycle, matching, on_progress, verdicts
 from reactor.fold.default_contract import contract_for
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Fact, FollowUp, Record
 from reactor.obligation import FINAL, WORK, obligation_id, request_id
+from signalstream.run_fields import text_field
 from signalstream.signals import Contract
 
 
 def received(ledger: Ledger, fact: Fact) -> None:
     signal = fact.entry
     thread, message = signal.thread, signal.message or signal.id
+    if thread in ledger.threads and (work := continuation.continued_work(ledger, fact, message)):
+        continuation.join(ledger, work, new_work(ledger, fact, message, work.agent))
+        adopt_orphans(ledger, thread, message)
+        return
     if thread in ledger.awaiting_input or thread in ledger.awaiting_verdict:
         _follow_up(ledger, fact, message)
     to = signal.to
@@ -56,7 +61,7 @@ def adopt_orphans(ledger: Ledger, thread: str, message: str) -> None:
 
 def new_work(ledger: Ledger, fact: Fact, message: str, agent: str) -> Record:
     signal = fact.entry
-    return Record(
+    work = Record(
         id=request_id(signal.thread, message, agent),
         agent=agent,
         kind="request",
@@ -71,6 +76,10 @@ def new_work(ledger: Ledger, fact: Fact, message: str, agent: str) -> Record:
         due=signal.due,
         too_old=matching.is_too_old(ledger, fact, agent),
     )
+    if signal.unknown and ledger.rules > 2:
+        work.project = text_field(signal, "project")
+        work.parent_thread = text_field(signal, "parent_thread")
+    return work
 
 
 def _request(ledger: Ledger, fact: Fact, message: str, agent: str) -> None:

@@ -78,6 +78,12 @@ class Record(Obligation, kw_only=True, omit_defaults=True):
     """When a source reopened it before it had ended here. Earlier answers are the ones at fault."""
     reason_before: str | None = None
     """Its own reason, while a dependency blocks it."""
+    continued_by: tuple[str, ...] = ()
+    """The later messages that went on with it."""
+    was_put_off: bool = False
+    """Its `due` is the policy's, counted from the latest of those."""
+    judged_until: datetime | None = None
+    """When its host's hook last took it. The hook judges the answers from before."""
 
     def public(self) -> Obligation:
         return Obligation(**{name: getattr(self, name) for name in Obligation.__struct_fields__})

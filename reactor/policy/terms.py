@@ -12,13 +12,16 @@ import msgspec
 from reactor.policy.durations import format_duration, parse_duration
 from signalstream.entries import PolicyChange
 from signalstream.errors import BadInput
-from signalstream.signals import MAX_NAME_LENGTH, Contract
+from signalstream.signals import HOST_SOURCES, MAX_NAME_LENGTH, OPENCLAW_SOURCE, Contract
 from signalstream.wire import suggestion
 
 _UNITS = {"TB": 10**12, "GB": 10**9, "MB": 10**6, "KB": 10**3, "B": 1}
 
-RULES_VERSION = 2
-"""Version 2 lets a tick turn log time back, and lets an answer be dated just before its request."""
+RULES_VERSION = 3
+"""Version 2 lets a tick turn log time back, and lets an answer be dated just before its request.
+
+Version 3 lets a message continue an open request, and watches the history of every host.
+"""
 
 ClaimMode = Literal["always", "on_debt", "never"]
 Place = tuple[str, ...]
@@ -108,14 +111,18 @@ class Terms:
     """The agent's default contract, to which a request can only add."""
 
 
+def watched(rules: int) -> dict[str, ClaimMode]:
+    """A host runs its requests itself, so claiming them would run the work twice."""
+    return dict.fromkeys(HOST_SOURCES if rules > 2 else [OPENCLAW_SOURCE], "never")
+
+
 @dataclass(frozen=True, slots=True)
 class Policy:
     defaults: Terms = Terms()
     agents: frozenset[str] = frozenset()
     """Empty: any name is an agent."""
     overrides: Mapping[str, Terms] = field(default_factory=dict)
-    # OpenClaw delivers its messages itself, so claiming them would run the work twice.
-    sources: Mapping[str, ClaimMode] = field(default_factory=lambda: {"openclaw": "never"})
+    sources: Mapping[str, ClaimMode] = field(default_factory=lambda: watched(RULES_VERSION))
     health: Thresholds = field(default_factory=Thresholds)
 
     def terms(self, agent: str | None) -> Terms:
@@ -260,7 +267,7 @@ def read_table(
     return values
 
 
-def read_policy(tables: Mapping[str, Any]) -> Policy:
+def read_policy(tables: Mapping[str, Any], rules: int = RULES_VERSION) -> Policy:
     table_at((), tables, ("policy", "agents", "sources", "health"))
     values = read_table(("policy",), tables.get("policy", {}), TERMS | {"agents": _names})
     agents = values.pop("agents", frozenset())
@@ -269,7 +276,7 @@ def read_policy(tables: Mapping[str, Any]) -> Policy:
         agent: _agent_terms(defaults, agent, table)
         for agent, table in table_at(("agents",), tables.get("agents", {})).items()
     }
-    sources = dict(Policy().sources)
+    sources = watched(rules)
     for source, table in table_at(("sources",), tables.get("sources", {})).items():
         if mode := read_table(("sources", source), table, {"claim": _claim_mode}).get("claim"):
             sources[source] = mode

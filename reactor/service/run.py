@@ -16,7 +16,7 @@ from reactor.health.log_watch import LogWatch
 from reactor.home import Home, Instance
 from reactor.memory.service import MemoryService
 from reactor.policy.file import load_policy_file
-from reactor.policy.terms import RULES_VERSION, Policy
+from reactor.policy.terms import RULES_VERSION, Policy, read_policy
 from reactor.replica.replica import Replica
 from reactor.service.api import NatsApi
 from reactor.service.service import Service
@@ -189,10 +189,11 @@ class _Run:
         if self.has_started:
             return
         ledger = service.replica.ledger
-        differs = self.policy is not None and self.policy != ledger.policy
+        logged = read_policy(ledger.policy.as_tables())  # with the defaults of today's rules
+        differs = self.policy is not None and self.policy != logged
         is_new = not ledger.counts.policies or (differs and self.instance.own_server)
         if is_new or ledger.rules < RULES_VERSION:
-            policy = (self.policy or Policy()) if is_new else ledger.policy
+            policy = (self.policy or Policy()) if is_new else logged
             await service.reach(await service.append([policy.as_entry()]))
         if differs and not is_new:
             remedy = "The logged one holds. To replace it, run `reactor policy apply`."

@@ -20,7 +20,9 @@ SELECT
     record ->> '$.delegated_to' AS delegated_to,
     record ->> '$.about' AS about,
     record ->> '$.after[*]' AS after,
-    record ->> '$.awaits[*]' AS awaits
+    record ->> '$.awaits[*]' AS awaits,
+    record ->> '$.project' AS project,
+    record ->> '$.continues' AS continues
 FROM store.obligations;
 
 CREATE OR REPLACE VIEW entries AS

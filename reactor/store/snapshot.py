@@ -50,7 +50,7 @@ def restore(database: Database, checkpoint: Checkpoint, ledger: Ledger) -> None:
     ledger.limits = checkpoint.limits
     ledger.experience = checkpoint.experience
     if checkpoint.counts.policies:
-        ledger.policy = read_policy(checkpoint.policy)
+        ledger.policy = read_policy(checkpoint.policy, checkpoint.rules)
     for record in sorted(
         (read_record(text) for (text,) in database.stream("open_records")), key=by_number
     ):

@@ -23,7 +23,9 @@ _GRACE_SECONDS = 3.0
 
 def configure(parser: ArgumentParser, name: str) -> None:
     parser.epilog = "It only reads PATH. Started again, it goes on from where it stopped."
-    parser.add_argument("path", metavar="PATH", help="a file, a folder, or an OpenClaw folder")
+    parser.add_argument(
+        "path", metavar="PATH", help="a file, a folder, or a host's, like ~/.claude"
+    )
     parser.add_argument(
         "--since",
         type=_since,

@@ -10,7 +10,7 @@ from adapters.cli.options import add_common, duration, moment, short_name
 from adapters.cli.process import relax_garbage_collector, run_async
 from adapters.demo import sample
 from adapters.present.output import FORMATS, check_destination, choose_format, deliver
-from adapters.sources.files import open_sources
+from adapters.sources.files import found_hosts, open_sources
 from adapters.sources.options import SOURCE_HELP, add_source_options
 from adapters.terminal.bad_lines import warn_of_bad_lines
 from adapters.terminal.output import complain, note, warn
@@ -36,6 +36,7 @@ def configure(parser: ArgumentParser, name: str) -> None:
     parser.epilog = "Files need no server. With no FILE, it reads the live log."
     add = parser.add_argument
     add("files", nargs="*", metavar="FILE", help=SOURCE_HELP)
+    add("--hosts", action="store_true", help="read your Claude Code, Codex and OpenClaw history")
     add("--sample", action="store_true", help="read the history of a fictional fleet")
     add("--at", type=moment, metavar="TIME", help="as of when, like 2026-03-17T10:30:00Z")
     default = "default: the home's reactor.toml for files, the logged policy for the log"
@@ -81,6 +82,8 @@ def run(arguments: Namespace) -> int:
 
 def _settle(arguments: Namespace) -> str:
     """Refuses options that contradict each other, and returns the format."""
+    if arguments.hosts:
+        arguments.files += map(str, found_hosts())
     if arguments.sample:
         if arguments.files:
             raise BadInput("--sample reads its own history. Give either it or FILE.")
@@ -163,7 +166,7 @@ def _of_files(
         for file in files:
             for batch in file.batches():
                 readable += len(batch.signals)
-                bar.show(f"Reading {Path(file.name).name}", file.position, file.size)
+                bar.show(f"Reading {file.label}", file.position, file.size)
                 yield batch
 
     # Read once: stdin cannot be read again, and a file may grow between two readings.

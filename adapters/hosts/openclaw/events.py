@@ -1,13 +1,25 @@
 """One stored transcript event, reduced to what matters. Both layouts share this envelope. Pure."""
 
+from collections.abc import Iterable, Iterator
+
+from adapters.hosts.lines import unpack
 from adapters.hosts.openclaw.tools import Call, Outcome, read_call, read_outcome
 from adapters.hosts.openclaw.wording import Purpose, read_prompt, reply_text
-from adapters.hosts.records import Damaged, Fields, fields_of, read_time, string, text_of
+from adapters.hosts.records import (
+    Damaged,
+    Fields,
+    bad_line,
+    fields_of,
+    read_fields,
+    read_time,
+    string,
+    text_of,
+)
 from adapters.hosts.turns import HostEvent
-from signalstream.errors import BadInput
-from signalstream.signals import RunEnding
+from omega.usage import read_usage
+from reactor.readback.report import BadLine
+from signalstream.signals import RunEnding, Usage
 
-TRANSCRIPT_VERSIONS = (3, 4)
 _NESTED_CALL = "openclaw.nested-tool.v1"
 # Rows that the host writes in the agent's name.
 _HOST_MODELS = ("delivery-mirror", "gateway-injected")
@@ -21,6 +33,7 @@ class TranscriptEvent(HostEvent, kw_only=True):
 
 class SessionHeader(TranscriptEvent, kw_only=True):
     is_fork: bool
+    project: str
 
 
 class Prompt(TranscriptEvent, kw_only=True):
@@ -36,6 +49,7 @@ class Speech(TranscriptEvent, kw_only=True):
     text: str
     stop: str
     calls: list[Call]
+    usage: Usage | None
 
     @property
     def ending(self) -> RunEnding | None:
@@ -55,26 +69,32 @@ class Rewind(TranscriptEvent, kw_only=True):
     target: str
 
 
-def unknown_layout(place: object, version: object, known: tuple[int, ...]) -> BadInput:
-    return BadInput(
-        f"{place} has OpenClaw layout version {str(version)[:20]}, and this release reads only "
-        f"{' and '.join(map(str, known))}. Upgrade signal-reactor, or OpenClaw if that is older."
-    )
+def read_events(
+    rows: Iterable[tuple[int, bytes]], file: str, bad: list[BadLine], within: str = ""
+) -> Iterator[TranscriptEvent]:
+    """What is damaged goes to `bad`."""
+    for line, raw in rows:
+        try:
+            if event := read_event(read_fields(unpack(raw)), line):
+                yield event
+        except Damaged as damage:
+            if raw.strip():
+                bad.append(bad_line(file, line, f"{within}{damage}"))
 
 
-def read_event(fields: Fields, file: str, line: int) -> TranscriptEvent | None:
+def read_event(fields: Fields, line: int) -> TranscriptEvent | None:
     """None for an event that says nothing about any request."""
     kind, message = fields.get("type"), fields_of(fields.get("message"))
     if not isinstance(kind, str) or (kind == "message") != ("role" in message):
         raise Damaged("not a transcript event")
     if kind not in ("message", "session", "leaf"):
         return None
-    if kind == "session" and str(fields.get("version")) not in map(str, TRANSCRIPT_VERSIONS):
-        raise unknown_layout(file, fields.get("version"), TRANSCRIPT_VERSIONS)
     at = read_time(fields.get("timestamp") or message.get("timestamp"))
     base: Fields = {"id": string(fields, "id") or f"line-{line}", "at": at, "line": line}
     if kind == "session":
-        return SessionHeader(**base, is_fork=bool(fields.get("parentSession")))
+        return SessionHeader(
+            **base, is_fork=bool(fields.get("parentSession")), project=string(fields, "cwd")
+        )
     if kind == "leaf":
         return Rewind(**base, target=string(fields, "targetId"))
     return read_message(message, base)
@@ -119,7 +139,8 @@ def _speech(message: Fields, run: str, base: Fields) -> Speech:
         if block.get("type") == "toolCall"
     ]
     text, stop = reply_text(text_of(content)), string(message, "stopReason")
-    return Speech(**base, run=run, text=text, stop=stop, calls=calls)
+    usage = read_usage(message.get("usage"), message.get("model"))
+    return Speech(**base, run=run, text=text, stop=stop, calls=calls, usage=usage)
 
 
 def _nested_result(details: Fields, base: Fields) -> ToolResult:

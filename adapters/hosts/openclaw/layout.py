@@ -1,5 +1,6 @@
 """Where OpenClaw keeps its conversations, recognised from a path."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,4 +53,5 @@ def _is_state(folder: Path) -> bool:
 
 
 def _is_agent(folder: Path) -> bool:
-    return (folder / AGENT_DATABASE).is_file() or (folder / SESSIONS / SESSION_INDEX).is_file()
+    """One that may not be opened does not hide the others."""
+    return any(map(os.path.isfile, (folder / AGENT_DATABASE, folder / SESSIONS / SESSION_INDEX)))

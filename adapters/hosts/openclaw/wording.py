@@ -14,6 +14,7 @@ Purpose = Literal[
     "announcement",  # of a subagent's result
     "resumption",  # of the turn before
     "completion",  # of a background command
+    "stop",
     "nothing",
 ]
 
@@ -67,7 +68,7 @@ _BY_OPENING: dict[str, Purpose] = {
 }
 _OPENING = re.compile("|".join(map(re.escape, _BY_OPENING)))
 _HEARTBEAT = re.compile(r"(?:reply|respond|answer)(?: with| only| exactly)* \W?HEARTBEAT_OK", re.I)
-_COMMAND = re.compile(r"/(?:new|reset|status|stop|compact|help)")
+_COMMAND = re.compile(r"/(?:new|reset|status|compact|help)")
 
 
 def prompt_text(raw: str) -> str:
@@ -95,6 +96,8 @@ def read_prompt(raw: str, kind: str, tool: str) -> tuple[Purpose, str]:
 def _purpose(text: str, kind: str, tool: str) -> Purpose:
     if opening := _OPENING.match(text):
         return _BY_OPENING[opening[0]]
+    if text == "/stop":
+        return "stop"
     if is_thank_you(text) or _COMMAND.fullmatch(text) or (text and is_silence(text)):
         return "nothing"
     if tool in _BY_TOOL:

@@ -12,9 +12,8 @@ from pathlib import Path
 
 import msgspec
 
-from adapters.hosts.openclaw import is_openclaw
 from adapters.sources.follow.position import FollowPosition, PositionFile
-from adapters.sources.follow.sources import FileSource, OpenClawSource
+from adapters.sources.follow.sources import open_source
 from adapters.sources.options import SourceOptions
 from adapters.sources.publish import admit_repeats, drop_oversized
 from adapters.terminal.bad_lines import BadLineWarnings
@@ -54,7 +53,7 @@ async def resume(
     if saved and saved.options == flags and (saved.log == log or not (saved.log and log)):
         position.began = saved.began
         if not (saved.since and position.since and position.since < saved.since):
-            position.marks, position.sent = saved.marks, saved.sent
+            position.marks, position.sent, position.history = saved.marks, saved.sent, saved.history
     return position
 
 
@@ -70,9 +69,7 @@ class Follower:
         self.sent = self.rejected = 0
         self._client, self._path, self._file = client, path, file
         self._since = position.since
-        self._source = (OpenClawSource if is_openclaw(path) else FileSource)(
-            path, options, position
-        )
+        self._source = open_source(path, options, position)
         self._warnings = BadLineWarnings()
         self._woken = asyncio.Event()
         self._is_stopping = False

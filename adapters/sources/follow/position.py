@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
+from adapters.hosts.history import HistoryPosition
 from reactor.home import Home
 from signalstream.errors import BadInput
 from signalstream.private_file import write_private
@@ -36,6 +37,7 @@ class FollowPosition(msgspec.Struct):
     since: datetime | None = None
     marks: list[SentStretch] = []
     sent: bytes = b""
+    history: HistoryPosition | None = None
 
 
 class Sent:

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import msgspec
 
-from adapters.sources.files import note_skipped, unreadable
-from adapters.sources.folder import by_age, is_foreign, rotated_from, walk
+from adapters.hosts.history import HostHistory
+from adapters.sources.files import history_of_project, is_hosts_own, note_skipped, unreadable
+from adapters.sources.folder import by_age, is_foreign, rotated_from, signal_files, walk
 from adapters.sources.follow.position import FollowPosition, Sent, SentStretch
 from adapters.sources.follow.tail import Tail, longest_match
 from adapters.sources.options import SourceOptions
@@ -52,15 +53,29 @@ class Source(ABC):
         return fresh
 
 
-class OpenClawSource(Source):
-    def __init__(self, path: Path, options: SourceOptions, position: FollowPosition) -> None:
-        from adapters.hosts.openclaw.history.reader import OpenClawHistory
+def open_source(path: Path, options: SourceOptions, position: FollowPosition) -> Source:
+    history = HostHistory([path], position=position.history)
+    if not (history.paths or is_hosts_own(path)):
+        is_bare = path.is_dir() and not signal_files(path, options)[0]
+        own = history_of_project(path, position.history) if is_bare else None
+        if own is None:
+            return FileSource(path, options, position)
+        history = own
+    return HostSource(path, options, position, history)
 
+
+class HostSource(Source):
+    def __init__(
+        self, path: Path, options: SourceOptions, position: FollowPosition, history: HostHistory
+    ) -> None:
         super().__init__(path, options, position)
-        self._history = OpenClawHistory(path)
+        self._history = history
+
+    def position(self) -> FollowPosition:
+        return msgspec.structs.replace(super().position(), history=self._history.position())
 
     def look(self) -> list[Batch]:
-        batches = [self._unsent(batch) for batch in self._history.read()]
+        batches = [self._unsent(batch) for batch in self._history.read(is_following=True)]
         for batch in batches:
             batch.bad = [bad for bad in batch.bad if self._sent.is_new(_encode(bad))]
         return [batch for batch in batches if batch.signals or batch.bad]

@@ -184,7 +184,7 @@ def refusal(address: Address, what: str, error: Declined) -> BadInput:
     if "PAIR" in error.code:
         remedy = "Approve this device there: `openclaw devices list`, then `devices approve ID`."
     elif "PROTOCOL" in error.code:
-        remedy = "Signal Reactor speaks protocols 3 and 4 (OpenClaw 2026.3 to 2026.9)."
+        remedy = "Signal Reactor speaks protocols 3 to 5. Upgrade whichever of the two is older."
     else:
         remedy = "Check that the token's environment variable holds its `gateway.auth.token`."
     return BadInput(f"The gateway at {address.url} refused {what}: {error}. {remedy}")
@@ -211,7 +211,7 @@ def _hello(scopes: list[str], token: str | None) -> Fields:
     client = {"id": "cli", "mode": "cli", "displayName": "Signal Reactor"}
     return {
         "minProtocol": 3,
-        "maxProtocol": 4,
+        "maxProtocol": 5,
         "role": "operator",
         "scopes": scopes,
         "client": client | {"version": version("signal-reactor"), "platform": sys.platform},

@@ -1,15 +1,15 @@
-"""The 2026.9 layout: an agent's transcripts, archives and waiting input, in one SQLite file."""
+"""The layout since 2026.8: an agent's transcripts and waiting input, in one SQLite file."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from adapters.hosts.openclaw.events import Prompt, TranscriptEvent, read_message
+from adapters.hosts.lines import unpack
+from adapters.hosts.openclaw.events import Prompt, TranscriptEvent, read_events, read_message
 from adapters.hosts.openclaw.history.conversations import Conversations
 from adapters.hosts.openclaw.history.database import HostDatabase, Snapshot
-from adapters.hosts.openclaw.history.lines import read_events, unpack
 from adapters.hosts.openclaw.layout import AGENT_DATABASE, SESSIONS
 from adapters.hosts.records import Damaged, bad_line, fields_of, read_fields, read_time, string
 from adapters.hosts.turns import TurnStep
@@ -17,7 +17,19 @@ from adapters.terminal.output import shown
 from reactor.readback.report import BadLine
 from signalstream.signals import SignalKind
 
-VERSIONS = (23,)
+_LAYOUT = {
+    "session_windows": "session_id session_key spawned_by?",
+    "transcript_events": "session_id seq event_json event_zstd?",
+    "transcript_rewrite_watermarks?": "session_id generation",
+    "session_transcript_archives?": (
+        "session_id generation session_key archive_name archive_blob created_at?"
+    ),
+    "session_transcript_cold_archives?": "session_id generation archive_name archive_blob?",
+    "session_transcript_cold_archive_chunks?": "session_id chunk_index archive_name archive_blob?",
+    "session_pending_inputs?": (
+        "seq session_id session_key state accepted_at run_id message_json consumed_event_id?"
+    ),
+}
 # Until then the host may yet merge it with other input, under another key.
 _STUCK_AFTER = timedelta(minutes=5)
 _ENDINGS: dict[str, SignalKind] = {"cancelled": "closed", "interrupted": "delivery_failed"}
@@ -36,7 +48,7 @@ class _Found:
 class AgentDatabase:
     def __init__(self, folder: Path, conversations: Conversations) -> None:
         self._folder, self._conversations = folder, conversations
-        self._database = HostDatabase(folder / AGENT_DATABASE, VERSIONS)
+        self._database = HostDatabase(folder / AGENT_DATABASE)
         self._agent, self._file = shown(Path(folder.name)), shown(self._database.path)
         self._cursors: dict[str, tuple[str | None, int]] = {}
         self._archives: set[tuple[str, str]] = set()
@@ -63,10 +75,13 @@ class AgentDatabase:
 
     def _read(self, snapshot: Snapshot) -> _Found:
         found = _Found()
+        # It is still being created, or dates from when transcripts were files.
+        if not any("transcript_event" in t or t == "session_windows" for t in snapshot.tables):
+            return found
+        snapshot.fit(_LAYOUT)
         # Archives first: they hold the older part of a session.
-        for table in ("session_transcript_archives", "session_transcript_cold_archives"):
-            if table in snapshot.tables:
-                self._read_archives(snapshot, table.removeprefix("session_transcript_"), found)
+        for kind in ("archives", "cold_archives"):
+            self._read_archives(snapshot, kind, found)
         for session, key, parent, generation, last in snapshot.rows("sessions").fetchall():
             known, read_to = self._cursors.get(session, (None, -1))
             read_to = read_to if known == generation else -1
@@ -75,15 +90,15 @@ class AgentDatabase:
                 within = f"session {session}: "
                 try:
                     rows = snapshot.rows("events", session, read_to if last > read_to else -1)
-                    events.extend(read_events(rows, self._file, found.bad, within))
+                    stored = _with_content(rows, self._file, found.bad, within)
+                    events.extend(read_events(stored, self._file, found.bad, within))
                 except sqlite3.OperationalError:
                     raise
                 except sqlite3.DatabaseError as error:
                     found.bad.append(bad_line(self._file, None, f"{within}{error}"))
                 found.sessions.append((session, key, parent or "", events))
                 found.cursors[session] = generation, last
-        if "session_pending_inputs" in snapshot.tables:
-            self._read_pending(snapshot, found)
+        self._read_pending(snapshot, found)
         return found
 
     def _read_archives(self, snapshot: Snapshot, kind: str, found: _Found) -> None:
@@ -91,7 +106,7 @@ class AgentDatabase:
             if (session, name) in self._archives:
                 continue
             found.archives.add((session, name))
-            (blob,) = snapshot.rows(f"{kind}_blob", session, generation).fetchone()
+            (blob,) = snapshot.rows(f"{kind}_blob", session, generation, name).fetchone()
             events: list[TranscriptEvent] = []
             within = f"archive {name}: "
             try:
@@ -126,6 +141,18 @@ class AgentDatabase:
             transcript = self._conversations.transcript(self._agent, session, self._file)
             transcript.name(key)
             self._conversations.add_pending(transcript, prompt, steps)
+
+
+def _with_content(
+    rows: Iterable[tuple[int, bytes | None]], file: str, bad: list[BadLine], within: str
+) -> Iterator[tuple[int, bytes]]:
+    empty = 0
+    for line, raw in rows:
+        empty += raw is None
+        if raw is not None:
+            yield line, raw
+    if empty:
+        bad.append(bad_line(file, None, f"{within}{empty:,} of its events have no content"))
 
 
 def _cold_rows(lines: list[bytes]) -> Iterator[tuple[int, bytes]]:

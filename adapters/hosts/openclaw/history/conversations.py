@@ -54,7 +54,9 @@ class Conversations:
     def add_pending(self, transcript: Transcript, prompt: Prompt, steps: list[TurnStep]) -> None:
         """Input that the host accepted, and has not given to the agent."""
         if prompt.purpose in ("request", "task", "peer") and prompt.run not in transcript.runs:
-            self._news.turns[SessionTurn(transcript, prompt, steps=steps)] = None
+            self._news.turns[SessionTurn(transcript, prompt, steps=steps, request=prompt.text)] = (
+                None
+            )
 
     def take_facts(self, unsettled: tuple[datetime, datetime] | None) -> list[Sourced]:
         """All that is new. A reply in the `unsettled` span could still be withdrawn, and waits."""
@@ -156,8 +158,8 @@ class Conversations:
             turn.steps.append(steps.pop())
             self._news.turns[turn] = None
         own = turn.transcript
-        place = Conversation(OPENCLAW_SOURCE, own.agent, own.thread, own.file)
-        return list(signals_of(place, turn, prompt, prompt.text, [*map(self._relayed, steps)]))
+        place = Conversation(OPENCLAW_SOURCE, own.agent, own.thread, own.file, own.project)
+        return list(signals_of(place, turn, prompt, [*map(self._relayed, steps)]))
 
     def _relayed(self, step: TurnStep) -> TurnStep:
         """A reply that passes subagents' results on rests on what they did, or else said."""

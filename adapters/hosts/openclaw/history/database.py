@@ -2,34 +2,22 @@
 
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
 
-from adapters.hosts.openclaw.events import unknown_layout
+from adapters.hosts.lines import Stamp, is_fresh, stamp_of
 from adapters.hosts.records import Damaged
 
 T = TypeVar("T")
-Stamp = tuple[int, int, int] | None
+Layout = Mapping[str, str]
+"""The tables that are read, with their columns. One that ends in `?` may be missing."""
 
 _TRIES = 4
-# File times are coarse: a file this fresh may change again and keep its stamp.
-_SETTLED_NS = 2_000_000_000
-
-
-def stamp_of(path: Path) -> Stamp:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size, status.st_ino
-
-
-def is_fresh(stamp: Stamp) -> bool:
-    return stamp is not None and abs(time.time_ns() - stamp[0]) < _SETTLED_NS
+_FORMER_NAMES = {"session_windows": "sessions"}
 
 
 @cache
@@ -42,13 +30,33 @@ class Snapshot:
         self._connection = connection
         self.tables = {name for (name,) in self.rows("tables")}
 
+    def fit(self, layout: Layout) -> None:
+        """Stands in, in memory, for what this version lacks, so that one statement reads all."""
+        for name, listed in layout.items():
+            table = name.removesuffix("?")
+            stored = table if table in self.tables else _FORMER_NAMES.get(table, table)
+            has = {column for (column,) in self.rows("columns", stored)}
+            lacking = [c for c in listed.split() if c.removesuffix("?") not in has]
+            needed = [column for column in lacking if not column.endswith("?")]
+            if needed and (has or name == table):
+                what = f"column {needed[0]} in its table" if has else "table"
+                raise Damaged(f"has no {what} {table}, so its layout is one that is not known yet")
+            if lacking or stored != table:
+                nulls = ", ".join(f"NULL AS {column.removesuffix('?')}" for column in lacking)
+                query = (
+                    f"{nulls}{', ' * bool(nulls)}* FROM main.{stored}"
+                    if has
+                    else f"{nulls} WHERE 0"
+                )
+                self._connection.execute(f"CREATE TEMP VIEW {table} AS SELECT {query}")
+
     def rows(self, statement: str, *values: object) -> Any:
         return self._connection.execute(_statement(statement), values)
 
 
 class HostDatabase:
-    def __init__(self, path: Path, versions: tuple[int, ...]) -> None:
-        self.path, self._versions = path, versions
+    def __init__(self, path: Path) -> None:
+        self.path = path
         self._wal, self._shm = Path(f"{path}-wal"), Path(f"{path}-shm")
         self._stamps: tuple[Stamp, Stamp] | None = (None, None)
 
@@ -81,11 +89,6 @@ class HostDatabase:
             connection.text_factory = lambda raw: raw.decode(errors="replace")
             if has_wal and not is_shared:
                 connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # the index stays in memory
+            connection.execute("PRAGMA temp_store = MEMORY")
             connection.execute("BEGIN")
-            (version,) = connection.execute("PRAGMA user_version").fetchone()
-            snapshot = Snapshot(connection)
-            if not version and not snapshot.tables:
-                return None  # still being created
-            if version not in self._versions:
-                raise unknown_layout(self.path, version, self._versions)
-            return read(snapshot)
+            return read(Snapshot(connection))

@@ -23,13 +23,21 @@ from adapters.hosts.turns import Sourced
 from adapters.terminal.output import shown
 from reactor.readback.report import BadLine
 
-VERSIONS = (18,)
 UNKNOWN_THREAD = "openclaw:outbound"
-_STATEMENTS = {
-    "task_runs": "failed_tasks",
-    "audit_events": "failed_audits",
-    "delivery_queue_entries": "failed_deliveries",
+_LAYOUT = {
+    "task_runs?": (
+        "task_id? runtime? status? delivery_status? error? agent_id? child_session_key? run_id? "
+        "created_at? ended_at?"
+    ),
+    "audit_events?": (
+        "source_id? action? message_outcome? occurred_at? duration_ms? agent_id? run_id? "
+        "session_key? error_code?"
+    ),
+    "delivery_queue_entries?": (
+        "id? queue_name? status? enqueued_at? failed_at? last_error? session_key?"
+    ),
 }
+_STATEMENTS = ("failed_tasks", "failed_audits", "failed_deliveries")
 _SEND_FOLLOWS_REPLY = timedelta(seconds=3)
 _TOO_CLOSE_TO_TELL = timedelta(seconds=0.5)
 # The host writes one failure to several tables, and not in one transaction.
@@ -55,7 +63,7 @@ class _Failure:
 class Outbox:
     def __init__(self, state: Path, conversations: Conversations) -> None:
         self._conversations = conversations
-        self._database = HostDatabase(state / STATE_DATABASE, VERSIONS)
+        self._database = HostDatabase(state / STATE_DATABASE)
         self._folder = state / "delivery-queue" / "failed"
         self._waiting: dict[str, _Failure] = {}
         self._done: set[str] = set()
@@ -96,8 +104,8 @@ class Outbox:
 
     def _read_tables(self, snapshot: Snapshot) -> list[_Failure]:
         file = shown(self._database.path)
-        names = [name for table, name in _STATEMENTS.items() if table in snapshot.tables]
-        return [_from_row(file, row) for name in names for row in snapshot.rows(name)]
+        snapshot.fit(_LAYOUT)
+        return [_from_row(file, row) for name in _STATEMENTS for row in snapshot.rows(name)]
 
 
 def _from_row(file: str, row: tuple[Any, ...]) -> _Failure:

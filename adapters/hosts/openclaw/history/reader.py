@@ -4,16 +4,19 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from adapters.hosts.dialogue import Owners
 from adapters.hosts.openclaw.history.agent_database import AgentDatabase
 from adapters.hosts.openclaw.history.conversations import Conversations
 from adapters.hosts.openclaw.history.outbox import Outbox
 from adapters.hosts.openclaw.history.session_files import SessionFiles
-from adapters.hosts.openclaw.layout import agent_folders, locate
+from adapters.hosts.openclaw.layout import AGENT_DATABASE, SESSIONS, agent_folders, locate
+from adapters.hosts.transcripts import Lines, TranscriptReader
 from adapters.hosts.turns import Sourced, in_batches
 from adapters.terminal.output import shown
 from reactor.readback.files import Batch
 from reactor.readback.report import BadLine
 from signalstream.errors import BadInput
+from signalstream.signals import OPENCLAW_SOURCE
 
 # A plugin can withdraw a reply just after it is stored.
 _REPLY_SETTLES = timedelta(seconds=2)
@@ -28,6 +31,7 @@ class OpenClawHistory:
                 "Name OpenClaw's state folder, which is ~/.openclaw unless you moved it."
             )
         self._state, self._agent = place
+        self._file = shown(path.resolve()) if path.name == AGENT_DATABASE.name else None
         self._conversations = Conversations()
         self._outbox = Outbox(self._state, self._conversations)
         self._readers: dict[Path, tuple[AgentDatabase, SessionFiles]] = {}
@@ -46,6 +50,8 @@ class OpenClawHistory:
         facts += self._outbox.take_facts(now if is_following else None)
         if self._agent is not None:
             facts = [fact for fact in facts if _concerns(fact, self._agent)]
+        if self._file is not None:
+            facts = [fact for fact in facts if fact.file == self._file]
         for line in bad:
             if (line.file, line.line, line.reason) not in self._reported:
                 self._reported.add((line.file, line.line, line.reason))
@@ -66,13 +72,35 @@ class OpenClawHistory:
         for folder in folders:
             if folder not in self._readers:
                 conversations.agents.add(folder.name)
-                readers = AgentDatabase(folder, conversations), SessionFiles(folder, conversations)
-                self._readers[folder] = readers
+                files = SessionFiles(folder / SESSIONS, shown(Path(folder.name)), conversations)
+                self._readers[folder] = AgentDatabase(folder, conversations), files
             database, files = self._readers[folder]
             found = database.read(now) + files.read()
             if self._agent in (None, folder.name):
                 bad += found
         return bad
+
+
+class LooseSessions(TranscriptReader):
+    """Transcripts that were named one by one, or copied out of their state folder."""
+
+    source = OPENCLAW_SOURCE
+
+    def __init__(self, owners: Owners) -> None:
+        super().__init__(owners)
+        self._conversations = Conversations()
+        self._folders: dict[Path, SessionFiles] = {}
+
+    def read(self, path: Path, lines: Lines, bad: list[BadLine]) -> None:
+        if (folder := path.absolute().parent) not in self._folders:
+            is_in_place = folder.name == SESSIONS and folder.parent.parent.name == "agents"
+            agent = shown(Path(folder.parent.name)) if is_in_place else "main"
+            self._folders[folder] = SessionFiles(folder, agent, self._conversations)
+        self._folders[folder].read_index(bad)
+        self._folders[folder].read_lines(path, lines, bad)
+
+    def take(self, now: datetime | None) -> list[Sourced]:
+        return self._conversations.take_facts((now - _REPLY_SETTLES, now) if now else None)
 
 
 def _concerns(fact: Sourced, agent: str) -> bool:

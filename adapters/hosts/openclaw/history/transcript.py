@@ -2,7 +2,9 @@
 
 import re
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+
+from msgspec import to_builtins
 
 from adapters.hosts.openclaw.events import (
     Prompt,
@@ -14,12 +16,16 @@ from adapters.hosts.openclaw.events import (
 )
 from adapters.hosts.openclaw.tools import MESSAGE, SEND, SPAWN, Call, Outcome, actions_of
 from adapters.hosts.openclaw.wording import is_silence
+from adapters.hosts.prompts import is_greeting
 from adapters.hosts.turns import Turn, TurnStep
 from omega.replies.request import read_request
+from signalstream.signals import Usage
 
 _SUBAGENT = re.compile(r"agent:[^:\s]+:subagent:[\w-]+")
 _FAILED_STOPS = {"error": "run_failed", "aborted": "run_aborted"}
 _MAY_ASK = ("request", "task", "job", "peer")
+_AT_ONCE = timedelta(minutes=2)
+_MAX_STEERED = 8
 _RETRY_WITHIN = timedelta(minutes=10)
 _REPLY_FED_BACK_WITHIN = timedelta(seconds=30)
 
@@ -41,11 +47,15 @@ class SessionTurn(Turn):
     only_relays: bool = False
     spoken: str = ""
     """What the requester was told on the way, which stands if the turn then ends in silence."""
-    reply: str = ""
     replied_at: datetime | None = None
     may_be_reply: bool = False
     has_begun: bool = False
     has_failed: bool = False
+    stopped_at: datetime | None = None
+    """When its run was aborted, by a person or by a time limit."""
+    steered: list["SessionTurn"] = field(default_factory=list)
+    """Earlier turns whose run its prompt entered, and which share its reply."""
+    usage: Usage | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -85,13 +95,14 @@ class Transcript:
     def __init__(self, agent: str, session: str, file: str, news: News) -> None:
         self.agent, self.file = agent, file
         self.thread, self.is_named = f"agent:{agent}:session:{session}", False
-        self.parent = ""
+        self.parent = self.project = ""
         self.began: datetime | None = None
         self.runs: dict[str, SessionTurn] = {}
         self._news = news
         self._turn = SessionTurn(self, None)
         self._last_request = self._turn
         self._is_fork = False
+        self._latest = datetime.min.replace(tzinfo=UTC)
         self._seen: set[int] = set()
         self._in_turn: list[str] = []
         self._calls: dict[str, tuple[Call, Send | None]] = {}
@@ -113,7 +124,7 @@ class Transcript:
         self._seen.add(identity)
         self.began = self.began or event.at
         if isinstance(event, SessionHeader):
-            self._is_fork = event.is_fork
+            self._is_fork, self.project = event.is_fork, event.project
         elif isinstance(event, Prompt):
             self._begin(event)
         elif isinstance(event, Speech):
@@ -123,11 +134,14 @@ class Transcript:
         elif isinstance(event, Rewind):
             self._rewind(event)
         self._in_turn.append(event.id)
+        self._latest = event.at
 
     def _begin(self, prompt: Prompt) -> None:
         turn = self._continued_by(prompt)
         if turn is None:
-            turn, before = SessionTurn(self, prompt), self._turn.prompt
+            turn, before = SessionTurn(self, prompt, request=prompt.text), self._turn.prompt
+            if prompt.purpose in ("request", "stop"):
+                self._follow_person(turn, prompt)
             turn.may_be_reply = prompt.source in self._asked or (
                 before is not None
                 and before.source == prompt.source
@@ -139,6 +153,27 @@ class Transcript:
         self._turn, self._in_turn = turn, []
         if prompt.run:
             self.runs[prompt.run] = turn
+
+    def _follow_person(self, turn: SessionTurn, prompt: Prompt) -> None:
+        """What a person's message means for their request before it."""
+        last = self._last_request
+        asked = last.prompt if last.prompt and last.prompt.purpose == "request" else None
+        if asked and asked.person != prompt.person:
+            asked = None
+        if prompt.purpose == "request":
+            turn.come_after(last if asked else None)
+            if not asked and is_greeting(prompt.text):
+                prompt.purpose = "nothing"
+        if not asked or turn.follows:
+            return
+        is_running = last.replied_at is None and not last.has_failed
+        is_soon = prompt.at - self._latest < _AT_ONCE
+        was_stopped = last.stopped_at is not None and prompt.at - last.stopped_at < _AT_ONCE
+        if was_stopped or (is_running and prompt.purpose == "stop"):
+            self._report(last, TurnStep("closed", prompt, reason="cancelled"))
+        # Where rows carry no run, only the time tells a steering message from one after a crash.
+        elif is_running and is_soon and not prompt.run and last is self._turn:
+            turn.steered = [*last.steered[-_MAX_STEERED:], last]
 
     def _continued_by(self, prompt: Prompt) -> SessionTurn | None:
         turn, before = self._turn, self._turn.prompt
@@ -178,6 +213,8 @@ class Transcript:
     def _speak(self, speech: Speech) -> None:
         turn = self._turn_of(speech.run)
         turn.has_begun, turn.has_failed = True, speech.stop in _FAILED_STOPS
+        turn.stopped_at = speech.at if speech.stop == "aborted" else None
+        turn.usage = speech.usage.plus(turn.usage) if speech.usage else turn.usage
         if turn.has_failed:
             self._report(turn, TurnStep("semantic_debt", speech, reason=_FAILED_STOPS[speech.stop]))
         elif speech.calls or speech.stop == "toolUse":
@@ -187,6 +224,10 @@ class Transcript:
             for call in speech.calls:
                 self._calls[call.id] = call, self._send(turn, call, speech)
         else:
+            for earlier in turn.steered:
+                earlier.actions += turn.actions
+                self._reply(earlier, speech, earlier)
+            turn.steered = []
             self._reply(turn, speech, turn)
             if not self._turn.has_begun:
                 # That prompt was steered into this run, so the reply is to both.
@@ -201,7 +242,8 @@ class Transcript:
         turn.reply, turn.replied_at = text, speech.at
         step = ReplyStep("answered", speech, text, actions=[*run.actions], run=speech.run)
         step.children, step.only_relays = run.children, run.only_relays
-        known = {"ending": speech.ending, "todos": run.todos}
+        known = {"ending": speech.ending, "todos": run.todos, "usage": to_builtins(run.usage)}
+        run.usage = None
         step.run_fields = {name: value for name, value in known.items() if value is not None}
         self._report(turn, step)
 

@@ -1,4 +1,5 @@
-SELECT seq, CAST(coalesce(event_json, event_zstd, 'null') AS BLOB)
+-- Null for a row that keeps only an index entry.
+SELECT seq, CAST(coalesce(event_json, event_zstd) AS BLOB)
 FROM transcript_events
 WHERE session_id = ? AND seq > ?
 ORDER BY seq

@@ -1,0 +1,292 @@
+"""Claude Code's transcripts, as dialogues. Pure."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from adapters.hosts.actions import MAX_COMMAND, MAX_PATH, open_items, shortened
+from adapters.hosts.dialogue import Dialogue, Owners
+from adapters.hosts.prompts import HOOK_MARK
+from adapters.hosts.records import (
+    Damaged,
+    Fields,
+    bad_line,
+    fields_of,
+    read_fields,
+    read_time,
+    string,
+    text_of,
+)
+from adapters.hosts.transcripts import Lines, TranscriptReader, records
+from adapters.hosts.turns import HostEvent
+from adapters.terminal.output import shown
+from omega.usage import read_usage
+from reactor.readback.report import BadLine
+from signalstream.signals import Action, RunEnding, Usage
+
+SPOKEN = frozenset({"user", "assistant", "system", "attachment"})
+_BOOKKEEPING = frozenset(
+    {"progress", "summary", "file-history-snapshot", "queue-operation", "last-prompt", "mode"}
+    | {"atis-latch", "tools-used", "call-started", "pr-link", "custom-title", "ai-title", "tag"}
+    | {"agent-name", "agent-color", "agent-setting", "permission-mode", "worktree-state"}
+    | {"api-request", "api-request-route", "api-request-shape", "api-request-blob"}
+)
+_ENDINGS: dict[str, RunEnding] = {
+    "end_turn": "finished",
+    "stop_sequence": "finished",
+    "refusal": "finished",
+}
+# These change nothing, but their names would earn a claim the benefit of the doubt.
+_NO_DEED = frozenset(
+    {"ToolSearch", "TodoWrite", "TaskCreate", "TaskUpdate", "TaskList", "TaskGet", "TaskOutput"}
+    | {"TaskStop", "BashOutput", "KillShell", "KillBash"}
+)
+_HOSTS_OWN_AGENT = re.compile(r"a(?:compact|prompt_suggestion|side_question)").match
+_ADDED = re.compile(r"<(system-reminder|ide_\w+|system[_-]instruction)>.*?(?:</\1>|\Z)", re.DOTALL)
+_NO_PROMPT = (
+    "<local-command-",
+    "<bash-",
+    "<user-memory-input>",
+    "Caveat: The messages below",
+    "This session is being continued from a previous",
+    "Unknown skill:",
+    "Unknown slash",
+)
+_NOTICES = (
+    "<task-notification>",
+    "<teammate-message",
+    "<agent-notification>",
+    "<bash-notification>",
+)
+_TASK_NUMBER = re.compile(r"Task #(\S+) created").match
+_NO_BYTES = msgspec.Raw()
+
+
+class _Record(msgspec.Struct, rename="camel", gc=False):
+    """Most of a file is tools' output and repeats, which this way are never unpacked."""
+
+    type: str = ""
+    subtype: Any = None
+    uuid: Any = None
+    timestamp: Any = None
+    session_id: Any = None
+    agent_id: Any = None
+    cwd: Any = None
+    is_sidechain: Any = None
+    is_meta: Any = None
+    is_compact_summary: Any = None
+    is_api_error_message: Any = None
+    error: Any = None
+    origin: Any = None
+    forked_from: Any = None
+    hook_errors: Any = None
+    total_cost: Any = msgspec.field(default=None, name="totalCostUSD")
+    cost: Any = msgspec.field(default=None, name="costUSD")
+    message: msgspec.Raw = _NO_BYTES
+    attachment: msgspec.Raw = _NO_BYTES
+    tool_use_result: msgspec.Raw = _NO_BYTES
+
+
+_DECODER = msgspec.json.Decoder(_Record)
+
+
+@dataclass(slots=True)
+class _Session:
+    dialogue: Dialogue
+    seen: set[int] = field(default_factory=set)
+    calls: dict[str, tuple[str, Fields]] = field(default_factory=dict)
+    command: tuple[HostEvent, str] | None = None
+    """A slash command, which is a request only if the model is asked."""
+    response: tuple[str, Usage | None] = ("", None)
+    """The latest, and what has been counted of it. Each of its blocks repeats the counts."""
+    cost: float = 0.0
+    stints: set[int] = field(default_factory=set)
+    """Those since the last total cost."""
+
+
+class ClaudeCodeReader(TranscriptReader):
+    source = "claude-code"
+
+    def __init__(self, owners: Owners) -> None:
+        super().__init__(owners)
+        self._sessions: dict[str, _Session] = {}
+
+    def read(self, path: Path, lines: Lines, bad: list[BadLine]) -> None:
+        names, session = None, None
+        for line, record in records(_DECODER, path, lines, bad):
+            if record.type not in SPOKEN:
+                if record.type == "cost-state":
+                    _note_cost(self._sessions.get(str(record.session_id)), record.total_cost)
+                elif record.type not in _BOOKKEEPING:
+                    self.unknown[record.type[:40]] += 1
+                continue
+            if names != (names := (record.session_id, record.is_sidechain, record.agent_id)) or (
+                record.forked_from
+            ):
+                session = self._session(path, record)
+                names = None if record.forked_from else names
+            identity = hash(str(record.uuid or (record.timestamp, line)))
+            if session and identity not in session.seen:
+                session.seen.add(identity)
+                try:
+                    _read(session, record, line)
+                except Damaged as damage:
+                    bad.append(bad_line(shown(path), line, damage))
+
+    def _session(self, path: Path, record: _Record) -> _Session | None:
+        thread = string(fields_of(record.forked_from), "sessionId") or record.session_id
+        thread, parent = str(thread or path.stem), ""
+        if record.is_sidechain:
+            # Old versions mix their subagents' records, unnamed, into the parent's file.
+            if not record.agent_id or _HOSTS_OWN_AGENT(str(record.agent_id)):
+                return None
+            thread, parent = f"agent-{record.agent_id}", thread
+        project = record.cwd if isinstance(record.cwd, str) else ""
+        dialogue = self._dialogue(path, thread, project, parent)
+        return self._sessions.setdefault(thread, _Session(dialogue))
+
+
+def _read(session: _Session, record: _Record, line: int) -> None:
+    dialogue = session.dialogue
+    if record.type == "system":
+        if HOOK_MARK in str(record.hook_errors):
+            dialogue.send_back(HOOK_MARK)
+        elif record.subtype in ("stop_hook_summary", "turn_duration"):
+            dialogue.end()
+        return
+    if record.type == "attachment" and b"queued_command" not in bytes(record.attachment):
+        return
+    event = HostEvent(id=str(record.uuid or line), at=read_time(record.timestamp), line=line)
+    if record.type == "attachment":
+        attachment = read_fields(bytes(record.attachment))
+        if attachment.get("type") == "queued_command" and not attachment.get("isMeta"):
+            _read_prompt(session, event, attachment.get("prompt"), attachment.get("origin"), True)
+    elif record.type == "assistant":
+        _read_response(session, record, event)
+    else:
+        _read_user(session, record, event)
+
+
+def _read_user(session: _Session, record: _Record, event: HostEvent) -> None:
+    content = read_fields(bytes(record.message)).get("content")
+    blocks = list(map(fields_of, content)) if isinstance(content, list) else []
+    results = [block for block in blocks if block.get("type") == "tool_result"]
+    for block in results:
+        _read_result(session, block, record)
+    text = text_of(content).lstrip()
+    if text.startswith("[Request interrupted by user"):
+        session.dialogue.interrupt(event)
+    elif text.startswith("Stop hook feedback:"):
+        session.dialogue.send_back(text)
+    elif not (results or record.is_meta or record.is_compact_summary):
+        _read_prompt(session, event, content, record.origin, False)
+
+
+def _read_prompt(
+    session: _Session, event: HostEvent, content: object, origin: object, mid_turn: bool
+) -> None:
+    text, session.command = _ADDED.sub("", text_of(content)).strip(), None
+    if text.startswith(_NOTICES) or fields_of(origin).get("kind") == "task-notification":
+        session.dialogue.notify(_tag(text, "tool-use-id"), _tag(text, "status") == "completed")
+    elif text.startswith(("<command-name>", "<command-message>")):
+        session.command = event, f"{_tag(text, 'command-name')} {_tag(text, 'command-args')}"
+    elif text == "Warmup" and session.dialogue.place.parent_thread:
+        return
+    elif not text.startswith(_NO_PROMPT) and (text or _has_image(content)):
+        session.dialogue.prompt(event, text or "(an image)", mid_turn=mid_turn)
+
+
+def _has_image(content: object) -> bool:
+    return isinstance(content, list) and any(fields_of(b).get("type") == "image" for b in content)
+
+
+def _tag(text: str, name: str) -> str:
+    return text.partition(f"<{name}>")[2].partition(f"</{name}>")[0].strip()
+
+
+def _read_response(session: _Session, record: _Record, event: HostEvent) -> None:
+    message, dialogue = read_fields(bytes(record.message)), session.dialogue
+    content = message.get("content")
+    if message.get("model") == "<synthetic>" and not record.is_api_error_message:
+        return
+    if session.command:
+        dialogue.prompt(*session.command)
+        session.command = None
+    if record.is_api_error_message:
+        ending: RunEnding = "limited" if record.error == "rate_limit" else "failed"
+        dialogue.fail(event, text_of(content), ending)
+        return
+    event.id = string(message, "id") or event.id
+    _count(session, event.id, read_usage(message.get("usage"), message.get("model"), record.cost))
+    stop = string(message, "stop_reason")
+    dialogue.say(
+        event, text_of(content), "truncated" if stop == "max_tokens" else _ENDINGS.get(stop)
+    )
+    if stop == "tool_use":
+        dialogue.go_on()
+    for block in map(fields_of, content if isinstance(content, list) else ()):
+        if block.get("type") == "tool_use":
+            call, tool = string(block, "id"), string(block, "name")[:100]
+            given = fields_of(block.get("input"))
+            session.calls[call] = tool, given if tool in _NO_DEED else _brief(given)
+            dialogue.call(event, call, [] if tool in _NO_DEED else [_action(tool, given)])
+
+
+def _brief(given: Fields) -> Fields:
+    return {"run_in_background": given.get("run_in_background")}
+
+
+def _action(tool: str, given: Fields) -> Action:
+    action: Action = {"tool": tool}
+    if path := string(given, "file_path", "notebook_path", "path"):
+        action["path"] = path[-MAX_PATH:]
+    if tool in ("Bash", "PowerShell") and (command := string(given, "command")):
+        action["command"] = shortened(command, MAX_COMMAND)
+    return action
+
+
+def _read_result(session: _Session, block: Fields, record: _Record) -> None:
+    call, dialogue = string(block, "tool_use_id"), session.dialogue
+    tool, given = session.calls.pop(call, ("", {}))
+    if block.get("is_error"):
+        dialogue.result(call, False)
+        return
+    text, details = text_of(block.get("content"))[:200], {}
+    if tool in ("Agent", "Task") and bytes(record.tool_use_result).startswith(b"{"):
+        details = read_fields(bytes(record.tool_use_result))
+    goes_on = details.get("status") == "async_launched" or "running in background with ID" in text
+    dialogue.result(
+        call,
+        None if goes_on or given.get("run_in_background") else True,
+        did_nothing=details.get("totalToolUseCount") == 0,
+    )
+    stint = dialogue.stint
+    if tool == "TodoWrite":
+        stint.todos = {item: item for item in open_items(given.get("todos"))}
+    elif tool == "TaskCreate" and (created := _TASK_NUMBER(text)):
+        items = open_items([{"content": given.get("subject")}])
+        stint.todos = (stint.todos or {}) | dict(zip([created[1]], items, strict=False))
+    elif tool == "TaskUpdate" and stint.todos and given.get("status") in ("completed", "deleted"):
+        stint.todos.pop(str(given.get("taskId")), None)
+
+
+def _count(session: _Session, response: str, usage: Usage | None) -> None:
+    before = session.response[1] if session.response[0] == response else None
+    if usage and before:
+        more = Usage(output_tokens=max(usage.output_tokens - before.output_tokens, 0))
+        session.dialogue.spend(more)
+    else:
+        session.dialogue.spend(usage)
+    session.response = response, usage or before
+    session.stints.add(id(session.dialogue.stint))
+
+
+def _note_cost(session: _Session | None, total: object) -> None:
+    """The host gives a price only when its process ends. That is one request's if it ran one."""
+    if session and isinstance(total, int | float):
+        if len(session.stints) == 1:
+            session.dialogue.spend(read_usage(None, usd=total - session.cost))
+        session.cost, session.stints = total, set()

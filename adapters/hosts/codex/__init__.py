@@ -1,0 +1,1 @@
+"""Codex: its rollouts, and how to run it."""

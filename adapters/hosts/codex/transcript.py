@@ -1,0 +1,261 @@
+"""Codex's rollouts, as dialogues. Pure."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from xxhash import xxh3_128_hexdigest
+
+from adapters.hosts.actions import open_items
+from adapters.hosts.codex import tools
+from adapters.hosts.dialogue import Dialogue, Owners
+from adapters.hosts.records import Damaged, Fields, bad_line, fields_of, read_time, string
+from adapters.hosts.transcripts import Lines, TranscriptReader, records
+from adapters.hosts.turns import HostEvent
+from adapters.terminal.output import shown
+from omega.usage import read_usage
+from reactor.readback.report import BadLine
+from signalstream.signals import RunEnding
+
+RECORDS = frozenset(
+    {"session_meta", "event_msg", "response_item", "turn_context", "world_state", "compacted"}
+    | {"token_usage_record", "inter_agent_communication_metadata"}
+)
+_CALLS = ("function_call", "custom_tool_call", "local_shell_call")
+_OUTPUTS = ("function_call_output", "custom_tool_call_output")
+_NO_PROMPT = re.compile(
+    r"<(?:environment_context|user_instructions|user_shell_command|user_action|turn_aborted|skill)"
+    r"|# AGENTS.md instructions"
+).match
+_IDE_CONTEXT = re.compile(
+    r"\A\s*# (?:Context from my|Files mentioned).*?## My request[^\n]*:", re.S
+)
+_LIMITS = ("usage_limit", "rate_limit", "too_many")
+_DECODER = msgspec.json.Decoder(dict[str, Any])
+
+
+@dataclass(slots=True)
+class _Thread:
+    dialogue: Dialogue
+    lineage: str
+    """A hash of its first ancestor and its prompts so far, which names a prompt in old versions."""
+    at: datetime
+    read: int = 0
+    turn: str = ""
+    prompted: str = ""
+    """The latest turn that has had a prompt."""
+    model: str = ""
+    said: tuple[str, str] = ("", "")
+    """The last words, and the record that gave them. Some versions write them in two ways."""
+    total: object = None
+    calls: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """Each with its tool, and its script or the process that it waits for."""
+    processes: dict[str, str] = field(default_factory=dict)
+    items: int = 0
+
+
+@dataclass(slots=True)
+class _File:
+    thread: _Thread | None = None
+    records: int = 0
+
+
+class CodexReader(TranscriptReader):
+    source = "codex"
+
+    def __init__(self, owners: Owners) -> None:
+        super().__init__(owners)
+        self._threads: dict[str, _Thread] = {}
+        self._files: dict[Path, _File] = {}
+
+    def read(self, path: Path, lines: Lines, bad: list[BadLine]) -> None:
+        file = self._files.setdefault(path, _File())
+        if file.thread:
+            self._dialogue(path, file.thread.dialogue.place.thread, "")
+        for line, record in records(_DECODER, path, lines, bad):
+            if line == 1 and file.records:
+                file.thread, file.records = None, 0
+            file.records += 1
+            try:
+                if file.records == 1:
+                    file.thread = self._begin(path, record)
+                elif (thread := file.thread) and file.records > thread.read:
+                    thread.read = file.records
+                    self._read(thread, record, line)
+            except Damaged as damage:
+                bad.append(bad_line(shown(path), line, damage))
+
+    def _begin(self, path: Path, record: Fields) -> _Thread | None:
+        meta = fields_of(record.get("payload") or record)
+        name = string(meta, "id") or path.stem
+        helper = fields_of(meta.get("source")).get("subagent")
+        spawn = fields_of(fields_of(helper).get("thread_spawn"))
+        # The host's own helpers review, compact and remember. Nobody asked them.
+        if helper and not spawn:
+            return None
+        dialogue = self._dialogue(
+            path, name, string(meta, "cwd"), string(spawn, "parent_thread_id")
+        )
+        lineage, at = string(meta, "forked_from_id") or name, read_time(record.get("timestamp"))
+        return self._threads.setdefault(name, _Thread(dialogue, lineage, at))
+
+    def _read(self, thread: _Thread, record: Fields, line: int) -> None:
+        kind, payload = string(record, "type"), fields_of(record.get("payload"))
+        # The first versions wrote bare items, with no time.
+        is_bare = "payload" not in record and "timestamp" not in record
+        thread.at = (
+            thread.at + timedelta(milliseconds=1) if is_bare else read_time(record.get("timestamp"))
+        )
+        event = HostEvent(id=str(line), at=thread.at, line=line)
+        if is_bare:
+            _read_bare_item(thread, record, event)
+        elif kind == "event_msg":
+            _read_event(thread, payload, event)
+        elif kind == "response_item":
+            _read_response_item(thread, payload, event)
+        elif kind == "turn_context":
+            thread.model = string(payload, "model") or thread.model
+        elif kind == "session_meta":
+            if thread.dialogue.latest is None:  # An old fork copies its ancestors' too.
+                thread.lineage = string(payload, "id")
+        elif kind not in RECORDS:
+            self.unknown[kind[:40]] += 1
+
+
+def _read_event(thread: _Thread, payload: Fields, event: HostEvent) -> None:
+    dialogue = thread.dialogue
+    match payload.get("type"):
+        case "task_started" | "turn_started":
+            dialogue.notify()
+            thread.turn, thread.said = string(payload, "turn_id"), ("", "")
+        case "user_message":
+            _prompt(thread, event, string(payload, "message"), "event")
+        case "agent_message":
+            _say(thread, event, string(payload, "message"), "event")
+        # A command can end after its turn.
+        case "item_completed" if string(payload, "turn_id") in ("", thread.turn) or not thread.turn:
+            _read_item(thread, fields_of(payload.get("item")), event)
+        case "exec_command_end" if type(payload.get("exit_code")) is int:
+            dialogue.result(string(payload, "call_id"), payload["exit_code"] == 0)
+        case "token_count":
+            info = fields_of(payload.get("info"))
+            if info and thread.total != (total := info.get("total_token_usage")):
+                dialogue.spend(read_usage(info.get("last_token_usage"), thread.model))
+                thread.total = total
+        case "task_complete" | "turn_complete":
+            if payload.get("error"):
+                _fail(dialogue, event, fields_of(payload["error"]))
+            dialogue.end(event)
+            thread.turn = ""
+        case "error":
+            _fail(dialogue, event, payload)
+        case "turn_aborted":
+            dialogue.interrupt(event)
+            thread.turn = ""
+
+
+def _fail(dialogue: Dialogue, event: HostEvent, error: Fields) -> None:
+    is_limit = any(word in str(error.get("codex_error_info")) for word in _LIMITS)
+    ending: RunEnding = "limited" if is_limit else "failed"
+    dialogue.fail(event, string(error, "message"), ending)
+
+
+def _read_item(thread: _Thread, item: Fields, event: HostEvent) -> None:
+    kind, dialogue = item.get("type"), thread.dialogue
+    if kind == "UserMessage":
+        _prompt(thread, event, tools.output_of(item.get("content")), "item", string(item, "id"))
+    elif kind in ("AgentMessage", "Plan"):
+        _say(thread, event, tools.output_of(item.get("content") or item.get("text")), "item")
+    elif kind == "HookPrompt":
+        dialogue.send_back(tools.output_of(item.get("fragments")))
+    elif made := tools.actions_of_item(item):
+        call = string(item, "id") or event.id
+        thread.items += 1
+        thread.calls.pop(call, None)
+        dialogue.call(event, call, made[0])
+        dialogue.result(call, made[1])
+
+
+def _read_bare_item(thread: _Thread, item: Fields, event: HostEvent) -> None:
+    if item.get("type") != "message":
+        _read_response_item(thread, item, event)
+    elif item.get("role") == "user":
+        _prompt(thread, event, tools.output_of(item.get("content")), "bare")
+    elif item.get("role") == "assistant":
+        _say(thread, event, tools.output_of(item.get("content")), "bare")
+
+
+def _read_response_item(thread: _Thread, item: Fields, event: HostEvent) -> None:
+    kind, call = item.get("type"), string(item, "call_id")
+    if kind in _CALLS:
+        _call(thread, item, call, event)
+    elif kind in _OUTPUTS and call in thread.calls:
+        _output(thread, call, tools.output_of(item.get("output")), event)
+    elif kind == "agent_message":
+        _read_agents_message(thread, item, event)
+    elif kind == "message" and item.get("role") == "user":
+        text = tools.output_of(item.get("content"))
+        if text.startswith("<hook_prompt"):
+            thread.dialogue.send_back(text)
+
+
+def _call(thread: _Thread, item: Fields, call: str, event: HostEvent) -> None:
+    tool, arguments = string(item, "name") or "local_shell", tools.arguments_of(item)
+    script, stint = string(item, "input"), thread.dialogue.stint
+    thread.dialogue.call(event, call, tools.actions_of_call(tool, arguments, script))
+    thread.calls[call] = tool, script if tool == tools.SCRIPT else str(arguments.get("session_id"))
+    thread.items, thread.said = 0, ("", "")
+    plan = open_items(arguments.get("plan")) if tool == "update_plan" else None
+    if (plan := tools.plan_in_script(script) if tool == tools.SCRIPT else plan) is not None:
+        stint.todos = {step: step for step in plan}
+
+
+def _output(thread: _Thread, call: str, output: str, event: HostEvent) -> None:
+    (tool, given), dialogue = thread.calls.pop(call), thread.dialogue
+    if tool == tools.SCRIPT:
+        dialogue.call(event, call, tools.unseen_in_script(given, output, thread.items))
+        return
+    ok, process = tools.outcome_of(output)
+    if ok is None:
+        thread.processes.setdefault(process, call)
+    else:
+        dialogue.result(thread.processes.pop(given, call) if tool == "write_stdin" else call, ok)
+
+
+def _read_agents_message(thread: _Thread, item: Fields, event: HostEvent) -> None:
+    content = item.get("content")
+    head, _, text = tools.output_of(content).partition("Payload:")
+    if "NEW_TASK" in head and thread.dialogue.place.parent_thread:
+        parts = map(fields_of, content if isinstance(content, list) else ())
+        sealed = "".join(string(part, "encrypted_content") for part in parts)
+        # What is really encrypted has no spaces.
+        text = text.strip() or (sealed if " " in sealed else "")
+        unread = f"(the encrypted task {string(item, 'recipient')})"
+        _prompt(thread, event, text or unread, "task", string(item, "id"))
+
+
+def _prompt(thread: _Thread, event: HostEvent, text: str, way: str, name: str = "") -> None:
+    text, dialogue = _IDE_CONTEXT.sub("", text).strip(), thread.dialogue
+    if _NO_PROMPT(text) or _is_repeat(thread, text, way):
+        return
+    if text.startswith("<subagent_notification"):
+        dialogue.notify()
+        return
+    thread.lineage = xxh3_128_hexdigest(f"{thread.lineage}{text}".encode())
+    event.id = name or thread.lineage
+    is_running = bool(thread.turn and thread.prompted == thread.turn)
+    thread.prompted = thread.turn
+    dialogue.prompt(event, text or "(an image)", mid_turn=is_running)
+
+
+def _say(thread: _Thread, event: HostEvent, text: str, way: str) -> None:
+    if not _is_repeat(thread, text, way):
+        thread.dialogue.say(event, text)
+
+
+def _is_repeat(thread: _Thread, text: str, way: str) -> bool:
+    before, thread.said = thread.said, (text, way)
+    return before[0] == text and before[1] not in ("", way)

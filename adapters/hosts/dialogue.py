@@ -1,0 +1,230 @@
+"""One conversation between a person and a coding agent, told event by event. Pure."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+import msgspec
+from xxhash import xxh3_64_intdigest
+
+from adapters.hosts.prompts import HOOK_MARK, WAKE_MARK, is_greeting, is_thank_you
+from adapters.hosts.records import clip
+from adapters.hosts.turns import (
+    PERSON,
+    Conversation,
+    HostEvent,
+    Sourced,
+    Turn,
+    TurnStep,
+    signals_of,
+)
+from signalstream.signals import Action, RunEnding, Usage
+
+# A stop hook may yet send a reply back, and old versions do not say which words are the last.
+_REPLY_SETTLES = timedelta(seconds=5)
+_WORDS_SETTLE = timedelta(minutes=5)
+_STILL_RUNNING = timedelta(minutes=10)
+
+Owners = dict[int, int]
+"""The thread in which each prompt was first read, both hashed. A fork copies its parent's."""
+
+
+@dataclass(slots=True, eq=False)
+class Stint:
+    """What the agent does for one prompt, and for those that are sent while it works."""
+
+    turns: list[tuple[Turn, HostEvent]] = field(default_factory=list)
+    """Empty if nothing was asked of it."""
+    actions: list[Action] = field(default_factory=list)
+    todos: dict[str, str] | None = None
+    usage: Usage | None = None
+    jobs: set[str] = field(default_factory=set)
+    """The calls that go on in the background."""
+    has_begun: bool = False
+    is_over: bool = False
+    is_woken: bool = False
+    """A duty loop started it, and judges it."""
+
+
+@dataclass(slots=True)
+class _Words:
+    event: HostEvent
+    text: str
+    ending: RunEnding | None
+
+
+class Dialogue:
+    def __init__(self, place: Conversation, owners: Owners) -> None:
+        self.place, self._owners = place, owners
+        self.stint = Stint(is_over=True)
+        self.latest: HostEvent | None = None
+        self.knows_calls = True
+        self._last_request: Turn | None = None
+        self._words: _Words | None = None
+        self._calls: dict[str, tuple[Stint, list[Action]]] = {}
+        self._jobs: dict[str, Stint] = {}
+        self._found: list[Sourced] = []
+
+    @property
+    def is_settled(self) -> bool:
+        return self._words is None
+
+    def prompt(self, event: HostEvent, text: str, *, mid_turn: bool = False) -> None:
+        text, running = clip(text.strip()), self.stint
+        if HOOK_MARK in text[:200] and not running.is_over:
+            self.send_back(text)
+            return
+        if not mid_turn:
+            self.end()
+            self._leave(event)
+        if self.stint.is_over:
+            self.stint = Stint()
+        self.latest = event
+        if text.startswith(WAKE_MARK):
+            self.stint.is_woken, self._last_request = True, None
+        elif self._is_copied(event):
+            self._last_request = None
+        elif not is_thank_you(text) and (self._last_request or not is_greeting(text)):
+            self._open(event, text)
+
+    def say(self, event: HostEvent, text: str, ending: RunEnding | None = None) -> None:
+        """Words are the reply unless a call follows. With an `ending`, none will."""
+        self.latest, self.stint.has_begun = event, True
+        if text := text.strip():
+            if self._words and self._words.event.id == event.id:
+                text = f"{self._words.text}\n\n{text}"
+            elif self._words and self._words.ending:
+                self.end()
+            else:
+                self.go_on()
+            self._words, self.stint.is_over = _Words(event, text, ending), False
+
+    def go_on(self) -> None:
+        """What it has just said was a remark on the way."""
+        words, self._words = self._words, None
+        for turn, prompt in self.stint.turns if words else ():
+            if words and not turn.has_acked:
+                turn.has_acked = True
+                self._report(turn, prompt, TurnStep("ack_received", words.event, clip(words.text)))
+
+    def call(self, event: HostEvent, call: str, actions: list[Action]) -> None:
+        """A second report of one call replaces the first."""
+        if self._words and self._words.ending:
+            self.end()
+        self.go_on()
+        stint = self.stint
+        self.latest, stint.has_begun, stint.is_over = event, True, False
+        if (known := self._calls.get(call)) and known[1]:
+            known[1][0].update(actions[0] if actions else {})
+        else:
+            stint.actions += actions
+            self._calls[call] = stint, actions
+
+    def result(self, call: str, ok: bool | None, *, did_nothing: bool = False) -> None:
+        """`ok` is None for a call that goes on in the background."""
+        stint, actions = self._calls.get(call, (self.stint, []))
+        if ok is None:
+            stint.jobs.add(call)
+            self._jobs[call] = stint
+            return
+        stint.jobs.discard(call)
+        for action in actions:
+            action["ok"] = ok
+        if did_nothing:
+            stint.actions[:] = [a for a in stint.actions if not any(a is own for own in actions)]
+
+    def notify(self, call: str = "", ok: bool | None = None) -> None:
+        """The host wakes the agent, as when a background call has ended."""
+        if self._words:
+            self.end()
+        if stint := self._jobs.pop(call, None):
+            self.result(call, ok is not False)
+            self.stint = stint if self.stint.is_over else self.stint
+
+    def spend(self, usage: Usage | None) -> None:
+        if usage:
+            self.stint.usage = usage.plus(self.stint.usage)
+
+    def send_back(self, feedback: str) -> None:
+        """A stop hook keeps the agent going. Only ours does so because the reply was refused."""
+        if HOOK_MARK in feedback:
+            self.go_on()
+        else:
+            self.end()
+        self.stint.is_over = False
+
+    def end(self, event: HostEvent | None = None) -> None:
+        """Its last words are its reply. With an `event` the run has ended, even if it had none."""
+        if event and not self._words and not self.stint.is_over:
+            self._words = _Words(event, "", "finished")
+        words, self._words, stint = self._words, None, self.stint
+        if words is None:
+            return
+        stint.is_over = True
+        known: dict[str, object] = {"ending": words.ending or "finished"}
+        if stint.todos is not None:
+            known["todos"] = [*stint.todos.values()]
+        for turn, prompt in stint.turns:
+            turn.reply, actions = clip(words.text), [dict(action) for action in stint.actions]
+            step = TurnStep("answered", words.event, turn.reply)
+            step.actions = actions if self.knows_calls else None
+            step.run_fields = known | self._spent()
+            self._report(turn, prompt, step)
+
+    def fail(self, event: HostEvent, why: str, ending: RunEnding = "failed") -> None:
+        if self._words and self._words.ending:
+            self.end()
+        self.go_on()
+        self.latest, self._words = event, _Words(event, why, ending)
+        self.end()
+
+    def interrupt(self, event: HostEvent) -> None:
+        """The person stopped the run, and so took the request back."""
+        if self._words and self._words.ending:
+            self.end()
+        self.go_on()
+        stint, self.latest = self.stint, event
+        for turn, prompt in () if stint.is_over else stint.turns:
+            step = TurnStep("closed", event, reason="cancelled", run_fields=self._spent())
+            self._report(turn, prompt, step)
+        stint.is_over = True
+
+    def take(self, now: datetime | None = None) -> list[Sourced]:
+        """The signals that are new. With `now`, words that may not be the last are kept back."""
+        if words := self._words:
+            wait = _REPLY_SETTLES if words.ending else _WORDS_SETTLE
+            if now is None or abs(now - words.event.at) > wait:
+                self.end()
+        return self.take_certain()
+
+    def take_certain(self) -> list[Sourced]:
+        found, self._found = self._found, []
+        return found
+
+    def _leave(self, event: HostEvent) -> None:
+        """A new prompt, and no reply to the last. Nobody can type one but by stopping the run."""
+        if self.latest and event.at - self.latest.at < _STILL_RUNNING:
+            self.interrupt(event)
+        self.stint.is_over = True
+
+    def _is_copied(self, event: HostEvent) -> bool:
+        thread = xxh3_64_intdigest(self.place.thread.encode())
+        return self._owners.setdefault(xxh3_64_intdigest(event.id.encode()), thread) != thread
+
+    def _open(self, event: HostEvent, text: str) -> None:
+        stint = self.stint
+        sender = self.place.source if self.place.parent_thread else PERSON
+        turn = Turn(message=event.id, sender=sender, request=text)
+        turn.come_after(self._last_request)
+        if not stint.turns:
+            stint.actions[:0] = turn.actions
+            self._calls = {call: self._calls[call] for call in self._jobs if call in self._calls}
+        turn.actions, self._last_request = stint.actions, turn
+        stint.turns.append((turn, event))
+        self._found += signals_of(self.place, turn, event, [])
+
+    def _spent(self) -> dict[str, object]:
+        usage, self.stint.usage = self.stint.usage, None
+        return {"usage": msgspec.to_builtins(usage)} if usage else {}
+
+    def _report(self, turn: Turn, prompt: HostEvent, step: TurnStep) -> None:
+        self._found += signals_of(self.place, turn, prompt, [step])

@@ -1,0 +1,144 @@
+"""All of the hosts' history under a path, read as signals."""
+
+import time
+from array import array
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import chain
+from pathlib import Path
+
+import msgspec
+
+from adapters.hosts.claude_code.transcript import ClaudeCodeReader
+from adapters.hosts.codex.transcript import CodexReader
+from adapters.hosts.dialogue import Owners
+from adapters.hosts.finding import Head, candidates, head_of
+from adapters.hosts.lines import GrowingFile, Stamp, stamp_of
+from adapters.hosts.openclaw import is_openclaw
+from adapters.hosts.openclaw.history.reader import LooseSessions, OpenClawHistory
+from adapters.hosts.records import Damaged, bad_line
+from adapters.hosts.specstory import SpecStoryReader
+from adapters.hosts.transcripts import TranscriptReader
+from adapters.hosts.turns import in_batches
+from adapters.terminal.output import shown
+from reactor.readback.files import Batch
+from reactor.readback.report import BadLine
+
+_READERS = (ClaudeCodeReader, CodexReader, SpecStoryReader, LooseSessions)
+# A search of the whole folder may take this share of the time. Between two, recent files are read.
+_SEARCH_SHARE = 0.004
+_RECENT_NS = 3600 * 10**9
+
+
+class HistoryPosition(msgspec.Struct):
+    """Enough to go on after a restart without reading the files that have not changed."""
+
+    stamps: dict[str, Stamp] = {}
+    owners: bytes = b""
+
+
+class HostHistory:
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        *,
+        project: Path | None = None,
+        position: HistoryPosition | None = None,
+    ) -> None:
+        """With `project`, only the conversations that were held in that folder, or below it."""
+        self._paths, self._project = paths, project
+        self._saved = position.stamps if position else {}
+        pairs = array("Q", position.owners if position else b"")
+        self._owners: Owners = dict(zip(pairs[::2], pairs[1::2], strict=True))
+        self._readers: dict[str, TranscriptReader] = {r.source: r(self._owners) for r in _READERS}
+        self._states: dict[Path, OpenClawHistory] = {}
+        self._files: dict[Path, GrowingFile] = {}
+        self._heads: dict[Path, Head] = {}
+        self._foreign: dict[Path, Stamp] = {}
+        self._next_search = 0.0
+        self._recent: list[Path] = []
+        self._bad: list[BadLine] = []
+        self._changed = self._search()
+        self.progress = 0, 0
+        """The bytes that have been read, and those to read."""
+
+    @property
+    def paths(self) -> list[Path]:
+        """The transcripts and the state folders that it has found."""
+        return [*self._states, *self._files]
+
+    @property
+    def unknown(self) -> Counter[str]:
+        return sum((reader.unknown for reader in self._readers.values()), Counter())
+
+    def position(self) -> HistoryPosition:
+        waiting = set().union(*(reader.unsettled_files() for reader in self._readers.values()))
+        stamps = {shown(path): file.stamp for path, file in self._files.items()}
+        owners = array("Q", chain.from_iterable(self._owners.items())).tobytes()
+        return HistoryPosition({k: v for k, v in stamps.items() if k not in waiting}, owners)
+
+    def read(self, *, is_following: bool = False) -> Iterator[Batch]:
+        """Everything on the first call; on each later one, only what is new."""
+        changed, self._changed = self._changed, []
+        if not changed and time.monotonic() >= self._next_search:
+            changed = self._search()
+        changed = changed or [path for path in self._recent if self._files[path].has_changed()]
+        sizes = [(stamp_of(path) or (0, 0))[1] for path in changed]
+        self.progress = 0, sum(sizes)
+        for path, size in zip(changed, sizes, strict=True):
+            self._read_file(path)
+            self.progress = self.progress[0] + size, self.progress[1]
+            yield Batch(shown(path))
+        bad, self._bad = self._bad, []
+        yield from (Batch(line.file, bad=[line]) for line in bad)
+        now = datetime.now(UTC) if is_following else None
+        for reader in self._readers.values():
+            yield from in_batches(reader.take(now))
+        for state in self._states.values():
+            yield from state.read()
+
+    def _read_file(self, path: Path) -> None:
+        try:
+            if head := self._heads.get(path) or head_of(path):
+                self._heads[path] = head
+                self._readers[head.source].read(path, self._files[path].new_lines(), self._bad)
+        except FileNotFoundError:
+            return
+        except (Damaged, OSError) as damage:
+            self._files[path].stamp = stamp_of(path)
+            self._bad.append(bad_line(shown(path), None, getattr(damage, "strerror", damage)))
+
+    def _search(self) -> list[Path]:
+        """The files that are new or have changed, the oldest conversation first."""
+        began, changed, self._recent = time.monotonic(), [], []
+        lately = time.time_ns() - _RECENT_NS
+        for path in chain.from_iterable(map(candidates, self._paths)):
+            if (stamp := stamp_of(path)) and (path in self._files or self._admit(path, stamp)):
+                changed += [path] if stamp != self._files[path].stamp else []
+                self._recent += [path] if stamp[0] > lately else []
+        took = min(time.monotonic() - began, 0.1)
+        self._next_search = time.monotonic() + took / _SEARCH_SHARE
+        return sorted(changed, key=lambda path: (self._heads.get(path, Head(b"", "", "")), path))
+
+    def _admit(self, path: Path, stamp: Stamp) -> bool:
+        if path in self._states or self._foreign.get(path) == stamp:
+            return False
+        if (saved := self._saved.get(shown(path))) == stamp:
+            self._files[path] = GrowingFile(path, saved)
+            return True
+        try:
+            head = None if path.is_dir() else head_of(path)
+        except OSError as error:
+            head = None
+            if path.suffix == ".jsonl" and path not in self._paths:
+                self._bad.append(bad_line(shown(path), None, error.strerror))
+        if head and self._project and not Path(head.project).is_relative_to(self._project):
+            head = None
+        if head:
+            self._heads[path], self._files[path] = head, GrowingFile(path)
+        elif (path.is_dir() or path in self._paths) and is_openclaw(path):
+            self._states[path] = OpenClawHistory(path)
+        else:
+            self._foreign[path] = stamp
+        return head is not None

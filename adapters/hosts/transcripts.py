@@ -1,0 +1,81 @@
+"""What the readers of Claude Code's, Codex's and SpecStory's transcripts have in common."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from adapters.hosts.dialogue import Dialogue, Owners
+from adapters.hosts.records import Damaged, bad_line, read_fields
+from adapters.hosts.turns import Conversation, Sourced
+from adapters.terminal.output import shown
+from reactor.readback.report import BadLine
+
+R = TypeVar("R")
+Lines = Iterable[tuple[int, bytes]]
+
+
+class TranscriptReader(ABC):
+    """Reads any number of one host's files, and copies of them, piece by piece."""
+
+    source: str
+
+    def __init__(self, owners: Owners) -> None:
+        self.dialogues: dict[str, Dialogue] = {}
+        self.unknown: Counter[str] = Counter()
+        """The records that were skipped, by type."""
+        self._owners = owners
+        self._active: dict[Dialogue, None] = {}
+
+    @abstractmethod
+    def read(self, path: Path, lines: Lines, bad: list[BadLine]) -> None: ...
+
+    def take(self, now: datetime | None) -> list[Sourced]:
+        found = [each for dialogue in self._active for each in dialogue.take(now)]
+        self._active = {dialogue: None for dialogue in self._active if not dialogue.is_settled}
+        return found
+
+    def unsettled_files(self) -> set[str]:
+        return {dialogue.place.file for dialogue in self._active}
+
+    def _dialogue(self, path: Path, thread: str, project: str, parent: str = "") -> Dialogue:
+        if (dialogue := self.dialogues.get(thread)) is None:
+            agent = f"{self.source}-subagent" if parent else self.source
+            place = Conversation(self.source, agent, thread, "", project, parent)
+            dialogue = self.dialogues[thread] = Dialogue(place, self._owners)
+        dialogue.place = dialogue.place._replace(file=shown(path))
+        self._active[dialogue] = None
+        return dialogue
+
+
+def records(
+    decoder: msgspec.json.Decoder[R], path: Path, lines: Lines, bad: list[BadLine]
+) -> Iterator[tuple[int, R]]:
+    decode = decoder.decode
+    for line, raw in lines:
+        try:
+            record = decode(raw)
+        except (ValueError, RecursionError):
+            try:
+                yield from ((line, each) for each in _odd_records(decoder, raw))
+            except Damaged as damage:
+                bad.append(bad_line(shown(path), line, damage))
+        else:
+            yield line, record
+
+
+def _odd_records(decoder: msgspec.json.Decoder[R], raw: bytes) -> list[R]:
+    # After a crash, a file may hold zeros, or two records on one line.
+    if not (raw := raw.strip(b"\0 \t\r\n")):
+        return []
+    try:
+        return decoder.decode_lines(raw)
+    except (ValueError, RecursionError):
+        try:
+            return [decoder.decode(msgspec.json.encode(read_fields(raw)))]
+        except (ValueError, RecursionError):
+            raise Damaged("not a record of this transcript") from None

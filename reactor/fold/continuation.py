@@ -1,0 +1,110 @@
+"""A message that goes on with an open request: the answer to its question, or "try again"."""
+
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from reactor.fold import lifecycle
+from reactor.fold.ledger import Ledger
+from reactor.fold.records import Fact, Record
+from reactor.obligation import WORK, Exchange
+from signalstream.run_fields import continues
+from signalstream.signals import Contract, Signal
+
+_KEPT_EXCHANGES = 8
+_MAX_MESSAGES = 1000
+_MAX_TEXT = 4000
+# What a verdict or a spent limit blocked, and no operator or dependency.
+_GAVE_UP = frozenset({"needs_input", "declined", "unsure", "attempts_exhausted"})
+
+
+def redirected(ledger: Ledger, fact: Fact) -> Fact:
+    """What is said of a message that continues another is said of that other."""
+    signal = fact.entry
+    first = ledger.continued.get((signal.thread, signal.message))
+    if first is None or signal.kind == "received":
+        return fact
+    return replace(fact, entry=replace(signal, message=first))
+
+
+def hangs_on_a_verdict(ledger: Ledger, signal: Signal) -> bool:
+    """Whether it continues earlier work turns on whether that work's answer is accepted."""
+    waiting = ledger.awaiting_verdict.get(signal.thread, {}).values()
+    return _may_continue(ledger, signal) and any(_is_between(signal, work) for work in waiting)
+
+
+def continued_work(ledger: Ledger, fact: Fact, message: str) -> Record | None:
+    signal = fact.entry
+    if not _may_continue(ledger, signal):
+        return None
+    if isinstance(named := continues(signal), str):
+        first = ledger.continued.get((signal.thread, named), named)
+        works = list(ledger.on_message(signal.thread, first))
+    else:
+        works = list(ledger.awaiting_input.get(signal.thread, {}).values())
+    works = [
+        work
+        for work in works
+        if _is_between(signal, work)
+        and (work.answered_at or work.opened_at) <= fact.at
+        and len(work.continued_by) < _MAX_MESSAGES
+    ]
+    place = signal.thread, message
+    if not works or ledger.on_message(*place) or ledger.history.on_message(*place):
+        return None
+    return max(works, key=lambda work: (work.answered_at or work.opened_at, work.number))
+
+
+def join(ledger: Ledger, work: Record, message: Record) -> None:
+    """The message gets an obligation too, ended at once, so that its id leads to the work."""
+    message.continues, message.announced = work.id, True
+    ledger.add(message)
+    lifecycle.suppress(ledger, message, "continued", "continues_work", message.opened_at)
+    work.continued_by = (*work.continued_by, message.message or "")
+    ledger.continued[work.thread, message.message] = work.message
+    resume(ledger, work, message.text or "", message.opened_at, "requester_replied")
+
+
+def has_given_up(work: Record) -> bool:
+    return work.state == "blocked" and work.reason in _GAVE_UP and not work.awaits
+
+
+def resume(
+    ledger: Ledger, work: Record, reply: str, at: datetime, rule: str, *, unblocks: bool = False
+) -> None:
+    """The next attempt is told the reply, and the work has its attempts and its time afresh."""
+    is_free = unblocks or has_given_up(work)
+    if is_free and (work.reason == "needs_input" or work.reason not in _GAVE_UP):
+        question = (work.answer if work.reason == "needs_input" else work.reason) or ""
+        kept = work.exchanges[1 - _KEPT_EXCHANGES :]
+        earlier = (Exchange(each.question, each.reply[:_MAX_TEXT]) for each in kept)
+        work.exchanges = (*earlier, Exchange(question[-_MAX_TEXT:], reply))
+        work.reason, work.note = "input_received", None
+    else:
+        work.note = reply
+        work.reason = "input_received" if is_free else work.reason
+    if not (is_free or work.state == "queued"):
+        ledger.note(work, rule)
+        return
+    work.forgiven, work.asked_again = work.attempts, False
+    stale_after = ledger.policy.terms(work.agent).stale_after
+    # A requester's own `due` stands.
+    if work.kind in WORK and (work.due == work.opened_at + stale_after or work.was_put_off):
+        work.due, work.was_put_off = at + stale_after, True
+        ledger.schedule(work, "stale_at", work.due)
+    lifecycle.rest(ledger, work, "requeue", rule)
+
+
+def _may_continue(ledger: Ledger, signal: Signal) -> bool:
+    """A message with terms of its own is work of its own."""
+    return (
+        ledger.rules > 2
+        and len(signal.recipients) == 1
+        and signal.contract in (None, Contract())
+        and not signal.after_obligations
+        and continues(signal) is not False
+    )
+
+
+def _is_between(signal: Signal, work: Record) -> bool:
+    return work.kind in WORK and work.sender == signal.sender and [work.agent] == signal.recipients
