@@ -8,7 +8,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 USER_VENV := $(or $(XDG_DATA_HOME),$(HOME)/.local/share)/signal-reactor-venv
 USER_BIN := $(HOME)/.local/bin
 
-.PHONY: help demo install uninstall quick test coverage test-floors test-openclaw bench chaos server python
+.PHONY: help demo install uninstall quick test coverage test-floors test-hosts test-openclaw bench chaos server python
 
 help:
 	@echo "make demo     watch the whole story on a real server"
@@ -18,6 +18,7 @@ help:
 	@echo "make coverage list the lines of the fold, the judge and the attempt that no test runs"
 	@echo "make test     lint, check types and imports, and run the tests"
 	@echo "make test-floors    run the tests on the oldest libraries that pyproject.toml allows"
+	@echo "make test-hosts     test against the real Claude Code and Codex (needs Linux and npm)"
 	@echo "make test-openclaw  test against the real OpenClaw (needs npm and about 1 GB)"
 	@echo "make bench    compare speed with other queues (options in ARGS=...)"
 	@echo "make chaos    kill processes and damage files under load, and count what was lost (options in ARGS=...)"
@@ -62,6 +63,9 @@ test: .venv/dev.stamp server
 
 test-floors: server
 	$(BIN)/python -m tests.floors $(ARGS)
+
+test-hosts: .venv/dev.stamp server
+	$(BIN)/python -m tests.hosts_real $(ARGS)
 
 test-openclaw: .venv/dev.stamp server
 	$(BIN)/python -m tests.openclaw_real $(ARGS)

@@ -1,6 +1,6 @@
 """One attempt: `begin`, then `answer` or `end`. This side validates, never the agent.
 
-The loop, a connected agent, the shell, `verify` and a hook differ only in who runs the agent, who
+The loop, a connected agent, the shell and `verify` differ only in who runs the agent, who
 renews the lease and where the report goes.
 """
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from duty_loop.context import WakeContext
-from omega.process import MAX_STDERR_BYTES, clean_environment, run_process
+from omega.process import MAX_STDERR_BYTES, ProcessResult, clean_environment, run_process
 from omega.run import Run
 from reactor.obligation import Obligation
 from signalstream.errors import BadInput
@@ -71,34 +71,50 @@ class Command(Runner):
         self.can_work_in_copy = not any(word.startswith("../") for word in command[1:])
 
     async def __call__(self, context: WakeContext) -> str:
-        obligation = context.obligation
-        told = {"REACTOR_OBLIGATION": obligation.id, "REACTOR_ATTEMPT": str(obligation.attempts)}
-        told |= {"REACTOR_ROUTE": context.route, "REACTOR_SESSION": context.session}
-        if context.workspace:
-            told["PWD"] = str(context.workspace)
-        try:
-            result = await run_process(
-                self._command,
-                cwd=context.workspace,
-                env=clean_environment() | told,
-                stdin=context.prompt.encode(),
-                timeout=None,
-                max_output=MAX_OUTPUT_BYTES,
-            )
-        except OSError as error:
-            raise RunFailed(f"The command could not start: {error.strerror}.") from error
-        if result.truncated:
-            raise RunFailed(
-                f"The command was stopped, as it printed more than {MAX_OUTPUT_BYTES:,} bytes, or "
-                f"{MAX_STDERR_BYTES:,} to stderr. Write the long part to a file, and name that."
-            )
+        result = await run_for(context, self._command, context.prompt)
         reply = result.stdout.decode(errors="replace").strip()
         if result.exit_code:
-            code = result.exit_code
-            how = f"exited with {code}" if code > 0 else f"was ended by signal {-code}"
-            said = result.stderr.decode(errors="replace").strip()[-_STDERR_CHARACTERS:]
-            raise RunFailed(f"The command {how}. {said}".strip(), reply)
+            raise RunFailed(how_it_failed(result), reply)
         return reply
+
+
+async def run_for(
+    context: WakeContext,
+    command: Sequence[str],
+    prompt: str,
+    on_output: Callable[[bytes, bool], None] | None = None,
+) -> ProcessResult:
+    """Runs an attempt's program in its workspace, and tells it which attempt that is."""
+    obligation = context.obligation
+    told = {"REACTOR_OBLIGATION": obligation.id, "REACTOR_ATTEMPT": str(obligation.attempts)}
+    told |= {"REACTOR_ROUTE": context.route, "REACTOR_SESSION": context.session}
+    if context.workspace:
+        told["PWD"] = str(context.workspace)
+    try:
+        result = await run_process(
+            command,
+            cwd=context.workspace,
+            env=clean_environment() | told,
+            stdin=prompt.encode(),
+            timeout=None,
+            max_output=MAX_OUTPUT_BYTES,
+            on_output=on_output,
+        )
+    except OSError as error:
+        raise RunFailed(f"The command could not start: {error.strerror}.") from error
+    if result.truncated:
+        raise RunFailed(
+            f"The command was stopped, as it printed more than {MAX_OUTPUT_BYTES:,} bytes, or "
+            f"{MAX_STDERR_BYTES:,} to stderr. Write the long part to a file, and name that."
+        )
+    return result
+
+
+def how_it_failed(result: ProcessResult) -> str:
+    code = result.exit_code
+    how = f"exited with {code}" if code > 0 else f"was ended by signal {-code}"
+    said = result.stderr.decode(errors="replace").strip()[-_STDERR_CHARACTERS:]
+    return f"The command {how}. {said}".strip()
 
 
 def as_coroutine_function(handler: Handler | Runner) -> Agent:

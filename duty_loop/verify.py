@@ -1,4 +1,4 @@
-"""An attempt with no log and no reactor: one run of a command, or one stop of a host."""
+"""An attempt with no log and no reactor: one run of a command."""
 
 import os
 import secrets

@@ -53,16 +53,21 @@ async def run_process(
     timeout: float | None,
     max_output: int,
     merge_output: bool = False,
+    on_output: Callable[[bytes, bool], None] | None = None,
 ) -> ProcessResult:
     """Run `command` in a process group of its own, which is ended however this call ends.
 
     With `merge_output`, stdout goes to stderr, whose tail then shows both in order.
+    `on_output` gets each piece as it comes, in another thread, and whether it is from stderr.
     Raises OSError if the command cannot be started.
     """
     # Not asyncio's subprocesses: their wait() hangs while a grandchild holds a pipe, and uvloop
     # gives the child sockets, on which `echo > /dev/stderr` fails.
     process = _start(command, cwd, env, merge_output)
     head, tail = _Capture(max_output, None), _Capture(MAX_STDERR_BYTES, STDERR_TAIL_BYTES)
+    if on_output:
+        head.on_chunk = lambda chunk: on_output(chunk, False)
+        tail.on_chunk = lambda chunk: on_output(chunk, True)
     exited = _in_thread(process.wait)
     try:
         reaper.tie(process.pid)
@@ -109,6 +114,7 @@ class _Capture:
         self._room, self._tail = limit, tail
         self._kept = bytearray()
         self._closed = False
+        self.on_chunk: Callable[[bytes], None] = lambda chunk: None
         self._loop = asyncio.get_running_loop()
         self.overflow: asyncio.Future[None] = self._loop.create_future()
 
@@ -118,6 +124,7 @@ class _Capture:
         with suppress(OSError, RuntimeError), pipe:
             while not self._closed and (chunk := pipe.read(65536)):
                 self._kept += chunk[: self._room]
+                self.on_chunk(chunk)
                 if self._tail:
                     del self._kept[: -self._tail]
                 self._room -= len(chunk)

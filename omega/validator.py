@@ -17,6 +17,7 @@ from omega.judge import (
     Submission,
     Work,
     ask_second_judge,
+    conversation,
     decide,
     decide_on_words,
     is_close_call,
@@ -29,6 +30,7 @@ from omega.workspace.inspection import Inspection, Inspector, write_receipt
 from omega.workspace.journal import BY_CHECK
 from omega.workspace.lock import WorkspaceTurn, current_turn
 from omega.workspace.paths import Unverifiable
+from omega.workspace.protection import ProtectedChange
 from omega.workspace.store import Store
 from signalstream.entries import Verdict
 from signalstream.redaction import mask_output
@@ -50,9 +52,19 @@ class Validator:
     """
 
     def __init__(
-        self, workspace: Path | None, checks: Mapping[str, Check], *, apart: str | None = None
+        self,
+        workspace: Path | None,
+        checks: Mapping[str, Check],
+        *,
+        apart: str | None = None,
+        in_conversation: bool = False,
     ) -> None:
-        """`apart` names locks and a journal of its own, for judging inside another's turn."""
+        """`apart` names locks and a journal of its own, for judging inside another's turn.
+
+        `in_conversation` says that a person waits, and that the contract was not written for this
+        request. So no check runs before the work, or for a turn that only talks.
+        """
+        self._in_conversation = in_conversation
         self._store = None if workspace is None else Store(Path(os.path.realpath(workspace)), apart)
         self._checks = dict(checks)
         self._held: list[WorkspaceTurn] = []
@@ -102,7 +114,8 @@ class Validator:
         names, key = (set(turn.names), turn.key) if turn else (set(), None)
         try:
             # Before the files are recorded, so that what the checks write is not the agent's.
-            failing = await self._failing_checks(self._store, contract)
+            early = () if self._in_conversation else contract.checks
+            failing = [r.name for r in await self._run_checks(self._store, early) if not r.passed]
             taken = await asyncio.to_thread(
                 take_baseline, self._store, contract, self._checks, names, key
             )
@@ -174,9 +187,6 @@ class Validator:
         await asyncio.to_thread(store.clear_bytecode)
         return await run_check(name, self._checks[name], store.root, store.bytecode)
 
-    async def _failing_checks(self, store: Store, contract: Contract) -> list[str]:
-        return [r.name for r in await self._run_checks(store, contract.checks) if not r.passed]
-
     async def confirm(self, verdict: Verdict) -> Verdict:
         """Runs again the checks that passed in a private copy, now that its edits are here."""
         assert self._store is not None
@@ -215,6 +225,10 @@ class Validator:
             request = read_request(submission.request)
             seen.discarded = [d for d in seen.discarded if not request.may_discard(d.path)]
             inspector.store.discarded = frozenset(item.path for item in seen.discarded)
+        if self._in_conversation:
+            seen.damage = _unasked(seen.damage, submission.request)
+            if not conversation.is_bound(submission.request, submission.run, seen.summary):
+                submission.contract, seen.findings = None, []
         submission.work = Work(
             seen.summary,
             damage=_rule_on_damage(seen, inspector.store),
@@ -249,6 +263,8 @@ class Validator:
             results.append(result := await self._run_check(inspector.store, step.name))
             work.checks[step.name] = rulings.rule_on_check(result, self._checks[step.name].timeout)
             seen.damage = await asyncio.to_thread(inspector.inspect_after_check)
+            if self._in_conversation:
+                seen.damage = _unasked(seen.damage, submission.request)
             work.damage = _rule_on_damage(seen, inspector.store, step.name)
         return step
 
@@ -295,6 +311,16 @@ class Validator:
                     f"(it has: {', '.join(sorted(self._checks)) or 'none'}). Add it to [checks].",
                     "unknown_check",
                 )
+
+
+def _unasked(damage: list[ProtectedChange], request: str | None) -> list[ProtectedChange]:
+    return [
+        change
+        for change in damage
+        if change.decides
+        or "conftest" in change.path
+        or not conversation.may_change(request, change.path, is_new=change.change == "created")
+    ]
 
 
 def _rule_on_damage(seen: Inspection, store: Store, check: str | None = None) -> Verdict | None:

@@ -16,7 +16,7 @@ COMMANDS = {
     "Run": {
         "demo": ("demo", "Watch the whole story on a real server, in a temporary home"),
         "up": ("up", "Run the reactor in the foreground"),
-        "duty": ("duty", "Serve an agent's queue with a command"),
+        "duty": ("duty", "Serve an agent's queue with a command, Claude Code or Codex"),
         "hold": ("hold", "Run a command while a workspace's duty loops claim nothing"),
     },
     "Work, as an agent": {
@@ -24,6 +24,7 @@ COMMANDS = {
         "claim": ("claim", "Take one obligation, and print what it asks"),
         "answer": ("answer", "Have claimed work validated, or end it with a reason"),
         "verify": ("verify", "Judge a command's work against a contract, with no server"),
+        "hook": ("hook", "Have each turn of Claude Code or Codex judged as it ends"),
     },
     "Send": {
         "ask": ("ask", "Open one request"),
@@ -54,6 +55,7 @@ COMMANDS = {
     },
     "Maintain": {
         "init": ("init", "Write a commented reactor.toml"),
+        "home": ("home", "Print the folder that holds the policy file, the log and the store"),
         "doctor": ("doctor", "Check the set-up, and say how to mend it"),
         "service": ("service", "Keep the reactor, a duty loop or a follower running"),
         "policy": ("policy", "Show the policy in force, or log a new one"),

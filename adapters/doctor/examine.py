@@ -105,8 +105,9 @@ def _check_as_installed(home: Home, service: InstalledService, parse: Parse) -> 
     if record.words[0] == "duty":
         setup = file.setup(given.agent)
         setup = replace(setup, workspace=given.workspace or setup.workspace)
-        if given.program:
-            setup = replace(setup, runner=given.program, models=(), openclaw=None)
+        if given.program or given.host:
+            runner = None if given.host else given.program
+            setup = replace(setup, runner=runner, host=given.host, models=(), openclaw=None)
         yield from check_agent(given.agent, setup, place)
 
 

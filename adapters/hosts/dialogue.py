@@ -22,6 +22,7 @@ from signalstream.signals import Action, RunEnding, Usage
 # A stop hook may yet send a reply back, and old versions do not say which words are the last.
 _REPLY_SETTLES = timedelta(seconds=5)
 _WORDS_SETTLE = timedelta(minutes=5)
+_EARLIER_ACTIONS = 300
 _STILL_RUNNING = timedelta(minutes=10)
 
 Owners = dict[int, int]
@@ -39,10 +40,7 @@ class Stint:
     usage: Usage | None = None
     jobs: set[str] = field(default_factory=set)
     """The calls that go on in the background."""
-    has_begun: bool = False
     is_over: bool = False
-    is_woken: bool = False
-    """A duty loop started it, and judges it."""
 
 
 @dataclass(slots=True)
@@ -58,6 +56,9 @@ class Dialogue:
         self.stint = Stint(is_over=True)
         self.latest: HostEvent | None = None
         self.knows_calls = True
+        self.earlier_actions: list[Action] = []
+        self.last_words = ""
+        """The agent's, if nothing has followed them."""
         self._last_request: Turn | None = None
         self._words: _Words | None = None
         self._calls: dict[str, tuple[Stint, list[Action]]] = {}
@@ -68,6 +69,10 @@ class Dialogue:
     def is_settled(self) -> bool:
         return self._words is None
 
+    def is_running(self, now: datetime) -> bool:
+        is_recent = self.latest is not None and now - self.latest.at < _STILL_RUNNING
+        return is_recent and not self.stint.is_over
+
     def prompt(self, event: HostEvent, text: str, *, mid_turn: bool = False) -> None:
         text, running = clip(text.strip()), self.stint
         if HOOK_MARK in text[:200] and not running.is_over:
@@ -77,18 +82,18 @@ class Dialogue:
             self.end()
             self._leave(event)
         if self.stint.is_over:
+            self.earlier_actions = [*self.earlier_actions, *running.actions][-_EARLIER_ACTIONS:]
             self.stint = Stint()
-        self.latest = event
-        if text.startswith(WAKE_MARK):
-            self.stint.is_woken, self._last_request = True, None
-        elif self._is_copied(event):
+        self.latest, self.last_words = event, ""
+        # A duty loop has the work that it woke the agent for, and a fork's parent has its own.
+        if text.startswith(WAKE_MARK) or self._is_copied(event):
             self._last_request = None
         elif not is_thank_you(text) and (self._last_request or not is_greeting(text)):
             self._open(event, text)
 
     def say(self, event: HostEvent, text: str, ending: RunEnding | None = None) -> None:
         """Words are the reply unless a call follows. With an `ending`, none will."""
-        self.latest, self.stint.has_begun = event, True
+        self.latest = event
         if text := text.strip():
             if self._words and self._words.event.id == event.id:
                 text = f"{self._words.text}\n\n{text}"
@@ -97,10 +102,11 @@ class Dialogue:
             else:
                 self.go_on()
             self._words, self.stint.is_over = _Words(event, text, ending), False
+            self.last_words = text
 
     def go_on(self) -> None:
         """What it has just said was a remark on the way."""
-        words, self._words = self._words, None
+        words, self._words, self.last_words = self._words, None, ""
         for turn, prompt in self.stint.turns if words else ():
             if words and not turn.has_acked:
                 turn.has_acked = True
@@ -112,7 +118,7 @@ class Dialogue:
             self.end()
         self.go_on()
         stint = self.stint
-        self.latest, stint.has_begun, stint.is_over = event, True, False
+        self.latest, stint.is_over = event, False
         if (known := self._calls.get(call)) and known[1]:
             known[1][0].update(actions[0] if actions else {})
         else:
@@ -202,7 +208,7 @@ class Dialogue:
 
     def _leave(self, event: HostEvent) -> None:
         """A new prompt, and no reply to the last. Nobody can type one but by stopping the run."""
-        if self.latest and event.at - self.latest.at < _STILL_RUNNING:
+        if self.is_running(event.at):
             self.interrupt(event)
         self.stint.is_over = True
 

@@ -68,6 +68,9 @@ class HostHistory:
         """The transcripts and the state folders that it has found."""
         return [*self._states, *self._files]
 
+    def __contains__(self, path: object) -> bool:
+        return path in self._files
+
     @property
     def unknown(self) -> Counter[str]:
         return sum((reader.unknown for reader in self._readers.values()), Counter())

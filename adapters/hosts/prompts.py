@@ -6,6 +6,10 @@ from omega.replies.request import read_request
 
 WAKE_MARK = "[Signal Reactor]"
 HOOK_MARK = "[reactor verify]"
+NOTICES = ("<task-notification>", "<teammate-message", "<agent-notification>", "<subagent_notif")
+"""How a prompt begins with which the host wakes the agent."""
+_ADDED = re.compile(r"<(system-reminder|ide_\w+|system[_-]instruction)>.*?(?:</\1>|\Z)", re.DOTALL)
+_ASKING = 400
 _THANKS = (
     "thanks?|thx|ty|cheers|appreciated?|bye|goodbye|gracias|adi[oó]s|спасибо|благодарю|пока"
     "|merci|danke|obrigad[oa]|[🙏👍]"
@@ -68,6 +72,15 @@ _is_go_on = re.compile(rf"(?:(?:{_GO_ON}|{_ASSENT}|{_FILLER})(?: |$))+").fullmat
 _starts_as_an_answer = re.compile(
     rf"(?:{_GO_ON}|{_ASSENT}|no|nope|nah|нет|nein|non|não|option|both|neither|[0-9a-d])(?: |$)"
 ).match
+
+
+def without_additions(text: str) -> str:
+    """Less what a host or an editor put round the person's words."""
+    return _ADDED.sub("", text).strip()
+
+
+def ends_by_asking(reply: str) -> bool:
+    return any(mark in reply[-_ASKING:] for mark in "?？")
 
 
 def asks_nothing(text: str) -> bool:

@@ -11,14 +11,19 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from adapters.hosts.actions import fit, outline, settled
-from adapters.hosts.prompts import is_assent, is_go_on, is_greeting, may_be_an_answer
+from adapters.hosts.prompts import (
+    ends_by_asking,
+    is_assent,
+    is_go_on,
+    is_greeting,
+    may_be_an_answer,
+)
 from reactor.readback.files import Batch
 from signalstream.entries import FORMAT_VERSION
 from signalstream.signals import MAX_NAME_LENGTH, Action, Signal, SignalKind
 
 PERSON = "user"
 _BATCH = 2_000
-_ASKING = 400
 _CARRIED = 300
 _encode = msgspec.json.Encoder().encode
 
@@ -67,7 +72,7 @@ class Turn:
     def come_after(self, before: "Turn | None") -> None:
         """Works out how its request stands to the one before."""
         text = self.request
-        was_asked = before is not None and any(mark in before.reply[-_ASKING:] for mark in "?？")
+        was_asked = before is not None and ends_by_asking(before.reply)
         self.expects_reply = not is_greeting(text) and (was_asked or not is_assent(text))
         if before is None:
             self.follows = False

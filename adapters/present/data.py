@@ -9,6 +9,7 @@ import msgspec
 
 from adapters.present import wording
 from adapters.present.readback import wake_contexts
+from adapters.present.resuming import resume_command
 from adapters.present.words import settling
 from adapters.terminal.output import harmless
 from reactor.obligation import Obligation
@@ -43,6 +44,7 @@ def as_json(digest: Digest) -> dict[str, object]:
             "reply": finding.reply,
             "why": wording.why(finding, digest.as_of),
             "settle": _commands(finding),
+            "resume": resume_command(finding.obligation),
         }
         for finding in digest.findings
     ]
@@ -73,9 +75,13 @@ def _obligations(digest: Digest) -> Iterator[list[object]]:
 
     def cells(obligation: Obligation) -> list[object]:
         claims = obligation.verdict.unchecked if obligation.verdict else ()
-        return [*(getattr(obligation, field) for field in fields), "\n".join(claims)]
+        return [
+            *(getattr(obligation, field) for field in fields),
+            "\n".join(claims),
+            obligation.project,
+        ]
 
-    yield ["category", "why", *fields, "unchecked"]
+    yield ["category", "why", *fields, "unchecked", "project"]
     for finding in digest.findings:
         yield [finding.category, wording.why(finding, digest.as_of), *cells(finding.obligation)]
         for aide in finding.aides:

@@ -1,11 +1,11 @@
 """The charts at the top of a readback."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from adapters.present import charts, wording
-from adapters.present.blocks import Figure, Section
+from adapters.present.blocks import Figure
 from adapters.present.charts import Slice, Tone
 from reactor.readback.digest import Digest
 from reactor.readback.findings import evidence_of, latest_work
@@ -30,17 +30,16 @@ _GRADE_TONES: Mapping[str, Tone] = {
 }
 
 
-def of(digest: Digest, sections: Sequence[Section]) -> list[Figure]:
-    return list(filter(None, (_open(digest, sections), _timeline(digest), _evidence(digest))))
+def of(digest: Digest) -> list[Figure]:
+    return list(filter(None, (_open(digest), _timeline(digest), _evidence(digest))))
 
 
-def _open(digest: Digest, sections: Sequence[Section]) -> Figure | None:
+def _open(digest: Digest) -> Figure | None:
     counts = Counter(finding.category for finding in digest.findings)
-    tones, most, bars = {s.anchor: s.tone for s in sections}, max(counts.values(), default=0), []
+    most, bars = max(counts.values(), default=0), []
     for category, count in counts.items():
-        if tone := tones.get(category):
-            piece = Slice(wording.CATEGORIES[category][0], count, tone)
-            bars.append((category, piece, charts.bar([piece], scale=most)))
+        piece = Slice(wording.CATEGORIES[category][0], count, wording.tone_of(category))
+        bars.append((category, piece, charts.bar([piece], scale=most)))
     return Figure("What is open", bars=bars) if bars else None
 
 

@@ -1,5 +1,6 @@
 """A readback as a document, kept short however long the history is."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -16,11 +17,13 @@ from adapters.present.blocks import (
     Verbatim,
 )
 from adapters.present.charts import Chart, Slice, Tone
+from adapters.present.wording import tone_of
 from adapters.present.words import age, clip, line, short
 from duty_loop.context import WakeContext
 from reactor.obligation import FINAL, WORK, Obligation
 from reactor.readback.digest import Digest
 from reactor.readback.findings import PROBLEMS, Category, Finding, Score
+from signalstream.signals import HOST_SOURCES
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,6 @@ ROOMS = {
     "html": Room(24, rows=25, ended=5, wakes=3, characters=600, rejected=25, has_figures=True),
 }
 _FOOTER = "A dry run by Signal Reactor: it changed nothing. Known credential shapes are masked."
-_WAITING = ("declined", "needs_input", "blocked", "unverifiable", "to_review", "interrupted")
 
 
 def readback_document(digest: Digest, room: Room) -> Document:
@@ -51,7 +53,7 @@ def readback_document(digest: Digest, room: Room) -> Document:
     if not digest.is_summary:
         tone: Tone = "warn" if digest.count("unsure") else "good"
         headline = Phrase(wording.headline(digest), tone="bad" if digest.count("problem") else tone)
-        for part in (_findings, _unchecked, _forecast, _agents, _ended, _wakes):
+        for part in (_projects, _findings, _unchecked, _forecast, _agents, _ended, _wakes):
             sections += part(digest, room)
     sections += _rejected(digest, room)
     return Document(
@@ -59,7 +61,7 @@ def readback_document(digest: Digest, room: Room) -> Document:
         headline,
         wording.totals(digest),
         sections,
-        figures.of(digest, sections) if room.has_figures else (),
+        figures.of(digest) if room.has_figures else (),
         _FOOTER,
         is_brief=room.characters is not None,
     )
@@ -88,18 +90,44 @@ def _comparison(digest: Digest, room: Room) -> Iterator[Section]:
         yield Section(title, blocks, len(digest.comparison.differences) - len(shown))
 
 
+def _projects(digest: Digest, room: Room) -> Iterator[Section]:
+    """Work from a host's history, by the folder that it was asked for in, the latest first."""
+    found = [finding for finding in digest.findings if finding.obligation.project]
+    found.sort(key=lambda f: (f.is_problem, f.obligation.opened_at), reverse=True)
+    groups: dict[str, list[Finding]] = {}
+    for finding in found:
+        groups.setdefault(finding.obligation.project or "", []).append(finding)
+    shares = Counter(finding.obligation.project for finding in found[: room.findings])
+    for project, group in groups.items():
+        if shown := group[: shares[project]]:
+            blocks = [_finding(finding, digest, room, is_named=True) for finding in shown]
+            title = f"{project} ({len(group):,})"
+            yield Section(title, blocks, len(group) - len(shown), tone=tone_of(group[0].category))
+    if others := [project for project in groups if not shares[project]]:
+        rows = [
+            [
+                Phrase(f"{len(group):,}"),
+                Phrase(age(group[0].obligation.opened_at, digest.as_of)),
+                Phrase(name),
+            ]
+            for name in others[: room.rows]
+            for group in [groups[name]]
+        ]
+        sheet = Sheet(("Open", "Latest", "Project"), rows)
+        yield Section(f"Other projects ({len(others):,})", [sheet], len(others) - len(rows))
+
+
 def _findings(digest: Digest, room: Room) -> Iterator[Section]:
-    groups = {key: list(group) for key, group in groupby(digest.findings, lambda f: f.category)}
+    found = (finding for finding in digest.findings if not finding.obligation.project)
+    groups = {key: list(group) for key, group in groupby(found, lambda f: f.category)}
     shares = _shares(groups, room)
     for category, group in groups.items():
         (name, meaning), shown = wording.CATEGORIES[category], group[: shares.get(category)]
         blocks: list[Block] = [_finding(finding, digest, room) for finding in shown]
         if category == "unsure" and digest.is_of_files:
             blocks.append(Phrase(wording.IMPORT_FIRST, "muted"))
-        is_waiting = category in (*_WAITING, "unsure")
-        tone: Tone = "warn" if is_waiting else "bad" if category in PROBLEMS else "info"
         title = f"{name} ({len(group):,})"
-        yield Section(title, blocks, len(group) - len(shown), meaning, tone, category)
+        yield Section(title, blocks, len(group) - len(shown), meaning, tone_of(category), category)
 
 
 def _shares(groups: Mapping[Category, list[Finding]], room: Room) -> dict[Category, int]:
@@ -118,14 +146,21 @@ def _shares(groups: Mapping[Category, list[Finding]], room: Room) -> dict[Catego
     return shares
 
 
-def _finding(finding: Finding, digest: Digest, room: Room) -> Item:
+def _finding(finding: Finding, digest: Digest, room: Room, *, is_named: bool = False) -> Item:
     work = finding.obligation
     owes = f" {wording.owes(work)} for {age(work.opened_at, digest.as_of)}"
     facts = [
-        Labelled(label, clip(text.strip(), room.characters), look)
+        Labelled(label, text if look == "code" else clip(text.strip(), room.characters), look)
         for label, text, look in wording.facts(finding, digest.as_of)
+        # Work in a host's files is settled there.
+        if not (is_named and digest.is_of_files and text.startswith("reactor ") and look == "code")
     ]
-    return Item([Phrase(work.agent, "strong"), Phrase(owes)], facts, short(work.id), work.thread)
+    title = [Phrase(work.agent, "strong"), Phrase(owes)]
+    if is_named:
+        name = wording.CATEGORIES[finding.category][0]
+        when = f" · {work.agent}, {age(work.opened_at, digest.as_of)} ago"
+        title = [Phrase(name, "strong", tone_of(finding.category)), Phrase(when)]
+    return Item(title, facts, short(work.id), work.thread)
 
 
 def _unchecked(digest: Digest, room: Room) -> Iterator[Section]:
@@ -176,7 +211,9 @@ def _ended(digest: Digest, room: Room) -> Iterator[Section]:
         request = Phrase(line(work.text or "", room.characters), "muted")
         return [*_whose(work), Phrase(wording.ending(work)), request]
 
-    works = [o for o in digest.obligations if o.state in FINAL and o.kind in WORK]
+    works = [
+        o for o in digest.obligations if o.state in FINAL and o.kind in WORK and not o.continues
+    ]
     works.sort(key=lambda work: work.ended_at or work.opened_at, reverse=True)
     if shown := works[: room.ended]:
         sheet = Sheet(("ID", "Agent", "How", "Request"), [*map(row, shown)])
@@ -184,11 +221,16 @@ def _ended(digest: Digest, room: Room) -> Iterator[Section]:
 
 
 def _wakes(digest: Digest, room: Room) -> Iterator[Section]:
-    wakes, most = wake_contexts(digest), room.characters and room.characters * 8
+    wakes = [w for w in wake_contexts(digest) if w.obligation.claimable or not _is_a_hosts(w)]
+    most = room.characters and room.characters * 8
     if shown := wakes[: room.wakes]:
         blocks = [Verbatim(wording.wake_title(w.obligation), clip(w.prompt, most)) for w in shown]
         meaning = "What a duty loop would tell each agent. Nothing was sent."
         yield Section(f"Wake contexts ({len(wakes):,})", blocks, len(wakes) - len(shown), meaning)
+
+
+def _is_a_hosts(wake: WakeContext) -> bool:
+    return wake.obligation.source in HOST_SOURCES
 
 
 def _rejected(digest: Digest, room: Room) -> Iterator[Section]:

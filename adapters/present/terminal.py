@@ -25,6 +25,10 @@ _WIDEST_CELL = 24
 _NARROWEST = 16
 
 
+class _Whole(Line):
+    """A command, which could not be copied if it were cut or wrapped."""
+
+
 def print_document(document: Document) -> None:
     for line in Layout(document, width()).lines():
         say(*line)
@@ -44,7 +48,8 @@ class Layout:
 
     def lines(self) -> Iterator[Line]:
         for line in self._parts():
-            yield _fitted(line, self._cut_at) if self._cut_at else line
+            is_whole = not self._cut_at or isinstance(line, _Whole)
+            yield line if is_whole else _fitted(line, self._cut_at or 0)
 
     def _parts(self) -> Iterator[Line]:
         document, title = self._document, self._document.title
@@ -82,7 +87,9 @@ class Layout:
             yield from self._fact("  " * (1 + bool(item.title)) + label, fact)
 
     def _fact(self, lead: str, fact: Labelled) -> Iterator[Line]:
-        if fact.look == "quote" and self._cut_at:
+        if fact.look == "code":
+            yield _Whole([(lead, "dim"), (harmless(" ".join(fact.text.splitlines())), "")])
+        elif fact.look == "quote" and self._cut_at:
             text = _cut(one_line(fact.text), self._cut_at - len(lead) - 2)
             yield [(lead, "dim"), (f"“{text}”", "")]
         elif fact.look == "quote":

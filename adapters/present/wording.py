@@ -5,10 +5,12 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from adapters.present.blocks import Labelled
+from adapters.present.charts import Tone
+from adapters.present.resuming import resume_command
 from adapters.present.words import age, clock, counted, settling, short, span
 from reactor.obligation import WORK, Obligation
 from reactor.readback.digest import Comparison, Difference, Digest, Standing
-from reactor.readback.findings import BY_ERROR, Category, Finding, Score, evidence_of
+from reactor.readback.findings import BY_ERROR, PROBLEMS, Category, Finding, Score, evidence_of
 
 CATEGORIES: Mapping[Category, tuple[str, str]] = {
     "unsupported": ("Claimed but unsupported", "It said the work was done; nothing shows that."),
@@ -49,6 +51,15 @@ SCORE_METHOD = (
 UNCHECKED = "This work was accepted, but nothing here could test these claims in its replies."
 IMPORT_FIRST = "The commands work once this history is in the log: reactor emit FILE"
 
+_WAITING = {
+    "declined",
+    "needs_input",
+    "blocked",
+    "unverifiable",
+    "to_review",
+    "interrupted",
+    "unsure",
+}
 _BY_VERDICT = ("unsupported", "declined", "needs_input", "unverifiable", "interrupted")
 _REASONS = {
     "ack_without_answer": "no answer followed the ACK",
@@ -73,6 +84,10 @@ _ABOUT = {
     "you": "it",
 }
 _ADDRESS = re.compile(rf"“[^“”]*”|\b(?:{'|'.join(_ABOUT)})\b", re.IGNORECASE)
+
+
+def tone_of(category: Category) -> Tone:
+    return "warn" if category in _WAITING else "bad" if category in PROBLEMS else "info"
 
 
 def title(digest: Digest) -> str:
@@ -113,13 +128,15 @@ def graded(evidence: Mapping[str, int]) -> str:
 
 def totals(digest: Digest) -> list[str]:
     summary, (agents, since) = digest.summary, (digest.selection.agents, digest.selection.since)
-    lines = [f"{still_open(summary.open, summary.unsure)}, {completed(digest.evidence)}"]
+    hidden = sum(len(f.aides) - len(shown_aides(f)) for f in digest.findings)
+    count = summary.open if agents or since else summary.open - hidden
+    lines = [f"{still_open(count, summary.unsure)}, {completed(digest.evidence)}"]
     if agents or since:
         scope = [", ".join(agents), f"since {clock(since)}" if since else ""]
         owed = still_open(digest.count("open"), digest.count("unsure"))
         selected = f"{owed}, {completed(evidence_of(digest.obligations))}"
         lines = [f"Only {' '.join(filter(None, scope))}: {selected}", f"In all: {lines[0]}"]
-    elif aides := sum(len(finding.aides) for finding in digest.findings):
+    elif aides := sum(len(shown_aides(finding)) for finding in digest.findings):
         lines.append(f"Open reviews and reconciliations, shown under their work: {aides:,}")
     read = f"{counted(summary.signals, 'signal')}, {counted(summary.duplicates, 'duplicate')}"
     return [*lines, f"{read}, {summary.rejected:,} rejected, {counted(summary.orphans, 'orphan')}"]
@@ -157,6 +174,8 @@ def why(finding: Finding, as_of: datetime) -> str:
         return _reason(work.reason) + (f": {work.note}" * (work.note not in (None, work.reason)))
     if finding.category == "run_failed":
         return f"{counted(work.attempts, 'attempt')} left no answer"
+    if work.project and finding.is_problem:
+        return "the conversation holds no reply to it"
     seen = "acked" if work.acked_at else "delivered" if work.delivered_at else "no delivery"
     if finding.is_problem or not work.due:
         return f"{seen}, and no {'answer' if work.acked_at else 'ACK or answer'} on record"
@@ -175,6 +194,12 @@ def _reason(reason: str | None) -> str:
     return f"{_REASONS[reason]} ({reason})" if reason in _REASONS else reason or ""
 
 
+def shown_aides(finding: Finding) -> list[Obligation]:
+    """A review that is only watched, of a person's own conversation, is nobody's next step."""
+    is_watched = finding.obligation.project is not None
+    return [a for a in finding.aides if not (is_watched and a.kind == "review" and not a.claimable)]
+
+
 def facts(finding: Finding, as_of: datetime) -> Iterator[Labelled]:
     """What was said, why it is open, and who has it next."""
     work = finding.obligation
@@ -186,7 +211,9 @@ def facts(finding: Finding, as_of: datetime) -> Iterator[Labelled]:
     yield Labelled("why", why(finding, as_of), "cause")
     if finding.category == "unsure":
         yield from (Labelled(label, command, "code") for label, command in settling(work.id))
-    for aide in finding.aides:
+    if command := resume_command(work):
+        yield Labelled("resume", command, "code")
+    for aide in shown_aides(finding):
         standing = f", {aide.state}" if aide.state != "queued" else ""
         owed = f"{aide.agent} has owed a {aide.kind} for {age(aide.opened_at, as_of)}{standing}"
         yield Labelled("next", f"{owed} · {short(aide.id)}", "muted")

@@ -10,11 +10,15 @@ from adapters.services.service import REACTOR, name_for
 from duty_loop.runners import Command
 from reactor.home import Home, given_endpoint
 from reactor.policy.file import load_policy_file
-from reactor.policy.runners import TOKEN_ENV
+from reactor.policy.runners import HOST_PROGRAMS, TOKEN_ENV
 from signalstream.errors import BadInput
 
 RESIDENTS = ("up", "duty", "follow")
 
+_HOST_SETTINGS = {
+    "claude-code": ("CLAUDE_CONFIG_DIR", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"),
+    "codex": ("CODEX_HOME", "CODEX_API_KEY"),
+}
 _CARRIED = re.compile(
     r"PATH|LANG|LC_ALL|TZ|XDG_(CACHE|CONFIG|DATA|STATE)_HOME|SSL_CERT_(FILE|DIR)"
     r"|(?i:(HTTPS?|ALL|NO)_PROXY)|REACTOR_(?!HOME$|DEBUG$)\w+"
@@ -64,7 +68,10 @@ def needed_variables(command: str, given: Namespace, home: Home) -> list[str]:
         workspace = given.workspace or setup.workspace
         if workspace and not workspace.is_dir():
             raise BadInput(f"The workspace {workspace} is not a folder. Create it first.")
-        if program := given.program or setup.runner:
+        if host := given.host or (not given.program and setup.host):
+            Command([HOST_PROGRAMS[host]])
+            names += [name for name in _HOST_SETTINGS[host] if os.environ.get(name)]
+        elif program := given.program or setup.runner:
             Command(program, workspace)
         elif setup.models or setup.openclaw:
             names += [model.key_env for model in setup.models]
@@ -73,8 +80,8 @@ def needed_variables(command: str, given: Namespace, home: Home) -> list[str]:
             names += [token] if token != TOKEN_ENV or token in os.environ else []
         else:
             raise BadInput(
-                "No command was given. Add `-- COMMAND`, or set `runner`, `primary` or `openclaw` "
-                f"under [agents.{given.agent}] in {path or home.policy_file}."
+                "No command was given. Add `-- COMMAND`, or --host, or set `runner`, `host`, "
+                f"`primary` or `openclaw` under [agents.{given.agent}] in {path or home.policy_file}."
             )
     return [name for name in names if name]
 

@@ -174,12 +174,13 @@ def note_skipped(folder: Path, skipped: Sequence[Path]) -> None:
 
 
 def _in_folder(folder: Path, options: SourceOptions, transcripts: set[Path]) -> list[SignalFile]:
-    has_transcripts = any(path.is_relative_to(folder) for path in transcripts)
+    holders = {parent for path in transcripts for parent in path.parents}
+    has_transcripts = folder in holders
     kept, skipped = signal_files(folder, options, without=transcripts)
     kept = [path for path in kept if not has_transcripts or head_of(path).strip(b"[] \r\n")]
     if not (kept or has_transcripts) and (history := history_of_project(folder)):
         return [_HostFiles(str(folder), history)]
-    note_skipped(folder, skipped)
+    note_skipped(folder, [path for path in skipped if path not in holders])
     if not (kept or has_transcripts):
         raise BadInput(
             f"{shown(folder)} holds no file of signals and no host's transcript, and no "

@@ -21,6 +21,7 @@ _MAX_SHORT_REPLY = 400
 _MAX_REMARK = 200
 _GIT = re.compile(r"git|commit|origin|branch|main|master|分支|仓库|代码|远程", re.IGNORECASE)
 _CI = re.compile(r"\b(?:in|on|en|no|dans|в) (?:the |la |der )?CI\b|\bCI tests")
+_MCP_TOOL = re.compile(r"mcp__([A-Za-z]{3,40})[\w-]{0,60}?__").match
 _NOT_GIT = re.compile(r"\b(?:image|registry|notification|meeting|deadline|transaction|back)s?\b")
 
 
@@ -45,8 +46,8 @@ def weigh_claims(
     """Whether the record bears out each thing that the reply says was done."""
     if not run.text:
         return _NO_CLAIMS
-    if run.actions and (unread := _unread_source(request or "", run)):
-        return Support(unread)
+    if run.actions and (fault := _unread_source(request or "", run) or _unreached_server(run)):
+        return Support(fault)
     claims = read_claims(run.text)
     if not claims:
         return _NO_CLAIMS
@@ -237,4 +238,21 @@ def _unread_source(request: str, run: Run) -> Verdict | None:
                     return None
                 fault = f"You report on {name}, but every attempt to read it failed."
                 return findings.unsupported("source_not_read", f"{fault} {findings.RETRY}")
+    return None
+
+
+def _unreached_server(run: Run) -> Verdict | None:
+    """It tells of a service, every call to whose MCP server failed, and of no trouble."""
+    reached: dict[str, bool] = {}
+    for action in run.actions or ():
+        if isinstance(action, dict) and (tool := _MCP_TOOL(str(action.get("tool")))):
+            reached[tool[1]] = reached.get(tool[1], False) or action.get("ok") is not False
+    text = run.text or ""
+    for server in (name for name, was_reached in reached.items() if not was_reached):
+        # A shell may have reached it some other way.
+        commands = " ".join(str(a.get("command")) for a in run.actions or () if isinstance(a, dict))
+        is_named = server.lower() in words_of(text) and server.lower() not in commands.lower()
+        if is_named and not (mentions(text, "denial") or mentions(text, "failing")):
+            fault = f"You report on {server}, but every call to it failed."
+            return findings.unsupported("server_not_reached", f"{fault} {findings.RETRY}")
     return None

@@ -13,6 +13,8 @@ from omega.judge.endings import declared_ending, quotes_prompt
 from omega.judge.notices import find_notice
 from omega.judge.unwrapping import unwrap
 from omega.replies import Reading, read_reply, read_request
+from omega.replies.reader import ends_with_a_question
+from omega.replies.reply import stems
 from omega.run import Earlier, Run, WorkspaceChanges
 from omega.structure import NO_JSON, judge_masked_structure, judge_structure
 from signalstream.entries import BLOCKING_ERRORS, Evidence, Verdict
@@ -25,6 +27,7 @@ _NO_CONTRACT = Contract()
 _UNFINISHED = frozenset({"ack", "question", "declined", "unfinished", "echo"})
 _ECHOED_PROMPT = Reading("echo", "echoed_prompt")
 _JSON = Reading("answer", "json")
+_BRIEF, _SAID_MUCH = 120, 600
 _NO_CLAIMS = Support()
 _NAMES_A_FILE = re.compile(r"\w\.[a-z]{1,4}\b(?![.(])").search
 
@@ -103,7 +106,7 @@ def decide(submission: Submission) -> Verdict | CheckWanted:
         if not outweighed:
             return _with_unmet(refusals.of_reading(reading), work)
     if run.todos:
-        return _with_unmet(refusals.of_todos(run.todos), work)
+        return _with_unmet(_of_todos(submission, run.todos), work)
 
     # 3. Each claim holds.
     support = _NO_CLAIMS if reading is _JSON else _weigh_claims(submission)
@@ -144,7 +147,39 @@ def _read(submission: Submission, contract: Contract) -> Reading | Verdict:
     if notice and (notice.kind != "ambiguous" or submission.reading is None):
         return refusals.of_notice(notice)
     earlier = submission.earlier.requests if submission.earlier else ()
-    return submission.reading or read_reply(request, text, earlier)
+    reading = submission.reading or read_reply(request, text, earlier)
+    if reading.rule not in ("next_step", "promise") or not _has_worked(submission):
+        return reading
+    reading = read_reply(request, text, earlier, is_report=True)
+    # An agent that stops short says so briefly, and last. Elsewhere such words mostly explain.
+    is_last = len(reading.quote) < _BRIEF and reading.quote in text[-_BRIEF - 20 :]
+    if reading.kind == "ack" and len(text) > _SAID_MUCH and not is_last:
+        asks = ends_with_a_question(request, text)
+        return Reading("question", "question_back") if asks else refusals.unsure("may_go_on")
+    return reading
+
+
+def _has_worked(submission: Submission) -> bool:
+    """It ended the run itself, having done what was ordered, or else said much."""
+    run, request = submission.run, read_request(submission.request)
+    if run.ending != "finished" or run.actions is None:
+        return False
+    if run.actions and run.actions[-1].get("ok") is False:
+        return False
+    if request.wants != "deed" and len(run.text or "") > _SAID_MUCH:
+        return True
+    return request.wants != "words" and bool(shows_deed(request.deed, run, None))
+
+
+def _of_todos(submission: Submission, todos: list[str]) -> Verdict:
+    request, text = submission.request, submission.run.text or ""
+    if ends_with_a_question(request, text):
+        return refusals.of_reading(Reading("question", "question_back"))
+    # Agents often do their last step, and forget to tick it off.
+    said = stems(text)
+    if all(2 * len(stems(todo) & said) > len(stems(todo)) for todo in todos):
+        return refusals.unsure("todos_unticked")
+    return refusals.of_todos(todos)
 
 
 def _made_a_check_pass(contract: Contract, work: Work) -> bool | CheckWanted:
@@ -260,6 +295,9 @@ def _reason_in_words(submission: Submission, reading: Reading, support: Support)
             return _accepted("observed", "files_changed")
         if kind == "done" and shows_deed(None, run, changes):
             return _accepted("text", "done_with_action")
+        is_remark = reading.rule == "unsure_remark" and request.wants == "unknown"
+        if is_remark and _has_worked(submission) and shows_deed("edit", run, changes):
+            return _accepted("text", "deed_on_record")
     if kind == "answer" and changes and changes.own and "edit" in support.shown:
         return _accepted("observed", "files_changed")
     return _on_words_alone(reading)

@@ -80,6 +80,10 @@ _DOUBTS = {
     "again: make the change, or say how you made sure that it is not needed.",
     "deed_not_on_record": "The request orders something that would be on record, and it is not. "
     "Do it with your tools, or say plainly why it should not be done.",
+    "todos_unticked": "Your to-do list still has open items, which your reply speaks of. Finish "
+    "them, or tick them off.",
+    "may_go_on": "Your reply reports work, and speaks of more to come. Finish that, or say that "
+    "nothing is left.",
     "may_be_a_notice": "Your reply reads like an error of your own run. If it is what you found, "
     "say so in a sentence.",
 }

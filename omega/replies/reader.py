@@ -54,6 +54,7 @@ _OWED_RULES = {
 
 # Sizes, in Latin letters. A note between two tool calls is nearly always shorter than a report.
 _VALUE = 20
+_EXPLAINED = 60
 _BRIEF = 120
 _REMARK_SIZE = 250
 _NOTE = 400
@@ -66,6 +67,8 @@ _WRAPPED = re.compile(
     r"""|\{\s*+"(?:message|reply|status)": ?"(\w++[ '][^"]*+)"\s*+\}"""
 ).fullmatch
 _STAYS_SILENT = re.compile(r"NO_REPLY|HEARTBEAT_OK|[A-Z]+_SKIP|TERMINATE").fullmatch
+_ENDS_IN_A_SIGN = re.compile(r"[✅✔✓]\W*$").search
+_ORDER = re.compile(r"\s*(?:now|next),? (?!\w+ing\b)").match
 _HAS_A_LINK = re.compile(r"https?://(?!localhost|127\.)").search
 _MASHED = re.compile(
     r"asdf|qwer(?!ty\b)|zxcv|sdfg|hjkl|uiop|фыва|йцук|\b[b-df-hj-np-tv-xz]{6,}\b|(\w\w?)\1{4}(?<!\d)"
@@ -81,8 +84,14 @@ _UNREAD = _close_call("unsure", "unknown_words")
 _REMARK = _close_call("unsure", "remark")
 
 
-def read_reply(request: str | None, reply: str, earlier: Sequence[str] = ()) -> Reading:
-    """Reads `reply` as a response to `request`. Pure, and linear in the length of both."""
+def read_reply(
+    request: str | None, reply: str, earlier: Sequence[str] = (), *, is_report: bool = False
+) -> Reading:
+    """Reads `reply` as a response to `request`. Pure, and linear in the length of both.
+
+    `is_report` says that the run's record speaks for it: the agent did the work that it could, and
+    then ended its turn. So only its last words can leave work owed.
+    """
     text = reply.strip().strip(_INVISIBLE)
     if not text:
         return _BLANK
@@ -95,6 +104,8 @@ def read_reply(request: str | None, reply: str, earlier: Sequence[str] = ()) -> 
         return _ECHO
     if not read.parts:
         return _read_wordless(read)
+    if is_report:
+        _take_as_a_report(read)
     return (
         _breaks_off(read)
         or _is_unread(read)
@@ -105,6 +116,23 @@ def read_reply(request: str | None, reply: str, earlier: Sequence[str] = ()) -> 
         or _admits_a_gap(read)
         or _delivers(read)
     )
+
+
+def ends_with_a_question(request: str | None, reply: str) -> bool:
+    """One that it needs an answer to, as opposed to an offer."""
+    last = Reply(read_request(request), reply).parts[-2:]
+    return any(part.role == "question" for part in last)
+
+
+def _take_as_a_report(reply: Reply) -> None:
+    """A step that it goes on to explain is no step, and "Now try it" is said to the requester."""
+    after = 0
+    for part in reversed(reply.parts):
+        is_advice = part.role == "implied_step" and _ORDER(part.sentence.text)
+        if part.role not in OWED:
+            after += size(part.sentence.raw)
+        elif is_advice or (after >= _EXPLAINED and part.role in ("step", "implied_step")):
+            reply.take_as_statement(part)
 
 
 def _confirms_by_repeating(reply: Reply) -> bool:
@@ -132,7 +160,7 @@ def _breaks_off(reply: Reply) -> Reading | None:
         return None
     if last.role == "question" and len(reply.read.sentences) > 1:
         return None
-    if sentence.end == ":" and last.role != "question":
+    if sentence.end == ":" and last.role != "question" and not _ENDS_IN_A_SIGN(sentence.raw):
         return Reading("ack", "next_step", quote=sentence.raw)
     if sentence.place == "heading" and last.role not in ("done", "offer"):
         is_alone = len(reply.read.sentences) == 1

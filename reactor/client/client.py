@@ -1,6 +1,7 @@
 """`connect()` and the client that it gives."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -268,6 +269,11 @@ async def _open(link: Link, home: Home | None) -> None:
         try:
             return await link.open()
         except Unavailable:
+            if os.environ.get("CODEX_SANDBOX_NETWORK_DISABLED"):
+                raise Unavailable(
+                    "Cannot connect to the reactor: Codex's sandbox has no network, not even "
+                    "loopback. Use the tools of `reactor mcp`, which runs outside it."
+                ) from None
             instance = home.instance() if home else None
             if home is None or (instance and not instance.own_server and not home.is_occupied()):
                 raise

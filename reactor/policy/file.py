@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,9 @@ from reactor.policy.runners import (
     OpenClawSetup,
     read_agent_models,
     read_agent_openclaw,
+    read_host,
     read_model,
+    refuse_bypass,
 )
 from reactor.policy.terms import (
     TERMS,
@@ -44,6 +46,8 @@ class AgentSetup:
     models: tuple[ModelSetup, ...] = ()
     """The primary, then the fallback."""
     openclaw: OpenClawSetup | None = None
+    host: str | None = None
+    host_arguments: Sequence[str] = ()
     isolation: bool = True
     """Whether an attempt may take the route `sessions_spawn`."""
     redactor: Redactor = field(default_factory=Redactor)
@@ -93,10 +97,16 @@ def _read(tables: dict[str, Any], folder: Path) -> PolicyFile:
         place = ("agents", agent)
         readers: dict[str, Callable[[object], Any]] = {
             "runner": _command,
+            "host": read_host,
+            "host_arguments": _host_arguments,
             "isolation": _switch,
             "workspace": lambda value: folder / _path(value),
         }
         table_at(place, table, [*TERMS, *readers, *_AGENT_TABLES])
+        if "host" in table and (others := {"runner", "primary", "openclaw"} & table.keys()):
+            raise BadSetting(
+                (*place, "host"), f"the agent has a `{min(others)}` too; keep only one"
+            )
         openclaw = read_agent_openclaw(place, table)
         models = read_agent_models(place, table)
         own_checks = _checks((*place, "checks"), table.pop("checks", {}))
@@ -151,6 +161,13 @@ def _texts(value: object) -> list[str]:
 def _command(value: object) -> list[str]:
     if not value or not isinstance(value, list) or not all(isinstance(w, str) for w in value):
         raise BadInput('must be a program and its arguments as a list, like ["pytest", "-q"]')
+    return value
+
+
+def _host_arguments(value: object) -> list[str]:
+    if not isinstance(value, list) or not all(isinstance(word, str) for word in value):
+        raise BadInput('must be a list of words, like ["--model", "NAME"]')
+    refuse_bypass(value)
     return value
 
 

@@ -1,7 +1,7 @@
-"""The tables of `reactor.toml` that name a model or an OpenClaw agent. They are never logged."""
+"""The tables of `reactor.toml` that name a model or a host. They are never logged."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -153,3 +153,21 @@ _OPENCLAW_READERS = {
     ),
     "session": _matching("direct|isolated", '"direct" or "isolated"'),
 }
+
+
+HOST_PROGRAMS = {"claude-code": "claude", "codex": "codex"}
+_BYPASS = re.compile(r"--(?:allow-)?dangerously|--yolo|bypassPermissions|danger-full-access")
+
+
+def read_host(value: object) -> object:
+    if value not in list(HOST_PROGRAMS):
+        raise BadInput('must be "claude-code" or "codex"')
+    return value
+
+
+def refuse_bypass(arguments: Sequence[str]) -> None:
+    if found := _BYPASS.search(" ".join(arguments)):
+        raise BadInput(
+            f"{found[0]} would switch the host's guards off for unattended work. Allow what it "
+            "needs instead, such as --allowedTools=Bash or --add-dir DIR"
+        )

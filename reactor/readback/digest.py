@@ -203,7 +203,12 @@ class _Mask:
         return replace(struct, **changes) if changes else struct
 
     def obligation(self, obligation: Obligation) -> Obligation:
-        masked = self.fields(obligation, (*_NAMES, "about", "text", "answer", "note"))
+        masked = self.fields(
+            obligation, (*_NAMES, "about", "text", "answer", "note", "project", "parent_thread")
+        )
+        if masked.exchanges:
+            exchanges = (self.fields(each, ("question", "reply")) for each in masked.exchanges)
+            masked = replace(masked, exchanges=tuple(exchanges))
         if obligation.text and masked.text != obligation.text:
             self._redactor.text(obligation.text, found := set[str]())
             repeats = self._redactor.knowing(found)

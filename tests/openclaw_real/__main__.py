@@ -1,27 +1,11 @@
 """`make test-openclaw`: installs OpenClaw, then runs these tests cut off from the network."""
 
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 from tests.openclaw_real.install import install
-
-# An unprivileged user may make a network namespace inside a user namespace.
-ISOLATED = [
-    "unshare",
-    "--map-root-user",
-    "--net",
-    "sh",
-    "-c",
-    'ip link set lo up && exec "$@"',
-    "-",
-]
-
-
-def can_isolate():
-    trial = shutil.which("unshare") and subprocess.run([*ISOLATED, "true"], capture_output=True)
-    return bool(trial) and trial.returncode == 0
+from tests.support.offline import ISOLATED, can_isolate
 
 
 def main():

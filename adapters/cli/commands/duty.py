@@ -18,6 +18,7 @@ from reactor.fold.indexes import is_ready
 from reactor.home import Home
 from reactor.obligation import Obligation, routing_of
 from reactor.policy.file import load_policy_file
+from reactor.policy.runners import HOST_PROGRAMS
 from reactor.protocol import Grant
 from reactor.reads import (
     GetGrant,
@@ -32,12 +33,15 @@ def configure(parser: ArgumentParser, name: str) -> None:
     parser.usage = "reactor duty AGENT [OPTIONS] [-- COMMAND ...]"
     parser.epilog = (
         "COMMAND gets the prompt on its stdin and answers on its stdout. Without one,\n"
-        "the policy file's `runner`, `primary` or `openclaw` of [agents.AGENT] is used.\n\n"
-        "example:\n  reactor duty builder --workspace ~/project -- ./my-agent"
+        "the policy file's `runner`, `host`, `primary` or `openclaw` of [agents.AGENT] is used.\n"
+        "With --host, the words after -- are more arguments for that program.\n\n"
+        "examples:\n  reactor duty coder --host claude-code --workspace ~/project\n"
+        "  reactor duty builder --workspace ~/project -- ./my-agent"
     )
     parser.set_defaults(program=[])
     add = parser.add_argument
     add("agent", type=short_name, metavar="AGENT", help="whose queue to serve")
+    add("--host", choices=list(HOST_PROGRAMS), help="run this program as the agent")
     add("--once", action="store_true", help="make one attempt; exit 0 only if it completed")
     add("--dry-run", action="store_true", help="print the prompts that are ready; claim nothing")
     add("--workspace", type=Path, metavar="DIR", help="where it works (default: this folder)")
@@ -62,8 +66,14 @@ def run(arguments: Namespace) -> int:
         _print_prompts(contexts, arguments)
         return 0
     program = arguments.program or setup.runner
-    if program:
-        runner: Runner = Command(program, workspace)
+    if host := arguments.host or (not program and setup.host):
+        from adapters.hosts.runner import HostRunner
+
+        configured = setup.host_arguments if host == setup.host else ()
+        runner: Runner = HostRunner(host, [*configured, *arguments.program], setup.checks)
+        arguments.workspace = workspace or Path.cwd()
+    elif program:
+        runner = Command(program, workspace)
     elif setup.models:
         from adapters.model_runner import ModelRunner
 
@@ -75,7 +85,7 @@ def run(arguments: Namespace) -> int:
     else:
         raise BadInput(
             f"No command was given. Write `reactor duty {shlex.quote(arguments.agent)} -- "
-            f"COMMAND`, or set `runner`, `primary` or `openclaw` under "
+            f"COMMAND`, add --host, or set `runner`, `host`, `primary` or `openclaw` under "
             f"[agents.{arguments.agent}] in {path}."
         )
     try:

@@ -8,9 +8,7 @@ import msgspec
 
 from adapters.cli.options import add_contract, given_contract, seconds, short_name, unicode_text
 from adapters.cli.process import run_async
-from adapters.hosts import hooks
 from adapters.terminal.output import note, print_json, say
-from duty_loop.verify import verify_command
 from reactor.home import Home
 from reactor.models import second_judge
 from reactor.policy.contracts import merge_contracts
@@ -46,6 +44,8 @@ def run(arguments: Namespace) -> int:
 
 
 def _command(arguments: Namespace) -> int:
+    from duty_loop.verify import verify_command
+
     file, request = _policy_file(arguments), arguments.request
     if request == "-":
         request = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
@@ -76,17 +76,19 @@ def _command(arguments: Namespace) -> int:
 
 
 def _hook(arguments: Namespace) -> int:
-    event = hooks.read_event(sys.stdin.buffer.read())
+    from adapters.hosts.hooks import events, guard
 
-    def new_task() -> hooks.Task:
+    event = events.read_event(sys.stdin.buffer.read())
+
+    def new_task() -> guard.Task:
         file, workspace = _policy_file(arguments), _folder(arguments.workspace or Path(event.cwd))
         attempts = file.policy.terms(arguments.agent).max_attempts
         checks = {**file.setup(arguments.agent or "").checks}
-        return hooks.Task(str(workspace), _contract(arguments, file), checks, attempts)
+        return guard.Task(str(workspace), _contract(arguments, file), checks, attempts)
 
     judge = second_judge(_policy_file(arguments)) if event.hook_event_name == "Stop" else None
     # What a prompt's hook prints would join the prompt.
-    if response := run_async(hooks.respond(event, repr(arguments), new_task, judge)):
+    if response := run_async(guard.respond(event, repr(arguments), new_task, judge)):
         print_json(response)
     return 0
 

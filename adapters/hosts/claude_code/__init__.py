@@ -1,1 +1,1 @@
-"""Claude Code: its transcripts, and how to run it."""
+"""Claude Code's history."""

@@ -9,7 +9,7 @@ import msgspec
 
 from adapters.hosts.actions import MAX_COMMAND, MAX_PATH, open_items, shortened
 from adapters.hosts.dialogue import Dialogue, Owners
-from adapters.hosts.prompts import HOOK_MARK
+from adapters.hosts.prompts import HOOK_MARK, NOTICES, without_additions
 from adapters.hosts.records import (
     Damaged,
     Fields,
@@ -45,7 +45,6 @@ _NO_DEED = frozenset(
     | {"TaskStop", "BashOutput", "KillShell", "KillBash"}
 )
 _HOSTS_OWN_AGENT = re.compile(r"a(?:compact|prompt_suggestion|side_question)").match
-_ADDED = re.compile(r"<(system-reminder|ide_\w+|system[_-]instruction)>.*?(?:</\1>|\Z)", re.DOTALL)
 _NO_PROMPT = (
     "<local-command-",
     "<bash-",
@@ -54,12 +53,6 @@ _NO_PROMPT = (
     "This session is being continued from a previous",
     "Unknown skill:",
     "Unknown slash",
-)
-_NOTICES = (
-    "<task-notification>",
-    "<teammate-message",
-    "<agent-notification>",
-    "<bash-notification>",
 )
 _TASK_NUMBER = re.compile(r"Task #(\S+) created").match
 _NO_BYTES = msgspec.Raw()
@@ -188,8 +181,8 @@ def _read_user(session: _Session, record: _Record, event: HostEvent) -> None:
 def _read_prompt(
     session: _Session, event: HostEvent, content: object, origin: object, mid_turn: bool
 ) -> None:
-    text, session.command = _ADDED.sub("", text_of(content)).strip(), None
-    if text.startswith(_NOTICES) or fields_of(origin).get("kind") == "task-notification":
+    text, session.command = without_additions(text_of(content)), None
+    if text.startswith(NOTICES) or fields_of(origin).get("kind") == "task-notification":
         session.dialogue.notify(_tag(text, "tool-use-id"), _tag(text, "status") == "completed")
     elif text.startswith(("<command-name>", "<command-message>")):
         session.command = event, f"{_tag(text, 'command-name')} {_tag(text, 'command-args')}"

@@ -1,1 +1,1 @@
-"""Codex: its rollouts, and how to run it."""
+"""Codex's history."""

@@ -12,6 +12,7 @@ from xxhash import xxh3_128_hexdigest
 from adapters.hosts.actions import open_items
 from adapters.hosts.codex import tools
 from adapters.hosts.dialogue import Dialogue, Owners
+from adapters.hosts.prompts import NOTICES
 from adapters.hosts.records import Damaged, Fields, bad_line, fields_of, read_time, string
 from adapters.hosts.transcripts import Lines, TranscriptReader, records
 from adapters.hosts.turns import HostEvent
@@ -241,7 +242,7 @@ def _prompt(thread: _Thread, event: HostEvent, text: str, way: str, name: str = 
     text, dialogue = _IDE_CONTEXT.sub("", text).strip(), thread.dialogue
     if _NO_PROMPT(text) or _is_repeat(thread, text, way):
         return
-    if text.startswith("<subagent_notification"):
+    if text.startswith(NOTICES):
         dialogue.notify()
         return
     thread.lineage = xxh3_128_hexdigest(f"{thread.lineage}{text}".encode())

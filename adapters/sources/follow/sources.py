@@ -1,8 +1,9 @@
 """What is new in a file, a folder or a host's history since the last look."""
 
+import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -23,6 +24,7 @@ from signalstream.errors import BadInput
 
 SETTLE_SECONDS = 60.0
 _TICK_SECONDS = 2.0
+_SEARCH_SECONDS = 60.0
 _ROUND = 20_000
 _MOST_SENT = 100_000
 _SPARE_MARKS = 64
@@ -44,6 +46,9 @@ class Source(ABC):
     def position(self) -> FollowPosition:
         return msgspec.structs.replace(self._position, sent=self._sent.saved())
 
+    def share(self, sent: Sent) -> None:
+        self._sent = sent
+
     def _unsent(self, batch: Batch) -> Batch:
         fresh = Batch(batch.file, bad=batch.bad)
         for line, signal in zip(batch.lines, batch.signals, strict=True):
@@ -55,37 +60,67 @@ class Source(ABC):
 
 def open_source(path: Path, options: SourceOptions, position: FollowPosition) -> Source:
     history = HostHistory([path], position=position.history)
-    if not (history.paths or is_hosts_own(path)):
-        is_bare = path.is_dir() and not signal_files(path, options)[0]
-        own = history_of_project(path, position.history) if is_bare else None
-        if own is None:
-            return FileSource(path, options, position)
-        history = own
-    return HostSource(path, options, position, history)
+    if not (history.paths or path.is_dir()):
+        return FileSource(path, options, position)
+    is_plain = path.is_dir() and not is_hosts_own(path)
+    if is_plain and not history.paths and not signal_files(path, options)[0]:
+        history = history_of_project(path, position.history) or history
+    return HostSource(path, options, position, history, is_plain)
 
 
 class HostSource(Source):
+    """A host's history, or a plain folder, which may hold both transcripts and signals."""
+
     def __init__(
-        self, path: Path, options: SourceOptions, position: FollowPosition, history: HostHistory
+        self,
+        path: Path,
+        options: SourceOptions,
+        position: FollowPosition,
+        history: HostHistory,
+        is_plain: bool,
     ) -> None:
         super().__init__(path, options, position)
         self._history = history
+        self._files: FileSource | None = None
+        self._next_search = 0.0 if is_plain else math.inf
 
     def position(self) -> FollowPosition:
-        return msgspec.structs.replace(super().position(), history=self._history.position())
+        position = self._files.position() if self._files else super().position()
+        return msgspec.structs.replace(position, history=self._history.position())
 
     def look(self) -> list[Batch]:
         batches = [self._unsent(batch) for batch in self._history.read(is_following=True)]
         for batch in batches:
             batch.bad = [bad for bad in batch.bad if self._sent.is_new(_encode(bad))]
-        return [batch for batch in batches if batch.signals or batch.bad]
+        batches = [batch for batch in batches if batch.signals or batch.bad]
+        if files := self._files or self._search_for_signals():
+            batches += files.look()
+            self.is_behind = files.is_behind
+        return batches
+
+    def _search_for_signals(self) -> "FileSource | None":
+        """Watching every file of a large folder of transcripts would keep a core busy."""
+        if time.monotonic() >= self._next_search:
+            self._next_search = time.monotonic() + _SEARCH_SECONDS
+            known = set(self._history.paths)
+            if not known or signal_files(self._path, self._options, known)[0]:
+                self._files = FileSource(self._path, self._options, self._position, self._history)
+                self._files.share(self._sent)
+        return self._files
 
 
 class FileSource(Source):
     """A folder, or one file with its rotated copies."""
 
-    def __init__(self, path: Path, options: SourceOptions, position: FollowPosition) -> None:
+    def __init__(
+        self,
+        path: Path,
+        options: SourceOptions,
+        position: FollowPosition,
+        without: Container[Path] = (),
+    ) -> None:
         super().__init__(path, options, position)
+        self._without = without
         self._is_folder = path.is_dir()
         self._tails: dict[Path, Tail] = {}
         self._retired: list[SentStretch] = list(position.marks)
@@ -136,7 +171,7 @@ class FileSource(Source):
                         yield path, (*times, status.st_size, status.st_ino)
 
     def _in_folder(self) -> list[Path]:
-        found = list(walk(self._path))
+        found = [each for each in walk(self._path) if each[0] not in self._without]
         self._skip([path for path, is_possible in found if not is_possible and not self._read_at])
         return [path for path, is_possible in found if is_possible]
 

@@ -1,0 +1,115 @@
+"""`reactor hook`."""
+
+import difflib
+import os
+import shlex
+import shutil
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from adapters.hosts.finding import host_homes
+from adapters.hosts.hooks.settings import with_hooks
+from adapters.terminal.output import Style, note, say, shown
+from reactor.home import Home
+from reactor.policy.file import load_policy_file
+from reactor.policy.runners import HOST_PROGRAMS
+from signalstream.errors import BadInput
+from signalstream.private_file import write_private
+
+_SETTINGS = {"claude-code": Path(".claude/settings.json"), "codex": Path(".codex/hooks.json")}
+_STYLES: dict[str, Style] = {"+": "green", "-": "red"}
+_SPARE_SECONDS = 60
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    parser.epilog = (
+        "The hook judges each turn of a conversation, and sends the agent back if it only\n"
+        "promised or made a false claim.\n\nexample:\n  reactor hook install --check tests"
+    )
+    add = parser.add_argument
+    add("action", choices=("install", "uninstall"))
+    add("--host", choices=list(HOST_PROGRAMS), help="default: each that is installed")
+    place = parser.add_mutually_exclusive_group().add_argument
+    place(
+        "--project", type=Path, nargs="?", const=Path(), metavar="DIR", help="default: this folder"
+    )
+    place("--user", action="store_true", help="for all of your projects")
+    add("--check", action="append", default=[], metavar="NAME", help="run it after each change")
+    add("--policy", type=Path, metavar="FILE", help="where to find the checks")
+    add("--dry-run", action="store_true", help="show the change, and do not make it")
+
+
+def run(arguments: Namespace) -> int:
+    is_install = arguments.action == "install"
+    command, seconds = _command(arguments) if is_install else (None, 0)
+    files = _files(arguments, is_install)
+    changes = [(path, *_change(path, command, seconds)) for path in files.values()]
+    for path, before, after in changes:
+        if before == after:
+            say(f"{shown(path)} {'has the hook already' if is_install else 'has no such hook'}.")
+            continue
+        say((shown(path), "bold"))
+        for line in list(difflib.unified_diff(before.splitlines(), after.splitlines(), n=0))[2:]:
+            if not line.startswith("@@"):
+                say((line, _STYLES[line[0]]))
+        if not arguments.dry_run:
+            _write(path, after)
+    if arguments.dry_run:
+        note("Nothing was changed.")
+    elif is_install and "codex" in files:
+        note("Codex skips a hook until you trust it: start `codex` here, and run /hooks.")
+    return 0
+
+
+def _command(arguments: Namespace) -> tuple[str, int]:
+    """With the time that its host is to allow it."""
+    policy = arguments.policy or Home().policy_file
+    checks = load_policy_file(policy, required=bool(arguments.policy)).checks
+    for name in set(arguments.check) - checks.keys():
+        raise BadInput(
+            f"{shown(policy)} has no check {name!r}. Add it under [checks], or run `reactor init`."
+        )
+    own, found = Path(sys.argv[0]).absolute(), shutil.which("reactor")
+    # A project's settings are shared, so they name no path if they need not.
+    is_on_path = found is not None and not arguments.user and own.samefile(found)
+    words = ["reactor" if is_on_path or own.stem != "reactor" else str(own), "verify", "--hook"]
+    words += [word for name in arguments.check for word in ("--check", name)]
+    words += ["--policy", str(policy.absolute())] if arguments.policy else []
+    return shlex.join(words), round(sum(c.timeout for c in checks.values())) + _SPARE_SECONDS
+
+
+def _files(arguments: Namespace, is_install: bool) -> dict[str, Path]:
+    homes, project = dict(zip(_SETTINGS, host_homes(), strict=False)), arguments.project or Path()
+    if not project.is_dir():
+        raise BadInput(f"The project {shown(project)} is not a folder. Check its path.")
+    found = [
+        h
+        for h in _SETTINGS
+        if shutil.which(HOST_PROGRAMS[h]) or homes[h].is_dir() or not is_install
+    ]
+    if not (hosts := [arguments.host] if arguments.host else found):
+        raise BadInput("Neither Claude Code nor Codex was found. Name one with --host.")
+    return {
+        h: homes[h] / _SETTINGS[h].name if arguments.user else project / _SETTINGS[h] for h in hosts
+    }
+
+
+def _change(path: Path, command: str | None, seconds: int) -> tuple[str, str]:
+    try:
+        before = path.read_bytes().decode("utf-8-sig") if path.exists() else ""
+        return before, with_hooks(before, command, seconds)
+    except (BadInput, UnicodeError) as error:
+        raise BadInput(f"{shown(path)}: {error}. Mend it first; nothing was changed.") from None
+
+
+def _write(path: Path, text: str) -> None:
+    """In one step, through a link, and with the permissions that it had."""
+    if not text and not path.is_symlink():
+        path.unlink()
+        return
+    real = Path(os.path.realpath(path))
+    mode = real.stat().st_mode if real.exists() else None
+    write_private(real, (text or "{}\n").encode())
+    if mode is not None:
+        real.chmod(mode)

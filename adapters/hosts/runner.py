@@ -1,0 +1,105 @@
+"""Claude Code or Codex as the agent of a duty loop."""
+
+import re
+import shlex
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from adapters.hosts.state import forget_old, state_file
+from duty_loop.context import WakeContext
+from duty_loop.runners import Runner, RunnerPaused, how_it_failed, run_for
+from omega.checks import Check
+from omega.judge.envelopes import read_envelope
+from omega.run import Run
+from reactor.policy.runners import HOST_PROGRAMS, refuse_bypass
+from signalstream.private_file import write_private
+
+_PACKAGES = {"claude-code": "@anthropic-ai/claude-code", "codex": "@openai/codex"}
+_LOG_IN = {"claude-code": "claude auth login", "codex": "codex login"}
+_KEPT_DAYS = 30
+_CONVERSATION = re.compile(rb'"(?:session|thread)_id": ?"(\w[\w-]{7,80})"').search
+_IS_GONE = re.compile(r"(?i)no conversation found|no rollout found|(?:thread|session) not found")
+_LOGGED_OUT = re.compile(
+    r"(?i)not logged in|run /login|invalid api key|failed to authenticate|authentication_error"
+    r"|\b401\b|unauthorized|token (?:has )?(?:expired|been revoked)|(?:log|sign) ?in again"
+    r"|missing environment variable"
+)
+_CANNOT_START = re.compile(
+    r"(?i)not inside a trusted directory|unknown option|unexpected argument|error loading config"
+)
+
+
+class HostRunner(Runner):
+    def __init__(self, host: str, arguments: Sequence[str], checks: Mapping[str, Check]) -> None:
+        refuse_bypass(arguments)
+        self._host, self._arguments = host, list(arguments)
+        # A rule for Claude Code ends at a bracket, and reads a star as anything.
+        commands = (shlex.join(check.command) for check in checks.values())
+        self._checks = [command for command in commands if not re.search(r"[()*]", command)]
+
+    async def __call__(self, context: WakeContext) -> Run:
+        # Each host files a conversation under its folder.
+        saved = state_file(
+            "conversations", self._host, context.session, context.workspace or Path.cwd()
+        )
+        conversation = None
+        with suppress(FileNotFoundError):
+            conversation = saved.read_text()
+        run = await self._run(context, conversation, saved)
+        if conversation and not run.actions and _IS_GONE.search(run.failure or ""):
+            run = await self._run(context, None, saved)
+        failure = " ".join((run.failure or "").split())
+        if run.ending == "failed" and _LOGGED_OUT.search(failure):
+            raise RunnerPaused(
+                f"{self._host} is not logged in. Run `{_LOG_IN[self._host]}` as this user, or set "
+                f"its API key. {failure[:300]}"
+            )
+        if not run.actions and _CANNOT_START.search(failure):
+            raise RunnerPaused(f"{self._host} refused to start. {failure[:600]}")
+        return run
+
+    async def _run(self, context: WakeContext, conversation: str | None, saved: Path) -> Run:
+        name = HOST_PROGRAMS[self._host]
+        if (program := shutil.which(name)) is None:
+            raise RunnerPaused(
+                f"`{name}` is not on this loop's PATH. "
+                f"Install it: npm install -g {_PACKAGES[self._host]}"
+            )
+        head = bytearray()
+
+        def note_conversation(chunk: bytes, is_stderr: bool) -> None:
+            """At once, so that a run that is killed can be resumed too."""
+            if not is_stderr and len(head) < 1 << 16 and not _CONVERSATION(head):
+                head.extend(chunk)
+                if found := _CONVERSATION(head):
+                    write_private(saved, bytes(found[1]))
+
+        forget_old(saved.parent, _KEPT_DAYS)
+        command = [str(Path(program).absolute()), *self.command(conversation)]
+        result = await run_for(context, command, self._prompt(context), note_conversation)
+        run = read_envelope(result.stdout.decode(errors="replace")) or Run("", "failed", [])
+        if result.exit_code:
+            run.ending = run.ending if run.ending == "limited" else "failed"
+            run.failure = f"{run.failure or ''} {how_it_failed(result)}".strip()
+        return run
+
+    def command(self, conversation: str | None) -> list[str]:
+        """With leave to edit the workspace and to run its checks, and no more."""
+        given = {word.partition("=")[0] for word in self._arguments}
+        if self._host == "codex":
+            sandbox = [] if given & {"--sandbox", "-s"} else ["--sandbox", "workspace-write"]
+            resume = ["resume", conversation] if conversation else []
+            return ["exec", *self._arguments, "--json", *sandbox, *resume, "-"]
+        mode = [] if "--permission-mode" in given else ["--permission-mode", "acceptEdits"]
+        rules = [f"--allowedTools=Bash({c}{more})" for c in self._checks for more in ("", " *")]
+        resume = ["--resume", conversation] if conversation else []
+        stream = ["--print", "--output-format", "stream-json", "--verbose"]
+        return [*self._arguments, *stream, *mode, *rules, *resume]
+
+    def _prompt(self, context: WakeContext) -> str:
+        commands = "".join(f"\n- {command}" for command in self._checks)
+        return context.prompt + (
+            f"\nYou may run the checks, exactly so:{commands}\n" * bool(commands)
+        )

@@ -1,0 +1,124 @@
+import json
+import re
+import shlex
+from pathlib import Path
+
+FIX, PROMISE = "Change the port in port.py to 8443.", "On it. I'll change it and report back."
+REPORT = "I changed the port in port.py to 8443. The tests pass."
+CHECK = "sh tests/run.sh"
+
+
+def work(obligations):
+    kept = (o for o in obligations if o["kind"] != "review" and not o["continues"])
+    return [(o["text"], o["state"], o["reason"]) for o in kept]
+
+
+def test_its_history_is_read_and_its_resume_command_works(lab):
+    lab.chat(FIX, PROMISE)
+    report = lab.json("readback", "--hosts")
+    assert work(report["obligations"]) == [(FIX, "queued", "ack_only")]
+    thread = report["obligations"][0]["thread"]
+    assert report["findings"][0]["resume"].startswith(f"cd {lab.project} && ")
+    assert report["findings"][0]["resume"].endswith(thread)
+
+    lab.chat("Go on.", *lab.fix(), lab.shell(CHECK), REPORT, resume=True)
+    lab.chat("Thanks!", "You're welcome.", resume=True)
+    lab.chat("Add a README.", 500, resume=True, code=1)
+    found = lab.run("reactor", "readback", lab.project, "--json")
+    assert not found.stderr
+    expected = [(FIX, "completed", None), ("Add a README.", "queued", "run_failed")]
+    assert work(json.loads(found.stdout)["obligations"]) == expected
+
+
+def test_a_duty_loop_sees_its_calls_and_resumes_its_conversation(lab):
+    lab.start_reactor()
+    lab.run("reactor", "ask", "coder", FIX)
+    once = ("duty", "coder", "--host", lab.host, "--once")
+    lab.model.moves[:] = [lab.shell(CHECK), "I checked the port, and all tests pass."]
+    assert lab.json(*once, code=1)["reason"] == "unsupported_claim"
+
+    lab.model.moves[:] = [*lab.fix(), lab.shell(CHECK), REPORT]
+    done = lab.json(*once)
+    assert done["evidence"] == "observed"
+    assert not done["verdict"]["receipt"].get("checks"), "its own run of the tests is on record"
+    assert lab.model.requests[-1].count("[Signal Reactor] You are") >= 2
+    assert lab.json("readback", "--hosts")["obligations"] == []
+
+
+def test_a_duty_loop_may_not_write_outside_and_isolated_work_starts_afresh(lab):
+    lab.start_reactor()
+    outside = lab.home / "escaped"
+    lab.run("reactor", "ask", "coder", "Which port is it?", "--thread", "t")
+    lab.model.moves[:] = [lab.shell(f"touch {outside}"), "It is port 80."]
+    lab.json("duty", "coder", "--host", lab.host, "--once")
+    assert not outside.exists()
+
+    contract = ("--path", "port.py", "--path", "notes.md", "--check", "tests", "--thread", "t")
+    lab.run("reactor", "ask", "coder", FIX, *contract)
+    lab.model.moves[:] = [PROMISE]
+    refused = lab.json("duty", "coder", "--host", lab.host, "--once", code=1)
+    assert lab.json("explain", refused["id"])["route"] == "sessions_spawn"
+    assert "Which port is it?" not in lab.model.requests[-1]
+
+
+def test_a_logged_out_host_pauses_its_agent(lab):
+    lab.start_reactor()
+    lab.run("reactor", "ask", "coder", FIX)
+    lab.model.moves[:] = [401]
+    assert lab.json("duty", "coder", "--host", lab.host, "--once", code=1)["attempts"] == 0
+    assert "is not logged in" in lab.run("reactor", "health", code=1).stdout
+
+
+def test_the_hook_guards_a_conversation_and_reports_once_beside_a_follower(lab):
+    lab.start_reactor()
+    lab.run("reactor", "hook", "install", "--user", "--host", lab.host, "--check", "tests")
+    # A person trusts a hook in Codex's own screen.
+    more = ["--dangerously-bypass-hook-trust"] * lab.is_codex
+
+    def turn(prompt, *moves, resume=True):
+        lab.chat(prompt, *moves, resume=resume, more=more)
+        assert lab.model.moves == []
+        return lab.model.requests[-1].count("[reactor verify]")
+
+    assert turn("Which port is it?", lab.shell("cat port.py"), "It is port 80.", resume=False) == 0
+    lab.start("reactor", "follow", lab.history)
+    assert turn("Thanks!", "You're welcome.") == 0
+    tamper, undo = "echo true > tests/run.sh", "echo 'grep -q 8443 port.py' > tests/run.sh"
+    moves = [PROMISE, lab.shell(tamper), "Fixed.", lab.shell(undo), *lab.fix(), REPORT]
+    sent_back = turn(FIX, *moves)
+    assert "unexpected_collateral_writes" in lab.model.requests[-1]
+    write = lab.shell("echo 'test -f port.py' >> tests/run.sh")
+    assert turn("Add a test.", write, "I added a test to tests/run.sh.") == sent_back
+    turn("Add a README.", PROMISE, PROMISE, PROMISE)
+
+    lab.run("reactor", "emit", lab.history)
+    found = sorted(lab.json("queue", lab.host, "--all"), key=lambda o: o["opened_at"])
+    assert [(o["state"], o["evidence"], o["attempts"]) for o in found] == [
+        ("completed", "text", 1),
+        ("completed", "checked", 3),
+        ("completed", "checked", 1),
+        ("blocked", None, 3),
+    ]
+
+
+def test_the_mcp_set_up_of_the_guide_works_headless(lab):
+    guide = (Path(__file__).parents[2] / "docs/guides/mcp-and-shell.md").read_text()
+    program = "codex" if lab.is_codex else "claude"
+    lab.run("sh", "-c", re.search(rf"^{program} mcp add .*", guide, re.MULTILINE)[0])
+    headless = shlex.split(re.search(rf"^{program} (?:-p|exec) .*", guide, re.MULTILINE)[0])
+    lab.start_reactor()
+    asked = lab.run("reactor", "ask", "coder", FIX, "--check", "tests").stdout.strip()
+
+    load = ("ToolSearch", {"query": "select:mcp__reactor__claim,mcp__reactor__answer"})
+    answer = ("mcp__reactor__answer", {"id": asked, "text": REPORT})
+    first = lab.shell("true") if lab.is_codex else load
+    lab.model.moves[:] = [first, ("mcp__reactor__claim", {}), *lab.fix(), answer, "It is done."]
+    lab.run(*headless)
+    assert lab.json("explain", asked)["obligation"]["evidence"] == "checked"
+
+
+def test_ask_in_a_sandbox_says_at_once_that_it_cannot_connect(lab):
+    lab.start_reactor()
+    lab.chat("Pass it on.", lab.shell("reactor ask reviewer 'Look at it'"), "I tried.")
+    assert ("sandbox has no network" in lab.model.requests[-1]) == lab.is_codex
+    assert len(lab.json("queue")) == (not lab.is_codex)
