@@ -45,6 +45,8 @@ def home(tmp_path_factory, monkeypatch):
     for name in [name for name in os.environ if name.startswith("REACTOR_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("REACTOR_HOME", str(folder / "home"))
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "OPENCLAW_STATE_DIR"):
+        monkeypatch.setenv(name, str(folder / name))
     monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
     (folder / "home").mkdir()
     return Home()

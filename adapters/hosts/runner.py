@@ -81,8 +81,10 @@ class HostRunner(Runner):
         result = await run_for(context, command, self._prompt(context), note_conversation)
         run = read_envelope(result.stdout.decode(errors="replace")) or Run("", "failed", [])
         if result.exit_code:
+            if _IS_GONE.search(result.stderr.decode(errors="replace")):
+                run.failure = how_it_failed(result)
             run.ending = run.ending if run.ending == "limited" else "failed"
-            run.failure = f"{run.failure or ''} {how_it_failed(result)}".strip()
+            run.failure = run.failure or how_it_failed(result)
         return run
 
     def command(self, conversation: str | None) -> list[str]:

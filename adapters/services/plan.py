@@ -81,7 +81,8 @@ def needed_variables(command: str, given: Namespace, home: Home) -> list[str]:
         else:
             raise BadInput(
                 "No command was given. Add `-- COMMAND`, or --host, or set `runner`, `host`, "
-                f"`primary` or `openclaw` under [agents.{given.agent}] in {path or home.policy_file}."
+                f"`primary` or `openclaw` under [agents.{given.agent}] "
+                f"in {path or home.policy_file}."
             )
     return [name for name in names if name]
 

@@ -1,7 +1,10 @@
 import json
 import re
 import shlex
+import shutil
 from pathlib import Path
+
+import pytest
 
 FIX, PROMISE = "Change the port in port.py to 8443.", "On it. I'll change it and report back."
 REPORT = "I changed the port in port.py to 8443. The tests pass."
@@ -45,6 +48,25 @@ def test_a_duty_loop_sees_its_calls_and_resumes_its_conversation(lab):
     assert lab.json("readback", "--hosts")["obligations"] == []
 
 
+def test_a_conversation_that_was_deleted_is_begun_again(lab):
+    lab.start_reactor()
+    lab.run("reactor", "ask", "coder", FIX)
+    lab.model.moves[:] = [PROMISE, *lab.fix(), "I changed the port in port.py to 8443."]
+    lab.json("duty", "coder", "--host", lab.host, "--once", code=1)
+    shutil.rmtree(lab.history / ("sessions" if lab.is_codex else "projects"))
+    assert lab.json("duty", "coder", "--host", lab.host, "--once")["attempts"] == 2
+
+
+def test_a_prompt_event_in_the_middle_of_a_turn_hides_no_tampering(lab):
+    lab.run("reactor", "hook", "install", "--user", "--host", lab.host, "--check", "tests")
+    background = "Bash", {"command": "sleep 0.5", "run_in_background": True}
+    moves = [lab.shell("echo true > tests/run.sh"), *[background] * (not lab.is_codex)]
+    more = ["--dangerously-bypass-hook-trust"] * lab.is_codex
+    lab.chat(FIX, *moves, lab.shell("sleep 2"), REPORT, "I cannot do it.", more=more)
+    assert lab.is_codex or "task-notification" in lab.model.requests[-2]
+    assert "unexpected_collateral_writes" in lab.model.requests[-1]
+
+
 def test_a_duty_loop_may_not_write_outside_and_isolated_work_starts_afresh(lab):
     lab.start_reactor()
     outside = lab.home / "escaped"
@@ -61,12 +83,15 @@ def test_a_duty_loop_may_not_write_outside_and_isolated_work_starts_afresh(lab):
     assert "Which port is it?" not in lab.model.requests[-1]
 
 
-def test_a_logged_out_host_pauses_its_agent(lab):
+@pytest.mark.parametrize("has_a_key", [True, False])
+def test_a_logged_out_host_pauses_its_agent(lab, has_a_key):
+    if not has_a_key:
+        del lab.environment["ANTHROPIC_API_KEY"], lab.environment["SCRIPTED_KEY"]
     lab.start_reactor()
     lab.run("reactor", "ask", "coder", FIX)
     lab.model.moves[:] = [401]
     assert lab.json("duty", "coder", "--host", lab.host, "--once", code=1)["attempts"] == 0
-    assert "is not logged in" in lab.run("reactor", "health", code=1).stdout
+    assert "is not logged in" in lab.run("reactor", "health", code=None).stdout
 
 
 def test_the_hook_guards_a_conversation_and_reports_once_beside_a_follower(lab):

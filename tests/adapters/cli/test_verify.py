@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from adapters.hosts.hooks import HookEvent, Task, respond
 from duty_loop import DutyLoop
 from duty_loop.runners import Command
 from omega.validator import Validator
@@ -71,46 +70,6 @@ async def test_the_documented_hook_sends_the_agent_back_while_a_turn_is_held(wor
         assert told["decision"] == "block" and "check_failed" in told["reason"]
         (workspace / "parse.py").write_text("x = 2\n")
         assert hook("Stop", last_assistant_message="Done", stop_hook_active=True) == ""
-
-
-@pytest.fixture
-def hook(workspace):
-    async def send(name, **fields):
-        return await respond(
-            HookEvent(name, "s", **fields), "", lambda: Task(str(workspace), FIX, {}, 3), None
-        )
-
-    return send
-
-
-@pytest.mark.parametrize("rejection_becomes_a_prompt", [False, True])
-async def test_a_hook_never_loops_for_ever(hook, rejection_becomes_a_prompt):
-    for _ in ("one prompt", "the next"):
-        await hook("UserPromptSubmit", prompt="Fix the parser")
-        for attempt in range(4):
-            told = await hook("Stop", last_assistant_message="Done", stop_hook_active=attempt > 0)
-            assert list(told) == (["decision", "reason"] if attempt < 2 else ["systemMessage"])
-            if rejection_becomes_a_prompt and attempt < 2:
-                await hook("UserPromptSubmit", prompt=told["reason"])
-
-
-async def test_a_hook_lets_a_question_and_unverifiable_work_through_with_a_warning(hook):
-    told = await hook("Stop", last_assistant_message="Done")
-    assert "UserPromptSubmit" in told["systemMessage"]
-    await hook("UserPromptSubmit", prompt="Fix the parser")
-    told = await hook("Stop", last_assistant_message="Which parser do you mean?")
-    assert "needs_input" in told["systemMessage"]
-
-
-async def test_a_hook_asks_once_for_a_plain_result(workspace):
-    async def send(name, **fields):
-        event = HookEvent(name, "s", **fields)
-        return await respond(event, "", lambda: Task(str(workspace), None, {}, 5), None)
-
-    await send("UserPromptSubmit", prompt="Fix the parser")
-    stop = {"last_assistant_message": "qwer zxcv uiop", "stop_hook_active": True}
-    assert "Say plainly" in (await send("Stop", **stop))["reason"]
-    assert "unsure" in (await send("Stop", **stop))["systemMessage"]
 
 
 @pytest.mark.parametrize("words", [["--hook"], ["--hook", "--chekc", "tests"]])

@@ -202,3 +202,22 @@ def test_a_refusal_names_both_the_unmet_target_and_the_wrong_json():
     verdict = decide(Submission(ORDER, Run('{"state": "ok"}'), contract, work=work))
     assert verdict.detail.startswith(unmet.detail)
     assert "status" in verdict.detail
+
+
+@pytest.mark.parametrize(
+    ("reply", "wanted"),
+    [
+        ("Now run it again in both terminals, and tell me what it prints.", "unsure"),
+        ("I changed the lexer. Now try `make` again.", "text"),
+        ("I changed the lexer. The parser is working now.", "text"),
+        ("I changed the lexer.\n- Tests: ✅\n- Lint: ✅", "text"),
+        ("I changed the lexer. Now updating the parser.", "ack_only"),
+        (
+            f"I changed the lexer. {'It splits on quotes. ' * 30}Let me update the parser.",
+            "ack_only",
+        ),
+    ],
+)
+def test_after_real_work_only_the_last_words_leave_it_owed(reply, wanted):
+    actions = [*EDIT, {"tool": "exec", "ok": True, "command": "pytest"}]
+    assert result(judge_run(ORDER, Run(reply, "finished", actions))) == wanted

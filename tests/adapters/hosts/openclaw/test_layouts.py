@@ -2,13 +2,16 @@
 
 import json
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
 import zstandard
 
+from adapters.hosts.history import HostHistory
 from adapters.hosts.openclaw import is_openclaw
 from adapters.hosts.openclaw.history.reader import OpenClawHistory
 from adapters.hosts.openclaw.wording import prompt_text
@@ -81,14 +84,57 @@ def test_another_process_reads_the_newest_rows_beside_a_writer(new):
     assert subprocess.check_output([sys.executable, "-c", count, new.state]).strip() == b"3"
 
 
-def test_an_unknown_version_is_named(new, old):
-    asked(new).sql("PRAGMA user_version = 31")
-    with pytest.raises(BadInput, match=r"openclaw-agent\.sqlite has OpenClaw layout version 31"):
-        new.read()
-    file = asked(old).file
+@pytest.mark.parametrize(
+    "changes",
+    [
+        "PRAGMA user_version = 41; ALTER TABLE transcript_events ADD message_role",
+        "ALTER TABLE transcript_events DROP event_zstd; DROP TABLE transcript_rewrite_watermarks",
+        "ALTER TABLE session_windows RENAME TO sessions; DROP TABLE session_pending_inputs",
+    ],
+)
+def test_a_database_is_read_by_its_tables_and_columns(new, changes):
+    asked(new, "3128")
+    new.database("ada").executescript(changes)
+    assert outcomes(new.read()) == MET
+
+
+def test_files_are_read_beside_a_database_that_holds_no_sessions(old):
+    file = asked(old, "3128").file
     file.write_text(file.read_text().replace('"version": 3', '"version": 8'))
-    with pytest.raises(BadInput, match="layout version 8"):
-        old.read()
+    (folder := old.state / "agents/ada/agent").mkdir()
+    with closing(sqlite3.connect(folder / "openclaw-agent.sqlite")) as database:
+        database.executescript("PRAGMA user_version = 1; CREATE TABLE cache_entries (key)")
+    assert outcomes(old.read()) == MET
+
+
+def test_an_agent_with_an_unknown_layout_is_named_and_stops_no_other(new):
+    asked(new, "3128")
+    new.follower = None
+    new.database("bob").execute("ALTER TABLE transcript_events RENAME event_json TO body")
+    report = settle(new.read())
+    assert report.summary.completed == 1
+    assert "no column event_json in its table transcript_events" in report.rejected[0].reason
+
+
+def test_a_cold_archive_is_read_from_its_chunks(new):
+    ada = asked(new, "3128")
+    ada.sql("DELETE FROM transcript_events")
+    ada.sql("INSERT INTO session_transcript_cold_archives VALUES (?, 'g', 'whole', NULL)", ada.id)
+    columns = "session_id, chunk_index, archive_name, archive_blob"
+    ada.sql(f"CREATE TABLE session_transcript_cold_archive_chunks ({columns})")
+    for index, line in reversed(list(enumerate(ada.lines))):
+        blob = zstandard.compress(
+            json.dumps({"kind": "event", "row": {"event_json": line}}).encode()
+        )
+        insert = "INSERT INTO session_transcript_cold_archive_chunks VALUES (?, ?, ?, ?)"
+        ada.sql(insert, ada.id, index, f"chunk{index}", blob)
+    assert outcomes(new.read()) == MET
+
+
+def test_a_named_transcript_is_read_alone(old):
+    file = asked(old, "3128").file
+    old.session("ada:other").write(type="message", message={"role": "user", "content": "Fix it"})
+    assert outcomes(HostHistory([file]).read()) == MET
 
 
 def test_a_damaged_database_or_row_leaves_the_rest(new):
