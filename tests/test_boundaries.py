@@ -110,7 +110,7 @@ async def test_no_action_completes_work_that_has_no_verdict(client, action):
     try:
         await client.act(action, work.id, reason="because", to="tester")
     except Refused as refusal:
-        assert refusal.name in ("nothing_to_overrule", "not_final", "not_waiting")
+        assert refusal.name in ("nothing_to_overrule", "not_final", "not_waiting", "no_question")
     assert (await client.health()).completed == 0
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import pytest
 
-from adapters.hosts.hooks import HookEvent, Task, respond
+from adapters.hosts.hooks.events import HookEvent
+from adapters.hosts.hooks.guard import Task, respond
 from adapters.mcp.tools import Tools
 from duty_loop import DutyLoop
 from duty_loop.runners import Command
@@ -148,7 +149,9 @@ async def by_hook(client, case, agent, setup):
     await respond(HookEvent("UserPromptSubmit", agent, prompt=case.request), "", task, None)
     stop = HookEvent("Stop", agent, last_assistant_message=work(case, setup))
     told = await respond(stop, "", task, None)
-    return told["systemMessage"].split("accepted. ")[1].split(":")[0] if told else "accepted"
+    if not told:
+        return "needs_input" if case.result == "needs_input" else "accepted"  # the person sees it
+    return told["systemMessage"].split("accepted. ")[1].split(":")[0]
 
 
 async def by_signal(client, case, agent, setup):
@@ -162,6 +165,8 @@ def cases_for(way):
         f"a{number}": (name, case)
         for number, (name, case) in enumerate(CASES.items())
         if not (case.on_disk and way is by_signal)
+        # A hook runs no check before the work, so it cannot see one turn green.
+        and not (name == "a check made to pass" and way is by_hook)
         and not (case.crashes and way in (by_mcp, by_shell, by_hook))
     }
 

@@ -18,10 +18,12 @@ _SPEAKER = re.compile(r"^_\*\*(User|Assistant|Agent)(.*)\*\*_$", re.MULTILINE)
 _THOUGHT = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
 _CALL = re.compile(
     r"^<tool-use .*?(?:</tool-use>|\Z)|^Tool use: \*\*.*?(?=^---$|\Z)|^Read file: [^\n]*"
-    r"|^<details>\s*<summary>(?:Edit file|Searched|Listed|Grep).*?(?:</details>|\Z)",
+    r"|^<details>\s*<summary>(?:Edit file|Searched|Listed|Grep).*?(?:</details>|\Z)"
+    # Older exports name no tool: they show a command with its output, or an empty part.
+    r"|^```bash\n(?:(?!```).)*+```\s*^```\n.*?^```$|^---\n\s*^---$",
     re.DOTALL | re.MULTILINE,
 )
-_NO_PROMPT = ("<", "This session is being continued", "Caveat:", "Base directory for this skill")
+_NO_PROMPT = ("<", "[Image: source:", "This session is being continued", "Caveat:", "Base directory for this skill")
 
 
 class SpecStoryReader(TranscriptReader):
@@ -68,7 +70,10 @@ def _read_agent(dialogue: Dialogue, event: HostEvent, body: str) -> None:
     for number, piece in enumerate(_CALL.split(_THOUGHT.sub("", body))):
         if number:
             dialogue.call(event, "", [])
-        dialogue.say(event, _bare(piece))
+        if (text := _bare(piece)).rpartition("\n")[2] == "Cancelled":
+            dialogue.interrupt(event)
+        else:
+            dialogue.say(event, text)
 
 
 def _bare(text: str) -> str:

@@ -148,15 +148,17 @@ def _read(submission: Submission, contract: Contract) -> Reading | Verdict:
         return refusals.of_notice(notice)
     earlier = submission.earlier.requests if submission.earlier else ()
     reading = submission.reading or read_reply(request, text, earlier)
-    if reading.rule not in ("next_step", "promise") or not _has_worked(submission):
+    if reading.rule not in ("next_step", "promise") or submission.run.ending != "finished":
         return reading
-    reading = read_reply(request, text, earlier, is_report=True)
+    if _has_worked(submission):
+        reading = read_reply(request, text, earlier, is_report=True)
     # An agent that stops short says so briefly, and last. Elsewhere such words mostly explain.
     is_last = len(reading.quote) < _BRIEF and reading.quote in text[-_BRIEF - 20 :]
-    if reading.kind == "ack" and len(text) > _SAID_MUCH and not is_last:
-        asks = ends_with_a_question(request, text)
-        return Reading("question", "question_back") if asks else refusals.unsure("may_go_on")
-    return reading
+    if reading.kind != "ack" or is_last:
+        return reading
+    if text.rstrip("*_ \n").endswith(("?", "？")):
+        return Reading("question", "question_back")
+    return refusals.unsure("may_go_on") if len(text) > _SAID_MUCH else reading
 
 
 def _has_worked(submission: Submission) -> bool:

@@ -68,6 +68,7 @@ _WRAPPED = re.compile(
 ).fullmatch
 _STAYS_SILENT = re.compile(r"NO_REPLY|HEARTBEAT_OK|[A-Z]+_SKIP|TERMINATE").fullmatch
 _ENDS_IN_A_SIGN = re.compile(r"[✅✔✓]\W*$").search
+_PAST = re.compile(r"ing (?:it|this|that|them) \w+ed\b").search
 _ORDER = re.compile(r"\s*(?:now|next),? (?!\w+ing\b)").match
 _HAS_A_LINK = re.compile(r"https?://(?!localhost|127\.)").search
 _MASHED = re.compile(
@@ -129,6 +130,8 @@ def _take_as_a_report(reply: Reply) -> None:
     after = 0
     for part in reversed(reply.parts):
         is_advice = part.role == "implied_step" and _ORDER(part.sentence.text)
+        # "Committed. Removing the folder unblocked it."
+        is_advice = is_advice or (part.role == "implied_step" and _PAST(part.sentence.text))
         if part.role not in OWED:
             after += size(part.sentence.raw)
         elif is_advice or (after >= _EXPLAINED and part.role in ("step", "implied_step")):

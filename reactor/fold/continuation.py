@@ -1,11 +1,12 @@
 """A message that goes on with an open request: the answer to its question, or "try again"."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from msgspec.structs import replace
 
 from reactor.fold import lifecycle
-from reactor.fold.ledger import Ledger
+from reactor.fold.ledger import ByThread, Ledger
 from reactor.fold.records import Fact, Record
 from reactor.obligation import WORK, Exchange
 from signalstream.run_fields import continues
@@ -29,22 +30,21 @@ def redirected(ledger: Ledger, fact: Fact) -> Fact:
 
 def hangs_on_a_verdict(ledger: Ledger, signal: Signal) -> bool:
     """Whether it continues earlier work turns on whether that work's answer is accepted."""
-    waiting = ledger.awaiting_verdict.get(signal.thread, {}).values()
-    return _may_continue(ledger, signal) and any(_is_between(signal, work) for work in waiting)
+    if not _may_continue(ledger, signal):
+        return False
+    return any(
+        work.state == "answered" and work.answers and _is_between(signal, work)
+        for work in _named(ledger, signal, ledger.awaiting_verdict)
+    )
 
 
 def continued_work(ledger: Ledger, fact: Fact, message: str) -> Record | None:
     signal = fact.entry
     if not _may_continue(ledger, signal):
         return None
-    if isinstance(named := continues(signal), str):
-        first = ledger.continued.get((signal.thread, named), named)
-        works = list(ledger.on_message(signal.thread, first))
-    else:
-        works = list(ledger.awaiting_input.get(signal.thread, {}).values())
     works = [
         work
-        for work in works
+        for work in _named(ledger, signal, ledger.awaiting_input)
         if _is_between(signal, work)
         and (work.answered_at or work.opened_at) <= fact.at
         and len(work.continued_by) < _MAX_MESSAGES
@@ -104,6 +104,18 @@ def _may_continue(ledger: Ledger, signal: Signal) -> bool:
         and not signal.after_obligations
         and continues(signal) is not False
     )
+
+
+def _named(ledger: Ledger, signal: Signal, waiting: ByThread) -> Iterable[Record]:
+    if isinstance(named := continues(signal), str):
+        return ledger.on_message(signal.thread, ledger.continued.get((signal.thread, named), named))
+    return filter(_may_have_asked, waiting.get(signal.thread, {}).values())
+
+
+def _may_have_asked(work: Record) -> bool:
+    """Or else each message of a long chat would wait for the verdict on the reply before it."""
+    texts = [answer.text or "" for answer in work.answers] or [work.answer or ""]
+    return work.fence > 0 or any("?" in text or "？" in text for text in texts)
 
 
 def _is_between(signal: Signal, work: Record) -> bool:

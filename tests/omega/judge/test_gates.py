@@ -207,7 +207,6 @@ def test_a_refusal_names_both_the_unmet_target_and_the_wrong_json():
 @pytest.mark.parametrize(
     ("reply", "wanted"),
     [
-        ("Now run it again in both terminals, and tell me what it prints.", "unsure"),
         ("I changed the lexer. Now try `make` again.", "text"),
         ("I changed the lexer. The parser is working now.", "text"),
         ("I changed the lexer.\n- Tests: ✅\n- Lint: ✅", "text"),

@@ -95,7 +95,7 @@ def test_an_invalid_policy_is_quarantined_and_newer_rules_halt():
     enter(fold, "control", entry)
     assert "did you mean 'lease'" in fold.take_changes().rejections[0].reason
     with pytest.raises(Halted, match="upgrade"):
-        enter(fold, "control", entry | {"id": "q", "rules": 4})
+        enter(fold, "control", entry | {"id": "q", "rules": 99})
 
 
 def test_the_diagram_is_the_transition_table():

@@ -110,7 +110,7 @@ def test_a_late_request_that_demands_no_more_disturbs_no_attempt():
 
 def test_a_reply_to_the_agents_question_is_not_work_twice():
     steps = ("1 received m1 al>bo", "2 answered m1 bo>al text=question", "3 received m2 al>bo")
-    assert contracts(*steps) == [("suppressed", TESTS), ("queued", TESTS)]
+    assert contracts(*steps) == [("queued", TESTS), ("suppressed", None)]
 
 
 def test_a_readback_binds_only_the_work_that_an_import_would():

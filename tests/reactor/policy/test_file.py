@@ -38,6 +38,9 @@ def load(tmp_path):
     return load
 
 
+HOSTS = ("claude-code", "codex", "openclaw", "specstory")
+
+
 def test_the_defaults(load):
     assert load("").policy.as_tables() == {
         "policy": {
@@ -54,7 +57,7 @@ def test_the_defaults(load):
             "agents": [],
         },
         "agents": {},
-        "sources": {"openclaw": {"claim": "never"}},
+        "sources": {host: {"claim": "never"} for host in HOSTS},
         "health": {
             "debt_after": "1h",
             "unserved_after": "5m",
@@ -71,7 +74,7 @@ def test_an_agent_overrides_only_what_it_names(load, encoding):
     policy = load(FULL, encoding).policy
     assert (policy.terms("coder").max_attempts, policy.terms("ops").max_attempts) == (5, 3)
     assert policy.terms("coder").ack_grace == timedelta(seconds=90)
-    assert policy.sources == {"openclaw": "never", "ci": "on_debt"}
+    assert policy.sources == dict.fromkeys(HOSTS, "never") | {"ci": "on_debt"}
 
 
 def test_commands_and_workspaces_stay_local(load, tmp_path):

@@ -97,7 +97,7 @@ async def test_bad_entries_are_quarantined_and_the_fold_goes_on(client):
 
 @pytest.mark.parametrize(
     "entry",
-    [b'{"type":"tick","v":2,"id":"t"}', b'{"type":"policy","v":1,"id":"p","rules":3,"policy":{}}'],
+    [b'{"type":"tick","v":2,"id":"t"}', b'{"type":"policy","v":1,"id":"p","rules":99,"policy":{}}'],
 )
 async def test_a_newer_control_entry_halts_by_name(reactor, client, entry):
     await client.session.writer.write("control", entry)

@@ -231,7 +231,7 @@ class Model:
         return (
             (signal["kind"], signal["thread"]) == ("answered", obligation["thread"])
             and signal.get("from") == obligation["agent"]
-            and signal.get("message") in (None, obligation["message"])
+            and signal.get("message") in (None, obligation["message"], *obligation.get("continued_by", ()))
             and (obligation["kind"] != "reopened" or is_in_time)
         )
 
@@ -246,6 +246,7 @@ class Model:
         wanted = {
             "cancelled": {"kind": "closed", "reason": "cancelled", "from": obligation["sender"]},
             "superseded": {"kind": "received", "from": obligation["sender"]},
+            "continued": {"kind": "received", "from": obligation["sender"]},
             "no_reply_expected": {"kind": "received", "expects_reply": False},
         }[reason] | {"thread": obligation["thread"]}
         return any(all(s.get(k) == v for k, v in wanted.items()) for s in self._signals.values())

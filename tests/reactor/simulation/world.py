@@ -110,7 +110,7 @@ class World:
     def control(self, kind, **fields):
         return "control", {"v": 1, "id": self._id(), "type": kind} | fields
 
-    def policy(self):
+    def policy(self, rules=None):
         choice = self.random.choice
         terms = {
             "lease": f"{choice([20, 60, 900])}s",
@@ -123,7 +123,9 @@ class World:
             "agents": choice([[], EVERYONE]),
         }
         sources = {"mail": {"claim": choice(["always", "on_debt", "never"])}}
-        return self.control("policy", rules=1, policy={"policy": terms, "sources": sources})
+        return self.control(
+            "policy", rules=rules or choice([1, 3, 3]), policy={"policy": terms, "sources": sources}
+        )
 
     def _details(self, kind):
         choice, chance = self.random.choice, self._chance
@@ -136,6 +138,8 @@ class World:
             fields["contract"] = choice(list(CONTRACTS.values()))
         if kind == "received":
             fields |= {"text": REQUEST, "priority": choice([0, 0, 1]), "expects_reply": chance(0.9)}
+            if chance(0.2):
+                fields["continues"] = choice([False, "m0", "m1", "m3"])
             if chance(0.15):
                 fields["due"] = (self.now + timedelta(minutes=choice([-5, 2, 600]))).isoformat()
         return fields
@@ -163,7 +167,9 @@ class World:
         if roll < 0.88 and self._attempts:
             return self._attempt()
         if roll < 0.97:
-            action = choice(["block", "requeue", "delegate", "suppress", "reopen", "accept"])
+            action = choice(
+                ["block", "requeue", "delegate", "suppress", "reopen", "accept", "reply"]
+            )
             fields = {"obligation": record.id, "reason": "by_hand", "to": choice(EVERYONE)}
             return self.control("action", action=action, **fields)
         return self.policy()
