@@ -23,7 +23,13 @@ _CALL = re.compile(
     r"|^```bash\n(?:(?!```).)*+```\s*^```\n.*?^```$|^---\n\s*^---$",
     re.DOTALL | re.MULTILINE,
 )
-_NO_PROMPT = ("<", "[Image: source:", "This session is being continued", "Caveat:", "Base directory for this skill")
+_NO_PROMPT = (
+    "<",
+    "[Image: source:",
+    "This session is being continued",
+    "Caveat:",
+    "Base directory for this skill",
+)
 
 
 class SpecStoryReader(TranscriptReader):

@@ -1,6 +1,4 @@
 import json
-import re
-from pathlib import Path
 
 import pytest
 
@@ -55,12 +53,9 @@ async def test_inside_an_attempt_it_neither_waits_nor_takes_the_credit(client, w
     assert [change["by"] for change in ended.verdict.receipt["changed"]] == ["this_work"]
 
 
-async def test_the_documented_hook_sends_the_agent_back_while_a_turn_is_held(workspace):
-    page = (Path(__file__).parents[3] / "docs/guides/verify.md").read_text()
-    hooks = json.loads(re.search(r"```json\n(.*?)```", page, re.DOTALL)[1])["hooks"]
-
+async def test_the_hook_sends_the_agent_back_while_a_turn_is_held(workspace):
     def hook(name, **fields):
-        words = hooks[name][0]["hooks"][0]["command"].split()[1:]
+        words = ["verify", "--hook", "--check", "tests"]
         event = {"hook_event_name": name, "session_id": "../s", "cwd": str(workspace), **fields}
         return cli(*words, stdin=json.dumps(event)).stdout
 

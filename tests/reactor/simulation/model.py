@@ -231,7 +231,8 @@ class Model:
         return (
             (signal["kind"], signal["thread"]) == ("answered", obligation["thread"])
             and signal.get("from") == obligation["agent"]
-            and signal.get("message") in (None, obligation["message"], *obligation.get("continued_by", ()))
+            and signal.get("message")
+            in (None, obligation["message"], *obligation.get("continued_by", ()))
             and (obligation["kind"] != "reopened" or is_in_time)
         )
 
