@@ -5,7 +5,9 @@ renews the lease and where the report goes.
 """
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +16,23 @@ from msgspec.structs import replace
 from duty_loop.context import WakeContext
 from duty_loop.runners import as_reply, why_too_long
 from omega.judge import Declared, SecondJudge, declared_ending, unwrap
+from omega.judge.limits import names_a_limit, wait_named
 from omega.routing import OWN_SESSION, Routing
 from omega.run import Run
 from omega.validator import Unverifiable, Validator
 from omega.workspace.lock import WorkspaceTurn
+from omega.workspace.paths import printable
 from reactor.client.queue import QueueClient
 from reactor.fold.transitions import Refused
 from reactor.obligation import Obligation
 from reactor.protocol import EntryResult, Grant
-from signalstream.entries import Baseline, DutyEntry, Ending, Report, Verdict
+from signalstream.entries import MAX_EDITS, Baseline, DutyEntry, Ending, Report, Verdict
 from signalstream.errors import ReactorError, Unavailable
+from signalstream.redaction import mask_output
 from signalstream.signals import contract_digest
+
+_LIMITS = ("run_limited", "host_limit")
+_LIMIT_TEXT = 500
 
 
 class WorkspaceBusy(ReactorError):
@@ -43,6 +51,7 @@ class Attempt:
         "_second_judge",
         "baseline",
         "context",
+        "copy_edits",
         "grant",
         "obligation",
         "takes_turn",
@@ -71,6 +80,7 @@ class Attempt:
         # An agent that we start runs only inside the turn, so edits outside earn it no credit.
         self.turn = validator.turn(work.contract, work.id, confined=routing != OWN_SESSION)
         self.takes_turn = True
+        self.copy_edits: list[str] | None = None
 
     async def begin(self) -> None:
         """Takes the turn and, before the obligation's first run, the baseline.
@@ -99,6 +109,9 @@ class Attempt:
         """The report on a run. `judge` stands in for the validator's, over a private copy."""
         work = self.obligation
         run = unwrap(run, work.text)
+        self.context.usage = run.usage or self.context.usage
+        if run.ending == "failed" and names_a_limit(run.failure or ""):
+            run = replace(run, ending="limited")
         text = as_reply(run.text)
         if why := why_too_long(text):
             text, run = "", Run("", "failed", failure=why)
@@ -117,7 +130,32 @@ class Attempt:
             second_judge=self._second_judge,
             turn=self._held_turn(),
         )
+        if verdict.rule in _LIMITS and self._queue_client and self.turn.confined:
+            return self._rest(run)
         return self.report(text, verdict)
+
+    def _rest(self, run: Run) -> Report:
+        said = mask_output(run.failure or run.text or "", os.environ)
+        seconds = run.rest_seconds or wait_named(said, datetime.now().astimezone())
+        reason, seconds = as_reply(said[-_LIMIT_TEXT:]), min(max(seconds or 0, 0), 1e9) or None
+        return self.left("limited", reason=reason, rest_seconds=seconds)
+
+    async def stop(self) -> Report:
+        """The report on an attempt whose lease was taken: what it cost, and what it changed."""
+        edits, work = None, self.obligation
+        if self.copy_edits is not None:
+            edits = [f"{name} (in its private copy)" for name in self.copy_edits]
+        if self.baseline is not None:
+            found = await self.validator.edits(work.contract, self.baseline, self.turn)
+            edits = edits if found is None else [*found, *(edits or ())]
+        if edits is not None:
+            more = [f"and {len(edits) - MAX_EDITS:,} more"] * (len(edits) > MAX_EDITS)
+            edits = [printable(name)[:500] for name in edits[:MAX_EDITS]] + more
+        return self.left("stopped", edits=edits)
+
+    def left(self, ending: Ending, **fields: Any) -> Report:
+        """The report on an attempt that does not count."""
+        return report_on(self.obligation, ending, usage=self.context.usage, **fields)
 
     def end(self, declared: Declared) -> Report:
         """The report on an attempt that gives no answer."""
@@ -133,8 +171,9 @@ class Attempt:
         )
 
     def _with_plan(self, report: Report) -> Report:
-        """Adds what the agent was told."""
+        """Adds what the agent was told, and what it cost."""
         context, plan = self.context, self.grant.plan
+        report.usage = context.usage
         if report.ending != "released":
             report.route, report.route_reason = context.routing
         # A handler that never read its prompt did not have the constraints.

@@ -46,6 +46,11 @@ class ConnectedAgent:
         finally:
             await self._queue_client.close()
 
+    @property
+    def latest(self) -> str | None:
+        """Of the work that it holds, what it claimed last."""
+        return next(reversed(self._live), None)
+
     def holds(self, obligation_id: str) -> bool:
         return obligation_id in self._live
 

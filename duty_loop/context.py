@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from omega.demands import demands
@@ -10,6 +10,7 @@ from omega.judge import endings
 from omega.memory.plan import Plan
 from omega.routing import Routing
 from reactor.obligation import WORK, Obligation, routing_of
+from signalstream.signals import Usage
 
 _QUOTED_REPLY = 1500
 
@@ -33,7 +34,17 @@ _TASKS = {
 class WakeContext:
     """What a handler is called with. Return an answer, or what one of the three methods gives."""
 
-    __slots__ = ("_plan", "_prompt", "_routing", "_work", "briefing", "obligation", "workspace")
+    __slots__ = (
+        "_plan",
+        "_prompt",
+        "_routing",
+        "_work",
+        "briefing",
+        "obligation",
+        "on_output",
+        "usage",
+        "workspace",
+    )
 
     def __init__(
         self,
@@ -51,6 +62,10 @@ class WakeContext:
         self._routing = routing
         self.briefing: str | None = None
         """What an agent in a private copy must know of it."""
+        self.on_output: Callable[[bytes, bool], None] | None = None
+        """Takes what the agent's program prints, and whether that is from stderr."""
+        self.usage: Usage | None = None
+        """What the run has cost, for one that may return no `Run` to say so."""
 
     @property
     def route(self) -> str:

@@ -26,6 +26,7 @@ from omega.workspace.marks import digest
 from omega.workspace.paths import printable
 from omega.workspace.store import Store
 from omega.workspace.targets import targets_of
+from reactor.attempt_logs import prune_logs
 from reactor.client.client import Client
 from reactor.client.queue import QueueClient
 from reactor.fold.transitions import Refused
@@ -155,6 +156,10 @@ async def run_isolated(attempt: Attempt, agent: Agent, queue_client: QueueClient
         return await attempt.answer(await run_agent(agent, context, seconds), run.judge)
     except OSError as error:
         raise Unverifiable.from_os_error(error) from error
+    except asyncio.CancelledError:
+        with contextlib.suppress(OSError):
+            attempt.copy_edits = await _to_its_end(run.copy.edits)
+        raise
     finally:
         # What is applied stays so, even if the journal cannot be told.
         with contextlib.suppress(OSError):
@@ -162,7 +167,8 @@ async def run_isolated(attempt: Attempt, agent: Agent, queue_client: QueueClient
 
 
 async def tidy(client: Client, validator: Validator) -> None:
-    """Remove the copies of work that has ended, and undo what a crash left half applied."""
+    """Remove old logs and the copies of ended work, and undo what a crash left half applied."""
+    await asyncio.to_thread(prune_logs, client.home)
     turn = validator.turn(_ALONE, "tidying")
     for copy in copies_in(turn.store) if turn.store else []:
         try:

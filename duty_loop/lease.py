@@ -10,7 +10,7 @@ from signalstream.entries import Renewal
 
 
 class Lease:
-    """Renews three times a term. It is lost when refused, or when a term passes unlogged."""
+    """Renews three times a term. It is lost if taken or refused, or if a term passes unlogged."""
 
     def __init__(
         self,
@@ -30,17 +30,29 @@ class Lease:
         self._logged_at = granted_at or self._loop.time()
         self._timer = self._loop.call_at(self._logged_at + grant.lease_seconds / 3, self._renew)
         self._renewal: asyncio.Task[None] | None = None
+        self._key = grant.obligation.id, grant.obligation.fence
+        queue_client.leases[self._key] = self._lose
 
     def end(self) -> None:
+        self._queue_client.leases.pop(self._key, None)
+        self._stop_renewing()
+
+    def _lose(self) -> None:
+        """Only once, though a refusal and the reactor's word may both come."""
+        self._timer.cancel()
+        if self._queue_client.leases.pop(self._key, None):
+            self._on_lost()
+
+    def _stop_renewing(self) -> None:
         self._timer.cancel()
         if self._renewal:
             self._renewal.cancel()
 
     def _renew(self) -> None:
         # A renewal counts once it is in the log, so a reactor that is down stops no agent.
-        self.end()
+        self._stop_renewing()
         if self._loop.time() - self._logged_at > self._grant.lease_seconds:
-            self._on_lost()
+            self._lose()
             return
         self._timer = self._loop.call_later(self._grant.lease_seconds / 3, self._renew)
         self._renewal = self._tasks.spawn(self._submit())
@@ -53,5 +65,4 @@ class Lease:
 
         renewal = Renewal(agent=obligation.agent, obligation=obligation.id, fence=obligation.fence)
         if (await self._queue_client.submit(renewal, on_logged)).result.refusal:
-            self._timer.cancel()
-            self._on_lost()
+            self._lose()

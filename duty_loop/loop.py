@@ -12,7 +12,8 @@ from duty_loop.attempt import Attempt, report_on
 from duty_loop.goals import GoalChecker
 from duty_loop.interaction_lock import Interacting, InteractionLock
 from duty_loop.isolation import keep_tidy, run_isolated, tidy
-from duty_loop.pool import AttemptPool
+from duty_loop.narration import Narrated
+from duty_loop.pool import AttemptPool, CutShort
 from duty_loop.runners import (
     Command,
     Handler,
@@ -24,6 +25,7 @@ from duty_loop.runners import (
 from omega.validator import Unverifiable, Validator
 from reactor.client.client import Client
 from reactor.client.queue import QueueClient
+from reactor.client.session import current_obligation
 from reactor.fold.indexes import is_ready
 from reactor.fold.transitions import Refused
 from reactor.models import second_judge
@@ -128,6 +130,7 @@ class DutyLoop:
                 pool = AttemptPool(
                     self._queue_client, tasks, self._concurrency, self._attempt, self._log
                 )
+                pool.on_lease = lambda: self._beat(tasks, pool)
                 try:
                     with heartbeat(lambda: self._beat(tasks, pool)):
                         yield tasks, pool
@@ -228,6 +231,9 @@ class DutyLoop:
             self._second_judge,
             self._queue_client,
         )
+        if isinstance(agent, Runner):
+            agent = Narrated(agent, self._client.home, self._queue_client.masking.redactor)
+        inside = current_obligation.set(obligation.id)
         try:
             await attempt.begin()
             if on_disk and attempt.context.route == "sessions_spawn":
@@ -238,8 +244,14 @@ class DutyLoop:
         except Unverifiable as error:
             return attempt.report(None, error.verdict)
         except RunnerPaused as error:
-            return report_on(obligation, "paused", reason=str(error))
+            return attempt.left("paused", reason=str(error))
+        except asyncio.CancelledError:
+            is_leaving = self._stop.is_set()
+            raise CutShort(
+                attempt.left("released") if is_leaving else await attempt.stop()
+            ) from None
         finally:
+            current_obligation.reset(inside)
             await attempt.turn.release()
 
     async def _hand_back(self, pool: AttemptPool) -> None:
@@ -272,5 +284,5 @@ class DutyLoop:
         if self._held_for != refusal:
             self._held_for, agent = refusal, self._queue_client.agent
             resume = f"Mend the cause, then run: reactor resume {shlex.quote(agent)}"
-            remedy = resume if refusal == "paused" else "It goes on as the hour passes."
+            remedy = resume if refusal == "paused" else "It goes on by itself."
             logger.warning(refusal, agent=agent, reason=reason, remedy=remedy)

@@ -29,6 +29,13 @@ _REPORTS_AT_ONCE = 32
 _TURNS_TO_SEND = 3
 
 
+class CutShort(asyncio.CancelledError):
+    """A cancelled attempt, with the report on what it left."""
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
+
+
 @dataclass(slots=True, eq=False)
 class _Job:
     grant: Grant
@@ -62,6 +69,8 @@ class AttemptPool:
         self._quick = 0
         self._is_stopping = False
         self._freed = asyncio.Event()
+        self.on_lease: Callable[[], None] = lambda: None
+        """Called when attempts have turned out to be long."""
 
     @property
     def working(self) -> int:
@@ -130,8 +139,11 @@ class AttemptPool:
         self._hire()
         try:
             self._report(await self._attempt(job.grant))
-        except (asyncio.CancelledError, Refused):
-            if self._is_stopping:
+        except (asyncio.CancelledError, Refused) as error:
+            left = error.report if isinstance(error, CutShort) else None
+            if left and (job.is_lost or left.ending == "released"):
+                self._report(left)
+            elif self._is_stopping:
                 self._report(report_on(job.grant.obligation, "released"))
             elif worker.cancelling() and not job.is_lost:  # The handler cancelled its own task.
                 detail = "The handler cancelled its own run. Return a reply instead."
@@ -170,12 +182,12 @@ class AttemptPool:
     def _tend(self) -> None:
         """Most quick attempts are over by now, and never need a lease's timer."""
         self._tending = None
-        for job in self._running:
-            if job.lease is None and not self._is_stopping:
-                on_lost = partial(self._lose, job)
-                job.lease = Lease(
-                    self._queue_client, job.grant, self._tasks, on_lost, job.granted_at
-                )
+        long = [job for job in self._running if job.lease is None and not self._is_stopping]
+        for job in long:
+            on_lost = partial(self._lose, job)
+            job.lease = Lease(self._queue_client, job.grant, self._tasks, on_lost, job.granted_at)
+        if long:
+            self.on_lease()
         now = asyncio.get_running_loop().time()
         free = self._concurrency - len(self._running)
         if len(self._waiting) > free and now - self._waiting[0].granted_at >= _TEND_SECONDS:

@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from duty_loop.context import WakeContext
+from omega.judge.envelopes import read_envelope
 from omega.process import MAX_STDERR_BYTES, ProcessResult, clean_environment, run_process
 from omega.run import Run
 from reactor.obligation import Obligation
@@ -90,6 +91,14 @@ async def run_for(
     told |= {"REACTOR_ROUTE": context.route, "REACTOR_SESSION": context.session}
     if context.workspace:
         told["PWD"] = str(context.workspace)
+    printed: list[bytes] = []
+
+    def hear(chunk: bytes, is_stderr: bool) -> None:
+        if not is_stderr:
+            printed.append(chunk)
+        for listener in filter(None, (on_output, context.on_output)):
+            listener(chunk, is_stderr)
+
     try:
         result = await run_process(
             command,
@@ -98,8 +107,12 @@ async def run_for(
             stdin=prompt.encode(),
             timeout=None,
             max_output=MAX_OUTPUT_BYTES,
-            on_output=on_output,
+            on_output=hear,
         )
+    except asyncio.CancelledError:
+        so_far = read_envelope(b"".join(printed).decode(errors="replace"))
+        context.usage = so_far.usage if so_far else None
+        raise
     except OSError as error:
         raise RunFailed(f"The command could not start: {error.strerror}.") from error
     if result.truncated:

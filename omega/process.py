@@ -17,7 +17,8 @@ from signalstream import reaper
 
 STDERR_TAIL_BYTES = 16 * 1024
 MAX_STDERR_BYTES = 256 * 1024 * 1024
-TERM_GRACE_SECONDS = 2.0
+# Short enough that an operator's stop ends even a program that ignores it within two seconds.
+TERM_GRACE_SECONDS = 1.2
 # Only a process that left the group can keep a pipe open for this long.
 _DRAIN_SECONDS = 1.0
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from signalstream.signals import Action, RunEnding
+from signalstream.signals import Action, RunEnding, Usage
 
 Deed = Literal["edit", "run", "look", "test", "commit", "push", "send", "schedule", "deploy"]
 FlawKind = Literal["weakened_tests", "stub_only", "broken_syntax"]
@@ -23,6 +23,9 @@ class Run(msgspec.Struct, gc=False):
     """Why it did not finish: an exit code or a signal, and the end of stderr."""
     is_masked: bool = False
     """Secrets in its text were masked, and what they were is not known."""
+    usage: Usage | None = None
+    rest_seconds: float | None = None
+    """If it was `limited`, the wait that the provider named."""
 
 
 class Earlier(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):

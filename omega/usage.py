@@ -18,7 +18,7 @@ def read_usage(counts: object, model: object = None, usd: object = None) -> Usag
     usd = usd if usd is not None else cost.get("total") if isinstance(cost, dict) else cost
     usage = Usage(
         max(fresh, 0) + _count(given, "cache_creation_input_tokens", "cacheWrite"),
-        within or _count(given, "cache_read_input_tokens", "cacheRead"),
+        within or _count(given, "cache_read_input_tokens", "cacheRead", "cached_tokens"),
         _count(given, "output_tokens", "completion_tokens", "output", "eval_count"),
         float(usd) if isinstance(usd, int | float) and 0 < usd < 1e9 else None,
         model[:MAX_NAME_LENGTH] if model and isinstance(model, str) else None,

@@ -173,6 +173,20 @@ class Validator:
             return replace(decide_on_words(submission), receipt=heard)
         return verdict
 
+    async def edits(
+        self, contract: Contract | None, baseline: dict[str, Any] | None, turn: WorkspaceTurn
+    ) -> list[str] | None:
+        """What work that gets no verdict has changed; None if that cannot be told."""
+        try:
+            inspector = self._inspector(contract or _NO_CONTRACT, baseline, turn)
+            seen = await asyncio.to_thread(inspector.inspect)
+        except (OSError, Unverifiable):
+            return None
+        if seen.changes is None:
+            return None
+        own = (change.path for change in seen.changes if change.owner in ("own", "shared"))
+        return sorted({*own, *(change.path for change in seen.damage)})
+
     async def run_check(self, name: str) -> Verdict | None:
         """One check, with no attempt to judge; None if it passes. Raises Unverifiable."""
         self._refuse_unjudgeable(Contract(checks=[name]))

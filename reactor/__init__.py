@@ -7,15 +7,17 @@ from reactor.fold.transitions import Refused
 from reactor.obligation import Obligation
 from signalstream.entries import Verdict
 from signalstream.errors import BadInput, MaskedWarning, NotFound, ReactorError, Unavailable
-from signalstream.signals import Contract
+from signalstream.signals import Contract, Usage
 
 if TYPE_CHECKING:
+    from reactor.changes import Change
     from reactor.client.client import Client, connect
     from reactor.explain import Explanation
     from reactor.health import Health
 
 __all__ = [
     "BadInput",
+    "Change",
     "Client",
     "Contract",
     "Explanation",
@@ -26,6 +28,7 @@ __all__ = [
     "ReactorError",
     "Refused",
     "Unavailable",
+    "Usage",
     "Verdict",
     "connect",
 ]

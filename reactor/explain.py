@@ -7,10 +7,11 @@ from typing import Any
 import msgspec
 
 from omega.demands import A_REAL_ANSWER, contract_in_words
+from reactor.fold.costs import usage_of
 from reactor.fold.records import Logged
 from reactor.obligation import WORK, Kind, Obligation, State, routing_of
 from signalstream.entries import Entry
-from signalstream.signals import Contract, Signal
+from signalstream.signals import Contract, Signal, Usage
 from signalstream.wire import entry_fields
 
 RULES = {
@@ -54,6 +55,11 @@ RULES = {
     "lease_expired": "The attempt went silent, and its lease expired.",
     "released": "The attempt was handed back, and does not count.",
     "runner_paused": "The runner could not work, and paused. The attempt does not count.",
+    "limited": "The agent met a usage or rate limit, and rests. The attempt does not count.",
+    "stopped": "The attempt had lost its lease, and its agent was stopped.",
+    "asked_within": "It was asked for from inside an attempt, and counts as that work's child.",
+    "asked_too_deep": "Work has been passed on more than max_depth times, so a person must look.",
+    "asked_over_budget": "The work that led to it has spent its budget, so a person must look.",
     "refunded": "The runner itself was failing, so its failed attempts do not count.",
     "backoff_passed": "The wait before the next attempt is over.",
     "attempts_exhausted": "It has had its max_attempts.",
@@ -97,6 +103,8 @@ class Step(msgspec.Struct):
     """The log message that caused it; None for a deadline."""
     entry: dict[str, Any] | None = None
     refusal: str | None = None
+    usage: Usage | None = None
+    """What the run that it reports cost."""
 
 
 class Explanation(msgspec.Struct):
@@ -120,7 +128,10 @@ def steps_of(
         step = Step(at, rule, RULES[rule], kind, state, reason)
         if logged := entries.get(number):
             step.sequence, step.entry = logged.sequence, entry_fields(logged.entry)
-            step.refusal = logged.result.refusal if logged.result else None
+            if logged.result:
+                step.refusal, step.usage = logged.result.refusal, logged.result.usage
+            elif isinstance(logged.entry, Signal) and rule in ("answered", "closed"):
+                step.usage = usage_of(logged.entry)
         steps.append(step)
     return steps
 
@@ -171,6 +182,8 @@ def _first_step(obligation: Obligation) -> list[str]:
     if obligation.state == "blocked" and obligation.reason == "needs_input":
         reply = f"`reactor reply {obligation.id[:8]} TEXT`"
         return [f"It waits for {reply}, or {obligation.sender}'s next message in the thread."]
+    if obligation.question:
+        return [f"It waits for `reactor reply {obligation.id[:8]} TEXT`, or {requeue}."]
     if obligation.state == "blocked" or obligation.reason == "unverifiable":
         return [f"No duty loop will try it again before {requeue}."]
     if obligation.state == "queued" and not obligation.claimable:

@@ -21,6 +21,7 @@ _OWN_FILES = (
     "forecast*",
     "follow",
     "claims",
+    "attempts",
     "damaged-*",
 )
 

@@ -8,7 +8,7 @@ import msgspec
 
 from omega.routing import Routing, choose_route
 from signalstream.entries import Evidence, Verdict
-from signalstream.signals import Contract
+from signalstream.signals import Contract, Usage
 
 Kind = Literal["request", "semantic_debt", "reopened", "reconciliation", "review"]
 State = Literal[
@@ -17,6 +17,7 @@ State = Literal[
 
 WORK: frozenset[Kind] = frozenset({"request", "semantic_debt", "reopened"})
 FINAL: frozenset[State] = frozenset({"completed", "suppressed"})
+_NO_QUESTION = ("attempts_exhausted", "too_deep", "over_budget")
 
 
 class Exchange(msgspec.Struct, frozen=True):
@@ -81,6 +82,12 @@ class Obligation(msgspec.Struct, kw_only=True, gc=False):
     """The folder in which its host worked."""
     parent_thread: str | None = None
     """For a subagent's work, the conversation that started it."""
+    within: str | None = None
+    """The obligation from inside whose attempt it was asked for."""
+    usage: Usage | None = None
+    """What all of its runs cost."""
+    refused_usage: Usage | None = None
+    """The part of that which went on refused runs."""
 
     @property
     def is_unsure(self) -> bool:
@@ -91,6 +98,20 @@ class Obligation(msgspec.Struct, kw_only=True, gc=False):
     @property
     def needs_a_look(self) -> bool:
         return self.state == "blocked" and self.is_unsure
+
+    @property
+    def question(self) -> str | None:
+        """What it is blocked on, if a reply would let it go on."""
+        if self.state != "blocked" or self.awaits or self.is_unsure:
+            return None
+        if self.reason in ("needs_input", "declined"):
+            return self.answer
+        return self.reason if self.fence and self.reason not in _NO_QUESTION else None
+
+    @property
+    def was_requeued(self) -> bool:
+        """Its `reason` is then an operator's note, and no cause."""
+        return self.state != "blocked" and self.note is not None and self.note == self.reason
 
 
 def was_interrupted(verdict: Verdict | None) -> bool:

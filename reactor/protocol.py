@@ -86,6 +86,9 @@ class Poll(msgspec.Struct):
     budget: int | None = None
     leaving: bool = False
     via: str = "loop"
+    leases: list[tuple[str, int]] = []
+    """Its long attempts, by obligation and fence. It asks to hear when one of them is taken."""
+    wants_work: bool = True
 
 
 class Watch(msgspec.Struct):

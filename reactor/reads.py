@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar, get_args
 import msgspec
 
 from omega.forecast.outlook import Outlook
+from reactor.changes import ChangePage, Topic
 from reactor.explain import Explanation
 from reactor.fold.records import Rejection
 from reactor.goal_status import GoalStatus
@@ -54,6 +55,21 @@ class GetGrant(Read[Grant]):
 class GetExplanation(Read[Explanation]):
     name = "explain"
     prefix: str
+
+
+class GetChanges(Read[ChangePage]):
+    """With no `after`, none: only the cursor from which new ones will follow."""
+
+    name = "changes"
+    after: int | None
+    agent: str | None = None
+    topics: list[Topic] = []
+
+
+class GetAgents(Read[list[str]]):
+    """The names that have had work or a duty loop, or that the policy holds."""
+
+    name = "agents"
 
 
 class GetHealth(Read[Health]):

@@ -9,7 +9,8 @@ import msgspec
 from xxhash import xxh3_64_hexdigest
 
 from omega.forecast.outlook import Outlook
-from reactor.explain import Explanation, closes_when, routes, steps_of
+from reactor.changes import Change, ChangePage, Topic, topic_of
+from reactor.explain import RULES, Explanation, closes_when, routes, steps_of
 from reactor.fold.indexes import rank
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record, Rejection
@@ -27,6 +28,8 @@ from reactor.obligation import WORK, Obligation
 from reactor.policy.terms import read_policy
 from reactor.protocol import Fingerprint, Grant, Loop
 from reactor.reads import (
+    GetAgents,
+    GetChanges,
     GetExplanation,
     GetGoals,
     GetGrant,
@@ -44,13 +47,16 @@ from reactor.reads import (
 )
 from reactor.replica.queries import Queries
 from reactor.replica.replica import Replica
-from reactor.store.history import read_entries, read_obligation
+from reactor.store.database import Database
+from reactor.store.history import read_entries, read_obligation, read_records
 from reactor.store.snapshot import Checkpoint
 from reactor.store.user_sql import SqlRequest
 from signalstream.errors import BadInput, NotFound
 from signalstream.server.blocks import streams_in
 
 _MOST_AT_RISK = 20
+_STEPS_A_PAGE = 2000
+_QUOTED = 1000
 
 
 class StoreReader:
@@ -105,6 +111,25 @@ class StoreReader:
         return Explanation(
             obligation, steps, related, closes_when(obligation), *routes(obligation, steps)
         )
+
+    async def changes(self, read: GetChanges) -> ChangePage:
+        end = self._replica.steps
+        if read.after is None or read.after == end:
+            return ChangePage([], end, False)
+        if not 0 <= read.after < end:
+            raise BadInput(
+                f"The cursor {read.after} is not of this log, which ends at {end}. "
+                "Give 0 for all of its changes, or none for only new ones."
+            )
+        last = min(read.after + _STEPS_A_PAGE, end)
+        rows = await self._rows("steps_between", after=read.after, last=last)
+        found = await asyncio.to_thread(_changes, self._replica.database, rows, read)
+        return ChangePage(found, last, last < end)
+
+    async def agents(self, _: GetAgents) -> list[str]:
+        ledger, loops = self._replica.ledger, await self.loops(GetLoops())
+        named = (*ledger.policy.agents, *ledger.policy.overrides, *(x.agent for x in loops))
+        return sorted({*ledger.queues.owed, *ledger.experience, *named})
 
     async def health(self, _: GetHealth) -> Health:
         ledger = self._replica.ledger
@@ -179,6 +204,40 @@ class StoreReader:
             some = ", ".join(found[: len(prefix) + 6] for found in ids[:5])
             raise BadInput(f"{prefix!r} starts several ids ({some}…). Type more of it.")
         return await self._find(ids[0])
+
+
+def _changes(database: Database, rows: list[tuple[Any, ...]], read: GetChanges) -> list[Change]:
+    topics = ((row, topic_of(*row[4:])) for row in rows)
+    steps = [(row, topic) for row, topic in topics if topic and topic in (read.topics or [topic])]
+    records = {r.number: r for r in read_records(database, [row[1] for row, _ in steps])}
+    causes = [row[2] for row, topic in steps if row[2] and topic != "progress"]
+    entries = {logged.number: logged.entry for logged in read_entries(database, causes)}
+    return [
+        Change(
+            cursor=cursor,
+            at=at,
+            topic=topic,
+            id=work.id,
+            agent=work.agent,
+            sender=work.sender,
+            kind=kind,
+            state=state,
+            reason=reason,
+            rule=rule,
+            says=RULES[rule],
+            text=work.text and work.text[:_QUOTED],
+            detail=None if topic == "progress" else _detail(topic, entries.get(entry), work),
+        )
+        for (cursor, number, entry, at, rule, kind, state, reason), topic in steps
+        if read.agent in (None, (work := records[number]).agent)
+    ]
+
+
+def _detail(topic: Topic, entry: object, work: Obligation) -> str | None:
+    reason, verdict = getattr(entry, "reason", None), getattr(entry, "verdict", None)
+    if topic == "question":
+        return (reason or getattr(entry, "text", None) or work.answer or "")[-_QUOTED:]
+    return (reason or (verdict and verdict.detail) or "")[:_QUOTED] or None
 
 
 async def fingerprint(replica: Replica) -> Fingerprint:

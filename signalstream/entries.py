@@ -1,11 +1,12 @@
 """The entries that are not signals: what duty loops and operators write to the log."""
 
+from hashlib import blake2b
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
 
-from signalstream.signals import Name
+from signalstream.signals import Name, Usage
 
 Outcome = Literal["accepted", "rejected", "unverifiable", "unsure"]
 Evidence = Literal["text", "structure", "observed", "checked", "attested"]
@@ -35,8 +36,11 @@ FORMAT_VERSION = 1
 MAX_CLAIM = 256
 MAX_GOAL_NAME = 100
 MAX_DETAIL = 4000
+MAX_EDITS = 200
 
-Ending = Literal["answered", "blocked", "delegated", "suppressed", "released", "paused"]
+Ending = Literal[
+    "answered", "blocked", "delegated", "suppressed", "released", "paused", "limited", "stopped"
+]
 Route = Literal["sessions_send", "omega_delegate", "sessions_spawn"]
 ActionName = Literal[
     "block", "requeue", "delegate", "suppress", "reopen", "accept", "release", "reply"
@@ -128,6 +132,11 @@ class Report(AttemptEntry, kw_only=True, tag="report"):
     """The learned constraints that were in the attempt's prompt."""
     route: Route | None = None
     route_reason: Name | None = None
+    usage: Usage | None = None
+    rest_seconds: Annotated[float, Meta(ge=0, le=10**9)] | None = None
+    """After a limit, the wait that the provider named."""
+    edits: Annotated[list[str], Meta(max_length=MAX_EDITS + 1)] | None = None
+    """The files that a stopped attempt left changed; None if that is not known."""
 
 
 class Tick(Entry, kw_only=True, tag="tick"):
@@ -156,6 +165,12 @@ class OperatorAction(Entry, kw_only=True, tag="action"):
     reason: Annotated[str, Meta(min_length=1)]
     to: Name | None = None
     by: Name | None = None
+    answer: Name | None = None
+    """The digest of the agent's words that the operator read. Newer ones refuse the action."""
+
+
+def answer_digest(answer: str | None) -> str:
+    return blake2b((answer or "").encode(errors="replace"), digest_size=10).hexdigest()
 
 
 class Pause(Entry, kw_only=True, tag="pause"):

@@ -35,6 +35,8 @@ SignalKind = Literal[
 SIGNAL_KINDS: tuple[SignalKind, ...] = get_args(SignalKind)
 MARKER = "$masked"
 """The field that a signal gains when it is masked. It tells our masks from a typed `[redacted]`."""
+WITHIN = "within_obligation"
+"""The field of a request that was made from inside an attempt. It is not content."""
 DEFAULT_SOURCE = "default"
 OPENCLAW_SOURCE = "openclaw"
 HOST_SOURCES = (OPENCLAW_SOURCE, "claude-code", "codex", "specstory")
@@ -73,6 +75,18 @@ class Usage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
             min(self.output_tokens + other.output_tokens, 2**53 - 1),
             min(round(sum(known), 9), 1e9) if known else None,
             other.model or self.model,
+        )
+
+    def since(self, before: "Usage | None") -> "Usage":
+        """Of two running totals, what was added."""
+        if before is None:
+            return self
+        return Usage(
+            max(self.input_tokens - before.input_tokens, 0),
+            max(self.cached_tokens - before.cached_tokens, 0),
+            max(self.output_tokens - before.output_tokens, 0),
+            None if self.usd is None else max(round(self.usd - (before.usd or 0), 9), 0.0),
+            self.model,
         )
 
 

@@ -24,6 +24,7 @@ from signalstream.signals import (
     MAX_NAME_LENGTH,
     MAX_READ_BYTES,
     SIGNAL_KINDS,
+    WITHIN,
     Contract,
     Signal,
 )
@@ -124,12 +125,12 @@ def _may_be_same_text(one: str, other: str) -> bool:
 
 
 def _content(signal: Signal) -> Signal:
-    content = replace(signal, implied_at=None, unknown=in_plain_form(signal))
-    if signal.source in HOST_SOURCES:
-        # A later release may read more of the same turn out of a host's history.
-        others = {k: v for k, v in (content.unknown or {}).items() if k not in READ_FROM_HOSTS}
-        content.actions, content.unknown = None, others or None
-    return content
+    # A later release may read more of the same turn out of a host's history.
+    is_a_hosts = signal.source in HOST_SOURCES
+    left_out = (WITHIN, *READ_FROM_HOSTS) if is_a_hosts else (WITHIN,)
+    others = {k: v for k, v in (in_plain_form(signal) or {}).items() if k not in left_out}
+    actions = None if is_a_hosts else signal.actions
+    return replace(signal, implied_at=None, actions=actions, unknown=others or None)
 
 
 def read_message(lane: str, body: bytes) -> list[Signal | Entry | Malformed]:

@@ -36,6 +36,8 @@ COMMANDS = {
         "tui": ("tui", "Watch queues, debts and signals live, and take an agent over"),
         "queue": ("queue", "List what is owed"),
         "explain": ("explain", "Show an obligation's history, and what would close it"),
+        "logs": ("logs", "Show what an attempt printed and which tools it called, live too"),
+        "watch": ("watch", "Print changes as they happen, for a person or a notifier"),
         "memory": ("memory", "Show what an agent did and has learned, or drop a rule"),
         "readback": ("readback", "Report on files or the live log, changing nothing"),
         "health": ("health", "Show each agent's queue, and whether anything needs a person"),
@@ -43,6 +45,7 @@ COMMANDS = {
         "sql": ("sql", "Run one read-only query, or list the health queries"),
     },
     "Act, with a reason on record": {
+        "reply": ("reply", "Answer an agent's question, so that its work goes on"),
         "block": ("actions", "Hold an obligation until it is requeued"),
         "requeue": ("actions", "Put an obligation back in its queue, with fresh attempts"),
         "delegate": ("actions", "Pass an obligation to another agent"),
@@ -56,6 +59,7 @@ COMMANDS = {
     "Maintain": {
         "init": ("init", "Write a commented reactor.toml"),
         "home": ("home", "Print the folder that holds the policy file, the log and the store"),
+        "completion": ("completion", "Print the script that completes commands, ids and agents"),
         "doctor": ("doctor", "Check the set-up, and say how to mend it"),
         "service": ("service", "Keep the reactor, a duty loop or a follower running"),
         "policy": ("policy", "Show the policy in force, or log a new one"),
@@ -78,6 +82,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main() -> NoReturn:
+    if "_ARGCOMPLETE" in os.environ:
+        import_module("adapters.cli.commands.completion").complete(_BY_NAME)
     try:
         code = _dispatch(sys.argv[1:])
     except KeyboardInterrupt:
@@ -163,6 +169,6 @@ def _show_commands() -> None:
     for section, commands in COMMANDS.items():
         say((f"\n{section}", "bold"))
         for name, (_, summary) in commands.items():
-            say((f"  {name:10}", "cyan"), summary)
+            say((f"  {name:11}", "cyan"), summary)
     say("\nNew here? Run `reactor demo`. For a command's options: reactor COMMAND --help")
     say("Exit codes: 0 fine, 1 failed check or unfinished work, 2 bad input, 3 no reactor")

@@ -99,3 +99,9 @@ def given_contract(arguments: Namespace) -> Contract | None:
         given = [*getattr(contract, field), *(getattr(arguments, field) or ())]
         setattr(contract, field, list(dict.fromkeys(given)))
     return None if contract == Contract() else contract
+
+
+def add_wait(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--wait", action="store_true", help="print the answer, or what blocked it")
+    add("--timeout", type=seconds, metavar="TIME", help="wait at most this long, like 90s or 5m")

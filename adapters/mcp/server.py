@@ -30,9 +30,9 @@ def build_server(tools: Tools) -> MCPServer:
         version=version("signal-reactor"),
         log_level="WARNING",
     )
-    reads: list[Tool] = [tools.queue, tools.get_answer, tools.explain]
+    reads: list[Tool] = [tools.queue, tools.get_answer, tools.explain, tools.logs]
     writes: list[Tool] = [tools.claim, tools.answer, tools.block, tools.suppress]
-    writes += [tools.omega_delegate, tools.release, tools.ask, tools.omega_work]
+    writes += [tools.omega_delegate, tools.release, tools.ask, tools.omega_work, tools.reply]
     for tool in (*reads, *writes):
         server.add_tool(
             _offered(tool),

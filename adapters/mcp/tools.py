@@ -13,6 +13,7 @@ from duty_loop.driven import RELEASED, Ended, loggable, why_nothing_is_ready
 from omega.interaction import interaction_kind
 from omega.judge import Declared, SecondJudge
 from reactor.client.client import Client, connect
+from reactor.client.session import current_obligation
 from reactor.home import Home, given_endpoint
 from reactor.obligation import FINAL, Obligation
 from reactor.policy.file import AgentSetup
@@ -28,6 +29,7 @@ _MASKED = "What looks like a secret in your text was masked, so the agent will n
 # Some hosts give a tool call up after a minute.
 MAX_WAIT_SECONDS = 50
 _LISTED, _LISTED_TEXT, _STEPS = 50, 300, 50
+_LOG_LINES, _LOG_TEXT = 200, 20_000
 
 
 class _Connection(NamedTuple):
@@ -127,7 +129,7 @@ class Tools:
         """Ask another agent, and wait up to `wait_seconds` (at most 50) for its validated answer.
         If it takes longer, call `get_answer` with the id; do not ask again. An optional contract
         says what must hold, like {"keys": ["port"]} for a JSON reply, or {"paths": ["a.py"]} for
-        files that must change. To reply to a question that came back, ask in the same `thread`.
+        files that must change. If a question comes back, answer it with `reply`.
         """
         await self._check_recipient(agent)
         if not text.strip():
@@ -137,11 +139,34 @@ class Tools:
         except msgspec.ValidationError as error:
             fields = ", ".join(Contract.__struct_fields__)
             raise BadInput(f"The contract is not valid: {error}. It may hold: {fields}.") from None
-        client = (await self._connected()).client
+        client, held, _ = await self._connected()
         masking = client.session.masking
         told = {"masked": _MASKED} if masking.redactor.text(text) != text else {}
-        asked = await client.ask(agent, text, contract=demanded, sender=self.agent, thread=thread)
+        inside = current_obligation.set(held.latest)
+        try:
+            asked = await client.ask(
+                agent, text, contract=demanded, sender=self.agent, thread=thread
+            )
+        finally:
+            current_obligation.reset(inside)
         return await self.get_answer(asked, wait_seconds) | told
+
+    async def reply(self, id: str, text: str, wait_seconds: float = 20) -> dict[str, Any]:
+        """Answer the question that came back about work you asked for. The same work goes on, and
+        this waits up to `wait_seconds` (at most 50) for its answer.
+        """
+        client = (await self._connected()).client
+        asked = await client.obligation(id)
+        if asked.sender != self.agent:
+            raise BadInput(f"Only {asked.sender}, who asked for that work, can reply to it here.")
+        await client.reply(asked.id, loggable(text), by=self.agent)
+        return await self.get_answer(asked.id, wait_seconds)
+
+    async def logs(self, id: str) -> dict[str, Any]:
+        """Show the end of what a duty loop's attempts at an obligation printed, and their calls."""
+        client = (await self._connected()).client
+        text = await client.last_logged(id, _LOG_LINES)
+        return _standing(await client.at_work(id)) | {"log": text[-_LOG_TEXT:]}
 
     async def omega_work(
         self,
@@ -172,7 +197,7 @@ class Tools:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(min(MAX_WAIT_SECONDS, max(0.0, wait_seconds))):
                 resting = await client.until_it_rests(obligation.id)
-        obligation = resting or await client.obligation(obligation.id)
+        obligation = resting or await client.obligation(obligation.continues or obligation.id)
         result = _standing(obligation) | {"agent": obligation.agent}
         if obligation.state == "completed":
             return result | {"answer": obligation.answer} | _unchecked(obligation.verdict)
@@ -182,6 +207,10 @@ class Tools:
                 "at it, and accept or requeue it."
             )
             return result | {"answer": None, "unsure_reply": obligation.answer, "next": advice}
+        if obligation.reason == "needs_input" and obligation.question:
+            advice = "It asks a question. Call `reply` with this id and your answer."
+            asked = {"question": obligation.question, "refused_reply": obligation.answer}
+            return result | {"answer": None, "next": advice} | asked
         if resting or obligation.state in (*FINAL, "blocked"):
             advice = "It stopped without an accepted answer. `explain` shows why."
             return result | {"answer": None, "refused_reply": obligation.answer, "next": advice}

@@ -79,9 +79,11 @@ def _obligations(digest: Digest) -> Iterator[list[object]]:
             *(getattr(obligation, field) for field in fields),
             "\n".join(claims),
             obligation.project,
+            obligation.usage and obligation.usage.tokens,
+            obligation.usage and obligation.usage.usd,
         ]
 
-    yield ["category", "why", *fields, "unchecked", "project"]
+    yield ["category", "why", *fields, "unchecked", "project", "tokens", "usd"]
     for finding in digest.findings:
         yield [finding.category, wording.why(finding, digest.as_of), *cells(finding.obligation)]
         for aide in finding.aides:

@@ -11,7 +11,8 @@ from adapters.present.obligations import (
     standing,
     state_tone,
 )
-from adapters.present.words import clip, clock, short
+from adapters.present.resuming import resume_command
+from adapters.present.words import clip, clock, cost, short
 from adapters.terminal.output import one_line
 from omega.demands import contract_in_words
 from omega.routing import Routing
@@ -28,7 +29,9 @@ def explanation_document(explanation: Explanation, *, ways_first: bool = False) 
     """The ways to close it come last, beside a shell's prompt, or first, on a page that scrolls."""
     work, steps, related = explanation.obligation, explanation.steps, explanation.related
     route = explanation.expected_route and f"likely {explanation.expected_route}"
-    head = Section("", [Item((), _facts([*_head_details(work), ("route", route)]))])
+    head = Section(
+        "", [Item((), _facts([*_head_details(work), *whereabouts(explanation), ("route", route)]))]
+    )
     ways = Section("What would close it now", [Phrase(f"- {w}") for w in explanation.closes_when])
     history = list(_history(steps[-_MAX_STEPS:]))
     sections = [Section("History (UTC)", history, len(steps[:-_MAX_STEPS]))]
@@ -80,9 +83,33 @@ def _head_details(obligation: Obligation) -> list[Detail]:
         ("due", obligation.due and obligation.ended_at is None and clock(obligation.due)),
         ("request", obligation.text),
         ("contract", obligation.contract and "\n".join(contract_in_words(obligation.contract))),
+        *exchanges(obligation),
         ("answer", obligation.answer),
         *(reservations(verdict.unchecked, verdict.conditions) if verdict else ()),
     ]
+
+
+def exchanges(work: Obligation) -> Iterator[Detail]:
+    for exchange in work.exchanges:
+        yield from (("question", exchange.question), ("reply", exchange.reply))
+
+
+def whereabouts(explanation: Explanation) -> Iterator[Detail]:
+    """What it cost, what it came of, and what its attempts left behind."""
+    work, steps = explanation.obligation, explanation.steps
+    refused = work.refused_usage and f"; of that, on refused attempts: {cost(work.refused_usage)}"
+    yield "cost", cost(work.usage) + (refused or "")
+    yield "within", work.within and f"an attempt at {short(work.within)}"
+    runs = [step for step in steps if step.rule in ("claimed", "stopped")]
+    if runs and runs[-1].rule == "stopped":
+        yield "left", _edits(runs[-1].entry or {})
+    yield "resume", resume_command(work)
+
+
+def _edits(report: dict[str, Any]) -> str:
+    if "edits" not in report:
+        return "Its edits are not known. To have them listed, give the agent a workspace."
+    return "\n".join(report["edits"]) or "No file was changed."
 
 
 def reservations(unchecked: Sequence[str], conditions: Sequence[str]) -> list[Detail]:
@@ -108,6 +135,8 @@ def _step_details(step: Step, is_new_entry: bool) -> Iterator[Detail]:
     if is_new_entry and entry.get("type") == "report" and "route" in entry:
         yield "route", Routing(entry["route"], entry.get("route_reason", "")).says
     yield "refusal", step.refusal
+    yield "edits", step.rule == "stopped" and _edits(entry)
+    yield "cost", is_new_entry and cost(step.usage)
     if step.rule in VERDICT_RULES and (verdict := entry.get("verdict")):
         grade = verdict.get("error") or (
             verdict.get("evidence") and f"evidence {verdict['evidence']}"

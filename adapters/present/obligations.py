@@ -25,6 +25,7 @@ STATE_STYLES: dict[State, Style] = {
     state: "dim" if state == "suppressed" else STYLES.get(tone, "")
     for state, tone in STATE_TONES.items()
 }
+HEALTH_STYLES: dict[str, Style] = {"ok": "green", "needs attention": "yellow", "unhealthy": "red"}
 _HEADERS = ("ID", "AGENT", "KIND", "STATE", "AGE", "WHY", "TEXT")
 _ROOM_FOR_TEXT = 16
 
@@ -49,12 +50,23 @@ def why(obligation: Obligation) -> str:
         causes = f"after {' '.join(map(short, obligation.awaits))}"
         return ", ".join(filter(None, [obligation.reason, causes]))
     is_watched = obligation.state == "queued" and not obligation.claimable
-    return ", ".join(filter(None, [obligation.reason, "watched" if is_watched else None]))
+    is_a_note = obligation.was_requeued and obligation.ended_at is None
+    reason = f"requeued: {obligation.note}" if is_a_note else obligation.reason
+    return ", ".join(filter(None, [reason, "watched" if is_watched else None]))
 
 
 def standing(obligation: Obligation) -> str:
     reason = why(obligation)
     return f"{obligation.state} ({one_line(reason)})" if reason else obligation.state
+
+
+def why_no_log(work: Obligation) -> str:
+    if not work.fence:
+        return "No attempt has been made yet."
+    return (
+        "No log is kept here. A duty loop keeps one for a week in its own home, for a command, a "
+        "host or a model."
+    )
 
 
 def print_obligations(

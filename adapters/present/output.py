@@ -69,7 +69,7 @@ def deliver(digest: Digest, form: str, path: Path | None, *, everything: bool) -
 
 def document_for(digest: Digest, form: str, everything: bool = False) -> Document:
     room = ROOMS[form]
-    whole = Room(rejected=None if room.rejected else 0, has_figures=room.has_figures)
+    whole = Room(rejected=None if room.rejected else 0, is_a_page=room.is_a_page)
     return readback_document(digest, whole if everything else room)
 
 

@@ -36,14 +36,15 @@ class Room:
     wakes: int | None = None
     characters: int | None = None
     rejected: int | None = None
-    has_figures: bool = False
+    is_a_page: bool = False
+    """It has figures, and is for someone who has no `reactor` to run: no flags, and no prompts."""
 
 
 # On the terminal, the rejected lines are warnings beside the report.
 ROOMS = {
     "terminal": Room(findings=8, rows=8, ended=2, wakes=1, characters=200, rejected=0),
     "markdown": Room(findings=12, rows=12, ended=3, wakes=1, characters=300, rejected=12),
-    "html": Room(24, rows=25, ended=5, wakes=3, characters=600, rejected=25, has_figures=True),
+    "html": Room(24, rows=25, ended=5, characters=600, rejected=25, is_a_page=True),
 }
 _FOOTER = "A dry run by Signal Reactor: it changed nothing. Known credential shapes are masked."
 
@@ -53,7 +54,7 @@ def readback_document(digest: Digest, room: Room) -> Document:
     if not digest.is_summary:
         tone: Tone = "warn" if digest.count("unsure") else "good"
         headline = Phrase(wording.headline(digest), tone="bad" if digest.count("problem") else tone)
-        for part in (_projects, _findings, _unchecked, _forecast, _agents, _ended, _wakes):
+        for part in (_projects, _findings, _unchecked, _forecast, _agents, _costs, _ended, _wakes):
             sections += part(digest, room)
     sections += _rejected(digest, room)
     return Document(
@@ -61,8 +62,9 @@ def readback_document(digest: Digest, room: Room) -> Document:
         headline,
         wording.totals(digest),
         sections,
-        figures.of(digest) if room.has_figures else (),
+        figures.of(digest) if room.is_a_page else (),
         _FOOTER,
+        rest="" if room.is_a_page else Document.rest,
         is_brief=room.characters is not None,
     )
 
@@ -124,7 +126,7 @@ def _findings(digest: Digest, room: Room) -> Iterator[Section]:
     for category, group in groups.items():
         (name, meaning), shown = wording.CATEGORIES[category], group[: shares.get(category)]
         blocks: list[Block] = [_finding(finding, digest, room) for finding in shown]
-        if category == "unsure" and digest.is_of_files:
+        if category == "unsure" and digest.is_of_files and not room.is_a_page:
             blocks.append(Phrase(wording.IMPORT_FIRST, "muted"))
         title = f"{name} ({len(group):,})"
         yield Section(title, blocks, len(group) - len(shown), meaning, tone_of(category), category)
@@ -149,11 +151,12 @@ def _shares(groups: Mapping[Category, list[Finding]], room: Room) -> dict[Catego
 def _finding(finding: Finding, digest: Digest, room: Room, *, is_named: bool = False) -> Item:
     work = finding.obligation
     owes = f" {wording.owes(work)} for {age(work.opened_at, digest.as_of)}"
+    # Work in a host's files is settled there.
+    has_commands = not (room.is_a_page or (is_named and digest.is_of_files))
     facts = [
         Labelled(label, text if look == "code" else clip(text.strip(), room.characters), look)
         for label, text, look in wording.facts(finding, digest.as_of)
-        # Work in a host's files is settled there.
-        if not (is_named and digest.is_of_files and text.startswith("reactor ") and look == "code")
+        if has_commands or not (text.startswith("reactor ") and look == "code")
     ]
     title = [Phrase(work.agent, "strong"), Phrase(owes)]
     if is_named:
@@ -190,20 +193,28 @@ def _forecast(digest: Digest, room: Room) -> Iterator[Section]:
 
 def _agents(digest: Digest, room: Room) -> Iterator[Section]:
     if shown := digest.scores[: room.rows]:
-        agent, rate, *others = wording.SCORE_HEADERS
-        sheet = Sheet((agent, rate, "", *others), [*map(_score, shown)])
+        agent, owes, rate, *others = wording.SCORE_HEADERS
+        sheet = Sheet((agent, owes, rate, "", *others), [*map(_score, shown)])
         yield Section("Agents", [sheet], len(digest.scores) - len(shown), wording.SCORE_METHOD)
 
 
 def _score(score: Score) -> Sequence[Phrase | Chart]:
-    agent, rate, *others = wording.score_cells(score)
+    agent, owes, rate, *others = wording.score_cells(score)
     on_text = score.evidence.get("text", 0)
     slices = [
         Slice("completed on stronger evidence", score.completed - on_text, "good"),
         Slice("completed on text", on_text, "fair"),
         Slice("missed", score.missed, "bad"),
     ]
-    return [Phrase(agent, "strong"), Phrase(rate), charts.bar(slices), *map(Phrase, others)]
+    head = Phrase(agent, "strong"), Phrase(owes), Phrase(rate)
+    return [*head, charts.bar(slices), *map(Phrase, others)]
+
+
+def _costs(digest: Digest, room: Room) -> Iterator[Section]:
+    rows = [[*map(Phrase, wording.cost_cells(s.agent, s.cost))] for s in digest.scores if s.cost]
+    if shown := rows[: room.rows]:
+        sheet = Sheet(wording.COST_HEADERS, shown)
+        yield Section("Cost", [sheet], len(rows) - len(shown), wording.COST_METHOD)
 
 
 def _ended(digest: Digest, room: Room) -> Iterator[Section]:
@@ -223,7 +234,7 @@ def _ended(digest: Digest, room: Room) -> Iterator[Section]:
 def _wakes(digest: Digest, room: Room) -> Iterator[Section]:
     wakes = [w for w in wake_contexts(digest) if w.obligation.claimable or not _is_a_hosts(w)]
     most = room.characters and room.characters * 8
-    if shown := wakes[: room.wakes]:
+    if shown := wakes[: 0 if room.is_a_page else room.wakes]:
         blocks = [Verbatim(wording.wake_title(w.obligation), clip(w.prompt, most)) for w in shown]
         meaning = "What a duty loop would tell each agent. Nothing was sent."
         yield Section(f"Wake contexts ({len(wakes):,})", blocks, len(wakes) - len(shown), meaning)

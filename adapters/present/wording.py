@@ -7,10 +7,18 @@ from datetime import datetime
 from adapters.present.blocks import Labelled
 from adapters.present.charts import Tone
 from adapters.present.resuming import resume_command
-from adapters.present.words import age, clock, counted, settling, short, span
+from adapters.present.words import age, clock, cost, counted, settling, short, span
 from reactor.obligation import WORK, Obligation
 from reactor.readback.digest import Comparison, Difference, Digest, Standing
-from reactor.readback.findings import BY_ERROR, PROBLEMS, Category, Finding, Score, evidence_of
+from reactor.readback.findings import (
+    BY_ERROR,
+    PROBLEMS,
+    Category,
+    Cost,
+    Finding,
+    Score,
+    evidence_of,
+)
 
 CATEGORIES: Mapping[Category, tuple[str, str]] = {
     "unsupported": ("Claimed but unsupported", "It said the work was done; nothing shows that."),
@@ -18,6 +26,7 @@ CATEGORIES: Mapping[Category, tuple[str, str]] = {
     "unfinished": ("Left unfinished", "It did a part of the work, and left the rest undone."),
     "acked_silent": ("Acked and silent", "It acknowledged or promised, and no result followed."),
     "never_seen": ("Never seen", "There is no ACK and no answer on record."),
+    "overdue": ("Overdue", "It was queued again, and its time has passed with no new answer."),
     "undeliverable": ("Undeliverable", "The message did not reach its agent."),
     "rejected": ("Answered, but rejected", "The reply was empty, an echo, or not what was asked."),
     "run_failed": ("Run failed", "The run crashed, timed out, was cut off or met a usage limit."),
@@ -42,11 +51,16 @@ GRADES = {
     "checked": "the checks passed",
     "attested": "an operator accepted it",
 }
-SCORE_HEADERS = ("Agent", "Follow-through", "ACK to answer", "Rejected claims", "Evidence")
+SCORE_HEADERS = ("Agent", "Owes", "Follow-through", "ACK to answer", "Rejected claims", "Evidence")
 SCORE_METHOD = (
     "Follow-through is completed work over completed work plus open problems, leaving out what "
     "is undeliverable, was interrupted, waits for input or needs a look. ACK to answer is the "
     "median over completed work."
+)
+COST_HEADERS = ("Agent", "In all", "A completed request", "On refused attempts")
+COST_METHOD = (
+    "Of the runs whose host gave their usage. Tokens include those read from a cache. The cost of "
+    "a completed request is the mean, with the refused attempts that came before."
 )
 UNCHECKED = "This work was accepted, but nothing here could test these claims in its replies."
 IMPORT_FIRST = "The commands work once this history is in the log: reactor emit FILE"
@@ -71,6 +85,8 @@ _REASONS = {
     "echo": "the reply repeats the request",
     "run_interrupted": "the requester stopped the run",
     "unknown_recipient": "no agent has that name",
+    "too_deep": "agents have passed it on more than max_depth times",
+    "over_budget": "the work that led to it has spent its budget",
     "stale": "a source reported it stale",
 }
 # A quotation is passed over whole, and one that follows a colon ends the sentence.
@@ -170,8 +186,12 @@ def why(finding: Finding, as_of: datetime) -> str:
             said = _REASONS.get(error) or _gist(verdict.detail or "")
         spent = f"; blocked after {counted(work.attempts, 'attempt')}"
         return f"{said} ({error}){spent * (work.reason == 'attempts_exhausted')}".strip()
+    if work.was_requeued or work.reason == "input_received" or finding.category == "overdue":
+        how = "its question was answered" if work.reason == "input_received" else "it was requeued"
+        is_late = finding.is_problem or not work.due
+        return f"{how}, and {'no answer has come since' if is_late else 'waits for an attempt'}"
     if work.reason:
-        return _reason(work.reason) + (f": {work.note}" * (work.note not in (None, work.reason)))
+        return _reason(work.reason)
     if finding.category == "run_failed":
         return f"{counted(work.attempts, 'attempt')} left no answer"
     if work.project and finding.is_problem:
@@ -209,6 +229,8 @@ def facts(finding: Finding, as_of: datetime) -> Iterator[Labelled]:
     if finding.reply:
         yield Labelled("acked" if work.answer is None else "replied", finding.reply, "quote")
     yield Labelled("why", why(finding, as_of), "cause")
+    if work.note and work.state != "reviewing":
+        yield Labelled("note", work.note, "muted")
     if finding.category == "unsure":
         yield from (Labelled(label, command, "code") for label, command in settling(work.id))
     if command := resume_command(work):
@@ -230,11 +252,19 @@ def score_cells(score: Score) -> list[str]:
     mended = f" ({score.mended_claims:,} mended)" if score.mended_claims else ""
     return [
         score.agent,
+        f"{score.open:,}",
         rate,
         "–" if score.ack_to_answer_seconds is None else span(score.ack_to_answer_seconds),
         f"{score.rejected_claims:,}{mended}",
         graded(score.evidence) or "–",
     ]
+
+
+def cost_cells(agent: str, spent: Cost) -> list[str]:
+    total = cost(spent.total)
+    if spent.unpriced and spent.total.usd is not None:
+        total = f"{total} ({spent.unpriced:,} unpriced)"
+    return [agent, total, cost(spent.per_completed) or "–", cost(spent.refused) or "–"]
 
 
 def ending(obligation: Obligation) -> str:

@@ -1,9 +1,11 @@
-"""Times, counts and ids as people read them."""
+"""Times, counts, costs and ids as people read them."""
 
 from datetime import UTC, datetime
 
 from adapters.terminal.output import one_line
+from signalstream.signals import Usage
 
+_SCALES = ((10**6, "M"), (10**3, "k"))
 _UNITS = ((86_400, "d"), (3_600, "h"), (60, "m"))
 
 
@@ -45,3 +47,30 @@ def clip(text: str, limit: int | None) -> str:
 
 def line(text: str, limit: int | None) -> str:
     return clip(one_line(text), limit)
+
+
+def dollars(amount: float) -> str:
+    if 0 < amount < 0.01:
+        return f"${amount:.4f}" if amount >= 1e-4 else "under $0.0001"
+    return f"${amount:,.2f}"
+
+
+def tokens(count: int) -> str:
+    size, unit = next((pair for pair in _SCALES if count >= 10 * pair[0]), (1, ""))
+    return f"{round(count / size):,}{unit} tokens"
+
+
+def cost(usage: Usage | None) -> str:
+    """Empty if nothing is known."""
+    if usage is None:
+        return ""
+    money = [] if usage.usd is None else [dollars(usage.usd)]
+    return ", ".join(money + [tokens(usage.tokens)] * bool(usage.tokens))
+
+
+def brief_cost(usage: Usage | None) -> str:
+    if usage is None:
+        return ""
+    return (
+        tokens(usage.tokens).replace(" tokens", " tok") if usage.usd is None else dollars(usage.usd)
+    )

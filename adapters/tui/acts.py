@@ -14,6 +14,7 @@ from signalstream.entries import ActionName
 from signalstream.errors import ReactorError
 
 ACTIONS: dict[ActionName, tuple[str, str]] = {
+    "reply": ("Answer its question; the same work goes on", "Replied to"),
     "requeue": ("Put it back in its queue, with fresh attempts", "Requeued"),
     "block": ("Hold it until it is requeued", "Blocked"),
     "delegate": ("Pass it to another agent", "Delegated"),
@@ -35,7 +36,7 @@ def choices(obligation: Obligation, takeover: TakeOver | None) -> dict[str, str]
             offered["claim"] = "Begin an attempt; from then on your edits count"
         if is_mine or (obligation.state == "queued" and not on_disk):
             offered["answer"] = "Reply in the agent's place, and have that validated"
-    left_out = {"reopen"}
+    left_out = {"reopen"} if obligation.question else {"reopen", "reply"}
     if not (obligation.verdict and (obligation.answer or "").strip()):
         left_out.add("accept")
     if obligation.state == "delegated":
@@ -50,15 +51,30 @@ def title(obligation: Obligation) -> str:
 def action_form(client: Client, action: ActionName, obligation: Obligation, by: str | None) -> Form:
     does, done = ACTIONS[action]
 
+    is_on_its_words = action in ("accept", "reply")
+    doubted: set[str] = set()
+
     async def submit(*values: str) -> str:
         to = values[0] if action == "delegate" else None
-        opened = await client.act(action, obligation.id, reason=values[-1], to=to, by=by)
+        if to and to not in doubted and (doubt := await client.doubt_about(to)):
+            doubted.add(to)
+            raise ReactorError(f"{doubt} To delegate all the same, press Enter again.")
+        seen = obligation.answer or "" if is_on_its_words else None
+        opened = await client.act(action, obligation.id, reason=values[-1], to=to, by=by, seen=seen)
         more = "" if opened == obligation.id else f", which opened {short(opened)}"
         return f"{done} {short(obligation.id)}{more}."
 
-    fields = {"To agent": "", "Reason": ""} if action == "delegate" else {"Reason": ""}
-    about = f"{_request(obligation)}{does}.\nThe reason goes on record."
-    return Form(f"{action.capitalize()} {short(obligation.id)}", about, fields, submit)
+    labels = {"delegate": ("To agent", "Reason"), "reply": ("Reply",)}.get(action, ("Reason",))
+    words = obligation.question if action == "reply" else obligation.answer
+    said = f"It said: “{_both_ends(words or '')}”\n\n" * is_on_its_words
+    about = f"{_request(obligation)}{said}{does}.\nThe {labels[-1].lower()} goes on record."
+    name = f"{action.capitalize()} {short(obligation.id)}"
+    return Form(name, about, dict.fromkeys(labels, ""), submit)
+
+
+def _both_ends(text: str) -> str:
+    text = one_line(text)
+    return text if len(text) <= 400 else f"{text[:150]} […] {text[-240:]}"
 
 
 def answer_form(takeover: TakeOver, obligation: Obligation) -> Form:

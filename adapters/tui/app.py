@@ -11,10 +11,11 @@ from rich.text import Text
 from textual.app import App
 from textual.worker import WorkerFailed
 
+from adapters.present.obligations import HEALTH_STYLES
 from adapters.present.words import counted, short
 from adapters.terminal.output import harmless, one_line
 from adapters.tui import acts, rows
-from adapters.tui.screens import Detail, Lists, Opened, Page
+from adapters.tui.screens import Detail, Lists, Logs, Opened, Page
 from adapters.tui.takeover import TakeOver
 from adapters.tui.widgets import Choice, Form, Help
 from reactor.client.client import Client
@@ -72,7 +73,7 @@ class ReactorApp(App[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         """Which of a key's two meanings the footer shows; None greys it."""
-        if action not in ("act", "take_over", "give_back", "pause", "resume"):
+        if action not in ("act", "logs", "take_over", "give_back", "pause", "resume"):
             return True
         if not self.lists.is_mounted:
             return False
@@ -80,6 +81,7 @@ class ReactorApp(App[None]):
         is_paused = self.health is not None and agent in self.health.paused
         return {
             "act": bool(self.page.obligation) or None,
+            "logs": not isinstance(self.page, Logs) and (bool(self.page.obligation) or None),
             "take_over": self.takeover is None and (bool(agent) or None),
             "give_back": self.takeover is not None,
             "pause": not is_paused and (bool(agent) or None),
@@ -92,6 +94,11 @@ class ReactorApp(App[None]):
     def action_act(self) -> None:
         if obligation_id := self.page.obligation:
             self._do(self._act(obligation_id))
+
+    def action_logs(self) -> None:
+        if obligation_id := self.page.obligation:
+            self.push_screen(Logs(self._client, obligation_id))
+            self._outdated.set()
 
     def action_pause(self) -> None:
         if agent := self.page.agent:
@@ -225,7 +232,7 @@ def _headline(health: Health | None, trouble: str | None) -> Text:
     line = Text.assemble(("Signal Reactor  ", "bold"))
     if health is None:
         return line
-    status = "not live" if trouble else health.status
-    line.append(status, "bold green" if status == "ok" else "bold red")
+    status = "not live" if trouble else health.standing
+    line.append(status, f"bold {HEALTH_STYLES.get(status, 'red')}")
     debts = counted(sum(queue.debts for queue in health.queues), "debt")
     return line.append(f"  {health.open:,} open · {debts} · {health.completed:,} completed")

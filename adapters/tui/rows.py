@@ -8,7 +8,7 @@ import msgspec
 from rich.text import Text
 
 from adapters.present.obligations import STATE_STYLES
-from adapters.present.words import age, short
+from adapters.present.words import age, brief_cost, short
 from adapters.terminal.output import one_line
 from reactor.client.client import Client
 from reactor.health import Health
@@ -29,6 +29,7 @@ AGENTS: Columns = {
     "BLOCKED": 7,
     "UNSURE": 7,
     "OLDEST": 6,
+    "TODAY": 9,
     "DUTY LOOP": 0,
 }
 QUEUE: Columns = {"ID": 8, "KIND": 14, "STATE": 9, "AGE": 5, "WHY": 19, "TEXT": 0}
@@ -104,6 +105,7 @@ def agent_rows(health: Health, configured: Sequence[str]) -> Rows:
             _count(queue.blocked - queue.unsure if queue else 0, "red"),
             _count(queue.unsure if queue else 0, "yellow"),
             cell(age(queue.oldest_opened_at) if queue else ""),
+            cell(brief_cost(health.today.get(agent))),
             _duty(health, agent, bool(queue and queue.ready)),
         ]
     return rows
@@ -148,6 +150,8 @@ def _duty(health: Health, agent: str, has_ready_work: bool) -> Text:
     live = [loop for loop in loops if loop.state != "gone"]
     if agent in health.paused:
         return cell(f"paused: {health.paused[agent]}", "yellow")
+    if agent in health.held:
+        return cell(f"waits: {health.held[agent]}", "yellow")
     if not live:
         return cell("gone" if loops else "none", "red" if loops or has_ready_work else "dim")
     if all(loop.state == "paused" for loop in live):

@@ -1,4 +1,4 @@
-"""The two full screens: the lists, and one obligation's detail."""
+"""The full screens: the lists, and one obligation's detail and logs."""
 
 import shlex
 from dataclasses import dataclass
@@ -15,14 +15,16 @@ from textual.widgets import DataTable, Footer, Static, TabbedContent, TabPane
 
 from adapters.present.blocks import Document
 from adapters.present.explanation import explanation_document
+from adapters.present.obligations import standing, why_no_log
 from adapters.present.terminal import Layout
-from adapters.present.words import counted
+from adapters.present.words import counted, short
 from adapters.terminal.output import harmless
 from adapters.tui import rows
 from adapters.tui.widgets import Listing
 from reactor.client.client import Client
 from reactor.explain import Explanation
 from reactor.health import Health
+from reactor.obligation import Obligation
 
 _FIRST_STEPS = (
     "No agent owes anything, and no duty loop runs. In another terminal:\n"
@@ -33,6 +35,7 @@ _NO_DEBTS = (
     "No debts. A request becomes one when its agent says “on it” and goes quiet, "
     "or gives an answer that is rejected."
 )
+_LOG_LINES = 500
 _NO_SIGNALS = "No signals yet. `reactor ask`, `reactor emit` and `reactor follow` send them."
 
 
@@ -49,6 +52,7 @@ class Opened(Message):
 class Page(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "app.act", "Act"),
+        Binding("l", "app.logs", "Logs"),
         Binding("t", "app.take_over", "Take over"),
         Binding("t", "app.give_back", "Give back"),
         Binding("p", "app.pause", "Pause"),
@@ -219,3 +223,38 @@ class Detail(Page):
             if explanation != self.explanation:
                 self.explanation = explanation
                 self._body.update(_Drawn(explanation_document(explanation, ways_first=True)))
+
+
+class Logs(Page):
+    """The end of what its attempts printed. It follows along until the reader scrolls up."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "app.pop_screen", "Back")]
+
+    def __init__(self, client: Client, obligation_id: str) -> None:
+        super().__init__(client)
+        self._obligation_id, self._body = obligation_id, Static(Text("Reading…"))
+        self._scroll = VerticalScroll(self._body, id="story")
+        self._work: Obligation | None = None
+        self.text = ""
+
+    def compose(self) -> ComposeResult:
+        yield from (self.status, self.notice, self._scroll, Footer())
+
+    @property
+    def agent(self) -> str | None:
+        return self._work.agent if self._work else None
+
+    @property
+    def obligation(self) -> str | None:
+        return self._obligation_id
+
+    async def load(self, health: Health) -> None:
+        work = self._work = await self._client.at_work(self._obligation_id)
+        printed = await self._client.last_logged(work.id, _LOG_LINES) or why_no_log(work)
+        text = harmless(f"{printed}\n\n{short(work.id)} is {standing(work)}.")
+        if text != self.text:
+            is_at_end = self._scroll.scroll_y >= self._scroll.max_scroll_y
+            self.text = text
+            self._body.update(Text(text))
+            if is_at_end:
+                self._scroll.scroll_end(animate=False)

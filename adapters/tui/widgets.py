@@ -25,7 +25,8 @@ _KEYS = """\
 ↑ ↓ Tab    Move in a list, and between lists
 < >        The page before, the next page
 Enter      An agent's queue; an obligation's timeline and receipts
-a          Act on the obligation, with a reason that goes on record
+a          Reply to its question, or act on it with a reason on record
+l          What its attempts printed, live
 t          Take the agent over, or give it back
 p          Pause the agent on every host, or resume it
 Esc        Go back

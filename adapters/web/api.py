@@ -1,6 +1,7 @@
 """The routes that programs may rely on. `openapi.json` describes each of them."""
 
 import asyncio
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 
 import msgspec
@@ -12,13 +13,26 @@ from adapters.web.backend import Backend
 from adapters.web.guard import read_body
 from adapters.web.http import KINDS, STATES, as_json, choice, number
 from adapters.web.intake import MAX_BODY_BYTES, take_in
+from reactor.changes import TOPICS
 from reactor.obligation import Obligation
+from reactor.reads import GetChanges
 from signalstream.errors import BadInput, ReactorError
 from signalstream.redaction import Redactor
+from signalstream.signals import Name
 from signalstream.wire import suggestion
 
 _PROBE_SECONDS = 2
 _FILTERS = ("agent", "thread", "kind", "state", "limit", "cursor")
+
+
+class _Reply(msgspec.Struct, forbid_unknown_fields=True):
+    text: str
+    by: Name = "http"
+
+
+def _refuse_unknown(given: Mapping[str, str], filters: Sequence[str]) -> None:
+    if unknown := next((name for name in given if name not in filters), None):
+        raise BadInput(f"There is no filter {unknown[:60]!r}; {suggestion(unknown, filters)}")
 
 
 class HttpApi:
@@ -32,6 +46,9 @@ class HttpApi:
             Route("/api/signals", self._signals, methods=["POST"]),
             Route("/api/obligations", self._obligations),
             Route("/api/obligations/{id}", self._obligation),
+            Route("/api/obligations/{id}/reply", self._reply, methods=["POST"]),
+            Route("/api/obligations/{id}/logs", self._logs),
+            Route("/api/changes", self._changes),
             Route("/api/health", self._health),
         ]
 
@@ -60,13 +77,12 @@ class HttpApi:
     async def _signals(self, request: Request) -> Response:
         body = await read_body(request, MAX_BODY_BYTES)
         async with self._backend.client() as client:
-            receipt = await take_in(client, body, self._redactor)
+            receipt = await take_in(client, body, request.headers, self._redactor)
         return as_json(receipt, 422 if receipt.rejected else 200)
 
     async def _obligations(self, request: Request) -> Response:
         given = request.query_params
-        if unknown := next((name for name in given if name not in _FILTERS), None):
-            raise BadInput(f"There is no filter {unknown[:60]!r}; {suggestion(unknown, _FILTERS)}")
+        _refuse_unknown(given, _FILTERS)
         limit = number(given, "limit", 100, 1, 1000)
         values: dict[str, str | int | None] = {
             "agent": given.get("agent") or None,
@@ -85,6 +101,29 @@ class HttpApi:
     async def _obligation(self, request: Request) -> Response:
         async with self._backend.client() as client:
             return as_json(await client.obligation(request.path_params["id"]))
+
+    async def _reply(self, request: Request) -> Response:
+        try:
+            given = msgspec.json.decode(await read_body(request, MAX_BODY_BYTES), type=_Reply)
+        except (msgspec.DecodeError, ValueError, RecursionError) as error:
+            raise BadInput(f'{error}. Send a body like {{"text": "Semicolons."}}.') from None
+        async with self._backend.client() as client:
+            resumed = await client.reply(request.path_params["id"], given.text, by=given.by)
+            return as_json(await client.obligation(resumed))
+
+    async def _logs(self, request: Request) -> Response:
+        async with self._backend.client() as client:
+            text = "".join([piece async for piece in client.logs(request.path_params["id"])])
+        return Response(text, media_type="text/plain")
+
+    async def _changes(self, request: Request) -> Response:
+        given = request.query_params
+        _refuse_unknown(given, ("after", "agent", "only"))
+        after = number(given, "after", 0, 0, 2**62) if given.get("after") else None
+        only = (choice({"only": name}, "only", list(TOPICS)) for name in given.getlist("only"))
+        read = GetChanges(after, given.get("agent") or None, [TOPICS[n] for n in only if n])
+        async with self._backend.client() as client:
+            return as_json(await client.read(read))
 
     async def _health(self, _: Request) -> Response:
         async with self._backend.client() as client:

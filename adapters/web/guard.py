@@ -149,7 +149,7 @@ class Guard:
             return failure(403, "This Origin is refused. Only the dashboard's own pages may call.")
         if path in PROBES:
             return self._app
-        if path == "/login" or (path == "/" and "token" in request.query_params):
+        if path == "/login" or ("token" in request.query_params and not path.startswith(API_PATHS)):
             return self._sign_in
         scheme, _, given = headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer" and self._access.is_token(given.strip()):

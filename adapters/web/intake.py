@@ -1,12 +1,18 @@
-"""A posted body of signals: one object, an array, or JSON Lines."""
+"""A posted body of signals: one object, an array, JSON Lines, or CloudEvents."""
 
 import asyncio
+from base64 import b64encode
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from urllib.parse import unquote
 
 import msgspec
 from starlette.exceptions import HTTPException
 
+from adapters.sources.cloudevents import from_event, is_event
+from adapters.sources.options import SourceOptions
+from adapters.sources.spelling import respelled
 from reactor.client.bulk import Import, logged_already
 from reactor.client.client import Client
 from signalstream.errors import BadInput
@@ -17,6 +23,7 @@ from signalstream.wire import Raw, read_signal, write_entry
 
 MAX_BODY_BYTES = 4 << 20
 MAX_ENTRIES = 10_000
+_SIGNAL = {"kind", "thread"}
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 
 
@@ -33,8 +40,12 @@ class Receipt(msgspec.Struct, omit_defaults=True):
     """The entries in which a secret was masked."""
 
 
-async def take_in(client: Client, body: bytes, redactor: Redactor) -> Receipt:
+async def take_in(
+    client: Client, body: bytes, headers: Mapping[str, str], redactor: Redactor
+) -> Receipt:
     """Returns once JetStream has acknowledged the good entries."""
+    if "ce-specversion" in headers:
+        body = msgspec.json.encode(_binary_event(body, headers))
     signals, bad = await asyncio.to_thread(_read, body)
     # One that was read in spite of its fault goes on only as a repeat.
     doubtful = {entry.entry: signals.pop(entry.entry) for entry in bad if entry.entry in signals}
@@ -74,7 +85,7 @@ def _read(body: bytes) -> tuple[dict[int, Signal], list[BadEntry]]:
         if isinstance(raw, bytes) and not raw.strip():
             continue
         try:
-            signal = read_signal(raw)
+            signal = _read_entry(raw)
             write_entry(signal)
             signals[number] = signal
         except BadInput as error:
@@ -82,6 +93,25 @@ def _read(body: bytes) -> tuple[dict[int, Signal], list[BadEntry]]:
             if isinstance(error, BadRunField):
                 signals[number] = error.signal
     return signals, bad
+
+
+def _binary_event(body: bytes, headers: Mapping[str, str]) -> dict[str, str]:
+    """In that mode the attributes are headers, and the body is the data."""
+    event = {name[3:]: unquote(value) for name, value in headers.items() if name.startswith("ce-")}
+    if body:
+        event["datacontenttype"] = headers.get("content-type", "application/json")
+        event["data_base64"] = b64encode(body).decode()
+    return event
+
+
+def _read_entry(raw: Raw) -> Signal:
+    if b'"specversion"' in bytes(raw):
+        with suppress(*_UNREADABLE):
+            fields = msgspec.json.decode(raw)
+            # A signal may have an unknown field of that name.
+            if isinstance(fields, dict) and is_event(fields) and not fields.keys() >= _SIGNAL:
+                return respelled(from_event(fields), SourceOptions())
+    return read_signal(raw)
 
 
 def _split(body: bytes) -> Sequence[Raw]:

@@ -1,16 +1,18 @@
 """The JSON that hosts and model servers print round a reply, read as the record of a run."""
 
 import json
+from functools import reduce
 from typing import Any
 
 from omega.run import Run
-from signalstream.signals import Action, RunEnding
+from omega.usage import read_usage
+from signalstream.signals import Action, RunEnding, Usage
 
 _ENDINGS: dict[str, RunEnding] = {
     "length": "truncated",
     "max_tokens": "truncated",
     "error_max_turns": "truncated",
-    "error_max_budget_usd": "limited",
+    "error_max_budget_usd": "truncated",
     "content_filter": "failed",
     "refusal": "failed",
     "tool_use": "truncated",
@@ -22,6 +24,30 @@ _MAX_FAILURE = 1500
 def read_envelope(text: str) -> Run | None:
     """None unless the text is one envelope, or a stream of events, of a host that is known."""
     events = _events(text)
+    if run := _run(events):
+        run.usage = _usage(events)
+    return run
+
+
+def _usage(events: list[Any]) -> Usage | None:
+    """The total that the host gives last or, if it was cut off, the sum of its responses."""
+    total, model, responses = None, None, {}
+    for event in events:
+        match event:
+            case {"type": "assistant", "message": {"id": str(name), "usage": counts} as message}:
+                responses[name] = read_usage(counts, message.get("model"))
+            case {"type": "system" | "init", "model": str(named)}:
+                model = named
+            case {"usage": dict(counts)} | {"type": "result", "stats": dict(counts)}:
+                usd = event.get("total_cost_usd")
+                total = read_usage(counts, event.get("model") or model, usd)
+            case {"done": True}:
+                total = read_usage(event, event.get("model"))
+    parts = list(filter(None, responses.values()))
+    return total or (reduce(Usage.plus, parts) if parts else None)
+
+
+def _run(events: list[Any]) -> Run | None:
     match events:
         case [event] if run := _single(event):
             return run
@@ -104,13 +130,14 @@ def _claude_result(event: dict[str, Any]) -> Run:
     text = json.dumps(structured) if structured else str(event.get("result") or "")
     if event.get("is_error") or subtype.startswith("error"):
         run = _failed(text or subtype, text)
-        run.ending = _ENDINGS.get(subtype, "failed")
+        is_limit = event.get("api_error_status") in (429, 529)
+        run.ending = "limited" if is_limit else _ENDINGS.get(subtype, "failed")
         return run
     return Run(text, _ending(event.get("stop_reason")))
 
 
 def _claude_stream(events: list[Any]) -> Run:
-    run = Run("", "truncated")
+    run, resets = Run("", "truncated"), ""
     calls: dict[str, Action] = {}
     todos: dict[str, str] = {}
     for event in events:
@@ -125,9 +152,12 @@ def _claude_stream(events: list[Any]) -> Run:
                 match event.get("tool_use_result"):
                     case {"task": {"id": number, "subject": str(subject)}}:
                         todos[str(number)] = subject
+            case {"rate_limit_info": {"status": "rejected", "resetsAt": int(moment)}}:
+                resets = f" resetsAt: {moment}"
             case {"type": "tool_call"}:  # Cursor's stream has the same frame, and other calls.
                 calls["other"] = {"tool": "tool_call"}
     run.actions, run.todos = list(calls.values()), list(todos.values())
+    run.failure = run.failure and run.failure + resets
     return run
 
 

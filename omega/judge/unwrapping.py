@@ -65,6 +65,7 @@ def _merged(outer: Run, inner: Run) -> Run:
         inner.actions if outer.actions is None else outer.actions,
         outer.todos or inner.todos,
         " ".join(filter(None, (outer.failure, inner.failure))) or None,
+        usage=outer.usage or inner.usage,
     )
 
 

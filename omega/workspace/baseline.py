@@ -10,7 +10,7 @@ import msgspec
 
 from omega.checks import Check
 from omega.workspace.deciders.seal import Deciders, seal_deciders
-from omega.workspace.journal import Change
+from omega.workspace.journal import JournalEntry
 from omega.workspace.languages import UNKNOWN, language_of
 from omega.workspace.marks import Mark
 from omega.workspace.paths import Glob, Unverifiable, anchored_glob, relative_name
@@ -143,7 +143,7 @@ def widened(store: Store, inherited: Mapping[str, Any], added: Mapping[str, Any]
     return _logged(old)
 
 
-def _outputs(by_checks: list[Change], files: Collection[str]) -> list[str]:
+def _outputs(by_checks: list[JournalEntry], files: Collection[str]) -> list[str]:
     """What the checks made or rewrote, but no source that one merely reformatted.
 
     A folder that holds nothing else stands for its files, whose names may differ at each run.

@@ -27,7 +27,7 @@ class JournalAttempt(msgspec.Struct):
     accepted: bool = False
 
 
-class Change(msgspec.Struct, array_like=True, gc=False):
+class JournalEntry(msgspec.Struct, array_like=True, gc=False):
     path: str
     before: Mark | None
     after: Mark | None
@@ -54,7 +54,7 @@ class WorkHistory:
 class Journal(msgspec.Struct):
     id: str
     dropped: int = 0
-    changes: list[Change] = []
+    changes: list[JournalEntry] = []
     attempts: dict[str, JournalAttempt] = {}
     overlaps: set[str] = set()
     """Attempts that were open at the same time as one for other work."""
@@ -91,11 +91,11 @@ class Journal(msgspec.Struct):
                 steps.append(FileStep(owner, change.before, change.after))
         return history
 
-    def last_by_checks(self) -> list[Change]:
+    def last_by_checks(self) -> list[JournalEntry]:
         """What checks have changed since anything else did."""
         return list(takewhile(lambda change: change.attempts == (BY_CHECK,), self.changes[::-1]))
 
-    def _owner(self, change: Change, own: set[str]) -> Owner:
+    def _owner(self, change: JournalEntry, own: set[str]) -> Owner:
         others = [self.attempts.get(key) for key in change.attempts if key not in own]
         if len(others) < len(change.attempts):
             return "shared" if others else "own"

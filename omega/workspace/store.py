@@ -15,7 +15,7 @@ import structlog
 from filelock import BaseFileLock, FileLock, Timeout
 
 from omega.workspace.comparison import Texts
-from omega.workspace.journal import Change, Journal
+from omega.workspace.journal import Journal, JournalEntry
 from omega.workspace.marks import digest
 from omega.workspace.scan import SKIPPED, ContractFiles, Index, distrusted, scan
 
@@ -181,10 +181,10 @@ def _by_need(index: Index, journal: Journal) -> Iterator[str]:
     yield from (change.before.content for change in reversed(journal.changes) if change.before)
 
 
-def _changes(known: Index, index: Index, attempts: tuple[str, ...]) -> Iterator[Change]:
+def _changes(known: Index, index: Index, attempts: tuple[str, ...]) -> Iterator[JournalEntry]:
     for path, seen in index.items():
         old = known.get(path)
         if old is not seen and (old is None or old.mark.content != seen.mark.content):
-            yield Change(path, old.mark if old else None, seen.mark, attempts)
+            yield JournalEntry(path, old.mark if old else None, seen.mark, attempts)
     for path in known.keys() - index.keys():
-        yield Change(path, known[path].mark, None, attempts)
+        yield JournalEntry(path, known[path].mark, None, attempts)

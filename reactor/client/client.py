@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from functools import cached_property
@@ -13,7 +13,9 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 
 from omega.forecast.outlook import Outlook
-from reactor.client.session import PATIENCE_SECONDS, Session, Watcher
+from reactor.attempt_logs import LogReader
+from reactor.changes import Change, ChangePage, Topic
+from reactor.client.session import PATIENCE_SECONDS, Session, Watcher, with_parent
 from reactor.explain import Explanation
 from reactor.fold.transitions import Refused
 from reactor.health import Health
@@ -21,12 +23,15 @@ from reactor.home import Home, given_endpoint
 from reactor.obligation import WORK, Obligation, request_id
 from reactor.protocol import Table
 from reactor.reads import (
+    GetAgents,
+    GetChanges,
     GetExplanation,
     GetHealth,
     GetObligation,
     GetOutlook,
     GetPolicy,
     GetQueue,
+    GetRejections,
     GetTable,
     Read,
 )
@@ -38,6 +43,7 @@ from signalstream.entries import (
     Entry,
     OperatorAction,
     Pause,
+    answer_digest,
 )
 from signalstream.errors import BadInput, Unavailable
 from signalstream.link import Denied, Link
@@ -49,6 +55,7 @@ from signalstream.wire import read_signal, write_entry
 T = TypeVar("T")
 _ID_LENGTH = len(request_id("", "", ""))
 _LOOK_SECONDS = 0.5
+_LOG_SECONDS, _LAST_LOOKS = 0.2, 8
 
 
 class ReadSource(Protocol):
@@ -87,14 +94,19 @@ class Client:
         due: datetime | None = None,
         source: str = DEFAULT_SOURCE,
         after: Iterable[str] = (),
+        key: str | None = None,
+        expects_reply: bool = True,
     ) -> str:
         """Opens one request, and returns its obligation's id once the log holds it.
 
         It waits for the obligations in `after` to complete. An id may be a unique prefix.
+        With a `key` it is safe to repeat: the same request gives the same obligation.
         """
+        if key == "":
+            raise BadInput("The key is empty, so it would tell no request from another.")
         if not agent:
             raise BadInput("A request needs the name of the agent who is to do it.")
-        message = self.session.new_id()
+        message = self.session.new_id() if key is None else key
         signal = Signal(
             v=FORMAT_VERSION,
             id=message,
@@ -107,20 +119,73 @@ class Client:
             contract=contract,
             priority=priority,
             due=due,
+            expects_reply=expects_reply,
         )
         if after:
             causes = [after] if isinstance(after, str) else after
             signal.after_obligations = [await self._whole_id(cause) for cause in causes]
-        body = write_entry(*self.session.masking.signals([signal]))
-        await self.session.append(fact_lane(read_signal(body).source), body)
+        body = write_entry(*self.session.masking.signals(with_parent([signal])))
+        sequence = await self.session.append(fact_lane(read_signal(body).source), body)
+        if key is not None:
+            await self._refuse_conflict(key, sequence)
         return request_id(signal.thread, message, agent)
 
+    async def _refuse_conflict(self, key: str, sequence: int) -> None:
+        with suppress(Unavailable, Denied):
+            for rejection in await self.read(GetRejections(sequence, sequence)):
+                if f"the id {key!r} was used" in rejection.reason:
+                    raise BadInput(
+                        f"The key {key!r} was used for a different request, so this one was not "
+                        "opened. Give it a key of its own."
+                    )
+
+    async def reply(
+        self, obligation_id: str, text: str, *, by: str | None = None, seen: str | None = None
+    ) -> str:
+        """Answers the question that blocks the work, or its delegate, and returns that one's id.
+
+        `seen` is the agent's reply as you read it. If a newer one has come, this is refused.
+        """
+        if not text.strip():
+            raise BadInput("The reply is empty. Say what the agent needs to know.")
+        work = await self.at_work(obligation_id)
+        return await self.act("reply", work.id, reason=text, by=by, seen=seen)
+
+    async def logs(self, obligation_id: str, *, follow: bool = False) -> AsyncIterator[str]:
+        """What its attempts printed in this home. With `follow`, more until the work rests."""
+        work = await self.at_work(obligation_id)
+        reader, last_looks = LogReader(self.home, work.id), _LAST_LOOKS
+        is_live = follow and _may_run(work)
+        while True:
+            if text := await asyncio.to_thread(reader.read):
+                yield text
+            # An agent that was stopped takes a moment to end.
+            last_looks -= not _may_run(work)
+            if not is_live or last_looks < 0 or work.state == "completed":
+                return
+            await asyncio.sleep(_LOG_SECONDS)
+            with suppress(Unavailable):
+                work = await self.obligation(work.id)
+
+    async def watch(
+        self, agent: str | None = None, *, only: Iterable[Topic] = (), after: int | None = None
+    ) -> AsyncIterator[Change]:
+        """Each change from now on, or since the one whose `cursor` is `after`, for ever."""
+        async for page in self.pages_of_changes(GetChanges(after, agent, list(only))):
+            for change in page.changes:
+                yield change
+
     async def wait(self, obligation_id: str, timeout: float | None = None) -> Obligation:
-        """The obligation, once it is final or blocked. Raises TimeoutError after `timeout` s."""
+        """The obligation, once it is final or blocked. Raises TimeoutError after `timeout` s.
+
+        For a message that continued earlier work, it is that work.
+        """
         if len(obligation_id) == _ID_LENGTH:
-            return await self._watcher.wait(obligation_id, timeout)
-        async with asyncio.timeout(timeout):
-            return await self._watcher.wait((await self.obligation(obligation_id)).id, None)
+            work = await self._watcher.wait(obligation_id, timeout)
+        else:
+            async with asyncio.timeout(timeout):
+                work = await self._watcher.wait((await self.obligation(obligation_id)).id, None)
+        return await self.wait(work.continues, timeout) if work.continues else work
 
     async def emit(self, signals: Iterable[Mapping[str, Any]]) -> None:
         """Publishes signals in order. If one is not valid, it raises BadInput and sends none."""
@@ -142,15 +207,18 @@ class Client:
         reason: str,
         to: str | None = None,
         by: str | None = None,
+        seen: str | None = None,
     ) -> str:
         """Records an operator's action, or raises Refused.
 
         Returns the id of the obligation that it opened (delegate, reopen), else of the one named.
+        `seen` is the agent's reply as you read it. If a newer one has come, this is refused.
         """
         if not reason.strip():
             raise BadInput(f"To {action} an obligation, give a reason: it goes on record.")
         obligation_id = await self._whole_id(obligation_id)
         entry = OperatorAction(action=action, obligation=obligation_id, reason=reason, to=to, by=by)
+        entry.answer = None if seen is None else answer_digest(seen)
         return await self.control(entry) or obligation_id
 
     async def pause(self, agent: str, *, reason: str, by: str | None = None) -> None:
@@ -221,10 +289,39 @@ class Client:
             with suppress(TimeoutError):
                 return await self.wait(obligation_id, _LOOK_SECONDS)
             with suppress(Unavailable):
-                work = await self._furthest_delegate(await self.obligation(obligation_id))
+                work = await self.at_work(obligation_id)
                 is_unverifiable = (work.state, work.reason) == ("answered", "unverifiable")
                 if work.state == "blocked" or is_unverifiable:
                     return work
+
+    async def at_work(self, obligation_id: str) -> Obligation:
+        """The obligation that holds the work now: this, the one it continues, or a delegate."""
+        work = await self.obligation(obligation_id)
+        if work.continues:
+            work = await self.obligation(work.continues)
+        return await self._furthest_delegate(work)
+
+    async def last_logged(self, obligation_id: str, lines: int) -> str:
+        text = "".join([piece async for piece in self.logs(obligation_id)])
+        return "\n".join(text.splitlines()[-lines:])
+
+    async def pages_of_changes(self, read: GetChanges) -> AsyncIterator[ChangePage]:
+        """Once the first has come, it outlasts a reactor that is down."""
+        page = await self.read(read)
+        while True:
+            yield page
+            await asyncio.sleep(0 if page.more else _LOOK_SECONDS)
+            read.after, page = page.cursor, ChangePage([], page.cursor, False)
+            with suppress(Unavailable):
+                page = await self.read(read)
+
+    async def doubt_about(self, agent: str) -> str | None:
+        """Says so if no agent is known by that name, and suggests one."""
+        with suppress(Denied):
+            if agent not in (known := await self.read(GetAgents())):
+                hint = f" Did you mean {near!r}?" if (near := similar_name(agent, known)) else ""
+                return f"No agent called {agent!r} has had work or a duty loop.{hint}"
+        return None
 
     async def _furthest_delegate(self, obligation: Obligation) -> Obligation:
         if obligation.state == "delegated":
@@ -235,6 +332,17 @@ class Client:
 
     async def _whole_id(self, prefix: str) -> str:
         return prefix.lower() if len(prefix) == _ID_LENGTH else (await self.obligation(prefix)).id
+
+
+def _may_run(work: Obligation) -> bool:
+    return work.state == "reviewing" or (work.state == "queued" and work.claimable)
+
+
+def similar_name(name: str, known: Sequence[str]) -> str | None:
+    from difflib import get_close_matches
+
+    by_case = {each.casefold(): each for each in known}
+    return next((by_case[n] for n in get_close_matches(name.strip().casefold(), by_case, 1)), None)
 
 
 @asynccontextmanager

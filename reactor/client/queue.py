@@ -25,6 +25,8 @@ class QueueClient:
         """Set when a reactor answers a poll: something can be claimed."""
         self.on_hold: Callable[[str, str], None] = lambda refusal, reason: None
         """Called when the answer is that the agent is paused, or over its budget."""
+        self.leases: dict[tuple[str, int], Callable[[], None]] = {}
+        """By obligation and fence, what to call as soon as a reactor says that one is over."""
         self.masking = session.masking
         self._session = session
         self._lane = duty_lane(agent)
@@ -49,7 +51,8 @@ class QueueClient:
     ) -> None:
         """Shows that the holder is alive. It writes nothing to the log."""
         poll = Poll(self.holder, working, paused, self.budget, via=via)
-        await self._send(poll, self._inbox if wants_work else "")
+        poll.leases, poll.wants_work = list(self.leases), wants_work
+        await self._send(poll, self._inbox if wants_work or self.leases else "")
 
     async def submit(
         self, entry: DutyEntry, on_logged: Callable[[], None] | None = None
@@ -75,6 +78,10 @@ class QueueClient:
         # With no reactor, the server itself replies, with an empty message.
         if message.data == b"ready":
             self.ready.set()
+        elif message.data.startswith(b"lost "):
+            _, obligation, fence = message.data.decode().split()
+            if lose := self.leases.get((obligation, int(fence))):
+                lose()
         elif message.data:
             refusal, _, reason = message.data.decode().partition(" ")
             self.on_hold(refusal, reason)

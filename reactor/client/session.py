@@ -3,12 +3,15 @@
 import asyncio
 import contextlib
 import itertools
+import os
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextvars import ContextVar
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 from nats.aio.msg import Msg
 
 from reactor.client.masking import Masking
@@ -26,12 +29,15 @@ from signalstream.entries import FORMAT_VERSION, Entry, Report
 from signalstream.errors import BadInput, NotFound, ReactorError, Unavailable
 from signalstream.link import Denied, NoResponders
 from signalstream.log import Log
-from signalstream.signals import Signal
+from signalstream.signals import HOST_SOURCES, WITHIN, Signal
 from signalstream.subjects import fact_lane
 from signalstream.wire import read_entry, write_entry
 from signalstream.writer import Writer
 
 T = TypeVar("T")
+
+current_obligation: ContextVar[str | None] = ContextVar("current_obligation", default=None)
+"""Set while a handler runs. A program has `REACTOR_OBLIGATION` instead."""
 
 PATIENCE_SECONDS = 30.0
 _HOP_SECONDS = 10.0
@@ -41,6 +47,19 @@ _read_results = msgspec.json.Decoder(list[EntryResult]).decode
 _IDS_A_MESSAGE = 2000
 _NEAR_SECONDS = 2.0
 _read_settled = msgspec.json.Decoder(Settled).decode
+
+
+def with_parent(signals: Iterable[Signal]) -> Iterable[Signal]:
+    """Marks the requests that are made from inside an attempt. A host's history holds none."""
+    within = current_obligation.get() or os.environ.get("REACTOR_OBLIGATION")
+    if not within:
+        return signals
+    return (
+        replace(signal, unknown={WITHIN: within} | (signal.unknown or {}))
+        if signal.kind == "received" and signal.source not in HOST_SOURCES
+        else signal
+        for signal in signals
+    )
 
 
 class _Submission:
@@ -75,14 +94,16 @@ class Session:
     def new_id(self) -> str:
         return f"{self._caller}-{next(self._numbers)}"
 
-    async def append(self, lane: str, *bodies: bytes) -> None:
+    async def append(self, lane: str, *bodies: bytes) -> int:
         sequence = await self.writer.write(lane, *bodies)
         if sequence > self.acknowledged:
             self.acknowledged = sequence
+        return sequence
 
     async def append_signals(self, signals: Iterable[Signal]) -> list[int]:
         """In their order, masked."""
-        entries = [(fact_lane(s.source), write_entry(s)) for s in self.masking.signals(signals)]
+        masked = self.masking.signals(with_parent(signals))
+        entries = [(fact_lane(signal.source), write_entry(signal)) for signal in masked]
         await self.masking.hand_over()
         sequences = await self.writer.write_all(entries)
         self.acknowledged = max([self.acknowledged, *sequences])

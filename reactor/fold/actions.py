@@ -7,7 +7,7 @@ from reactor.fold.records import Record, Result
 from reactor.fold.transitions import Refused
 from reactor.obligation import WORK
 from reactor.policy.terms import Policy
-from signalstream.entries import Judgement, OperatorAction, Verdict
+from signalstream.entries import Judgement, OperatorAction, Verdict, answer_digest
 
 
 def change_policy(ledger: Ledger, policy: Policy) -> None:
@@ -45,6 +45,8 @@ def action(ledger: Ledger, entry: OperatorAction) -> Result:
         raise Refused("dependency_open")
     elif record.state == "answered" and record.answers:
         raise Refused("awaiting_verdict")
+    elif entry.answer and entry.answer != answer_digest(record.answer):
+        raise Refused("answer_changed")
     elif entry.action == "accept":
         _accept(ledger, record, entry)
     elif entry.action == "reply":

@@ -2,15 +2,25 @@
 
 from datetime import timedelta
 
-from reactor.fold import continuation, default_contract, learning, lifecycle, pauses, verdicts
+from msgspec.structs import replace
+
+from reactor.fold import (
+    continuation,
+    costs,
+    default_contract,
+    learning,
+    lifecycle,
+    pauses,
+    verdicts,
+)
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record, Result
 from reactor.fold.transitions import Refusal, Refused
 from reactor.obligation import was_interrupted
 from signalstream.entries import AttemptEntry, Baseline, Claim, Renewal, Report
-from signalstream.signals import HOST_SOURCES
+from signalstream.signals import HOST_SOURCES, Usage
 
-_NO_RUN = ("released", "paused")
+_NO_RUN = ("released", "paused", "limited")
 
 
 def find_open(ledger: Ledger, obligation: str, agent: str | None = None) -> Record:
@@ -79,8 +89,31 @@ def baseline(ledger: Ledger, entry: Baseline) -> Result:
 
 
 def report(ledger: Ledger, entry: Report) -> Result:
+    if entry.ending == "stopped":
+        return _stopped(ledger, entry)
     record = _fenced(ledger, entry)
     _check_report(record, entry)
+    if entry.usage is None:
+        return _report(ledger, record, entry, None)
+    usage = costs.charge(ledger, record, entry.usage, ledger.now)
+    return replace(_report(ledger, record, entry, usage), usage=usage)
+
+
+def _stopped(ledger: Ledger, entry: Report) -> Result:
+    """What an attempt left behind when its lease was taken. It changes no state."""
+    record = ledger.open.get(entry.obligation) or ledger.history.final(entry.obligation)
+    if record is None:
+        raise Refused("unknown_obligation")
+    if record.agent != entry.agent:
+        raise Refused("not_yours")
+    if not 0 < entry.fence <= record.fence:
+        raise Refused("stale_fence")
+    usage = costs.charge(ledger, record, entry.usage, ledger.now)
+    ledger.note(record, "stopped")
+    return Result(state=record.state, usage=usage)
+
+
+def _report(ledger: Ledger, record: Record, entry: Report, usage: Usage | None) -> Result:
     is_accepted = entry.verdict is not None and entry.verdict.outcome == "accepted"
     if record.state != "reviewing" and record.awaits:
         raise Refused("dependency_open")
@@ -94,6 +127,8 @@ def report(ledger: Ledger, entry: Report) -> Result:
     record.reported = record.fence
     if entry.ending in _NO_RUN:
         return _hand_back(ledger, record, entry)
+    if usage and entry.verdict:
+        costs.note_refusal(record, entry.verdict, usage)
     result = _end_attempt(ledger, record, entry)
     verdict = entry.verdict if entry.ending == "answered" else None
     failure = (verdict.detail or "") if verdict and verdict.error == "run_failed" else None
@@ -109,6 +144,8 @@ def expire(ledger: Ledger, record: Record) -> None:
 def _grant(ledger: Ledger, record: Record, entry: Claim) -> int:
     ledger.move(record, "claim")
     record.holder = entry.holder
+    if entry.budget and ledger.rules > 2:
+        record.budget = entry.budget
     if not record.fence:
         default_contract.bind(ledger, record)
     record.fence += 1
@@ -175,6 +212,9 @@ def _end_attempt(ledger: Ledger, record: Record, entry: Report) -> Result:
 
 
 def _hand_back(ledger: Ledger, record: Record, entry: Report) -> Result:
+    if entry.ending == "limited":
+        pauses.rest(ledger, record, entry)
+        return Result(state=record.state)
     is_pause = entry.ending == "paused"
     lifecycle.hand_back(ledger, record, "runner_paused" if is_pause else "released")
     paused = pauses.pause_runner(ledger, record.agent, entry.reason or "") if is_pause else None

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from omega.tension import damped_wait
 from reactor.fold import lifecycle
 from reactor.fold.ledger import Ledger
-from reactor.fold.records import Goal, Record, Result
+from reactor.fold.records import Goal, Origin, Record, Result
 from reactor.fold.transitions import Refused
 from reactor.obligation import FINAL, WORK, obligation_id
 from signalstream.entries import GoalAction, GoalFinding, NewGoal
@@ -102,6 +102,11 @@ def restore(ledger: Ledger, goals: dict[str, Goal]) -> None:
 
 def open_repair(ledger: Ledger, goal: Goal) -> Record | None:
     return ledger.open.get(goal.repair or "")
+
+
+def repaired_by(ledger: Ledger, origin: Origin) -> Goal | None:
+    goal = ledger.goals.get(origin.thread.removeprefix(_THREAD))
+    return goal if goal and goal.repair == origin.obligation else None
 
 
 def runs_spent(ledger: Ledger, goal: Goal) -> int:

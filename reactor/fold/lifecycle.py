@@ -85,6 +85,8 @@ def open_aide(ledger: Ledger, work: Record, kind: Kind, reason: str, at: datetim
         priority=work.priority,
         claimable=work.claimable,
         about=work.agent,
+        depth=work.depth,
+        origin=work.origin,
     )
     ledger.add(aide)
     ledger.note(aide, f"{kind}_opened")
@@ -182,7 +184,7 @@ def check_delegation(ledger: Ledger, record: Record, to: str | None) -> str:
         raise Refused("unknown_agent")
     if to == record.agent or to in record.chain:
         raise Refused("delegation_cycle")
-    if len(record.chain) >= ledger.policy.terms(record.agent).max_depth:
+    if record.depth + len(record.chain) >= ledger.policy.terms(record.agent).max_depth:
         raise Refused("delegation_too_deep")
     return to
 
@@ -211,6 +213,8 @@ def delegate(ledger: Ledger, parent: Record, to: str, note: str | None) -> Recor
         released=True,
         inherited_baseline=parent.baseline or parent.inherited_baseline,
         chain=(*parent.chain, parent.agent),
+        depth=parent.depth,
+        origin=parent.origin,
     )
     parent.child, parent.delegated_to = child.id, to
     ledger.move(parent, "delegate")

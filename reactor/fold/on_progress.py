@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from reactor.fold import lifecycle, matching
+from reactor.fold import costs, lifecycle, matching
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Answer, Fact, Record
 from reactor.obligation import FINAL, WORK
@@ -136,6 +136,8 @@ def closed(ledger: Ledger, fact: Fact) -> None:
     ]
     if not works:
         matching.keep_if_orphan(ledger, fact)
+    elif signal.unknown:
+        costs.charge(ledger, works[0], costs.usage_of(signal), fact.at)
     if signal.reason == "cancelled" and signal.sender:
         for work in sorted(works, key=lambda record: len(record.chain)):
             if work.sender == signal.sender and work.state not in FINAL:
@@ -213,6 +215,9 @@ def _answer(ledger: Ledger, fact: Fact, record: Record) -> None:
     if signal.unknown:
         answer = replace(answer, **run_fields(signal))
         answer.masked = str(signal.unknown[MARKER])[:64] if MARKER in signal.unknown else None
+        # A hook that holds the work reports the cost itself.
+        if not (record.judged_until and record.state == "reviewing"):
+            answer.usage = costs.charge(ledger, record, costs.usage_of(signal), fact.at)
     if lifecycle.is_attended(record):
         record.answers = (*record.answers[: MAX_WAITING_ANSWERS - 1], answer)
         ledger.note(record, "answer_waits")

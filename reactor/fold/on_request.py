@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
-from reactor.fold import continuation, lifecycle, matching, on_progress, verdicts
+from reactor.fold import continuation, lifecycle, matching, nesting, on_progress, verdicts
 from reactor.fold.default_contract import contract_for
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Fact, FollowUp, Record
 from reactor.obligation import FINAL, WORK, obligation_id, request_id
 from signalstream.run_fields import text_field
-from signalstream.signals import Contract
+from signalstream.signals import WITHIN, Contract
 
 
 def received(ledger: Ledger, fact: Fact) -> None:
@@ -93,6 +93,8 @@ def _request(ledger: Ledger, fact: Fact, message: str, agent: str) -> None:
         _announce(ledger, work, [r for r in known if r.agent == agent and r.kind in WORK])
     elif fact.entry.expects_reply:
         lifecycle.open_work(ledger, work, "received")
+        if fact.entry.unknown and ledger.rules > 2 and (within := text_field(fact.entry, WITHIN)):
+            nesting.adopt(ledger, work, within)
     else:
         earlier = ledger.on_message(work.thread, message)
         ledger.add(work)

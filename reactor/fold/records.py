@@ -1,6 +1,6 @@
 """What the fold keeps and puts out. These shapes are stored, so fields are only ever added."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
@@ -9,7 +9,7 @@ from omega.run import Run
 from reactor.fold.transitions import Refusal
 from reactor.obligation import Kind, Obligation, State
 from signalstream.entries import Error, Standing
-from signalstream.signals import Action, RunEnding, Signal
+from signalstream.signals import Action, RunEnding, Signal, Usage
 
 E = TypeVar("E", covariant=True)
 
@@ -25,6 +25,7 @@ class Answer(msgspec.Struct, omit_defaults=True, gc=False):
     todos: list[str] | None = None
     masked: str | None = None
     """Set if it was masked: the ticket under which its sender handed over the original."""
+    usage: Usage | None = None
 
     @property
     def run(self) -> Run:
@@ -42,6 +43,15 @@ class TaughtRule(msgspec.Struct, omit_defaults=True, gc=False):
     error: Error
     counted: Literal["with", "without"] | None = None
     detail: str = ""
+
+
+class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The first work in a chain of requests made from inside attempts. Its budgets bind them."""
+
+    obligation: str
+    agent: str
+    thread: str
+    budget: int | None = None
 
 
 class Record(Obligation, kw_only=True, omit_defaults=True):
@@ -84,6 +94,11 @@ class Record(Obligation, kw_only=True, omit_defaults=True):
     """Its `due` is the policy's, counted from the latest of those."""
     judged_until: datetime | None = None
     """When its host's hook last took it. The hook judges the answers from before."""
+    depth: int = 0
+    """How often the work was passed on before it was asked for. Its `chain` adds to that."""
+    origin: Origin | None = None
+    budget: int | None = None
+    """The attempts an hour of the runner that last claimed it."""
 
     def public(self) -> Obligation:
         return Obligation(**{name: getattr(self, name) for name in Obligation.__struct_fields__})
@@ -102,6 +117,18 @@ class Limits(msgspec.Struct, omit_defaults=True):
     """The last hour's attempts under a budget: a minute's last one, and how many it had."""
     failures: dict[str, int] = {}
     """The failed runs since its last sound one, by obligation."""
+    rests_until: datetime | None = None
+    rests: int = 0
+    """The usage or rate limits that it has met since its last run that met none."""
+    limit: str = ""
+    """What the provider said of the latest."""
+    day: date | None = None
+    today: Usage | None = None
+    """What its runs cost on that day, in UTC."""
+    passed_on: Usage | None = None
+    """What the work that it asked others for cost on that day."""
+    unpriced: str | None = None
+    """The model of its latest run, if its price is not known."""
 
 
 class Goal(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -135,6 +162,8 @@ class Result(msgspec.Struct, omit_defaults=True, gc=False):
     state: State | None = None
     paused: str | None = None
     """After a report that left the agent paused, the reason."""
+    usage: Usage | None = None
+    """What a reported run cost, with its price."""
 
 
 class Logged(msgspec.Struct, Generic[E], gc=False):

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import get_args
 
-from reactor.fold import learning, lifecycle
+from reactor.fold import costs, learning, lifecycle
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import FollowUp, Record
 from reactor.fold.transitions import Refused
@@ -40,6 +40,7 @@ def judge_answer(ledger: Ledger, record: Record, verdict: Verdict) -> None:
     answer, record.answers = record.answers[0], record.answers[1:]
     if verdict.error:
         learning.learn(ledger, record, verdict, None)
+        costs.note_refusal(record, verdict, answer.usage)
     apply_verdict(ledger, record, verdict, answer.at, by_attempt=False)
 
 

@@ -11,6 +11,7 @@ import msgspec
 from omega.tension import tension
 from reactor.fold.dependencies import is_held_up
 from reactor.fold.ledger import Ledger
+from reactor.fold.pauses import hold_on
 from reactor.goal_status import goal_statuses
 from reactor.health.report import Health, Live, Tension
 from reactor.policy.durations import format_duration
@@ -77,10 +78,28 @@ def assess(ledger: Ledger, rows: Rows, live: Live, now: datetime) -> Health:
         *_few("agents have old debts", _old_debts(rows, limits, now)),
     ]
     add_dependencies(health, ledger)
+    _add_limits(health, ledger, now)
     health.hints += [*_staffing(health, limits, now), *_hints(health)]
     add_tension(health, ledger, rows["strain"], now)
     health.status = "unhealthy" if health.reasons else "ok"
+    is_halted = any(q.ready and q.agent in (*paused, *health.held) for q in health.queues)
+    health.needs_attention = bool(health.reasons or health.stuck_count or is_halted)
     return health
+
+
+def _add_limits(health: Health, ledger: Ledger, now: datetime) -> None:
+    for agent, limits in sorted(ledger.limits.items()):
+        if limits.paused is None and (hold := hold_on(ledger, agent, None, now)):
+            health.held[agent] = hold.reason
+            health.hints.append(f"{agent} claims nothing for now. {hold.reason}")
+        if limits.day == now.date() and limits.today:
+            health.today[agent] = limits.today
+            terms = ledger.policy.terms(agent)
+            if limits.unpriced and terms.daily_usd and not terms.daily_tokens:
+                health.reasons.append(
+                    f"{agent} has a daily_usd, which cannot hold: the price of {limits.unpriced} "
+                    "is not known. Add it under [prices], or set daily_tokens."
+                )
 
 
 def _machine(live: Live, limits: Thresholds) -> Iterator[str]:

@@ -11,6 +11,7 @@ import msgspec
 from omega.forecast.outlook import Outlook
 from reactor.goal_status import GoalStatus
 from reactor.protocol import FollowerStatus, Loop
+from signalstream.signals import Usage
 
 
 class QueueHealth(msgspec.Struct):
@@ -109,6 +110,16 @@ class Health(msgspec.Struct):
     """The agents that have any, the highest first."""
     forecast: Outlook | None = None
     """With the first 20 of those at risk, once a model is trained. It never affects `status`."""
+    held: dict[str, str] = {}
+    """Why an agent that is not paused claims nothing for now: a rest, or a spent limit."""
+    today: dict[str, Usage] = {}
+    """What each agent's runs have cost today, in UTC."""
+    needs_attention: bool = False
+    """Work is stuck, or waits for an agent that is held back, even within the thresholds."""
+
+    @property
+    def standing(self) -> str:
+        return "needs attention" if self.needs_attention and self.status == "ok" else self.status
 
 
 class Live(msgspec.Struct):

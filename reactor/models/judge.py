@@ -53,7 +53,7 @@ class ModelJudge:
         try:
             # The wait for a place counts, so that a backlog ends within one time limit.
             async with asyncio.timeout(setup.timeout), self._places:
-                said = await self._model.chat(_INSTRUCTIONS, case)
+                said = (await self._model.chat(_INSTRUCTIONS, case)).reply
         except TimeoutError:
             return self._failed(f"gave no reply within {setup.timeout:g} s")
         except Exception as error:

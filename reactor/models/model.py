@@ -7,8 +7,9 @@ from typing import Any
 import httpx
 
 from reactor.models.response import (
-    Busy,
+    Completion,
     FixedTemperature,
+    Limited,
     ModelError,
     TooLong,
     mask_error,
@@ -21,6 +22,7 @@ COOLEST = 0.1
 _SMALL_CONTEXT = 16_384
 _TEMPLATE_TOKENS = 32
 _REPLY_TOKENS = 1024
+_BRIEF = 5.0
 _TOKEN = re.compile(r"[A-Za-z]{1,4}|\s{2,4}|[^ ]")
 
 MAX_RESPONSE_BYTES = 2 * 1024 * 1024
@@ -80,7 +82,7 @@ class Model:
         if self._key:
             self._headers["Authorization"] = f"Bearer {self._key}"
 
-    async def chat(self, instructions: str, prompt: str) -> str:
+    async def chat(self, instructions: str, prompt: str) -> Completion:
         """A whole reply within the time limit, or a ModelError. Neither holds the key."""
         body = request_body(self.setup, instructions, prompt)
         try:
@@ -89,8 +91,8 @@ class Model:
                     return await self._post(body)
                 except FixedTemperature:
                     body.pop("temperature", None)
-                except Busy as busy:
-                    if busy.seconds > self.setup.timeout / 2:
+                except Limited as busy:
+                    if busy.seconds is None or busy.seconds > min(self.setup.timeout / 2, _BRIEF):
                         raise
                     await asyncio.sleep(busy.seconds)
                 return await self._post(body)
@@ -104,7 +106,7 @@ class Model:
                 f"could not be reached ({cause}). Check `url`, and that its server runs"
             ) from None
 
-    async def _post(self, body: dict[str, Any]) -> str:
+    async def _post(self, body: dict[str, Any]) -> Completion:
         use_proxy = not _THIS_MACHINE.match(self._url)
         async with (
             httpx.AsyncClient(

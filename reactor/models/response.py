@@ -3,11 +3,17 @@
 import json
 import os
 import re
-from typing import Any
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any, NamedTuple
 
+from omega.judge.limits import names_a_limit, wait_named
+from omega.usage import read_usage
 from reactor.policy.runners import ModelSetup
 from signalstream.errors import BadInput
 from signalstream.redaction import mask_value
+from signalstream.signals import Usage
 
 _PIECE_IN_ERROR = 8
 # Local servers take keys like "none" or "no-key-required", whose words a reply may well use.
@@ -15,15 +21,19 @@ _PIECE_IN_REPLY = 20
 
 _QUOTED = 300
 _BAD_KEY = re.compile(r"invalid_api_key|authentication_error|api key not valid", re.I)
-# A mere rate limit's message often links to a page on quotas or billing, so no single word tells.
-_NO_QUOTA = re.compile(
-    r"insufficient[_ ](quota|credit|balance|fund)|quota_exceeded|billing_(hard_limit|not_active)"
-    r"|exceeded your current quota|credit balance|usage limit",
+# A mere rate limit's message speaks of quotas and billing too, so no single word tells.
+_NO_CREDIT = re.compile(
+    r"insufficient[_ ](quota|credit|balance|fund)|billing_(hard_limit|not_active)|credit balance",
+    re.I,
+)
+_ABOUT_THE_PROMPT = re.compile(
+    r"moderation|flagged|content[ _](policy|filter|management)|guardrail|prompt injection"
+    r"|usage polic|invalid_prompt",
     re.I,
 )
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|maximum context length"
-    r"|(exceeds|longer than) the (available )?context",
+    r"|(exceeds|longer than) the (available )?context|request too large",
     re.I,
 )
 
@@ -55,33 +65,38 @@ class ModelError(Exception):
 
 
 class ModelDenied(ModelError):
-    """The key or the quota is at fault, so only the operator can help."""
+    """The key or the credit is at fault, so only the operator can help."""
 
 
-class TooLong(ModelError):
+class PromptRefused(ModelError):
+    """The fault is in this one prompt, and other work can go on."""
+
+
+class TooLong(PromptRefused):
     """The prompt does not fit this model's context."""
 
 
 class CutOff(ModelError):
     """It ran out of tokens. `reply` is as far as it got."""
 
-    def __init__(self, reply: str) -> None:
+    def __init__(self, reply: str, usage: Usage | None) -> None:
         super().__init__(
             "ran out of tokens before its reply ended. Ask for less, or raise `context`"
         )
-        self.reply = reply
+        self.reply, self.usage = reply, usage
 
 
 class Limited(ModelError):
-    """A rate limit, or a server that is too busy."""
+    """A rate or usage limit, or a server that is too busy. It may say when to come back."""
 
-
-class Busy(Limited):
-    """The server said when to come back."""
-
-    def __init__(self, message: str, seconds: float) -> None:
+    def __init__(self, message: str, seconds: float | None) -> None:
         super().__init__(message)
         self.seconds = seconds
+
+
+class Completion(NamedTuple):
+    reply: str
+    usage: Usage | None
 
 
 class FixedTemperature(ModelError):
@@ -90,7 +105,7 @@ class FixedTemperature(ModelError):
 
 def read_response(
     setup: ModelSetup, key: str, status: int, content: bytes, retry_after: str = ""
-) -> str:
+) -> Completion:
     text = content.decode(errors="replace")
     try:
         body = json.loads(text)
@@ -98,18 +113,33 @@ def read_response(
         body = None
     match body:
         case {"error": error} | [{"error": error}] if error:
-            raise _failure(setup, status, mask_error(_said(error), key), retry_after)
+            # A gateway that has begun its answer can only give the real status inside it.
+            code = error.get("code") if isinstance(error, dict) else None
+            status = code if status == 200 and type(code) is int else status
+            raise _failure(setup, status, mask_error(_said(error), key), _wait(retry_after, text))
         case _ if status != 200:
-            raise _failure(setup, status, mask_error(text, key), retry_after)
+            raise _failure(setup, status, mask_error(text, key), _wait(retry_after, text))
+    counts = body.get("usage", body) if isinstance(body, dict) else None
+    usage = read_usage(counts, setup.model)
     reply = _from_ollama(body, setup) if setup.provider == "ollama" else _from_openai(body)
     if _is_cut_off(body):
-        raise CutOff(_cleaned(reply or "", key))
+        raise CutOff(_cleaned(reply or "", key), usage)
     if reply is None:
         raise ModelError(
             f"sent no {setup.provider} chat reply, but: {_quote(mask_error(text, key))}. "
             "Check `provider` and `url`"
         )
-    return _cleaned(reply, key)
+    return Completion(_cleaned(reply, key), usage)
+
+
+def _wait(retry_after: str, body: str) -> float | None:
+    """The header holds seconds or a date."""
+    now = datetime.now(UTC)
+    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", retry_after):
+        return float(retry_after)
+    with suppress(ValueError, TypeError, OverflowError):
+        return max((parsedate_to_datetime(retry_after) - now).total_seconds(), 0)
+    return wait_named(body, now)
 
 
 def _cleaned(reply: str, key: str) -> str:
@@ -162,12 +192,20 @@ def _said(error: object) -> str:
     return f"{message} ({', '.join(names)})" if names else message
 
 
-def _failure(setup: ModelSetup, status: int, said: str, retry_after: str) -> ModelError:
+def _failure(setup: ModelSetup, status: int, said: str, wait: float | None) -> ModelError:
     # A refusal of a key often quotes its ends, so the server's words are left out.
-    if status == 402 or _NO_QUOTA.search(said):
+    if status == 402 or _NO_CREDIT.search(said):
         return ModelDenied(
             f"is out of quota or credit (HTTP {status}). Add some, or change the model"
         )
+    message = f"answered HTTP {status}: {_quote(said)}"
+    if status in (400, 403) and _ABOUT_THE_PROMPT.search(said):
+        return PromptRefused(f"{message}. Reword the request")
+    if _OVERFLOW.search(said):
+        return TooLong(f"{message}. Shorten the request, or use a model with a larger context")
+    is_busy = status in (429, 529) or (status == 503 and wait is not None)
+    if is_busy or (status != 401 and names_a_limit(said)):
+        return Limited(message, wait)
     if status in (401, 403) or _BAD_KEY.search(said):
         if setup.key_env is None:
             return ModelDenied(f"wants a key (HTTP {status}). Set `key_env`, and start again")
@@ -177,15 +215,8 @@ def _failure(setup: ModelSetup, status: int, said: str, retry_after: str) -> Mod
         )
     if 300 <= status < 400:
         return ModelError(f"redirects (HTTP {status}), which is not followed. Correct `url`")
-    message = f"answered HTTP {status}: {_quote(said)}"
-    if _OVERFLOW.search(said):
-        return TooLong(f"{message}. Shorten the request, or use a model with a larger context")
     if status == 400 and "temperature" in said.lower():
         return FixedTemperature(message)
-    if status in (429, 503) and re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", retry_after):
-        return Busy(message, float(retry_after))
-    if status == 429:
-        return Limited(message)
     return ModelError(f"{message}. Check `model` and `url`" if status == 404 else message)
 
 

@@ -21,6 +21,7 @@ from reactor.policy.runners import (
     refuse_bypass,
 )
 from reactor.policy.terms import (
+    LOGGED_TABLES,
     TERMS,
     BadSetting,
     Place,
@@ -88,7 +89,7 @@ def load_policy_file(path: Path, *, required: bool = True) -> PolicyFile:
 
 
 def _read(tables: dict[str, Any], folder: Path) -> PolicyFile:
-    table_at((), tables, ("policy", "agents", "sources", "health", "judge", "checks", "redact"))
+    table_at((), tables, (*LOGGED_TABLES, "judge", "checks", "redact"))
     checks = _checks(("checks",), tables.pop("checks", {}))
     judge = read_model(("judge",), tables.pop("judge")) if "judge" in tables else None
     redact = read_table(("redact",), tables.pop("redact", {}), {"patterns": _redactor})

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import timedelta
+from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, Literal, get_args
 
@@ -12,7 +13,7 @@ import msgspec
 from reactor.policy.durations import format_duration, parse_duration
 from signalstream.entries import PolicyChange
 from signalstream.errors import BadInput
-from signalstream.signals import HOST_SOURCES, MAX_NAME_LENGTH, OPENCLAW_SOURCE, Contract
+from signalstream.signals import HOST_SOURCES, MAX_NAME_LENGTH, OPENCLAW_SOURCE, Contract, Usage
 from signalstream.wire import suggestion
 
 _UNITS = {"TB": 10**12, "GB": 10**9, "MB": 10**6, "KB": 10**3, "B": 1}
@@ -20,9 +21,11 @@ _UNITS = {"TB": 10**12, "GB": 10**9, "MB": 10**6, "KB": 10**3, "B": 1}
 RULES_VERSION = 3
 """Version 2 lets a tick turn log time back, and lets an answer be dated just before its request.
 
-Version 3 lets a message continue an open request, and watches the history of every host.
+Version 3 lets a message continue an open request, watches the history of every host, counts what
+runs cost, and bounds requests that are made from inside an attempt.
 """
 
+LOGGED_TABLES = ("policy", "agents", "sources", "health", "prices")
 ClaimMode = Literal["always", "on_debt", "never"]
 Place = tuple[str, ...]
 
@@ -107,8 +110,23 @@ class Terms:
     ops: str = "ops"
     budget: int | None = None
     """Attempts an hour. None leaves it to the kind of runner."""
+    daily_usd: float | None = None
+    daily_tokens: int | None = None
     contract: Contract | None = None
     """The agent's default contract, to which a request can only add."""
+
+
+@dataclass(frozen=True, slots=True)
+class Price:
+    """US dollars for a million tokens."""
+
+    input: float
+    output: float
+    cached: float
+
+    def of(self, usage: Usage) -> float:
+        fresh = usage.input_tokens * self.input + usage.output_tokens * self.output
+        return min(round((fresh + usage.cached_tokens * self.cached) / 1e6, 9), 1e9)
 
 
 def watched(rules: int) -> dict[str, ClaimMode]:
@@ -124,6 +142,14 @@ class Policy:
     overrides: Mapping[str, Terms] = field(default_factory=dict)
     sources: Mapping[str, ClaimMode] = field(default_factory=lambda: watched(RULES_VERSION))
     health: Thresholds = field(default_factory=Thresholds)
+    prices: Mapping[str, Price] = field(default_factory=dict)
+
+    def price_of(self, model: str | None) -> Price | None:
+        """By the model's name, or by the longest pattern that matches it."""
+        name = (model or "").lower()
+        fitting = (key for key in self.prices if fnmatchcase(name, key.lower()))
+        best = max(fitting, key=lambda key: (key.lower() == name, len(key), key), default=None)
+        return None if best is None else self.prices[best]
 
     def terms(self, agent: str | None) -> Terms:
         return self.overrides.get(agent or "", self.defaults)
@@ -137,6 +163,7 @@ class Policy:
     def as_tables(self) -> dict[str, Any]:
         """The shape of `reactor.toml`, with every default spelled out."""
         defaults = _as_table(self.defaults)
+        prices = {model: asdict(price) for model, price in sorted(self.prices.items())}
         return {
             "policy": defaults | {"agents": sorted(self.agents)},
             "agents": {
@@ -145,7 +172,7 @@ class Policy:
             },
             "sources": {source: {"claim": mode} for source, mode in sorted(self.sources.items())},
             "health": self.health.as_table(),
-        }
+        } | ({"prices": prices} if prices else {})
 
 
 def _positive_duration(value: object) -> timedelta:
@@ -154,13 +181,33 @@ def _positive_duration(value: object) -> timedelta:
     raise BadInput("must be longer than zero")
 
 
-def whole_number(least: int) -> Callable[[object], int]:
+def whole_number(least: int, most: int = 10**9) -> Callable[[object], int]:
     def read(value: object) -> int:
-        if type(value) is not int or not least <= value <= 10**9:
+        if type(value) is not int or not least <= value <= most:
             raise BadInput(f"{value!r} is not a whole number of {least} or more")
         return value
 
     return read
+
+
+def _dollars(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1e9:
+        raise BadInput(f"{value!r} is not an amount of US dollars; write it like 2.50, unquoted")
+    return float(value)
+
+
+def _spending_limit(value: object) -> float:
+    if dollars := _dollars(value):
+        return dollars
+    raise BadInput("must be more than zero; `reactor pause` stops an agent altogether")
+
+
+def _price(model: str, table: object) -> Price:
+    place = "prices", model
+    given = read_table(place, table, dict.fromkeys(("input", "output", "cached"), _dollars))
+    if not {"input", "output"} <= given.keys():
+        raise BadSetting(place, "needs `input` and `output`, in dollars for a million tokens")
+    return Price(**{"cached": given["input"]} | given)
 
 
 def _name(value: object) -> str:
@@ -195,6 +242,8 @@ TERMS: dict[str, Callable[[object], Any]] = {
     "reviewer": _name,
     "ops": _name,
     "budget": whole_number(1),
+    "daily_usd": _spending_limit,
+    "daily_tokens": whole_number(1, 10**15),
 }
 _DEMANDS = {
     "checks": '["tests"]',
@@ -268,7 +317,7 @@ def read_table(
 
 
 def read_policy(tables: Mapping[str, Any], rules: int = RULES_VERSION) -> Policy:
-    table_at((), tables, ("policy", "agents", "sources", "health"))
+    table_at((), tables, LOGGED_TABLES)
     values = read_table(("policy",), tables.get("policy", {}), TERMS | {"agents": _names})
     agents = values.pop("agents", frozenset())
     defaults = Terms(**values)
@@ -282,4 +331,6 @@ def read_policy(tables: Mapping[str, Any], rules: int = RULES_VERSION) -> Policy
             sources[source] = mode
     differing = {agent: terms for agent, terms in overrides.items() if terms != defaults}
     health = Thresholds(**read_table(("health",), tables.get("health", {}), THRESHOLDS))
-    return Policy(defaults, agents, differing, sources, health)
+    priced = table_at(("prices",), tables.get("prices", {}))
+    prices = {model: _price(model, table) for model, table in priced.items()}
+    return Policy(defaults, agents, differing, sources, health, prices)

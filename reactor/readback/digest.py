@@ -18,6 +18,7 @@ from signalstream.redaction import Redactor
 CONDITIONS = ("debt", "problem", "open", "bad_line", "difference", "unsure", "unchecked", *PROBLEMS)
 
 _NAMES = ("agent", "thread", "message", "sender", "source", "reason", "holder", "delegated_to")
+_MODEL = ("model",)
 S = TypeVar("S", bound=msgspec.Struct)
 
 
@@ -206,6 +207,12 @@ class _Mask:
         masked = self.fields(
             obligation, (*_NAMES, "about", "text", "answer", "note", "project", "parent_thread")
         )
+        if (
+            masked.usage
+            and masked.usage.model != (usage := self.fields(masked.usage, _MODEL)).model
+        ):
+            refused = masked.refused_usage and self.fields(masked.refused_usage, _MODEL)
+            masked = replace(masked, usage=usage, refused_usage=refused)
         if masked.exchanges:
             exchanges = (self.fields(each, ("question", "reply")) for each in masked.exchanges)
             masked = replace(masked, exchanges=tuple(exchanges))

@@ -3,13 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from functools import reduce
 from typing import Literal, get_args
 
 import msgspec
+from msgspec.structs import replace
 
 from reactor.obligation import FINAL, WORK, Obligation, was_interrupted
 from reactor.readback.report import PastEvents
 from signalstream.entries import Evidence
+from signalstream.signals import Usage
 
 Problem = Literal[
     "unsupported",
@@ -17,6 +20,7 @@ Problem = Literal[
     "unfinished",
     "acked_silent",
     "never_seen",
+    "overdue",
     "undeliverable",
     "rejected",
     "run_failed",
@@ -128,13 +132,45 @@ def _category(work: Obligation, aides: Sequence[Obligation], as_of: datetime) ->
 def _unanswered(work: Obligation, is_late: bool) -> Category:
     if work.kind == "request" and not is_late:
         return "not_yet_due"
+    if work.was_requeued or work.reason == "input_received":
+        return "overdue" if is_late else "not_yet_due"
     is_silence = work.reason in ("ack_without_answer", "closed_without_answer")
     if work.kind == "reopened" or (work.kind == "semantic_debt" and not is_silence):
         # A source may report a debt under the name of a verdict's error.
         return BY_ERROR.get(work.reason or "", "disputed")
-    if work.acked_at or work.answered_at or work.reason == "ack_without_answer":
+    if work.acked_at or work.reason == "ack_without_answer":
         return "acked_silent"
+    if work.answered_at:
+        return "overdue"
     return "run_failed" if work.attempts else "never_seen"
+
+
+class Cost(msgspec.Struct):
+    """Of the work whose usage is known."""
+
+    total: Usage
+    refused: Usage
+    completed: int
+    per_completed: Usage | None
+    unpriced: int
+    """The obligations that have tokens and no price."""
+
+
+def cost_of(obligations: Sequence[Obligation]) -> Cost | None:
+    def total(parts: Iterable[Usage | None]) -> Usage:
+        return replace(reduce(Usage.plus, parts, Usage()), model=None)
+
+    known = [o.usage for o in obligations if o.usage]
+    if not known:
+        return None
+    done = [o.usage for o in obligations if o.usage and o.state == "completed"]
+    whole, priced, mean = total(done), sum(usage.usd is not None for usage in done), None
+    if done:
+        counts = (whole.input_tokens, whole.cached_tokens, whole.output_tokens)
+        fresh, cached, output = (round(count / len(done)) for count in counts)
+        mean = Usage(fresh, cached, output, whole.usd and round(whole.usd / priced, 9))
+    refused = total(o.refused_usage for o in obligations)
+    return Cost(total(known), refused, len(done), mean, sum(u.usd is None for u in known))
 
 
 class Score(msgspec.Struct, kw_only=True):
@@ -157,6 +193,8 @@ class Score(msgspec.Struct, kw_only=True):
     rejections: dict[str, int]
     """Every rejected reply, by error."""
     evidence: dict[str, int]
+    open: int = 0
+    cost: Cost | None = None
 
 
 def grades(counts: Mapping[Evidence | None, int]) -> dict[str, int]:
@@ -212,6 +250,8 @@ def _score(
         mended_claims=_claims(_rejections(done, pasts)),
         rejections=dict(rejections),
         evidence=evidence_of(done),
+        open=len(works) - len(done) - suppressed,
+        cost=cost_of(rounds),
     )
 
 

@@ -84,6 +84,11 @@ class Replica:
         return changes
 
     @property
+    def steps(self) -> int:
+        """How many the fold has taken. They are numbered from 1."""
+        return self._commit.steps + len(self._unsealed.steps)
+
+    @property
     def is_dirty(self) -> bool:
         return self.position != self._commit.before.position or bool(self._unsealed.steps)
 

@@ -1,4 +1,4 @@
-"""Tells those who asked: a claimer its result, a loop that work is ready, a waiter the ending.
+"""Tells those who asked: a claimer its result, a loop its news, a waiter the ending.
 
 The reactor only ever replies. It starts no agent, and hands work to no loop that has not asked.
 """
@@ -70,12 +70,19 @@ class Notifier:
         self._link, self._subjects, self._planner = link, subjects, planner
         self._asking: dict[str, dict[str, _Poller]] = {}
         self._watchers: dict[str, dict[str, float]] = {}
+        self._holders: dict[str, tuple[int, str, float]] = {}
+        """By obligation: the fence, where to tell its holder, and when that last asked."""
 
     async def poll(self, ledger: Ledger, agent: str, poll: Poll, reply: str | None) -> None:
         asking = self._asking.setdefault(agent, {})
         asking.pop(poll.holder, None)
-        if reply and not poll.leaving:
+        if reply and poll.wants_work and not poll.leaving:
             asking[poll.holder] = _Poller(poll, reply)
+        for obligation, fence in poll.leases if reply else ():
+            record = ledger.open.get(obligation) or ledger.history.final(obligation)
+            if reply and record and record.agent == agent:
+                self._holders[obligation] = fence, reply, time.monotonic()
+                await self._tell_holder(record)
         await self._offer(ledger, agent)
 
     async def watch(self, records: Iterable[Record], reply: str) -> None:
@@ -98,6 +105,9 @@ class Notifier:
             for body, _ in self._fitted(batch):
                 if body:
                     await self._link.publish(subject, body)
+        if self._holders:
+            for obligation in self._holders.keys() & applied.changes.obligations.keys():
+                await self._tell_holder(applied.changes.obligations[obligation])
         if self._watchers:
             await self._tell_watchers(applied.changes.obligations.values())
         for agent in list(self._asking):
@@ -110,6 +120,15 @@ class Notifier:
                 del replies[reply]
             if not replies:
                 del self._watchers[obligation]
+        self._holders = {k: v for k, v in self._holders.items() if now - v[2] <= _SILENT_SECONDS}
+
+    async def _tell_holder(self, record: Record) -> None:
+        """A reactor that is behind has not seen the claim yet, and says nothing."""
+        fence, reply, _ = self._holders.get(record.id, (0, "", 0))
+        is_over = record.fence > fence or (record.fence == fence and record.state != "reviewing")
+        if reply and is_over:
+            del self._holders[record.id]
+            await self._link.publish(reply, f"lost {record.id} {fence}".encode())
 
     async def _offer(self, ledger: Ledger, agent: str) -> None:
         if self._asking.get(agent) and not ledger.queues.head(agent):

@@ -196,6 +196,41 @@ SELECT
 FROM spans
 ORDER BY agent
 
+-- name: cost
+-- Each agent's tokens and dollars: in all, for a completed request, and on refused attempts.
+-- `unpriced` counts the obligations that have tokens and no price.
+WITH spent AS (
+    SELECT agent, state = 'completed' AS is_completed,
+        record -> '$.usage' AS usage, record -> '$.refused_usage' AS refused
+    FROM store.obligations WHERE contains(record, '"usage":{')
+    UNION ALL
+    -- Work that has ended never changes, so an attempt that was stopped by that is added here.
+    SELECT entries.entry ->> '$.agent', false, result -> '$.usage', NULL
+    FROM store.entries AS entries
+    WHERE number IN (
+        SELECT entry FROM store.steps WHERE rule = 'stopped' AND state IN ('completed', 'suppressed')
+    )
+), counted AS (
+    SELECT agent, is_completed,
+        list_sum((usage ->> ['$.input_tokens', '$.cached_tokens', '$.output_tokens'])::BIGINT[]) AS tokens,
+        list_sum((refused ->> ['$.input_tokens', '$.cached_tokens', '$.output_tokens'])::BIGINT[]) AS refused_tokens,
+        (usage ->> '$.usd')::DOUBLE AS usd, (refused ->> '$.usd')::DOUBLE AS refused_usd
+    FROM spent WHERE usage IS NOT NULL
+)
+SELECT
+    agent,
+    coalesce(sum(tokens), 0) AS tokens,
+    round(sum(usd), 6) AS usd,
+    count(*) FILTER (is_completed) AS completed,
+    round(avg(tokens) FILTER (is_completed))::BIGINT AS tokens_per_completed,
+    round(avg(usd) FILTER (is_completed), 6) AS usd_per_completed,
+    coalesce(sum(refused_tokens), 0) AS refused_tokens,
+    round(sum(refused_usd), 6) AS refused_usd,
+    count(*) FILTER (usd IS NULL) AS unpriced
+FROM counted
+GROUP BY agent
+ORDER BY agent
+
 -- name: throughput
 -- Work opened against work closed, in at most 61 buckets that suit the history's span.
 WITH work AS NOT MATERIALIZED (

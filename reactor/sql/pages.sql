@@ -54,6 +54,17 @@ FROM store.open_obligations
 WHERE id IN (SELECT id FROM unsure ORDER BY opened_at, id LIMIT $limit)
 ORDER BY opened_at, number
 
+-- name: under_way
+-- Open work that is not stuck: what is running, then the newest.
+WITH shown AS (
+    SELECT number FROM store.open_obligations
+    WHERE kind NOT IN ('review', 'reconciliation') AND id NOT IN (SELECT id FROM stuck)
+    ORDER BY state = 'reviewing' DESC, number DESC LIMIT $limit
+)
+SELECT id, agent, state, opened_at, record
+FROM store.open_obligations WHERE number IN (FROM shown)
+ORDER BY state = 'reviewing' DESC, number DESC
+
 -- name: open_counts
 SELECT agent, kind, state, count(*) AS open FROM obligations WHERE ended_at IS NULL GROUP BY ALL
 

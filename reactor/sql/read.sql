@@ -141,4 +141,12 @@ WHERE CASE
             OR ((since.entry ->> '$.kind') = 'answered'
                 AND json_array_length(since.entry, '$.actions') > 0)
 END AND place IN (FROM wanted)
-ORDER BY number
+ORDER BY number;
+
+-- name: steps_between
+SELECT number, obligation, entry, logged_at, rule, kind, state, reason
+FROM store.steps WHERE number > $after AND number <= $last ORDER BY number;
+
+-- name: records
+SELECT record FROM store.obligations
+WHERE number BETWEEN $low AND $high AND number IN (SELECT unnest(from_json($numbers, '["BIGINT"]')));

@@ -22,7 +22,10 @@ SELECT
     record ->> '$.after[*]' AS after,
     record ->> '$.awaits[*]' AS awaits,
     record ->> '$.project' AS project,
-    record ->> '$.continues' AS continues
+    record ->> '$.continues' AS continues,
+    record ->> '$.within' AS within,
+    list_sum((record ->> ['$.usage.input_tokens', '$.usage.cached_tokens', '$.usage.output_tokens'])::BIGINT[])::BIGINT AS tokens,
+    (record ->> '$.usage.usd')::DOUBLE AS usd
 FROM store.obligations;
 
 CREATE OR REPLACE VIEW entries AS

@@ -177,6 +177,10 @@ def read_entries(database: Database, numbers: list[int]) -> Iterator[Logged[Sign
     return (read_logged(*row) for row in _by_numbers(database, "entries", numbers))
 
 
+def read_records(database: Database, numbers: list[int]) -> Iterator[Record]:
+    return (read_record(text) for (text,) in _by_numbers(database, "records", numbers))
+
+
 def _by_numbers(database: Database, query: str, numbers: list[int]) -> Iterator[tuple[Any, ...]]:
     """Asks for near neighbours together, so that the rows between far ones are skipped."""
     groups: dict[int, list[int]] = {}

@@ -5,6 +5,7 @@ import pytest
 from duty_loop import DutyLoop
 from duty_loop.runners import Command, Runner, RunnerPaused
 from reactor import Refused
+from reactor.client.session import current_obligation
 from tests.support.running import eventually
 
 
@@ -73,6 +74,7 @@ async def test_two_agents_who_only_thank_each_other_stop_at_the_default_budget(c
         async def __call__(self, context):
             self.runs += 1
             work = context.obligation
+            current_obligation.set(None)  # as if it wrote through a chat that is followed
             await client.ask(work.sender, "Thank you!", sender=work.agent)
             return "You're welcome, and thank you!"
 
@@ -87,6 +89,21 @@ async def test_two_agents_who_only_thank_each_other_stop_at_the_default_budget(c
     await eventually(is_quiet)
     assert [agent.runs for agent in agents.values()] == [120, 120]
     assert not any(loop.done() for loop in loops)
+
+
+async def test_handlers_who_ask_each_other_from_inside_their_attempts_stop_at_max_depth(client):
+    runs = []
+
+    async def pass_on(context):
+        work = context.obligation
+        runs.append(await client.ask(work.sender, "What is 6 times 7?", sender=work.agent))
+        return "42"
+
+    for name in ("ana", "bo"):
+        serve(client, name, pass_on)
+    await client.ask("ana", "What is 6 times 7?", sender="bo")
+    (stopped,) = await eventually(lambda: client.sql("FROM obligations WHERE state = 'blocked'"))
+    assert (stopped["reason"], stopped["within"], len(runs)) == ("too_deep", runs[-2], 6)
 
 
 async def test_two_agents_who_keep_delegating_to_each_other_stop(client):

@@ -147,3 +147,28 @@ def test_ask_in_a_sandbox_says_at_once_that_it_cannot_connect(lab):
     lab.chat("Pass it on.", lab.shell("reactor ask reviewer 'Look at it'"), "I tried.")
     assert ("sandbox has no network" in lab.model.requests[-1]) == lab.is_codex
     assert len(lab.json("queue")) == (not lab.is_codex)
+
+
+def test_each_attempt_has_its_own_cost_and_its_log(lab):
+    lab.start_reactor()
+    asked = lab.run("reactor", "ask", "coder", FIX).stdout.strip()
+    once = ("duty", "coder", "--host", lab.host, "--once")
+    lab.model.moves[:] = [PROMISE]
+    first = lab.json(*once, code=1)["usage"]
+    lab.model.moves[:] = [*lab.fix(), lab.shell(CHECK), REPORT]
+    done, calls = lab.json(*once), 3 + len(lab.fix())
+    assert (first["output_tokens"], done["usage"]["output_tokens"]) == (50, 50 * calls)
+    assert done["refused_usage"] == first
+    if not lab.is_codex:
+        assert done["usage"]["usd"] == pytest.approx(first["usd"] * calls)
+    printed = lab.run("reactor", "logs", asked).stdout
+    assert re.search(rf"(?s)attempt 1.*{PROMISE}.*attempt 2.*→ .*port\.py.*→ .*{CHECK}", printed)
+
+
+def test_a_rate_limit_costs_no_attempt(lab):
+    lab.start_reactor()
+    lab.run("reactor", "ask", "coder", FIX)
+    lab.model.moves[:] = [429]
+    work = lab.json("duty", "coder", "--host", lab.host, "--once", code=1)
+    assert (work["kind"], work["state"], work["attempts"]) == ("request", "queued", 0)
+    assert "rests until" in lab.json("health")["held"]["coder"]

@@ -82,7 +82,7 @@ async def test_a_logged_line_with_a_bad_value_is_a_duplicate_and_a_new_one_is_re
         pass
     assert (published.accepted, [bad.line for bad in published.rejected]) == (1, [2])
     assert b"hunter2" not in msgspec.json.encode(published)
-    receipt = await take_in(client, path.read_bytes(), Redactor())
+    receipt = await take_in(client, path.read_bytes(), {}, Redactor())
     assert (receipt.accepted, [bad.entry for bad in receipt.rejected]) == (1, [2])
     summary = (await read_back_log(client)).summary
     assert (summary.duplicates, summary.rejected) == (2, 0)

@@ -12,6 +12,7 @@ reason (evidence, once completed). `-` is a value left out. The other steps are 
 operators' actions. A `tick` at an earlier minute stands for a clock that was set back.
 Answers are judged as they come, unless the story has a `judge` step. A signal's `at=` makes it
 arrive later than it happened, and `after=AGENT/MESSAGE,…` names its dependencies.
+`within=AGENT/MESSAGE` asks from inside that work, and `seen=` binds an action to a reply.
 """
 
 import json
@@ -21,13 +22,15 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import get_args
 
+from msgspec import to_builtins
+
 from omega.judge import judge_run
 from reactor.fold.fold import Fold
 from reactor.fold.history import MemoryHistory
 from reactor.fold.records import Result
 from reactor.obligation import request_id
-from signalstream.entries import ActionName, Evidence
-from signalstream.signals import SIGNAL_KINDS, contract_digest
+from signalstream.entries import ActionName, Evidence, answer_digest
+from signalstream.signals import SIGNAL_KINDS, Usage, contract_digest
 from signalstream.wire import Malformed, read_message
 
 START = datetime(2026, 5, 4, 9, tzinfo=UTC)
@@ -111,6 +114,8 @@ def signal_fields(number, line):
     fields["at"] = moment(named.get("at", minute)).isoformat()
     fields["contract"] = CONTRACTS[named["contract"]] if "contract" in named else None
     fields["due"] = moment(named["due"]).isoformat() if "due" in named else None
+    if within := fields.pop("within", None):
+        fields["within_obligation"] = request_id("t1", *reversed(within.split("/")))
     if fields.pop("after", None):
         causes = (cause.split("/") for cause in named["after"].split(","))
         fields["after_obligations"] = [request_id("t1", asked, who) for who, asked in causes]
@@ -131,6 +136,7 @@ def check(line, obligations):
     for obligation, (_, named) in zip(obligations, rows, strict=True):
         for name, text in named.items():
             value = getattr(obligation, name)
+            value = to_builtins(value) if isinstance(value, Usage) else value
             wanted = moment(text) if isinstance(value, datetime) else _value(text)
             assert value == wanted, f"at minute {line[1]}, {name} is {value}, not {text}"
 
@@ -195,6 +201,7 @@ class Telling:
         record = owed[-1] if owed else None
         entry = {"obligation": record.id if record else "missing"}
         if verb in get_args(ActionName):
+            fields |= {"answer": answer_digest(fields.pop("seen"))} if "seen" in fields else {}
             return entry | {"type": "action", "action": verb, "reason": "by_hand"} | fields
         if verb == "claim":
             return entry | {"type": "claim", "agent": agent, "holder": "loop"} | fields

@@ -12,8 +12,8 @@ from adapters.cli.connection import connected
 from adapters.cli.options import add_common, duration, os_user, short_name, unicode_text
 from adapters.cli.process import run_async
 from adapters.present.obligations import print_obligations
-from adapters.present.words import counted, short
-from adapters.terminal.output import complain, print_json, say
+from adapters.present.words import counted, line, short
+from adapters.terminal.output import complain, note, print_json, say, warn
 from adapters.terminal.progress import ProgressBar
 from adapters.terminal.table import MAX_ROWS, note_rest
 from reactor.client.client import Client
@@ -133,7 +133,12 @@ async def _act(arguments: Namespace) -> int:
         if arguments.dry_run:
             _print_selection(selected, arguments)
             return 0
+        act: Callable[..., Awaitable[str]]
         act = partial(client.act, action, reason=arguments.reason, to=arguments.to, by=os_user())
+        if arguments.to and (doubt := await client.doubt_about(arguments.to)):
+            warn(doubt)
+        if action == "accept":
+            act = partial(_accept, act, {work.id: work.answer or "" for work in selected})
         with ProgressBar() as bar:
             results = await act_on_all(action, selected, act, partial(bar.show, _DONE[action]))
     if arguments.json:
@@ -142,6 +147,12 @@ async def _act(arguments: Namespace) -> int:
         _print_done([result for result in results if not result.refusal], len(results), action)
     _print_refusals(results)
     return 1 if any(result.refusal for result in results) else 0
+
+
+async def _accept(act: Callable[..., Awaitable[str]], replies: dict[str, str], one: str) -> str:
+    accepted = await act(one, seen=replies[one])
+    note((f"{short(one)} “{line(replies[one], 200)}”", "dim"))
+    return accepted
 
 
 async def _select(client: Client, arguments: Namespace) -> list[Obligation]:

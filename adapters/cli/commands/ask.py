@@ -1,6 +1,5 @@
 """`reactor ask`."""
 
-import asyncio
 import shlex
 from argparse import ArgumentParser, Namespace
 
@@ -8,18 +7,18 @@ from adapters.cli.connection import connected
 from adapters.cli.options import (
     add_common,
     add_contract,
+    add_wait,
     given_contract,
-    seconds,
     short_name,
     unicode_text,
     whole_number,
 )
 from adapters.cli.process import run_async
-from adapters.present.obligations import standing, state_style
-from adapters.present.words import settling, short
+from adapters.cli.waiting import wait_for_answer
+from adapters.present.words import short
 from adapters.terminal.output import note, one_line, print_json, say, warn
 from reactor.client.client import Client
-from reactor.obligation import FINAL, Obligation, request_id
+from reactor.obligation import WORK, Obligation, request_id
 from reactor.policy.terms import read_policy
 from reactor.reads import (
     GetLoops,
@@ -40,8 +39,9 @@ def configure(parser: ArgumentParser, name: str) -> None:
     add("--priority", type=priority, default=0, metavar="N", help="higher is served first")
     first = "an obligation that must complete first; repeatable"
     add("--after", action="append", default=[], type=short_name, metavar="ID", help=first)
-    add("--wait", action="store_true", help="print the answer, or what blocked it")
-    add("--timeout", type=seconds, metavar="TIME", help="wait at most this long, like 90s or 5m")
+    add("--id", dest="key", type=short_name, metavar="KEY", help="makes it safe to repeat")
+    add("--no-reply", action="store_true", help="a notice, to which nobody owes an answer")
+    add_wait(parser)
     add_contract(parser)
     add_common(parser)
 
@@ -50,7 +50,10 @@ def run(arguments: Namespace) -> int:
     if not arguments.text.strip():
         raise BadInput("The request's TEXT is empty. Say what is asked.")
     arguments.wait = arguments.wait or arguments.timeout is not None
-    return run_async(_ask(arguments, given_contract(arguments)))
+    contract = given_contract(arguments)
+    if arguments.no_reply and (arguments.wait or contract or arguments.after):
+        raise BadInput("With --no-reply nothing is owed, so leave out the wait and the contract.")
+    return run_async(_ask(arguments, contract))
 
 
 async def _ask(arguments: Namespace, contract: Contract | None) -> int:
@@ -64,12 +67,13 @@ async def _ask(arguments: Namespace, contract: Contract | None) -> int:
             priority=arguments.priority,
             source=arguments.source,
             after=arguments.after,
+            key=arguments.key,
+            expects_reply=not arguments.no_reply,
         )
         obligation = await _opened(client, arguments.agent, asked)
-        is_request = obligation is None or obligation.id == asked
+        is_request = obligation is None or obligation.kind in WORK
         if arguments.wait and is_request:
-            note((f"Waiting for {asked}", "dim"))
-            return await _wait(client, asked, arguments)
+            return await wait_for_answer(client, obligation.id if obligation else asked, arguments)
     if arguments.json:
         print_json(obligation or {"id": asked})
     elif not arguments.wait:
@@ -84,15 +88,17 @@ async def _opened(client: Client, agent: str, asked: str) -> Obligation | None:
             obligation = await client.obligation(asked)
         except NotFound:
             return await _reconciliation(client, agent, asked)
+        if obligation.continues:
+            note(f"This answers the open question of {short(obligation.continues)}, which goes on.")
+            obligation = await client.obligation(obligation.continues)
         loops = await client.read(GetLoops())
     except (Unavailable, Denied):
         warn("No reactor answered. The request is in the log, and opens when one runs.")
         return None
     is_served = any(loop.agent == agent and loop.state != "gone" for loop in loops)
-    if obligation.awaits:
-        if obligation.state == "blocked":
-            warn(f"It is blocked ({obligation.reason}). See `reactor explain {short(asked)}`.")
-    elif obligation.state == "queued" and not obligation.claimable:
+    if obligation.state == "blocked" and not obligation.attempts:
+        warn(f"It is blocked ({obligation.reason}). See `reactor explain {short(asked)}`.")
+    elif obligation.state == "queued" and not (obligation.claimable or obligation.awaits):
         warn(f"The policy only watches this source. See `reactor explain {short(asked)}`.")
     if (
         obligation.state == "queued"
@@ -116,36 +122,3 @@ async def _reconciliation(client: Client, agent: str, asked: str) -> Obligation 
         if request_id(obligation.thread, obligation.message or "", agent) == asked:
             return obligation
     return None
-
-
-async def _wait(client: Client, asked: str, arguments: Namespace) -> int:
-    try:
-        async with asyncio.timeout(arguments.timeout):
-            obligation = await client.until_it_rests(asked)
-    except TimeoutError:
-        obligation = await client.obligation(asked)
-        if obligation.state not in FINAL:
-            warn(f"Stopped waiting after {arguments.timeout:g} s. The work is still owed.")
-    if arguments.json:
-        print_json(obligation)
-    elif text := _outcome(obligation):
-        say(text)
-    is_completed = obligation.state == "completed"
-    more = "" if is_completed else f". See `reactor explain {short(obligation.id)}`."
-    note(f"{short(obligation.id)} ", (standing(obligation), state_style(obligation)), more)
-    if obligation.needs_a_look:
-        for label, command in settling(obligation.id):
-            note((f"  {label:9}", "dim"), command)
-    for claim in obligation.verdict.unchecked if is_completed and obligation.verdict else ():
-        note(("  unchecked ", "dim"), f"“{one_line(claim)}”")
-    return 0 if is_completed else 1
-
-
-def _outcome(obligation: Obligation) -> str | None:
-    verdict = obligation.verdict
-    is_worth_reading = obligation.needs_a_look or obligation.reason in ("needs_input", "declined")
-    if obligation.state == "completed" or is_worth_reading:
-        return obligation.answer
-    if verdict and obligation.reason in ("attempts_exhausted", "unverifiable", verdict.error):
-        return f"{verdict.error or verdict.outcome}: {verdict.detail or verdict.rule}"
-    return obligation.reason

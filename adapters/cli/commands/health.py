@@ -8,7 +8,8 @@ from adapters.cli.options import add_common
 from adapters.cli.process import run_async
 from adapters.present import forecast
 from adapters.present.forecast import print_alerts
-from adapters.present.words import age, counted, short
+from adapters.present.obligations import HEALTH_STYLES
+from adapters.present.words import age, cost, counted, line, short
 from adapters.terminal.output import Part, one_line, paragraph, print_json, say
 from adapters.terminal.table import MAX_ROWS, note_rest, print_table
 from reactor.fold.dependencies import PROBLEMS
@@ -45,7 +46,7 @@ def run(arguments: Namespace) -> int:
 def _print_health(health: Health) -> None:
     grades = ", ".join(f"{count:,} {grade}" for grade, count in health.evidence.items())
     say(
-        (health.status, "green" if health.status == "ok" else "red"),
+        (health.standing, HEALTH_STYLES[health.standing]),
         f": {health.open:,} open, {health.stuck_count:,} stuck",
         f" ({health.unsure:,} unsure)" if health.unsure else "",
         f", {health.completed:,} completed",
@@ -63,6 +64,9 @@ def _print_health(health: Health) -> None:
         print_table(_QUEUES, rows[:MAX_ROWS], whole=_QUEUES[1:-1])
         note_rest(MAX_ROWS, len(rows), "--json lists them all.")
     say()
+    if health.today:
+        spent = "; ".join(f"{agent} {cost(usage)}" for agent, usage in health.today.items())
+        paragraph(line(spent, 1000), lead="today: ")
     if tense := health.tension[:_STUCK_SHOWN]:
         levels = ", ".join(f"{row.agent} {row.tension:.2f}" for row in tense)
         paragraph(one_line(levels), lead="tension: ")

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from adapters.cli.connection import connected
 from adapters.cli.options import add_common, os_user, short_name, unicode_text
 from adapters.cli.process import run_async
-from adapters.terminal.output import print_json, say
+from adapters.terminal.output import print_json, say, warn
 
 
 def configure(parser: ArgumentParser, name: str) -> None:
@@ -26,6 +26,8 @@ def run(arguments: Namespace) -> int:
     async def record() -> None:
         async with connected(arguments) as client:
             if arguments.paused:
+                if doubt := await client.doubt_about(agent):
+                    warn(doubt)
                 await client.pause(agent, reason=arguments.reason, by=os_user())
             else:
                 await client.resume(agent, by=os_user())

@@ -25,7 +25,7 @@ from omega.validator import Unverifiable, Validator
 from reactor.home import Home, given_endpoint
 from signalstream.entries import BLOCKING_ERRORS, Verdict
 from signalstream.private_file import write_private
-from signalstream.signals import Contract
+from signalstream.signals import Contract, Usage
 
 _KEPT_DAYS = 7
 _EARLIER_REQUESTS = 8
@@ -55,6 +55,8 @@ class Task(msgspec.Struct):
     reply: str = ""
     logged_until: datetime | None = None
     """The reactor has been told of the conversation up to then."""
+    reported: Usage | None = None
+    """What it has been told of this turn's cost."""
 
     def validator(self) -> Validator:
         # The session may hold the workspace's turn itself, through a duty loop or MCP.
@@ -94,7 +96,8 @@ async def _on_prompt(before: Task | None, event: HookEvent, new_task: Callable[[
     was_asked = before is not None and prompts.ends_by_asking(before.reply)
     goes_on = prompts.is_go_on(text) or (was_asked and prompts.may_be_an_answer(text))
     if before and before.asks and goes_on and not before.is_met:
-        return replace(before, turn=event.turn_id, attempts=0, was_unsure=False, let_stop=False)
+        afresh = replace(before, attempts=0, was_unsure=False, let_stop=False, reported=None)
+        return replace(afresh, turn=event.turn_id)
     task = replace(new_task(), request=text, turn=event.turn_id)
     is_idle = prompts.asks_nothing(text) or (prompts.is_assent(text) and not was_asked)
     task.asks = not (is_idle or text.startswith(WAKE_MARK))
@@ -132,7 +135,9 @@ async def _on_stop(task: Task, event: HookEvent, judge: SecondJudge | None) -> d
         if verdict.error == "ack_only" and dialogue and dialogue.stint.jobs:
             return {}
         if report:
-            await report(run.text or "", verdict)
+            spent = dialogue.stint.usage if dialogue else None
+            await report(run.text or "", verdict, spent and spent.since(task.reported))
+            task.reported = spent
     task.is_met = verdict.outcome == "accepted"
     return {} if event.permission_mode == "plan" else _decide(task, verdict, event.stop_hook_active)
 

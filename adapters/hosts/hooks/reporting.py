@@ -14,7 +14,7 @@ from reactor.client.queue import QueueClient
 from reactor.obligation import Obligation, request_id
 from signalstream.entries import Claim, Verdict
 from signalstream.errors import ReactorError
-from signalstream.signals import contract_digest
+from signalstream.signals import Usage, contract_digest
 
 _PATIENCE_SECONDS = 5.0
 _LEASE_SECONDS = 900.0
@@ -23,7 +23,7 @@ _LEASE_SECONDS = 900.0
 @asynccontextmanager
 async def reporting(
     dialogue: Dialogue, since: datetime
-) -> AsyncIterator[Callable[[str, Verdict], Awaitable[None]] | None]:
+) -> AsyncIterator[Callable[[str, Verdict, Usage | None], Awaitable[None]] | None]:
     """Holds the turn's obligations while it is judged, so that no follower's answer ends them."""
     async with AsyncExitStack() as stack:
         reporter = None
@@ -35,7 +35,7 @@ async def reporting(
             yield reporter.report if reporter else None
         finally:
             if reporter:
-                await reporter.report("", None)
+                await reporter.report("", None, None)
 
 
 class _Reporter:
@@ -63,7 +63,7 @@ class _Reporter:
             )
             self._held += [grant.obligation for grant in (await self._queue.submit(claim)).grants]
 
-    async def report(self, reply: str, verdict: Verdict | None) -> None:
+    async def report(self, reply: str, verdict: Verdict | None, usage: Usage | None) -> None:
         """With no verdict, what it still holds is handed back."""
         held, self._held, reports = self._held, [], []
         for work in held:
@@ -72,6 +72,7 @@ class _Reporter:
             report = (
                 report_on(work, "answered", **answer) if verdict else report_on(work, "released")
             )
+            report.usage, usage = usage, None
             self._queue.masking.entry(report, work.thread)
             reports.append(report)
         with suppress(ReactorError, TimeoutError):

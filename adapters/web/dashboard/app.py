@@ -1,13 +1,14 @@
 """The dashboard's routes."""
 
 import asyncio
+import re
 import time
 from base64 import b64encode
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote, urlencode
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -17,12 +18,13 @@ from starlette.routing import Route
 
 from adapters.web.backend import Backend
 from adapters.web.dashboard import pages
-from adapters.web.dashboard.actions import perform
+from adapters.web.dashboard.actions import Unconfirmed, perform
 from adapters.web.dashboard.overview import overview
-from adapters.web.dashboard.rendering import render
-from adapters.web.guard import CONTENT_POLICY, Access, read_body
-from adapters.web.http import failure_of, status_of
+from adapters.web.dashboard.rendering import render, url
+from adapters.web.guard import BASES, CONTENT_POLICY, Access, read_body
+from adapters.web.http import as_json, failure_of, status_of
 from reactor.client.client import Client
+from reactor.reads import GetAgents
 from signalstream.errors import ReactorError
 
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 1.0, 15.0
@@ -31,6 +33,8 @@ _REST = 9
 
 Loader = Callable[[Client, Mapping[str, str]], Awaitable[dict[str, Any]]]
 
+_IS_A_PAGE = re.compile(r"/(?:queue|health|sql|obligations/\w+)?(?:\?[!-~]*)?").fullmatch
+_MOST_NAMES = 500
 _FORM_BYTES = 64 << 10
 _COOKIE_SECONDS = 30 * 86_400
 _ASSETS = {
@@ -78,6 +82,7 @@ class Dashboard:
             Route("/health", self._page("health", pages.health)),
             Route("/sql", self._page("console", pages.console)),
             Route("/act", self._act, methods=["POST"]),
+            Route("/agents", self._agents),
             Route("/static/{name}", _asset),
         ]
         handlers: dict[Any, Any] = {ReactorError: _error, HTTPException: _error}
@@ -108,27 +113,47 @@ class Dashboard:
     async def _act(self, request: Request) -> Response:
         form = {**await _form(request), **request.query_params}
         async with self._backend.client() as client:
-            await perform(client, form)
+            try:
+                await perform(client, form)
+            except Unconfirmed as doubt:
+                return as_json({"error": str(doubt), "confirm": doubt.name}, 409)
         self._shared.forget()
         return Response(status_code=204)
 
+    async def _agents(self, _: Request) -> Response:
+        async with self._backend.client() as client:
+            return as_json((await client.read(GetAgents()))[:_MOST_NAMES])
+
     async def _sign_in(self, request: Request) -> Response:
-        is_form = request.method == "POST" and request.url.path == "/login"
-        token = (await _form(request) if is_form else request.query_params).get("token")
-        access = self._access
+        is_login = request.url.path == "/login"
+        is_form = request.method == "POST" and is_login
+        given = await _form(request) if is_form else request.query_params
+        token, access = given.get("token"), self._access
+        page = _own_page(given.get("next", "")) if is_login else _page_of(request)
         if token and access.logs_in(token.strip()):
-            response = RedirectResponse(f"{access.base}/", 303)
+            response = RedirectResponse(f"{access.base}{page}", 303)
             is_secure = request.headers.get("x-forwarded-proto") == "https"
             flags: dict[str, Any] = {"path": access.base, "secure": is_secure, "httponly": True}
             response.set_cookie(access.cookie_name, access.cookie, _COOKIE_SECONDS, **flags)
             return response
         if token is not None and not is_form:
             # Even a wrong token leaves the address bar.
-            return RedirectResponse("/login?failed=link", 303)
-        return _sign_in_page("form" if is_form else request.query_params.get("failed"))
+            return RedirectResponse(url("/login", failed="link", next=page != "/" and page), 303)
+        return _sign_in_page("form" if is_form else request.query_params.get("failed"), page)
 
 
-def _sign_in_page(failed: str | None) -> Response:
+def _page_of(request: Request) -> str:
+    """Where a link leads, less its token and the base of whichever reactor made it."""
+    query = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
+    path = quote(re.sub(rf"^{BASES}\w*", "", request.scope["path"]))
+    return _own_page(f"{path}?{query}" if query else path)
+
+
+def _own_page(address: str) -> str:
+    return address if _IS_A_PAGE(address) else "/"
+
+
+def _sign_in_page(failed: str | None, page: str) -> Response:
     """Its style and script are inline, allowed by hash, since no file is served without a login."""
     inline = {"style": _read("tokens.css") + _read("dashboard.css"), "script": _read("return.js")}
     policy = CONTENT_POLICY
@@ -136,7 +161,7 @@ def _sign_in_page(failed: str | None) -> Response:
         digest = b64encode(sha256(text.encode()).digest()).decode()
         policy = policy.replace(f"{kind}-src 'self'", f"{kind}-src 'self' 'sha256-{digest}'")
     headers = {"www-authenticate": "Bearer", "content-security-policy": policy}
-    return HTMLResponse(render("sign_in", {"failed": failed, **inline}), 401, headers)
+    return HTMLResponse(render("sign_in", {"failed": failed, "next": page, **inline}), 401, headers)
 
 
 def _base(request: Request) -> str:

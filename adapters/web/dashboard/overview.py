@@ -6,7 +6,6 @@ from typing import Any
 
 from adapters.present import charts, words
 from adapters.present.charts import Slice
-from adapters.web.dashboard.actions import offered
 from adapters.web.dashboard.panel import Panel, load, load_health
 from adapters.web.dashboard.rendering import moment
 from adapters.web.http import choice
@@ -26,6 +25,7 @@ async def overview(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
     health = await client.health()
     problems = await load(client, "problems", limit=_PROBLEMS)
     unsure = await load(client, "oldest_unsure", limit=_PROBLEMS)
+    pending = await load(client, "under_way", limit=_PROBLEMS)
     flow = await _flow(client, span, now)
     debts = await load(client, "debt_by_agent")
     agents = await load(client, "agents")
@@ -42,7 +42,7 @@ async def overview(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
         "findings": sorted(
             findings, key=lambda f: (not f.obligation.claimable, f.obligation.opened_at)
         ),
-        "offered": offered,
+        "pending": pending,
         "span": span,
         "spans": list(_SPANS),
         "flow": flow,
@@ -110,7 +110,7 @@ def _debt_chart(debts: Panel) -> dict[str, Any] | None:
 def _agent_rows(agents: Panel, health: Health) -> list[dict[str, Any]]:
     """By name, so that rows keep their places. Of too many, the paused and most stuck stay."""
     nothing = {"loop": None, "stuck": 0, "open": 0, "debts": 0, "oldest_opened_at": None}
-    rows = {name: nothing | {"agent": name} for name in health.paused}
+    rows = {name: nothing | {"agent": name} for name in (*health.paused, *health.today)}
     worst = sorted(agents.rows, key=lambda row: (-row["stuck"], -row["open"]))[:_AGENTS]
     rows |= {row["agent"]: row for row in agents.rows if row["agent"] in rows or row in worst}
     return [rows[name] for name in sorted(rows)]

@@ -2,31 +2,35 @@
 
 import time
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
-from adapters.present.explanation import reservations, step_facts
-from adapters.web.dashboard.actions import offered
+from adapters.present.explanation import exchanges, reservations, step_facts, whereabouts
+from adapters.present.obligations import why_no_log
 from adapters.web.dashboard.panel import Panel, load, load_health
 from adapters.web.http import KINDS, STATES, choice, number
 from omega.demands import contract_in_words
 from omega.forecast.outlook import Forecast
-from reactor.client.client import Client
+from reactor.client.client import Client, similar_name
 from reactor.protocol import Values
+from reactor.readback.findings import find
 from reactor.reads import (
+    GetAgents,
     GetTable,
 )
 from reactor.sql import HEALTH, PAGES
 from signalstream.errors import BadInput
 
 _PAGE_ROWS, _HEALTH_ROWS, _CONSOLE_ROWS, _STEPS = 25, 10, 500, 200
+_LOG_LINES = 200
 _STATES = ("open", "stuck", "unsure", *STATES[2:], "all")
 
 
 async def queue(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
     filters = {
-        "agent": given.get("agent") or None,
+        "agent": await _named_agent(client, given),
         "state": choice(given, "state", _STATES) or "open",
         "kind": choice(given, "kind", KINDS),
         "text": given.get("text", "").strip() or None,
@@ -35,11 +39,14 @@ async def queue(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
     offset = (page - 1) * _PAGE_ROWS
     panel = await load(client, "search", **filters, limit=_PAGE_ROWS, offset=offset)
     health = await client.health()
-    names = {queue.agent for queue in health.queues} | {loop.agent for loop in health.loops}
+    names, name = await client.read(GetAgents()), filters["agent"]
+    is_unknown = name and not (panel.rows or name in names or name in health.paused)
     return {
         "health": health,
         "filters": filters,
-        "agents": sorted(names)[:500],
+        "agents": names[:500],
+        "is_unknown": is_unknown,
+        "near": similar_name(name, names) if name and is_unknown else None,
         "states": _STATES,
         "kinds": KINDS,
         "panel": panel,
@@ -50,6 +57,14 @@ async def queue(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
     }
 
 
+async def _named_agent(client: Client, given: Mapping[str, str]) -> str | None:
+    """Trimmed, unless an agent really has such a name."""
+    name = given.get("agent") or ""
+    if name != name.strip() and name not in await client.read(GetAgents()):
+        name = name.strip()
+    return name or None
+
+
 async def obligation(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
     story = await client.explain(given["id"])
     work, steps = story.obligation, story.steps[-_STEPS:]
@@ -57,7 +72,14 @@ async def obligation(client: Client, given: Mapping[str, str]) -> dict[str, Any]
     for before, step in zip([None, *steps], steps, strict=False):
         moved = before is None or (before.kind, before.state) != (step.kind, step.state)
         timeline.append((step, moved, step_facts(step, before)))
+    now = datetime.now(UTC)
+    findings = find([work, *story.related], {}, now)
     return {
+        "health": await client.health(),
+        "now": now,
+        "finding": next((each for each in findings if each.obligation.id == work.id), None),
+        "details": [*exchanges(work), *whereabouts(story)],
+        "log": await client.last_logged(work.id, _LOG_LINES) or why_no_log(work),
         "story": story,
         "work": work,
         "timeline": timeline,
@@ -65,7 +87,6 @@ async def obligation(client: Client, given: Mapping[str, str]) -> dict[str, Any]
         "earlier": len(story.steps) - len(steps),
         "demands": contract_in_words(work.contract) if work.contract else [],
         "reservations": reservations(verdict.unchecked, verdict.conditions) if verdict else [],
-        "actions": offered(work),
         "source": Panel(PAGES["timeline"], {"id": work.id}),
     }
 

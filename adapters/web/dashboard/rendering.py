@@ -11,9 +11,9 @@ import msgspec
 from adapters.present import forecast, wording, words
 from adapters.present.html import templates
 from adapters.present.obligations import STATE_TONES, state_tone, why
-from adapters.web.dashboard.actions import MEANINGS
+from adapters.web.dashboard.actions import MEANINGS, bound_words, offered
 
-_OWN_ADDRESS = re.compile(r'( (?:href|src|action|data-act)=")/')
+_OWN_ADDRESS = re.compile(r'( (?:href|src|action|data-act|data-probe|data-names)=")/')
 
 
 def render(template: str, values: Mapping[str, Any], base: str = "") -> str:
@@ -39,7 +39,9 @@ def _as_text(value: object) -> str:
 _ENVIRONMENT = templates(__package__)
 _ENVIRONMENT.globals |= {"url": url, "wording": wording, "tones": STATE_TONES, "why": why}
 _ENVIRONMENT.globals |= {"meanings": MEANINGS, "advice": forecast, "state_tone": state_tone}
+_ENVIRONMENT.globals |= {"offered": offered, "bound_words": bound_words}
 _ENVIRONMENT.filters |= {
+    "cost": words.brief_cost,
     "age": lambda value: words.age(moment(value)),
     "clock": lambda value: words.clock(moment(value)),
     "counted": words.counted,

@@ -57,7 +57,7 @@ async def test_it_starts_before_the_reactor_and_offers_no_way_round_a_verdict(ho
         tools = (await call.host.list_tools()).tools
         assert {tool.name for tool in tools} == {
             *("queue", "claim", "answer", "block", "suppress", "omega_delegate", "release"),
-            *("ask", "omega_work", "get_answer", "explain"),
+            *("ask", "omega_work", "get_answer", "explain", "reply", "logs"),
         }
         assert {name for tool in tools for name in tool.input_schema["properties"]} == {
             *("id", "text", "reason", "to", "agent", "contract", "thread", "wait_seconds")
@@ -191,3 +191,21 @@ async def test_an_unsure_reply_is_restated_once_and_never_passed_on_as_an_answer
         assert (told["answer"], told["unsure_reply"]) == (None, "zxcv qwer asdf")
         trusted = await taken_on_trust(client, agent="writer")
         assert (await call("get_answer", id=trusted))["unchecked"] == [CLAIM]
+
+
+async def test_a_request_from_held_work_is_its_child_and_its_question_can_be_answered(client):
+    def helper(context):
+        return "It is 8443." if context.obligation.exchanges else "Which service do you mean?"
+
+    own, loop = await client.ask("coder", "Document it"), DutyLoop(client, "helper", helper)
+    serving = asyncio.create_task(loop.run())
+    async with session() as call:
+        await call("claim")
+        asked = await call("ask", agent="helper", text="Which port is it on?")
+        assert asked["question"] == "Which service do you mean?"
+        assert "who asked" in await call.error("reply", id=own, text="Mine")
+        assert (await call("reply", id=asked["id"], text="The API."))["answer"] == "It is 8443."
+        assert (await call("logs", id=asked["id"]))["log"] == ""
+    assert (await client.obligation(asked["id"])).within == own
+    loop.stop()
+    await serving

@@ -34,7 +34,7 @@ async def test_each_format_lists_them_apart_and_blames_no_one(client):
     for form, render in RENDERERS.items():
         shown = render(report)
         assert CLAIM in shown and TOKEN not in shown, form
-        assert form == "csv" or f"reactor accept {unsure[:8]}" in shown, form
+        assert (form in ("csv", "html")) != (f"reactor accept {unsure[:8]}" in shown), form
         if form not in ("csv", "json"):
             for words in ("1 unsure answer needs a look", "Needs a look (1)", "reactor emit"):
                 assert words in shown, form

@@ -8,6 +8,7 @@ from adapters.tui import app as app_module
 from adapters.tui.app import ReactorApp
 from adapters.tui.widgets import Choice, Form
 from duty_loop import DutyLoop
+from duty_loop.runners import Command
 from duty_loop.shell import claim_detached
 from reactor import Contract
 from reactor.policy.file import load_policy_file
@@ -188,3 +189,19 @@ async def test_unsure_work_is_counted_apart_and_can_be_accepted(client, home):
         await person.types("I read it")
         await person.sees("completed (evidence: attested)")
     assert (await client.obligation(asked)).state == "completed"
+
+
+async def test_a_person_reads_an_attempts_log_and_replies_to_its_question(client, home):
+    work = await client.ask("coder", "Export the table")
+    await DutyLoop(client, "coder", Command(["echo", "Which table do you mean?"])).run_once()
+    async with tui(client, home) as person:
+        await person.sees("needs attention", "needs_input")
+        await person.presses("enter", "l")
+        await person.sees("attempt 1", "Which table do you mean?", "is blocked")
+        await person.presses("a")
+        await person.sees("Answer its question")
+        await person.presses("enter")
+        await person.sees("It said: “Which table do you mean?”")
+        await person.presses(*"Orders", "enter")
+        await person.sees("is queued (input_received)")
+    assert (await client.obligation(work)).exchanges[0].reply == "Orders"

@@ -1,5 +1,7 @@
 import asyncio
 import json
+from functools import partial
+from urllib.parse import quote
 
 import jsonschema
 import openapi_spec_validator
@@ -8,6 +10,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from adapters.web import backend as backend_module
 from adapters.web.api import HttpApi
 from adapters.web.intake import MAX_BODY_BYTES, MAX_ENTRIES
+from duty_loop import DutyLoop
+from duty_loop.runners import Command
 from reactor.client.bulk import logged_facts
 from tests.support.running import eventually
 
@@ -163,3 +167,47 @@ async def test_an_idle_web_port_drops_its_connection(web, backend, monkeypatch):
     await eventually(lambda: first.session.link.closed)
     async with backend.client() as later:
         assert await later.queue() == []
+
+
+EVENT = {"specversion": "1.0", "source": "ci", "type": "com.example.received", "subject": "t é"}
+
+
+async def test_cloudevents_are_taken_in_all_three_modes(http, client):
+    def event(name):
+        return EVENT | {"id": name, "data": {"to": "coder", "text": f"Fix {name}"}}
+
+    def binary(name, **more):
+        attributes = EVENT | {"id": name} | more
+        return {f"ce-{key}": quote(value) for key, value in attributes.items()}
+
+    post = partial(http.post, "/api/signals")
+    responses = [
+        await post(json=event("a"), headers={"content-type": "application/cloudevents+json"}),
+        await post(json=[event("b"), event("c")]),
+        await post(json=event("d")["data"], headers=binary("d")),
+        await post(
+            content="Fix e", headers=binary("e", to="coder") | {"content-type": "text/plain"}
+        ),
+        await post(json=event("a")["data"], headers=binary("a")),
+    ]
+    assert [response.json()["accepted"] for response in responses] == [1, 2, 1, 1, 1]
+    owed = [(work.source, work.thread, work.text) for work in await client.queue("coder")]
+    assert owed == [("ci", "t é", f"Fix {name}") for name in "abcde"]
+    unknown = await post(content=b"\xff", headers=binary("f"))
+    assert (unknown.status_code, unknown.json()["accepted"]) == (422, 0)
+
+
+async def test_a_program_hears_of_a_question_reads_the_log_and_replies(http, client):
+    cursor = (await http.get("/api/changes")).json()["cursor"]
+    asked = await client.ask("coder", "Export the table")
+    await DutyLoop(client, "coder", Command(["echo", "Which table do you mean?"])).run_once()
+    page = (await http.get("/api/changes", params={"after": cursor, "only": "questions"})).json()
+    assert [(c["id"], c["detail"]) for c in page["changes"]] == [
+        (asked, "Which table do you mean?")
+    ]
+    assert "\nWhich table do you mean?\n" in (await http.get(f"/api/obligations/{asked}/logs")).text
+    reply = partial(http.post, f"/api/obligations/{asked[:8]}/reply")
+    assert (await reply(json={"txt": "Orders."})).status_code == 400
+    assert (await reply(json={"text": "Orders."})).json()["exchanges"][0]["reply"] == "Orders."
+    assert (await reply(json={"text": "Orders."})).status_code == 409
+    assert (await http.get("/api/changes?after=999")).status_code == 400

@@ -4,12 +4,15 @@ import asyncio
 import os
 import re
 import shutil
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from playwright.async_api import async_playwright, expect
 
 from duty_loop import DutyLoop
+from duty_loop.runners import Command
 from reactor import Contract
+from tests.support.cli import cli
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = [
@@ -97,6 +100,7 @@ async def test_an_operator_signs_in_and_acts_by_keyboard(page, client, web, toke
     await expect(page.get_by_label("Reason")).to_have_value("their module")
     await page.get_by_label("New agent").fill("tester")
     await page.keyboard.press("Enter")
+    await page.get_by_role("button", name="Reassign anyway").click()
     await expect(page.locator("h1")).to_have_text("Nothing needs attention")
     assert (await client.obligation(asked)).delegated_to == "tester"
 
@@ -167,3 +171,148 @@ async def test_any_text_stays_text_and_fits_a_phone_in_both_schemes(page, client
     for scheme, colour in (("light", "rgb(246, 247, 249)"), ("dark", "rgb(15, 19, 25)")):
         await page.emulate_media(color_scheme=scheme)
         await expect(page.locator("html")).to_have_css("background-color", colour)
+
+
+async def says(client, text):
+    reply = {"kind": "answered", "thread": "t", "from": "coder", "to": "user", "text": text}
+    await client.emit([reply])
+    await client.queue()  # A read waits for the verdict.
+
+
+async def test_accept_quotes_the_reply_and_is_bound_to_it(page, client):
+    asked = await client.ask("coder", "Fix the parser", thread="t")
+    await says(client, "Done.")
+    await page.goto(f"/obligations/{asked}")
+    await page.get_by_role("button", name="Accept").click()
+    await expect(page.locator("dialog blockquote")).to_have_text("Done.")
+    await says(client, "Sorry, I can't do that.")
+    assert (await client.obligation(asked)).reason == "declined"
+    await page.keyboard.type("I checked\n")
+    await expect(page.get_by_role("alert")).to_contain_text("replied again since you read it")
+    assert (await client.obligation(asked)).state == "blocked"
+    await page.reload()
+    await page.get_by_role("button", name="Accept").click()
+    await expect(page.locator("dialog blockquote")).to_have_text("Sorry, I can't do that.")
+    await page.keyboard.type("No need after all\n")
+    await expect(page.locator("#headline")).to_contain_text("attested")
+    assert (await client.explain(asked)).steps[-1].entry["answer"]
+
+
+async def test_a_question_is_answered_beside_what_its_attempt_printed(page, client):
+    asked = await client.ask("coder", "Export the table")
+    await DutyLoop(client, "coder", Command(["echo", "Which table do you mean?"])).run_once()
+    await page.goto(f"/obligations/{asked}")
+    await expect(page.locator("#log")).to_contain_text("Which table do you mean?")
+    await page.get_by_role("button", name="Reply").click()
+    await expect(page.locator("dialog blockquote")).to_have_text("Which table do you mean?")
+    await page.get_by_label("Your reply").fill("Orders.")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#facts")).to_contain_text("Orders.")
+    assert (await client.obligation(asked)).state == "queued"
+
+
+async def test_a_name_is_trimmed_suggested_and_confirmed(page, client):
+    asked = await owe(client, "coder", "Fix the parser")
+    await client.ask("deployer", "Ship it")
+    await page.goto("/queue?agent=coder+")
+    await expect(page.locator(".row")).to_have_count(1)
+    await page.goto("/queue?agent=Coder")
+    await expect(page.locator("h1")).to_have_text("No agent is called “Coder”")
+    await expect(page.get_by_role("button", name="Pause")).to_have_count(0)
+    await page.get_by_role("link", name="coder", exact=True).click()
+    await page.get_by_role("link", name="Fix the parser").click()
+    await page.get_by_role("button", name="Reassign").click()
+    await expect(page.locator("#act-names option")).to_have_count(2)
+    await page.keyboard.type("deplyer")
+    await page.get_by_label("Reason").fill("theirs")
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_role("alert")).to_contain_text("Did you mean 'deployer'?")
+    await page.get_by_label("New agent").fill("deplyr")
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_role("alert")).to_contain_text("deplyr")
+    await page.get_by_label("New agent").fill(" deployer ")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#headline")).to_contain_text("to deployer")
+    assert (await client.obligation(asked)).delegated_to == "deployer"
+
+
+async def test_requeued_work_that_is_overdue_is_called_so_on_both_pages(page, client):
+    due = datetime.now(UTC) - timedelta(seconds=1)
+    asked = await client.ask("coder", "Fix the parser", thread="t", due=due)
+    await says(client, "Sorry, I can't do that.")
+    await client.act("requeue", asked, reason="the disk is back")
+    await client.pause("coder", reason="Upgrading.")
+    why = "it was requeued, and no answer has come since · note: the disk is back"
+    await page.goto("/")
+    await expect(page.locator("#problems .pill")).to_have_text("Overdue")
+    await expect(page.locator("#problems")).to_contain_text(why)
+    await expect(page.locator("#headline .pill.warn")).to_have_text("needs attention")
+    await page.get_by_role("link", name="Fix the parser").click()
+    await expect(page.locator("#diagnosis")).to_contain_text(f"Overdue: {why}")
+    await expect(page.locator("#diagnosis")).to_contain_text("coder is paused. Upgrading.")
+    await client.resume("coder")
+    await expect(page.locator("#diagnosis")).to_contain_text("No duty loop serves coder")
+
+
+async def test_a_first_request_is_on_the_overview(page, client):
+    await client.ask("helper", "What is 6 times 7?")
+    await expect(page.locator("#pending")).to_contain_text("What is 6 times 7?")
+
+
+async def test_filters_and_links_keep_their_place(page, client, token):
+    asked = await owe(client, "coder", "Fix the parser")
+    await page.goto("/queue")
+    await page.get_by_label("State").select_option("completed")
+    await page.get_by_label("Text, thread or id").fill("parser")
+    await page.keyboard.press("Enter")
+    await page.get_by_role("link", name="Show everything with “parser”").click()
+    await expect(page.get_by_label("Text, thread or id")).to_have_value("parser")
+    await expect(page.locator(".row")).to_have_count(1)
+    await page.go_back()
+    await page.go_back()
+    await expect(page.get_by_label("State")).to_have_value("open")
+    await expect(page.get_by_label("Text, thread or id")).to_have_value("")
+
+    await page.context.clear_cookies()
+    await page.goto(f"/obligations/{asked}")
+    for typed in ("wrong", token):
+        await page.get_by_label("Token").fill(typed)
+        async with page.expect_navigation():
+            await page.keyboard.press("Enter")
+    await expect(page.locator("h1")).to_have_text("Fix the parser")
+    await page.context.clear_cookies()
+    await page.goto(f"/queue?agent=coder&token={token}")
+    await expect(page.locator("h1")).to_have_text("coder’s queue")
+    assert token not in page.url
+
+
+async def test_sql_opens_in_view_and_an_outage_says_how_old_the_page_is(page, client, backend):
+    for number in range(25):
+        await client.ask("coder", f"Request {number}")
+    await page.goto("/queue")
+    await page.get_by_label("SQL of Obligations").click()
+    await expect(page.locator("#queue-query pre").first).to_be_in_viewport()
+    await page.goto("/sql")
+    await page.get_by_label("Query").fill("SELECT 42")
+    await page.context.set_offline(True)
+    await page.keyboard.press("Control+Enter")
+    await expect(page.locator("#offline")).to_have_text(re.compile(r"Offline\. .* is \d+s old"))
+    await expect(page.get_by_label("Query")).to_have_value("SELECT 42")
+    await page.context.set_offline(False)
+    await expect(page.locator("#offline")).to_be_hidden()
+
+
+async def test_the_report_counts_what_is_owed_and_shows_no_flag_or_prompt(page, client, tmp_path):
+    for number in range(30):
+        await owe(client, "coder", f"Request {number}")
+    await client.ask("coder", "Fix the parser", thread="t")
+    await says(client, "Purple monkey dishwasher.")
+    await client.ask("writer", "Write it up")
+    await asyncio.to_thread(cli, "readback", "-o", tmp_path / "report.html")
+    await page.goto("about:blank")
+    await page.set_content((tmp_path / "report.html").read_text())
+    agents = page.locator("section", has=page.get_by_role("heading", name="Agents"))
+    await expect(agents.locator("th").nth(1)).to_have_text("Owes")
+    await expect(agents.locator("td:nth-child(2)")).to_have_text(["31", "1"])
+    text = await page.locator("main").text_content()
+    assert "more." in text and "--" not in text and "[Signal Reactor]" not in text

@@ -2,11 +2,11 @@ import pytest
 
 from reactor.models.model import MAX_RESPONSE_BYTES, Model, address, temperature
 from reactor.models.response import (
-    Busy,
     CutOff,
     Limited,
     ModelDenied,
     ModelError,
+    PromptRefused,
     TooLong,
     mask_reply,
 )
@@ -23,7 +23,7 @@ def setup(provider="openai", url="http://127.0.0.1", **settings):
 
 async def chat(server, provider="openai", prompt="Which port?", **settings):
     model = Model(setup(provider, server.url, key_env="MODEL_PASS", **settings))
-    return await model.chat("Be brief.", prompt)
+    return (await model.chat("Be brief.", prompt)).reply
 
 
 async def test_each_provider_is_spoken_to_in_its_own_way(server, other, monkeypatch):
@@ -86,12 +86,18 @@ FAILURES = {
     "cut": (says("8443")[:-9], ModelError, "could not be reached"),
     "not http": (f"{KEY}\r\n\r\n".encode(), ModelError, "could not be reached"),
     "rate": (error(429, "Rate limit reached. See /account/billing"), Limited, "HTTP 429"),
-    "long wait": (raw(429, b"", Retry_After=999), Busy, "HTTP 429"),
+    "long wait": (raw(429, b"", Retry_After=999), Limited, "HTTP 429"),
     "overflow": (error(400, "no", code="context_length_exceeded"), TooLong, "Shorten"),
     "ollama overflow": (error(400, "input length exceeds the context length"), TooLong, "Shorten"),
     "401": (error(401, f"Wrong key {KEY[:7]}…{KEY[-4:]}"), ModelDenied, "the key in MODEL_PASS"),
     "403": (raw(403, b"Forbidden"), ModelDenied, "the key in MODEL_PASS"),
     "listed": (raw(400, [{"error": {"message": "API key not valid."}}]), ModelDenied, "the key"),
+    "moderation": (error(403, "Your input was flagged", code=403), PromptRefused, "Reword"),
+    "guardrail": (error(400, "no", code="content_policy_violation"), PromptRefused, "Reword"),
+    "per minute": (error(429, "You exceeded your current quota"), Limited, "HTTP 429"),
+    "overloaded": (error(529, "Overloaded", type="overloaded_error"), Limited, "HTTP 529"),
+    "inside a 200": (error(200, "Provider returned error", code=429), Limited, "HTTP 429"),
+    "too large": (error(429, "Request too large for gpt on TPM"), TooLong, "Shorten"),
     "402": (raw(402, b""), ModelDenied, "quota"),
     "quota type": (error(429, "no", type="insufficient_quota", code="x"), ModelDenied, "quota"),
     "quota code": (error(429, "no", code="insufficient_quota"), ModelDenied, "quota"),

@@ -1,6 +1,8 @@
 import asyncio
+import re
 import subprocess
 import sys
+from datetime import datetime
 from types import SimpleNamespace
 
 import pytest
@@ -8,7 +10,7 @@ from structlog.testing import capture_logs
 
 from adapters.model_runner import ModelRunner
 from duty_loop import DutyLoop
-from reactor import Contract
+from reactor import Contract, Usage
 from reactor.policy.file import load_policy_file
 from tests.support.cli import cli
 from tests.support.model_server import KEY, raw, says
@@ -78,7 +80,7 @@ async def test_a_run_tells_how_it_ended_and_that_it_had_no_tools(
     home.policy_file.write_text(server.table("agents.a.primary"))
     runner = ModelRunner(load_policy_file(home.policy_file).setup("a").models)
     work = SimpleNamespace(kind="request", text="Which port?")
-    run = await runner(SimpleNamespace(obligation=work, prompt="Answer it."))
+    run = await runner(SimpleNamespace(obligation=work, prompt="Answer it.", usage=None))
     assert (run.ending, run.text, run.actions) == (ending, text, [])
 
 
@@ -122,3 +124,42 @@ async def test_a_copied_instruction_is_no_suppression(client, server, on_duty):
 def test_no_http_library_is_loaded_without_a_model():
     code = "import sys, adapters.cli.commands.duty, adapters.cli.commands.up; print(*sys.modules)"
     assert "httpx" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
+GEMINI = {"code": 429, "message": "You exceeded your current quota. Please retry in 20.5s."}
+
+
+@pytest.mark.parametrize(
+    ("response", "seconds"),
+    [(raw(429, b"", Retry_After=60), 60), (raw(429, [{"error": GEMINI}]), 20), (raw(429, b""), 15)],
+    ids=("header", "words", "neither"),
+)
+async def test_a_limit_rests_the_agent_and_costs_no_attempt(
+    client, server, on_duty, response, seconds
+):
+    server.responses = [response, says("8443")]
+    asked = await client.ask("a", "Which port?")
+    work, loop = await on_duty().run_once(), on_duty()
+    assert (work.kind, work.state, work.attempts) == ("request", "queued", 0)
+    limited, health = (await client.explain(asked)).steps[-1], await client.health()
+    until = datetime.fromisoformat(re.search(r"until (.{19})", health.held["a"])[1] + "Z")
+    assert seconds - 1 <= (until - limited.at).total_seconds() <= seconds + 1
+    assert not health.paused
+    await client.resume("a")
+    assert (await loop.run_once()).state == "completed"
+
+
+async def test_a_moderated_prompt_blocks_only_its_own_work(client, server, on_duty):
+    flagged = {"code": 403, "message": "This model requires moderation. Your input was flagged."}
+    server.responses = [raw(403, {"error": flagged}), says("8443")]
+    for text in ("Something rude", "Which port?"):
+        await client.ask("a", text)
+    assert "moderation" in (await on_duty().run_once()).reason
+    assert (await on_duty().run_once()).state == "completed"
+
+
+async def test_the_tokens_of_a_reply_are_counted(client, server, on_duty):
+    counts = {"prompt_eval_count": 300, "eval_count": 7}
+    server.responses = [raw(200, {"message": {"content": "8443"}, "done": True} | counts)]
+    await client.ask("a", "Which port?")
+    assert (await on_duty().run_once()).usage == Usage(300, 0, 7, model="tiny")

@@ -102,7 +102,7 @@ async def test_bad_entries_are_quarantined_and_the_fold_goes_on(client):
 async def test_a_newer_control_entry_halts_by_name(reactor, client, entry):
     await client.session.writer.write("control", entry)
     await asyncio.wait([reactor.task])
-    with pytest.raises(Halted, match=r"log message 2: .*version 2.*upgrade"):
+    with pytest.raises(Halted, match=r"log message 2: .*version (2|99).*upgrade"):
         await reactor.stop()
 
 

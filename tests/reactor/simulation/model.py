@@ -42,6 +42,7 @@ class Model:
         self._lease = timedelta(seconds=60)
         self._paused = set()
         self._failed = {}
+        self._limited = set()
         self._asked_again = set()
 
     def time_passed(self, now, changed):
@@ -112,6 +113,8 @@ class Model:
             require(not entry or result == {"refusal": "id_conflict"}, "an id is for ever", entry)
 
     def _reported(self, report, result):
+        if report["ending"] == "limited":
+            self._limited.add(report["agent"])
         failed = self._failed.setdefault(report["agent"], set())
         verdict = report.get("verdict", {})
         if verdict.get("error") == "run_failed" and verdict.get("rule") != "run_interrupted":
@@ -142,7 +145,9 @@ class Model:
     def _claimed(self, claim, result):
         is_paused = claim["agent"] in self._paused
         require(is_paused == (result.get("refusal") == "paused"), "a pause holds", claim, result)
-        if is_paused:
+        if result.get("refusal") == "resting":
+            require(claim["agent"] in self._limited, "only a limit rests an agent", claim)
+        if is_paused or result.get("refusal") == "resting":
             return
         ready = [
             o

@@ -50,6 +50,7 @@ class World:
 
     def __init__(self, seed):
         self.random = random.Random(seed)
+        self._extras = random.Random(-seed)
         self.now = START
         self._threads = self.random.randint(1, 3)
         self._messages = self.random.randint(2, 6)
@@ -70,7 +71,7 @@ class World:
             return lane, fields | ({"caller": "other"} if roll < 0.035 else {})
         if roll < 0.2 and self._delayed:
             return self._delayed.pop(self.random.randrange(len(self._delayed)))
-        write = self._compose(ledger, ended)
+        write = self._with_extras(*self._compose(ledger, ended), ledger)
         self._sent.append(write)
         if self._chance(0.12):
             self._delayed.append(write)
@@ -143,6 +144,17 @@ class World:
             if chance(0.15):
                 fields["due"] = (self.now + timedelta(minutes=choice([-5, 2, 600]))).isoformat()
         return fields
+
+    def _with_extras(self, lane, fields, ledger):
+        """Costs, limits and requests from inside attempts. They draw on numbers of their own."""
+        roll = self._extras.random()
+        if fields.get("kind") == "received" and roll < 0.15 and ledger.open:
+            fields["within_obligation"] = self._extras.choice(list(ledger.open))
+        if fields.get("ending") == "released" and roll < 0.7:
+            fields["ending"] = "limited" if roll < 0.3 else "stopped"
+        if fields.get("kind") == "answered" or fields.get("type") == "report":
+            fields["usage"] = {"output_tokens": 1 + int(roll * 100)}
+        return lane, fields
 
     def _compose(self, ledger, ended):
         if self._chance(0.02):

@@ -36,6 +36,9 @@ def recorded_run(text: str, events: list[TranscriptEvent]) -> Run:
     run = Run(text, last.ending if last else "finished")
     if run.ending == "truncated":
         run.failure = "The model ran out of tokens before its reply ended."
+    for event in events:
+        if isinstance(event, Speech) and event.usage:
+            run.usage = event.usage.plus(run.usage)
     results = [event for event in events if isinstance(event, ToolResult)]
     wrappers = {result.wrapper for result in results if result.wrapper}
     calls: dict[str, Call] = {

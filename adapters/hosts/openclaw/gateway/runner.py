@@ -124,9 +124,7 @@ class GatewayRun:
         if end.get("status") != "ok" and run.ending != "truncated":
             why = str(end.get("error") or end.get("stopReason") or "no reason given")[:1500]
             run.failure = f"OpenClaw ended the run with `{end.get('status')}`: {why}"
-            if not _LIMIT.search(why):
-                raise RunFailed(run.failure, text)
-            run.ending = "limited"
+            run.ending = "limited" if _LIMIT.search(why) else "failed"
         return run
 
     async def _messages(self) -> list[Fields]:

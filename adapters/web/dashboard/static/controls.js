@@ -1,5 +1,5 @@
 // The dialog that asks for a reason, and the keyboard's shortcuts.
-import { refresh } from "./live.js";
+import { isDown, refresh } from "./live.js";
 
 const byId = (id) => document.getElementById(id);
 const dialog = byId("act");
@@ -9,24 +9,39 @@ let toastTimer = 0;
 let lastKey = "";
 
 function ask(button) {
-  const { act, verb, target, subject, meaning } = button.dataset;
+  const { act, verb, target, subject, meaning, quote } = button.dataset;
   // A dialog that was closed by mistake opens again with its words.
   if (chosen?.act !== act) form.reset();
   chosen = { act, verb, target };
   byId("act-title").textContent = `${verb} ${target}`;
   byId("act-subject").textContent = subject;
+  byId("act-quote").textContent = quote ?? "";
+  byId("act-words").textContent = verb === "Reply" ? "Your reply" : "Reason";
+  form.elements.sure.value = "";
   byId("act-meaning").textContent = meaning;
   byId("act-submit").textContent = verb;
   byId("act-to").hidden = form.elements.to.disabled = verb !== "Reassign";
   byId("act-error").hidden = true;
   dialog.showModal();
+  form.elements[verb === "Reassign" ? "to" : "reason"].focus();
+  if (verb === "Reassign") suggestNames().catch(() => {});
 }
 
-// Gives the reason for a failure, or null.
+async function suggestNames() {
+  const list = byId("act-names");
+  const names = await (await fetch(list.dataset.names)).json();
+  list.replaceChildren(...names.map((name) => new Option(name)));
+}
+
+// Gives the reason for a failure, or null. A name that is in doubt goes through the second time.
 async function send() {
   try {
     const response = await fetch(chosen.act, { method: "POST", body: new URLSearchParams(new FormData(form)) });
-    return response.ok ? null : (await response.json()).error;
+    if (response.ok) return null;
+    const { error, confirm } = await response.json();
+    form.elements.sure.value = confirm ?? "";
+    byId("act-submit").textContent = confirm ? `${chosen.verb} anyway` : chosen.verb;
+    return error;
   } catch {
     return "The reactor did not answer. Once it is back, check whether this was recorded.";
   }
@@ -47,10 +62,21 @@ form.addEventListener("submit", async (event) => {
   toastTimer = setTimeout(() => (byId("toast").textContent = ""), 5000);
   refresh(true);
 });
+form.elements.to.addEventListener("input", () => (byId("act-submit").textContent = chosen.verb));
 byId("act-cancel").addEventListener("click", () => dialog.close());
 document.addEventListener("click", (event) => {
   const button = event.target.closest("[data-act]");
   if (button) ask(button);
+});
+
+// Going back, a browser keeps what was typed last, beside a list that was made before that.
+addEventListener("pageshow", () => document.querySelector("form.filters")?.reset());
+
+// With no reactor, the browser's own error page would take the query's place.
+byId("console")?.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  await refresh(true);
+  if (!isDown()) event.target.submit();
 });
 
 function step(by) {

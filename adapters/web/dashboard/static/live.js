@@ -8,10 +8,25 @@ let isPressed = false;
 let isFrozen = false;
 let timer = 0;
 let round = 0;
+let freshAt = Date.now();
+// A page with nothing to refresh only asks whether the reactor is there.
+const isLive = Boolean(document.querySelector("[data-live]"));
+
+export const isDown = () => badge.dataset.state === "down";
+
+function age() {
+  const seconds = Math.round((Date.now() - freshAt) / 1000);
+  const [size, unit] = [[86400, "d"], [3600, "h"], [60, "m"]].find(([size]) => seconds >= size) ?? [1, "s"];
+  return `${Math.floor(seconds / size)}${unit}`;
+}
 
 function show(state, text) {
   badge.dataset.state = state;
   badge.textContent = text;
+  const notice = document.getElementById("offline");
+  const since = new Date(freshAt).toLocaleTimeString();
+  notice.hidden = !isDown();
+  if (isDown()) notice.textContent = `${text}. What you see is ${age()} old, from ${since}.`;
 }
 
 // What stays the same about an element when its part is replaced.
@@ -41,6 +56,8 @@ function swap(part, fresh, isForced) {
   if (isForced) twin ??= controls.find((control) => focused.dataset.target && control.dataset.target === focused.dataset.target);
   if (!isForced && (isSelected(part) || (focused && !twin && focused.matches(":focus-visible")))) return false;
   const aim = isForced ? "" : underPointer();
+  // Someone who has scrolled back in an attempt's output is reading it.
+  if (!isForced && part.querySelector(".tail")?.scrollTop < 0) return false;
   const scrolled = part.querySelector(".sheet")?.scrollLeft;
   part.replaceWith(fresh);
   const stays = !aim || aim === underPointer();
@@ -62,6 +79,7 @@ function apply(page, isForced) {
     const isBusy = !isForced && (isPressed || document.querySelector("dialog[open]"));
     if (isBusy || !swap(part, document.importNode(fresh, true), isForced)) isHeld = true;
   }
+  if (!isHeld) freshAt = Date.now();
   show(...(isHeld ? ["held", "Holding still"] : ["live", "Live"]));
 }
 
@@ -69,13 +87,14 @@ function apply(page, isForced) {
 export async function refresh(isForced = false) {
   clearTimeout(timer);
   const mine = ++round;
-  if (badge.hidden || ((isFrozen || document.hidden) && !isForced)) return;
+  if ((isFrozen || document.hidden) && !isForced) return;
   try {
     const options = { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(PATIENCE_MS) };
-    const response = await fetch(location.href, options);
+    const response = await fetch(isLive ? location.href : badge.dataset.probe, options);
     const text = await response.text();
     if (mine !== round) return;
-    if (response.ok) apply(new DOMParser().parseFromString(text, "text/html"), isForced);
+    if (response.ok && !isLive) show("live", "Online");
+    else if (response.ok) apply(new DOMParser().parseFromString(text, "text/html"), isForced);
     else show("down", response.status === 401 ? "Signed out" : "Not answering");
   } catch {
     if (mine !== round) return;
@@ -85,11 +104,10 @@ export async function refresh(isForced = false) {
   else timer = setTimeout(refresh, EVERY_MS);
 }
 
-if (document.querySelector("[data-live]")) {
-  badge.hidden = false;
-  show("live", "Live");
-  timer = setTimeout(refresh, EVERY_MS);
-}
+badge.hidden = false;
+badge.disabled = !isLive;
+show("live", isLive ? "Live" : "Online");
+timer = setTimeout(refresh, EVERY_MS);
 badge.addEventListener("click", () => {
   isFrozen = !isFrozen;
   badge.setAttribute("aria-pressed", isFrozen);

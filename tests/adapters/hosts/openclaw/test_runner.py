@@ -118,8 +118,8 @@ async def test_a_run_that_did_not_finish_its_plan_or_its_reply_says_so(gateway):
 
 async def test_a_failed_run_says_why_without_the_token(gateway):
     gateway.end = {"status": "error", "error": f"bad header {TOKEN}"}
-    with pytest.raises(RunFailed, match=r"`error`: bad header \[redacted\]"):
-        await run(gateway)
+    failed = await run(gateway)
+    assert failed.ending == "failed" and failed.failure.endswith("`error`: bad header [redacted]")
 
 
 async def test_cancelling_aborts_that_run(gateway):

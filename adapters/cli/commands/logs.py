@@ -1,0 +1,36 @@
+"""`reactor logs`."""
+
+from argparse import ArgumentParser, Namespace
+
+from adapters.cli.connection import read
+from adapters.cli.options import add_common, short_name
+from adapters.present.obligations import standing, state_style, why_no_log
+from adapters.present.words import short
+from adapters.terminal.output import harmless, note, print_json, print_text
+from reactor.client.client import Client
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    parser.epilog = "A duty loop keeps them in its own home, masked, for a week."
+    add = parser.add_argument
+    add("id", type=short_name, metavar="ID", help="an id, or its first characters")
+    add("-f", "--follow", action="store_true", help="go on printing until the work rests")
+    add_common(parser)
+
+
+def run(arguments: Namespace) -> int:
+    async def show(client: Client) -> None:
+        work, is_empty = await client.at_work(arguments.id), True
+        async for text in client.logs(work.id, follow=arguments.follow):
+            is_empty = False
+            if arguments.json:
+                print_json({"id": work.id, "text": text})
+            else:
+                print_text(harmless(text))
+        work = await client.obligation(work.id)
+        if is_empty:
+            note(why_no_log(work))
+        note(f"{short(work.id)} ", (standing(work), state_style(work)))
+
+    read(arguments, show)
+    return 0

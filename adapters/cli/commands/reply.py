@@ -1,0 +1,38 @@
+"""`reactor reply`."""
+
+from argparse import ArgumentParser, Namespace
+
+from adapters.cli.connection import connected
+from adapters.cli.options import add_common, add_wait, os_user, short_name, unicode_text
+from adapters.cli.process import run_async
+from adapters.cli.waiting import wait_for_answer
+from adapters.present.words import short
+from adapters.terminal.output import print_json, say
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    parser.epilog = (
+        "The same obligation is queued again. Its next prompt has the request, the question and\n"
+        'your reply.\n\nexample:\n  reactor reply 5bedbab7 "Semicolons." --wait'
+    )
+    parser.add_argument("id", type=short_name, metavar="ID", help="an id, or its first characters")
+    parser.add_argument("text", type=unicode_text, metavar="TEXT", help="what it needs to know")
+    add_wait(parser)
+    add_common(parser)
+
+
+def run(arguments: Namespace) -> int:
+    return run_async(_reply(arguments))
+
+
+async def _reply(arguments: Namespace) -> int:
+    async with connected(arguments) as client:
+        resumed = await client.reply(arguments.id, arguments.text, by=os_user())
+        if arguments.wait or arguments.timeout is not None:
+            return await wait_for_answer(client, resumed, arguments)
+        work = await client.obligation(resumed)
+    if arguments.json:
+        print_json(work)
+    else:
+        say(f"Replied. {work.agent} goes on with {short(work.id)}.")
+    return 0

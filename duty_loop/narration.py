@@ -1,0 +1,211 @@
+"""Turns what an agent prints into the lines of its attempt's log."""
+
+import asyncio
+import json
+import os
+import re
+import threading
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from duty_loop.context import WakeContext
+from duty_loop.runners import RunFailed, Runner, RunnerPaused
+from omega.run import Run
+from reactor.attempt_logs import GAP, LogWriter
+from reactor.home import Home
+from signalstream.redaction import MASK, Redactor, environment_secrets
+
+_LONGEST_LINE = 4 << 20
+_LOOK_SECONDS, _LINES_A_LOOK, _LINES_A_WRITE = 0.1, 5000, 20
+_SHOWN = 2000
+_RESULT_LINES = 12
+_KEY_START = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY").search
+_KEY_END = re.compile(r"-----END [A-Z ]*PRIVATE KEY").search
+_CODEX_EVENTS = ("thread.", "turn.", "item.")
+_SUBJECTS = ("command", "cmd", "file_path", "path", "notebook_path", "pattern", "url", "query")
+
+
+class Narrated(Runner):
+    """A runner whose runs are written to their attempts' logs."""
+
+    def __init__(self, runner: Runner, home: Home, redactor: Redactor) -> None:
+        self._runner, self._home, self._redactor = runner, home, redactor
+        self.can_work_in_copy = runner.can_work_in_copy
+
+    async def __call__(self, context: WakeContext) -> str | Run:
+        work, run = context.obligation, None
+        narrator = Narrator(LogWriter(self._home, work.id, work.fence), self._redactor)
+        narrator.say(f"── attempt {work.attempts}, {datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC ──")
+        writing = asyncio.create_task(narrator.keep_writing())
+        context.on_output = narrator.hear
+        try:
+            returned = await self._runner(context)
+            run = returned if isinstance(returned, Run) else Run(returned)
+            return returned
+        except (RunFailed, RunnerPaused) as error:
+            run = Run("", "failed", failure=str(error))
+            raise
+        finally:
+            writing.cancel()
+            await asyncio.to_thread(narrator.end, run)
+
+
+class _Pipe:
+    """The lines of one stream. Of a flood, only the latest are kept."""
+
+    def __init__(self) -> None:
+        self._unread, self._lock = bytearray(), threading.Lock()
+        self._has_gap = False
+        self.in_a_key = False
+
+    def feed(self, chunk: bytes) -> None:
+        with self._lock:
+            self._unread += chunk
+            if len(self._unread) > 2 * _LONGEST_LINE:
+                self._drop(len(self._unread) - _LONGEST_LINE)
+
+    def take(self, is_over: bool) -> tuple[list[str], bool]:
+        """Whole lines, so that no secret is split; and whether some before them were dropped."""
+        with self._lock:
+            unread = self._unread
+            start = len(unread)
+            for _ in range(_LINES_A_LOOK):
+                start = unread.rfind(b"\n", 0, max(start, 0))
+            if start > 0:
+                self._drop(start)
+            end = len(unread) if is_over else unread.rfind(b"\n") + 1
+            lines = unread[:end].decode(errors="replace").removesuffix("\n").split("\n")
+            del unread[:end]
+            has_gap, self._has_gap = self._has_gap and end > 0, self._has_gap and not end
+        return lines[has_gap:] if end else [], has_gap
+
+    def _drop(self, size: int) -> None:
+        at = self._unread.rfind(b"PRIVATE KEY", 0, size + 64)
+        if at >= 0:
+            self.in_a_key = b"-----BEGIN" in self._unread[max(at - 40, 0) : at]
+        del self._unread[:size]
+        self._has_gap = True
+
+
+class Narrator:
+    def __init__(self, writer: LogWriter, redactor: Redactor) -> None:
+        self._writer, self._lock = writer, threading.RLock()
+        self._redactor = redactor | Redactor(values=environment_secrets(os.environ, is_output=True))
+        self._pipes = {False: _Pipe(), True: _Pipe()}
+        self._has_heard = False
+
+    def hear(self, chunk: bytes, is_stderr: bool) -> None:
+        self._has_heard = True
+        self._pipes[is_stderr].feed(chunk)
+
+    async def keep_writing(self) -> None:
+        while True:
+            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.to_thread(self._write_heard, False)
+
+    def end(self, run: Run | None) -> None:
+        """A runner that has no output to hear gives its calls and its reply now."""
+        self._write_heard(True)
+        if run and not self._has_heard:
+            calls = [_call(action.get("tool"), action) for action in run.actions or ()]
+            self.say("\n".join(filter(None, (*calls, run.text, run.failure))))
+        self.say(f"── {'ended' if run else 'stopped'} ──")
+
+    def say(self, text: str) -> None:
+        self._write(self._masked(text, _Pipe()))
+
+    def _write_heard(self, is_over: bool) -> None:
+        with self._lock:
+            for is_stderr, pipe in self._pipes.items():
+                lines, has_gap = pipe.take(is_over)
+                shown = [GAP] * has_gap
+                for line in lines:
+                    told = None if is_stderr else told_by(line)
+                    if told is None:
+                        shown += self._masked(line.rstrip("\r").rpartition("\r")[2], pipe)
+                    for text in told or ():
+                        shown += self._masked(text, _Pipe())
+                self._write(shown)
+
+    def _masked(self, text: str, pipe: _Pipe) -> list[str]:
+        shown = []
+        for line in text.split("\n"):
+            is_key = pipe.in_a_key or bool(_KEY_START(line))
+            pipe.in_a_key = is_key and not _KEY_END(line)
+            masked = MASK if is_key else self._redactor.text(line[: 8 * _SHOWN])
+            # The end of what was read may be half a secret.
+            room = _SHOWN if len(line) <= 8 * _SHOWN else min(_SHOWN, len(masked) // 2)
+            shown.append(masked if len(masked) <= room else f"{masked[:room]} […]")
+        return shown
+
+    def _write(self, lines: list[str]) -> None:
+        with self._lock:
+            for start in range(0, len(lines), _LINES_A_WRITE):
+                self._writer.write("\n".join(lines[start : start + _LINES_A_WRITE]) + "\n")
+
+
+def told_by(line: str) -> list[str] | None:
+    """What an event of Claude Code, Codex or Gemini CLI says. None for any other line."""
+    try:
+        event: Any = json.loads(line) if line.startswith('{"') else None
+    except (ValueError, RecursionError):
+        return None
+    match event:
+        case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:
+            return [text for block in blocks for text in _claude_block(block)]
+        case {"type": "result", "is_error": True}:
+            return [f"error: {event.get('result') or event.get('subtype')}"]
+        case {"type": "item.started", "item": {"type": "command_execution"} as item}:
+            return [_call("exec", item)]
+        case {"type": "item.completed", "item": dict(item)}:
+            return list(_codex_item(item))
+        case {"type": "error", "message": why} | {"type": "turn.failed", "error": {"message": why}}:
+            return [f"error: {why}"]
+        case {"type": "message", "role": "assistant", "content": str(text)}:
+            return [text]
+        case {"type": "tool_use", "tool_name": name, "parameters": given}:
+            return [_call(name, given)]
+        case {"type": "tool_result", "tool_id": _, "status": status}:
+            return [_result(event.get("output"), status != "success")]
+        case {"type": str(kind)} if "session_id" in event or kind.startswith(_CODEX_EVENTS):
+            return []
+    return None
+
+
+def _claude_block(block: Any) -> Iterator[str]:
+    match block:
+        case {"type": "text", "text": str(text)}:
+            yield text
+        case {"type": "tool_use", "name": name, "input": given}:
+            yield _call(name, given)
+        case {"type": "tool_result"}:
+            content = block.get("content")
+            if isinstance(content, list):
+                content = "\n".join(str(p.get("text", "")) for p in content if isinstance(p, dict))
+            yield _result(content, bool(block.get("is_error")))
+
+
+def _codex_item(item: dict[str, Any]) -> Iterator[str]:
+    match item:
+        case {"type": "agent_message", "text": str(text)}:
+            yield text
+        case {"type": "command_execution"}:
+            yield _result(item.get("aggregated_output"), item.get("exit_code") != 0)
+        case {"type": "file_change", "changes": list(changes)}:
+            yield from (_call("edit", change) for change in changes)
+        case {"type": "mcp_tool_call" | "web_search" as kind}:
+            yield _call(item.get("tool") or kind, item.get("arguments") or item)
+
+
+def _call(tool: object, given: object) -> str:
+    fields = given if isinstance(given, dict) else {}
+    subject = next((fields[name] for name in _SUBJECTS if fields.get(name)), "")
+    return f"→ {tool} {subject}".rstrip()
+
+
+def _result(output: object, is_error: bool) -> str:
+    """Its first lines: those of a private key could not be told without the key's start."""
+    lines = str(output or "").strip().splitlines()
+    more = [f"[… {len(lines) - _RESULT_LINES:,} more lines]"] * (len(lines) > _RESULT_LINES)
+    return "\n  ".join(["  failed" if is_error else "  ok", *lines[:_RESULT_LINES], *more])
