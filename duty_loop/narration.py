@@ -93,7 +93,7 @@ class Narrator:
         self._writer, self._lock = writer, threading.RLock()
         self._redactor = redactor | Redactor(values=environment_secrets(os.environ, is_output=True))
         self._pipes = {False: _Pipe(), True: _Pipe()}
-        self._has_heard = False
+        self._has_heard, self._last_told = False, ""
 
     def hear(self, chunk: bytes, is_stderr: bool) -> None:
         self._has_heard = True
@@ -125,7 +125,10 @@ class Narrator:
                     if told is None:
                         shown += self._masked(line.rstrip("\r").rpartition("\r")[2], pipe)
                     for text in told or ():
-                        shown += self._masked(text, _Pipe())
+                        # A host's last event repeats the last words.
+                        if text != self._last_told or '"result"' not in line:
+                            shown += self._masked(text, _Pipe())
+                        self._last_told = text
                 self._write(shown)
 
     def _masked(self, text: str, pipe: _Pipe) -> list[str]:
@@ -156,6 +159,8 @@ def told_by(line: str) -> list[str] | None:
             return [text for block in blocks for text in _claude_block(block)]
         case {"type": "result", "is_error": True}:
             return [f"error: {event.get('result') or event.get('subtype')}"]
+        case {"type": "result", "subtype": str(), "result": str(text)}:
+            return [text]
         case {"type": "item.started", "item": {"type": "command_execution"} as item}:
             return [_call("exec", item)]
         case {"type": "item.completed", "item": dict(item)}:

@@ -71,7 +71,7 @@ class Obligation(msgspec.Struct, kw_only=True, gc=False):
     awaits: tuple[str, ...] = ()
     """Those of them that it still waits for."""
     excused_attempts: int = 0
-    """Those of its attempts that were no failure of the agent's: unsure, or interrupted."""
+    """Its attempts that were no failure of the agent's: unsure, interrupted, or a question."""
     asked_again: bool = False
     """It has had its one more request for a plain result, so the next `unsure` blocks it."""
     exchanges: tuple[Exchange, ...] = ()

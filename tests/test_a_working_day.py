@@ -135,7 +135,7 @@ def test_a_working_day(home, tmp_path):
             assert logs.wait(60) == 0
         until(lambda: cli_json("explain", runaway)["steps"][-1]["rule"] == "stopped")
         assert not is_running(int((workspace / "half.txt").read_text()))
-        assert ["left", "half.txt"] in map(str.split, cli("explain", runaway).stdout.splitlines())
+        assert ["edits", "half.txt"] in map(str.split, cli("explain", runaway).stdout.splitlines())
 
         # A limit is waited out, and costs no attempt.
         port = cli_json("ask", "coder", "Which port is it on?", "--wait")

@@ -7,6 +7,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+from msgspec.structs import replace
+
 from adapters.hosts.state import forget_old, state_file
 from duty_loop.context import WakeContext
 from duty_loop.runners import Runner, RunnerPaused, how_it_failed, run_for
@@ -15,11 +18,13 @@ from omega.judge.envelopes import read_envelope
 from omega.run import Run
 from reactor.policy.runners import HOST_PROGRAMS, refuse_bypass
 from signalstream.private_file import write_private
+from signalstream.signals import Usage
 
 _PACKAGES = {"claude-code": "@anthropic-ai/claude-code", "codex": "@openai/codex"}
 _LOG_IN = {"claude-code": "claude auth login", "codex": "codex login"}
 _KEPT_DAYS = 30
 _CONVERSATION = re.compile(rb'"(?:session|thread)_id": ?"(\w[\w-]{7,80})"').search
+_MODEL = re.compile(r"(?:^| )(?:-m|--model)[ =](\S{1,200})").search
 _IS_GONE = re.compile(r"(?i)no conversation found|no rollout found|(?:thread|session) not found")
 _LOGGED_OUT = re.compile(
     r"(?i)not logged in|run /login|invalid api key|failed to authenticate|authentication_error"
@@ -80,12 +85,27 @@ class HostRunner(Runner):
         command = [str(Path(program).absolute()), *self.command(conversation)]
         result = await run_for(context, command, self._prompt(context), note_conversation)
         run = read_envelope(result.stdout.decode(errors="replace")) or Run("", "failed", [])
+        run.usage = run.usage and self._own_share(run.usage, conversation, saved)
         if result.exit_code:
             if _IS_GONE.search(result.stderr.decode(errors="replace")):
                 run.failure = how_it_failed(result)
             run.ending = run.ending if run.ending == "limited" else "failed"
             run.failure = run.failure or how_it_failed(result)
         return run
+
+    def _own_share(self, given: Usage, conversation: str | None, saved: Path) -> Usage:
+        """Codex counts tokens, and Claude Code dollars, from the start of the conversation."""
+        file, before = saved.with_suffix(".usage"), None
+        with suppress(OSError, msgspec.DecodeError):
+            before = msgspec.json.decode(file.read_bytes(), type=Usage) if conversation else None
+        if self._host == "codex":
+            write_private(file, msgspec.json.encode(given))
+            named = _MODEL(" ".join(self._arguments))
+            return replace(given.since(before), model=named[1] if named else "codex")
+        if given.usd is None:
+            return given
+        write_private(file, msgspec.json.encode(given))
+        return replace(given, usd=given.since(before).usd or given.usd)
 
     def command(self, conversation: str | None) -> list[str]:
         """With leave to edit the workspace and to run its checks, and no more."""

@@ -102,7 +102,7 @@ def whereabouts(explanation: Explanation) -> Iterator[Detail]:
     yield "within", work.within and f"an attempt at {short(work.within)}"
     runs = [step for step in steps if step.rule in ("claimed", "stopped")]
     if runs and runs[-1].rule == "stopped":
-        yield "left", _edits(runs[-1].entry or {})
+        yield "edits", _edits(runs[-1].entry or {})
     yield "resume", resume_command(work)
 
 

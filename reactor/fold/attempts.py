@@ -196,7 +196,8 @@ def _end_attempt(ledger: Ledger, record: Record, entry: Report) -> Result:
         record.answers, record.follow_up, record.debt_at = (), None, None
         record.answer, record.answered_at = entry.text, ledger.now
         record.reached_at = ledger.now
-        if entry.verdict.outcome == "unsure" or was_interrupted(entry.verdict):
+        has_asked = entry.verdict.error == "needs_input" and ledger.rules > 2
+        if has_asked or entry.verdict.outcome == "unsure" or was_interrupted(entry.verdict):
             record.excused_attempts += 1
         ledger.move(record, "answer")
         learning.learn(ledger, record, entry.verdict, entry.constraints)

@@ -232,12 +232,14 @@ class Model:
         return self._answers(self._signals[entry["answer"]], obligation)
 
     def _answers(self, signal, obligation):
+        later = (
+            o["message"] for o in self.obligations.values() if o["continues"] == obligation["id"]
+        )
         is_in_time = datetime.fromisoformat(signal["at"]) > obligation["opened_at"]
         return (
             (signal["kind"], signal["thread"]) == ("answered", obligation["thread"])
             and signal.get("from") == obligation["agent"]
-            and signal.get("message")
-            in (None, obligation["message"], *obligation.get("continued_by", ()))
+            and signal.get("message") in (None, obligation["message"], *later)
             and (obligation["kind"] != "reopened" or is_in_time)
         )
 
