@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,8 +18,9 @@ REACTOR = Path(sys.executable).with_name("reactor")
 @dataclass
 class Run:
     seconds: float
+    cpu_seconds: float
     peak_mb: float
-    """Of its largest process. Linux starts a child at its parent's peak, so keep that small."""
+    """Of all its processes together, with shared pages counted once."""
     output: str
 
 
@@ -27,18 +29,47 @@ def _environment(home: Path | None) -> dict[str, str]:
     return clean | ({"REACTOR_HOME": str(home)} if home else {})
 
 
-def run(*command: object, home: Path | None = None) -> Run:
+def run(*command: object, home: Path | None = None, stdin: str = "", code: int = 0) -> Run:
     words, began = list(map(str, command)), time.perf_counter()
     with tempfile.TemporaryFile("w+") as errors:
-        streams = {"stdout": subprocess.PIPE, "stderr": errors, "text": True}
-        with subprocess.Popen(words, env=_environment(home), **streams) as child:
-            output = child.stdout.read()
-            _, status, usage = os.wait4(child.pid, 0)
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors}
+        with subprocess.Popen(words, env=_environment(home), text=True, **streams) as child:
+            with child.stdin:
+                child.stdin.write(stdin)
+            with sampling_memory(child.pid) as memory:
+                output = child.stdout.read()
+                _, status, usage = os.wait4(child.pid, 0)
+                seconds = time.perf_counter() - began
             child.returncode = os.waitstatus_to_exitcode(status)
-        if child.returncode:
+        if child.returncode != code:
             errors.seek(0)
             raise SystemExit(f"{' '.join(words)} exited with {child.returncode}:\n{errors.read()}")
-    return Run(time.perf_counter() - began, usage.ru_maxrss / 1024, output)
+    return Run(seconds, usage.ru_utime + usage.ru_stime, max(memory), output)
+
+
+@contextlib.contextmanager
+def sampling_memory(pid: int) -> Iterator[list[float]]:
+    """The megabytes of a process and all below it, four times a second."""
+    samples, done = [0.0], threading.Event()
+
+    def sample() -> None:
+        while not done.wait(0.25):
+            samples.append(_memory_mb(pid))
+
+    threading.Thread(target=sample, daemon=True).start()
+    try:
+        yield samples
+    finally:
+        done.set()
+
+
+def _memory_mb(pid: int) -> float:
+    try:
+        own = re.findall(r"Pss:\s+(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())
+        below = [file.read_text() for file in Path(f"/proc/{pid}/task").glob("*/children")]
+    except OSError:
+        return 0
+    return sum(map(int, own[:1])) / 1024 + sum(map(_memory_mb, map(int, " ".join(below).split())))
 
 
 @contextlib.contextmanager
@@ -63,10 +94,6 @@ def reactor_up(home: Path) -> Iterator[subprocess.Popen[bytes]]:
         yield child
 
 
-def peak_mb(pid: int) -> float:
-    return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
-
-
 def cpu_seconds(pid: int) -> float:
-    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+    """Of its threads, those that have ended too. The clock's id is Linux's own formula."""
+    return time.clock_gettime(~pid << 3 | 2)

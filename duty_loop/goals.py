@@ -64,9 +64,11 @@ class GoalChecker:
         last = self._checked_at.get(goal.name)
         return 0 if last is None else last + goal.every_seconds - time.monotonic()
 
-    async def _goals(self, tolerated: type[ReactorError] = ReactorError) -> list[GoalStatus]:
+    async def _goals(
+        self, name: str | None = None, tolerated: type[ReactorError] = ReactorError
+    ) -> list[GoalStatus]:
         try:
-            return await self._client.read(GetGoals(self._queue_client.agent))
+            return await self._client.read(GetGoals(self._queue_client.agent, name))
         except Denied as error:
             self._is_denied = True
             logger.warning("goals_not_checked", agent=self._queue_client.agent, cause=str(error))
@@ -96,7 +98,7 @@ class GoalChecker:
             await self._report(goal, standing, detail)
 
     async def _still_checkable(self, name: str, check: str) -> GoalStatus | None:
-        same = (g for g in await self._goals() if (g.name, g.check) == (name, check))
+        same = (g for g in await self._goals(name) if g.check == check)
         return None if self._is_locked() else next((g for g in same if g.is_checkable), None)
 
     async def _report(self, goal: GoalStatus, standing: Standing, detail: str | None) -> None:

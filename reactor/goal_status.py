@@ -43,8 +43,11 @@ class GoalStatus(msgspec.Struct, kw_only=True):
     may_repair: bool
 
 
-def goal_statuses(ledger: Ledger, now: datetime, agent: str | None = None) -> list[GoalStatus]:
-    owned = (goal for _, goal in sorted(ledger.goals.items()) if agent in (None, goal.agent))
+def goal_statuses(
+    ledger: Ledger, now: datetime, agent: str | None = None, name: str | None = None
+) -> list[GoalStatus]:
+    found = map(ledger.goals.get, sorted(ledger.goals) if name is None else [name])
+    owned = (goal for goal in found if goal and agent in (None, goal.agent))
     return [_status(ledger, goal, now) for goal in owned]
 
 

@@ -110,6 +110,7 @@ class GetRejections(Read[list[Rejection]]):
 class GetGoals(Read[list[GoalStatus]]):
     name = "goals"
     agent: str | None = None
+    goal: str | None = None
 
 
 class GetMemory(Read[Memory]):

@@ -154,7 +154,7 @@ class StoreReader:
         return outlook and outlook.of([f for f in outlook.forecasts if f.id in wanted])
 
     async def goals(self, read: GetGoals) -> list[GoalStatus]:
-        return goal_statuses(self._replica.ledger, datetime.now(UTC), read.agent)
+        return goal_statuses(self._replica.ledger, datetime.now(UTC), read.agent, read.goal)
 
     async def _log_damage(self) -> list[str]:
         store_file = self._replica.database.path

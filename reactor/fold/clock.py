@@ -15,6 +15,7 @@ def turn_back(ledger: Ledger, now: datetime) -> None:
     """Each wait keeps what was left of it, and nothing open has happened in the future."""
     error, ledger.now = ledger.now - now, now
     ledger.deadlines.clear()
+    ledger.open_threads.clear()
     for record in sorted(ledger.open.values(), key=by_number):
         if _correct(ledger, record, error):
             ledger.queues.offer(record)

@@ -91,7 +91,7 @@ def _reconsider(ledger: Ledger, work: Record) -> None:
     found = {_problem(ledger, cause) for name, cause in causes.items() if name not in met}
     # Only the work that closes a cycle bears its name, and only work with waiters can close one.
     may_close = work.state != "blocked" or work.reason == "dependency_cycle"
-    if may_close and waiters_of(ledger, work) and closes_cycle(ledger, work):
+    if may_close and _may_be_on_a_cycle(ledger, work) and closes_cycle(ledger, work):
         found.add("dependency_cycle")
     problem = next((name for name in PROBLEMS if name in found), None)
     if problem is None and work.state == "blocked":
@@ -100,6 +100,24 @@ def _reconsider(ledger: Ledger, work: Record) -> None:
         if work.state != "blocked":
             work.reason_before = work.reason
         lifecycle.block(ledger, work, problem, "dependency_stuck")
+
+
+def _may_be_on_a_cycle(ledger: Ledger, work: Record) -> bool:
+    """It remembers where no cycle lies, so a long chain is walked once and not for each link."""
+    if not waiters_of(ledger, work):
+        return False
+    path = {work.id: [*work.awaits, *filter(None, [work.child])]}
+    while path:
+        ahead = next(reversed(path.values()))
+        if not ahead:
+            ledger.acyclic.add(path.popitem()[0])
+            continue
+        cause = cause_of(ledger, ahead.pop())
+        if cause and cause.id in path:
+            return True
+        if cause and cause.state not in FINAL and cause.id not in ledger.acyclic:
+            path[cause.id] = [*cause.awaits, *filter(None, [cause.child])]
+    return False
 
 
 def _problem(ledger: Ledger, cause: Record | None) -> str | None:

@@ -7,6 +7,7 @@ from omega.memory.rules import Experience
 from reactor.fold.history import History
 from reactor.fold.indexes import DEADLINES, Deadline, Deadlines, Queues, WaitingRoom
 from reactor.fold.records import Changes, Counts, Fact, Goal, Limits, Record
+from reactor.fold.threads import OpenThread, Past
 from reactor.fold.transitions import TRANSITIONS, Event
 from reactor.obligation import FINAL
 from reactor.policy.terms import RULES_VERSION, Policy
@@ -14,6 +15,7 @@ from reactor.policy.terms import RULES_VERSION, Policy
 # A deadline that had passed when it was set waits this long, so an import can bring its answers.
 IMPORT_GRACE = timedelta(seconds=30)
 BEGINNING = datetime.min.replace(tzinfo=UTC)
+_WORTH_CACHING, _CACHED_PASTS = 4, 64
 
 ByThread = dict[str, dict[str, Record]]
 
@@ -56,6 +58,29 @@ class Ledger:
         """Who waits for each obligation. While it is empty, no move is followed up."""
         self.moved: list[Record] = []
         """Obligations whose waiters have yet to hear that they moved."""
+        self.acyclic: set[str] = set()
+        """A cache: the obligations from which no cycle of dependencies can be reached."""
+        self.open_threads: dict[str, OpenThread] = {}
+        self._pasts: dict[tuple[str, str | None], Past] = {}
+
+    def open_thread(self, thread: str) -> OpenThread:
+        if (known := self.open_threads.get(thread)) is None:
+            known = OpenThread(records := self.in_thread(thread))
+            if len(records) >= _WORTH_CACHING:
+                self.open_threads[thread] = known
+        return known
+
+    def past(self, thread: str, message: str | None) -> Past:
+        """With no message, of the whole thread."""
+        if (past := self._pasts.pop((thread, message), None)) is None:
+            history = self.history
+            ended = history.on_message(thread, message) if message else history.in_thread(thread)
+            if len((past := Past(ended)).work) < _WORTH_CACHING:
+                return past
+        self._pasts[thread, message] = past
+        if len(self._pasts) > _CACHED_PASTS:
+            del self._pasts[next(iter(self._pasts))]
+        return past
 
     def on_message(self, thread: str, message: str | None) -> Sequence[Record]:
         messages = self.threads.get(thread)
@@ -101,6 +126,10 @@ class Ledger:
         else:
             # A new list, so that a rule can open and end obligations while it walks the old one.
             messages[record.message] = [*messages.get(record.message, ()), record]
+            if known := self.open_threads.get(record.thread):
+                known.add(record)
+        if self.acyclic and (record.parent or record.id in self.awaited):
+            self.acyclic.clear()
         self.queues.offer(record)
 
     def restore(self, record: Record) -> None:
@@ -162,6 +191,13 @@ class Ledger:
             del messages[record.message]
         else:
             del self.threads[record.thread]
+            if self.open_threads:
+                self.open_threads.pop(record.thread, None)
+        if self.open_threads and (known := self.open_threads.get(record.thread)):
+            known.remove(record)
+        for message in {None, record.message} if self._pasts else ():
+            if past := self._pasts.get((record.thread, message)):
+                past.add(record)
         for message in record.continued_by:
             del self.continued[record.thread, message]
         record.debt_at = record.stale_at = None
@@ -171,6 +207,8 @@ class Ledger:
         self.history.archive(record)
         if self.awaited:
             self.stir(record)
+        if self.acyclic:
+            self.acyclic.discard(record.id)
 
 
 def by_number(record: Record) -> int:

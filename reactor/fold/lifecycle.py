@@ -229,8 +229,7 @@ def delegate(ledger: Ledger, parent: Record, to: str, note: str | None) -> Recor
 
 def reopen(ledger: Ledger, final: Record, reason: str, at: datetime) -> Record:
     """Builds, and does not yet open, the obligation that follows a final one."""
-    ended = ledger.history.on_message(final.thread, final.message)
-    count = sum(record.agent == final.agent for record in ended)
+    count = ledger.past(final.thread, final.message).counts[final.agent]
     return Record(
         id=obligation_id(final.thread, final.message, f"reopened {count} {final.agent}"),
         agent=final.agent,

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from itertools import islice
 
 from msgspec.structs import replace
 
 from reactor.fold import costs, lifecycle, matching
-from reactor.fold.ledger import Ledger
+from reactor.fold.ledger import Ledger, by_number
 from reactor.fold.records import Answer, Fact, Record
+from reactor.fold.threads import Lack
 from reactor.obligation import FINAL, WORK
 from signalstream.run_fields import run_fields
 from signalstream.signals import MARKER
@@ -19,14 +21,14 @@ _AFTERMATH = timedelta(minutes=10)
 
 
 def queued(ledger: Ledger, fact: Fact) -> None:
-    for work in _sent(ledger, fact, matching.in_scope(ledger, fact)):
+    for work in _sent(ledger, fact, _in_scope(ledger, fact, "queued")):
         if work.queued_at is None or fact.at < work.queued_at:
             work.queued_at = fact.at
         ledger.note(work, "queued")
 
 
 def delivered(ledger: Ledger, fact: Fact) -> None:
-    records = matching.in_scope(ledger, fact)
+    records = _in_scope(ledger, fact, "delivered")
     for work in _sent(ledger, fact, records):
         if work.delivered_at is None or fact.at < work.delivered_at:
             work.delivered_at = fact.at
@@ -40,7 +42,7 @@ def delivered(ledger: Ledger, fact: Fact) -> None:
 def ack_received(ledger: Ledger, fact: Fact) -> None:
     signal = fact.entry
     found = False
-    for record in matching.in_scope(ledger, fact):
+    for record in _in_scope(ledger, fact, "ack_received"):
         if record.kind == "reconciliation" and _is_from_recipient(fact, record):
             _reconcile(ledger, fact, record)
         elif record.kind not in WORK:
@@ -57,14 +59,13 @@ def ack_received(ledger: Ledger, fact: Fact) -> None:
 
 def answered(ledger: Ledger, fact: Fact) -> None:
     signal = fact.entry
-    records = matching.in_scope(ledger, fact)
+    records = matching.in_scope(ledger, fact) if signal.message else _last_asked(ledger, fact)
     if len(records) == 1 and records[0].agent == signal.sender and signal.message:
         _answer(ledger, fact, records[0])
         return
     owed = [record for record in records if record.agent == signal.sender]
     if signal.message is None:
-        asked = (r for r in owed if r.kind in WORK and matching.addressed(signal, r.sender))
-        owed = sorted(asked, key=lambda record: (record.opened_at, record.number))[-1:]
+        owed = [record for record in owed if record.kind in WORK]
     elif len(owed) > 1:
         # An agent who also reviews its own work answers the work, not both.
         owed = [record for record in owed if record.kind in WORK] or owed
@@ -85,6 +86,28 @@ def answered(ledger: Ledger, fact: Fact) -> None:
             _answer_early(ledger, fact)
 
 
+def _last_asked(ledger: Ledger, fact: Fact) -> list[Record]:
+    """The work that an answer with no `message` is for, and the thread's reconciliations."""
+    signal, thread = fact.entry, ledger.open_thread(fact.entry.thread)
+    own = thread.newest_first([signal.sender or ""], fact.at)
+    asked = islice((work for work in own if matching.addressed(signal, work.sender)), 1)
+    aides = (aide for aide in thread.reconciliations.values() if aide.opened_at <= fact.at)
+    return [*asked, *sorted(aides, key=by_number)]
+
+
+def _in_scope(ledger: Ledger, fact: Fact, kind: Lack) -> Sequence[Record]:
+    signal = fact.entry
+    if signal.message is not None or ledger.rules < 3 or signal.reason == "cancelled":
+        return matching.in_scope(ledger, fact)
+    # A chat sends one of these each turn, so work that has had one is left out, but for the latest.
+    agents = [signal.sender] if kind == "ack_received" and signal.sender else signal.recipients
+    agents = [] if kind == "closed" or (kind == "ack_received" and not signal.sender) else agents
+    thread = ledger.open_thread(signal.thread)
+    latest = islice(thread.newest_first(agents, fact.at), 1)
+    found = (*thread.lacking(kind, agents), *latest, *thread.reconciliations.values())
+    return sorted({r.id: r for r in found if r.opened_at <= fact.at}.values(), key=by_number)
+
+
 def _answer_early(ledger: Ledger, fact: Fact) -> None:
     """An answer that is dated before its request. Two hosts' clocks may differ by a little."""
     signal = fact.entry
@@ -93,7 +116,7 @@ def _answer_early(ledger: Ledger, fact: Fact) -> None:
         is_owed = record.agent == signal.sender and record.kind in WORK
         return is_owed and matching.addressed(signal, record.sender)
 
-    later = list(filter(is_asked, ledger.in_thread(signal.thread)))
+    later = list(filter(is_asked, ledger.open_thread(signal.thread).work_of(signal.sender)))
     if not later:
         if ledger.judges_inline:
             _keep_early(ledger, fact)
@@ -101,7 +124,7 @@ def _answer_early(ledger: Ledger, fact: Fact) -> None:
     work = min(later, key=lambda record: (record.opened_at, record.number))
     is_near = work.opened_at - fact.at <= _SKEW and work.kind != "reopened"
     # Soon after other work, it is more likely to be a last word on that.
-    ended = filter(is_asked, ledger.history.in_thread(signal.thread)) if is_near else ()
+    ended = filter(is_asked, reversed(ledger.past(signal.thread, None).work)) if is_near else ()
     if is_near and not any(r.ended_at and fact.at - r.ended_at < _AFTERMATH for r in ended):
         _answer(ledger, replace(fact, at=work.opened_at), work)
     else:
@@ -127,7 +150,7 @@ def closed(ledger: Ledger, fact: Fact) -> None:
     signal = fact.entry
     works = [
         work
-        for work in matching.in_scope(ledger, fact)
+        for work in _in_scope(ledger, fact, "closed")
         if work.kind in WORK
         and (
             matching.addressed(signal, work.agent)

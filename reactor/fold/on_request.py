@@ -127,6 +127,7 @@ def _supply(ledger: Ledger, work: Record, request: Record) -> None:
     work.text, work.sender = request.text or work.text, request.sender or work.sender
     if work.kind != "reopened":
         work.opened_at = min(work.opened_at, request.opened_at)
+        ledger.open_threads.pop(work.thread, None)
     if request.due and not work.went_stale:
         work.due = request.due
         ledger.schedule(work, "stale_at", request.due)
@@ -147,6 +148,7 @@ def _supply(ledger: Ledger, work: Record, request: Record) -> None:
 def _supply_dependencies(ledger: Ledger, work: Record, causes: tuple[str, ...]) -> None:
     work.after = work.awaits = causes
     ledger.start_awaiting(work.id, causes)
+    ledger.acyclic.clear()
     ledger.stir(work)
     if work.state == "reviewing":
         lifecycle.hand_back(ledger, work, "released")

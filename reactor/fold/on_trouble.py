@@ -1,10 +1,11 @@
 """The reactions to a source's word that something has gone wrong."""
 
-from datetime import datetime
+from heapq import merge
 
 from reactor.fold import lifecycle, matching, on_request
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Fact, Record
+from reactor.fold.threads import age, newest_first
 from reactor.obligation import FINAL, WORK
 
 
@@ -68,25 +69,41 @@ def semantic_debt(ledger: Ledger, fact: Fact) -> None:
 def semantic_debt_reopened(ledger: Ledger, fact: Fact) -> None:
     signal = fact.entry
     for agent in matching.recipients_or_any(signal):
-        known = [*matching.in_scope(ledger, fact), *matching.ended(ledger, signal)]
-        works = matching.work_of(known, signal, agent)
         if signal.message is None:
-            earlier = (work for work in works if work.opened_at <= fact.at)
-            works = sorted(earlier, key=lambda work: (not work.chain, _age(work)))[-1:]
-        elif not works:
-            _debt_unless_ended(ledger, fact, signal.message, agent)
-        # A delegated child is its parent's work, so it is reopened only if it alone is named.
-        owners = {work.agent for work in works if not work.chain} or {w.agent for w in works}
+            work = _latest_work(ledger, fact, agent)
+            message, owners = (work.message, {work.agent}) if work else (None, set())
+        else:
+            message, owners = signal.message, _owners(ledger, fact, agent)
+            if not owners:
+                _debt_unless_ended(ledger, fact, signal.message, agent)
         for owner in sorted(owners):
             # Work opened after the signal's `at` counts here, or the owner would owe it twice.
-            place = signal.thread, works[0].message
-            records = (*ledger.on_message(*place), *ledger.history.on_message(*place))
-            same = [record for record in records if record.agent == owner and record.kind in WORK]
-            _reopen(ledger, fact, max(same, key=lambda r: (r.state not in FINAL, _age(r))))
+            kin = ledger.on_message(signal.thread, message)
+            own = (record for record in kin if record.agent == owner and record.kind in WORK)
+            latest = max(own, key=age, default=None)
+            _reopen(ledger, fact, latest or ledger.past(signal.thread, message).latest[owner])
 
 
-def _age(record: Record) -> tuple[datetime, int]:
-    return record.opened_at, record.number
+def _latest_work(ledger: Ledger, fact: Fact, agent: str | None) -> Record | None:
+    """A delegated child is its parent's work, so it counts only if there is no other."""
+    signal, child = fact.entry, None
+    still_open = ledger.open_thread(signal.thread).newest_first([agent] if agent else [], fact.at)
+    ended = newest_first(ledger.past(signal.thread, None).work, fact.at)
+    for work in merge(still_open, ended, key=age, reverse=True):
+        if agent in (None, work.agent) and matching.sent_by(signal, work.sender):
+            if not work.chain:
+                return work
+            child = child or work
+    return child
+
+
+def _owners(ledger: Ledger, fact: Fact, agent: str | None) -> set[str]:
+    """Of a named message. A delegated child is reopened only if it alone is named."""
+    past = ledger.past(fact.entry.thread, fact.entry.message)
+    works = matching.work_of(matching.in_scope(ledger, fact), fact.entry, agent)
+    named = {name for name in past.latest if agent in (None, name)}
+    asked = {work.agent for work in works if not work.chain} | (named & past.asked)
+    return asked or named | {work.agent for work in works}
 
 
 def _reopen(ledger: Ledger, fact: Fact, latest: Record) -> None:

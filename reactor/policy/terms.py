@@ -22,7 +22,8 @@ RULES_VERSION = 3
 """Version 2 lets a tick turn log time back, and lets an answer be dated just before its request.
 
 Version 3 lets a message continue an open request, watches the history of every host, counts what
-runs cost, and bounds requests that are made from inside an attempt.
+runs cost, and bounds requests that are made from inside an attempt. An ACK or the like that names
+no message passes over work that has had one.
 """
 
 LOGGED_TABLES = ("policy", "agents", "sources", "health", "prices")

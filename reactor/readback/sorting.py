@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from reactor.fold.history import MemoryHistory
 from reactor.fold.records import Logged, Record
-from signalstream.signals import Signal
+from signalstream.run_fields import text_field
+from signalstream.signals import WITHIN, Signal
 
 _BLOCK = 250
 _IN_MEMORY_BYTES = 8 << 20
@@ -79,10 +80,15 @@ class Preview:
         self.ids = [np.empty(0, np.int64)]
         self.threads = [np.empty(0, np.int64)]
         self.times = [np.empty(0, np.float64)]
+        self.named: set[str] = set()
+        """The obligations that requests name by their ids."""
 
     def add(self, times: list[datetime], signals: list[Signal]) -> None:
         """The signals are in time order."""
         self.ids.append(np.array([hash(signal.id) for signal in signals], np.int64))
+        for signal in [signal for signal in signals if signal.after_obligations or signal.unknown]:
+            within = text_field(signal, WITHIN)
+            self.named.update(signal.after_obligations or (), [within] if within else ())
         latest = dict(zip([signal.thread for signal in signals], times, strict=True))
         self.threads.append(np.fromiter(map(hash, latest), np.int64))
         self.times.append(np.fromiter(map(datetime.timestamp, latest.values()), np.float64))
@@ -96,7 +102,8 @@ class LookAhead:
         self.repeated = set(_repeats(np.sort(np.concatenate(parts), kind="stable")).tolist())
         wanted = np.fromiter(self.repeated, np.int64)
         held = [ids.searchsorted(wanted, "right") > ids.searchsorted(wanted) for ids in parts]
-        self.parts_share_an_id = bool((np.sum(held, axis=0) > 1).any())
+        self.named = set[str]().union(*(preview.named for preview in previews))
+        self.parts_share_an_id = bool(self.named or (np.sum(held, axis=0) > 1).any())
         threads = np.concatenate([hashes for preview in previews for hashes in preview.threads])
         times = np.concatenate([stamps for preview in previews for stamps in preview.times])
         order = np.lexsort((times, threads))
@@ -112,18 +119,25 @@ class LookAheadHistory(MemoryHistory):
     def __init__(self, look_ahead: LookAhead) -> None:
         super().__init__()
         self._look_ahead, self._repeated = look_ahead, look_ahead.repeated
+        self._named: dict[str, Record] = {}
+
+    def final(self, obligation: str) -> Record | None:
+        return self.finals.get(obligation) or self._named.get(obligation)
 
     def remember(self, logged: Logged[Any]) -> Logged[Any] | None:
         return super().remember(logged) if hash(logged.entry.id) in self._repeated else None
 
     def forget_before(self, now: datetime) -> None:
         """Drops the final obligations of each thread whose last signal has been folded."""
+        if self._look_ahead.named:  # Other threads may wait for that work, or for its reopening.
+            return
         kept = self._look_ahead.still_to_come(list(self.threads), now)
         self.threads = {thread: self.threads[thread] for thread in kept}
 
     def take_finals(self) -> list[Record]:
-        """Those archived since the last call. No signal looks an obligation up by its id."""
+        """Those archived since the last call. It keeps those that a signal names by id."""
         finals, self.finals = self.finals, {}
+        self._named |= {name: finals[name] for name in finals.keys() & self._look_ahead.named}
         return list(finals.values())
 
 
