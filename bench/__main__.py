@@ -14,8 +14,14 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+import httpx
+
+from bench import transcripts
+from bench.growth import growth
 from bench.history import AGENTS, Totals, write_history
-from bench.processes import REACTOR, cpu_seconds, peak_mb, reactor_up, resident, run
+from bench.processes import REACTOR, cpu_seconds, reactor_up, resident, run, sampling_memory
+from bench.report import missed, show
+from bench.startup import startup
 from bench.workload import Figures
 from reactor import connect
 from reactor.sql import HEALTH, ROW_PER_OBLIGATION
@@ -29,15 +35,6 @@ MILLION = 1_000_000
 IDLE_SECONDS = 20
 JSON_LOOP = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
 COMPLETED = "SELECT count(*) AS n FROM obligations WHERE state = 'completed'"
-
-missed: list[str] = []
-
-
-def show(what: str, measured: str, target: str = "", holds: bool = True) -> None:
-    verdict = f"[{'ok' if holds else 'MISSED'}: {target}]" if target else ""
-    print(f"{what:<36} {measured:<48} {verdict}".rstrip(), flush=True)
-    if not holds:
-        missed.append(what)
 
 
 def medians(runs: list[Figures]) -> Figures:
@@ -66,24 +63,30 @@ def peers_python() -> Path:
 
 def close_loop(scratch: Path) -> None:
     # The slow peers get smaller bursts, which their steady rates do not need to be larger.
-    peers = {"huey": [BURST], "jetstream": [BURST, find_server(print)], "dbos": [300]}
+    peers = {
+        "huey with fsync": ["huey", BURST // 4, "fsync"],
+        "huey": ["huey", BURST, "no-fsync"],
+        "jetstream": ["jetstream", BURST, find_server(print)],
+        "dbos": ["dbos", 300],
+    }
     if temporal := shutil.which("temporal"):
-        peers["temporal"] = [200, temporal]
+        peers["temporal"] = ["temporal", 200, temporal]
     else:
         show("close loop: temporal", "skipped: no `temporal` program on PATH")
     python, runs = peers_python(), {name: [] for name in ["reactor", *peers]}
     for _ in range(REPEATS):
         runs["reactor"].append(on_an_empty_store(scratch))
         for name, arguments in peers.items():
-            runs[name].append(json.loads(run(python, "-m", "bench.peers", name, *arguments).output))
+            runs[name].append(json.loads(run(python, "-m", "bench.peers", *arguments).output))
     found = {name: medians(figures) for name, figures in runs.items()}
     ours = found["reactor"]
     for name, figures in found.items():
         ratio = f"; ours is {ours['per_second'] / figures['per_second']:.1f}x" * (name != "reactor")
         rate = f"{figures['per_second']:,.0f}/s, {figures['median_ms']:.2f} ms alone{ratio}"
         show(f"close loop: {name}", rate)
-    rate = ours["per_second"] / found["huey"]["per_second"]
-    show("rate against huey", f"{rate:.2f}x", "at least 2x", rate >= 2)
+    for name, least in (("huey with fsync", 8), ("huey", 2)):
+        rate = ours["per_second"] / found[name]["per_second"]
+        show(f"rate against {name}", f"{rate:.2f}x", f"at least {least}x", rate >= least)
     latency = ours["median_ms"] / found["jetstream"]["median_ms"]
     show("latency against bare JetStream", f"{latency:.1f}x", "at most 4x", latency <= 4)
 
@@ -97,12 +100,12 @@ def read_back(file: Path, totals: Totals, home: Path) -> tuple[float, float]:
 
 
 def emit(file: Path, totals: Totals, home: Path) -> tuple[float, float]:
-    with reactor_up(home) as reactor:
+    with reactor_up(home) as reactor, sampling_memory(reactor.pid) as memory:
         sending = run(REACTOR, "emit", file, home=home)
         query = run(REACTOR, "sql", COMPLETED, "--json", home=home)
         if json.loads(query.output) != [{"n": totals.completed}]:
             raise SystemExit(f"the store holds {query.output}, and the truth is {totals}")
-        return sending.seconds + query.seconds, peak_mb(reactor.pid)
+        return sending.seconds + query.seconds, max(memory) + sending.peak_mb
 
 
 async def queue_milliseconds(home: Path) -> float:
@@ -129,6 +132,18 @@ async def health_milliseconds(home: Path, names: Sequence[str] = ()) -> float:
     return statistics.median(times) * 1000
 
 
+def overview_seconds(home: Path) -> float:
+    """A page that is made afresh, after one that has started what it needs."""
+    headers = {"authorization": f"Bearer {(home / 'token').read_text().strip()}"}
+    address, times = json.loads((home / "started.json").read_text())["web"], []
+    with httpx.Client(headers=headers, trust_env=False, timeout=60) as http:
+        for _ in range(6):
+            began = time.perf_counter()
+            http.get(address).raise_for_status()
+            times.append(time.perf_counter() - began)
+    return statistics.median(times[1:])
+
+
 def settle(home: Path) -> None:
     """An import's deadlines fire 30 s after it; this waits until the last has."""
     time.sleep(32)
@@ -146,7 +161,7 @@ def one_million(scratch: Path) -> tuple[float, float]:
     loop = statistics.median(loops)
     show("1M: json.loads loop", f"{loop:.1f} s")
     times = []
-    for name, runs, most, most_mb in [("readback", readbacks, 5, 1024), ("emit", emits, 10, 2048)]:
+    for name, runs, most, most_mb in [("readback", readbacks, 4, 1024), ("emit", emits, 10, 2048)]:
         seconds, memory = statistics.median(r[0] for r in runs), max(r[1] for r in runs)
         measured = f"{seconds:.1f} s, {seconds / loop:.1f}x the loop, {memory:,.0f} MB"
         holds = seconds <= most * loop and memory <= most_mb
@@ -170,6 +185,8 @@ def with_one_million_stored(home: Path) -> None:
         for what, names in sets.items():
             ms = asyncio.run(health_milliseconds(home, names))
             show(f"1M stored: {what}", f"{ms:.0f} ms", "at most 300 ms", ms <= 300)
+        seconds = overview_seconds(home)
+        show("1M stored: the overview", f"{seconds:.2f} s", "at most 0.3 s", seconds <= 0.3)
         for arguments in (["queue", AGENTS[0]], ["queue"]):
             seconds = statistics.median(
                 run(REACTOR, *arguments, home=home).seconds for _ in range(5)
@@ -191,12 +208,12 @@ def ten_million(scratch: Path, smaller: tuple[float, float]) -> None:
             seconds <= 12 * small and memory <= 2048,
         )
     full, empty = [], []
-    with reactor_up(home) as reactor:
+    with reactor_up(home) as reactor, sampling_memory(reactor.pid) as samples:
         settle(home)
         for _ in range(REPEATS):
             full.append(our_close_loop(home))
             empty.append(on_an_empty_store(scratch))
-        memory = peak_mb(reactor.pid)
+    memory = max(samples)
     share = medians(full)["per_second"] / medians(empty)["per_second"]
     measured = f"{share:.0%} of an empty store's rate, {memory:,.0f} MB"
     show("10M stored: close loop", measured, "at least 75%", share >= 0.75 and memory <= 2048)
@@ -224,17 +241,29 @@ def idle(scratch: Path) -> None:
 
 
 def main() -> int:
-    known = ["close-loop", "1m", "10m", "idle"]
+    known = ["startup", "close-loop", "transcripts", "growth", "1m", "10m", "idle"]
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=known, default=known, help="10m implies 1m")
-    parts = parser.parse_args().only
+    parser.add_argument("--transcripts", type=Path, metavar="DIR", help="Claude Code's, to read")
+    arguments = parser.parse_args()
+    parts = arguments.only
     server = run(find_server(print), "--version").output.strip()
     machine = f"{os.cpu_count()} cores, {platform.machine()}"
     print(f"{machine}, Python {platform.python_version()}, {server}")
     with tempfile.TemporaryDirectory(prefix="bench-") as folder:
         scratch = Path(folder)
+        if "startup" in parts:
+            startup(scratch)
         if "close-loop" in parts:
             close_loop(scratch)
+        if "transcripts" in parts and (real := arguments.transcripts):
+            transcripts.reading(real, scratch, peers_python().with_name("proof-of-done"))
+            transcripts.following(real, scratch / "following")
+            transcripts.judging(real)
+        elif "transcripts" in parts:
+            show("transcripts", "skipped: give a folder with --transcripts")
+        if "growth" in parts:
+            growth(scratch)
         if "idle" in parts:
             idle(scratch)
         if "1m" in parts or "10m" in parts:

@@ -1,6 +1,6 @@
 """The close loop on the systems that people would choose instead. Runs in the peers' own venv.
 
-python -m bench.peers NAME COUNT [SERVER_PROGRAM]
+python -m bench.peers NAME COUNT [SERVER_PROGRAM | fsync | no-fsync]
 """
 
 import asyncio
@@ -38,10 +38,10 @@ async def _serving(*command: str) -> AsyncIterator[str]:
             server.terminate()
 
 
-async def huey(folder: str, count: int) -> Figures:
+async def huey(folder: str, count: int, sync: str) -> Figures:
     from huey import SqliteHuey
 
-    queue = SqliteHuey(filename=f"{folder}/huey.db", fsync=False)
+    queue = SqliteHuey(filename=f"{folder}/huey.db", fsync=sync == "fsync")
     submit, finished = queue.task()(checked_reply), threading.Event()
 
     def work() -> None:

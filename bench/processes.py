@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 REACTOR = Path(sys.executable).with_name("reactor")
 
@@ -26,7 +27,10 @@ class Run:
 
 def _environment(home: Path | None) -> dict[str, str]:
     clean = {name: value for name, value in os.environ.items() if not name.startswith("REACTOR_")}
-    return clean | ({"REACTOR_HOME": str(home)} if home else {})
+    clean.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
+    # No command is to read or write the user's own folders.
+    own = {name: str(home) for name in ("REACTOR_HOME", "XDG_STATE_HOME", "CLAUDE_CONFIG_DIR")}
+    return clean | (own if home else {})
 
 
 def run(*command: object, home: Path | None = None, stdin: str = "", code: int = 0) -> Run:
@@ -73,9 +77,11 @@ def _memory_mb(pid: int) -> float:
 
 
 @contextlib.contextmanager
-def resident(*arguments: object, home: Path) -> Iterator[subprocess.Popen[bytes]]:
+def resident(
+    *arguments: object, home: Path, output: IO[bytes] | int = subprocess.DEVNULL
+) -> Iterator[subprocess.Popen[bytes]]:
     command, quiet = [REACTOR, *map(str, arguments)], subprocess.DEVNULL
-    with subprocess.Popen(command, env=_environment(home), stdout=quiet, stderr=quiet) as child:
+    with subprocess.Popen(command, env=_environment(home), stdout=output, stderr=quiet) as child:
         try:
             yield child
         finally:
@@ -84,10 +90,13 @@ def resident(*arguments: object, home: Path) -> Iterator[subprocess.Popen[bytes]
 
 @contextlib.contextmanager
 def reactor_up(home: Path) -> Iterator[subprocess.Popen[bytes]]:
-    """Entered once the reactor has caught up, which is when it writes its endpoint."""
-    (home / "endpoint.json").unlink(missing_ok=True)
-    with resident("up", "--port", 0, home=home) as child:
-        while not (home / "endpoint.json").exists():
+    """Entered once the reactor has caught up, which is when it prints its `started.json`."""
+    home.mkdir(exist_ok=True)
+    with (
+        (home / "started.json").open("wb") as started,
+        resident("up", "--port", 0, "--json", home=home, output=started) as child,
+    ):
+        while not os.fstat(started.fileno()).st_size:
             if child.poll() is not None:
                 raise SystemExit(f"reactor up exited with {child.returncode}")
             time.sleep(0.01)

@@ -9,7 +9,7 @@ import os
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -22,7 +22,6 @@ from omega.run import Run
 from omega.validator import Unverifiable, Validator
 from omega.workspace.lock import WorkspaceTurn
 from omega.workspace.paths import printable
-from reactor.client.queue import QueueClient
 from reactor.fold.transitions import Refused
 from reactor.obligation import Obligation
 from reactor.protocol import EntryResult, Grant
@@ -30,6 +29,9 @@ from signalstream.entries import MAX_EDITS, Baseline, DutyEntry, Ending, Report,
 from signalstream.errors import ReactorError, Unavailable
 from signalstream.redaction import mask_output
 from signalstream.signals import contract_digest
+
+if TYPE_CHECKING:  # It imports nats, for which `verify` has no use.
+    from reactor.client.queue import QueueClient
 
 _LIMITS = ("run_limited", "host_limit")
 _LIMIT_TEXT = 500
@@ -66,7 +68,7 @@ class Attempt:
         workspace: Path | None,
         routing: Routing,
         second_judge: SecondJudge | None,
-        queue_client: QueueClient | None = None,
+        queue_client: "QueueClient | None" = None,
         patience: float | None = None,
     ) -> None:
         work = self.obligation = grant.obligation
@@ -209,7 +211,9 @@ def report_on(obligation: Obligation, ending: Ending, **fields: Any) -> Report:
     )
 
 
-async def submit(queue_client: QueueClient, entry: DutyEntry, seconds: float | None) -> EntryResult:
+async def submit(
+    queue_client: "QueueClient", entry: DutyEntry, seconds: float | None
+) -> EntryResult:
     """Raises Refused if the fold refuses the entry, and Unavailable after `seconds`."""
     try:
         async with asyncio.timeout(seconds):

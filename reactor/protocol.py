@@ -9,7 +9,6 @@ from omega.memory.plan import Plan
 from omega.run import Earlier
 from reactor.fold.records import Result
 from reactor.obligation import Obligation
-from signalstream.log import Position
 from signalstream.signals import Action
 from signalstream.subjects import token
 
@@ -146,9 +145,3 @@ class Table(msgspec.Struct):
             numbered = (f"{column}_{n}" if n else column for n in range(len(self.columns) + 1))
             names.append(next(name for name in numbered if name not in names))
         return [dict(zip(names, row, strict=True)) for row in self.rows]
-
-
-class Fingerprint(msgspec.Struct):
-    position: Position
-    tables: dict[str, tuple[int, str | None]]
-    """Rows and a hash of them, by table."""

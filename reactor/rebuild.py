@@ -12,11 +12,10 @@ import msgspec
 from omega.causes import Node, causal_faults
 from reactor.client.client import Client, connect
 from reactor.home import Home, given_endpoint
-from reactor.protocol import Fingerprint
 from reactor.replica.replica import Progress, Replica, replay
 from reactor.service.run import adopt_rebuilt, open_log, rebuilt_file
 from reactor.store.database import Corrupt, set_aside
-from reactor.store_reader import fingerprint
+from reactor.store_reader import Fingerprint, fingerprint
 from signalstream.log import Log
 
 T = TypeVar("T")

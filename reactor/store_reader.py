@@ -26,7 +26,7 @@ from reactor.memory.self_state import read_memory
 from reactor.memory.shapes import Memory
 from reactor.obligation import WORK, Obligation
 from reactor.policy.terms import read_policy
-from reactor.protocol import Fingerprint, Grant, Loop
+from reactor.protocol import Grant, Loop
 from reactor.reads import (
     GetAgents,
     GetChanges,
@@ -52,11 +52,18 @@ from reactor.store.history import read_entries, read_obligation, read_records
 from reactor.store.snapshot import Checkpoint
 from reactor.store.user_sql import SqlRequest
 from signalstream.errors import BadInput, NotFound
+from signalstream.log import Position
 from signalstream.server.blocks import streams_in
 
 _MOST_AT_RISK = 20
 _STEPS_A_PAGE = 2000
 _QUOTED = 1000
+
+
+class Fingerprint(msgspec.Struct):
+    position: Position
+    tables: dict[str, tuple[int, str | None]]
+    """Rows and a hash of them, by table."""
 
 
 class StoreReader:

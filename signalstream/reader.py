@@ -9,9 +9,9 @@ from datetime import timedelta
 from typing import Self
 
 import msgspec
-import structlog
 from nats.aio.msg import Msg
 
+from signalstream import lazy_log
 from signalstream.errors import Halted, Unavailable
 from signalstream.link import Denied
 from signalstream.log import EPOCH, JetStreamError, Log, Message, Position
@@ -85,7 +85,7 @@ class Reader:
         patience = _REFUSED_SECONDS * (4 if self._log.link.is_clustered else 1)
         if self._refused_since is None:
             self._refused_since = time.monotonic()
-            structlog.get_logger().warning("log_not_read", cause=str(error), remedy=remedy)
+            lazy_log.warning("log_not_read", cause=str(error), remedy=remedy)
         elif time.monotonic() - self._refused_since > patience:
             raise Halted(f"The log {self._log.stream} cannot be read. {error}. {remedy}")
 

@@ -1,5 +1,14 @@
 """The `reactor` command."""
 
-from adapters.cli.dispatch import main
+import atexit
+import gc
+from typing import NoReturn
 
-__all__ = ["main"]
+
+def main() -> NoReturn:
+    # What imports make lives to the end, so collecting during them, or at exit, only costs time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    from adapters.cli import dispatch
+
+    dispatch.main()

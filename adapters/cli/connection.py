@@ -21,7 +21,7 @@ def connected(arguments: Namespace) -> AbstractAsyncContextManager[Client]:
 
 
 def read(arguments: Namespace, question: Callable[[Client], Awaitable[T]]) -> T:
-    return run_async(_read(arguments, question))
+    return run_async(_read(arguments, question), is_brief=True)
 
 
 async def _read(arguments: Namespace, question: Callable[[Client], Awaitable[T]]) -> T:

@@ -1,23 +1,23 @@
 """How a command runs as a process: its event loop, its signals and its garbage collector."""
 
 import asyncio
-import atexit
 import gc
 import signal
 import sys
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
+from signalstream import lazy_log
+
 T = TypeVar("T")
 
 
-def run_async(work: Coroutine[Any, Any, T]) -> T:
+def run_async(work: Coroutine[Any, Any, T], *, is_brief: bool = False) -> T:
+    """A brief command has ended before the faster event loop would have paid for its import."""
     start_logs_if_used()
-    factory: Callable[[], asyncio.AbstractEventLoop] | None
-    try:
+    factory: Callable[[], asyncio.AbstractEventLoop] | None = None
+    if not is_brief and sys.platform != "win32":
         from uvloop import new_event_loop as factory
-    except ImportError:
-        factory = None
     with asyncio.Runner(loop_factory=factory) as runner:
         return runner.run(work)
 
@@ -28,6 +28,8 @@ def start_logs_if_used() -> None:
         from adapters.terminal.logs import start_logs
 
         start_logs()
+    else:
+        lazy_log.before_first_use.append(start_logs_if_used)
 
 
 def on_stop_signals(stop: Callable[[], object], *, hang_up: bool = False) -> None:
@@ -49,5 +51,3 @@ def relax_garbage_collector() -> None:
     """Signals and obligations hold no cycles, so walking them again and again frees nothing."""
     gc.freeze()
     gc.set_threshold(100_000, 20, 100)
-    # Nor do the walks at exit, which take most of a second once torch is loaded.
-    atexit.register(gc.freeze)

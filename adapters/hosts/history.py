@@ -22,8 +22,7 @@ from adapters.hosts.specstory import SpecStoryReader
 from adapters.hosts.transcripts import TranscriptReader
 from adapters.hosts.turns import in_batches
 from adapters.terminal.output import shown
-from reactor.readback.files import Batch
-from reactor.readback.report import BadLine
+from reactor.readback.batch import BadLine, Batch
 
 _READERS = (ClaudeCodeReader, CodexReader, SpecStoryReader, LooseSessions)
 # A search of the whole folder may take this share of the time. Between two, recent files are read.

@@ -1,6 +1,7 @@
 """Tells a new request from a courtesy, a nudge, or the answer to a question. Pure."""
 
 import re
+from functools import partial
 
 from omega.replies.request import read_request
 
@@ -63,15 +64,16 @@ _FILLER = (
 )
 _BRIEF = 60
 _ANSWER_WORDS = 8
-# A name may follow a greeting.
-_is_greeting = re.compile(
-    rf"(?:{_GREETING})(?: (?!(?:{_GO_ON})$)\w+)??(?: (?:{_GREETING}))*"
-).fullmatch
-_is_assent = re.compile(rf"(?:(?:{_ASSENT}|{_FILLER})(?: |$))+").fullmatch
-_is_go_on = re.compile(rf"(?:(?:{_GO_ON}|{_ASSENT}|{_FILLER})(?: |$))+").fullmatch
-_starts_as_an_answer = re.compile(
-    rf"(?:{_GO_ON}|{_ASSENT}|no|nope|nah|нет|nein|non|não|option|both|neither|[0-9a-d])(?: |$)"
-).match
+# These are compiled when first needed, since a hook waits for it. A name may follow a greeting.
+_is_greeting = partial(
+    re.fullmatch, rf"(?:{_GREETING})(?: (?!(?:{_GO_ON})$)\w+)??(?: (?:{_GREETING}))*"
+)
+_is_assent = partial(re.fullmatch, rf"(?:(?:{_ASSENT}|{_FILLER})(?: |$))+")
+_is_go_on = partial(re.fullmatch, rf"(?:(?:{_GO_ON}|{_ASSENT}|{_FILLER})(?: |$))+")
+_starts_as_an_answer = partial(
+    re.match,
+    rf"(?:{_GO_ON}|{_ASSENT}|no|nope|nah|нет|nein|non|não|option|both|neither|[0-9a-d])(?: |$)",
+)
 
 
 def without_additions(text: str) -> str:

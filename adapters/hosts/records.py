@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from reactor.readback.report import BadLine
+from reactor.readback.batch import BadLine
 
 Fields = dict[str, Any]
 _decode = msgspec.json.Decoder().decode

@@ -13,7 +13,7 @@ from adapters.hosts.dialogue import Dialogue, Owners
 from adapters.hosts.records import Damaged, bad_line, read_fields
 from adapters.hosts.turns import Conversation, Sourced
 from adapters.terminal.output import shown
-from reactor.readback.report import BadLine
+from reactor.readback.batch import BadLine
 
 R = TypeVar("R")
 Lines = Iterable[tuple[int, bytes]]

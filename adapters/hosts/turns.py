@@ -18,7 +18,7 @@ from adapters.hosts.prompts import (
     is_greeting,
     may_be_an_answer,
 )
-from reactor.readback.files import Batch
+from reactor.readback.batch import Batch
 from signalstream.entries import FORMAT_VERSION
 from signalstream.signals import MAX_NAME_LENGTH, Action, Signal, SignalKind
 

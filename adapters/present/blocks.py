@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from adapters.present.charts import Chart, Slice, Tone
-
-Look = Literal["", "strong", "muted", "code", "quote", "cause"]
-"""A `quote` is someone's words, a `cause` says what is wrong, and `code` is to be copied."""
+from adapters.present.charts import Chart, Slice
+from adapters.present.styles import Look, Tone
 
 
 class Phrase(NamedTuple):

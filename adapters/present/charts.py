@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-Tone = Literal["good", "bad", "warn", "info", "idle", "fair"]
+from adapters.present.styles import Tone
 
 _PLOT, _TOP, _AXIS, _LEFT = 116, 10, 22, 7.0
 

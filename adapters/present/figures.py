@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 
 from adapters.present import charts, wording
 from adapters.present.blocks import Figure
-from adapters.present.charts import Slice, Tone
+from adapters.present.charts import Slice
+from adapters.present.styles import Tone
 from reactor.readback.digest import Digest
 from reactor.readback.findings import evidence_of, latest_work
 

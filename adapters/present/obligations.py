@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from adapters.present.charts import Tone
 from adapters.present.forecast import risk_cell
-from adapters.present.terminal import STYLES
+from adapters.present.styles import STYLES, Tone
 from adapters.present.words import age, short
 from adapters.terminal.output import Part, Style, one_line, width
 from adapters.terminal.table import natural_width, print_table

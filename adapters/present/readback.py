@@ -16,7 +16,8 @@ from adapters.present.blocks import (
     Sheet,
     Verbatim,
 )
-from adapters.present.charts import Chart, Slice, Tone
+from adapters.present.charts import Chart, Slice
+from adapters.present.styles import Tone
 from adapters.present.wording import tone_of
 from adapters.present.words import age, clip, line, short
 from duty_loop.context import WakeContext

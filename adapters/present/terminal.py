@@ -5,21 +5,12 @@ from collections.abc import Iterator
 
 from rich.cells import cell_len, set_cell_size
 
-from adapters.present.blocks import Document, Item, Labelled, Look, Phrase, Sheet, Verbatim
-from adapters.present.charts import Tone
+from adapters.present.blocks import Document, Item, Labelled, Phrase, Sheet, Verbatim
+from adapters.present.styles import STYLES
 from adapters.terminal.output import Style, harmless, one_line, say, width
 
 Line = list[tuple[str, Style]]
 
-STYLES: dict[Tone | Look, Style] = {
-    "good": "green",
-    "bad": "red",
-    "warn": "yellow",
-    "info": "cyan",
-    "strong": "bold",
-    "muted": "dim",
-    "cause": "yellow",
-}
 _VERBATIM_LINES = 14
 _WIDEST_CELL = 24
 _NARROWEST = 16

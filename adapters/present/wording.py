@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from adapters.present.blocks import Labelled
-from adapters.present.charts import Tone
 from adapters.present.resuming import resume_command
+from adapters.present.styles import Tone
 from adapters.present.words import age, clock, cost, counted, settling, short, span
 from reactor.obligation import WORK, Obligation
 from reactor.readback.digest import Comparison, Difference, Digest, Standing

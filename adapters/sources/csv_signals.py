@@ -14,8 +14,7 @@ from msgspec.structs import replace
 from adapters.sources.options import SourceOptions
 from adapters.sources.records import HALF_WRITTEN, WRONG_ENCODING, RecordReader
 from adapters.sources.spelling import FIELDS, NAME_FIELDS, bare, respelled
-from reactor.readback.files import Batch
-from reactor.readback.report import BadLine
+from reactor.readback.batch import BadLine, Batch
 from signalstream.errors import BadInput
 from signalstream.run_fields import RUN_FIELDS, in_plain_form, run_fields
 from signalstream.signals import MAX_READ_BYTES, SIGNAL_KINDS, Signal

@@ -17,8 +17,7 @@ from adapters.sources.recognition import read_blocks
 from adapters.sources.records import HALF_WRITTEN
 from adapters.sources.unpacking import unpacked
 from adapters.terminal.output import note, one_line, shown
-from reactor.readback.files import Batch
-from reactor.readback.report import BadLine
+from reactor.readback.batch import BadLine, Batch
 from signalstream.errors import BadInput
 
 STDIN = "-"

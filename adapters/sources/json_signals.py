@@ -5,8 +5,7 @@ import re
 from contextlib import suppress
 
 from adapters.sources.records import HALF_WRITTEN, RecordReader, is_json, is_misread
-from reactor.readback.files import Batch
-from reactor.readback.report import BadLine
+from reactor.readback.batch import BadLine, Batch
 from signalstream.errors import BadInput
 from signalstream.signals import MAX_ENTRY_BYTES, MAX_READ_BYTES, Signal
 from signalstream.wire import read_signal

@@ -13,8 +13,7 @@ from adapters.sources.records import signal_on
 from reactor.client.bulk import Import, logged_already
 from reactor.client.client import Client
 from reactor.fold.records import Rejection
-from reactor.readback.files import Batch
-from reactor.readback.report import BadLine
+from reactor.readback.batch import BadLine, Batch
 from signalstream.errors import BadInput
 from signalstream.wire import write_entry
 

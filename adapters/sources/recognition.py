@@ -8,8 +8,7 @@ from adapters.sources.json_signals import COMMENTS, JsonDocumentReader, JsonLine
 from adapters.sources.options import SourceOptions
 from adapters.sources.records import HALF_WRITTEN, RecordReader, is_json
 from adapters.sources.unpacking import Transcoder
-from reactor.readback.files import Batch
-from reactor.readback.report import BadLine
+from reactor.readback.batch import BadLine, Batch
 from signalstream.errors import BadInput
 from signalstream.signals import MAX_ENTRY_BYTES
 

@@ -11,8 +11,7 @@ import msgspec
 from adapters.sources.cloudevents import from_event, is_event
 from adapters.sources.options import SourceOptions
 from adapters.sources.spelling import FIELDS, bare, respelled
-from reactor.readback.files import Batch
-from reactor.readback.report import BadLine
+from reactor.readback.batch import BadLine, Batch
 from signalstream.errors import BadInput
 from signalstream.run_fields import BadRunField
 from signalstream.signals import Signal

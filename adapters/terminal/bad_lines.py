@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from adapters.terminal.output import one_line, warn
 from adapters.terminal.table import note_rest
-from reactor.readback.report import BadLine
+from reactor.readback.batch import BadLine
 
 MAX_BAD_LINES = 20
 _FLAGS = re.compile(r"--(?:timezone|date-order|encoding)\b")

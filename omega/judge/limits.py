@@ -3,32 +3,40 @@
 import re
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 
 _TAIL = 1500
-_LIMIT = re.compile(
+_LIMIT = partial(
+    re.search,
     r"rate[ _-]?limit(?:ed\b|[ _]?error|(?:\w*:)? (?:has been |was )?(?:reached|exceeded|hit))"
     r"|too many requests|resource[ _]exhausted|exceeded your (?:current )?quota|quota exceeded"
     r"|(?:hit|reached|exceeded) (?:your|the) [\w -]{0,30}limits?\b(?! of)|usage limit"
     r"|(?:hour|daily|weekly|session) limit reached|overloaded_error"
     r"|\b(?:error|status|code|http)\W{1,4}(?:\w+\W{1,3})?(?:429|529)\b",
-    re.IGNORECASE,
-).search
+    flags=re.IGNORECASE,
+)
 # No wait would help: the request itself is larger than the limit.
-_TOO_LARGE = re.compile(r"request too large|(?:context|token|size|memory) limit", re.I).search
+_TOO_LARGE = partial(
+    re.search, r"request too large|(?:context|token|size|memory) limit", flags=re.I
+)
 _AMOUNT = r"(\d{1,9}(?:\.\d+)?) ?(ms|milli|[dhms])[a-z]*"
 _SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400}
-_SPAN = re.compile(
+_SPAN = partial(
+    re.search,
     rf"(?:retry(?:ing)?|try again|resets?|wait|available)\W{{0,3}}(?:in|after|for|delay)\W{{1,4}}"
     rf"((?:{_AMOUNT}(?:,? ?(?:and )?))+|\d{{1,9}}\b)",
-    re.IGNORECASE,
-).search
-_EPOCH = re.compile(r"(?:limit reached\||resets?_?at\W{1,4})(\d{10})\b", re.IGNORECASE).search
-_MOMENT = re.compile(
+    flags=re.IGNORECASE,
+)
+_EPOCH = partial(
+    re.search, r"(?:limit reached\||resets?_?at\W{1,4})(\d{10})\b", flags=re.IGNORECASE
+)
+_MOMENT = partial(
+    re.search,
     r"(?:resets?|try again|retry|regain access)(?: (?:at|on|after))? "
     r"((?:[\w ,:+-]{0,40}?\d(?::\d\d)* ?[ap]m|[\w ,:+-]{0,40}?\d:\d\d[\d:+Z-]*)(?: UTC)?)"
     r"(?: \(([\w/+-]{1,40})\))?",
-    re.IGNORECASE,
-).search
+    flags=re.IGNORECASE,
+)
 
 
 def names_a_limit(failure: str) -> bool:

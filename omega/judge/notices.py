@@ -1,6 +1,7 @@
 """Text that a machine wrote in the agent's place: errors, limits, tracebacks and tool calls."""
 
 import re
+from functools import partial
 from typing import Literal, NamedTuple
 
 NoticeKind = Literal["host_error", "host_limit", "tool_call_markup", "reactor_line", "ambiguous"]
@@ -57,9 +58,10 @@ _OF_ANY_PROGRAM = (
     r"|\S+:(?: \S+:| line \d+:){1,2} (?:command not found|not found|permission denied|no such file)"
     r"|请求(?:超时|失败)|リクエストがタイムアウト"
 )
-_LINE = re.compile(
-    f"{_LEAD}(?:(?P<limit>{_LIMIT})|(?P<host>{_OF_A_HOST})|{_OF_ANY_PROGRAM})", re.IGNORECASE
-).match
+# Compiled by `re` when it is first needed, which for most replies is never.
+_LINE = partial(
+    re.match, f"(?i){_LEAD}(?:(?P<limit>{_LIMIT})|(?P<host>{_OF_A_HOST})|{_OF_ANY_PROGRAM})"
+)
 _NAMES_A_LIMIT = re.compile(r"\b429\b|rate.?limit|quota|usage limit", re.IGNORECASE).search
 _ERROR_OBJECT = re.compile(r'\{\s*+(?:"type":\s*+"error"|"error":\s*+[{"][^"]?)').match
 _STACK = re.compile(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 LATIN = ("en", "es", "pt", "fr", "de")
@@ -17,12 +17,13 @@ _PART = re.compile(r"(?<!\?)<([a-z_]+)>")
 _CLAUSE_START = re.compile(r"(?<!\[)\^")
 _SET_PHRASES = ("filler", "assent", "yes_no", "done")
 
-_HANGUL = re.compile("[가-힣]").search
+# Wide ranges are slow to compile, so `re` does that when they are first needed.
+_HANGUL = partial(re.search, "[가-힣]")
 _KANA = re.compile("[ぁ-ヺ]").search
-_HAN = re.compile("[一-鿿]").search
+_HAN = partial(re.search, "[一-鿿]")
 _CYRILLIC = re.compile("[а-я]{2}").search
 _NOT_RUSSIAN = re.compile("[іїєґўђјљњћџәғқңөұү]").search
-_OTHER_SCRIPT = re.compile("[\u0370-\u03ff\u0530-\u1cff]{2}").search
+_OTHER_SCRIPT = partial(re.search, "[\u0370-\u03ff\u0530-\u1cff]{2}")
 _LETTERS = {
     "es": re.compile("[ñ¿¡]|ón\\b").search,
     "pt": re.compile("[ãõ]").search,

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import partial
 from typing import Literal
 
 from omega.replies.languages import LATIN, UNREAD, UNSPACED, by_script, by_words, pattern
@@ -40,10 +41,11 @@ _DECORATION = re.compile(
 _DASH = re.compile(r" ?[—–]+ ?| -+ | ?;").sub
 _END = re.compile(r"(?:\.\.\.|[.!?:。…])(?=[^\w`\"”»)]*(?:\[emoji\]\W*)*\Z)").search
 _LATIN_PAIRS = re.compile(r" [a-z']+(?= [a-z])").findall
-_NOT_LATIN = re.compile("[\u0370-\ud7ff]").findall
+# Wide ranges are slow to compile, so `re` does that when they are first needed.
+_NOT_LATIN = partial(re.findall, "[\u0370-\ud7ff]")
 _DIGIT = re.compile(r"\d").search
-_HAN = re.compile("[一-鿿]").subn
-_HANGUL = re.compile("[가-힣]").subn
+_HAN = partial(re.subn, "[一-鿿]")
+_HANGUL = partial(re.subn, "[가-힣]")
 _KANA = re.compile("[぀-ヿ]").subn
 
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
-import structlog
 import zstandard
 from msgspec.structs import replace
 
@@ -16,6 +15,7 @@ from omega.workspace import content, content_v1
 from omega.workspace.content import MAX_LEXED_BYTES
 from omega.workspace.languages import UNKNOWN, language_of
 from omega.workspace.marks import Mark, digest
+from signalstream import lazy_log
 
 MAX_BYTES = 512 * 1024 * 1024
 SPARE_TEXTS = 5_000
@@ -110,8 +110,7 @@ class Texts:
         try:
             yield
         except (sqlite3.Error, zstandard.ZstdError) as error:
-            log = structlog.get_logger()
-            log.warning("workspace_texts_lost", file=str(self._file), error=str(error))
+            lazy_log.warning("workspace_texts_lost", file=str(self._file), error=str(error))
             if self._database:
                 self._database.close()
             self._database = None

@@ -11,13 +11,13 @@ from pathlib import Path
 
 import msgspec
 import platformdirs
-import structlog
 from filelock import BaseFileLock, FileLock, Timeout
 
 from omega.workspace.comparison import Texts
 from omega.workspace.journal import Journal, JournalEntry
 from omega.workspace.marks import digest
 from omega.workspace.scan import SKIPPED, ContractFiles, Index, distrusted, scan
+from signalstream import lazy_log
 
 KEPT_SECONDS = 30 * 24 * 3600
 """How long files that were replaced, or never applied, are kept."""
@@ -112,8 +112,7 @@ class Store:
             pass
         except (msgspec.DecodeError, UnicodeError) as error:
             # Under a new id, older baselines see that their history is gone, not that it is empty.
-            log = structlog.get_logger()
-            log.warning("workspace_journal_damaged", folder=str(self.folder), error=str(error))
+            lazy_log.warning("workspace_journal_damaged", folder=str(self.folder), error=str(error))
         return WorkspaceState(Journal(secrets.token_hex(8)))
 
     def observe(self, memory: WorkspaceState, by: str | None = None) -> ContractFiles:

@@ -87,11 +87,13 @@ def answered(ledger: Ledger, fact: Fact) -> None:
 
 
 def _last_asked(ledger: Ledger, fact: Fact) -> list[Record]:
-    """The work that an answer with no `message` is for, and the thread's reconciliations."""
+    """The work that an answer with no `message` is for, and what it may reconcile."""
     signal, thread = fact.entry, ledger.open_thread(fact.entry.thread)
     own = thread.newest_first([signal.sender or ""], fact.at)
-    asked = islice((work for work in own if matching.addressed(signal, work.sender)), 1)
-    aides = (aide for aide in thread.reconciliations.values() if aide.opened_at <= fact.at)
+    asked = [*islice((work for work in own if matching.addressed(signal, work.sender)), 1)]
+    messages = {None, *(work.message for work in asked)}
+    kin = (record for message in messages for record in ledger.on_message(signal.thread, message))
+    aides = (r for r in kin if r.kind == "reconciliation" and r.opened_at <= fact.at)
     return [*asked, *sorted(aides, key=by_number)]
 
 
@@ -104,7 +106,8 @@ def _in_scope(ledger: Ledger, fact: Fact, kind: Lack) -> Sequence[Record]:
     agents = [] if kind == "closed" or (kind == "ack_received" and not signal.sender) else agents
     thread = ledger.open_thread(signal.thread)
     latest = islice(thread.newest_first(agents, fact.at), 1)
-    found = (*thread.lacking(kind, agents), *latest, *thread.reconciliations.values())
+    aides = thread.reconciliations(agents) if kind in ("delivered", "ack_received") else ()
+    found = (*thread.lacking(kind, agents), *latest, *aides)
     return sorted({r.id: r for r in found if r.opened_at <= fact.at}.values(), key=by_number)
 
 

@@ -5,7 +5,7 @@ Each is built from the ledger when it is first wanted, so none is stored, and no
 
 from bisect import bisect_left, bisect_right, insort
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from heapq import merge
 from typing import Literal
@@ -38,7 +38,7 @@ class OpenThread:
     def __init__(self, records: Iterable[Record]) -> None:
         self._work: dict[str, list[Record]] = {}
         self._lacking: dict[tuple[Lack, str], dict[str, Record]] = {}
-        self.reconciliations: dict[str, Record] = {}
+        self._reconciliations: dict[str | None, dict[str, Record]] = {}
         for record in records:
             self.add(record)
 
@@ -49,13 +49,19 @@ class OpenThread:
                 if (lacking := self._lacking.get((kind, record.agent))) is not None:
                     lacking[record.id] = record
         elif record.kind == "reconciliation":
-            self.reconciliations[record.id] = record
+            self._reconciliations.setdefault(record.about, {})[record.id] = record
 
     def remove(self, record: Record) -> None:
         if record.kind in WORK:
             work = self._work[record.agent]
             del work[bisect_left(work, age(record), key=age)]
-        self.reconciliations.pop(record.id, None)
+        for about in (record.about, None):
+            self._reconciliations.get(about, {}).pop(record.id, None)
+
+    def reconciliations(self, agents: Sequence[str]) -> Iterator[Record]:
+        """Those that may be about one of them. With no agents named, all."""
+        for about in (*agents, None) if agents else self._reconciliations:
+            yield from self._reconciliations.get(about, {}).values()
 
     def newest_first(self, agents: Iterable[str], until: datetime) -> Iterator[Record]:
         """With no agents named, everyone's."""

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from omega.forecast.outlook import Outlook
 from reactor.obligation import FINAL, WORK, Kind, Obligation, State
+from reactor.readback.batch import BadLine
 from reactor.readback.findings import PROBLEMS, Category, Finding, Score, find, latest_work, score
-from reactor.readback.report import BadLine, Readback, Summary
+from reactor.readback.report import Readback, Summary
 from signalstream.entries import Evidence
 from signalstream.redaction import Redactor
 

@@ -14,9 +14,10 @@ from signal import SIG_DFL, SIGINT, signal
 import msgspec
 
 from reactor.policy.terms import Policy
+from reactor.readback.batch import BadLine, Batch
 from reactor.readback.dry_run import DryRun, Totals
 from reactor.readback.findings import grades
-from reactor.readback.report import BadLine, Readback, Summary
+from reactor.readback.report import Readback, Summary
 from reactor.readback.sorting import ExternalSort, LookAhead, Preview, chunks
 from signalstream.signals import MAX_ORPHANS, Signal
 
@@ -24,15 +25,6 @@ _RUN = 4_000
 # Small, so that a signal is folded before it has left the processor's cache.
 _CHUNK = 500
 _WORTH_TWO_PROCESSES = 50_000
-
-
-class Batch(msgspec.Struct):
-    """Signals from one stretch of one file, with the line that each stood on."""
-
-    file: str
-    signals: list[Signal] = []
-    lines: list[int] = []
-    bad: list[BadLine] = []
 
 
 def read_back_files(

@@ -9,8 +9,9 @@ from omega.judge import judge_run
 from reactor.client.client import Client
 from reactor.forecast.cases import MOST_OPEN, read_works
 from reactor.policy.terms import Policy
+from reactor.readback.batch import BadLine
 from reactor.readback.findings import grades
-from reactor.readback.report import BadLine, Readback, follow, summarise
+from reactor.readback.report import Readback, follow, summarise
 from reactor.replica.replica import Progress, Replica, replay
 from reactor.replica.turns import TurnCache
 from reactor.sql import PAGES

@@ -8,6 +8,7 @@ import msgspec
 from reactor.fold.ledger import Ledger
 from reactor.forecast.cases import WorkSteps
 from reactor.obligation import WORK, Obligation
+from reactor.readback.batch import BadLine
 
 
 class PastEvents(msgspec.Struct, gc=False):
@@ -29,14 +30,6 @@ def follow(steps: Iterable[tuple[str, str, str | None, str | None]]) -> dict[str
         elif text:
             pasts.setdefault(obligation, PastEvents()).ack = text
     return pasts
-
-
-class BadLine(msgspec.Struct, gc=False):
-    """From the live log, `file` is the stream and `line` the message's sequence."""
-
-    file: str
-    line: int | None
-    reason: str
 
 
 class Summary(msgspec.Struct):

@@ -9,7 +9,7 @@ from duty_loop import DutyLoop
 from reactor import Contract, Unavailable, connect
 from reactor.backup import back_up, restore
 from reactor.home import Home
-from reactor.protocol import Fingerprint
+from reactor.store_reader import Fingerprint
 from signalstream.log import Position
 from signalstream.reader import Reader
 from tests.deploy.servers import Cluster, Resident, Server, free_ports

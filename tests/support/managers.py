@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from adapters.cli import main
+from adapters.cli.dispatch import main
 from tests.adapters.services import stand_in
 
 

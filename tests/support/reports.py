@@ -3,7 +3,8 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from reactor.policy.terms import Policy
-from reactor.readback.files import Batch, read_back_files
+from reactor.readback.batch import Batch
+from reactor.readback.files import read_back_files
 from signalstream.signals import Signal
 
 START = datetime(2026, 3, 17, 10, tzinfo=UTC)

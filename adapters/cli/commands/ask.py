@@ -53,7 +53,7 @@ def run(arguments: Namespace) -> int:
     contract = given_contract(arguments)
     if arguments.no_reply and (arguments.wait or contract or arguments.after):
         raise BadInput("With --no-reply nothing is owed, so leave out the wait and the contract.")
-    return run_async(_ask(arguments, contract))
+    return run_async(_ask(arguments, contract), is_brief=True)
 
 
 async def _ask(arguments: Namespace, contract: Contract | None) -> int:

@@ -59,7 +59,7 @@ def _command(arguments: Namespace) -> int:
         or file.policy.terms(arguments.agent).attempt_timeout.total_seconds(),
         judge=second_judge(file),
     )
-    reply, verdict = run_async(verifying)
+    reply, verdict = run_async(verifying, is_brief=True)
     if arguments.json:
         print_json(msgspec.structs.asdict(verdict) | {"answer": reply})
     else:
@@ -88,7 +88,7 @@ def _hook(arguments: Namespace) -> int:
 
     judge = second_judge(_policy_file(arguments)) if event.hook_event_name == "Stop" else None
     # What a prompt's hook prints would join the prompt.
-    if response := run_async(guard.respond(event, repr(arguments), new_task, judge)):
+    if response := run_async(guard.respond(event, repr(arguments), new_task, judge), is_brief=True):
         print_json(response)
     return 0
 

@@ -24,7 +24,7 @@ from adapters.hosts.transcripts import Lines, TranscriptReader, records
 from adapters.hosts.turns import HostEvent
 from adapters.terminal.output import shown
 from omega.usage import read_usage
-from reactor.readback.report import BadLine
+from reactor.readback.batch import BadLine
 from signalstream.signals import Action, RunEnding, Usage
 
 SPOKEN = frozenset({"user", "assistant", "system", "attachment"})

@@ -17,7 +17,7 @@ from adapters.hosts.records import (
 )
 from adapters.hosts.turns import HostEvent
 from omega.usage import read_usage
-from reactor.readback.report import BadLine
+from reactor.readback.batch import BadLine
 from signalstream.signals import RunEnding, Usage
 
 _NESTED_CALL = "openclaw.nested-tool.v1"

@@ -21,8 +21,7 @@ from adapters.terminal.output import note, shown, warn
 from reactor.client.bulk import Import
 from reactor.client.client import Client
 from reactor.protocol import Beat
-from reactor.readback.files import Batch
-from reactor.readback.report import BadLine
+from reactor.readback.batch import BadLine, Batch
 from signalstream.errors import Unavailable
 from signalstream.link import Denied
 from signalstream.signals import Signal

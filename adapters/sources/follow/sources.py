@@ -18,8 +18,7 @@ from adapters.sources.follow.tail import Tail, longest_match
 from adapters.sources.options import SourceOptions
 from adapters.sources.records import without_place
 from adapters.terminal.output import shown
-from reactor.readback.files import Batch
-from reactor.readback.report import BadLine
+from reactor.readback.batch import BadLine, Batch
 from signalstream.errors import BadInput
 
 SETTLE_SECONDS = 60.0

@@ -17,7 +17,7 @@ from adapters.sources.recognition import AnyReader
 from adapters.sources.records import without_place
 from adapters.sources.unpacking import BLOCK_BYTES, gzip_faults, is_gzip
 from adapters.terminal.output import shown
-from reactor.readback.files import Batch
+from reactor.readback.batch import Batch
 
 _EDGE = 1024
 _SMALL = 1 << 20

@@ -17,7 +17,8 @@ from reactor.forecast.cases import IMPOSSIBLE, WorkSteps, history_of
 from reactor.forecast.files import OUT_OF_DATE, ForecastFiles
 from reactor.obligation import WORK
 from reactor.policy.terms import Policy
-from reactor.readback.files import Batch, read_back_files
+from reactor.readback.batch import Batch
+from reactor.readback.files import read_back_files
 from signalstream.wire import read_message, read_signal
 from tests.reactor.simulation.runs import Audit
 from tests.support.fleet import fleet_signals

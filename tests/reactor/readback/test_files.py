@@ -5,8 +5,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from reactor.fold import fold
+from reactor.obligation import request_id
 from reactor.policy.terms import Policy
 from reactor.readback import files
+from reactor.readback.batch import Batch
+from signalstream.wire import read_signal
 from tests.support.signals import asked, replied, tangled_history
 from tests.support.sources import from_bytes
 
@@ -91,3 +94,24 @@ def test_bad_lines_and_conflicts_are_listed_by_file_and_line():
 
 def test_nothing_to_read_is_an_empty_report():
     assert read_back([]).obligations == []
+
+
+@pytest.mark.parametrize("summary", [False, True])
+def test_work_that_ended_long_before_is_still_known_to_what_waits_for_it(summary):
+    def signal(number, kind="received", **more):
+        at = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(seconds=number + (kind == "answered") / 2)
+        route = {"from": "u", "to": "a"} if kind == "received" else {"from": "a", "to": "u"}
+        text = "Which port?" if kind == "received" else "It is 8443."
+        fields = {"kind": kind, "thread": f"t{number}", "message": "m", "at": at.isoformat()}
+        return read_signal(json.dumps(fields | route | {"text": text} | more).encode())
+
+    signals = [signal(n, kind) for n in range(600) for kind in ("received", "answered")]
+    signals += [
+        signal(600, after_obligations=[request_id("t0", "m", "a")]),
+        signal(600, "answered"),
+    ]
+    batch = Batch("file", signals, list(range(len(signals))))
+    found = files.read_back_files(
+        [batch], as_of=datetime.now(UTC), policy=Policy(), summary=summary
+    )
+    assert (found.summary.completed, found.summary.open) == (601, 0)

@@ -14,7 +14,7 @@ from adapters.hosts.openclaw.layout import AGENT_DATABASE, SESSIONS
 from adapters.hosts.records import Damaged, bad_line, fields_of, read_fields, read_time, string
 from adapters.hosts.turns import TurnStep
 from adapters.terminal.output import shown
-from reactor.readback.report import BadLine
+from reactor.readback.batch import BadLine
 from signalstream.signals import SignalKind
 
 _LAYOUT = {

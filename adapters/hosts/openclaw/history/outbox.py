@@ -21,7 +21,7 @@ from adapters.hosts.records import (
 )
 from adapters.hosts.turns import Sourced
 from adapters.terminal.output import shown
-from reactor.readback.report import BadLine
+from reactor.readback.batch import BadLine
 
 UNKNOWN_THREAD = "openclaw:outbound"
 _LAYOUT = {

@@ -13,8 +13,7 @@ from adapters.hosts.openclaw.layout import AGENT_DATABASE, SESSIONS, agent_folde
 from adapters.hosts.transcripts import Lines, TranscriptReader
 from adapters.hosts.turns import Sourced, in_batches
 from adapters.terminal.output import shown
-from reactor.readback.files import Batch
-from reactor.readback.report import BadLine
+from reactor.readback.batch import BadLine, Batch
 from signalstream.errors import BadInput
 from signalstream.signals import OPENCLAW_SOURCE
 

@@ -14,7 +14,7 @@ from adapters.hosts.openclaw.layout import SESSION_INDEX
 from adapters.hosts.records import Damaged, bad_line, fields_of, read_fields, read_time, string
 from adapters.hosts.transcripts import Lines
 from adapters.terminal.output import shown
-from reactor.readback.report import BadLine
+from reactor.readback.batch import BadLine
 
 _TRANSCRIPT = re.compile(
     r"(?!.*\.(?:trajectory|checkpoint|acp-stream)\.)(.+)\.jsonl(?:\.(?:reset|deleted)\..+)?"

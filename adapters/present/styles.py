@@ -1,0 +1,19 @@
+"""The tones and looks that text can have, and how a terminal shows each."""
+
+from typing import Literal
+
+from adapters.terminal.output import Style
+
+Tone = Literal["good", "bad", "warn", "info", "idle", "fair"]
+Look = Literal["", "strong", "muted", "code", "quote", "cause"]
+"""A `quote` is someone's words, a `cause` says what is wrong, and `code` is to be copied."""
+
+STYLES: dict[Tone | Look, Style] = {
+    "good": "green",
+    "bad": "red",
+    "warn": "yellow",
+    "info": "cyan",
+    "strong": "bold",
+    "muted": "dim",
+    "cause": "yellow",
+}

@@ -1,0 +1,82 @@
+"""A folder of real Claude Code transcripts: read back, followed, and judged reply by reply."""
+
+import json
+import statistics
+import sys
+import time
+from pathlib import Path
+
+from adapters.hosts.history import HostHistory
+from bench.processes import REACTOR, cpu_seconds, reactor_up, resident, run
+from bench.report import show
+from omega.judge import judge_run
+from omega.run import Run
+
+REPEATS = 3
+IDLE_SECONDS = 15
+JSON_LOOP = """import json, pathlib, sys
+for path in pathlib.Path(sys.argv[1]).rglob("*.jsonl"):
+    for line in path.open("rb"):
+        try: json.loads(line)
+        except ValueError: pass"""
+
+
+def reading(folder: Path, scratch: Path, peer: Path) -> None:
+    loops, readbacks = [], []
+    for _ in range(REPEATS):
+        loops.append(run(sys.executable, "-c", JSON_LOOP, folder).seconds)
+        readbacks.append(run(REACTOR, "readback", folder, home=scratch / "reading"))
+    loop, ours = statistics.median(loops), statistics.median(r.seconds for r in readbacks)
+    memory = max(r.peak_mb for r in readbacks)
+    size = sum(path.stat().st_size for path in folder.rglob("*.jsonl")) / 1e6
+    show("transcripts: json.loads loop", f"{loop:.1f} s for {size:,.0f} MB")
+    measured = f"{ours:.1f} s, {ours / loop:.2f}x the loop, {memory:,.0f} MB"
+    holds = ours <= 1.5 * loop and memory <= 500
+    show("transcripts: readback", measured, "at most 1.5x, 500 MB", holds)
+    theirs = run(peer, "audit", folder, "--out", scratch / "audit.txt", home=scratch / "peer")
+    measured = (
+        f"{theirs.seconds:.1f} s, {theirs.peak_mb:,.0f} MB; ours is {theirs.seconds / ours:.1f}x"
+    )
+    show("transcripts: proof-of-done audit", measured, "at least 3x", theirs.seconds >= 3 * ours)
+
+
+def following(folder: Path, home: Path) -> None:
+    def until_quiet(pid: int) -> float:
+        """The seconds until it had a quiet half second."""
+        began, used = time.perf_counter(), -1.0
+        while (now := cpu_seconds(pid)) - used > 0.01:
+            quiet_from, used = time.perf_counter(), now
+            time.sleep(0.5)
+        return quiet_from - began
+
+    with reactor_up(home):
+        with resident("follow", folder, home=home) as follower:
+            while not json.loads(run(REACTOR, "queue", "--json", home=home).output):
+                time.sleep(1)
+            for _ in range(3):
+                until_quiet(follower.pid)
+            before = cpu_seconds(follower.pid)
+            time.sleep(IDLE_SECONDS)
+            share = (cpu_seconds(follower.pid) - before) / IDLE_SECONDS
+        with resident("follow", folder, home=home) as follower:
+            restart = until_quiet(follower.pid)
+    show("transcripts: follow, idle", f"{share:.2%} of a core", "under 1%", share < 0.01)
+    show("transcripts: follow, restart", f"within {restart:.1f} s", "at most 2 s", restart <= 2)
+
+
+def judging(folder: Path) -> None:
+    requests, cases = {}, []
+    for signal in (s for batch in HostHistory([folder]).read() for s in batch.signals):
+        if signal.kind == "received":
+            requests[signal.thread, signal.message] = signal.text
+        elif signal.kind == "answered" and signal.text:
+            run_ = Run(signal.text, "finished", signal.actions)
+            cases.append((requests.get((signal.thread, signal.message)), run_))
+    for request, each in cases[:200]:  # The patterns are compiled once.
+        judge_run(request, each, None, None)
+    began = time.perf_counter()
+    for request, each in cases[200:]:
+        judge_run(request, each, None, None)
+    seconds, texts = time.perf_counter() - began, [each.text for _, each in cases[200:]]
+    length = f"{len(texts):,} replies of {sum(map(len, texts)) / len(texts):,.0f} characters"
+    show("transcripts: the judge", f"{seconds / len(texts) * 1000:.2f} ms each, {length}")
