@@ -10,25 +10,25 @@ _MOST = 10**12
 def read_usage(counts: object, model: object = None, usd: object = None) -> Usage | None:
     """None unless it holds a count or a price. Each vendor has its own names for them."""
     given: dict[str, Any] = counts if isinstance(counts, dict) else {}
-    details = given.get("prompt_tokens_details")
+    numbers = {name: n for name, n in given.items() if type(n) is int and 0 < n < _MOST}
+    count, details = numbers.get, given.get("prompt_tokens_details")
     # OpenAI's input includes what was cached, and Anthropic's does not.
-    within = _count(given, "cached_input_tokens") or _count(details, "cached_tokens")
-    fresh = _count(given, "input_tokens", "prompt_tokens", "input", "prompt_eval_count") - within
+    within = count("cached_input_tokens", 0)
+    if isinstance(details, dict) and type(cached := details.get("cached_tokens")) is int:
+        within = within or min(max(cached, 0), _MOST)
+    fresh = count("input_tokens") or count("prompt_tokens") or count("input")
+    fresh = (fresh or count("prompt_eval_count", 0)) - within
+    output = count("output_tokens") or count("completion_tokens") or count("output")
     cost = given.get("cost")
     usd = usd if usd is not None else cost.get("total") if isinstance(cost, dict) else cost
     usage = Usage(
-        max(fresh, 0) + _count(given, "cache_creation_input_tokens", "cacheWrite"),
-        within or _count(given, "cache_read_input_tokens", "cacheRead", "cached_tokens"),
-        _count(given, "output_tokens", "completion_tokens", "output", "eval_count"),
+        max(fresh, 0) + (count("cache_creation_input_tokens") or count("cacheWrite", 0)),
+        within
+        or count("cache_read_input_tokens")
+        or count("cacheRead")
+        or count("cached_tokens", 0),
+        output or count("eval_count", 0),
         float(usd) if isinstance(usd, int | float) and 0 < usd < 1e9 else None,
         model[:MAX_NAME_LENGTH] if model and isinstance(model, str) else None,
     )
     return usage if usage.tokens or usage.usd else None
-
-
-def _count(given: object, *names: str) -> int:
-    if isinstance(given, dict):
-        for name in names:
-            if type(count := given.get(name)) is int and 0 < count < _MOST:
-                return count
-    return 0

@@ -21,8 +21,8 @@ from adapters.present.styles import Tone
 from adapters.present.wording import tone_of
 from adapters.present.words import age, clip, line, short
 from duty_loop.context import WakeContext
-from reactor.obligation import FINAL, WORK, Obligation
-from reactor.readback.digest import Digest
+from reactor.obligation import Obligation
+from reactor.readback.digest import Digest, latest_endings
 from reactor.readback.findings import PROBLEMS, Category, Finding, Score
 from signalstream.signals import HOST_SOURCES
 
@@ -223,10 +223,7 @@ def _ended(digest: Digest, room: Room) -> Iterator[Section]:
         request = Phrase(line(work.text or "", room.characters), "muted")
         return [*_whose(work), Phrase(wording.ending(work)), request]
 
-    works = [
-        o for o in digest.obligations if o.state in FINAL and o.kind in WORK and not o.continues
-    ]
-    works.sort(key=lambda work: work.ended_at or work.opened_at, reverse=True)
+    works = latest_endings(digest.obligations)
     if shown := works[: room.ended]:
         sheet = Sheet(("ID", "Agent", "How", "Request"), [*map(row, shown)])
         yield Section(f"Ended ({len(works):,})", [sheet], len(works) - len(shown))

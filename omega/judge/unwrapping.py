@@ -19,6 +19,7 @@ _REASONING_END = re.compile(rf"(?<!`)</(?:{_TAGS})>(?!`)|<\|channel\|>final<\|me
 _REASONING_START = re.compile(rf"\s*<(?:{_TAGS})>")
 _FINAL = re.compile(r"\s*<final>(.*)</final>\s*", re.DOTALL)
 _STARTS_AS_JSON = re.compile(r"\s*+\[?\s*+\{").match
+_HAS_AN_ENVELOPES_KEY = re.compile('"(?:type|session_id|stats|runId|payloads|model)"').search
 _EVENT_LINE = re.compile(r'^\{"type": ?"', re.MULTILINE).search
 
 
@@ -54,6 +55,8 @@ def _as_shown(text: str) -> str:
 
 
 def _may_be_envelope(text: str) -> bool:
+    if not _HAS_AN_ENVELOPES_KEY(text):
+        return False
     return bool(_STARTS_AS_JSON(text) or (_EVENT_LINE(text) and "```" not in text[:2000]))
 
 

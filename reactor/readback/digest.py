@@ -137,8 +137,13 @@ def digest(
     is_summary: bool = False,
     is_of_files: bool = False,
     outlook: Outlook | None = None,
+    quoted_endings: int | None = None,
 ) -> Digest:
-    """`other` is the same history under another policy, with that policy's name."""
+    """`other` is the same history under another policy, with that policy's name.
+
+    With `quoted_endings`, only so much of the latest ended work keeps its texts. Masking the
+    others would take long, for a report that does not show them.
+    """
     mask = _Mask(redactor or Redactor())
     obligations, findings = _select(readback, selection)
     scores = score(obligations, findings, readback.pasts)
@@ -148,6 +153,15 @@ def digest(
         changed = differences(obligations, findings, *_select(what_if, selection))
         changed = [mask.difference(difference) for difference in changed]
         comparison = Comparison(mask.name(name), what_if.summary, what_if.evidence, changed)
+    if quoted_endings is not None:
+        quoted = {work.id for work in latest_endings(obligations)[:quoted_endings]}
+        obligations = [
+            replace(o, text=None, answer=None, note=None, exchanges=())
+            # A claim that is listed may repeat a secret of its request.
+            if o.state in FINAL and o.id not in quoted and not (o.verdict and o.verdict.unchecked)
+            else o
+            for o in obligations
+        ]
     return Digest(
         as_of=readback.as_of,
         summary=readback.summary,
@@ -162,6 +176,11 @@ def digest(
         is_of_files=is_of_files,
         forecast=outlook and mask.outlook(_select_outlook(outlook, obligations, selection)),
     )
+
+
+def latest_endings(obligations: Sequence[Obligation]) -> list[Obligation]:
+    works = (o for o in obligations if o.state in FINAL and o.kind in WORK and not o.continues)
+    return sorted(works, key=lambda work: work.ended_at or work.opened_at, reverse=True)
 
 
 def _select_outlook(outlook: Outlook, kept: list[Obligation], selection: Selection) -> Outlook:

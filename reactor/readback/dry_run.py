@@ -33,6 +33,8 @@ class Totals:
     obligations: list[Obligation] = field(default_factory=list)
     pasts: dict[str, PastEvents] = field(default_factory=dict)
     works: list[WorkSteps] = field(default_factory=list)
+    openings: dict[str, tuple[datetime, int]] = field(default_factory=dict)
+    """By obligation, the time and the place in the input at which it opened."""
 
 
 class DryRun:
@@ -52,6 +54,7 @@ class DryRun:
         self._most_orphans = 0
         self._finals: list[Record] = []
         self._steps: list[Step] = []
+        self._openings: dict[int, tuple[datetime, int]] = {}
         self._unbound: dict[str, datetime] = {}
         self._binds_at: datetime | None = None
         self._acks: dict[int | None, str] = {}
@@ -75,6 +78,8 @@ class DryRun:
             records = sorted([*self._finals, *ledger.open.values()], key=by_number)
             totals.obligations = [record.public() for record in records]
             ids = {record.number: record.id for record in records}
+            self._note_openings(self._fold.take_changes().steps, [])
+            totals.openings = {ids[number]: at for number, at in self._openings.items()}
             totals.pasts = follow(
                 (ids[number], rule, reason, self._acks.get(entry))
                 for number, entry, _, rule, _, _, reason in self._steps
@@ -101,6 +106,7 @@ class DryRun:
         self._evidence.update(map(attrgetter("evidence"), finals))
         if not self._is_summary:
             self._finals += finals
+            self._note_openings(changes.steps, rows)
             self._steps += [step for step in changes.steps if step[3] in PAST_RULES]
             if self._taken is not None:
                 for obligation, _, at, rule, _, state, _ in changes.steps:
@@ -110,6 +116,13 @@ class DryRun:
                     self._acks[number] = signal.text
         self._history.forget_before(ledger.now)
         self._forget_turns()
+
+    def _note_openings(self, steps: list[Step], rows: list[Row]) -> None:
+        first = self._fold.ledger.counts.entries - len(rows) + 1
+        for number, entry, at, *_ in steps:
+            if number not in self._openings:
+                place = rows[entry - first][1] if entry and entry >= first else -1
+                self._openings[number] = at, place
 
     def _bind_contracts(self, now: datetime) -> None:
         """An import would only watch old work, so default contracts hold for recent work alone."""

@@ -8,7 +8,9 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from datetime import datetime
+from heapq import merge
 from itertools import compress
+from operator import attrgetter
 from signal import SIG_DFL, SIGINT, signal
 
 import msgspec
@@ -25,6 +27,8 @@ _RUN = 4_000
 # Small, so that a signal is folded before it has left the processor's cache.
 _CHUNK = 500
 _WORTH_TWO_PROCESSES = 50_000
+# Long texts count for more, as judging them takes longer.
+_SIGNAL_BYTES = 50
 
 
 def read_back_files(
@@ -36,7 +40,7 @@ def read_back_files(
     with_steps: bool = False,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Readback:
-    can_split = summary and sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1
+    can_split = sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1
     with closing(_Input(as_of, parts=2 if can_split else 1)) as given:
         look_ahead = given.gather(batches)
 
@@ -52,8 +56,9 @@ def read_back_files(
             return run.run(chunks(sorters, _CHUNK), as_of, on_chunk)
 
         own, totals = os.getpid(), None
-        is_large = sum(sorter.count for sorter in given.sorters) >= _WORTH_TWO_PROCESSES
-        if can_split and is_large and not look_ahead.parts_share_an_id:
+        count, size = (sum(map(attrgetter(name), given.sorters)) for name in ("count", "size"))
+        is_large = count >= _WORTH_TWO_PROCESSES or size >= _WORTH_TWO_PROCESSES * _SIGNAL_BYTES
+        if can_split and is_large and not with_steps and not look_ahead.parts_share_an_id:
             totals = _in_two_processes(fold, given.sorters)
         totals = totals or fold(given.sorters)
     bad = given.bad_lines(totals.refused)
@@ -68,7 +73,7 @@ def read_back_files(
 def _in_two_processes(
     fold: Callable[[list[ExternalSort]], Totals], sorters: list[ExternalSort]
 ) -> Totals | None:
-    """Threads affect each other only through ids and the orphan limit, so totals can be added.
+    """Threads affect each other only through ids and the orphan limit, so results can be joined.
 
     None if that limit may have been reached, or the second process failed.
     """
@@ -94,7 +99,10 @@ def _in_two_processes(
         return None
     pairs = zip(*map(msgspec.structs.astuple, (one.summary, other.summary)), strict=True)
     totals = Summary(*map(sum, pairs))
-    return Totals(totals, one.evidence + other.evidence, one.refused + other.refused, 0)
+    openings = one.openings | other.openings
+    obligations = merge(one.obligations, other.obligations, key=lambda o: (openings[o.id], o.id))
+    evidence, refused = one.evidence + other.evidence, one.refused + other.refused
+    return Totals(totals, evidence, refused, 0, list(obligations), one.pasts | other.pasts)
 
 
 class _Input:

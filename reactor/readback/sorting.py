@@ -31,7 +31,7 @@ class ExternalSort:
 
     def __init__(self, default_time: datetime) -> None:
         self._default_time = default_time
-        self.count = 0
+        self.count = self.size = 0
         # Unbuffered, since a forked process moves the position too.
         self._file: IO[bytes] = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, buffering=0)  # noqa: SIM115
         self._runs: list[list[tuple[int, int]]] = []
@@ -50,6 +50,7 @@ class ExternalSort:
         for start in range(0, len(signals), _BLOCK):
             block = _encode((places[start : start + _BLOCK], signals[start : start + _BLOCK]))
             self._runs[run].append((self._file.tell(), len(block)))
+            self.size += len(block)
             while block:
                 block = block[self._file.write(block) :]
         self.count += len(signals)

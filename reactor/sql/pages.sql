@@ -76,10 +76,12 @@ WITH turns AS (
     FROM stuck WHERE problem <> 'unsure'
 ), shown AS (
     SELECT id FROM turns ORDER BY turn, claimable DESC, opened_at, id LIMIT $limit
+), numbers AS MATERIALIZED (
+    SELECT number FROM store.open_obligations
+    WHERE id IN (FROM shown) OR (kind IN ('review', 'reconciliation') AND parent IN (FROM shown))
 )
 SELECT id, agent, kind, state, reason, opened_at, record
-FROM store.open_obligations
-WHERE id IN (FROM shown) OR (kind IN ('review', 'reconciliation') AND parent IN (FROM shown))
+FROM store.open_obligations WHERE number IN (FROM numbers)
 
 -- name: search
 -- Open obligations in the order they are served, then ended ones, newest first.

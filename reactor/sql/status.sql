@@ -3,12 +3,16 @@
 
 -- name: stuck
 -- Text is read in a second step, so that only these rows' records are parsed.
-WITH first AS MATERIALIZED (SELECT * EXCLUDE (text) FROM ({stuck} LIMIT 20))
+WITH first AS MATERIALIZED (SELECT * EXCLUDE (text) FROM ({stuck} LIMIT 20)),
+work AS MATERIALIZED (
+    SELECT number, id, record FROM store.open_obligations
+    WHERE number IN (SELECT number FROM store.open_obligations SEMI JOIN first USING (id))
+)
 SELECT first.* REPLACE (
     CASE WHEN first.state <> 'blocked' AND first.reason = (record ->> '$.note') THEN 'requeued'
     ELSE first.reason END AS reason
 ), left(record ->> '$.text', 200) AS text
-FROM first JOIN store.open_obligations AS work USING (id)
+FROM first JOIN work USING (id)
 ORDER BY first.problem = 'unsure', first.claimable DESC, first.opened_at, work.number
 
 -- name: claimable_debts

@@ -10,6 +10,7 @@ from adapters.cli.options import add_common, duration, moment, short_name
 from adapters.cli.process import relax_garbage_collector, run_async
 from adapters.demo import sample
 from adapters.present.output import FORMATS, check_destination, choose_format, deliver
+from adapters.present.readback import ROOMS
 from adapters.sources.files import found_hosts, open_sources
 from adapters.sources.options import SOURCE_HELP, add_source_options
 from adapters.terminal.bad_lines import warn_of_bad_lines
@@ -65,7 +66,7 @@ def configure(parser: ArgumentParser, name: str) -> None:
 def run(arguments: Namespace) -> int:
     relax_garbage_collector()
     form = _settle(arguments)
-    report, is_unreadable = _decide(arguments)
+    report, is_unreadable = _decide(arguments, form)
     warn_of_bad_lines(report.rejected)
     if not is_unreadable or (form == "json" and not arguments.output):
         deliver(report, form, arguments.output, everything=arguments.all)
@@ -99,7 +100,7 @@ def _settle(arguments: Namespace) -> str:
     return choose_format("json" if arguments.json else arguments.format, arguments.output)
 
 
-def _decide(arguments: Namespace) -> tuple[Digest, bool]:
+def _decide(arguments: Namespace, form: str) -> tuple[Digest, bool]:
     """The report, and whether its files had lines of which none could be read."""
     home = PolicyFile()
     if not arguments.sample:
@@ -132,6 +133,7 @@ def _decide(arguments: Namespace) -> tuple[Digest, bool]:
         is_summary=arguments.summary,
         is_of_files=bool(arguments.files),
         outlook=_outlook(forecast_files.model_file, readbacks[0]) if readbacks[0].works else None,
+        quoted_endings=ROOMS[form].ended if form in ROOMS and not arguments.all else None,
     )
     return report, is_unreadable
 

@@ -95,6 +95,7 @@ class _Session:
     """A slash command, which is a request only if the model is asked."""
     response: tuple[str, Usage | None] = ("", None)
     """The latest, and what has been counted of it. Each of its blocks repeats the counts."""
+    counts: object = None
     cost: float = 0.0
     stints: set[int] = field(default_factory=set)
     """Those since the last total cost."""
@@ -213,7 +214,9 @@ def _read_response(session: _Session, record: _Record, event: HostEvent) -> None
         dialogue.fail(event, text_of(content), ending)
         return
     event.id = string(message, "id") or event.id
-    _count(session, event.id, read_usage(message.get("usage"), message.get("model"), record.cost))
+    if session.counts != (counts := (event.id, message.get("usage"))):
+        session.counts = counts
+        _count(session, event.id, read_usage(counts[1], message.get("model"), record.cost))
     stop = string(message, "stop_reason")
     dialogue.say(
         event, text_of(content), "truncated" if stop == "max_tokens" else _ENDINGS.get(stop)

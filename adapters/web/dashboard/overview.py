@@ -1,5 +1,6 @@
 """The first page: problems, then the charts, then each agent."""
 
+import asyncio
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -21,15 +22,21 @@ _PROBLEMS, _ENDINGS, _DEBTORS, _AGENTS = 5, 6, 6, 14
 
 async def overview(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
     span, now = choice(given, "span", list(_SPANS)), datetime.now(UTC)
-    # One after another, which leaves a core to the fold.
-    health = await client.health()
-    problems = await load(client, "problems", limit=_PROBLEMS)
-    unsure = await load(client, "oldest_unsure", limit=_PROBLEMS)
-    pending = await load(client, "under_way", limit=_PROBLEMS)
-    flow = await _flow(client, span, now)
-    debts = await load(client, "debt_by_agent")
-    agents = await load(client, "agents")
-    endings = await load(client, "latest_endings", limit=_ENDINGS)
+
+    async def panels() -> list[Panel]:
+        """One after another, so that one worker process serves them all."""
+        return [
+            await load(client, "problems", limit=_PROBLEMS),
+            await load(client, "oldest_unsure", limit=_PROBLEMS),
+            await load(client, "under_way", limit=_PROBLEMS),
+            await _flow(client, span, now),
+            await load(client, "debt_by_agent"),
+            await load(client, "agents"),
+            await load(client, "latest_endings", limit=_ENDINGS),
+        ]
+
+    health, loaded = await asyncio.gather(client.health(), panels())
+    problems, unsure, pending, flow, debts, agents, endings = loaded
     findings = find(problems.obligations, {}, now)
     at_risk = health.forecast.forecasts[:_PROBLEMS] if health.forecast else []
     return {

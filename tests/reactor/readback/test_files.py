@@ -52,7 +52,7 @@ def test_spooling_and_forgetting_change_nothing(monkeypatch, order):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("twist", [None, "an id in two threads", "too many orphans"])
-def test_a_summary_in_two_processes_is_the_same(monkeypatch, twist):
+def test_a_readback_in_two_processes_is_the_same(monkeypatch, twist):
     signals = [*tangled_history(8, 900)]
     signals += [replied(f"o{n}", thread=f"o{n}", at=signals[0]["at"]) for n in range(30)]
     signals += [*signals[:40], signals[50] | {"text": "A conflict in its own thread"}]
@@ -67,6 +67,8 @@ def test_a_summary_in_two_processes_is_the_same(monkeypatch, twist):
     split = read_back(signals, as_of=now, summary=True)
     assert (split.summary, split.rejected) == (whole.summary, whole.rejected)
     assert split.evidence == whole.evidence
+    listed = read_back(signals, as_of=now)
+    assert (listed.obligations, listed.pasts) == (whole.obligations, whole.pasts)
 
 
 def test_ties_keep_the_input_order_across_files():
