@@ -2,6 +2,7 @@
 
 import getpass
 import json
+import re
 import signal
 import subprocess
 import tomllib
@@ -164,7 +165,7 @@ def test_another_space_is_not_waited_for():
 
 
 def test_health_and_a_capped_table():
-    assert cli("health").stdout.startswith("ok: ")
+    assert re.match(r"(ok|needs attention): \d+ open", cli("health").stdout)
     done = cli("sql", "FROM range(250)")
     assert len(done.stdout.splitlines()) == 201
     assert "50 more" in done.stderr

@@ -36,8 +36,9 @@ async def test_each_format_lists_them_apart_and_blames_no_one(client):
         assert CLAIM in shown and TOKEN not in shown, form
         assert (form in ("csv", "html")) != (f"reactor accept {unsure[:8]}" in shown), form
         if form not in ("csv", "json"):
-            for words in ("1 unsure answer needs a look", "Needs a look (1)", "reactor emit"):
+            for words in ("1 unsure answer needs a look", "Needs a look (1)"):
                 assert words in shown, form
+            assert ("reactor emit" in shown) == (form != "html"), form
             summary = digest(readback, is_summary=True, other=("other", readback))
             assert render(summary).count("2 open (1 unsure)") == 2, form
     assert trusted in as_json(report)["unchecked"]
