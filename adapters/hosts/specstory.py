@@ -30,6 +30,8 @@ _NO_PROMPT = (
     "Caveat:",
     "Base directory for this skill",
 )
+# Claude Code writes these itself when it resumes a conversation that ended in mid-turn.
+_RESUMED, _NO_RESPONSE = "Continue from where you left off.", "No response requested."
 
 
 class SpecStoryReader(TranscriptReader):
@@ -51,7 +53,8 @@ class SpecStoryReader(TranscriptReader):
                 # Many times are only to the minute, and the order must hold.
                 given = _time_in(detail)
                 at = max(read_time(given) if given else at, at + timedelta(milliseconds=1))
-                if "sidechain" not in detail:
+                is_hosts_own = _bare(body) == (_RESUMED if speaker == "User" else _NO_RESPONSE)
+                if "sidechain" not in detail and not is_hosts_own:
                     event = HostEvent(id=f"{thread}:{line}", at=at, line=line)
                     (_read_person if speaker == "User" else _read_agent)(dialogue, event, body)
                 line += body.count("\n")
