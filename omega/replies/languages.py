@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 LATIN = ("en", "es", "pt", "fr", "de")
@@ -82,6 +82,12 @@ def _languages_of_words() -> dict[str, list[str]]:
     return index
 
 
+@lru_cache(maxsize=8192)
+def _votes_of(token: str) -> list[str]:
+    index = _languages_of_words()
+    return [language for word in _WORDS(token) for language in index.get(word, ())]
+
+
 def by_script(text: str) -> str | None:
     """The language of lower-case text that is not in Latin letters."""
     if text.isascii():
@@ -99,9 +105,9 @@ def by_script(text: str) -> str | None:
 
 def by_words(text: str, likely: Iterable[str] = ()) -> tuple[str, ...]:
     """The Latin languages with the most common words in `text`; none if it has no such word."""
-    index, votes = _languages_of_words(), dict[str, float]()
-    for word in _WORDS(text):
-        for language in index.get(word, ()):
+    votes: dict[str, float] = {}
+    for languages in filter(None, map(_votes_of, text.split())):
+        for language in languages:
             votes[language] = votes.get(language, 0) + 1
     if not text.isascii():
         for language, has_letter in _LETTERS.items():

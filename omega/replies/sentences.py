@@ -35,6 +35,7 @@ _DATA = re.compile(
     rf"{_QUOTED}|(?<!\w)'[^']{{2,120}}'(?!\w)|\]\([^()\s]{{1,300}}\)|https?://[!-~]+"
     r"|(?<=\d)[,:](?=\d)|(?<![a-z0-9_])[a-z0-9_~-]*+(?:[./\\][a-z0-9_-]++)++(?:\(\))?"
 ).sub
+_MAY_HAVE_DATA = re.compile(r"""[`"“«「'\]/\\]|[.,:][a-z0-9_\d-]""").search
 _DECORATION = re.compile(
     rf"{_ASIDE}|\[(?:emoji|ok|warn|x| )\]|\[\[[\w :]{{1,40}}\]\]|[^\w\s,:;'%+?$€—–、-]+"
 ).sub
@@ -138,7 +139,9 @@ def _normalise(sentence: Sentence) -> None:
         text = unicodedata.normalize("NFKC", text).replace("’", "'").replace("ё", "е")
     if end := _END(text, max(len(text) - 30, 0)):
         sentence.end = "?" if "?" in text[end.start() :] else end[0]
-    text = _DASH("; ", _DECORATION(" ", _DATA(DATUM, text))).replace("、", ",")
+    text = _DECORATION(" ", _DATA(DATUM, text) if _MAY_HAVE_DATA(text) else text)
+    if ";" in text or " -" in text or not text.isascii():
+        text = _DASH("; ", text).replace("、", ",")
     text = " ".join(text.split()).strip(" ,:;?-").replace(" ,", ",").replace(" :", ":")
     if len(text) > 2 * _SENTENCE_END:
         text = f"{text[:_SENTENCE_END]} {text[-_SENTENCE_END:]}"

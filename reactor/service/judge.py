@@ -2,25 +2,37 @@
 
 import re
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from contextlib import suppress
 
 import msgspec
 from msgspec.structs import replace
 
 from omega.judge import SecondJudge, is_close_call, judge_run, reconsider
-from omega.run import Earlier, Run
 from reactor.fold.ledger import Ledger
-from reactor.fold.records import Record
 from reactor.fold.turns import Turns
 from reactor.protocol import Original
+from reactor.service.judge_workers import Case, JudgeWorkers, spare_cores
 from reactor.tasks import Tasks
 from signalstream.entries import Judgement, Verdict
 from signalstream.redaction import Redactor
-from signalstream.signals import Contract, contract_digest
+from signalstream.signals import contract_digest
 
 _MAX_ORIGINAL_BYTES = 32 << 20
+# Fewer are judged sooner than a worker starts.
+_WORTH_A_WORKER, _BATCH = 40, 250
 _WORDS = re.compile(r"""[^\s"'`,:=\\]*[^\s"'`,:=\\.)\]}]""").findall
+
+
+class Waiting(msgspec.Struct, gc=False):
+    """An answer that is next in line for a verdict."""
+
+    obligation: str
+    answer: int
+    thread: str
+    case: Case
+    ticket: str | None
+    """Names its original, if it was masked."""
 
 
 class Originals:
@@ -40,14 +52,14 @@ class Originals:
         while self._bytes > _MAX_ORIGINAL_BYTES:
             self._bytes -= self._held.popitem(last=False)[1][1]
 
-    def judge(self, record: Record, earlier: Earlier | None) -> Verdict:
-        run, ticket = record.answers[0].run, record.answers[0].masked
-        if ticket is None or ticket not in self._held:
-            return judge_run(record.text, run, record.contract, earlier)
-        original, size = self._held.pop(ticket)
+    def judge(self, waiting: Waiting) -> Verdict:
+        if waiting.ticket is None or waiting.ticket not in self._held:
+            return judge_run(*waiting.case)
+        request, run, contract, earlier = waiting.case
+        original, size = self._held.pop(waiting.ticket)
         self._bytes -= size
         whole = replace(run, text=original.text, actions=original.actions, is_masked=False)
-        verdict = judge_run(record.text, whole, record.contract, earlier)
+        verdict = judge_run(request, whole, contract, earlier)
         if verdict.outcome == "accepted" and not verdict.unchecked:
             return verdict
         # It may quote the answer, and only the sender knew all that was secret in that.
@@ -56,66 +68,85 @@ class Originals:
         return self.redactor.knowing(hidden).verdict(verdict)
 
 
-class Referrals:
-    """Close calls that are with the second judge. Each is logged by itself, once it is back."""
+class Judging:
+    """Gives each waiting answer its verdict: here, in a worker, or with the second judge."""
 
     def __init__(
-        self, judge: SecondJudge, tasks: Tasks, log: Callable[[Judgement], Awaitable[None]]
-    ) -> None:
-        self._judge, self._tasks, self._log = judge, tasks, log
-        self.threads: dict[tuple[str, int], str] = {}
-        """The thread of each, by obligation and answer."""
-
-    def take(self, record: Record, judgement: Judgement, earlier: Earlier | None) -> bool:
-        if not is_close_call(judgement.verdict):
-            return False
-        if (key := (record.id, judgement.answer)) not in self.threads:
-            self.threads[key] = record.thread
-            run = record.answers[0].run
-            self._tasks.spawn(self._refer(judgement, record.text, run, record.contract, earlier))
-        return True
-
-    async def _refer(
         self,
-        judgement: Judgement,
-        request: str | None,
-        run: Run,
-        contract: Contract | None,
-        earlier: Earlier | None,
+        originals: Originals,
+        second_judge: SecondJudge | None,
+        tasks: Tasks,
+        append: Callable[[Iterable[Judgement]], Coroutine[None, None, int]],
+        reach: Callable[[int], Awaitable[None]],
     ) -> None:
-        judgement.verdict = await reconsider(
-            self._judge, judgement.verdict, request, run, contract, earlier
+        self._originals, self._second_judge, self._tasks = originals, second_judge, tasks
+        self._append, self._reach = append, reach
+        self.workers = JudgeWorkers(spare_cores())
+        self._referred: dict[tuple[str, int], str] = {}
+        """The threads of close calls that are with the second judge, by obligation and answer."""
+
+    def judge_waiting_answers(self, ledger: Ledger, turns: Turns) -> None:
+        here: list[Waiting] = []
+        unmasked: list[Waiting] = []
+        for waiting in _take_waiting(ledger, turns):
+            # An original never leaves this process.
+            (here if waiting.ticket else unmasked).append(waiting)
+        for start in range(0, len(unmasked), _BATCH):
+            batch = unmasked[start : start + _BATCH]
+            is_worth_it = len(unmasked) >= _WORTH_A_WORKER
+            if is_worth_it and (verdicts := self.workers.offer([each.case for each in batch])):
+                self._tasks.spawn(self._log_when_judged(batch, verdicts))
+            else:
+                here += batch
+        if here:
+            self._log(here, map(self._originals.judge, here))
+
+    def is_done_up_to(self, ledger: Ledger, entry: int) -> bool:
+        """Whether every signal up to this entry has had its effect, verdict included.
+
+        Threads that wait for the second judge are left out: a read must not wait for a model.
+        """
+        referred, held = set(self._referred.values()), ledger.waiting.held
+        awaiting = (r for records in ledger.awaiting_verdict.values() for r in records.values())
+        return all(r.answers[0].entry > entry or r.thread in referred for r in awaiting) and all(
+            facts[0].number > entry or thread in referred for thread, facts in held.items()
         )
-        await self._log(judgement)
-        del self.threads[judgement.obligation, judgement.answer]
+
+    async def _log_when_judged(
+        self, batch: list[Waiting], verdicts: Awaitable[list[Verdict] | None]
+    ) -> None:
+        self._log(batch, await verdicts or map(self._originals.judge, batch))
+
+    def _log(self, batch: list[Waiting], verdicts: Iterable[Verdict]) -> None:
+        judgements = []
+        for waiting, verdict in zip(batch, verdicts, strict=True):
+            if not (self._second_judge and is_close_call(verdict)):
+                judgements.append(_judgement(waiting, verdict))
+            elif (key := (waiting.obligation, waiting.answer)) not in self._referred:
+                self._referred[key] = waiting.thread
+                self._tasks.spawn(self._refer(self._second_judge, waiting, verdict))
+        self._tasks.spawn(self._append(judgements))
+
+    async def _refer(self, second_judge: SecondJudge, waiting: Waiting, verdict: Verdict) -> None:
+        verdict = await reconsider(second_judge, verdict, *waiting.case)
+        await self._reach(await self._append([_judgement(waiting, verdict)]))
+        del self._referred[waiting.obligation, waiting.answer]
 
 
-def judge_waiting_answers(
-    ledger: Ledger, turns: Turns, referrals: Referrals | None, originals: Originals
-) -> Iterator[Judgement]:
-    """One verdict for each answer that is next in line and has not been judged here yet."""
+def _take_waiting(ledger: Ledger, turns: Turns) -> Iterator[Waiting]:
     records, ledger.unjudged = ledger.unjudged, []
     for record in {record.id: record for record in records}.values():
         if record.state == "answered" and record.answers:
             answer = record.answers[0]
-            earlier = turns.before(record, answer.entry)
-            judgement = Judgement(
-                obligation=record.id,
-                answer=answer.entry,
-                contract=contract_digest(record.contract),
-                verdict=originals.judge(record, earlier),
-            )
-            if referrals is None or not referrals.take(record, judgement, earlier):
-                yield judgement
+            case = record.text, answer.run, record.contract, turns.before(record, answer.entry)
+            yield Waiting(record.id, answer.entry, record.thread, case, answer.masked)
 
 
-def is_judged_up_to(ledger: Ledger, entry: int, referrals: Referrals | None) -> bool:
-    """Whether every signal up to this entry has had its effect, verdict included.
-
-    Threads that wait for the second judge are left out: a read must not wait for a model.
-    """
-    referred = set(referrals.threads.values()) if referrals else ()
-    awaiting = (r for records in ledger.awaiting_verdict.values() for r in records.values())
-    return all(r.answers[0].entry > entry or r.thread in referred for r in awaiting) and all(
-        held[0].number > entry or thread in referred for thread, held in ledger.waiting.held.items()
+def _judgement(waiting: Waiting, verdict: Verdict) -> Judgement:
+    _, _, contract, _ = waiting.case
+    return Judgement(
+        obligation=waiting.obligation,
+        answer=waiting.answer,
+        contract=contract_digest(contract),
+        verdict=verdict,
     )

@@ -15,7 +15,7 @@ from reactor.memory.service import MemoryService
 from reactor.protocol import Subjects
 from reactor.replica.replica import Replica
 from reactor.replica.turns import TurnCache
-from reactor.service.judge import Originals, Referrals, is_judged_up_to, judge_waiting_answers
+from reactor.service.judge import Judging, Originals
 from reactor.service.notifier import Notifier, granted
 from reactor.service.presence import Presence
 from reactor.tasks import Tasks, heartbeat
@@ -57,7 +57,7 @@ class Service:
         self.notifier = Notifier(log.link, self.subjects, memory_service.planner, self.cache.turns)
         self.presence = Presence(replica.ledger, replica.database.path)
         self._writer = Writer(log)
-        self._referrals = second_judge and Referrals(second_judge, tasks, self._log_judgement)
+        self._judging = Judging(self.originals, second_judge, tasks, self.append, self.reach)
         self._entry_ids = map(f"{secrets.token_hex(6)}-{{}}".format, itertools.count())
         self._progress = asyncio.Event()
         self.is_caught_up = False
@@ -69,7 +69,7 @@ class Service:
 
     async def follow(self) -> None:
         """Runs until it is cancelled or the log cannot be trusted."""
-        with heartbeat(self._beat):
+        with heartbeat(self._beat), contextlib.closing(self._judging.workers):
             async with Reader(self.log, self.replica.position) as reader:
                 while True:
                     if messages := await reader.read():
@@ -100,7 +100,7 @@ class Service:
         entry = ledger.counts.entries
         # If verdicts cannot be logged, a read still goes ahead, and shows them as awaited.
         with contextlib.suppress(TimeoutError):
-            while not is_judged_up_to(ledger, entry, self._referrals):
+            while not self._judging.is_done_up_to(ledger, entry):
                 await asyncio.wait_for(self._progress.wait(), _STALLED_SECONDS)
 
     async def append(self, entries: Iterable[Entry]) -> int:
@@ -139,16 +139,11 @@ class Service:
         ledger = self.replica.ledger
         if ledger.unjudged:
             await self.cache.fetch([record for record in ledger.unjudged if record.answers])
-            judgements = list(
-                judge_waiting_answers(ledger, self.cache.turns, self._referrals, self.originals)
-            )
-            self.tasks.spawn(self.append(judgements))
-
-    async def _log_judgement(self, judgement: Entry) -> None:
-        await self.reach(await self.append([judgement]))
+            self._judging.judge_waiting_answers(ledger, self.cache.turns)
 
     def _beat(self) -> None:
         self.notifier.forget_the_silent()
+        self._judging.workers.end_if_idle()
         self.presence.review(self.log.link.is_connected)
         # With this many entries a second, commits start by size, which costs less.
         entries, self._entries_seen = self._entries_seen, self.replica.ledger.counts.entries
