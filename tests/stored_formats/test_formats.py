@@ -21,12 +21,13 @@ from signalstream.log import Message, Position
 from tests.support.running import RunningReactor
 from tests.support.verdicts import left_unsure
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.parametrize(
-        "recorded", sorted(Path(__file__).parent.glob("v[0-9]*")), ids=lambda folder: folder.name
-    ),
-]
+pytestmark = pytest.mark.slow
+FOLDERS = sorted(Path(__file__).parent.glob("v[0-9]*"))
+
+
+@pytest.fixture(params=FOLDERS, ids=lambda folder: folder.name)
+def recorded(request):
+    return request.param
 
 
 def lines(path):
@@ -77,6 +78,7 @@ async def test_the_backup_and_the_store_go_on_together(recorded, home):
     assert not list(home.path.glob("*.corrupt-*"))
 
 
+@pytest.mark.parametrize("recorded", [f for f in FOLDERS if (f / "forecasts.json").exists()])
 def test_the_model_gives_the_same_forecasts(recorded):
     (wanted,) = lines(recorded / "forecasts.json")
     history = msgspec.convert(wanted["history"], CaseHistory)
