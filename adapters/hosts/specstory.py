@@ -38,7 +38,8 @@ class SpecStoryReader(TranscriptReader):
     source = "specstory"
 
     def read(self, path: Path, lines: Lines, bad: list[BadLine]) -> None:
-        head, *parts = _SPEAKER.split("\n".join(raw.decode().rstrip("\r") for _, raw in lines))
+        rows = (row for _, raw in lines for row in raw.splitlines() or [b""])
+        head, *parts = _SPEAKER.split(b"\n".join(map(bytes.rstrip, rows)).decode())
         session = _SESSION.search(head)
         thread = session[1] if session else path.stem
         # It writes the whole file anew each time, and what is read twice is a duplicate.
