@@ -1,6 +1,7 @@
 """A folder of real Claude Code transcripts: read back, followed, and judged reply by reply."""
 
 import json
+import re
 import statistics
 import sys
 import time
@@ -78,5 +79,9 @@ def judging(folder: Path) -> None:
     for request, each in cases[200:]:
         judge_run(request, each, None, None)
     seconds, texts = time.perf_counter() - began, [each.text for _, each in cases[200:]]
+    began = time.perf_counter()
+    for request, each in cases[200:]:
+        re.findall(r"\w+", f"{request} {each.text}")
+    ratio = f"{seconds / (time.perf_counter() - began):.0f}x finding their words"
     length = f"{len(texts):,} replies of {sum(map(len, texts)) / len(texts):,.0f} characters"
-    show("transcripts: the judge", f"{seconds / len(texts) * 1000:.2f} ms each, {length}")
+    show("transcripts: the judge", f"{seconds / len(texts) * 1000:.2f} ms each, {ratio}, {length}")
