@@ -3,7 +3,6 @@
 import asyncio
 import os
 import pickle
-import subprocess
 import sys
 import time
 from collections import deque
@@ -13,6 +12,7 @@ from functools import partial
 
 from omega.judge import judge_run
 from omega.run import Earlier, Run
+from reactor.workers import Worker, start_worker
 from signalstream.entries import Verdict
 from signalstream.signals import Contract
 
@@ -34,8 +34,8 @@ class JudgeWorkers:
     def __init__(self, count: int) -> None:
         self._count, self._backlog, self._used_at = count, 0, 0.0
         self._threads = ThreadPoolExecutor(max(count, 1), "judge")
-        self._started: list[subprocess.Popen[bytes]] = []
-        self._idle: deque[subprocess.Popen[bytes]] = deque()
+        self._started: list[Worker] = []
+        self._idle: deque[Worker] = deque()
 
     def offer(self, cases: list[Case]) -> asyncio.Future[list[Verdict] | None] | None:
         """None if they have enough to do. The result is None if the worker died."""
@@ -90,15 +90,9 @@ class JudgeWorkers:
         self._idle.clear()
 
 
-def _start() -> subprocess.Popen[bytes] | None:
+def _start() -> Worker | None:
     with suppress(OSError):
-        return subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,  # A traceback might quote a reply.
-            start_new_session=True,
-        )
+        return start_worker("service.judge_workers")
     return None
 
 

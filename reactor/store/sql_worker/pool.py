@@ -1,9 +1,6 @@
 """Starts workers when they are needed, and ends those that are late, abandoned or idle."""
 
 import asyncio
-import os
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +10,7 @@ import msgspec
 from reactor.store import user_sql
 from reactor.store.sql_worker.messages import read_reply
 from reactor.store.user_sql import SqlRequest
+from reactor.workers import start_worker
 from signalstream.errors import BadInput, ReactorError
 
 WORKERS = 2
@@ -27,15 +25,7 @@ class Locked(ReactorError):
 class _Worker:
     def __init__(self, store_file: Path) -> None:
         self.retirement: asyncio.TimerHandle | None = None
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __package__, store_file],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env={k: v for k, v in os.environ.items() if not k.startswith("REACTOR_")}
-            | {"OPENBLAS_NUM_THREADS": "1"},
-            start_new_session=True,
-        )
+        self._process = start_worker("store.sql_worker", store_file)
 
     def ask(self, request: SqlRequest) -> tuple[str, bytes]:
         requests, replies = self._process.stdin, self._process.stdout
