@@ -42,7 +42,7 @@ OPENCLAW_SOURCE = "openclaw"
 HOST_SOURCES = (OPENCLAW_SOURCE, "claude-code", "codex", "specstory")
 """The sources that are read from a host's history. The host runs that work itself."""
 
-RunEnding = Literal["finished", "failed", "truncated", "limited", "interrupted"]
+RunEnding = Literal["finished", "failed", "truncated", "limited", "interrupted", "waiting"]
 Action = dict[str, Any]
 """A host's record of one tool call: `tool` (its name), `ok`, and if known `path` and `command`."""
 

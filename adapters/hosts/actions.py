@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-from adapters.hosts.records import fields_of, string
+from adapters.hosts.records import Fields, fields_of, string
 from signalstream.redaction import Redactor
 from signalstream.signals import Action
 
@@ -24,6 +24,13 @@ def open_items(plan: object) -> list[str]:
     steps = map(fields_of, plan if isinstance(plan, list) else ())
     texts = (string(s, "step", "content") for s in steps if string(s, "status") not in _SETTLED)
     return [shortened(text, _MAX_TODO) for text in texts if text.strip()][:_MAX_TODOS]
+
+
+def questions_in(arguments: Fields) -> str:
+    """What a tool that waits for the person shows them: its questions, or a plan to approve."""
+    asked = arguments.get("questions")
+    texts = [string(fields_of(q), "question") for q in asked] if isinstance(asked, list) else []
+    return "\n".join(texts) or string(arguments, "plan")
 
 
 def shortened(text: str, limit: int) -> str:

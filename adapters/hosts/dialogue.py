@@ -61,13 +61,19 @@ class Dialogue:
         """The agent's, if nothing has followed them."""
         self._last_request: Turn | None = None
         self._words: _Words | None = None
+        self._questions: dict[str, _Words | None] = {}
+        """The calls that wait for the person, each with its words until those are reported."""
         self._calls: dict[str, tuple[Stint, list[Action]]] = {}
         self._jobs: dict[str, Stint] = {}
         self._found: list[Sourced] = []
 
     @property
     def is_settled(self) -> bool:
-        return self._words is None
+        return self._pending_words is None
+
+    @property
+    def _pending_words(self) -> _Words | None:
+        return self._words or next(filter(None, self._questions.values()), None)
 
     def is_running(self, now: datetime) -> bool:
         is_recent = self.latest is not None and now - self.latest.at < _STILL_RUNNING
@@ -81,6 +87,7 @@ class Dialogue:
         if not mid_turn:
             self.end()
             self._leave(event)
+            self._questions.clear()
         if self.stint.is_over:
             self.earlier_actions = [*self.earlier_actions, *running.actions][-_EARLIER_ACTIONS:]
             self.stint = Stint()
@@ -125,9 +132,16 @@ class Dialogue:
             stint.actions += actions
             self._calls[call] = stint, actions
 
+    def ask(self, event: HostEvent, call: str, text: str) -> None:
+        """This call waits for the person. If they never answer, its text is the reply."""
+        self._questions[call] = _Words(event, text, "waiting")
+
     def result(self, call: str, ok: bool | None, *, did_nothing: bool = False) -> None:
         """`ok` is None for a call that goes on in the background."""
         stint, actions = self._calls.get(call, (self.stint, []))
+        if call in self._questions:
+            del self._questions[call]
+            stint.is_over = False
         if ok is None:
             stint.jobs.add(call)
             self._jobs[call] = stint
@@ -160,9 +174,10 @@ class Dialogue:
 
     def end(self, event: HostEvent | None = None) -> None:
         """Its last words are its reply. With an `event` the run has ended, even if it had none."""
-        if event and not self._words and not self.stint.is_over:
+        if event and self.is_settled and not self.stint.is_over:
             self._words = _Words(event, "", "finished")
-        words, self._words, stint = self._words, None, self.stint
+        words, self._words, stint = self._pending_words, None, self.stint
+        self._questions = dict.fromkeys(self._questions)
         if words is None:
             return
         stint.is_over = True
@@ -189,6 +204,7 @@ class Dialogue:
             self.end()
         self.go_on()
         stint, self.latest = self.stint, event
+        self._questions.clear()
         for turn, prompt in () if stint.is_over else stint.turns:
             step = TurnStep("closed", event, reason="cancelled", run_fields=self._spent())
             self._report(turn, prompt, step)
@@ -196,8 +212,8 @@ class Dialogue:
 
     def take(self, now: datetime | None = None) -> list[Sourced]:
         """The signals that are new. With `now`, words that may not be the last are kept back."""
-        if words := self._words:
-            wait = _REPLY_SETTLES if words.ending else _WORDS_SETTLE
+        if words := self._pending_words:
+            wait = _WORDS_SETTLE if words.ending in (None, "waiting") else _REPLY_SETTLES
             if now is None or abs(now - words.event.at) > wait:
                 self.end()
         return self.take_certain()

@@ -108,6 +108,8 @@ def unsure(rule: str) -> Verdict:
 
 
 def of_ending(run: Run) -> Verdict:
+    if run.ending == "waiting":
+        return of_reading(Reading("question", "run_waiting", quote=run.text or ""))
     rule, what, remedy = _ENDINGS[run.ending or "failed"]
     cause = run.failure or ""
     cause = cause if len(cause) <= 1500 else f"{cause[:300]} … {cause[-1200:]}"

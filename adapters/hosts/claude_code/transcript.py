@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from adapters.hosts.actions import MAX_COMMAND, MAX_PATH, open_items, shortened
+from adapters.hosts.actions import MAX_COMMAND, MAX_PATH, open_items, questions_in, shortened
 from adapters.hosts.dialogue import Dialogue, Owners
 from adapters.hosts.prompts import HOOK_MARK, NOTICES, without_additions
 from adapters.hosts.records import (
@@ -44,6 +44,7 @@ _NO_DEED = frozenset(
     {"ToolSearch", "TodoWrite", "TaskCreate", "TaskUpdate", "TaskList", "TaskGet", "TaskOutput"}
     | {"TaskStop", "BashOutput", "KillShell", "KillBash"}
 )
+_QUESTIONS = ("AskUserQuestion", "ExitPlanMode")
 _HOSTS_OWN_AGENT = re.compile(r"a(?:compact|prompt_suggestion|side_question)").match
 _NO_PROMPT = (
     "<local-command-",
@@ -229,6 +230,8 @@ def _read_response(session: _Session, record: _Record, event: HostEvent) -> None
             given = fields_of(block.get("input"))
             session.calls[call] = tool, given if tool in _NO_DEED else _brief(given)
             dialogue.call(event, call, [] if tool in _NO_DEED else [_action(tool, given)])
+            if tool in _QUESTIONS:
+                dialogue.ask(event, call, questions_in(given))
 
 
 def _brief(given: Fields) -> Fields:

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from xxhash import xxh3_128_hexdigest
 
-from adapters.hosts.actions import open_items
+from adapters.hosts.actions import open_items, questions_in
 from adapters.hosts.codex import tools
 from adapters.hosts.dialogue import Dialogue, Owners
 from adapters.hosts.prompts import NOTICES
@@ -209,6 +209,8 @@ def _call(thread: _Thread, item: Fields, call: str, event: HostEvent) -> None:
     thread.dialogue.call(event, call, tools.actions_of_call(tool, arguments, script))
     thread.calls[call] = tool, script if tool == tools.SCRIPT else str(arguments.get("session_id"))
     thread.items, thread.said = 0, ("", "")
+    if tool == "request_user_input":
+        thread.dialogue.ask(event, call, questions_in(arguments))
     plan = open_items(arguments.get("plan")) if tool == "update_plan" else None
     if (plan := tools.plan_in_script(script) if tool == tools.SCRIPT else plan) is not None:
         stint.todos = {step: step for step in plan}

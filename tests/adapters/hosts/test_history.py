@@ -93,6 +93,43 @@ def test_what_the_person_interrupted_is_not_owed_and_what_died_is(chat):
     assert read(chat.file) == [(FIX, "cancelled"), (ASK, "ack_without_answer")]
 
 
+@pytest.mark.parametrize(
+    ("then", "standing"),
+    [
+        (lambda c: None, "needs_input"),
+        (lambda c: c.interrupt(), "cancelled"),
+        (lambda c: c.choose("Yes"), "ack_without_answer"),
+        (lambda c: (c.choose("Yes"), c.reply(DONE)), "met"),
+    ],
+)
+def test_a_question_put_by_the_hosts_tool_needs_input_until_it_is_answered(chat, then, standing):
+    chat.ask(FIX)
+    chat.remark("Let me look first.")
+    chat.edit("parse.py")
+    chat.put_question(f"{DONE} Shall I also sort the imports?")
+    then(chat)
+    assert read(chat.file) == [(FIX, standing)]
+
+
+def test_a_question_that_was_followed_is_closed_by_the_later_result(chat):
+    chat.ask(FIX)
+    chat.put_question("Which quotes?")
+    follower = HostHistory([chat.folder])
+    batches = list(follower.read(is_following=True))
+    assert standings(batches) == [(FIX, "needs_input")]
+    chat.choose("Double")
+    chat.edit("parse.py")
+    chat.reply(DONE)
+    assert standings([*batches, *follower.read()]) == [(FIX, "met")]
+
+
+def test_a_plan_that_waits_for_approval_closes_nothing(tmp_path):
+    chat, given = Claude(tmp_path, True), {"plan": "1. Quote each field.\n2. Add a test."}
+    chat.ask("How would you fix the parser?")
+    chat.block({"type": "tool_use", "id": "q", "name": "ExitPlanMode", "input": given}, "tool_use")
+    assert read(chat.file) == [("How would you fix the parser?", "needs_input")]
+
+
 def test_a_prompt_in_the_middle_of_a_turn_shares_its_reply(chat):
     chat.ask(ASK)
     chat.shell("cat settings.ini")

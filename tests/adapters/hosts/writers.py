@@ -79,6 +79,15 @@ class Claude(Writer):
         else:
             self.call("TodoWrite", {"todos": [{"content": item, "status": "pending"}]})
 
+    def put_question(self, text):
+        given = {"questions": [{"question": text}]}
+        self.block(
+            {"type": "tool_use", "id": "q", "name": "AskUserQuestion", "input": given}, "tool_use"
+        )
+
+    def choose(self, text):
+        self.ask([{"type": "tool_result", "tool_use_id": "q", "content": text}])
+
     def fail(self):
         self.block({"type": "text", "text": "API Error: 500"}, None, isApiErrorMessage=True)
 
@@ -168,6 +177,13 @@ class Codex(Writer):
 
     def plan(self, item):
         self.call("update_plan", {"plan": [{"step": item, "status": "pending"}]}, "")
+
+    def put_question(self, text):
+        given = json.dumps({"questions": [{"question": text}]})
+        self.response("function_call", call_id="q", name="request_user_input", arguments=given)
+
+    def choose(self, text):
+        self.response("function_call_output", call_id="q", output=text)
 
     def fail(self):
         self.event("task_complete", error={"message": "High demand"})
