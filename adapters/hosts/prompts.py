@@ -41,28 +41,45 @@ _GREETING = (
     r"|谢谢\w?|ありがとう\w*|감사합니다|고마워요?"
 )
 _ASSENT = (
-    r"ok(?:ay|ey)?|kk?|all ?right|right|great|good|nice|cool|perfect|awesome|excellent|fine|lgtm"
-    r"|(?:looks|sounds|all) good|got it|i see|(?:that )?makes sense"
+    r"ok(?:ay|ey)?|kk?|al(?:l ?)?right|right|great|good|nice|cool|perfect|awesome|excellent|fine"
+    r"|lgtm|(?:looks|sounds|all) good|got it|i see|(?:that )?makes sense"
     r"|(?:it|that) work(?:s|ed)(?: now)?"
     r"|vale|bien|listo|perfecto|genial|entendido|ок|окей|хорошо|ладно|отлично|понятно|gut|super"
     r"|d accord|parfait|beleza|certo|[oó]timo|好的?|了解\w*|좋아요?|👍"
 )
+_RESUME = (
+    r"(?:(?:can|could) (?:you|we)(?: please)? |let ?s )?"
+    r"(?:(?:go on|continue|proceed|resume|keep going|carry on|pick up)"
+    r"(?: (?:from )?where (?:you|we) (?:left off|stopped)| until (?:it s|it is|you re) done)?"
+    r"|finish(?: it| up)?|(?:try|do it|run it) (?:again|more)|retry)"
+    r"|sigue|contin[uú](?:a|e|ar|ez)|procede|reintenta"
+    r"|(?:int[eé]nta(?:lo)?|prueba) (?:de nuevo|otra vez)|продолж\w+|повтори"
+    r"|попробуй (?:ещ[её] раз|снова)|mach weiter|r[eé]essaie"
+    r"|prossiga|pode (?:continuar|seguir)|tente (?:novamente|de novo)|继续吧?|再试一次|重试"
+    r"|続けて\w*|계속\w*"
+)
+_CHASING = (
+    r"any (?:updates?|progress|news|luck)|eta|(?:are you|is it) (?:done|finished|stuck)(?: yet)?"
+    r"|did you finish|you (?:stopped|didn t finish|re not done)"
+)
 _GO_ON = (
-    r"y|yes+|yeah?|yep|yup|sure|go(?: on| ahead| for it)?|continue|proceed|resume|keep going|next"
-    r"|carry on|do (?:it|that|so)|let ?s (?:do (?:it|that|this)|go|continue|proceed)"
-    r"|finish(?: it| up)?"
-    r"|(?:try|do it|run it|once) (?:again|more)|again|retry|redo"
-    r"|continue (?:from )?where you left off"
-    r"|s[ií]|dale|sigue|adelante|contin[uú](?:a|e|ar|ez)|hazlo|procede|reintenta|otra vez"
-    r"|(?:int[eé]nta(?:lo)?|prueba) (?:de nuevo|otra vez)|да|давай|дальше|продолж\w+|повтори"
-    r"|(?:попробуй )?(?:ещ[её] раз|снова)|ja|(?:mach )?weiter|nochmal|oui|vas y|r[eé]essaie|sim"
-    r"|prossiga|pode (?:continuar|seguir)|tente (?:novamente|de novo)|继续吧?|是的?|再试一次|重试"
-    r"|はい|続けて\w*|続き|お願いします|もう一度|네|응|계속\w*|다시"
+    rf"{_RESUME}|{_CHASING}|y|yes+|yeah?|yep|yup|sure|done|go(?: ahead| for it)?|next"
+    r"|do (?:it|that|so)|let ?s (?:do (?:it|that|this)|go)|once (?:again|more)|again|redo"
+    r"|s[ií]|dale|adelante|hazlo|otra vez|да|давай|дальше|ещ[её] раз|снова|ja|weiter|nochmal"
+    r"|oui|vas y|sim|是的?|はい|続き|お願いします|もう一度|네|응|다시"
+)
+# Words that no rule knows may be an order, so a remark must show a subject, a tense or regret.
+_REMARK = (
+    r"(?!.* (?:need|want|like|must)\b)(?:(?:and|but|so) )?"
+    r"(?:(?:i|we|you|it|that|this|the|my|there|ya|yo|я|мы|ich|wir|j|eu) |\w+ed\b"
+    r"|(?:sorry|oops|perd[oó]n|lo siento|извини\w*|прости\w*|pardon|desculp\w+)\b"
+    r"|(?:\w+ ){1,2}(?:is|are|was|were|has|have|should be) )"
 )
 _FILLER = (
     r"please|pls|now|and|then|so|just|there|to all|thanks?|thank you|por favor|пожалуйста|bitte"
 )
 _BRIEF = 60
+_WITH_A_REMARK = 200
 _ANSWER_WORDS = 8
 # These are compiled when first needed, since a hook waits for it. A name may follow a greeting.
 _is_greeting = partial(
@@ -70,6 +87,9 @@ _is_greeting = partial(
 )
 _is_assent = partial(re.fullmatch, rf"(?:(?:{_ASSENT}|{_FILLER})(?: |$))+")
 _is_go_on = partial(re.fullmatch, rf"(?:(?:{_GO_ON}|{_ASSENT}|{_FILLER})(?: |$))+")
+_is_resume = partial(
+    re.fullmatch, rf"(?:(?:{_ASSENT}|{_FILLER}) )*(?:{_RESUME})(?: (?:{_FILLER}))*"
+)
 _starts_as_an_answer = partial(
     re.match,
     rf"(?:{_GO_ON}|{_ASSENT}|no|nope|nah|нет|nein|non|não|option|both|neither|[0-9a-d])(?: |$)",
@@ -102,7 +122,20 @@ def is_assent(text: str) -> bool:
 
 def is_go_on(text: str) -> bool:
     """Such as "yes", "continue" or "try again", which names no work of its own."""
-    return len(text) <= _BRIEF and (bool(_is_go_on(_words(text))) or set(text) <= {*"?.!… "})
+    if len(text) <= _BRIEF and (_is_go_on(_words(text)) or set(text) <= {*"?.!… "}):
+        return True
+    clauses = [*filter(_words, _CLAUSE.findall(text))] if len(text) <= _WITH_A_REMARK else []
+    others = [clause for clause in clauses if not _is_resume(_words(clause))]
+    return len(others) < len(clauses) and all(map(_is_remark, others))
+
+
+def _is_remark(clause: str) -> bool:
+    """As in "I have rebased, continue"."""
+    words = _words(clause)
+    if _is_go_on(words):
+        return True
+    is_shaped_so = "?" not in clause and bool(re.match(_REMARK, words))
+    return is_shaped_so and read_request(clause).wants == "unknown"
 
 
 def may_be_an_answer(text: str) -> bool:

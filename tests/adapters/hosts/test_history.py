@@ -38,6 +38,7 @@ def signals(source, **options):
             "unsupported_claim",
         ),
         (lambda c: (c.edit("parse.py"), c.shell("pytest")), f"{DONE} Tests pass.", "met"),
+        (lambda c: c.edit("parse.py"), "Now returning 3 fields, not 4. The fix is working.", "met"),
         (lambda c: (c.edit("parse.py"), c.plan("Write the manual")), DONE, "unfinished"),
         (lambda c: (c.edit("parse.py"), c.plan("Mend the quoting in parse.py")), DONE, "unsure"),
     ],
@@ -49,13 +50,26 @@ def test_a_reply_is_held_against_the_record_of_its_turn(chat, work, reply, stand
     assert read(chat.file) == [(FIX, standing)]
 
 
-@pytest.mark.parametrize("again", ["ok", "Go on", "Try again, please.", "continúa", "hello?", FIX])
+@pytest.mark.parametrize(
+    "again",
+    ["ok", "Go on", "Try again, please.", "continúa", "hello?", FIX, "Logged in, continue", "eta?"],
+)
 @pytest.mark.parametrize("stop", [lambda c: c.reply(PROMISE), lambda c: c.fail()])
 def test_a_nudge_continues_the_open_request(chat, stop, again):
     chat.ask(FIX)
     stop(chat)
     fixed(chat, again)
     assert read(chat.file) == [(FIX, "met")]
+
+
+@pytest.mark.parametrize("reply", ["Not yet.", "Yes.", "Still working on it.", DONE])
+def test_asking_how_it_goes_closes_nothing_without_the_work(chat, reply):
+    chat.ask(FIX)
+    chat.reply(PROMISE)
+    chat.ask("Are you done?")
+    chat.reply(reply)
+    ((request, standing),) = read(chat.file)
+    assert request == FIX and standing in ("ack_only", "unsupported_claim")
 
 
 def test_an_answer_continues_a_question_and_a_new_request_leaves_it(chat):
@@ -297,7 +311,46 @@ def export(folder, turns, newline="\n"):
 
 
 @pytest.mark.parametrize(
-    "text", ["hi, deploy", "ok, delete it", "hello world program", "yes and add a test"]
+    "text",
+    [
+        "k, done",
+        "oops, carry on",
+        "alright let's keep going",
+        "Could you please try again?",
+        "Can we pick up where we left off?",
+        "keep going until it's done",
+        "you didn't finish",
+        "Any progress?",
+        "are you done yet?",
+        "Retry. The VPN is back up.",
+        "I've topped up the credits, so try again",
+        "My laptop went to sleep for an hour, and the connection dropped. Please continue.",
+        "perdón, sigue",
+        "я обновил токен, попробуй ещё раз",
+    ],
 )
-def test_a_request_behind_a_courtesy_is_kept(text):
+def test_a_nudge_may_come_with_a_remark(text):
+    assert prompts.is_go_on(text) and not prompts.asks_nothing(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "hi, deploy",
+        "ok, delete it",
+        "hello world program",
+        "yes and add a test",
+        "yes, the port is wrong",
+        "Continue, and add a test",
+        "Frobnicate the index, then continue",
+        "I need a changelog too. Carry on.",
+        "The port is wrong, so fix it and go on",
+        "Is the port right? Continue.",
+        "Continue with the billing module",
+        "I saw it again",
+        "The login page is broken, again",
+        "any update on the billing module?",
+    ],
+)
+def test_a_request_behind_a_courtesy_or_a_nudge_is_kept(text):
     assert not (prompts.asks_nothing(text) or prompts.is_go_on(text))
