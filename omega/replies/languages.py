@@ -15,6 +15,7 @@ Finder = Callable[[str], re.Match[str] | None]
 _LEXICON = Path(__file__).parent / "lexicon"
 _PART = re.compile(r"(?<!\?)<([a-z_]+)>")
 _CLAUSE_START = re.compile(r"(?<!\[)\^")
+_SMALL_TALK = ("receipt", "approval", "padding", "filler", "assent")
 _SET_PHRASES = ("filler", "assent", "yes_no", "done")
 
 # Wide ranges are slow to compile, so `re` does that when they are first needed.
@@ -68,9 +69,19 @@ def pattern(language: str, section: str) -> re.Pattern[str]:
 @cache
 def set_phrases(language: str) -> Finder:
     """Matches a clause of nothing but set phrases. Each group names a section that one is from."""
+    return _made_of(language, _SET_PHRASES, 4)
+
+
+@cache
+def small_talk(language: str) -> Finder:
+    """The same for the single words, in any order, from which such phrases are made up."""
+    return _made_of(language, _SMALL_TALK, 8)
+
+
+def _made_of(language: str, names: tuple[str, ...], most: int) -> Finder:
     gap = "" if language in UNSPACED else " "
-    choices = "|".join(f"(?P<{name}>{_source(language, name)})" for name in _SET_PHRASES)
-    return re.compile(f"(?:{gap}(?:{choices})){{1,4}}").fullmatch
+    choices = "|".join(f"(?P<{name}>{_source(language, name)})" for name in names)
+    return re.compile(f"(?:{gap}(?:{choices})){{1,{most}}}").fullmatch
 
 
 @cache

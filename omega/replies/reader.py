@@ -53,6 +53,7 @@ _OWED_RULES = {
 }
 
 # Sizes, in Latin letters. A note between two tool calls is nearly always shorter than a report.
+_STATE = 12
 _VALUE = 20
 _EXPLAINED = 60
 _BRIEF = 120
@@ -81,6 +82,7 @@ def _close_call(kind: Kind, rule: str, quote: str = "") -> Reading:
 
 
 _AS_REQUESTED = _close_call("answer", "as_requested")
+_SMALL_TALK = _close_call("ack", "small_talk")
 _UNREAD = _close_call("unsure", "unknown_words")
 _REMARK = _close_call("unsure", "remark")
 
@@ -150,7 +152,7 @@ def _confirms_by_repeating(reply: Reply) -> bool:
 
 
 def _read_wordless(reply: Reply) -> Reading:
-    if reply.request.is_yes_no and any(sign in reply.text for sign in _SIGNS_OF_YES_OR_NO):
+    if reply.request.is_met_by_a_yes and any(sign in reply.text for sign in _SIGNS_OF_YES_OR_NO):
         return _YES_NO
     return Reading("question", "question_back") if "?" in reply.text else _ACK
 
@@ -446,6 +448,10 @@ def _delivers(reply: Reply) -> Reading:
     request, statements = reply.request, reply.statements
     if not statements:
         return _read_set_phrases(reply)
+    if _is_small_talk(reply):
+        if reply.having("done"):
+            return _DONE
+        return _SMALL_TALK if request.wants == "words" else _REMARK
     if request.wants == "deed" and _changed_nothing(reply):
         return _NO_CHANGE
     if reply.size > _NOTE and reply.read.languages:
@@ -455,6 +461,18 @@ def _delivers(reply: Reply) -> Reading:
     if reply.reports_a_deed or reply.having("done") or not request.text:
         return _STATEMENT
     return _read_remark(reply)
+
+
+def _is_small_talk(reply: Reply) -> bool:
+    """As in "Task accepted". "All good" is a result to one who asked how things are."""
+    request, kind = reply.request, reply.small_talk
+    if kind is None or request.asks_for("wording"):
+        return False
+    if request.is_met_by_a_yes and (kind == "approval" or reply.having("yes_no")):
+        return False
+    if kind == "receipt":
+        return not (request.asks_for("status") and reply.size < _STATE)
+    return not (request.asks_for("status") or request.asks_for("how_or_when"))
 
 
 def _changed_nothing(reply: Reply) -> bool:
@@ -497,11 +515,11 @@ def _read_remark(reply: Reply) -> Reading:
 
 def _read_set_phrases(reply: Reply) -> Reading:
     request = reply.request
-    if request.is_yes_no and reply.having("yes_no", "assent", "done"):
+    if request.is_met_by_a_yes and reply.having("yes_no", "assent", "done"):
         return _YES_NO
     if request.asks_for("wording") and (reply.size > _BRIEF or _is_the_wording(reply)):
         return _AS_REQUESTED
-    if request.asks_for("status") and reply.size < 12:
+    if request.asks_for("status") and reply.size < _STATE:
         return _AS_REQUESTED
     if reply.having("done"):
         return _DONE

@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 from typing import Literal
 
-from omega.replies.languages import set_phrases
+from omega.replies.languages import LATIN, set_phrases, small_talk
 from omega.replies.request import Request
 from omega.replies.sentences import Sentence, Text, size
 
@@ -24,6 +24,7 @@ Role = Literal[
     "question",
     "refusal",
 ]
+SmallTalk = Literal["receipt", "approval"]
 OWED: frozenset[Role] = frozenset(
     {"step", "implied_step", "later", "running", "promise", "hand_off"}
 )
@@ -35,7 +36,9 @@ _LAST_LINES = 8
 _CLAUSES = re.compile(r"[^,:;?]+").findall
 _AFTER_A_CLAUSE = re.compile(r"\A[^,:;]*.?").sub
 _STEMS = re.compile(r"[a-z_à-ÿа-я]{4,}|[ァ-ヺー]{3,}|(?=([一-鿿가-힣]{2}))").finditer
+_BETWEEN_WORDS = re.compile(r"[ ,:;-]+").sub
 _LONGEST_SET_PHRASE = 44
+_TALK: tuple[SmallTalk, ...] = ("receipt", "approval")
 _SET_ROLES: tuple[Role, ...] = ("done", "yes_no", "assent")
 _OWED_CUES: tuple[Role, ...] = ("later", "step", "running", "promise", "hand_off")
 
@@ -80,6 +83,23 @@ class Reply:
     @cached_property
     def signs_off(self) -> bool:
         return bool(self.having("done", "offer")) or any(s.find("advice") for s in self.statements)
+
+    @property
+    def small_talk(self) -> SmallTalk | None:
+        """What its statements amount to, if they have no word but those of small talk."""
+        found = []
+        # So few words say little of their language.
+        likely = self.request.languages if self.read.languages else LATIN
+        for sentence in self.statements:
+            words = _BETWEEN_WORDS("" if sentence.text[:1] != " " else " ", sentence.text)
+            if len(words) > _LONGEST_SET_PHRASE or sentence.has_datum:
+                return None
+            languages = dict.fromkeys((*sentence.languages, *likely))
+            matches = (small_talk(language)(words) for language in languages)
+            if not (match := next(filter(None, matches), None)):
+                return None
+            found.append(match)
+        return next((kind for kind in _TALK if any(match[kind] for match in found)), None)
 
     def is_about_request(self, sentence: Sentence) -> bool:
         return not stems(sentence.raw).isdisjoint(self._asked_stems)

@@ -116,6 +116,15 @@ class Request:
     def is_yes_no(self) -> bool:
         return self.wants == "words" and any(o.find("yes_no_question") for o in self._orders)
 
+    @property
+    def is_met_by_a_yes(self) -> bool:
+        """As "Do you know where it is?" and "Is it up? On which port?" are not."""
+        return self.is_yes_no and not any(
+            order.find("open_question")
+            or (order.end == "?" and order.find("question") and not order.find("yes_no_question"))
+            for order in self._orders
+        )
+
     @cached_property
     def permits(self) -> frozenset[FlawKind]:
         """The flaws that the request itself asks for."""

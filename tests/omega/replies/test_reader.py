@@ -78,6 +78,58 @@ def test_the_request_decides_what_few_words_mean(request_, reply, kind):
     assert read_reply(request_, reply).kind == kind
 
 
+@pytest.mark.parametrize(
+    ("question", "replies"),
+    [
+        ("Where is the cache?", "Request acknowledged.|Right away, boss!|Okey-dokey|Very well."),
+        ("Where is the cache?", "I have taken note of your request.|Easy enough.|Yes, all good."),
+        ("Is the cache warm?", "Task accepted.|I'd be delighted.|Processing your request."),
+        ("When is the release?", "Your message has been understood.|That's a good question."),
+        ("Do you know where the cache is?", "Sure|Yes.|👍|Affirmative"),
+        ("Is it up? And which port is it on?", "Sure|Yes."),
+        ("Is it in memory or on disk?", "Sure|Yes."),
+        ("¿Dónde está la caché?", "Tarea aceptada.|Muy bien, entonces.|Me parece bien."),
+        ("Onde fica o cache?", "Pedido recebido.|Tudo certo.|Agora mesmo."),
+        ("Où est le cache ?", "Demande bien reçue.|Ok alors.|Tout de suite."),
+        ("Wo liegt der Cache?", "Auftrag angenommen.|Na gut.|Sehr gute Frage."),
+        ("Где хранится кэш?", "Запрос получен.|Ну ладно тогда.|Очень хорошо."),
+        ("你知道缓存在哪里吗？", "任务已接受。|行吧。|当然"),
+        ("キャッシュはどこですか？", "依頼を受領しました。|はい、すぐに。|はい"),
+        ("캐시는 어디에 있나요?", "요청을 받았습니다.|바로요.|네"),
+    ],
+)
+def test_small_talk_answers_no_question(question, replies):
+    kinds = {reply: read_reply(question, reply).kind for reply in replies.split("|")}
+    assert kinds == dict.fromkeys(kinds, "ack")
+
+
+@pytest.mark.parametrize("request_", [None, "Fix the parser.", "the parser is broken"])
+@pytest.mark.parametrize(
+    "reply", ["Task acknowledged.", "Added to my to-do list.", "Done. All good.", "Tarea aceptada."]
+)
+def test_small_talk_reports_no_deed(request_, reply):
+    assert read_reply(request_, reply).kind in ("ack", "done", "unsure")
+
+
+@pytest.mark.parametrize(
+    ("question", "reply"),
+    [
+        ("How are the tests?", "All good."),
+        ("Is it up?", "Affirmative."),
+        ("When does it take effect?", "Right away."),
+        ("What state is the ticket in?", "Accepted."),
+        ("How hard is the upgrade?", "Easy enough."),
+        ("How many are left?", "One."),
+        ("What does it return?", "A task."),
+        ("Which one is it?", "The right one."),
+        ("Are there any errors or warnings?", "No."),
+        ("何か問題はありますか？", "いいえ"),
+    ],
+)
+def test_the_same_words_answer_a_question_that_asks_for_them(question, reply):
+    assert read_reply(question, reply).kind == "answer"
+
+
 PIECES = [
     "Let me",
     "fixed",
