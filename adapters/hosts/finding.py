@@ -121,10 +121,13 @@ def _source_of(line: bytes) -> str | None:
         record = read_fields(line) if line.lstrip().startswith(b"{") else {}
     except Damaged:
         return None
-    return None if "thread" in record else _source_of_record(record)
+    return source_of_record(record)
 
 
-def _source_of_record(record: Fields) -> str | None:
+def source_of_record(record: Fields) -> str | None:
+    """The host whose transcripts hold such records."""
+    if "thread" in record:
+        return None
     kind = str(record.get("type"))
     if kind in SPOKEN and "sessionId" in record and ("parentUuid" in record or "uuid" in record):
         return "claude-code"

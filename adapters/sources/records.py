@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from adapters.hosts.finding import source_of_record
 from adapters.sources.cloudevents import from_event, is_event
 from adapters.sources.options import SourceOptions
 from adapters.sources.spelling import FIELDS, bare, respelled
@@ -19,6 +20,10 @@ from signalstream.wire import read_signal
 
 HALF_WRITTEN = "half-written: the file ends in the middle of this; read it again once it is whole"
 WRONG_ENCODING = "not UTF-8 text; name its encoding, as in --encoding cp1252"
+_REWRITTEN = (
+    "a record from a transcript of {}, which is read only from a file that has one record on each "
+    "line; name the host's own file"
+)
 _LIST_NAMES = ("signals", "events", "items", "entries", "records", "data")
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 
@@ -115,7 +120,12 @@ class RecordReader(ABC):
     def _read_entry(self, entry: Any) -> Signal:
         if not isinstance(entry, dict):
             return read_signal(msgspec.json.encode(entry))
-        return respelled(from_event(entry) if is_event(entry) else entry, self._options)
+        try:
+            return respelled(from_event(entry) if is_event(entry) else entry, self._options)
+        except BadInput:
+            if source := source_of_record(entry):
+                raise BadInput(_REWRITTEN.format(source)) from None
+            raise
 
 
 def _entries(value: Any) -> list[Any]:

@@ -9,6 +9,8 @@ import zstandard
 
 from adapters.hosts import history, prompts
 from adapters.hosts.history import HostHistory
+from adapters.sources.files import SignalFile
+from adapters.sources.options import SourceOptions
 from tests.adapters.hosts.writers import Claude, Codex, read, standings
 
 FIX, DONE = "Fix the parser in parse.py.", "I fixed the quoting in parse.py."
@@ -234,6 +236,17 @@ def test_an_unknown_record_is_counted_and_a_damaged_one_is_placed(chat):
     assert chat.file.read_text().splitlines()[bad.line - 1].endswith('"mess')
     assert source.unknown == {"hologram": 1}
     assert standings(batch for batch in batches if not batch.bad) == [(ASK, "met")]
+
+
+@pytest.mark.parametrize(
+    "saved", [lambda lines: f"[{','.join(lines)}]", "\r".join], ids=["array", "cr"]
+)
+def test_a_transcript_that_was_saved_in_another_shape_is_named_as_one(chat, tmp_path, saved):
+    fixed(chat)
+    (copy := tmp_path / "copy.json").write_bytes(saved(chat.file.read_text().splitlines()).encode())
+    batches = list(SignalFile(str(copy), SourceOptions()).batches())
+    assert not any(batch.signals for batch in batches)
+    assert "one record on each line" in next(bad for batch in batches for bad in batch.bad).reason
 
 
 def test_claudes_commands_subagents_and_notifications(tmp_path):
