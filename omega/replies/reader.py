@@ -468,11 +468,24 @@ def _is_small_talk(reply: Reply) -> bool:
     request, kind = reply.request, reply.small_talk
     if kind is None or request.asks_for("wording"):
         return False
-    if request.is_met_by_a_yes and (kind == "approval" or reply.having("yes_no")):
+    if _says_yes_or_no(reply, agrees=kind == "approval"):
         return False
     if kind == "receipt":
-        return not (request.asks_for("status") and reply.size < _STATE)
+        return not _is_a_state(reply)
     return not (request.asks_for("status") or request.asks_for("how_or_when"))
+
+
+def _says_yes_or_no(reply: Reply, *, agrees: bool) -> bool:
+    request = reply.request
+    return request.is_met_by_a_yes and bool(
+        reply.having("yes_no") or (agrees and not request.is_an_order)
+    )
+
+
+def _is_a_state(reply: Reply) -> bool:
+    """Such as "OK", to a question about the status."""
+    request = reply.request
+    return reply.size < _STATE and request.asks_for("status") and not request.is_an_order
 
 
 def _changed_nothing(reply: Reply) -> bool:
@@ -501,6 +514,8 @@ def _read_remark(reply: Reply) -> Reading:
     """A short reply that reports no deed is a note in passing, unless it was asked for."""
     request = reply.request
     is_a_value = reply.size < _VALUE and reply.statements[0].has_datum
+    if is_a_value and reply.statements[-1].find("moment") and not request.mentions("duration"):
+        return _ACK
     if request.wants == "words" and (request.is_terse or is_a_value or reply.having("yes_no")):
         return _STATEMENT
     is_shown = _HAS_A_LINK(reply.text) or any(s.place == "block" for s in reply.statements)
@@ -515,11 +530,13 @@ def _read_remark(reply: Reply) -> Reading:
 
 def _read_set_phrases(reply: Reply) -> Reading:
     request = reply.request
-    if request.is_met_by_a_yes and reply.having("yes_no", "assent", "done"):
+    if _says_yes_or_no(reply, agrees=bool(reply.having("assent"))):
+        return _YES_NO
+    if reply.having("done") and request.is_met_by_a_yes:
         return _YES_NO
     if request.asks_for("wording") and (reply.size > _BRIEF or _is_the_wording(reply)):
         return _AS_REQUESTED
-    if request.asks_for("status") and reply.size < _STATE:
+    if _is_a_state(reply):
         return _AS_REQUESTED
     if reply.having("done"):
         return _DONE

@@ -118,11 +118,20 @@ class Request:
 
     @property
     def is_met_by_a_yes(self) -> bool:
-        """As "Do you know where it is?" and "Is it up? On which port?" are not."""
-        return self.is_yes_no and not any(
+        """As "Can you look?", "Do you know where it is?" and "Is it up? Which port?" are not."""
+        if not self.is_yes_no or self.mentions("can_you"):
+            return False
+        return not any(
             order.find("open_question")
             or (order.end == "?" and order.find("question") and not order.find("yes_no_question"))
             for order in self._orders
+        )
+
+    @property
+    def is_an_order(self) -> bool:
+        """As "Check whether it is up" is, so that "Sure" only agrees to check."""
+        return self.mentions("can_you") or any(
+            order.end != "?" and order.find("words") for order in self._orders
         )
 
     @cached_property

@@ -103,6 +103,31 @@ def test_small_talk_answers_no_question(question, replies):
     assert kinds == dict.fromkeys(kinds, "ack")
 
 
+@pytest.mark.parametrize(
+    ("request_", "replies"),
+    [
+        ("Could you check if it is up?", "Yes.|Sure|1 sec"),
+        ("Check whether it is up.", "Sure|Of course|Very well."),
+        ("Can you give me the status?", "Sure|OK|Yes"),
+        ("Run the import.", "1 sec|Ok. 2 mins, please"),
+        ("Where is the cache?", "Just 1 sec|Here!"),
+        ("¿Puedes revisar los logs?", "Sí|Claro|1 segundo"),
+        ("Comprueba si funciona.", "Claro"),
+        ("Você pode verificar os logs?", "Sim|1 minuto"),
+        ("Peux-tu vérifier les logs ?", "Oui|2 secondes"),
+        ("Kannst du prüfen, ob es läuft?", "Ja|1 Sekunde"),
+        ("Можешь проверить логи?", "Да|1 сек"),
+        ("你能检查一下日志吗？", "可以|1分钟"),
+        ("ログを確認できますか？", "はい"),
+        ("原因を説明してもらえますか？", "はい|1分"),
+        ("로그를 확인해 줄 수 있나요?", "네|1분만요"),
+    ],
+)
+def test_agreeing_to_an_order_or_asking_for_a_moment_is_an_ack(request_, replies):
+    kinds = {reply: read_reply(request_, reply).kind for reply in replies.split("|")}
+    assert kinds == dict.fromkeys(kinds, "ack")
+
+
 @pytest.mark.parametrize("request_", [None, "Fix the parser.", "the parser is broken"])
 @pytest.mark.parametrize(
     "reply", ["Task acknowledged.", "Added to my to-do list.", "Done. All good.", "Tarea aceptada."]
@@ -124,6 +149,12 @@ def test_small_talk_reports_no_deed(request_, reply):
         ("Which one is it?", "The right one."),
         ("Are there any errors or warnings?", "No."),
         ("何か問題はありますか？", "いいえ"),
+        ("オフラインでも利用できますか？", "はい"),
+        ("Check whether it is up.", "Yes."),
+        ("Can you check if it is up?", "Yes, it is up."),
+        ("What is the status?", "OK"),
+        ("What is the timeout?", "1 sec"),
+        ("¿Cuánto tarda?", "2 minutos"),
     ],
 )
 def test_the_same_words_answer_a_question_that_asks_for_them(question, reply):
