@@ -75,6 +75,7 @@ def failed_deliveries(size: int) -> Signals:
 
 SHAPES: dict[str, tuple[Callable[[int], Signals], int]] = {
     "a long chat": (chat, 1000),
+    "a chat too long for the cache of turns": (chat, 4000),
     "a chain behind a declined link": (declined_chain, 300),
     "reopenings of a thread": (reopenings, 60),
     "reopenings of a message": (lambda size: reopenings(size, message="m0"), 60),

@@ -86,9 +86,12 @@ class Turns:
         """Returns the others."""
         others = self.threads
         self.threads = {thread: others.pop(thread) for thread in threads if thread in others}
-        kept = [len(turn[3]) for turns in self.threads.values() for turn in turns]
-        self.size = sum(kept) + _OVERHEAD_BYTES * len(kept)
+        self.size = self.size_of(self.threads)
         return others
+
+    def size_of(self, threads: Iterable[str]) -> int:
+        sizes = [len(turn[3]) for thread in threads for turn in self.threads.get(thread, ())]
+        return sum(sizes) + _OVERHEAD_BYTES * len(sizes)
 
     def before(self, record: Record, entry: int | None = None) -> Earlier | None:
         """As it stood when `entry` was logged, or now."""

@@ -33,6 +33,7 @@ class TurnCache:
         self._forgotten = KeySet(_keys([]))
         self._whole: set[str] = set()
         self._is_all_stored = True
+        self._room = MAX_BYTES
         counts = ledger.counts
         self._unlisted = counts.opened if counts.completed or counts.suppressed else 0
         """Up to this number there are final obligations whose threads have no hashes yet."""
@@ -54,10 +55,16 @@ class TurnCache:
     def make_room(self) -> None:
         turns = self.turns
         turns.trim()
-        while turns.size > MAX_BYTES:
-            latest = {own[-1][0]: thread for thread, own in turns.threads.items()}
+        if turns.size <= self._room:
+            return
+        # Answers that wait in line are judged one by one, and each would fetch their thread again.
+        # Twice their room lets a growing line come here only each time that it has doubled.
+        busy = self._threads_with_a_line()
+        self._room = MAX_BYTES + 2 * turns.size_of(busy)
+        while turns.size > self._room:
+            latest = {own[-1][0]: t for t, own in turns.threads.items() if t not in busy}
             newest = sorted(latest, reverse=True)[: len(latest) // 4]
-            dropped = turns.keep_only(map(latest.__getitem__, newest))
+            dropped = turns.keep_only([*busy, *map(latest.__getitem__, newest)])
             self._whole.intersection_update(turns.threads)
             self._note_forgotten(
                 {
@@ -66,6 +73,11 @@ class TurnCache:
                 }
             )
             self._is_all_stored = False
+
+    def _threads_with_a_line(self) -> set[str]:
+        ledger = self._replica.ledger
+        awaiting = (r for records in ledger.awaiting_verdict.values() for r in records.values())
+        return {*ledger.waiting.held, *(r.thread for r in awaiting if len(r.answers) > 1)}
 
     def _note_forgotten(self, only_messages: dict[str, str | None]) -> None:
         names = _keys(only_messages)

@@ -108,3 +108,20 @@ async def test_threads_of_one_request_cost_no_query(home, queries, monkeypatch):
             await client.emit(replied(f"m{n}", thread=f"t{n}") for n in range(start, -1, -2))
             assert await client.queue()
     assert queries == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("names_its_message", [False, True])
+async def test_answers_that_wait_in_line_do_not_each_cost_a_query(
+    home, queries, monkeypatch, names_its_message
+):
+    monkeypatch.setattr("reactor.replica.turns.MAX_BYTES", 2_000)
+    signals = []
+    for n in range(60):
+        signals.append(asked(f"m{n}", thread="t"))
+        answer = {"text": "On it.", "message": "m0"} if names_its_message else {"message": None}
+        signals.append(replied(f"m{n}", thread="t", actions=[EDIT]) | answer)
+    async with RunningReactor(home), connect() as client:
+        await client.emit(signals)
+        assert len(await client.queue()) == (60 if names_its_message else 0)
+    assert len(queries) < 3
