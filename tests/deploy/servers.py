@@ -3,8 +3,10 @@
 import contextlib
 import os
 import secrets
+import shutil
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 import trustme
@@ -96,12 +98,28 @@ class Cluster:
             )
 
     def __enter__(self):
-        with contextlib.ExitStack() as stack:
-            for node in self.nodes.values():
-                stack.callback(node.kill)
-                node.start()
-            self._running = stack.pop_all()
-        return self
+        # Now and then a new cluster settles on two members, and never admits the third.
+        for _ in range(3):
+            with contextlib.ExitStack() as stack:
+                for node in self.nodes.values():
+                    stack.callback(shutil.rmtree, node.environment["NATS_STORE"], True)
+                    stack.callback(node.kill)
+                    node.start()
+                if self._becomes_whole():
+                    self._running = stack.pop_all()
+                    return self
+        raise AssertionError("Three times, a server was left out of the new cluster.")
+
+    def _becomes_whole(self):
+        stores = [Path(node.environment["NATS_STORE"]) for node in self.nodes.values()]
+        files = [store / "jetstream/SYSTEM/_js_/_meta_/peers.idx" for store in stores]
+        deadline = time.monotonic() + 15
+        while time.monotonic() < deadline:
+            # The second of its 32-bit numbers counts the members that the server knows.
+            if any(int.from_bytes(f.read_bytes()[4:8], "little") == len(files) for f in files):
+                return True
+            time.sleep(0.05)
+        return False
 
     def __exit__(self, *_):
         self._running.close()
