@@ -55,7 +55,7 @@ class Dialogue:
         self.place, self._owners = place, owners
         self.stint = Stint(is_over=True)
         self.latest: HostEvent | None = None
-        self.knows_calls = True
+        self.shows_all_calls = True
         self.earlier_actions: list[Action] = []
         self.last_words = ""
         """The agent's, if nothing has followed them."""
@@ -187,7 +187,7 @@ class Dialogue:
         for turn, prompt in stint.turns:
             turn.reply, actions = clip(words.text), [dict(action) for action in stint.actions]
             step = TurnStep("answered", words.event, turn.reply)
-            step.actions = actions if self.knows_calls else None
+            step.actions, step.shows_all_calls = actions, self.shows_all_calls
             step.run_fields = known | self._spent()
             self._report(turn, prompt, step)
 

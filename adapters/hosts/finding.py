@@ -99,7 +99,7 @@ def head_of(path: Path) -> Head | None:
             stream.seek(0)
             raw = stream.read(size)
             text = as_utf8(unpack(raw, 8 * size)).lstrip()
-            if text.startswith(specstory.MARK):
+            if text.startswith(specstory.MARKS):
                 return Head(b"", "specstory", "")
             lines = text.split(b"\n", _LINES)[:_LINES]
             source, folder = next(filter(None, map(_source_of, lines)), None), _CWD.search(text)

@@ -47,6 +47,7 @@ class TurnStep:
     actions: list[Action] | None = None
     run_fields: dict[str, object] | None = None
     """Such as an answer's `ending`, `todos` and `usage`."""
+    shows_all_calls: bool = True
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
@@ -122,13 +123,16 @@ def signals_of(
         at = max(step.event.at, prompt.at)
         more: dict[str, Any] = {
             "reason": step.reason,
-            "actions": step.actions,
+            "actions": step.actions if step.shows_all_calls else None,
             "unknown": step.run_fields,
         }
         more["expects_reply"] = turn.expects_reply or step.kind != "received"
         signal = make_signal(
             place.source, step.kind, place.thread, turn.message, route, at, text=step.text, **more
         )
+        # Added once it has its id, which was always made without them.
+        if step.actions and not step.shows_all_calls:
+            signal.actions = [*fit(step.actions), {"tool": "unknown"}]
         yield Sourced(place.file, step.event.line, signal)
 
 

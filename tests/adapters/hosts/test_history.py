@@ -311,6 +311,29 @@ def test_specstorys_markdown_is_judged_on_its_words(tmp_path, newline):
     assert read(tmp_path) == [(ASK, "met"), (FIX, "ack_only")]
 
 
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("3/6/2025, 9:22:55\u202fPM", "2025-03-06 21:22:55"),
+        ("3/6/2025, 12:22:55 AM", "2025-03-06 00:22:55"),
+        ("03/06/2025, 9:22:55 pm", "2025-06-03 21:22:55"),
+        ("03/06/2025 09:22:55", "2025-06-03 09:22:55"),
+        ("3.6.2025, 19:22:55", "2025-06-03 19:22:55"),
+        ("2025/3/6 9:22:55", "2025-03-06 09:22:55"),
+        ("2025/3/6 下午9:22:55", "2025-03-06 21:22:55"),
+        ("2025. 3. 6. 오후 9:22:55", "2025-03-06 21:22:55"),
+    ],
+)
+def test_an_early_export_is_read_with_its_locales_time(tmp_path, written, meant):
+    parts = ["_**User**_\n\nFix it", "_**Assistant**_\n\nLet me look."]
+    parts += ["_****_\n\n<details><summary>Edit file: a.py</summary></details>", "_****_\n\nFixed."]
+    text = f"## SpecStory\n\n## A title ({written})\n\n" + "\n\n---\n\n".join(parts)
+    (tmp_path / "a-title.md").write_text(text)
+    *_, answer = (signal for batch in HostHistory([tmp_path]).read() for signal in batch.signals)
+    assert (answer.text, f"{answer.at:%F %T}") == ("Fixed.", meant)
+    assert answer.actions == [{"tool": "edit_file"}, {"tool": "unknown"}]
+
+
 def test_what_claude_code_writes_on_resuming_is_no_request_and_no_reply(tmp_path):
     resumed = [("User", "Continue from where you left off."), ("Agent", "No response requested.")]
     export(tmp_path, [("User", FIX), *resumed, ("User", ASK), ("Agent", "It is 8443.")])
