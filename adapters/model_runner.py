@@ -30,11 +30,12 @@ class ModelRunner(Runner):
         self._warned: dict[Model, type[ModelError]] = {}
 
     def cannot_do(self, obligation: Obligation) -> str | None:
-        if obligation.contract is None or not obligation.contract.needs_workspace:
+        contract = obligation.contract
+        if contract is None or not (contract.needs_workspace or contract.calls):
             return None
         return (
-            "The contract names files or checks, and this agent is a model with no tools. "
-            "Delegate the work to an agent that has a workspace."
+            "The contract names files, checks or calls, and this agent is a model with no tools. "
+            "Delegate the work to an agent that has tools."
         )
 
     async def __call__(self, context: WakeContext) -> str | Run:

@@ -16,7 +16,7 @@ def demands(contract: Contract | None) -> list[str]:
     wanted = contract_in_words(contract)
     if contract.checks:
         wanted.append("What decides how a check runs stays as it is, unless it is named above.")
-    if contract.wants_json or contract.needs_workspace:
+    if contract.wants_json or contract.needs_workspace or contract.calls:
         wanted.append("The run ends cleanly, with nothing left undone, promised or asked.")
     else:
         wanted.append(A_REAL_ANSWER)
@@ -43,6 +43,7 @@ def contract_in_words(contract: Contract) -> list[str]:
         (contract.deletes, f"Each of these is deleted: {shown(contract.deletes)}."),
         (contract.contains, f"These files contain these texts: {shown(contract.contains)}."),
         (contract.checks, f"These checks pass: {shown(contract.checks)}."),
+        (contract.calls, f"Each of these tools is called, and succeeds: {shown(contract.calls)}."),
         (contract.protected, f"Nothing changes that matches {shown(contract.protected)}."),
     ]
     return [line for applies, line in lines if applies]

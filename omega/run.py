@@ -33,6 +33,8 @@ class Earlier(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
     requests: tuple[str, ...] = ()
     actions: tuple[Action, ...] = ()
+    calls: tuple[str, ...] = ()
+    """Those of the contract's `calls` that a refused run of this very work made."""
 
 
 class Flaw(msgspec.Struct, frozen=True):

@@ -170,7 +170,8 @@ class Validator:
         verdict = decide_on_words(submission)
         if second_judge and is_close_call(verdict):
             heard = await ask_second_judge(second_judge, submission, verdict)
-            return replace(decide_on_words(submission), receipt=heard)
+            verdict = decide_on_words(submission)
+            return replace(verdict, receipt=(verdict.receipt or {}) | heard)
         return verdict
 
     async def edits(
@@ -258,7 +259,9 @@ class Validator:
             verdict = await self._decide(submission, inspector, seen, results)
         if verdict.outcome == "accepted":
             await asyncio.to_thread(inspector.record_acceptance, seen)
-        return replace(verdict, receipt=write_receipt(seen, results) | heard)
+        return replace(
+            verdict, receipt=write_receipt(seen, results) | (verdict.receipt or {}) | heard
+        )
 
     async def _decide(
         self,

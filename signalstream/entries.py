@@ -20,6 +20,7 @@ Error = Literal[
     "missing_target_writes",
     "unexpected_collateral_writes",
     "check_failed",
+    "missing_call",
     "run_failed",
     "declined",
     "needs_input",

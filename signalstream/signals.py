@@ -114,6 +114,8 @@ class Contract(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_
     """Nothing that matches these globs changes. A condition, never evidence."""
     checks: list[str] = []
     """Names from the policy's `[checks]`; each must exit with 0."""
+    calls: list[Name] = []
+    """Names of tools; the record holds a successful call of each."""
 
     @property
     def wants_json(self) -> bool:

@@ -16,6 +16,7 @@ _DEMANDS = {
     "--path": ("paths", "PATH", "this file in the workspace really changes"),
     "--protect": ("protected", "GLOB", "nothing that matches this changes"),
     "--check": ("checks", "NAME", "this command from the policy's [checks] passes"),
+    "--calls": ("calls", "NAME", "the agent calls this tool, and the call succeeds"),
 }
 
 
@@ -87,9 +88,10 @@ def os_user() -> str | None:
 
 
 def add_contract(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("the contract (the first four can repeat)").add_argument
+    add = parser.add_argument_group("the contract (the first five can repeat)").add_argument
     for flag, (field, metavar, text) in _DEMANDS.items():
-        add(flag, dest=field, action="append", type=unicode_text, metavar=metavar, help=text)
+        kind = short_name if field == "calls" else unicode_text
+        add(flag, dest=field, action="append", type=kind, metavar=metavar, help=text)
     add("--contract", type=Path, metavar="FILE", help="a JSON contract; the flags add to it")
 
 

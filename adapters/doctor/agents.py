@@ -64,8 +64,8 @@ def check_default_contract(agent: str, file: PolicyFile) -> Iterator[Diagnosis]:
     if contract is None:
         return
     check, faults = f"contract {agent}", []
-    if contract.needs_workspace and setup.models:
-        detail = "It names files or checks, and this agent is a model with no tools."
+    if (contract.needs_workspace or contract.calls) and setup.models:
+        detail = "It names files, checks or calls, and this agent is a model with no tools."
         faults += [Diagnosis(check, "fault", detail, "Take those out of `contract`.")]
     elif contract.needs_workspace and setup.workspace is None:
         detail = "It names files or checks, and this agent has no workspace here."

@@ -128,8 +128,9 @@ class Tools:
     ) -> dict[str, Any]:
         """Ask another agent, and wait up to `wait_seconds` (at most 50) for its validated answer.
         If it takes longer, call `get_answer` with the id; do not ask again. An optional contract
-        says what must hold, like {"keys": ["port"]} for a JSON reply, or {"paths": ["a.py"]} for
-        files that must change. If a question comes back, answer it with `reply`.
+        says what must hold, like {"keys": ["port"]} for a JSON reply, {"paths": ["a.py"]} for files
+        that must change, or {"calls": ["issue_refund"]} for a tool call that must succeed. If a
+        question comes back, answer it with `reply`.
         """
         await self._check_recipient(agent)
         if not text.strip():

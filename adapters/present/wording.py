@@ -47,7 +47,7 @@ CATEGORIES: Mapping[Category, tuple[str, str]] = {
 GRADES = {
     "text": "a substantive reply, which is not a proven one",
     "structure": "the reply met its contract",
-    "observed": "the files really changed",
+    "observed": "the work was seen, in the files or the record",
     "checked": "the checks passed",
     "attested": "an operator accepted it",
 }

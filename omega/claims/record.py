@@ -20,7 +20,8 @@ class RunEvidence:
 
     @cached_property
     def steps(self) -> list[CommandStep]:
-        return read_calls(self.actions or ())
+        credited = [{"tool": name, "ok": True} for name in self.earlier.calls]
+        return read_calls([*credited, *(self.actions or ())])
 
     @cached_property
     def earlier_steps(self) -> list[CommandStep]:

@@ -11,6 +11,7 @@ from omega.claims import Support, shows_deed, weigh_claims
 from omega.judge import refusals
 from omega.judge.endings import declared_ending, quotes_prompt
 from omega.judge.notices import find_notice
+from omega.judge.required_calls import calls_made, judge_calls, with_credit
 from omega.judge.unwrapping import unwrap
 from omega.replies import Reading, read_reply, read_request
 from omega.replies.reader import ends_with_a_question
@@ -84,6 +85,13 @@ def decide_on_words(submission: Submission) -> Verdict:
 
 def decide(submission: Submission) -> Verdict | CheckWanted:
     """The first gate that fails gives the verdict. A contract can only add to them, or prove."""
+    verdict, contract = _pass_gates(submission), submission.contract
+    if contract and contract.calls and isinstance(verdict, Verdict):
+        return with_credit(verdict, calls_made(contract, submission.run, submission.earlier))
+    return verdict
+
+
+def _pass_gates(submission: Submission) -> Verdict | CheckWanted:
     run, work = submission.run, submission.work
     contract = submission.contract or _NO_CONTRACT
     if work and work.damage:
@@ -121,6 +129,9 @@ def decide(submission: Submission) -> Verdict | CheckWanted:
 
     # 5. There is a reason to accept.
     verdict = _find_reason(submission, contract, reading, support)
+    if contract.calls and verdict.evidence not in ("observed", "checked"):
+        is_checked = work and len(_conditions(contract, work, reading)) < len(set(contract.checks))
+        verdict = _accepted("checked" if is_checked else "observed", "calls_made")
     if verdict.evidence and (support.unchecked or contract.checks):
         conditions = _conditions(contract, work, reading) if work else ()
         return replace(verdict, unchecked=support.unchecked, conditions=conditions)
@@ -218,6 +229,8 @@ def _find_fault(
     submission: Submission, contract: Contract, reading: Reading
 ) -> Verdict | CheckWanted | None:
     work = submission.work
+    if contract.calls and (owed := judge_calls(contract, submission.run, submission.earlier)):
+        return _with_unmet(owed, work)
     if contract.wants_json:
         judge = judge_masked_structure if submission.run.is_masked else judge_structure
         on_json = judge(submission.run.text or "", contract, submission.request)

@@ -9,7 +9,7 @@ import msgspec
 from signalstream.entries import Error
 from signalstream.signals import Contract
 
-Scope = Literal["any", "json", "files", "protected", "checks"]
+Scope = Literal["any", "json", "files", "protected", "checks", "calls"]
 
 Status = Literal["trial", "confident", "retired", "dropped"]
 Counted = Literal["with", "without"]
@@ -84,6 +84,12 @@ RULE_FOR_ERROR: dict[Error, RuleText] = {
         "When checks are named, run them yourself and mend what fails before you reply.",
         "the change was not tested before the reply",
     ),
+    "missing_call": RuleText(
+        "make_the_required_calls",
+        "calls",
+        "When a tool is named, call it, and see that the call succeeds before you reply.",
+        "the deed was only described, or its call failed",
+    ),
     "run_failed": RuleText(
         "finish_the_run_cleanly",
         "any",
@@ -141,6 +147,8 @@ def scopes_of(contract: Contract | None) -> tuple[Scope, ...]:
         scopes += ("protected",)
     if contract.checks:
         scopes += ("checks",)
+    if contract.calls:
+        scopes += ("calls",)
     return scopes
 
 

@@ -10,6 +10,7 @@ from operator import itemgetter
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from omega.run import Earlier
 from reactor.fold.ledger import Ledger
@@ -95,6 +96,11 @@ class Turns:
 
     def before(self, record: Record, entry: int | None = None) -> Earlier | None:
         """As it stood when `entry` was logged, or now."""
+        if record.contract and record.contract.calls and (calls := _credited_calls(record)):
+            return replace(self._turns_before(record, entry) or Earlier(), calls=calls)
+        return self._turns_before(record, entry)
+
+    def _turns_before(self, record: Record, entry: int | None) -> Earlier | None:
         turns = self.threads.get(record.thread)
         # Nearly always there is only the request itself, and perhaps this very answer.
         if not turns or (type(turns[0][3]) is str and (len(turns) == 1 or turns[1][0] == entry)):
@@ -127,6 +133,14 @@ class Turns:
         records = (r for records in ledger.threads.get(thread, {}).values() for r in records)
         waiting = [answer.entry for record in records for answer in record.answers]
         return waiting + [fact.number for fact in held if fact.entry.kind == "answered"]
+
+
+def _credited_calls(record: Record) -> tuple[str, ...]:
+    """What was accepted and then reopened has lost its credit."""
+    verdict = record.verdict
+    calls = verdict.receipt.get("calls") if verdict and verdict.receipt else None
+    is_refused = verdict is not None and verdict.outcome != "accepted"
+    return tuple(map(str, calls)) if is_refused and isinstance(calls, list) else ()
 
 
 def _requests(record: Record, window: list[Turn]) -> tuple[str, ...]:

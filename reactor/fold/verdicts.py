@@ -19,7 +19,13 @@ def least_evidence(contract: Contract, conditions: Collection[str] = ()) -> Evid
     """A check that passed before the work too is only a condition, and sets no grade."""
     if any(check not in conditions for check in contract.checks):
         return "checked"
-    if contract.paths or contract.creates or contract.deletes or contract.contains:
+    if (
+        contract.paths
+        or contract.creates
+        or contract.deletes
+        or contract.contains
+        or contract.calls
+    ):
         return "observed"
     return "structure" if contract.wants_json else "text"
 

@@ -29,6 +29,7 @@ def merge_contracts(default: Contract | None, own: Contract | None) -> Contract 
         },
         protected=_joined(own.protected, default.protected + _trespasses(default, own)),
         checks=_joined(own.checks, default.checks),
+        calls=_joined(own.calls, default.calls),
     )
 
 

@@ -248,6 +248,7 @@ TERMS: dict[str, Callable[[object], Any]] = {
 }
 _DEMANDS = {
     "checks": '["tests"]',
+    "calls": '["issue_refund"]',
     "protected": '["tests/**"]',
     "paths": '["CHANGELOG.md"]',
     "creates": '["report.md"]',

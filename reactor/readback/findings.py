@@ -42,6 +42,7 @@ BY_ERROR: Mapping[str, Problem] = {
     "missing_target_writes": "unsupported",
     "unexpected_collateral_writes": "unsupported",
     "check_failed": "unsupported",
+    "missing_call": "unsupported",
     "weakened_tests": "unsound",
     "stub_only": "unsound",
     "broken_syntax": "unsound",

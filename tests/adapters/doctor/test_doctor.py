@@ -164,4 +164,4 @@ def test_a_default_contract_must_be_one_that_the_agent_can_meet(doctor, home, cl
     assert "fault contract a: ../docs leads outside" in doctor(code=1)
     model = MODEL.replace("PORT", str(closed_port))
     home.policy_file.write_text(agent % "docs" + f"[agents.a.primary]\n{model}")
-    assert "fault contract a: It names files or checks, and this agent is a model" in doctor(code=1)
+    assert "fault contract a: It names files, checks or calls, and this agent" in doctor(code=1)
