@@ -1,0 +1,1 @@
+"""Learns the weights that the wheel ships, from pointers to public transcripts."""
