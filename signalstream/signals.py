@@ -39,8 +39,13 @@ WITHIN = "within_obligation"
 """The field of a request that was made from inside an attempt. It is not content."""
 DEFAULT_SOURCE = "default"
 OPENCLAW_SOURCE = "openclaw"
-HOST_SOURCES = (OPENCLAW_SOURCE, "claude-code", "codex", "specstory")
-"""The sources that are read from a host's history. The host runs that work itself."""
+RUNNABLE_HOSTS = ("claude-code", "codex")
+"""The hosts that a duty loop can start."""
+HOST_SOURCES = (*RUNNABLE_HOSTS, "specstory", OPENCLAW_SOURCE)
+"""The sources that are read from a host's history. The host runs that work itself.
+
+Each has a folder in `adapters/hosts/`. The fold goes by the logged policy, never by this list.
+"""
 
 RunEnding = Literal["finished", "failed", "truncated", "limited", "interrupted", "waiting"]
 Action = dict[str, Any]

@@ -146,8 +146,10 @@ async def by_hook(client, case, agent, setup):
     def task():
         return Task(str(setup.workspace), case.contract, dict(setup.checks), max_attempts=1)
 
-    await respond(HookEvent("UserPromptSubmit", agent, prompt=case.request), "", task, None)
-    stop = HookEvent("Stop", agent, last_assistant_message=work(case, setup))
+    await respond(
+        HookEvent("claude-code", "UserPromptSubmit", agent, prompt=case.request), "", task, None
+    )
+    stop = HookEvent("claude-code", "Stop", agent, last_assistant_message=work(case, setup))
     told = await respond(stop, "", task, None)
     if not told:
         return "needs_input" if case.result == "needs_input" else "accepted"  # the person sees it

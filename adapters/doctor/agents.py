@@ -12,11 +12,12 @@ from urllib.parse import urlsplit
 from msgspec import to_builtins
 
 from adapters.doctor.diagnosis import Diagnosis, Status
+from adapters.hosts.registry import programs
 from omega.checks import Check
 from omega.workspace.paths import Unverifiable, relative_name
 from reactor.policy.file import AgentSetup, PolicyFile
 from reactor.policy.proposal import toml_value
-from reactor.policy.runners import HOST_PROGRAMS, TOKEN_ENV, ModelSetup
+from reactor.policy.runners import TOKEN_ENV, ModelSetup
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -46,8 +47,8 @@ def check_agent(agent: str, setup: AgentSetup, place: Surroundings) -> Iterator[
         findings += [Diagnosis(check, "warning", detail, "Grant that, if it is to change files.")]
     if setup.runner and not place.finds(setup.runner[0], place.folder, workspace):
         findings += [_no_program(check, "Its runner", setup.runner[0], place)]
-    if setup.host and not place.finds(HOST_PROGRAMS[setup.host]):
-        findings += [_no_program(check, "Its host", HOST_PROGRAMS[setup.host], place)]
+    if setup.host and not place.finds(program := programs()[setup.host].name):
+        findings += [_no_program(check, "Its host", program, place)]
     for model in setup.models:
         findings += check_model(check, model, place)
     if gateway := setup.openclaw:

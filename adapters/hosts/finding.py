@@ -4,15 +4,14 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from adapters.hosts import specstory
-from adapters.hosts.claude_code.transcript import SPOKEN
-from adapters.hosts.codex.transcript import RECORDS
+from adapters.hosts.host import HostHome
 from adapters.hosts.lines import as_utf8, unpack
-from adapters.hosts.openclaw import is_openclaw
-from adapters.hosts.records import Damaged, Fields, fields_of, read_fields
+from adapters.hosts.records import Damaged, Fields, read_fields
+from adapters.hosts.registry import hosts
 
 _HEAD = 1 << 14
 _LONGEST_HEAD = 1 << 24
@@ -20,25 +19,6 @@ _LINES = 30
 _TIME = re.compile(rb'"timestamp": ?"([^"]{10,40})"')
 _CWD = re.compile(rb'"cwd": ?"(?:[^"\\]|\\.)*+"')
 _MAY_BE = re.compile(r"(?i)\.(jsonl|ndjson|json|log|txt|md)\b|^[^.]*$").search
-_HOMES = {"CLAUDE_CONFIG_DIR": ".claude", "CODEX_HOME": ".codex", "OPENCLAW_STATE_DIR": ".openclaw"}
-_OPEN_THOUGH_HIDDEN = (*_HOMES.values(), ".specstory")
-# What shows that a folder is a host's own, and the folders in it that hold its transcripts.
-_OWN_FOLDERS = {
-    ("projects",): (
-        "settings.json",
-        "history.jsonl",
-        "shell-snapshots",
-        "todos",
-        "tasks",
-        "statsig",
-    ),
-    ("sessions", "archived_sessions"): (
-        "config.toml",
-        "auth.json",
-        "history.jsonl",
-        "version.json",
-    ),
-}
 
 
 class Head(NamedTuple):
@@ -48,25 +28,28 @@ class Head(NamedTuple):
     project: str
 
 
-def host_homes() -> list[Path]:
-    """Where each host would keep its history for this user."""
-    return [
-        Path(os.environ.get(name) or Path.home() / own).expanduser() for name, own in _HOMES.items()
-    ]
+def homes() -> list[HostHome]:
+    return [host.home for host in hosts().values() if host.home]
 
 
 def history_folders(folder: Path) -> list[Path]:
     """Of a host's own folder, the parts to read. Empty for any other."""
-    is_home = folder.name in _HOMES.values() or folder in host_homes()
-    for names, signs in _OWN_FOLDERS.items():
-        if (folder / names[0]).is_dir() and (is_home or any((folder / s).exists() for s in signs)):
-            return [folder / name for name in names]
+    is_home = any(folder.name == home.default or folder == home.path for home in homes())
+    for home in homes():
+        has_history = home.history and (folder / home.history[0]).is_dir()
+        if has_history and (is_home or any((folder / sign).exists() for sign in home.signs)):
+            return [folder / name for name in home.history]
     return []
 
 
+def source_of_store(path: Path) -> str | None:
+    """The host whose reader takes this database or folder as a whole."""
+    return next((name for name, host in hosts().items() if host.history.owns_store(path)), None)
+
+
 def candidates(path: Path) -> Iterator[Path]:
-    """The files that may be transcripts, and OpenClaw's state folders."""
-    if not path.is_dir() or is_openclaw(path):
+    """The files that may be transcripts, and the stores."""
+    if not path.is_dir() or source_of_store(path):
         yield path
         return
     for folder in history_folders(path) or [path]:
@@ -77,11 +60,12 @@ def _inside(folder: Path) -> Iterator[Path]:
     entries = []
     with suppress(OSError), os.scandir(folder) as listing:
         entries = list(listing)
-    if any(entry.name in ("agents", "openclaw.json") for entry in entries) and is_openclaw(folder):
+    signs, open_though_hidden = _store_signs(), _hidden_folders()
+    if any(entry.name in signs for entry in entries) and source_of_store(folder):
         yield folder
         return
     for entry in entries:
-        if entry.name in _OPEN_THOUGH_HIDDEN:
+        if entry.name in open_though_hidden:
             yield from candidates(folder / entry.name)
         elif entry.name.startswith(".") or entry.name == "node_modules":
             continue
@@ -89,6 +73,23 @@ def _inside(folder: Path) -> Iterator[Path]:
             yield from _inside(folder / entry.name)
         elif _MAY_BE(entry.name) and entry.is_file():
             yield folder / entry.name
+
+
+@cache
+def _store_signs() -> set[str]:
+    return {sign for host in hosts().values() for sign in host.history.store_signs}
+
+
+@cache
+def _hidden_folders() -> set[str | None]:
+    in_projects = {host.history.hidden_folder for host in hosts().values()}
+    return in_projects | {home.default for home in homes()}
+
+
+def is_transcript(path: Path) -> bool:
+    with suppress(OSError):
+        return head_of(path) is not None
+    return False
 
 
 def head_of(path: Path) -> Head | None:
@@ -99,8 +100,9 @@ def head_of(path: Path) -> Head | None:
             stream.seek(0)
             raw = stream.read(size)
             text = as_utf8(unpack(raw, 8 * size)).lstrip()
-            if text.startswith(specstory.MARKS):
-                return Head(b"", "specstory", "")
+            for host in hosts().values():
+                if host.history.owns_start(text):
+                    return Head(b"", host.name, "")
             lines = text.split(b"\n", _LINES)[:_LINES]
             source, folder = next(filter(None, map(_source_of, lines)), None), _CWD.search(text)
             is_all = len(raw) < size or size >= _LONGEST_HEAD
@@ -128,16 +130,4 @@ def source_of_record(record: Fields) -> str | None:
     """The host whose transcripts hold such records."""
     if "thread" in record:
         return None
-    kind = str(record.get("type"))
-    if kind in SPOKEN and "sessionId" in record and ("parentUuid" in record or "uuid" in record):
-        return "claude-code"
-    if kind in ("summary", "file-history-snapshot") and {"leafUuid", "messageId"} & record.keys():
-        return "claude-code"
-    if kind in ("queue-operation", "api-request-route", "last-prompt") and "sessionId" in record:
-        return "claude-code"
-    if (kind in RECORDS and "payload" in record) or record.get("record_type") == "state":
-        return "codex"
-    is_header = kind == "session" and {"id", "timestamp"} <= record.keys()
-    if is_header or (kind == "message" and "role" in fields_of(record.get("message"))):
-        return "openclaw"
-    return None
+    return next((name for name, host in hosts().items() if host.history.owns_record(record)), None)

@@ -10,21 +10,15 @@ from pathlib import Path
 
 import msgspec
 
-from adapters.hosts.claude_code.transcript import ClaudeCodeReader
-from adapters.hosts.codex.transcript import CodexReader
 from adapters.hosts.dialogue import Owners
-from adapters.hosts.finding import Head, candidates, head_of
-from adapters.hosts.lines import GrowingFile, Stamp, stamp_of
-from adapters.hosts.openclaw import is_openclaw
-from adapters.hosts.openclaw.history.reader import LooseSessions, OpenClawHistory
+from adapters.hosts.finding import Head, candidates, head_of, source_of_store
+from adapters.hosts.lines import Stamp, is_fresh, stamp_of
 from adapters.hosts.records import Damaged, bad_line
-from adapters.hosts.specstory import SpecStoryReader
+from adapters.hosts.registry import hosts
 from adapters.hosts.transcripts import TranscriptReader
-from adapters.hosts.turns import in_batches
 from adapters.terminal.output import shown
 from reactor.readback.batch import BadLine, Batch
 
-_READERS = (ClaudeCodeReader, CodexReader, SpecStoryReader, LooseSessions)
 # A search of the whole folder may take this share of the time. Between two, recent files are read.
 _SEARCH_SHARE = 0.004
 _RECENT_NS = 3600 * 10**9
@@ -50,9 +44,11 @@ class HostHistory:
         self._saved = position.stamps if position else {}
         pairs = array("Q", position.owners if position else b"")
         self._owners: Owners = dict(zip(pairs[::2], pairs[1::2], strict=True))
-        self._readers: dict[str, TranscriptReader] = {r.source: r(self._owners) for r in _READERS}
-        self._states: dict[Path, OpenClawHistory] = {}
-        self._files: dict[Path, GrowingFile] = {}
+        self._readers: dict[str, TranscriptReader] = {}
+        self._stores: dict[Path, str] = {}
+        """Each with its source. A store has no one stamp, so its reader finds what has changed."""
+        self._files: dict[Path, Stamp] = {}
+        """Each with its stamp when it was last read; None if it may have changed unseen."""
         self._heads: dict[Path, Head] = {}
         self._foreign: dict[Path, Stamp] = {}
         self._next_search = 0.0
@@ -64,8 +60,8 @@ class HostHistory:
 
     @property
     def paths(self) -> list[Path]:
-        """The transcripts and the state folders that it has found."""
-        return [*self._states, *self._files]
+        """The transcripts and the stores that it has found."""
+        return [*self._stores, *self._files]
 
     def __contains__(self, path: object) -> bool:
         return path in self._files
@@ -76,7 +72,7 @@ class HostHistory:
 
     def position(self) -> HistoryPosition:
         waiting = set().union(*(reader.unsettled_files() for reader in self._readers.values()))
-        stamps = {shown(path): file.stamp for path, file in self._files.items()}
+        stamps = {shown(path): stamp for path, stamp in self._files.items()}
         owners = array("Q", chain.from_iterable(self._owners.items())).tobytes()
         return HistoryPosition({k: v for k, v in stamps.items() if k not in waiting}, owners)
 
@@ -85,31 +81,42 @@ class HostHistory:
         changed, self._changed = self._changed, []
         if not changed and time.monotonic() >= self._next_search:
             changed = self._search()
-        changed = changed or [path for path in self._recent if self._files[path].has_changed()]
+        changed = changed or [path for path in self._recent if self._has_changed(path)]
         sizes = [(stamp_of(path) or (0, 0))[1] for path in changed]
         self.progress = 0, sum(sizes)
         for path, size in zip(changed, sizes, strict=True):
             self._read_file(path)
             self.progress = self.progress[0] + size, self.progress[1]
             yield Batch(shown(path))
+        for path, source in self._stores.items():
+            self._reader(source).read(path, self._bad)
         bad, self._bad = self._bad, []
         yield from (Batch(line.file, bad=[line]) for line in bad)
         now = datetime.now(UTC) if is_following else None
-        for reader in self._readers.values():
-            yield from in_batches(reader.take(now))
-        for state in self._states.values():
-            yield from state.read()
+        for source in filter(self._readers.__contains__, hosts()):
+            yield from self._readers[source].take(now)
 
     def _read_file(self, path: Path) -> None:
+        stamp = stamp_of(path)
+        is_settled = not is_fresh(stamp)
         try:
             if head := self._heads.get(path) or head_of(path):
                 self._heads[path] = head
-                self._readers[head.source].read(path, self._files[path].new_lines(), self._bad)
+                self._reader(head.source).read(path, self._bad)
+                self._files[path] = stamp if is_settled else None
         except FileNotFoundError:
             return
         except (Damaged, OSError) as damage:
-            self._files[path].stamp = stamp_of(path)
+            self._files[path] = stamp_of(path)
             self._bad.append(bad_line(shown(path), None, getattr(damage, "strerror", damage)))
+
+    def _reader(self, source: str) -> TranscriptReader:
+        if source not in self._readers:
+            self._readers[source] = hosts()[source].history.reader()(self._owners)
+        return self._readers[source]
+
+    def _has_changed(self, path: Path) -> bool:
+        return stamp_of(path) not in (None, self._files[path])
 
     def _search(self) -> list[Path]:
         """The files that are new or have changed, the oldest conversation first."""
@@ -117,17 +124,17 @@ class HostHistory:
         lately = time.time_ns() - _RECENT_NS
         for path in chain.from_iterable(map(candidates, self._paths)):
             if (stamp := stamp_of(path)) and (path in self._files or self._admit(path, stamp)):
-                changed += [path] if stamp != self._files[path].stamp else []
+                changed += [path] if stamp != self._files[path] else []
                 self._recent += [path] if stamp[0] > lately else []
         took = min(time.monotonic() - began, 0.1)
         self._next_search = time.monotonic() + took / _SEARCH_SHARE
         return sorted(changed, key=lambda path: (self._heads.get(path, Head(b"", "", "")), path))
 
     def _admit(self, path: Path, stamp: Stamp) -> bool:
-        if path in self._states or self._foreign.get(path) == stamp:
+        if path in self._stores or self._foreign.get(path) == stamp:
             return False
         if (saved := self._saved.get(shown(path))) == stamp:
-            self._files[path] = GrowingFile(path, saved)
+            self._files[path] = saved
             return True
         try:
             head = None if path.is_dir() else head_of(path)
@@ -138,9 +145,9 @@ class HostHistory:
         if head and self._project and not Path(head.project).is_relative_to(self._project):
             head = None
         if head:
-            self._heads[path], self._files[path] = head, GrowingFile(path)
-        elif (path.is_dir() or path in self._paths) and is_openclaw(path):
-            self._states[path] = OpenClawHistory(path)
+            self._heads[path], self._files[path] = head, None
+        elif (path.is_dir() or path in self._paths) and (source := source_of_store(path)):
+            self._stores[path] = source
         else:
             self._foreign[path] = stamp
         return head is not None

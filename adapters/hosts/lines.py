@@ -64,8 +64,9 @@ def as_utf8(data: bytes) -> bytes:
 
 
 class GrowingFile:
-    def __init__(self, path: Path, stamp: Stamp = None) -> None:
-        self.path, self.stamp = path, stamp
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.stamp: Stamp = None
         """Its stamp when it was last read to its end; None if it may have changed unseen."""
         self._inode = self._offset = self._line = 0
         self._tail = b""

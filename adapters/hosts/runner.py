@@ -1,30 +1,28 @@
-"""Claude Code or Codex as the agent of a duty loop."""
+"""A host that prints its events as JSON, as the agent of a duty loop."""
 
 import re
 import shlex
 import shutil
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
+from adapters.hosts.registry import programs
 from adapters.hosts.state import forget_old, state_file
 from duty_loop.context import WakeContext
 from duty_loop.runners import Runner, RunnerPaused, how_it_failed, run_for
 from omega.checks import Check
 from omega.judge.envelopes import read_envelope
 from omega.run import Run
-from reactor.policy.runners import HOST_PROGRAMS, refuse_bypass
+from reactor.policy.runners import refuse_bypass
 from signalstream.private_file import write_private
 from signalstream.signals import Usage
 
-_PACKAGES = {"claude-code": "@anthropic-ai/claude-code", "codex": "@openai/codex"}
-_LOG_IN = {"claude-code": "claude auth login", "codex": "codex login"}
 _KEPT_DAYS = 30
 _CONVERSATION = re.compile(rb'"(?:session|thread)_id": ?"(\w[\w-]{7,80})"').search
-_MODEL = re.compile(r"(?:^| )(?:-m|--model)[ =](\S{1,200})").search
 _IS_GONE = re.compile(r"(?i)no conversation found|no rollout found|(?:thread|session) not found")
 _LOGGED_OUT = re.compile(
     r"(?i)not logged in|run /login|invalid api key|failed to authenticate|authentication_error"
@@ -39,7 +37,7 @@ _CANNOT_START = re.compile(
 class HostRunner(Runner):
     def __init__(self, host: str, arguments: Sequence[str], checks: Mapping[str, Check]) -> None:
         refuse_bypass(arguments)
-        self._host, self._arguments = host, list(arguments)
+        self._host, self._program, self._arguments = host, programs()[host], list(arguments)
         # A rule for Claude Code ends at a bracket, and reads a star as anything.
         commands = (shlex.join(check.command) for check in checks.values())
         self._checks = [command for command in commands if not re.search(r"[()*]", command)]
@@ -58,7 +56,7 @@ class HostRunner(Runner):
         failure = " ".join((run.failure or "").split())
         if run.ending == "failed" and _LOGGED_OUT.search(failure):
             raise RunnerPaused(
-                f"{self._host} is not logged in. Run `{_LOG_IN[self._host]}` as this user, or set "
+                f"{self._host} is not logged in. Run `{self._program.login}` as this user, or set "
                 f"its API key. {failure[:300]}"
             )
         if not run.actions and _CANNOT_START.search(failure):
@@ -66,11 +64,11 @@ class HostRunner(Runner):
         return run
 
     async def _run(self, context: WakeContext, conversation: str | None, saved: Path) -> Run:
-        name = HOST_PROGRAMS[self._host]
+        name = self._program.name
         if (program := shutil.which(name)) is None:
             raise RunnerPaused(
                 f"`{name}` is not on this loop's PATH. "
-                f"Install it: npm install -g {_PACKAGES[self._host]}"
+                f"Install it: npm install -g {self._program.package}"
             )
         head = bytearray()
 
@@ -85,7 +83,7 @@ class HostRunner(Runner):
         command = [str(Path(program).absolute()), *self.command(conversation)]
         result = await run_for(context, command, self._prompt(context), note_conversation)
         run = read_envelope(result.stdout.decode(errors="replace")) or Run("", "failed", [])
-        run.usage = run.usage and self._own_share(run.usage, conversation, saved)
+        run.usage = run.usage and self._own_usage(run.usage, conversation, saved)
         if result.exit_code:
             if _IS_GONE.search(result.stderr.decode(errors="replace")):
                 run.failure = how_it_failed(result)
@@ -93,32 +91,28 @@ class HostRunner(Runner):
             run.failure = run.failure or how_it_failed(result)
         return run
 
-    def _own_share(self, given: Usage, conversation: str | None, saved: Path) -> Usage:
-        """Codex counts tokens, and Claude Code dollars, from the start of the conversation."""
+    def _own_usage(self, given: Usage, conversation: str | None, saved: Path) -> Usage:
         file, before = saved.with_suffix(".usage"), None
         with suppress(OSError, msgspec.DecodeError):
             before = msgspec.json.decode(file.read_bytes(), type=Usage) if conversation else None
-        if self._host == "codex":
+        if self.is_running_total(given):
             write_private(file, msgspec.json.encode(given))
-            named = _MODEL(" ".join(self._arguments))
-            return replace(given.since(before), model=named[1] if named else "codex")
-        if given.usd is None:
-            return given
-        write_private(file, msgspec.json.encode(given))
-        return replace(given, usd=given.since(before).usd or given.usd)
+        return self.own_share(given, before)
 
+    @abstractmethod
     def command(self, conversation: str | None) -> list[str]:
-        """With leave to edit the workspace and to run its checks, and no more."""
-        given = {word.partition("=")[0] for word in self._arguments}
-        if self._host == "codex":
-            sandbox = [] if given & {"--sandbox", "-s"} else ["--sandbox", "workspace-write"]
-            resume = ["resume", conversation] if conversation else []
-            return ["exec", *self._arguments, "--json", *sandbox, *resume, "-"]
-        mode = [] if "--permission-mode" in given else ["--permission-mode", "acceptEdits"]
-        rules = [f"--allowedTools=Bash({c}{more})" for c in self._checks for more in ("", " *")]
-        resume = ["--resume", conversation] if conversation else []
-        stream = ["--print", "--output-format", "stream-json", "--verbose"]
-        return [*self._arguments, *stream, *mode, *rules, *resume]
+        """Its arguments, with leave to edit the workspace and to run its checks, and no more."""
+
+    def is_running_total(self, given: Usage) -> bool:
+        """Whether any part of it counts from the start of the conversation."""
+        return False
+
+    def own_share(self, given: Usage, before: Usage | None) -> Usage:
+        """What this run cost. `before` is the last running total of its conversation."""
+        return given
+
+    def _has_option(self, *names: str) -> bool:
+        return any(word.partition("=")[0] in names for word in self._arguments)
 
     def _prompt(self, context: WakeContext) -> str:
         commands = "".join(f"\n- {command}" for command in self._checks)

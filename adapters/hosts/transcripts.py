@@ -1,4 +1,4 @@
-"""What the readers of Claude Code's, Codex's and SpecStory's transcripts have in common."""
+"""What the readers of the hosts' histories have in common."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -10,10 +10,11 @@ from typing import TypeVar
 import msgspec
 
 from adapters.hosts.dialogue import Dialogue, Owners
+from adapters.hosts.lines import GrowingFile
 from adapters.hosts.records import Damaged, bad_line, read_fields
-from adapters.hosts.turns import Conversation, Sourced
+from adapters.hosts.turns import Conversation, in_batches
 from adapters.terminal.output import shown
-from reactor.readback.batch import BadLine
+from reactor.readback.batch import BadLine, Batch
 
 R = TypeVar("R")
 Lines = Iterable[tuple[int, bytes]]
@@ -30,17 +31,26 @@ class TranscriptReader(ABC):
         """The records that were skipped, by type."""
         self._owners = owners
         self._active: dict[Dialogue, None] = {}
+        self._growing: dict[Path, GrowingFile] = {}
 
     @abstractmethod
-    def read(self, path: Path, lines: Lines, bad: list[BadLine]) -> None: ...
+    def read(self, path: Path, bad: list[BadLine]) -> None:
+        """What is new there. A file is read when it has changed, and a store at every look.
 
-    def take(self, now: datetime | None) -> list[Sourced]:
+        For a file of which nothing can be read, it raises OSError or Damaged.
+        """
+
+    def take(self, now: datetime | None) -> Iterable[Batch]:
+        """The signals that are new. With `now`, a reply that may not be the last is kept back."""
         found = [each for dialogue in self._active for each in dialogue.take(now)]
         self._active = {dialogue: None for dialogue in self._active if not dialogue.is_settled}
-        return found
+        return in_batches(found)
 
     def unsettled_files(self) -> set[str]:
         return {dialogue.place.file for dialogue in self._active}
+
+    def _new_lines(self, path: Path) -> Lines:
+        return self._growing.setdefault(path, GrowingFile(path)).new_lines()
 
     def _dialogue(self, path: Path, thread: str, project: str, parent: str = "") -> Dialogue:
         if (dialogue := self.dialogues.get(thread)) is None:

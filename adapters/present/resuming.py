@@ -3,23 +3,20 @@
 import re
 import shlex
 
+from adapters.hosts.registry import hosts
 from reactor.obligation import Obligation
+from signalstream.signals import HOST_SOURCES
 
-_COMMANDS = {
-    "claude-code": "claude --resume {}",
-    "codex": "codex resume {}",
-    "openclaw": "openclaw tui --session {}",
-}
 # Anyone can write a signal, and this is pasted into a shell.
 _is_id = re.compile(r"\w[\w:.@+-]*", re.ASCII).fullmatch
 
 
 def resume_command(work: Obligation) -> str | None:
     thread, folder = work.parent_thread or work.thread, work.project or ""
-    if work.source not in _COMMANDS or not _is_id(thread):
+    if work.source not in HOST_SOURCES or not _is_id(thread):
         return None
-    command = _COMMANDS[work.source].format(thread)
-    if work.source == "openclaw":
-        return command if thread.startswith("agent:") and ":session:" not in thread else None
+    host = hosts()[work.source]
+    if not (command := host.resume(thread)) or not host.resumes_in_project:
+        return command
     is_plain = folder.isprintable() and folder[:1] not in ("", "-")
     return f"cd {shlex.quote(folder)} && {command}" if is_plain else command

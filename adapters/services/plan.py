@@ -6,19 +6,16 @@ from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
 
+from adapters.hosts.registry import programs
 from adapters.services.service import REACTOR, name_for
 from duty_loop.runners import Command
 from reactor.home import Home, given_endpoint
 from reactor.policy.file import load_policy_file
-from reactor.policy.runners import HOST_PROGRAMS, TOKEN_ENV
+from reactor.policy.runners import TOKEN_ENV
 from signalstream.errors import BadInput
 
 RESIDENTS = ("up", "duty", "follow")
 
-_HOST_SETTINGS = {
-    "claude-code": ("CLAUDE_CONFIG_DIR", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"),
-    "codex": ("CODEX_HOME", "CODEX_API_KEY"),
-}
 _CARRIED = re.compile(
     r"PATH|LANG|LC_ALL|TZ|XDG_(CACHE|CONFIG|DATA|STATE)_HOME|SSL_CERT_(FILE|DIR)"
     r"|(?i:(HTTPS?|ALL|NO)_PROXY)|REACTOR_(?!HOME$|DEBUG$)\w+"
@@ -69,8 +66,8 @@ def needed_variables(command: str, given: Namespace, home: Home) -> list[str]:
         if workspace and not workspace.is_dir():
             raise BadInput(f"The workspace {workspace} is not a folder. Create it first.")
         if host := given.host or (not given.program and setup.host):
-            Command([HOST_PROGRAMS[host]])
-            names += [name for name in _HOST_SETTINGS[host] if os.environ.get(name)]
+            Command([programs()[host].name])
+            names += [name for name in programs()[host].variables if os.environ.get(name)]
         elif program := given.program or setup.runner:
             Command(program, workspace)
         elif setup.models or setup.openclaw:

@@ -7,9 +7,8 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from adapters.hosts.finding import history_folders, host_homes
+from adapters.hosts.finding import history_folders, homes, source_of_store
 from adapters.hosts.history import HistoryPosition, HostHistory
-from adapters.hosts.openclaw import is_openclaw
 from adapters.present.words import counted
 from adapters.sources.folder import head_of, signal_files
 from adapters.sources.options import SourceOptions
@@ -125,23 +124,23 @@ def open_sources(paths: Sequence[str], arguments: Namespace) -> list[SignalFile]
 
 
 def found_hosts() -> list[Path]:
-    homes = host_homes()
-    if found := [home for home in homes if home.is_dir() and is_hosts_own(home)]:
+    paths, (*variables, last) = [home.path for home in homes()], [home.variable for home in homes()]
+    if found := [path for path in paths if path.is_dir() and is_hosts_own(path)]:
         return found
     raise BadInput(
-        f"No host keeps a history in {', '.join(map(shown, homes))}. If yours is elsewhere, name "
-        "its folder, or set CLAUDE_CONFIG_DIR, CODEX_HOME or OPENCLAW_STATE_DIR."
+        f"No host keeps a history in {', '.join(map(shown, paths))}. If yours is elsewhere, name "
+        f"its folder, or set {', '.join(variables)} or {last}."
     )
 
 
 def is_hosts_own(path: Path) -> bool:
-    return is_openclaw(path) or bool(history_folders(path))
+    return bool(source_of_store(path) or history_folders(path))
 
 
 def history_of_project(folder: Path, position: HistoryPosition | None = None) -> HostHistory | None:
     """The conversations that were held in a folder of source code, if there are any."""
-    homes = [home for home in host_homes() if history_folders(home)]
-    history = HostHistory(homes, project=folder.resolve(), position=position)
+    paths = [home.path for home in homes() if history_folders(home.path)]
+    history = HostHistory(paths, project=folder.resolve(), position=position)
     return history if history.paths else None
 
 

@@ -17,8 +17,9 @@ from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record, Result
 from reactor.fold.transitions import Refusal, Refused
 from reactor.obligation import was_interrupted
+from reactor.policy.terms import RULES_3_HOSTS
 from signalstream.entries import AttemptEntry, Baseline, Claim, Renewal, Report
-from signalstream.signals import HOST_SOURCES, Usage
+from signalstream.signals import Usage
 
 _NO_RUN = ("released", "paused", "limited")
 
@@ -41,7 +42,8 @@ def claim(ledger: Ledger, entry: Claim) -> Result:
     fences: dict[str, int] = {}
     if entry.obligation is not None:
         record = find_open(ledger, entry.obligation, agent)
-        if entry.as_host and record.source in HOST_SOURCES and not record.awaits:
+        hosts = ledger.policy.sources if ledger.rules > 3 else RULES_3_HOSTS
+        if entry.as_host and record.source in hosts and not record.awaits:
             return _grant_to_host(ledger, record, entry)
         refusal = why_not_ready(record)
         if refusal and not (entry.at_once and refusal == "backing_off"):

@@ -145,7 +145,7 @@ class Fold:
     def __init__(
         self, history: History, *, policy: Policy | None = None, judge: Judge | None = None
     ) -> None:
-        first = policy or read_policy({}, RULES_VERSION if judge else 1)
+        first = policy or read_policy({}, None if judge else 1)
         self.ledger = Ledger(history, first, judges_inline=judge is not None)
         self._policy_is_fixed = policy is not None
         self._judge = judge

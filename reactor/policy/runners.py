@@ -8,6 +8,7 @@ from typing import Any, Literal
 from reactor.policy.durations import parse_duration
 from reactor.policy.terms import BadSetting, Place, read_table, whole_number
 from signalstream.errors import BadInput
+from signalstream.signals import RUNNABLE_HOSTS
 
 Provider = Literal["ollama", "openai"]
 
@@ -155,13 +156,12 @@ _OPENCLAW_READERS = {
 }
 
 
-HOST_PROGRAMS = {"claude-code": "claude", "codex": "codex"}
 _BYPASS = re.compile(r"--(?:allow-)?dangerously|--yolo|bypassPermissions|danger-full-access")
 
 
 def read_host(value: object) -> object:
-    if value not in list(HOST_PROGRAMS):
-        raise BadInput('must be "claude-code" or "codex"')
+    if value not in RUNNABLE_HOSTS:
+        raise BadInput("must be " + " or ".join(f'"{name}"' for name in RUNNABLE_HOSTS))
     return value
 
 

@@ -18,13 +18,18 @@ from signalstream.wire import suggestion
 
 _UNITS = {"TB": 10**12, "GB": 10**9, "MB": 10**6, "KB": 10**3, "B": 1}
 
-RULES_VERSION = 3
+RULES_VERSION = 4
 """Version 2 lets a tick turn log time back, and lets an answer be dated just before its request.
 
 Version 3 lets a message continue an open request, watches the history of every host, counts what
 runs cost, and bounds requests that are made from inside an attempt. An ACK or the like that names
 no message passes over work that has had one.
+
+Version 4 lets a hook judge the work of any source that the logged policy names.
 """
+
+RULES_3_HOSTS = (OPENCLAW_SOURCE, "claude-code", "codex", "specstory")
+"""Watched even where a logged policy does not name them. A later host is named there."""
 
 LOGGED_TABLES = ("policy", "agents", "sources", "health", "prices")
 ClaimMode = Literal["always", "on_debt", "never"]
@@ -130,9 +135,11 @@ class Price:
         return min(round((fresh + usage.cached_tokens * self.cached) / 1e6, 9), 1e9)
 
 
-def watched(rules: int) -> dict[str, ClaimMode]:
+def watched(rules: int | None) -> dict[str, ClaimMode]:
     """A host runs its requests itself, so claiming them would run the work twice."""
-    return dict.fromkeys(HOST_SOURCES if rules > 2 else [OPENCLAW_SOURCE], "never")
+    if rules is None:
+        return dict.fromkeys(HOST_SOURCES, "never")
+    return dict.fromkeys(RULES_3_HOSTS if rules > 2 else [OPENCLAW_SOURCE], "never")
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,7 +148,7 @@ class Policy:
     agents: frozenset[str] = frozenset()
     """Empty: any name is an agent."""
     overrides: Mapping[str, Terms] = field(default_factory=dict)
-    sources: Mapping[str, ClaimMode] = field(default_factory=lambda: watched(RULES_VERSION))
+    sources: Mapping[str, ClaimMode] = field(default_factory=lambda: watched(None))
     health: Thresholds = field(default_factory=Thresholds)
     prices: Mapping[str, Price] = field(default_factory=dict)
 
@@ -318,7 +325,8 @@ def read_table(
     return values
 
 
-def read_policy(tables: Mapping[str, Any], rules: int = RULES_VERSION) -> Policy:
+def read_policy(tables: Mapping[str, Any], rules: int | None = None) -> Policy:
+    """With `rules`, as the fold reads a logged policy. Otherwise with this release's defaults."""
     table_at((), tables, LOGGED_TABLES)
     values = read_table(("policy",), tables.get("policy", {}), TERMS | {"agents": _names})
     agents = values.pop("agents", frozenset())

@@ -192,7 +192,8 @@ class _Run:
         logged = read_policy(ledger.policy.as_tables())  # with the defaults of today's rules
         differs = self.policy is not None and self.policy != logged
         is_new = not ledger.counts.policies or (differs and self.instance.own_server)
-        if is_new or ledger.rules < RULES_VERSION:
+        has_new_hosts = logged.sources != ledger.policy.sources
+        if is_new or has_new_hosts or ledger.rules < RULES_VERSION:
             policy = (self.policy or Policy()) if is_new else logged
             await service.reach(await service.append([policy.as_entry()]))
         if differs and not is_new:

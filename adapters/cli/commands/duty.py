@@ -18,12 +18,12 @@ from reactor.fold.indexes import is_ready
 from reactor.home import Home
 from reactor.obligation import Obligation, routing_of
 from reactor.policy.file import load_policy_file
-from reactor.policy.runners import HOST_PROGRAMS
 from reactor.protocol import Grant
 from reactor.reads import (
     GetGrant,
 )
 from signalstream.errors import BadInput
+from signalstream.signals import RUNNABLE_HOSTS
 
 _READ_AT_ONCE = 100
 _MAX_PROMPTS = 20
@@ -41,7 +41,7 @@ def configure(parser: ArgumentParser, name: str) -> None:
     parser.set_defaults(program=[])
     add = parser.add_argument
     add("agent", type=short_name, metavar="AGENT", help="whose queue to serve")
-    add("--host", choices=list(HOST_PROGRAMS), help="run this program as the agent")
+    add("--host", choices=RUNNABLE_HOSTS, help="run this program as the agent")
     add("--once", action="store_true", help="make one attempt; exit 0 only if it completed")
     add("--dry-run", action="store_true", help="print the prompts that are ready; claim nothing")
     add("--workspace", type=Path, metavar="DIR", help="where it works (default: this folder)")
@@ -67,10 +67,10 @@ def run(arguments: Namespace) -> int:
         return 0
     program = arguments.program or setup.runner
     if host := arguments.host or (not program and setup.host):
-        from adapters.hosts.runner import HostRunner
+        from adapters.hosts.registry import programs
 
         configured = setup.host_arguments if host == setup.host else ()
-        runner: Runner = HostRunner(host, [*configured, *arguments.program], setup.checks)
+        runner: Runner = programs()[host].runner([*configured, *arguments.program], setup.checks)
         arguments.workspace = workspace or Path.cwd()
     elif program:
         runner = Command(program, workspace)

@@ -8,16 +8,15 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from adapters.hosts.finding import host_homes
 from adapters.hosts.hooks.settings import with_hooks
+from adapters.hosts.host import HookFormat, Host
+from adapters.hosts.registry import hook_formats, hosts
 from adapters.terminal.output import Style, note, say, shown
 from reactor.home import Home
 from reactor.policy.file import load_policy_file
-from reactor.policy.runners import HOST_PROGRAMS
 from signalstream.errors import BadInput
 from signalstream.private_file import write_private
 
-_SETTINGS = {"claude-code": Path(".claude/settings.json"), "codex": Path(".codex/hooks.json")}
 _STYLES: dict[str, Style] = {"+": "green", "-": "red"}
 _SPARE_SECONDS = 60
 
@@ -29,7 +28,7 @@ def configure(parser: ArgumentParser, name: str) -> None:
     )
     add = parser.add_argument
     add("action", choices=("install", "uninstall"))
-    add("--host", choices=list(HOST_PROGRAMS), help="default: each that is installed")
+    add("--host", choices=list(hook_formats()), help="default: each that is installed")
     place = parser.add_mutually_exclusive_group().add_argument
     place(
         "--project", type=Path, nargs="?", const=Path(), metavar="DIR", help="default: this folder"
@@ -44,7 +43,7 @@ def run(arguments: Namespace) -> int:
     is_install = arguments.action == "install"
     command, seconds = _command(arguments) if is_install else (None, 0)
     files = _files(arguments, is_install)
-    changes = [(path, *_change(path, command, seconds)) for path in files.values()]
+    changes = [(path, *_change(path, hook, command, seconds)) for path, hook in files.items()]
     for path, before, after in changes:
         if before == after:
             say(f"{shown(path)} {'has the hook already' if is_install else 'has no such hook'}.")
@@ -57,8 +56,9 @@ def run(arguments: Namespace) -> int:
             _write(path, after)
     if arguments.dry_run:
         note("Nothing was changed.")
-    elif is_install and "codex" in files:
-        note("Codex skips a hook until you trust it: start `codex` here, and run /hooks.")
+    elif is_install:
+        for step in filter(None, (hook.after_install for hook in files.values())):
+            note(step)
     return 0
 
 
@@ -79,26 +79,31 @@ def _command(arguments: Namespace) -> tuple[str, int]:
     return shlex.join(words), round(sum(c.timeout for c in checks.values())) + _SPARE_SECONDS
 
 
-def _files(arguments: Namespace, is_install: bool) -> dict[str, Path]:
-    homes, project = dict(zip(_SETTINGS, host_homes(), strict=False)), arguments.project or Path()
+def _files(arguments: Namespace, is_install: bool) -> dict[Path, HookFormat]:
+    project = arguments.project or Path()
     if not project.is_dir():
         raise BadInput(f"The project {shown(project)} is not a folder. Check its path.")
-    found = [
-        h
-        for h in _SETTINGS
-        if shutil.which(HOST_PROGRAMS[h]) or homes[h].is_dir() or not is_install
-    ]
-    if not (hosts := [arguments.host] if arguments.host else found):
-        raise BadInput("Neither Claude Code nor Codex was found. Name one with --host.")
-    return {
-        h: homes[h] / _SETTINGS[h].name if arguments.user else project / _SETTINGS[h] for h in hosts
-    }
+    files = {}
+    for name, hook in hook_formats().items():
+        host = hosts()[name]
+        if name == arguments.host if arguments.host else not is_install or _is_installed(host):
+            home = arguments.user and host.home
+            files[home.path / hook.settings.name if home else project / hook.settings] = hook
+    if not files:
+        titles = " nor ".join(hosts()[name].title for name in hook_formats())
+        raise BadInput(f"Neither {titles} was found. Name one with --host.")
+    return files
 
 
-def _change(path: Path, command: str | None, seconds: int) -> tuple[str, str]:
+def _is_installed(host: Host) -> bool:
+    has_program = host.program and shutil.which(host.program.name)
+    return bool(has_program or (host.home and host.home.path.is_dir()))
+
+
+def _change(path: Path, hook: HookFormat, command: str | None, seconds: int) -> tuple[str, str]:
     try:
         before = path.read_bytes().decode("utf-8-sig") if path.exists() else ""
-        return before, with_hooks(before, command, seconds)
+        return before, with_hooks(before, hook.events, command, seconds)
     except (BadInput, UnicodeError) as error:
         raise BadInput(f"{shown(path)}: {error}. Mend it first; nothing was changed.") from None
 

@@ -86,7 +86,7 @@ def _hook(arguments: Namespace) -> int:
         checks = {**file.setup(arguments.agent or "").checks}
         return guard.Task(str(workspace), _contract(arguments, file), checks, attempts)
 
-    judge = second_judge(_policy_file(arguments)) if event.hook_event_name == "Stop" else None
+    judge = second_judge(_policy_file(arguments)) if event.is_stop else None
     # What a prompt's hook prints would join the prompt.
     if response := run_async(guard.respond(event, repr(arguments), new_task, judge), is_brief=True):
         print_json(response)

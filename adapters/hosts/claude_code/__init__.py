@@ -1,1 +1,56 @@
-"""Claude Code's history."""
+"""Claude Code."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from adapters.hosts.host import History, HookFormat, Host, HostHome, Program
+
+if TYPE_CHECKING:
+    from duty_loop.runners import Runner
+    from omega.checks import Check
+
+SPOKEN = frozenset({"user", "assistant", "system", "attachment"})
+
+
+def _owns_record(record: dict[str, Any]) -> bool:
+    kind = str(record.get("type"))
+    if kind in SPOKEN:
+        return "sessionId" in record and ("parentUuid" in record or "uuid" in record)
+    if kind in ("summary", "file-history-snapshot"):
+        return "leafUuid" in record or "messageId" in record
+    return kind in ("queue-operation", "api-request-route", "last-prompt") and "sessionId" in record
+
+
+def _reader() -> type:
+    from adapters.hosts.claude_code.transcript import ClaudeCodeReader
+
+    return ClaudeCodeReader
+
+
+def _runner(arguments: Sequence[str], checks: "Mapping[str, Check]") -> "Runner":
+    from adapters.hosts.claude_code.runner import ClaudeCodeRunner
+
+    return ClaudeCodeRunner(HOST.name, arguments, checks)
+
+
+HOST = Host(
+    name="claude-code",
+    title="Claude Code",
+    history=History(reader=_reader, owns_record=_owns_record),
+    home=HostHome(
+        variable="CLAUDE_CONFIG_DIR",
+        default=".claude",
+        history=("projects",),
+        signs=("settings.json", "history.jsonl", "shell-snapshots", "todos", "tasks", "statsig"),
+    ),
+    program=Program(
+        name="claude",
+        package="@anthropic-ai/claude-code",
+        login="claude auth login",
+        variables=("CLAUDE_CONFIG_DIR", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"),
+        runner=_runner,
+    ),
+    hook=HookFormat(settings=Path(".claude/settings.json")),
+    resume="claude --resume {}".format,
+)

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from adapters.hosts.actions import MAX_COMMAND, MAX_PATH, open_items, questions_in, shortened
+from adapters.hosts.claude_code import SPOKEN
 from adapters.hosts.dialogue import Dialogue, Owners
 from adapters.hosts.prompts import HOOK_MARK, NOTICES, without_additions
 from adapters.hosts.records import (
@@ -20,14 +21,13 @@ from adapters.hosts.records import (
     string,
     text_of,
 )
-from adapters.hosts.transcripts import Lines, TranscriptReader, records
+from adapters.hosts.transcripts import TranscriptReader, records
 from adapters.hosts.turns import HostEvent
 from adapters.terminal.output import shown
 from omega.usage import read_usage
 from reactor.readback.batch import BadLine
 from signalstream.signals import Action, RunEnding, Usage
 
-SPOKEN = frozenset({"user", "assistant", "system", "attachment"})
 _BOOKKEEPING = frozenset(
     {"progress", "summary", "file-history-snapshot", "queue-operation", "last-prompt", "mode"}
     | {"atis-latch", "tools-used", "call-started", "pr-link", "custom-title", "ai-title", "tag"}
@@ -109,9 +109,9 @@ class ClaudeCodeReader(TranscriptReader):
         super().__init__(owners)
         self._sessions: dict[str, _Session] = {}
 
-    def read(self, path: Path, lines: Lines, bad: list[BadLine]) -> None:
+    def read(self, path: Path, bad: list[BadLine]) -> None:
         names, session = None, None
-        for line, record in records(_DECODER, path, lines, bad):
+        for line, record in records(_DECODER, path, self._new_lines(path), bad):
             if record.type not in SPOKEN:
                 if record.type == "cost-state":
                     _note_cost(self._sessions.get(str(record.session_id)), record.total_cost)

@@ -10,21 +10,17 @@ import msgspec
 from xxhash import xxh3_128_hexdigest
 
 from adapters.hosts.actions import open_items, questions_in
-from adapters.hosts.codex import tools
+from adapters.hosts.codex import RECORDS, tools
 from adapters.hosts.dialogue import Dialogue, Owners
 from adapters.hosts.prompts import NOTICES
 from adapters.hosts.records import Damaged, Fields, bad_line, fields_of, read_time, string
-from adapters.hosts.transcripts import Lines, TranscriptReader, records
+from adapters.hosts.transcripts import TranscriptReader, records
 from adapters.hosts.turns import HostEvent
 from adapters.terminal.output import shown
 from omega.usage import read_usage
 from reactor.readback.batch import BadLine
 from signalstream.signals import RunEnding
 
-RECORDS = frozenset(
-    {"session_meta", "event_msg", "response_item", "turn_context", "world_state", "compacted"}
-    | {"token_usage_record", "inter_agent_communication_metadata"}
-)
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output")
 _NO_PROMPT = re.compile(
@@ -72,11 +68,11 @@ class CodexReader(TranscriptReader):
         self._threads: dict[str, _Thread] = {}
         self._files: dict[Path, _File] = {}
 
-    def read(self, path: Path, lines: Lines, bad: list[BadLine]) -> None:
+    def read(self, path: Path, bad: list[BadLine]) -> None:
         file = self._files.setdefault(path, _File())
         if file.thread:
             self._dialogue(path, file.thread.dialogue.place.thread, "")
-        for line, record in records(_DECODER, path, lines, bad):
+        for line, record in records(_DECODER, path, self._new_lines(path), bad):
             if line == 1 and file.records:
                 file.thread, file.records = None, 0
             file.records += 1

@@ -1,1 +1,1 @@
-"""The hooks of Claude Code and Codex: a baseline at each prompt, and a verdict at each stop."""
+"""The hook: a baseline at each prompt, and a verdict at each stop."""

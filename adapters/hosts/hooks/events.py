@@ -6,21 +6,19 @@ from pathlib import Path
 
 import msgspec
 
-from adapters.hosts.claude_code.transcript import ClaudeCodeReader
-from adapters.hosts.codex.transcript import CodexReader
 from adapters.hosts.dialogue import Dialogue
 from adapters.hosts.finding import head_of
-from adapters.hosts.lines import GrowingFile
-from adapters.hosts.records import Damaged
+from adapters.hosts.host import HookFormat
+from adapters.hosts.records import Damaged, Fields, string
+from adapters.hosts.registry import hook_formats, hosts
 from signalstream.errors import BadInput
 
-EVENTS = ("UserPromptSubmit", "Stop")
-_READERS = {reader.source: reader for reader in (ClaudeCodeReader, CodexReader)}
 # Claude Code writes its transcript a moment after the fact.
 _LAG_SECONDS = 1.5
 
 
 class HookEvent(msgspec.Struct):
+    host: str
     hook_event_name: str
     session_id: str
     cwd: str = "."
@@ -30,40 +28,64 @@ class HookEvent(msgspec.Struct):
     transcript_path: str | None = None
     permission_mode: str | None = None
     turn_id: str | None = None
-    """Only Codex gives it."""
     agent_id: str | None = None
     """Set if the event is a subagent's."""
+
+    @property
+    def format(self) -> HookFormat:
+        return hook_formats()[self.host]
+
+    @property
+    def is_stop(self) -> bool:
+        return self.hook_event_name == self.format.stop_event
 
 
 def read_event(data: bytes) -> HookEvent:
     try:
-        event = msgspec.json.decode(data.decode("utf-8-sig", errors="replace"), type=HookEvent)
+        given = msgspec.json.decode(data.decode("utf-8-sig", errors="replace"), type=Fields)
+        host = _host_of(given)
+        ours = {hook_formats()[host].renamed.get(name, name): v for name, v in given.items()}
+        event = msgspec.convert(ours | {"host": host}, HookEvent)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise BadInput(
             f"--hook reads its host's event as JSON on stdin, and this is none ({error}). "
             "Set it up with `reactor hook install`."
         ) from None
-    if event.hook_event_name not in EVENTS:
+    if event.hook_event_name not in event.format.events:
         raise BadInput(
             f"--hook does not serve the event {event.hook_event_name[:60]!r}. "
-            "Set it up for UserPromptSubmit and Stop."
+            f"Set it up for {' and '.join(event.format.events)}."
         )
     return event
+
+
+def _host_of(given: Fields) -> str:
+    """Hosts copy each other's events and read each other's settings, so the transcript decides."""
+    formats = hook_formats()
+    with suppress(OSError, ValueError):
+        head = head_of(Path(string(given, "transcript_path")))
+        if head and head.source in formats:
+            return head.source
+
+    def likeness(host: str) -> tuple[bool, bool]:
+        hook = formats[host]
+        return given.get("hook_event_name") in hook.events, any(map(given.get, hook.own_fields))
+
+    return max(formats, key=likeness)
 
 
 def dialogue_of(event: HookEvent) -> Dialogue | None:
     """The conversation up to the event. None if the transcript does not show that much."""
     last = (event.last_assistant_message or "").strip()[-200:]
     deadline = time.monotonic() + _LAG_SECONDS
-    file, reader = GrowingFile(Path(event.transcript_path or "")), None
+    path, reader = Path(event.transcript_path or ""), None
     with suppress(OSError, Damaged, ValueError):
         while event.transcript_path:
-            head = head_of(file.path) if file.path.exists() and not reader else None
-            if head and head.source in _READERS:
-                reader = _READERS[head.source]({})
+            if not reader and path.exists() and (head := head_of(path)):
+                reader = hosts()[head.source].history.reader()({})
             if reader:
-                reader.read(file.path, file.new_lines(), [])
-                dialogue = reader.dialogues.get(event.session_id)
+                reader.read(path, [])
+                dialogue: Dialogue | None = reader.dialogues.get(event.session_id)
                 if dialogue and dialogue.last_words.endswith(last):
                     return dialogue
             if not last or time.monotonic() > deadline:

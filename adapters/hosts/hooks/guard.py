@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -64,6 +64,12 @@ class Task(msgspec.Struct):
         return Validator(workspace, self.checks, apart="hooks", in_conversation=True)
 
 
+class Objection(NamedTuple):
+    text: str
+    sends_back: bool
+    """Otherwise the agent may stop, and the text is for the person."""
+
+
 async def respond(
     event: HookEvent, hook: str, new_task: Callable[[], Task], judge: SecondJudge | None
 ) -> dict[str, str]:
@@ -72,10 +78,13 @@ async def respond(
         return {}
     path = state_file("hooks", event.session_id, hook)
     task, response = _load(path), {}
-    if event.hook_event_name == "Stop":
+    if event.is_stop:
         task = task or new_task()
-        response = await _on_stop(task, event, judge) if task.asks else {}
-        task.let_stop = "decision" not in response
+        objection = await _on_stop(task, event, judge) if task.asks else None
+        task.let_stop = not (objection and objection.sends_back)
+        if objection:
+            tell = event.format.warn if task.let_stop else event.format.send_back
+            response = tell(objection.text)
     else:
         task = await _on_prompt(task, event, new_task)
         forget_old(path.parent, _KEPT_DAYS)
@@ -120,7 +129,7 @@ def _is_mid_turn(task: Task, event: HookEvent) -> bool:
     return dialogue is None or dialogue.is_running(datetime.now(UTC))
 
 
-async def _on_stop(task: Task, event: HookEvent, judge: SecondJudge | None) -> dict[str, str]:
+async def _on_stop(task: Task, event: HookEvent, judge: SecondJudge | None) -> Objection | None:
     dialogue = dialogue_of(event)
     run = unwrap(Run(event.last_assistant_message or "", "finished"), task.request)
     if dialogue:
@@ -133,13 +142,14 @@ async def _on_stop(task: Task, event: HookEvent, judge: SecondJudge | None) -> d
         verdict = await _judge(task, run, earlier, judge)
         # The host wakes the agent when its background work ends, and that reply is judged.
         if verdict.error == "ack_only" and dialogue and dialogue.stint.jobs:
-            return {}
+            return None
         if report:
             spent = dialogue.stint.usage if dialogue else None
             await report(run.text or "", verdict, spent and spent.since(task.reported))
             task.reported = spent
     task.is_met = verdict.outcome == "accepted"
-    return {} if event.permission_mode == "plan" else _decide(task, verdict, event.stop_hook_active)
+    is_planning = event.permission_mode == "plan"
+    return None if is_planning else _decide(task, verdict, event.stop_hook_active)
 
 
 def _reporting(
@@ -150,7 +160,7 @@ def _reporting(
     from adapters.hosts.hooks.reporting import reporting
 
     if dialogue is None:
-        source = "codex" if event.turn_id else "claude-code"
+        source = event.host
         dialogue = Dialogue(Conversation(source, source, event.session_id, "", task.workspace), {})
         # A follower that can read the transcript names the request otherwise.
         if task.request and not event.transcript_path:
@@ -176,24 +186,24 @@ async def _judge(task: Task, run: Run, earlier: Earlier, judge: SecondJudge | No
     )
 
 
-def _decide(task: Task, verdict: Verdict, is_continued: bool) -> dict[str, str]:
+def _decide(task: Task, verdict: Verdict, is_continued: bool) -> Objection | None:
     if task.let_stop and not is_continued:
         task.attempts, task.was_unsure = 0, False
     task.attempts += 1
     if verdict.outcome == "accepted" or verdict.error == "needs_input":
-        return {}
+        return None
     can_mend = verdict.error is not None and verdict.error not in BLOCKING_ERRORS
     if verdict.outcome == "unsure":
         can_mend, task.was_unsure = not task.was_unsure, True
     why = f"{verdict.error or verdict.outcome}: {verdict.detail}"
     if not can_mend or task.attempts >= task.max_attempts:
-        return {"systemMessage": f"{HOOK_MARK} The work was not accepted. {why}"}
+        return Objection(f"{HOOK_MARK} The work was not accepted. {why}", sends_back=False)
     wanted = "\n".join(f"- {line}" for line in demands(task.contract))
     reason = (
         f"{HOOK_MARK} Attempt {task.attempts} of {task.max_attempts} was not accepted. {why}\n\n"
         f"Mend that, or say plainly that you cannot. All of this must hold:\n{wanted}"
     )
-    return {"decision": "block", "reason": reason}
+    return Objection(reason, sends_back=True)
 
 
 def _load(path: Path) -> Task | None:

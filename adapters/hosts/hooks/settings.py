@@ -2,20 +2,20 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
 
-from adapters.hosts.hooks.events import EVENTS
 from signalstream.errors import BadInput
 
 _OURS = re.compile(r"""reactor(?:\.exe)?['"]? verify\b.* --hook\b""").search
 _INDENT = re.compile(r'\n([ \t]+)"').search
 
 
-def with_hooks(text: str, command: str | None, seconds: int) -> str:
+def with_hooks(text: str, events: Sequence[str], command: str | None, seconds: int) -> str:
     """The settings with our hooks running `command`, or without them. Empty if nothing is left."""
-    before = _read(text)
+    before = _read(text, events)
     hooks = dict(before.get("hooks") or {})
-    for event in EVENTS:
+    for event in events:
         groups = [kept for group in hooks.get(event) or () if (kept := _without_ours(group))]
         if command:
             groups.append({"hooks": [{"type": "command", "command": command, "timeout": seconds}]})
@@ -31,13 +31,13 @@ def with_hooks(text: str, command: str | None, seconds: int) -> str:
     return written.replace("\n", "\r\n" if "\r\n" in text else "\n") if after else ""
 
 
-def _read(text: str) -> dict[str, Any]:
+def _read(text: str, events: Sequence[str]) -> dict[str, Any]:
     try:
         settings = json.loads(text) if text.strip() else {}
     except json.JSONDecodeError as error:
         raise BadInput(f"line {error.lineno} is not valid JSON ({error.msg})") from None
     hooks = (settings.get("hooks") or {}) if isinstance(settings, dict) else None
-    if not isinstance(hooks, dict) or not all(isinstance(hooks.get(e) or [], list) for e in EVENTS):
+    if not isinstance(hooks, dict) or not all(isinstance(hooks.get(e) or [], list) for e in events):
         raise BadInput('it must be an object, whose "hooks" has a list for each event')
     return dict(settings)
 

@@ -1,5 +1,39 @@
 """OpenClaw as a source of facts. Nothing here routes work or judges a reply."""
 
-from adapters.hosts.openclaw.layout import is_openclaw
+from typing import Any
 
-__all__ = ["is_openclaw"]
+from adapters.hosts.host import History, Host, HostHome
+from adapters.hosts.openclaw.layout import is_openclaw
+from signalstream.signals import OPENCLAW_SOURCE
+
+
+def _owns_record(record: dict[str, Any]) -> bool:
+    kind, message = record.get("type"), record.get("message")
+    is_header = kind == "session" and {"id", "timestamp"} <= record.keys()
+    return is_header or (kind == "message" and isinstance(message, dict) and "role" in message)
+
+
+def _reader() -> type:
+    from adapters.hosts.openclaw.history.reader import OpenClawReader
+
+    return OpenClawReader
+
+
+def _resume(thread: str) -> str | None:
+    is_session_key = thread.startswith("agent:") and ":session:" not in thread
+    return f"openclaw tui --session {thread}" if is_session_key else None
+
+
+HOST = Host(
+    name=OPENCLAW_SOURCE,
+    title="OpenClaw",
+    history=History(
+        reader=_reader,
+        owns_record=_owns_record,
+        owns_store=is_openclaw,
+        store_signs=("agents", "openclaw.json"),
+    ),
+    home=HostHome(variable="OPENCLAW_STATE_DIR", default=".openclaw"),
+    resume=_resume,
+    resumes_in_project=False,
+)

@@ -10,6 +10,7 @@ from reactor import Contract
 from signalstream.errors import BadInput
 from tests.adapters.hosts.writers import Claude
 
+EVENTS = ("UserPromptSubmit", "Stop")
 FIX, DONE = "Fix the parser", "I fixed parse.py."
 
 
@@ -31,7 +32,7 @@ class Session:
         def task():
             return Task(str(self.root), Contract(checks=["tests"]), self.checks, 3)
 
-        return await respond(HookEvent(name, "s1", **fields), "", task, None)
+        return await respond(HookEvent("claude-code", name, "s1", **fields), "", task, None)
 
     async def prompt(self, text, **fields):
         assert await self.send("UserPromptSubmit", prompt=text, **fields) == {}
@@ -160,15 +161,15 @@ async def test_it_asks_once_for_a_plain_result_and_warns_of_a_missing_hook(sessi
 def test_installing_keeps_other_settings_replaces_ours_and_can_be_undone():
     theirs = {"model": "é", "hooks": {"Stop": [{"hooks": [{"command": "lint"}]}], "Other": []}}
     before = json.dumps(theirs, indent=4, ensure_ascii=False) + "\n"
-    once = with_hooks(before, "reactor verify --hook", 60)
-    assert with_hooks(once, "reactor verify --hook", 60) == once
-    again = with_hooks(once, "'/my bin/reactor' verify --hook --check tests", 60)
+    once = with_hooks(before, EVENTS, "reactor verify --hook", 60)
+    assert with_hooks(once, EVENTS, "reactor verify --hook", 60) == once
+    again = with_hooks(once, EVENTS, "'/my bin/reactor' verify --hook --check tests", 60)
     assert (again.count("--hook"), again.count("--check"), again.count("lint")) == (2, 2, 1)
-    assert with_hooks(again, None, 0) == before
-    assert with_hooks(with_hooks("", "reactor verify --hook", 60), None, 0) == ""
+    assert with_hooks(again, EVENTS, None, 0) == before
+    assert with_hooks(with_hooks("", EVENTS, "reactor verify --hook", 60), EVENTS, None, 0) == ""
 
 
 @pytest.mark.parametrize("text", ['{"a": 1,}', "[]", '{"hooks": {"Stop": "lint"}}'])
 def test_settings_that_cannot_be_read_are_left_alone(text):
     with pytest.raises(BadInput):
-        with_hooks(text, "reactor verify --hook", 60)
+        with_hooks(text, EVENTS, "reactor verify --hook", 60)

@@ -1,16 +1,18 @@
 """An OpenClaw state folder, read as signals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 from pathlib import Path
 
 from adapters.hosts.dialogue import Owners
+from adapters.hosts.finding import is_transcript
 from adapters.hosts.openclaw.history.agent_database import AgentDatabase
 from adapters.hosts.openclaw.history.conversations import Conversations
 from adapters.hosts.openclaw.history.outbox import Outbox
 from adapters.hosts.openclaw.history.session_files import SessionFiles
 from adapters.hosts.openclaw.layout import AGENT_DATABASE, SESSIONS, agent_folders, locate
-from adapters.hosts.transcripts import Lines, TranscriptReader
+from adapters.hosts.transcripts import TranscriptReader
 from adapters.hosts.turns import Sourced, in_batches
 from adapters.terminal.output import shown
 from reactor.readback.batch import BadLine, Batch
@@ -80,26 +82,39 @@ class OpenClawHistory:
         return bad
 
 
-class LooseSessions(TranscriptReader):
-    """Transcripts that were named one by one, or copied out of their state folder."""
+class OpenClawReader(TranscriptReader):
+    """State folders, and transcripts that were named one by one or copied out of theirs."""
 
     source = OPENCLAW_SOURCE
 
     def __init__(self, owners: Owners) -> None:
         super().__init__(owners)
+        self._states: dict[Path, OpenClawHistory] = {}
+        self._from_states: list[Batch] = []
         self._conversations = Conversations()
         self._folders: dict[Path, SessionFiles] = {}
 
-    def read(self, path: Path, lines: Lines, bad: list[BadLine]) -> None:
+    def read(self, path: Path, bad: list[BadLine]) -> None:
+        is_new = path not in self._states and path not in self._growing
+        if is_new and not is_transcript(path):
+            self._states[path] = OpenClawHistory(path)
+        if path in self._states:
+            self._from_states += self._states[path].read()
+        else:
+            self._read_loose(path, bad)
+
+    def take(self, now: datetime | None) -> Iterable[Batch]:
+        loose = self._conversations.take_facts((now - _REPLY_SETTLES, now) if now else None)
+        batches, self._from_states = self._from_states, []
+        return chain(in_batches(loose), batches)
+
+    def _read_loose(self, path: Path, bad: list[BadLine]) -> None:
         if (folder := path.absolute().parent) not in self._folders:
             is_in_place = folder.name == SESSIONS and folder.parent.parent.name == "agents"
             agent = shown(Path(folder.parent.name)) if is_in_place else "main"
             self._folders[folder] = SessionFiles(folder, agent, self._conversations)
         self._folders[folder].read_index(bad)
-        self._folders[folder].read_lines(path, lines, bad)
-
-    def take(self, now: datetime | None) -> list[Sourced]:
-        return self._conversations.take_facts((now - _REPLY_SETTLES, now) if now else None)
+        self._folders[folder].read_lines(path, self._new_lines(path), bad)
 
 
 def _concerns(fact: Sourced, agent: str) -> bool:

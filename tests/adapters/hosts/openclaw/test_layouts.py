@@ -12,8 +12,8 @@ import pytest
 import zstandard
 
 from adapters.hosts.history import HostHistory
-from adapters.hosts.openclaw import is_openclaw
 from adapters.hosts.openclaw.history.reader import OpenClawHistory
+from adapters.hosts.openclaw.layout import is_openclaw
 from adapters.hosts.openclaw.wording import prompt_text
 from adapters.hosts.prompts import is_thank_you
 from signalstream.errors import BadInput

@@ -1,0 +1,24 @@
+"""Codex as the agent of a duty loop."""
+
+import re
+
+from msgspec.structs import replace
+
+from adapters.hosts.runner import HostRunner
+from signalstream.signals import Usage
+
+_MODEL = re.compile(r"(?:^| )(?:-m|--model)[ =](\S{1,200})").search
+
+
+class CodexRunner(HostRunner):
+    def command(self, conversation: str | None) -> list[str]:
+        sandbox = [] if self._has_option("--sandbox", "-s") else ["--sandbox", "workspace-write"]
+        resume = ["resume", conversation] if conversation else []
+        return ["exec", *self._arguments, "--json", *sandbox, *resume, "-"]
+
+    def is_running_total(self, given: Usage) -> bool:
+        return True
+
+    def own_share(self, given: Usage, before: Usage | None) -> Usage:
+        named = _MODEL(" ".join(self._arguments))
+        return replace(given.since(before), model=named[1] if named else "codex")

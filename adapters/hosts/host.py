@@ -1,0 +1,100 @@
+"""All that the rest of the program knows of an agent host. Each host's folder has one `HOST`.
+
+The record is loaded by commands that must start quickly, so a host imports its reader and its
+runner only inside the functions that make them.
+"""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from duty_loop.runners import Runner
+    from omega.checks import Check
+
+
+@dataclass(frozen=True, kw_only=True)
+class HostHome:
+    """The folder in which a host keeps a user's settings and history."""
+
+    variable: str
+    default: str
+    """Relative to the user's home."""
+    history: tuple[str, ...] = ()
+    """The folders in it that hold transcripts. The first is always there."""
+    signs: tuple[str, ...] = ()
+    """Any one of these, beside the first of those, shows that a folder is a copy of it."""
+
+    @property
+    def path(self) -> Path:
+        return Path(os.environ.get(self.variable) or Path.home() / self.default).expanduser()
+
+
+@dataclass(frozen=True, kw_only=True)
+class History:
+    """How a host's history is recognised, and what reads it."""
+
+    reader: Callable[[], type[Any]]
+    """Gives its `TranscriptReader`."""
+    owns_record: Callable[[dict[str, Any]], bool] = lambda record: False
+    """Whether a line of JSON is from one of its transcripts."""
+    owns_start: Callable[[bytes], bool] = lambda start: False
+    """Whether a file that is not JSON Lines, and starts so, is one of its transcripts."""
+    owns_store: Callable[[Path], bool] = lambda path: False
+    """Whether this is a database or a folder that its reader takes as a whole."""
+    store_signs: tuple[str, ...] = ()
+    """A search asks `owns_store` only about the folders that hold one of these."""
+    hidden_folder: str | None = None
+    """The folder of a project in which it keeps transcripts, if that is not named as its home."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Program:
+    """A host that a duty loop can start."""
+
+    name: str
+    package: str
+    """On npm."""
+    login: str
+    variables: tuple[str, ...]
+    """Its keys and settings, which a service must be given."""
+    runner: "Callable[[Sequence[str], Mapping[str, Check]], Runner]"
+    """From the user's own arguments for it, and the checks that it may run."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class HookFormat:
+    """How a host calls a hook, and what it takes for an answer."""
+
+    settings: Path
+    """Relative to a project. The user's own has the same name, in the host's home."""
+    prompt_event: str = "UserPromptSubmit"
+    stop_event: str = "Stop"
+    own_fields: tuple[str, ...] = ()
+    """They tell its events from another host's, if no transcript does."""
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """Our name for each field of an event that it names otherwise."""
+    send_back: Callable[[str], dict[str, str]] = lambda why: {"decision": "block", "reason": why}
+    warn: Callable[[str], dict[str, str]] = lambda text: {"systemMessage": text}
+    after_install: str | None = None
+    """What the person must still do."""
+
+    @property
+    def events(self) -> tuple[str, str]:
+        return self.prompt_event, self.stop_event
+
+
+@dataclass(frozen=True, kw_only=True)
+class Host:
+    name: str
+    """The source of its signals, and its name in `--host`."""
+    title: str
+    history: History
+    home: HostHome | None = None
+    program: Program | None = None
+    hook: HookFormat | None = None
+    resume: Callable[[str], str | None] = lambda thread: None
+    """The command that reopens a conversation."""
+    resumes_in_project: bool = True
