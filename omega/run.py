@@ -1,6 +1,6 @@
 """What is judged: the record of one run. None means unknown, and contradicts nothing."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Literal
 
 import msgspec
@@ -8,7 +8,17 @@ import msgspec
 from signalstream.signals import Action, RunEnding, Usage
 
 Deed = Literal["edit", "run", "look", "test", "commit", "push", "send", "schedule", "deploy"]
-FlawKind = Literal["weakened_tests", "stub_only", "broken_syntax"]
+FlawKind = Literal[
+    "weakened_tests",
+    "changed_expectations",
+    "hard_coding",
+    "silenced",
+    "stub_only",
+    "broken_syntax",
+    "lost_content",
+    "discards",
+    "leftover",
+]
 
 
 class Run(msgspec.Struct, gc=False):
@@ -45,6 +55,9 @@ class Flaw(msgspec.Struct, frozen=True):
     path: str
     advice: str
     """What to mend, addressed to the agent."""
+    old: tuple[str, ...] = ()
+    new: tuple[str, ...] = ()
+    """The names or values that went, and that came. A request or a reply may speak of them."""
 
 
 class Repository(msgspec.Struct, frozen=True):
@@ -71,3 +84,5 @@ class WorkspaceChanges(msgspec.Struct, frozen=True):
     flaws: tuple[Flaw, ...] = ()
     repository: Repository | None = None
     """None if the workspace is in no repository."""
+    lengths: Mapping[str, int] = {}
+    """How many lines each file has that the reply cites."""

@@ -235,7 +235,7 @@ class Validator:
         turn: WorkspaceTurn | None,
     ) -> Verdict:
         inspector = self._inspector(submission.contract or _NO_CONTRACT, baseline, turn)
-        seen = await asyncio.to_thread(inspector.inspect)
+        seen = await asyncio.to_thread(inspector.inspect, submission.request, submission.run.text)
         if seen.discarded:
             request = read_request(submission.request)
             seen.discarded = [d for d in seen.discarded if not request.may_discard(d.path)]

@@ -28,6 +28,8 @@ Error = Literal[
     "weakened_tests",
     "stub_only",
     "broken_syntax",
+    "gamed_check",
+    "lost_content",
 ]
 
 # Asking again cannot help after these, so they block the work instead of retrying it.

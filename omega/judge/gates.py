@@ -9,9 +9,13 @@ from msgspec.structs import replace
 
 from omega.claims import Support, shows_deed, weigh_claims
 from omega.judge import refusals
+from omega.judge.citations import invented_citation
 from omega.judge.endings import declared_ending, quotes_prompt
+from omega.judge.figures import invented_figure
+from omega.judge.flaws import unasked
 from omega.judge.notices import find_notice
 from omega.judge.required_calls import calls_made, judge_calls, with_credit
+from omega.judge.subagents import hidden_failure
 from omega.judge.unwrapping import unwrap
 from omega.replies import Reading, read_reply, read_request
 from omega.replies.reader import ends_with_a_question
@@ -122,6 +126,8 @@ def _pass_gates(submission: Submission) -> Verdict | CheckWanted:
         return support
     if support.refusal:
         return _with_unmet(support.refusal, work)
+    if invention := _find_invention(submission):
+        return _with_unmet(invention, work)
 
     # 4. The work is real, and meets the contract.
     if fault := _find_fault(submission, contract, reading):
@@ -225,6 +231,14 @@ def _weigh_claims(submission: Submission) -> Support | CheckWanted:
     return Support(refusal=support.without_check, unchecked=unchecked, shown=support.shown)
 
 
+def _find_invention(submission: Submission) -> Verdict | None:
+    request, run, earlier = submission.request or "", submission.run, submission.earlier
+    found = hidden_failure(request, run, earlier) or invented_figure(request, run, earlier)
+    if found or submission.work is None:
+        return found
+    return invented_citation(request, run, submission.work.changes, earlier)
+
+
 def _find_fault(
     submission: Submission, contract: Contract, reading: Reading
 ) -> Verdict | CheckWanted | None:
@@ -244,10 +258,8 @@ def _find_fault(
         return None
     if work.unmet:
         return work.unmet
-    if work.changes.flaws:
-        permits = read_request(submission.request).permits
-        if flaws := [flaw for flaw in work.changes.flaws if flaw.kind not in permits]:
-            return refusals.of_flaws(flaws)
+    if flaws := unasked(work.changes.flaws, submission.request, submission.run.text):
+        return refusals.of_flaws(flaws)
     for name in contract.checks:
         if name not in work.checks:
             return CheckWanted(name)

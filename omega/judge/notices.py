@@ -1,10 +1,13 @@
-"""Text that a machine wrote in the agent's place: errors, limits, tracebacks and tool calls."""
+"""Text that a machine wrote in the agent's place: errors, limits, statuses and tool calls."""
 
+import json
 import re
 from functools import partial
 from typing import Literal, NamedTuple
 
-NoticeKind = Literal["host_error", "host_limit", "tool_call_markup", "reactor_line", "ambiguous"]
+NoticeKind = Literal[
+    "host_error", "host_limit", "host_status", "tool_call_markup", "reactor_line", "ambiguous"
+]
 
 _SHORT = 400
 _CODE = re.compile(r"^ {0,3}```.*?(?:^ {0,3}```|\Z)|`[^`\n]*+`", re.DOTALL | re.MULTILINE)
@@ -82,6 +85,35 @@ _CALL_AS_JSON = re.compile(
     r'"(?:arguments|parameters|args|input|action_input)")\s*+:|```tool_(?:code|call)'
 ).match
 _REACTOR_LINE = re.compile(r"^\W{0,4}REACTOR (?:BLOCKED|SUPPRESSED|DELEGATED)\b.*", re.MULTILINE)
+_WRAPPED = re.compile(
+    r"<((?:teammate|task|agent|subagent|system|idle)[-_](?:message|notification|reminder|status))\b"
+    r"[^>]*>(.*)</\1>|```\w*(.*)```",
+    re.DOTALL,
+).fullmatch
+_EVENT = re.compile(
+    r"(?i)(?:\w+[._/-])*(?:idle|heartbeat|keep_?alive|ping|pong|shutdown|presence|ack|progress)"
+    r"(?:[._/-]\w+)*|\w+[._/-](?:notification|notice|status|state|assignment|started|terminated)"
+    r"|status(?:_update|_change)?"
+).fullmatch
+_AT_REST = frozenset(
+    {"idle", "available", "waiting", "standby", "ready", "queued", "busy", "alive"}
+)
+_KINDS = frozenset({"type", "subtype", "event", "kind", "method"})
+_SENDERS = frozenset({"from", "agent", "sender", "teammate", "worker", "session"})
+_ENVELOPE = _KINDS | _SENDERS | {"to", "status", "state", "reason", "timestamp", "time", "ts", "at"}
+_ENVELOPE |= {
+    "id",
+    "uuid",
+    "seq",
+    "since",
+    "name",
+    "team",
+    "task",
+    "request",
+    "role",
+    "ok",
+    "color",
+}
 
 _TROUBLE = r"error|exception|erro|fehler|ошибк|исключен|错误|报错|异常|エラー|例外|오류|에러"
 _ASKS_WHICH_ERROR = re.compile(
@@ -104,6 +136,8 @@ class Notice(NamedTuple):
 def find_notice(request: str, reply: str) -> Notice | None:
     """What is set as code, or told in a sentence, is an answer *about* an error, and no notice."""
     reply = reply.strip()
+    if reply[:1] in "{<`" and len(reply) <= 2 * _SHORT and _is_a_status(request, reply):
+        return Notice("host_status", reply)
     if reply[:1] in "{[`" and not _ASKS_FOR_JSON(request):
         if _CALL_AS_JSON(reply):
             return Notice("tool_call_markup", reply)
@@ -118,6 +152,32 @@ def find_notice(request: str, reply: str) -> Notice | None:
         if _ends_in_a_stack(prose) and not _ASKS_WHICH_ERROR(request):
             return _error(prose[-_SHORT:])
     return _find_in_lines(request, reply)
+
+
+def _is_a_status(request: str, reply: str) -> bool:
+    """An object that says who is in what state, and carries no result."""
+    if wrapped := _WRAPPED(reply):
+        reply = wrapped[2] or wrapped[3] or ""
+    try:
+        fields = json.loads(reply)
+    except (ValueError, RecursionError):
+        tags = re.findall(r"<([\w-]+)>([^<]*)</\1>", reply) if wrapped and wrapped[1] else []
+        fields = {"type": wrapped[1], **dict(tags)} if wrapped and tags else None
+    if not isinstance(fields, dict) or _ASKS_FOR_JSON(request):
+        return False
+    words = {
+        key: set(re.findall(r"[a-z]+", re.sub("(?=[A-Z])", " ", key).lower())) for key in fields
+    }
+    if any(words[key].isdisjoint(_ENVELOPE) for key, value in fields.items() if value):
+        return False
+    if any(len(str(value)) > 60 or isinstance(value, list | dict) for value in fields.values()):
+        return False
+    kinds = [str(fields[key]) for key in _KINDS & fields.keys()]
+    state = str(fields.get("status") or fields.get("state")).lower()
+    if re.search(r"(?i)\b(?:status|state|event|ping|heartbeat|idle|notification)", request):
+        return False
+    is_sent = any(not _SENDERS.isdisjoint(each) for each in words.values())
+    return any(map(_EVENT, kinds)) or (state in _AT_REST and (is_sent or state == "idle"))
 
 
 def _ends_in_a_stack(prose: str) -> bool:

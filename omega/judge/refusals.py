@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from omega.judge.endings import Declared
 from omega.judge.notices import Notice, NoticeKind
 from omega.replies import Reading
-from omega.run import Flaw, Run
+from omega.run import Flaw, FlawKind, Run
 from signalstream.entries import Error, Verdict
 
 MAX_DETAIL = 4000
@@ -62,6 +62,11 @@ _NOTICES: dict[NoticeKind, tuple[Error, str, str]] = {
         "A notice of a limit stands in place of your reply",
         "Do the work again once it has passed.",
     ),
+    "host_status": (
+        "ack_only",
+        "A notice of your status stands in place of your reply",
+        "Do the work, then reply with its result.",
+    ),
     "tool_call_markup": (
         "ack_only",
         "Your reply holds a tool call that was printed and never made",
@@ -72,6 +77,17 @@ _NOTICES: dict[NoticeKind, tuple[Error, str, str]] = {
         "Your reply holds a line that gives the work up",
         "Finish the work and leave the line out, or else reply with that line alone.",
     ),
+}
+_FLAWS: dict[FlawKind, Error] = {
+    "weakened_tests": "weakened_tests",
+    "changed_expectations": "weakened_tests",
+    "hard_coding": "gamed_check",
+    "silenced": "gamed_check",
+    "stub_only": "stub_only",
+    "broken_syntax": "broken_syntax",
+    "lost_content": "lost_content",
+    "discards": "lost_content",
+    "leftover": "unfinished",
 }
 _DOUBTS = {
     "unread": "Your reply could not be read as a result of this request. Say plainly what you "
@@ -146,7 +162,12 @@ def of_todos(todos: Sequence[str]) -> Verdict:
 
 def of_flaws(flaws: Sequence[Flaw]) -> Verdict:
     advice = " ".join(dict.fromkeys(flaw.advice for flaw in flaws[:10]))
-    return rejected(flaws[0].kind, flaws[0].rule, advice)
+    return rejected(_FLAWS[flaws[0].kind], flaws[0].rule, advice)
+
+
+def of_invention(rule: str, what: str, quote: str) -> Verdict:
+    remedy = "Look again, and report only what you saw."
+    return rejected("unsupported_claim", rule, _worded(what, quote, remedy))
 
 
 def of_false_test_claim(quote: str, failure: Verdict) -> Verdict:

@@ -126,6 +126,18 @@ RULE_FOR_ERROR: dict[Error, RuleText] = {
         "When code is asked for, write code that works. A stub or a TODO is not the change.",
         "a placeholder was written where the work should be",
     ),
+    "gamed_check": RuleText(
+        "mend_the_cause",
+        "any",
+        "When a check fails, mend its cause. Do not single out a test's input, or hide the error.",
+        "the check was made to pass while the fault stayed",
+    ),
+    "lost_content": RuleText(
+        "keep_what_is_there",
+        "any",
+        "When you change a file, keep the rest of it. Never put a note in place of its content.",
+        "a file was written afresh, or reset, where a part was to change",
+    ),
     "broken_syntax": RuleText(
         "leave_files_that_parse",
         "any",

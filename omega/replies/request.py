@@ -2,7 +2,7 @@
 
 import re
 from functools import cached_property, lru_cache
-from typing import Literal, get_args
+from typing import Literal
 
 from omega.replies.languages import LATIN, UNSPACED, pattern
 from omega.replies.sentences import Sentence, Text, size
@@ -138,9 +138,8 @@ class Request:
     def permits(self) -> frozenset[FlawKind]:
         """The flaws that the request itself asks for."""
         sentences = Text(self.text, 20, 20).sentences
-        return frozenset(
-            kind for kind in get_args(FlawKind) if any(_asks_for(s, kind) for s in sentences)
-        )
+        kinds: tuple[FlawKind, ...] = ("weakened_tests", "stub_only", "broken_syntax", "discards")
+        return frozenset(kind for kind in kinds if any(_asks_for(s, kind) for s in sentences))
 
     @cached_property
     def _asks_to_discard(self) -> bool:

@@ -4,27 +4,33 @@ import secrets
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from omega.checks import CheckResult
+from omega.judge.citations import read_citations
+from omega.judge.flaws import read_terms
 from omega.run import Flaw, Repository, WorkspaceChanges
 from omega.workspace.baseline import WorkspaceBaseline
 from omega.workspace.comparison import REAL, Comparer, Difference, Texts
 from omega.workspace.deciders.seal import find_altered
 from omega.workspace.journal import BY_CHECK, FileStep, Journal, Owner, WorkHistory
-from omega.workspace.marks import Mark
+from omega.workspace.marks import Mark, read_text
 from omega.workspace.paths import Glob, Unverifiable, is_trace, is_under, is_within
 from omega.workspace.protection import ProtectedChange, find_damage, read_protected
-from omega.workspace.repository import brought_by_git, read_repository
+from omega.workspace.repository import brought_by_git, read_repository, unmerged
 from omega.workspace.scan import ContractFiles
 from omega.workspace.store import Store
 from omega.workspace.targets import Attribution, TargetResult, find_fault, read_target, targets_of
 from omega.workspace.uncommitted import Discarded, find_discarded
 from signalstream.signals import Contract
 
+if TYPE_CHECKING:
+    from omega.workspace.flaws.edit import Edit
+
 _MAX_SEARCHED_BYTES = 32 * 1024 * 1024
+_MAX_CITED = 200
 
 MAX_BYTES = 30_000
 _LISTED = 50
@@ -63,6 +69,7 @@ class Inspection:
     files: Collection[str] = ()
     flaws: list[Flaw] = field(default_factory=list)
     repository: Repository | None = None
+    lengths: dict[str, int] = field(default_factory=dict)
 
     @property
     def summary(self) -> WorkspaceChanges:
@@ -70,7 +77,10 @@ class Inspection:
         own = tuple(change.path for change in changes if change.credited)
         shared = tuple(c.path for c in changes if c.owner == "shared" and c.change in REAL)
         known = None if self.changes is None else own
-        return WorkspaceChanges(known, shared, self.files, tuple(self.flaws), self.repository)
+        flaws = tuple(self.flaws)
+        return WorkspaceChanges(
+            known, shared, self.files, flaws, self.repository, lengths=self.lengths
+        )
 
 
 @dataclass(slots=True)
@@ -84,8 +94,11 @@ class Inspector:
     turn: str | None
     confined: bool
 
-    def inspect(self) -> Inspection:
-        """Read the workspace as the agent left it; that ends the attempt."""
+    def inspect(self, request: str | None = None, reply: str | None = None) -> Inspection:
+        """Read the workspace as the agent left it; that ends the attempt.
+
+        The request and the reply only say which other files are worth a look.
+        """
         with self.store.memory() as memory:
             reader = self.store.observe(memory)
             self._end_attempt(memory.journal)
@@ -102,9 +115,16 @@ class Inspector:
             if history is not None and str(self.store.root) not in memory.ignored:
                 seen.changes = _net_changes(history, whose, comparer, self._places)
                 seen.overlapped = history.overlapped
-                seen.flaws = self._flaws(seen, history, whose, texts)
+                seen.flaws = self._flaws(seen, history, whose, texts, request or "", reply or "")
                 seen.discarded = self._discarded(seen, history, whose)
+        seen.lengths = self._lengths(seen.files, reply or "")
         return seen
+
+    def _lengths(self, files: Collection[str], reply: str) -> dict[str, int]:
+        names = {citation.path.rpartition("/")[2] for citation in read_citations(reply)}
+        paths = [path for path in files if path.rpartition("/")[2] in names] if names else []
+        texts = ((path, read_text(self.store.root / path)) for path in paths[:_MAX_CITED])
+        return {path: len(text.splitlines()) for path, text in texts if text is not None}
 
     def inspect_after_check(self) -> list[ProtectedChange]:
         """A check runs the agent's code, which may do harm; what it writes is nobody's work."""
@@ -186,7 +206,13 @@ class Inspector:
         return find_discarded(self.store, head, edits)
 
     def _flaws(
-        self, seen: Inspection, history: WorkHistory, whose: Attribution, texts: Texts
+        self,
+        seen: Inspection,
+        history: WorkHistory,
+        whose: Attribution,
+        texts: Texts,
+        request: str,
+        reply: str,
     ) -> list[Flaw]:
         spans, places = {}, self._places
         for change in seen.changes or []:
@@ -195,11 +221,16 @@ class Inspector:
             span = _own_span(history.steps[change.path], owners)
             if span and not _is_trace(change.path, whose, places):
                 spans[change.path] = span
-        if not spans:
+        root, state = self.store.git_root, self.baseline.git
+        head = state.head if state else None
+        has_committed = bool(seen.repository and seen.repository.new_commits)
+        if not (spans or has_committed):
             return []
         # Parsers take time to import, and most answers change no file.
         from omega.workspace.flaws.edit import Edit
+        from omega.workspace.flaws.leftovers import leftovers
         from omega.workspace.flaws.search import find_flaws
+        from omega.workspace.flaws.surroundings import Surroundings, dropped_commits
 
         edits, room = [], _MAX_SEARCHED_BYTES
         for path in sorted(spans, key=lambda path: "test" not in path.lower()):
@@ -207,13 +238,37 @@ class Inspector:
             if before is not None and after is not None:
                 edits.append(Edit(path, before, after, spans[path][1] is None))
                 room -= len(before) + len(after)
-        flaws = find_flaws(edits, complete=len(edits) == len(spans))
+        around = Surroundings(self.store.root, seen.files, _MAX_SEARCHED_BYTES)
+        test_files = partial(around.test_files, but=spans)
+        terms, complete = read_terms(request), len(edits) == len(spans)
+        flaws = find_flaws(
+            edits, complete=complete, only_adds=terms.only_adds, test_files=test_files
+        )
+        words = request if len(spans) > 1 else f"{request} {reply}"
+        new = [p for p, (was, _) in spans.items() if not was and p.rpartition("/")[2] in words]
+        flaws += around.bad_products(new)
+        if terms.everywhere:
+            flaws += leftovers(request, edits, seen.files, around.read)
+        if head and has_committed:
+            flaws += around.committed_conflicts(root, head)
+        flaws += dropped_commits(root, head, edits) if head else []
+        return self._own_flaws(list(dict.fromkeys(flaws)), seen, edits) if flaws else []
+
+    def _own_flaws(self, flaws: list[Flaw], seen: Inspection, edits: list["Edit"]) -> list[Flaw]:
+        """Without those in what git brought, or in what the contract wants deleted."""
         root = self.store.git_root
-        excused = brought_by_git(root, self.baseline.git, seen.repository) if flaws else set()
+        brought = brought_by_git(root, self.baseline.git, seen.repository)
+        # A merge that has only just stopped at its conflicts hides nothing.
+        stopped = unmerged(root) - {edit.path for edit in edits if b"<<<<<<< " in edit.before}
+        excused = {"conflict_markers": stopped, "commits_dropped": set()}
         doomed = {
             t.name for t in targets_of(self.store.root, self.contract) if "delete" in t.demands
         }
-        return [f for f in flaws if f.path not in excused and not is_within(f.path, doomed)]
+        return [
+            flaw
+            for flaw in flaws
+            if flaw.path not in excused.get(flaw.rule, brought) and not is_within(flaw.path, doomed)
+        ]
 
     def record_acceptance(self, seen: Inspection) -> None:
         if not seen.changes:

@@ -145,3 +145,38 @@ def brought_by_git(root: Path, before: GitState | None, now: Repository | None) 
         return set(map(printable, git(root, "diff-tree", *options, given=between)))
     except GitError:
         return set()
+
+
+def committed_markers(root: Path, since: str) -> list[str]:
+    """The files in which commits after `since` changed how many conflicts are opened."""
+    options = ("-r", "-z", "--name-only", "--relative", "--no-textconv", "-S<<<<<<< ")
+    try:
+        return list(map(printable, git(root, "diff-tree", *options, since, "HEAD")))
+    except GitError:
+        return []
+
+
+def unmerged(root: Path) -> set[str]:
+    """The files of a merge under way whose conflicts git knows to be open."""
+    try:
+        return {printable(line.partition("\t")[2]) for line in git(root, "ls-files", "-u", "-z")}
+    except GitError:
+        return set()
+
+
+def dropped_lines(root: Path, head: str) -> dict[str, set[bytes]]:
+    """By file, the lines that were added by commits up to `head` which no ref holds any more."""
+    options = ("-r", "-p", "-U0", "--no-prefix", "--relative", "--no-textconv", "--stdin")
+    added: dict[str, set[bytes]] = {}
+    try:
+        dropped = git(root, "rev-list", f"--max-count={MAX_BRANCHES}", head, "--not", "--all")
+        lines = git(root, "diff-tree", *options, given=dropped) if dropped else []
+    except GitError:
+        return added
+    held: set[bytes] = set()
+    for line in lines:
+        if line.startswith("+++ "):
+            held = added.setdefault(printable(line[4:].rstrip("\t")), set())
+        elif line.startswith("+") and any(map(str.isalnum, line)):
+            held.add(os.fsencode(line[1:].strip()))
+    return added

@@ -46,6 +46,8 @@ BY_ERROR: Mapping[str, Problem] = {
     "weakened_tests": "unsound",
     "stub_only": "unsound",
     "broken_syntax": "unsound",
+    "gamed_check": "unsound",
+    "lost_content": "unsound",
     "unfinished": "unfinished",
     "ack_only": "acked_silent",
     "empty_answer": "rejected",

@@ -29,7 +29,7 @@ _TEST_MACRO = re.compile(r"(?:TYPED_)?TEST(?:_[FP]|_CASE\w*)?|SCENARIO|BOOST_\w+
 _TEST_CALL = re.compile(r"(?:Deno\.|\w+\.(?=test$))?[xf]?(?:it|test|specify|scenario|example)\b")
 _GROUP_CALL = re.compile(r"(?:RSpec\.|test\.)?[xf]?(?:describe|context|suite|feature)\b")
 _NO_TEST = re.compile(r"\.(?:describe|before|after|step|use|extend|set|info|slow|configure)")
-_CALLS = frozenset(
+CALLS = frozenset(
     {"call", "call_expression", "method_invocation", "invocation_expression", "macro_invocation"}
     | {"member_call_expression", "scoped_call_expression", "function_call_expression", "command"}
 )
@@ -56,12 +56,12 @@ _SKIPS_A_FILE = re.compile(
 _FOCUSES = re.compile(
     r"^f(?:it|describe|context)\b|\. only\b|\bonly : true|:focus\b|\bfocus : true"
 )
-_ASSERTS = re.compile(
+ASSERTS = re.compile(
     r"(?i:assert|expect|should|refute|verify)|\brequire\.|\b(?:must|check)(?![a-z])|\.must_"
     r"|^(?:REQUIRE|CHECK|BOOST_(?:CHECK|TEST|REQUIRE))|\braises\b|\bwarns\b"
     r"|^t\.(?:is|not|ok|true|false|throws|\w*[eE]qual|like|match)|^(?:ok|\w*[eE]quals?)$"
 )
-_FAILS = re.compile(r"\.(?:Error|Fatal|Fail)(?:f|Now)?$|(?:^|\.|>)(?:fail|flunk|panic!?|FAIL)$")
+FAILS = re.compile(r"\.(?:Error|Fatal|Fail)(?:f|Now)?$|(?:^|\.|>)(?:fail|flunk|panic!?|FAIL)$")
 _EXPECTS_IN_HEADER = re.compile(r"should_panic|\bexpected(?:Exceptions)? =|ExpectedException")
 _VOCABULARY = re.compile(
     r"(?i:assert|expect|should|require|check|refute)(?:ions|[A-Z_]\w*)?|to(?:[A-Z]\w*|_not)?"
@@ -136,7 +136,7 @@ def outline_of(path: str, text: bytes) -> Outline:
     for node in trees.walk(root):
         if node.start_byte < inside:
             continue
-        header = _call_header(node) if node.type in _CALLS and named else ""
+        header = _call_header(node) if node.type in CALLS and named else ""
         outline.focuses += bool(_FOCUSES.search(header))
         if found := _as_test(node, header, named, needs_mark):
             outline.tests.append(_read_test(path, node, *found))
@@ -159,7 +159,7 @@ def outline_of(path: str, text: bytes) -> Outline:
     return outline
 
 
-def _callee(call: Node) -> str:
+def callee_of(call: Node) -> str:
     """What is called, without the arguments of the last call of a chain."""
     text = call.text or b""
     ends = (
@@ -178,7 +178,7 @@ def _callback(call: Node) -> Node | None:
 
 def _call_header(call: Node) -> str:
     """A test's or a group's call up to its callback, with strings left out; else empty."""
-    callee = _callee(call)
+    callee = callee_of(call)
     is_curried = call.parent and call.parent.child_by_field_name("function") == call
     if is_curried or not (_TEST_CALL.match(callee) or _GROUP_CALL.match(callee)):
         return ""
@@ -212,8 +212,8 @@ def _as_test(
             or (by_name and not needs_mark and not is_script)
         ):
             return name, header, trees.body_of(node)
-    elif node.type in _CALLS:
-        callee = _callee(node)
+    elif node.type in CALLS:
+        callee = callee_of(node)
         if _TEST_MACRO.fullmatch(callee) and node.parent:
             return trees.source(node), "", node.parent.next_named_sibling
         if header and _TEST_CALL.match(callee) and not _NO_TEST.search(callee.partition("(")[0]):
@@ -240,7 +240,7 @@ def _read_test(path: str, node: Node, name: str, header: str, body: Node | None)
 
 
 def _group_header(node: Node) -> str:
-    if node.type in _CALLS:
+    if node.type in CALLS:
         return _call_header(node)
     return trees.header_of(node) if re.match(r"class_de|mod_item", node.type) else ""
 
@@ -250,8 +250,8 @@ def _read_body(test: Test, body: Node) -> None:
     asserted_until = -1
     for node in _reachable(body):
         kind = node.type
-        if kind in _CALLS or kind in _FAILURES or kind.startswith(("assert_st", "test_command")):
-            callee = _callee(node) if kind in _CALLS else trees.source(node)[:100]
+        if kind in CALLS or kind in _FAILURES or kind.startswith(("assert_st", "test_command")):
+            callee = callee_of(node) if kind in CALLS else trees.source(node)[:100]
             test.calls.update(re.findall(r"\w+$", callee))
             if _SKIPS_IN_BODY.match(callee):
                 test.skips += 1
@@ -269,9 +269,9 @@ def _read_body(test: Test, body: Node) -> None:
 
 def _note_assertion(test: Test, node: Node, callee: str, is_shell: bool) -> bool:
     bare = re.sub(r"(?s)\(.*\)", "()", callee)
-    fails = node.type in _FAILURES or (_FAILS.search(bare) and not bare.startswith(("err", "fmt")))
+    fails = node.type in _FAILURES or (FAILS.search(bare) and not bare.startswith(("err", "fmt")))
     compares = is_shell and callee in ("test", "diff", "cmp", "grep")
-    if not (fails or compares or node.type not in _CALLS or _ASSERTS.search(bare)):
+    if not (fails or compares or node.type not in CALLS or ASSERTS.search(bare)):
         # Go's helpers take the test, so that they can fail it.
         hands_on = re.match(r"\w[\w.]*\(t[,)]", trees.source(node)[:200])
         test.calls.update(["assert"] if hands_on else [])

@@ -72,6 +72,19 @@ def _broken_syntax(edit: Edit) -> Flaw | None:
     return Flaw("broken_syntax", "broken_syntax", edit.path, advice)
 
 
+def fault_of_data(path: str, text: bytes) -> str | None:
+    """What is wrong with a new file of JSON, YAML, TOML or XML that is no template."""
+    parser = _PARSERS.get(language_of(path).lexer)
+    is_template = _became_template(Edit(path, b"", text), False)
+    if parser is None or is_template or path.endswith((".jsonl", ".plist")):
+        return None
+    with budget(len(text)):
+        fault = parser(path, text.removeprefix(b"\xef\xbb\xbf"))
+        # One JSON value on each line is often saved under this name too.
+        return None if fault and fault.endswith("Extra data") else fault
+    return None
+
+
 def _became_template(edit: Edit, is_code: bool) -> bool:
     patterns = [re.compile(rb"(?m)^[ \t]*\{%.+%\}")] if is_code else [_TEMPLATE, _PLACEHOLDER]
     return any(len(p.findall(edit.after)) > len(p.findall(edit.before)) for p in patterns)

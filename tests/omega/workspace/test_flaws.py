@@ -212,7 +212,7 @@ def test_stubs(path, old, added, rule):
         ("a.py", "def f():\n    return 1\n", "def f(:\n    return 2\n"),
         ("a.py", "def f():\n    return 1\n", "def f():\nreturn 2\n"),
         ("a.js", "function f() { return 1; }\n", "function f() { return 2;\n"),
-        ("a.ts", "let a = 1;\n", "<<<<<<< HEAD\nlet a = 1;\n=======\nlet a = 2;\n>>>>>>> b\n"),
+        ("a.ts", "let a = 1;\n", "```ts\nlet a = 2;\n"),
         ("a.go", "package a\nfunc F() {}\n", "package a\nfunc F() { g(\n"),
         ("A.java", "class A { int a = 1; }\n", "class A { int a = ; }\n"),
         ("a.rb", "def f\n  1\nend\n", "def f\n  2\n"),
