@@ -63,6 +63,11 @@ _SHAPES = {
     rf"(?i:(?:{_NAME})(?::[ \t]*+| is )|--(?:{_NAME}) )"
     rf"(?=\S{{6}})(?=[^\s\d]{{0,60}}\d){_BARE}": _NAME_CUES,
 }
+# Test runners print "pass" all the time, and the three shapes with a name are the slowest.
+_NAME_WITH_VALUE = (
+    r"""(?:pass(?:word|wd|phrase)?|pwd|secret|token|key|contraseña|пароль)"""
+    r"""(?:\\?["']?[ \t]*+[=:]| is | \S{0,60}\d)"""
+)
 _CUES = (*_NAME_CUES, "bearer", "authoriz", "://")
 _LONG_WORD = b"x" * 15
 _WORDS = bytes(b"x"[0] if chr(c).isalnum() or c in b"_-" else 32 for c in range(256))
@@ -200,10 +205,11 @@ class Redactor:
 
     def _plain(self, text: str, found: set[str]) -> str:
         lower = text.lower() if _is_suspect(text) else None
+        is_named = lower and _has_cue(lower) and _compiled(_NAME_WITH_VALUE).search(lower)
         shapes = (
             _compiled(shape)
             for shape, cues in _SHAPES.items()
-            if lower and any(cue in lower for cue in cues)
+            if lower and (is_named if cues is _NAME_CUES else any(cue in lower for cue in cues))
         )
         spans = [*_spans(shapes, text), *self._own_spans(text)]
         if not spans:

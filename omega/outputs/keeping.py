@@ -1,39 +1,58 @@
 """Which part of a tool's output goes on record. This runs on every result, so it must be cheap."""
 
+import re
 from typing import Any
 
+from omega.outputs.summaries import Counts, plain, read_counts
 from signalstream.redaction import Redactor
 
 CUT = "\n[… cut …]\n"
 """Stands where a part of the output was left out."""
 
-_HEAD, _TAIL = 600, 900
-_FILE_TOOLS = frozenset(
-    [
-        "read",
-        "read_file",
-        "readfile",
-        "view",
-        "edit",
-        "multiedit",
-        "write",
-        "write_file",
-        "replace",
-        "apply_patch",
-        "notebookedit",
-        "todowrite",
-        "update_plan",
-    ]
-)
+# Only a whole output can gainsay a figure, so little is kept of one that is cut.
+_WHOLE, _HEAD, _TAIL = 1000, 120, 240
+_MAX_READ = 100_000
+_FILE_TOOL = re.compile(
+    r"(?i)(?:notebook|multi)?(?:read|view|edit|write|replace)(?:_?file)?|apply_patch|todowrite"
+    r"|update_plan"
+).fullmatch
+# Most commands only look around, and what they print is nobody's summary.
+_ONLY_LOOKS = re.compile(
+    r"(?:\s*+(?:cd|ls|grep|rg|find|sed|nl|head|wc|echo|pwd|sort|git (?:diff|log|show|status|add))\b"
+    r"""(?:[^;&|\n'"]++|'[^']*+'|"[^"]*+"|(?<=>)&)*+[;&|\n]*+)++"""
+).fullmatch
+_FILTER = re.compile(r"(?<!\|)\|(?!\|)&? *+(?:(?:tail|head) -(?:n ?)?(\d{1,9})|(?!tee|cat))")
 _mask = Redactor().text
 
 
-def kept_output(tool: str, command: str | None, output: str) -> dict[str, Any]:
+def kept_output(
+    tool: str, command: str | None, output: str, *, failed: bool = False
+) -> dict[str, Any]:
     """The fields to merge into the action of the call that printed this."""
-    if not output or tool.lower() in _FILE_TOOLS:
+    if not output or (command is None and not failed and _FILE_TOOL(tool)):
         return {}
-    if len(output) > _HEAD + _TAIL:
-        # Whole lines only: half of a secret would not be known for one.
-        head = output[: max(output.rfind("\n", 0, _HEAD), 0)]
-        output = head + CUT + output[-_TAIL:].partition("\n")[2]
-    return {"output": _mask(output)}
+    # Only its first line tells that the lines of a key are one, so it is masked before any cut.
+    if "PRIVATE KEY" in output:
+        output = _mask(output)
+    output = plain(_ends(output, _MAX_READ // 4, _MAX_READ))
+    kept: dict[str, Any] = {**counts_in(command, output)} if command else {}
+    if len(output) > _WHOLE:
+        output = _ends(output, _HEAD, _TAIL)
+    kept["output"] = _mask(output)
+    return kept
+
+
+def counts_in(command: str, output: str) -> Counts:
+    """What the summaries in a command's output say."""
+    if _ONLY_LOOKS(command):
+        return {}
+    limits = _FILTER.findall(command) if "|" in command else ()
+    is_whole = CUT not in output and all(n and output.count("\n") + 1 < int(n) for n in limits)
+    return read_counts(plain(output), is_whole=is_whole)
+
+
+def _ends(text: str, head: int, tail: int) -> str:
+    """Whole lines only, since half of a secret would not be known for one."""
+    if len(text) <= head + tail:
+        return text
+    return text[: max(text.rfind("\n", 0, head), 0)] + CUT + text[-tail:].partition("\n")[2]

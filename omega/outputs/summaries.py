@@ -1,0 +1,186 @@
+"""The counts in the lines with which test runners, compilers and linters sum up."""
+
+import re
+from collections import Counter
+from functools import cache
+from typing import TypedDict
+
+
+class Counts(TypedDict, total=False):
+    """A count that is absent is not known: `go test` does not say how many tests passed."""
+
+    passed: int
+    failed: int
+    skipped: int
+    errors: int
+    """Those of a compiler or linter. The others are of tests."""
+
+
+_N = r"\d{1,9}"
+_RESULT = r"(?:pass(?:ed|ing)?|fail(?:ed|ing)?|skip(?:ped)?|pending|flaky)"
+# Each kind of line, and its shapes. A shape starts where the line's own text does.
+_LINES = {
+    # "3 passed, 2 failed"
+    "tally": (
+        rf"(?:=++ )?{_N} (?:passed|failed|skipped|deselected|errors?|xfailed|xpassed|warnings?)"
+        rf"(?:, {_N} [a-z ]+?)* in \d[\d.]*s.*",  # pytest
+        rf"Tests:? ++{_N} (?:passed|failed|skipped|todo|total).*",  # Jest, Vitest, Pest
+        rf"(?:ok|FAILED) \| {_N} passed.*",  # Deno
+        rf"Summary \[[^\]\n]{{1,20}}\] .*{_N} passed.*",  # nextest
+        rf"{_N} (?:examples?|runs?|tests?|specs?), {_N} (?:failures?|assertions?).*",  # Ruby, Bats
+        rf"{_N} tests? completed, {_N} failed.*",  # Gradle
+        rf"OK \({_N} tests?[,)].*",  # JUnit, PHPUnit
+    ),
+    "part": (
+        rf"{_N} (?:tests? )?{_RESULT}(?: \([\d.]+ ?\w+\))?$",  # Mocha, Bun, Playwright, AVA
+        r"test result: (?:ok|FAILED)\. .*",  # Cargo
+    ),
+    # "Passed: 3, Failed: 2"
+    "labelled": (
+        rf"Tests run: {_N}(?:, ++\w+: {_N})++$",  # JUnit, Maven
+        rf"Tests: {_N}, Assertions: .*",  # PHPUnit
+        r"(?:Passed|Failed|Skipped)! ++- Failed: .*|Test summary: total: .*",  # .NET
+    ),
+    "labelled_part": (
+        rf"[#ℹ] (?:pass|fail|skipped|cancelled) {_N}$",  # Node, TAP
+        rf"\[  (?:PASSED |FAILED |SKIPPED) \] {_N} test",  # GoogleTest
+    ),
+    "ctest": (rf"{_N}% tests passed, {_N} tests failed out of {_N}",),
+    "ran": (rf"Ran {_N} tests? in \d",),
+    "unittest": (r"(?:OK|FAILED) \((?:failures|errors|skipped|expected|unexpected)[^)\n]*=.*",),
+    "go": (r"--- (?:PASS|FAIL|SKIP): (?=[^\s/]++ \()",),
+    # Something passed or failed, and no count says how much.
+    "good": (r"ok ++\t?\S++\s++(?:\(cached\)|[\d.]+s)(?!.*no tests to run)",),
+    "bad": (
+        r"FAIL\s++\S++\s++(?:[\d.]+s$|\[(?:build|setup) failed\])",
+        r"Test (?:Suites:|Files) ++[1-9]\d* failed",
+        r"FAILED \S+\.py::",
+    ),
+    "none": (
+        r"(?:=++ )?no tests ran in \d",
+        r"(?:Error: )?No tests? (?:files? |were )?(?:found|executed|to run)\b",
+        r"No test (?:is available|matches the given)",
+    ),
+    "none_here": (r"(?:ok|\?) ++\t?\S++\s.*\[no test(?:s to run| files)\]",),
+    "errors": (
+        rf"Found {_N} errors?(?:\.| in .*| \(.*remaining\)\.)$",  # Ruff, mypy, tsc, Biome
+        rf"[✖×] {_N} problems? \({_N} error",  # ESLint
+        rf"{_N} errors?(?:, {_N} warnings?, {_N} info.*| generated\.)?$",  # Pyright, Clang, javac
+        rf"{_N} Error\(s\)$",  # .NET
+        rf"{_N} issues[:.]$",  # golangci-lint
+        rf"{_N} files? inspected, (?:{_N}|no) offenses? detected$",  # RuboCop
+        rf"FOUND {_N} ERRORS? ",  # PHP_CodeSniffer
+    ),
+    "clean": (
+        r"All checks passed!|Success: no issues found|No syntax errors detected",
+        r"Finished .*target\(s\) in|BUILD SUCCESS|Build succeeded",
+        r"✓ (?:built in|Compiled successfully)",
+    ),
+    # One error, in a compiler's or linter's own form.
+    "error": (
+        r"[^\s:(]{1,300}+(?:(?::\d+(?::\d+)?:|\(\d+,\d+\):|:\d+:\d+ -) (?:fatal )?error\b"
+        r"|(?<=\.py):\d+:\d+: [EF]\d{3,4}\b|(?<=\.go):\d+:\d+: )",
+        r"error\[E\d+\]|error: could not compile|collect2: error|(?:PHP )?Parse error: ",
+        r"error during build:|Failed to compile\.|COMPILATION ERROR|Build FAILED\.",
+    ),
+}
+_SUMS_UP = ("tally", "labelled", "ctest", "ran", "none")
+# Maven's levels, and the package that Turborepo or pnpm puts first.
+_PREFIX = r"(?:\[(?:INFO|ERROR|WARNING)\] |(?P<package>[\w@/.-]++[: ](?:[\w-]++:)++ ))??"
+_ESCAPE = re.compile(r"\x1b(?:\]8;[^\x1b]{0,500}\x1b\\|\[[\d;?]*[A-Za-z]|\(B)")
+_NUMBER = re.compile(_N)
+_TALLY = re.compile(rf"({_N}) (?:tests? (?=pass|fail|skip))?([a-z]+)")
+_LABELLED = re.compile(rf"([a-z]+)(?:: +|=| +\] | )({_N})")
+_MEANINGS = {
+    word: meaning
+    for meaning, words in {
+        "passed": "pass passed passing succeeded flaky xpassed",
+        "failed": "fail failed failing failure failures error errors cancelled",
+        "skipped": "skip skipped skips pending pendings ignored omissions incomplete",
+        "total": "total test tests run runs example examples spec specs",
+    }.items()
+    for word in words.split()
+}
+
+
+@cache
+def _summary_lines() -> re.Pattern[str]:
+    kinds = "|".join(f"(?P<{kind}>{'|'.join(shapes)})" for kind, shapes in _LINES.items())
+    return re.compile(rf"\n[ \t]*+{_PREFIX} *+(?:{kinds})", re.MULTILINE)
+
+
+def plain(output: str) -> str:
+    """Without colours, and with one kind of line end."""
+    if "\x1b" in output:
+        output = _ESCAPE.sub("", output)
+    return output.replace("\r\n", "\n").replace("\r", "\n") if "\r" in output else output
+
+
+def read_counts(output: str, *, is_whole: bool = True) -> Counts:
+    """The sum of all the summaries in a `plain` output. A part of one proves no absence."""
+    tests: Counter[str] = Counter()
+    kinds: Counter[str] = Counter()
+    errors: int | None = None
+    for found in _summary_lines().finditer(f"\n{output}"):
+        kind = found.lastgroup or ""
+        line = found[kind][:500]
+        kinds[kind] += 1
+        kinds["of_a_package"] += bool(found["package"])
+        if kind == "errors":
+            errors = (errors or 0) + _errors(line)
+        else:
+            tests.update(_tests(kind, line))
+    counts = _of_tests(tests, kinds, is_whole)
+    if errors is not None or kinds["error"] or kinds["clean"]:
+        # Ruff prints errors that it then fixes, so a summary outweighs them.
+        counts["errors"] = kinds["error"] if not errors and not kinds["errors"] else errors or 0
+    return counts
+
+
+def _errors(line: str) -> int:
+    """In each shape the last number counts, unless warnings or files follow it."""
+    if "no offense" in line:
+        return 0
+    is_last = "remaining" in line or "problem" in line or "inspected" in line
+    return int(_NUMBER.findall(line)[-1 if is_last else 0])
+
+
+def _tests(kind: str, line: str) -> dict[str, int]:
+    if kind in ("tally", "part"):
+        return _named([(word, number) for number, word in _TALLY.findall(line)])
+    if kind in ("labelled", "labelled_part"):
+        return _named(_LABELLED.findall(line.lower()))
+    if kind == "ran":
+        return {"passed": int(_NUMBER.findall(line)[0])}
+    if kind == "unittest":
+        named = _named(_LABELLED.findall(line.replace("expected failures", "skipped")))
+        return named | {"passed": -sum(named.values())}
+    if kind == "ctest":
+        _, failed, total = map(int, _NUMBER.findall(line))
+        return {"passed": total - failed, "failed": failed}
+    return {_MEANINGS[line[4:8].lower()]: 1} if kind == "go" else {}
+
+
+def _named(pairs: list[tuple[str, str]]) -> dict[str, int]:
+    named: Counter[str] = Counter()
+    for word, number in pairs:
+        if word in _MEANINGS:
+            named[_MEANINGS[word]] += int(number)
+    total = named.pop("total", None)
+    if total is not None and "passed" not in named:
+        named["passed"] = total - named["failed"] - named["skipped"]
+    return named
+
+
+def _of_tests(tests: Counter[str], kinds: Counter[str], is_whole: bool) -> Counts:
+    passed, failed = tests["passed"], tests["failed"] or min(kinds["bad"], 1)
+    if passed > 0:
+        return {"passed": passed, "failed": failed, "skipped": tests["skipped"]}
+    if failed or kinds["good"]:
+        return {"failed": failed}
+    # Where each package or count has its own line, `| tail` may show only an empty one.
+    if not is_whole and kinds["of_a_package"]:
+        return {}
+    ran = (*_SUMS_UP, "part", "labelled_part", "go", "none_here") if is_whole else _SUMS_UP
+    is_empty = any(kinds[kind] for kind in ran)
+    return {"passed": 0, "failed": 0, "skipped": tests["skipped"]} if is_empty else {}

@@ -1,0 +1,77 @@
+"""`printed.jsonl` holds what the real tools printed for tiny projects, without stack frames.
+
+A `failing` project has three tests that pass, two that fail and one that is skipped.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from omega.outputs import CUT, counts_in, kept_output
+
+RUNS = [*map(json.loads, Path(__file__).with_name("printed.jsonl").read_bytes().splitlines())]
+PRINTED = {run["name"]: run["output"] for run in RUNS}
+
+
+@pytest.mark.parametrize("run", RUNS, ids=PRINTED)
+def test_the_counts_of_real_tools(run):
+    kept = kept_output("Bash", run["command"], run["output"])
+    assert "\x1b" not in kept.pop("output")
+    assert kept == run["counts"]
+    kind = run["name"].split()[1]
+    assert bool(kept.get("failed") or kept.get("errors")) == (
+        kind in ("failing", "faulty", "broken")
+    )
+    assert (kept.get("passed") == 0) == (kind == "zero")
+
+
+@pytest.mark.parametrize(
+    ("output", "counts"),
+    [
+        ("Failed!  - Failed:     2, Passed:     3, Skipped:     1, Total:     6", (3, 2, 1)),
+        ("Test summary: total: 6, failed: 2, succeeded: 3, skipped: 1, duration: 1s", (3, 2, 1)),
+        ("No test is available in /project/a.dll.", (0, 0, 0)),
+        ("     Summary [   0.012s] 5 tests run: 3 passed, 2 failed, 1 skipped", (3, 2, 1)),
+        ("FAILED | 3 passed | 2 failed | 1 ignored (20ms)", (3, 2, 1)),
+        ("@shop/a:test:  2 pass\n@shop/a:test:  0 fail\nweb/b test: Tests  1 failed", (2, 1, 0)),
+        ("Ran 3 tests in 0.1s\r\n\r\nOK (expected failures=1)\r\n", (2, 0, 1)),
+    ],
+)
+def test_shapes_that_were_written_by_hand(output, counts):
+    assert tuple(counts_in("./check", output).values()) == counts
+
+
+@pytest.mark.parametrize("name", ["cargo passing", "bun passing", "node passing"])
+def test_the_end_of_an_output_does_not_show_that_no_tests_ran(name):
+    for lines in range(1, 6):
+        end = "".join(PRINTED[name].splitlines(True)[-lines:])
+        assert counts_in(f"make test | tail -{lines}", end).get("passed") != 0
+
+
+def test_a_tail_that_was_not_filled_shows_all():
+    assert counts_in("go test ./... | tail -20", PRINTED["go zero"])["passed"] == 0
+
+
+def test_what_a_search_finds_is_no_summary():
+    assert counts_in("cd docs && grep -rh 'a|b' .", PRINTED["pytest failing"]) == {}
+
+
+def test_of_a_file_only_errors_are_kept():
+    assert kept_output("Read", None, "text") == {}
+    assert kept_output("Read", None, "No such file", failed=True) == {"output": "No such file"}
+
+
+KEY = "ghp_" + "a1B2" * 9
+BLOCK = "-----BEGIN PRIVATE KEY-----\n" + "a1B2a1B2\n" * 200 + "-----END PRIVATE KEY-----"
+
+
+@pytest.mark.parametrize("secret", [KEY, f"password={KEY[4:]}", BLOCK], ids=len)
+def test_no_cut_leaves_a_part_of_a_secret(secret):
+    for shift in range(0, 300, 7):
+        filler, pad = "word\n" * 400, " " * shift
+        for output in (f"{pad}{secret}\n{filler}", f"{filler}{secret}{pad}"):
+            kept = kept_output("Bash", "env", output)["output"]
+            assert CUT in kept
+            assert "1B" not in kept
+            assert len(kept) < 400
