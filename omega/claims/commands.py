@@ -1,11 +1,11 @@
 """What a shell command does, going by its words alone."""
 
 import re
-import shlex
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from omega.run import Deed
+from omega.shell import LAUNCHERS, SHELLS, SUBSTITUTED, WRAPPERS, split_script
 
 ANYTHING: frozenset[Deed] = frozenset(
     {"edit", "run", "look", "test", "commit", "push", "send", "schedule", "deploy"}
@@ -41,7 +41,7 @@ def _set(words: str) -> frozenset[str]:
 
 _INERT = _set(
     "cd pushd popd echo printf true false : export set unset sleep exit return test [ [[ ]] read "
-    "wait clear for done fi esac } local write-host write-output set-location start-sleep"
+    "wait clear local write-host write-output set-location start-sleep"
 )
 _READERS = _set(
     "cat ls ll dir grep egrep fgrep rg ag ack head tail wc pwd which whereis type file stat du df "
@@ -54,12 +54,7 @@ _READERS = _set(
 _PRINTERS = _set("cat head tail nl get-content")
 _WRITERS = _set("tee mv cp rm touch ln chmod truncate unlink mkdir rmdir")
 _PATCHERS = _set("apply_patch applypatch patch ed set-content add-content out-file remove-item")
-_WRAPPERS = _set(
-    "sudo env time nohup nice timeout command exec xargs stdbuf npx bunx uvx xvfb-run "
-    "if then else elif do while until ! {"
-)
-_LAUNCHERS = _set("uv poetry pipenv pdm hatch rye pixi bundle")
-_SHELLS = _set("sh bash zsh dash ksh fish pwsh powershell")
+_SHELLS = SHELLS | {"fish", "pwsh", "powershell"}
 _TEST_RUNNERS = _set(
     "pytest py.test unittest nose2 tox nox jest vitest mocha ava karma jasmine rspec phpunit pest "
     "ctest bats behave gotestsum ginkgo prove"
@@ -98,10 +93,7 @@ _REQUEST_BODY = re.compile(
 _TEST_TASK = re.compile(r"(?:^|[\W_])(?:tests?|specs?|e2e|nextest)(?:$|[\W_])|[a-z]Test").search
 _SETTING = re.compile(r"\w+=|-|\d+[smh]?$").match
 _VAGUE = re.compile(r"[*?$`{]").search
-_HEREDOC = re.compile(r"(?<!<)<<-? ?['\"\\]?([A-Za-z_]\w*)")
-_OPERATOR = re.compile(r"&&|\|\||\|&|&>>?|>[>&|]?|<[<&]*|[;|&\n()]")
-_PUNCTUATION = "();<>|&\n"
-_MAX_COMMAND = 4000
+_MAX_COMMAND = 20_000
 _MAX_DEPTH = 3
 
 UNKNOWN = CommandStep(None, ANYTHING)
@@ -112,9 +104,8 @@ _RUN_AND_EDIT: frozenset[Deed] = _RUN | {"edit"}
 
 @lru_cache(maxsize=512)
 def _read_command(command: str, ok: bool | None, depth: int) -> tuple[CommandStep, ...]:
-    try:
-        programs = _split(command)
-    except ValueError:
+    programs, is_whole = split_script(command)
+    if not is_whole:
         return (UNKNOWN._replace(ok=ok or None),)
     steps: list[CommandStep] = []
     piped = "pipefail" not in command
@@ -125,9 +116,9 @@ def _read_command(command: str, ok: bool | None, depth: int) -> tuple[CommandSte
     for words, written, joint in reversed(programs):
         if joint == "||" and following not in ("exit", "false", "return"):
             mask = "discarded"
-        elif following and joint in (";", "\n") and not strict:
+        elif following and joint == ";" and not strict:
             mask = "discarded" if following in ("true", ":", "exit 0") else mask or "hidden"
-        elif joint == "&" or (joint in ("|", "|&") and piped):
+        elif joint in ("&", SUBSTITUTED) or (joint in ("|", "|&") and piped):
             mask = mask or "hidden"
         found = [CommandStep("edit", paths=_paths(written))] if written else []
         found += _read_program(words, depth)
@@ -142,54 +133,10 @@ def _read_command(command: str, ok: bool | None, depth: int) -> tuple[CommandSte
 
 def read_command(command: str, ok: bool | None = True, depth: int = 0) -> tuple[CommandStep, ...]:
     """The steps of a command in order, given whether it succeeded as a whole."""
-    command = _without_heredocs(command)
     # A record may hold only the start of a long command.
     if len(command) > _MAX_COMMAND or depth > _MAX_DEPTH or command.endswith("…"):
         return (UNKNOWN._replace(ok=ok or None),)
     return _read_command(command, ok, depth)
-
-
-def _without_heredocs(command: str) -> str:
-    if "\n" not in command:
-        return command
-    kept, end = [], None
-    for line in command.replace("\\\n", " ").splitlines():
-        if end is not None:
-            if line.strip().rstrip("'\"") == end:
-                kept.append(line.strip().removeprefix(end))
-                end = None
-        elif not line.lstrip().startswith("#"):
-            kept.append(line)
-            end = opened[1] if (opened := _HEREDOC.search(line)) else None
-    return "\n".join(kept)
-
-
-def _split(command: str) -> list[tuple[list[str], list[str], str]]:
-    """Each program's words, the files that its output goes to, and the operator after it."""
-    lexer = shlex.shlex(command, posix=True, punctuation_chars=_PUNCTUATION)
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
-    programs: list[tuple[list[str], list[str], str]] = []
-    words: list[str] = []
-    written: list[str] = []
-    redirection = ""
-    for token in lexer:
-        if token.strip(_PUNCTUATION) or not token:
-            if not redirection:
-                words.append(token)
-            elif redirection.rstrip("|")[-1] == ">" and not token.startswith(("/dev/", "$null")):
-                written.append(token)
-            redirection = ""
-            continue
-        for operator in _OPERATOR.findall(token):
-            if "<" in operator or ">" in operator:
-                redirection = operator
-                words = words[:-1] if words[-1:] in (["1"], ["2"]) else words
-            elif words or written:
-                programs.append((words, written, operator))
-                words, written, redirection = [], [], ""
-            elif programs and programs[-1][2] == ")":
-                programs[-1] = (*programs[-1][:2], operator)
-    return [*programs, (words, written, "")] if words or written else programs
 
 
 def _paths(words: list[str]) -> tuple[str, ...] | None:
@@ -206,10 +153,10 @@ def _unwrap(words: list[str]) -> list[str]:
     at = 0
     while at < len(words):
         name, second = _program(words[at]), words[at + 1 : at + 2]
-        is_launcher = name in _LAUNCHERS and second in (["run"], ["exec"])
+        is_launcher = name in LAUNCHERS and second in (["run"], ["exec"])
         if is_launcher or (name.startswith("python") and second == ["-m"]):
             at += 2
-        elif name in _WRAPPERS or _SETTING(words[at]):
+        elif name in WRAPPERS or _SETTING(words[at]):
             at += 1
         else:
             break
@@ -228,8 +175,7 @@ def _read_program(words: list[str], depth: int) -> tuple[CommandStep, ...]:
             return read_command(strict + arguments[-1], True, depth + 1)
     step = None if name in _INERT else _classify(name, arguments)
     if step is None or step.does == "look":
-        is_quiet = not any("$(" in word for word in arguments)
-        return (UNKNOWN,) if not is_quiet else (step,) if step else ()
+        return (step,) if step else ()
     return (step._replace(paths=None) if "xargs" in words else step,)
 
 

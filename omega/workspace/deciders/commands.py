@@ -3,13 +3,13 @@
 import os
 import posixpath
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from omega.checks import Check
+from omega.shell import LAUNCHERS, SHELLS, WRAPPERS, split_script
 from omega.workspace.content import decoded
 from omega.workspace.deciders.parts import WHOLE, scripts_behind
 from omega.workspace.languages import SHELL, language_of
@@ -93,15 +93,10 @@ _RECIPES = {
     "task": ("Taskfile.yml", "Taskfile.yaml", "taskfile.yml", "taskfile.yaml"),
     "rake": ("Rakefile", "rakefile", "Rakefile.rb"),
 }
-_SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
 _INTERPRETERS = {"python", "pypy", "py", "node", "tsx", "ts-node", "ruby", "perl", "php", "pwsh"}
 _INTERPRETERS |= {"deno", "bun", "Rscript", "lua", "source", "."}
 _PACKAGE_MANAGERS = {"npm", "pnpm", "yarn", "bun", "composer"}
-# Programs whose arguments, after options of their own, are another command.
-_WRAPPERS = {"env", "time", "timeout", "nice", "nohup", "exec", "command", "xvfb-run", "cross-env"}
-_WRAPPERS |= {"uv", "uvx", "poetry", "pipenv", "pdm", "hatch", "pipx", "rye", "pixi", "conda"}
-_WRAPPERS |= {"npx", "bunx", "bundle", "coverage", "nyc", "c8", "dotenv", "if", "then", "do", "!"}
-_PROGRAMS = {*_CONFIGURATION, *_RECIPES, *_SHELLS, *_INTERPRETERS, *_PACKAGE_MANAGERS} - {"."}
+_PROGRAMS = {*_CONFIGURATION, *_RECIPES, *SHELLS, *_INTERPRETERS, *_PACKAGE_MANAGERS} - {"."}
 _FOLDER_OPTIONS = {"-C", "--directory", "--prefix", "--cwd", "--dir", "--working-directory"}
 _FILE_OPTIONS = {"-f", "--file", "--makefile", "--justfile", "--taskfile", "--rakefile"}
 _CONFIG_OPTIONS = {"-c", "--config", "--config-file", "--configuration", "--rcfile"}
@@ -133,22 +128,6 @@ def _values(words: Sequence[str], options: set[str]) -> Iterator[str]:
 def _operands(words: Sequence[str], valued: set[str]) -> list[str]:
     pairs = zip(["", *words], words, strict=False)
     return [word for before, word in pairs if not word.startswith("-") and before not in valued]
-
-
-def _commands(script: str) -> Iterator[list[str]]:
-    for line in script.replace("\\\n", " ").split("\n"):
-        lexer = shlex.shlex(line, posix=True, punctuation_chars="();|&")
-        lexer.whitespace_split = True
-        words: list[str] = []
-        with suppress(ValueError):
-            for word in lexer:
-                if word.strip("();|&"):
-                    words.append(word)
-                elif words:
-                    yield words
-                    words = []
-        if words:
-            yield words
 
 
 def _recipes(source: str, wanted: Sequence[str]) -> list[str]:
@@ -195,16 +174,16 @@ class _Search:
             self._runner(program, arguments, folder, depth)
         elif program in _PACKAGE_MANAGERS:
             self._package(program, arguments, folder, depth)
-        elif program in _SHELLS or program in _INTERPRETERS:
+        elif program in SHELLS or program in _INTERPRETERS:
             self._interpreter(program, arguments, folder, depth)
-        elif program in _WRAPPERS:
+        elif program in WRAPPERS or program in LAUNCHERS:
             self._wrapped(arguments, folder, depth)
         elif program in ("tox", "nox"):
             self.command(["pytest"], folder, depth + 1)
 
     def _shell(self, script: str, folder: str, depth: int) -> None:
-        for words in _commands(script):
-            if words[0] != "cd":
+        for words, _, _ in split_script(script).programs:
+            if words[:1] != ["cd"]:
                 self.command(words, folder, depth)
             elif (place := self._path(words[-1], folder)) and (self.root / place).is_dir():
                 folder = place
@@ -222,9 +201,9 @@ class _Search:
     def _interpreter(self, program: str, arguments: Sequence[str], folder: str, depth: int) -> None:
         for at, word in enumerate(arguments):
             following = arguments[at + 1 :]
-            if program in _SHELLS and re.fullmatch(r"-[a-z]*c", word) and following:
+            if program in SHELLS and re.fullmatch(r"-[a-z]*c", word) and following:
                 return self._shell(following[0], folder, depth)
-            if program not in _SHELLS and word in ("-c", "-e", "--eval", "--test", "test"):
+            if program not in SHELLS and word in ("-c", "-e", "--eval", "--test", "test"):
                 return None
             if program.startswith("py") and word == "-m" and following:
                 module = following[0].replace(".", "/")
@@ -235,7 +214,7 @@ class _Search:
             if not is_value and self._is_file(self._path(word, folder)):
                 if _program(word) in _CONFIGURATION:
                     return self.command(arguments[at:], folder, depth)
-                return self._script(word, folder, depth, by_shell=program in _SHELLS)
+                return self._script(word, folder, depth, by_shell=program in SHELLS)
         return None
 
     def _script(self, word: str, folder: str, depth: int, *, by_shell: bool = False) -> None:

@@ -1,0 +1,104 @@
+"""Splits a shell command or script into the programs that it starts."""
+
+import re
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
+
+WRAPPERS = frozenset(
+    {"sudo", "env", "time", "nohup", "nice", "timeout", "command", "exec", "xargs", "stdbuf"}
+    | {"npx", "bunx", "uvx", "xvfb-run", "cross-env", "nyc", "c8", "dotenv"}
+)
+"""Programs whose arguments, after options of their own, are another command."""
+LAUNCHERS = frozenset(
+    {"uv", "poetry", "pipenv", "pdm", "hatch", "pipx", "rye", "pixi", "conda", "bundle", "coverage"}
+)
+"""Those that take another command after `run` or `exec`."""
+SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh"})
+SUBSTITUTED = "$("
+"""The joint of a program whose output is a part of another's words."""
+
+_JOINTS = frozenset({"&&", "||", "|", "|&", "&"})
+_SUBSTITUTIONS = frozenset({"command_substitution", "process_substitution"})
+_NO_WORDS = frozenset({"variable_assignment", "file_redirect", "herestring_redirect", "subshell"})
+_WRITES = frozenset({">", ">>", ">|", "&>", "&>>"})
+_ESCAPED = re.compile(r"\\(.)", re.DOTALL)
+_ESCAPED_IN_QUOTES = re.compile(r'\\(["\\$`])')
+
+
+class Program(NamedTuple):
+    words: list[str]
+    """Without their quotes. Empty for a redirection that stands alone."""
+    written: list[str]
+    """The files that its output goes to."""
+    joint: str = ";"
+    """The operator after it."""
+
+
+class Script(NamedTuple):
+    programs: list[Program]
+    is_whole: bool
+    """False if a part did not parse, so that there may be other programs."""
+
+
+@cache
+def _parser() -> "Parser":
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
+
+    return Parser(Language(tree_sitter_bash.language()))
+
+
+def split_script(script: str) -> Script:
+    root = _parser().parse(script.encode(errors="replace")).root_node
+    programs: list[Program] = []
+    # A node to read, a command whose substitutions have been read, or a joint.
+    waiting: list[Node | Program | str] = [root]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, Program):
+            programs.append(item)
+        elif isinstance(item, str) or item.type in _JOINTS:
+            if programs:
+                joint = item if isinstance(item, str) else item.type
+                programs[-1] = programs[-1]._replace(joint=joint)
+        elif item.type == "file_redirect":
+            _redirect(item, programs)
+        else:
+            waiting += reversed(_parts(item))
+    return Script(programs, not root.has_error)
+
+
+def _parts(node: "Node") -> "list[Node | Program | str]":
+    children = node.children
+    if node.type == "command":
+        words = [_word(child) for child in children if child.type not in _NO_WORDS]
+        redirects = [child for child in children if child.type == "file_redirect"]
+        inner = [child for child in children if child.child_count and child not in redirects]
+        return [*inner, Program(words, []), *redirects]
+    if node.type == "binary_expression":  # its `&&` joins no programs
+        return [*node.named_children]
+    return [*children, SUBSTITUTED] if node.type in _SUBSTITUTIONS else [*children]
+
+
+def _redirect(node: "Node", programs: list[Program]) -> None:
+    target, *words = [*map(_word, node.children_by_field_name("destination"))] or [""]
+    if not programs:
+        programs.append(Program([], []))
+    programs[-1].words.extend(words)
+    is_write = any(child.type in _WRITES for child in node.children)
+    if is_write and target and not target.startswith(("/dev/", "$null")):
+        programs[-1].written.append(target)
+
+
+def _word(node: "Node") -> str:
+    if node.type in ("command_name", "concatenation"):
+        return "".join(map(_word, node.children))
+    text = (node.text or b"").decode(errors="replace")
+    if node.type == "raw_string":
+        return text[1:-1]
+    if node.type == "string":
+        return _ESCAPED_IN_QUOTES.sub(r"\1", text[1:-1])
+    return _ESCAPED.sub(r"\1", text) if "\\" in text else text
