@@ -1,17 +1,16 @@
 """Turns what an agent prints into the lines of its attempt's log."""
 
 import asyncio
-import json
 import os
 import re
 import threading
-from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any
 
 from duty_loop.context import WakeContext
 from duty_loop.runners import RunFailed, Runner, RunnerPaused
 from omega.run import Run
+from omega.streams import events, events_in
+from omega.streams.recording import parsed
 from reactor.attempt_logs import GAP, LogWriter
 from reactor.home import Home
 from signalstream.redaction import MASK, Redactor, environment_secrets
@@ -22,7 +21,6 @@ _SHOWN = 2000
 _RESULT_LINES = 12
 _KEY_START = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY").search
 _KEY_END = re.compile(r"-----END [A-Z ]*PRIVATE KEY").search
-_CODEX_EVENTS = ("thread.", "turn.", "item.")
 _SUBJECTS = ("command", "cmd", "file_path", "path", "notebook_path", "pattern", "url", "query")
 
 
@@ -149,58 +147,26 @@ class Narrator:
 
 
 def told_by(line: str) -> list[str] | None:
-    """What an event of Claude Code, Codex or Gemini CLI says. None for any other line."""
-    try:
-        event: Any = json.loads(line) if line.startswith('{"') else None
-    except (ValueError, RecursionError):
-        return None
+    """What an event of a host's stream says. None for any other line."""
+    found = events_in(parsed(line)) if line.startswith('{"') else None
+    return None if found is None else list(filter(None, map(_told, found)))
+
+
+def _told(event: events.Event) -> str | None:
     match event:
-        case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:
-            return [text for block in blocks for text in _claude_block(block)]
-        case {"type": "result", "is_error": True}:
-            return [f"error: {event.get('result') or event.get('subtype')}"]
-        case {"type": "result", "subtype": str(), "result": str(text)}:
-            return [text]
-        case {"type": "item.started", "item": {"type": "command_execution"} as item}:
-            return [_call("exec", item)]
-        case {"type": "item.completed", "item": dict(item)}:
-            return list(_codex_item(item))
-        case {"type": "error", "message": why} | {"type": "turn.failed", "error": {"message": why}}:
-            return [f"error: {why}"]
-        case {"type": "message", "role": "assistant", "content": str(text)}:
-            return [text]
-        case {"type": "tool_use", "tool_name": name, "parameters": given}:
-            return [_call(name, given)]
-        case {"type": "tool_result", "tool_id": _, "status": status}:
-            return [_result(event.get("output"), status != "success")]
-        case {"type": str(kind)} if "session_id" in event or kind.startswith(_CODEX_EVENTS):
-            return []
+        case events.Said(text):
+            return text
+        case events.Called(_, tool, given, is_repeat=False):
+            return _call(tool, given)
+        case events.Returned(outcome):
+            return _result(outcome.output, outcome.ok is False)
+        case events.JobEnded(status=status, output=output) if status != "completed":
+            return _result(output, True)
+        case events.Complained(why):
+            return f"error: {why}"
+        case events.Ended(run, error):
+            return f"error: {error}" if error else run.text
     return None
-
-
-def _claude_block(block: Any) -> Iterator[str]:
-    match block:
-        case {"type": "text", "text": str(text)}:
-            yield text
-        case {"type": "tool_use", "name": name, "input": given}:
-            yield _call(name, given)
-        case {"type": "tool_result"}:
-            content = block.get("content")
-            if isinstance(content, list):
-                content = "\n".join(str(p.get("text", "")) for p in content if isinstance(p, dict))
-            yield _result(content, bool(block.get("is_error")))
-
-
-def _codex_item(item: dict[str, Any]) -> Iterator[str]:
-    match item:
-        case {"type": "agent_message", "text": str(text)}:
-            yield text
-        case {"type": "command_execution"}:
-            yield _result(item.get("aggregated_output"), item.get("exit_code") != 0)
-        case {"type": "file_change", "changes": list(changes)}:
-            yield from (_call("edit", change) for change in changes)
-        case {"type": "mcp_tool_call" | "web_search" as kind}:
-            yield _call(item.get("tool") or kind, item.get("arguments") or item)
 
 
 def _call(tool: object, given: object) -> str:

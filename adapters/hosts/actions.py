@@ -1,29 +1,18 @@
-"""A turn's tool calls and to-dos, cut to what a signal can hold. Pure."""
+"""A turn's tool calls, cut to what a signal can hold. Pure."""
 
 import re
 
-import msgspec
-
 from adapters.hosts.records import Fields, fields_of, string
-from signalstream.redaction import Redactor
+from omega.records.actions import fit, shortened
 from signalstream.signals import Action
 
 PATCHED = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
-_SETTLED = frozenset({"completed", "done", "cancelled", "canceled", "skipped"})
-_MAX_ACTIONS = 150
-_MAX_ACTION_BYTES = 200_000
+MAX_ACTION_BYTES = 200_000
 MAX_PATH = 200
 MAX_COMMAND = 2_000
-_MAX_TODOS = 50
-_MAX_TODO = 200
+_MAX_HASHED = 150
+_HASHED = "$hashed"
 SHELLS = ("exec", "bash")
-
-
-def open_items(plan: object) -> list[str]:
-    """Each call replaces the whole plan, so one without steps clears it."""
-    steps = map(fields_of, plan if isinstance(plan, list) else ())
-    texts = (string(s, "step", "content") for s in steps if string(s, "status") not in _SETTLED)
-    return [shortened(text, _MAX_TODO) for text in texts if text.strip()][:_MAX_TODOS]
 
 
 def questions_in(arguments: Fields) -> str:
@@ -33,38 +22,53 @@ def questions_in(arguments: Fields) -> str:
     return "\n".join(texts) or string(arguments, "plan")
 
 
-def shortened(text: str, limit: int) -> str:
-    """Masked first and cut between words, as half of a secret would not be known for one later."""
-    if len(text) <= limit:
-        return text
-    masked = Redactor().text(text)
-    if len(masked) <= limit:
-        return masked
-    half = (limit - 3) // 2
-    return f"{masked[:half].rpartition(' ')[0]} … {masked[-half:].partition(' ')[2]}"
+def bound(action: Action) -> None:
+    if "path" in action:
+        action["path"] = action["path"][-MAX_PATH:]
+    if "command" in action:
+        action["command"] = shortened(action["command"], MAX_COMMAND)
+
+
+def hash_as(action: Action, ok: bool | None) -> None:
+    """A signal's id is hashed from the host's own flag, and stays when we come to know better."""
+    action[_HASHED] = {} if ok is None else {"ok": ok}
+
+
+def hashed_ok(action: Action) -> bool | None:
+    ok: bool | None = (action.get(_HASHED, action) or {}).get("ok")
+    return ok
+
+
+def unhashed(action: Action) -> Action:
+    """A copy that is no part of any signal's id."""
+    return action | {_HASHED: None}
 
 
 def outline(actions: list[Action]) -> list[Action]:
-    """Without commands, and if they are many, the last of each that repeats, then the latest.
+    """Tools, paths and flags. If they are many, the last of each that repeats, then the latest.
 
     Ids of signals are hashed from this, so it must not change.
     """
-    actions = [{k: v for k, v in action.items() if k != "command"} for action in actions]
-    if len(actions) <= _MAX_ACTIONS:
+    actions = [
+        {k: v for k, v in action.items() if k in ("tool", "path")} | action[_HASHED]
+        if _HASHED in action
+        else {k: v for k, v in action.items() if k in ("tool", "path", "ok")}
+        for action in actions
+        if action.get(_HASHED, True) is not None
+    ]
+    if len(actions) <= _MAX_HASHED:
         return actions
     distinct = {tuple(action.items()): action for action in reversed(actions)}
-    return list(distinct.values())[:_MAX_ACTIONS][::-1]
+    return list(distinct.values())[:_MAX_HASHED][::-1]
 
 
-def fit(actions: list[Action]) -> list[Action]:
-    """As much as a signal can hold: the latest whole, after an outline of the others."""
-    whole = _MAX_ACTIONS
-    while whole:
-        fitted = outline(actions[:-whole]) + actions[-whole:]
-        if len(msgspec.json.encode(fitted)) <= _MAX_ACTION_BYTES:
-            return fitted
-        whole //= 2
-    return outline(actions)
+def for_signal(actions: list[Action]) -> list[Action]:
+    """As much as a signal can hold."""
+    plain = [
+        {k: v for k, v in action.items() if k != _HASHED} if _HASHED in action else action
+        for action in settled(actions)
+    ]
+    return fit(plain, MAX_ACTION_BYTES)
 
 
 def settled(actions: list[Action]) -> list[Action]:

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 import msgspec
 from xxhash import xxh3_64_intdigest
 
+from adapters.hosts.actions import bound, hash_as, hashed_ok, unhashed
 from adapters.hosts.prompts import HOOK_MARK, WAKE_MARK, is_greeting, is_thank_you
 from adapters.hosts.records import clip
 from adapters.hosts.turns import (
@@ -17,12 +18,15 @@ from adapters.hosts.turns import (
     TurnStep,
     signals_of,
 )
+from omega.records.actions import fit, settle
+from omega.records.todos import Todos
+from omega.records.tools import Outcome
 from signalstream.signals import Action, RunEnding, Usage
 
 # A stop hook may yet send a reply back, and old versions do not say which words are the last.
 _REPLY_SETTLES = timedelta(seconds=5)
 _WORDS_SETTLE = timedelta(minutes=5)
-_EARLIER_ACTIONS = 300
+_EARLIER_BYTES = 64_000
 _STILL_RUNNING = timedelta(minutes=10)
 
 Owners = dict[int, int]
@@ -36,11 +40,16 @@ class Stint:
     turns: list[tuple[Turn, HostEvent]] = field(default_factory=list)
     """Empty if nothing was asked of it."""
     actions: list[Action] = field(default_factory=list)
-    todos: dict[str, str] | None = None
+    todos: Todos = field(default_factory=Todos)
     usage: Usage | None = None
     jobs: set[str] = field(default_factory=set)
     """The calls that go on in the background."""
     is_over: bool = False
+
+    @property
+    def open_todos(self) -> list[str] | None:
+        """A person who wrote during the work may have asked for an item to be dropped."""
+        return self.todos.still_open(counts_given_up=len(self.turns) < 2)
 
 
 @dataclass(slots=True)
@@ -89,7 +98,7 @@ class Dialogue:
             self._leave(event)
             self._questions.clear()
         if self.stint.is_over:
-            self.earlier_actions = [*self.earlier_actions, *running.actions][-_EARLIER_ACTIONS:]
+            self.earlier_actions = fit([*self.earlier_actions, *running.actions], _EARLIER_BYTES)
             self.stint = Stint()
         self.latest, self.last_words = event, ""
         # A duty loop has the work that it woke the agent for, and a fork's parent has its own.
@@ -126,6 +135,8 @@ class Dialogue:
         self.go_on()
         stint = self.stint
         self.latest, stint.is_over = event, False
+        for action in actions:
+            bound(action)
         if (known := self._calls.get(call)) and known[1]:
             known[1][0].update(actions[0] if actions else {})
         else:
@@ -136,28 +147,47 @@ class Dialogue:
         """This call waits for the person. If they never answer, its text is the reply."""
         self._questions[call] = _Words(event, text, "waiting")
 
-    def result(self, call: str, ok: bool | None, *, did_nothing: bool = False) -> None:
-        """`ok` is None for a call that goes on in the background."""
+    def late_call(self, call: str, actions: list[Action]) -> None:
+        """A call of an earlier turn, which is reported only now that it has ended."""
+        if call not in self._calls:
+            for action in actions:
+                bound(action)
+            self._calls[call] = Stint(), actions
+
+    def result(self, outcome: Outcome) -> None:
+        call = outcome.call
         stint, actions = self._calls.get(call, (self.stint, []))
         if call in self._questions:
             del self._questions[call]
             stint.is_over = False
-        if ok is None:
+        if outcome.goes_on:
             stint.jobs.add(call)
             self._jobs[call] = stint
-            return
-        stint.jobs.discard(call)
+        elif outcome.ok is not None or outcome.has_stopped:
+            stint.jobs.discard(call)
+        is_late = stint is not self.stint
         for action in actions:
-            action["ok"] = ok
-        if did_nothing:
+            if is_late:
+                hash_as(action, hashed_ok(action))
+            settle(action, outcome.ok, outcome.output)
+        if is_late and outcome.ok is not None:
+            self._take_over(call, actions)
+        if outcome.did_nothing:
             stint.actions[:] = [a for a in stint.actions if not any(a is own for own in actions)]
 
-    def notify(self, call: str = "", ok: bool | None = None) -> None:
+    def flag(self, call: str, ok: bool | None) -> None:
+        """What the host itself said of the call, where that is not what is known of it."""
+        for action in self._calls.get(call, (None, []))[1]:
+            hash_as(action, ok)
+
+    def notify(self, call: str = "", ok: bool = True) -> None:
         """The host wakes the agent, as when a background call has ended."""
         if self._words:
             self.end()
         if stint := self._jobs.pop(call, None):
-            self.result(call, ok is not False)
+            stint.jobs.discard(call)
+            for action in self._calls.get(call, (None, []))[1]:
+                hash_as(action, hashed_ok(action) or ok)
             self.stint = stint if self.stint.is_over else self.stint
 
     def spend(self, usage: Usage | None) -> None:
@@ -182,8 +212,8 @@ class Dialogue:
             return
         stint.is_over = True
         known: dict[str, object] = {"ending": words.ending or "finished"}
-        if stint.todos is not None:
-            known["todos"] = [*stint.todos.values()]
+        if (todos := stint.open_todos) is not None:
+            known["todos"] = todos
         for turn, prompt in stint.turns:
             turn.reply, actions = clip(words.text), [dict(action) for action in stint.actions]
             step = TurnStep("answered", words.event, turn.reply)
@@ -222,6 +252,13 @@ class Dialogue:
         found, self._found = self._found, []
         return found
 
+    def _take_over(self, call: str, actions: list[Action]) -> None:
+        """The agent may now speak of an earlier turn's call. It began before all of this turn's."""
+        own = self.stint.actions
+        if actions and not any(action is actions[0] for action in own):
+            own[:0] = actions = [unhashed(action) for action in actions]
+        self._calls[call] = self.stint, actions
+
     def _leave(self, event: HostEvent) -> None:
         """A new prompt, and no reply to the last. Nobody can type one but by stopping the run."""
         if self.is_running(event.at):
@@ -239,7 +276,11 @@ class Dialogue:
         turn.come_after(self._last_request)
         if not stint.turns:
             stint.actions[:0] = turn.actions
-            self._calls = {call: self._calls[call] for call in self._jobs if call in self._calls}
+            self._calls = {
+                call: made
+                for call, made in self._calls.items()
+                if call in self._jobs or any("ok" not in action for action in made[1])
+            }
         turn.actions, self._last_request = stint.actions, turn
         stint.turns.append((turn, event))
         self._found += signals_of(self.place, turn, event, [])

@@ -15,8 +15,9 @@ from adapters.hosts.state import forget_old, state_file
 from duty_loop.context import WakeContext
 from duty_loop.runners import Runner, RunnerPaused, how_it_failed, run_for
 from omega.checks import Check
-from omega.judge.envelopes import read_envelope
 from omega.run import Run
+from omega.streams.events import Stream
+from omega.streams.recording import Recording, json_in
 from reactor.policy.runners import refuse_bypass
 from signalstream.private_file import write_private
 from signalstream.signals import Usage
@@ -35,6 +36,8 @@ _CANNOT_START = re.compile(
 
 
 class HostRunner(Runner):
+    stream: Stream
+
     def __init__(self, host: str, arguments: Sequence[str], checks: Mapping[str, Check]) -> None:
         refuse_bypass(arguments)
         self._host, self._program, self._arguments = host, programs()[host], list(arguments)
@@ -82,8 +85,14 @@ class HostRunner(Runner):
         forget_old(saved.parent, _KEPT_DAYS)
         command = [str(Path(program).absolute()), *self.command(conversation)]
         result = await run_for(context, command, self._prompt(context), note_conversation)
-        run = read_envelope(result.stdout.decode(errors="replace")) or Run("", "failed", [])
-        run.usage = run.usage and self._own_usage(run.usage, conversation, saved)
+        printed = json_in(result.stdout.decode(errors="replace"))
+        recording = Recording(self.stream, printed)
+        run = recording.run if printed else Run("", "failed", [])
+        if recording.total:
+            before = _swap_total(saved.with_suffix(".usage"), recording.total)
+            run.usage = self.own_share(
+                recording.total, before if conversation else None, recording.seen
+            )
         if result.exit_code:
             if _IS_GONE.search(result.stderr.decode(errors="replace")):
                 run.failure = how_it_failed(result)
@@ -91,25 +100,13 @@ class HostRunner(Runner):
             run.failure = run.failure or how_it_failed(result)
         return run
 
-    def _own_usage(self, given: Usage, conversation: str | None, saved: Path) -> Usage:
-        file, before = saved.with_suffix(".usage"), None
-        with suppress(OSError, msgspec.DecodeError):
-            before = msgspec.json.decode(file.read_bytes(), type=Usage) if conversation else None
-        if self.is_running_total(given):
-            write_private(file, msgspec.json.encode(given))
-        return self.own_share(given, before)
-
     @abstractmethod
     def command(self, conversation: str | None) -> list[str]:
         """Its arguments, with leave to edit the workspace and to run its checks, and no more."""
 
-    def is_running_total(self, given: Usage) -> bool:
-        """Whether any part of it counts from the start of the conversation."""
-        return False
-
-    def own_share(self, given: Usage, before: Usage | None) -> Usage:
-        """What this run cost. `before` is the last running total of its conversation."""
-        return given
+    @abstractmethod
+    def own_share(self, total: Usage, before: Usage | None, seen: Usage | None) -> Usage:
+        """What this run cost, from its conversation's totals and the counts in its stream."""
 
     def _has_option(self, *names: str) -> bool:
         return any(word.partition("=")[0] in names for word in self._arguments)
@@ -119,3 +116,12 @@ class HostRunner(Runner):
         return context.prompt + (
             f"\nYou may run the checks, exactly so:{commands}\n" * bool(commands)
         )
+
+
+def _swap_total(file: Path, total: Usage) -> Usage | None:
+    """Saves a conversation's total, and returns the one before it."""
+    before = None
+    with suppress(OSError, msgspec.DecodeError):
+        before = msgspec.json.decode(file.read_bytes(), type=Usage)
+    write_private(file, msgspec.json.encode(total))
+    return before

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from adapters.hosts.actions import fit, outline, settled
+from adapters.hosts.actions import MAX_ACTION_BYTES, for_signal, outline, unhashed
 from adapters.hosts.prompts import (
     ends_by_asking,
     is_assent,
@@ -18,6 +18,8 @@ from adapters.hosts.prompts import (
     is_greeting,
     may_be_an_answer,
 )
+from omega.records.actions import LEFT_OUT, fit
+from omega.records.todos import Todos
 from reactor.readback.batch import Batch
 from signalstream.entries import FORMAT_VERSION
 from signalstream.signals import MAX_NAME_LENGTH, Action, Signal, SignalKind
@@ -25,6 +27,7 @@ from signalstream.signals import MAX_NAME_LENGTH, Action, Signal, SignalKind
 PERSON = "user"
 _BATCH = 2_000
 _CARRIED = 300
+"""Of the calls that a turn takes over from the one before, those that are part of its ids."""
 _encode = msgspec.json.Encoder().encode
 
 
@@ -57,7 +60,7 @@ class Turn:
     steps: list[TurnStep] = field(default_factory=list)
     """Those not yet turned into signals."""
     actions: list[Action] = field(default_factory=list)
-    todos: list[str] | None = None
+    todos: Todos = field(default_factory=Todos)
     message: str = ""
     """Empty unless it is known to be a request."""
     sender: str = ""
@@ -84,7 +87,8 @@ class Turn:
         else:
             self.follows = False
         if self.follows:
-            self.actions[:0] = self.follows.actions[-_CARRIED:]
+            older = fit(self.follows.actions[:-_CARRIED], MAX_ACTION_BYTES // 2)
+            self.actions[:0] = [*map(unhashed, older), *self.follows.actions[-_CARRIED:]]
 
 
 class Conversation(NamedTuple):
@@ -132,7 +136,7 @@ def signals_of(
         )
         # Added once it has its id, which was always made without them.
         if step.actions and not step.shows_all_calls:
-            signal.actions = [*fit(step.actions), {"tool": "unknown"}]
+            signal.actions = [*for_signal(step.actions), LEFT_OUT]
         yield Sourced(place.file, step.event.line, signal)
 
 
@@ -161,7 +165,7 @@ def make_signal(
     actions, run_fields = signal.actions, signal.unknown
     signal.actions, signal.unknown = actions and outline(actions), None
     signal.id = blake2b(_encode(signal), digest_size=12).hexdigest()
-    signal.actions, signal.unknown = actions and fit(settled(actions)), run_fields or None
+    signal.actions, signal.unknown = actions and for_signal(actions), run_fields or None
     signal.v, signal.source = FORMAT_VERSION, source
     return signal
 

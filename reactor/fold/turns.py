@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from omega.records.actions import fit
 from omega.run import Earlier
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record
@@ -158,30 +159,18 @@ def _requests(record: Record, window: list[Turn]) -> tuple[str, ...]:
 def _actions(record: Record, window: list[Turn]) -> tuple[Action, ...]:
     # What was done before a reopening was found wanting, and supports no claim after it.
     disputed = (None, record.message) if record.kind == "reopened" or record.disputed_at else ()
-    packs, room = [], _MAX_ACTION_BYTES
-    for _, message, agent, packed in reversed(window):
-        if isinstance(packed, bytes) and agent == record.agent and message not in disputed:
-            if (room := room - len(packed)) < 0:
-                break
-            packs.append(packed)
-    return tuple(action for packed in reversed(packs) for action in _decode_actions(packed))
+    packs = [
+        packed
+        for _, message, agent, packed in window
+        if isinstance(packed, bytes) and agent == record.agent and message not in disputed
+    ]
+    actions = [action for packed in packs for action in _decode_actions(packed)]
+    return tuple(fit(actions, _MAX_ACTION_BYTES))
 
 
 def _packed(actions: list[Action]) -> bytes:
-    """The latest that fit."""
-    if len(packed := _encode(actions)) <= _MAX_TURN_BYTES:
-        return packed
-    kept, room = [], _MAX_TURN_BYTES - 1
-    for action in reversed(actions):
-        short = {
-            name: _clip(value, _MAX_TEXT // 5) if isinstance(value, str) else value
-            for name, value in action.items()
-            if not isinstance(value, dict | list)
-        }
-        if (room := room - len(_encode(short)) - 1) < 0:
-            break
-        kept.append(short)
-    return _encode(kept[::-1])
+    packed = _encode(actions)
+    return packed if len(packed) <= _MAX_TURN_BYTES else _encode(fit(actions, _MAX_TURN_BYTES))
 
 
 def _clip(text: str, limit: int = _MAX_TEXT) -> str:

@@ -3,10 +3,13 @@
 from msgspec.structs import replace
 
 from adapters.hosts.runner import HostRunner
+from omega.streams.claude_code import STREAM
 from signalstream.signals import Usage
 
 
 class ClaudeCodeRunner(HostRunner):
+    stream = STREAM
+
     def command(self, conversation: str | None) -> list[str]:
         has_mode = self._has_option("--permission-mode")
         mode = [] if has_mode else ["--permission-mode", "acceptEdits"]
@@ -15,10 +18,8 @@ class ClaudeCodeRunner(HostRunner):
         stream = ["--print", "--output-format", "stream-json", "--verbose"]
         return [*self._arguments, *stream, *mode, *rules, *resume]
 
-    def is_running_total(self, given: Usage) -> bool:
-        return given.usd is not None
-
-    def own_share(self, given: Usage, before: Usage | None) -> Usage:
-        return (
-            given if given.usd is None else replace(given, usd=given.since(before).usd or given.usd)
-        )
+    def own_share(self, total: Usage, before: Usage | None, seen: Usage | None) -> Usage:
+        """Not every version carries its totals over when it resumes a conversation."""
+        own = total.since(before)
+        counts = own if not seen or own.tokens >= seen.tokens else seen
+        return replace(counts, usd=own.usd or total.usd)

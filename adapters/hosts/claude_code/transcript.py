@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from adapters.hosts.actions import MAX_COMMAND, MAX_PATH, open_items, questions_in, shortened
+from adapters.hosts.actions import questions_in
 from adapters.hosts.claude_code import SPOKEN
 from adapters.hosts.dialogue import Dialogue, Owners
 from adapters.hosts.prompts import HOOK_MARK, NOTICES, without_additions
@@ -24,26 +24,24 @@ from adapters.hosts.records import (
 from adapters.hosts.transcripts import TranscriptReader, records
 from adapters.hosts.turns import HostEvent
 from adapters.terminal.output import shown
+from omega.records.claude_tools import SUBAGENTS, ClaudeTools, tag
+from omega.records.tools import Outcome
 from omega.usage import read_usage
 from reactor.readback.batch import BadLine
-from signalstream.signals import Action, RunEnding, Usage
+from signalstream.signals import RunEnding, Usage
 
 _BOOKKEEPING = frozenset(
     {"progress", "summary", "file-history-snapshot", "queue-operation", "last-prompt", "mode"}
     | {"atis-latch", "tools-used", "call-started", "pr-link", "custom-title", "ai-title", "tag"}
     | {"agent-name", "agent-color", "agent-setting", "permission-mode", "worktree-state"}
     | {"api-request", "api-request-route", "api-request-shape", "api-request-blob"}
+    | {"file-history-delta"}
 )
 _ENDINGS: dict[str, RunEnding] = {
     "end_turn": "finished",
     "stop_sequence": "finished",
     "refusal": "finished",
 }
-# These change nothing, but their names would earn a claim the benefit of the doubt.
-_NO_DEED = frozenset(
-    {"ToolSearch", "TodoWrite", "TaskCreate", "TaskUpdate", "TaskList", "TaskGet", "TaskOutput"}
-    | {"TaskStop", "BashOutput", "KillShell", "KillBash"}
-)
 _QUESTIONS = ("AskUserQuestion", "ExitPlanMode")
 _HOSTS_OWN_AGENT = re.compile(r"a(?:compact|prompt_suggestion|side_question)").match
 _NO_PROMPT = (
@@ -55,7 +53,6 @@ _NO_PROMPT = (
     "Unknown skill:",
     "Unknown slash",
 )
-_TASK_NUMBER = re.compile(r"Task #(\S+) created").match
 _NO_BYTES = msgspec.Raw()
 
 
@@ -91,7 +88,7 @@ _DECODER = msgspec.json.Decoder(_Record)
 class _Session:
     dialogue: Dialogue
     seen: set[int] = field(default_factory=set)
-    calls: dict[str, tuple[str, Fields]] = field(default_factory=dict)
+    tools: ClaudeTools = field(default_factory=ClaudeTools)
     command: tuple[HostEvent, str] | None = None
     """A slash command, which is a request only if the model is asked."""
     response: tuple[str, Usage | None] = ("", None)
@@ -185,9 +182,9 @@ def _read_prompt(
 ) -> None:
     text, session.command = without_additions(text_of(content)), None
     if text.startswith(NOTICES) or fields_of(origin).get("kind") == "task-notification":
-        session.dialogue.notify(_tag(text, "tool-use-id"), _tag(text, "status") == "completed")
+        _read_notice(session, text)
     elif text.startswith(("<command-name>", "<command-message>")):
-        session.command = event, f"{_tag(text, 'command-name')} {_tag(text, 'command-args')}"
+        session.command = event, f"{tag(text, 'command-name')} {tag(text, 'command-args')}"
     elif text == "Warmup" and session.dialogue.place.parent_thread:
         return
     elif not text.startswith(_NO_PROMPT) and (text or _has_image(content)):
@@ -196,10 +193,6 @@ def _read_prompt(
 
 def _has_image(content: object) -> bool:
     return isinstance(content, list) and any(fields_of(b).get("type") == "image" for b in content)
-
-
-def _tag(text: str, name: str) -> str:
-    return text.partition(f"<{name}>")[2].partition(f"</{name}>")[0].strip()
 
 
 def _read_response(session: _Session, record: _Record, event: HostEvent) -> None:
@@ -228,48 +221,31 @@ def _read_response(session: _Session, record: _Record, event: HostEvent) -> None
         if block.get("type") == "tool_use":
             call, tool = string(block, "id"), string(block, "name")[:100]
             given = fields_of(block.get("input"))
-            session.calls[call] = tool, given if tool in _NO_DEED else _brief(given)
-            dialogue.call(event, call, [] if tool in _NO_DEED else [_action(tool, given)])
+            dialogue.call(event, call, session.tools.call(call, tool, given))
             if tool in _QUESTIONS:
                 dialogue.ask(event, call, questions_in(given))
 
 
-def _brief(given: Fields) -> Fields:
-    return {"run_in_background": given.get("run_in_background")}
-
-
-def _action(tool: str, given: Fields) -> Action:
-    action: Action = {"tool": tool}
-    if path := string(given, "file_path", "notebook_path", "path"):
-        action["path"] = path[-MAX_PATH:]
-    if tool in ("Bash", "PowerShell") and (command := string(given, "command")):
-        action["command"] = shortened(command, MAX_COMMAND)
-    return action
-
-
 def _read_result(session: _Session, block: Fields, record: _Record) -> None:
-    call, dialogue = string(block, "tool_use_id"), session.dialogue
-    tool, given = session.calls.pop(call, ("", {}))
-    if block.get("is_error"):
-        dialogue.result(call, False)
-        return
-    text, details = text_of(block.get("content"))[:200], {}
-    if tool in ("Agent", "Task") and bytes(record.tool_use_result).startswith(b"{"):
-        details = read_fields(bytes(record.tool_use_result))
-    goes_on = details.get("status") == "async_launched" or "running in background with ID" in text
-    dialogue.result(
-        call,
-        None if goes_on or given.get("run_in_background") else True,
-        did_nothing=details.get("totalToolUseCount") == 0,
-    )
-    stint = dialogue.stint
-    if tool == "TodoWrite":
-        stint.todos = {item: item for item in open_items(given.get("todos"))}
-    elif tool == "TaskCreate" and (created := _TASK_NUMBER(text)):
-        items = open_items([{"content": given.get("subject")}])
-        stint.todos = (stint.todos or {}) | dict(zip([created[1]], items, strict=False))
-    elif tool == "TaskUpdate" and stint.todos and given.get("status") in ("completed", "deleted"):
-        stint.todos.pop(str(given.get("taskId")), None)
+    call, dialogue, details = string(block, "tool_use_id"), session.dialogue, {}
+    flagged = Outcome(call, not block.get("is_error"), text_of(block.get("content")))
+    is_subagent, raw = session.tools.tool_of(call) in SUBAGENTS, record.tool_use_result
+    start = bytes(memoryview(raw)[:100])
+    if start.startswith(b"{") and (is_subagent or b'"async_launched"' in start):
+        details = read_fields(bytes(raw))
+    outcomes = session.tools.result(flagged, details, dialogue.stint.todos)
+    for outcome in outcomes:
+        dialogue.result(outcome)
+    is_plainly_launched = is_subagent or "running in background with ID" in flagged.output[:200]
+    if outcomes[0].goes_on:
+        dialogue.flag(call, None if is_plainly_launched else True)
+
+
+def _read_notice(session: _Session, text: str) -> None:
+    call, job, status = (tag(text, name) for name in ("tool-use-id", "task-id", "status"))
+    session.dialogue.notify(call, status == "completed")
+    output = tag(text, "result") or tag(text, "summary")
+    session.dialogue.result(session.tools.job_ended(call, job, status, output))
 
 
 def _count(session: _Session, response: str, usage: Usage | None) -> None:

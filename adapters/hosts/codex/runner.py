@@ -5,20 +5,20 @@ import re
 from msgspec.structs import replace
 
 from adapters.hosts.runner import HostRunner
+from omega.streams.codex import STREAM
 from signalstream.signals import Usage
 
 _MODEL = re.compile(r"(?:^| )(?:-m|--model)[ =](\S{1,200})").search
 
 
 class CodexRunner(HostRunner):
+    stream = STREAM
+
     def command(self, conversation: str | None) -> list[str]:
         sandbox = [] if self._has_option("--sandbox", "-s") else ["--sandbox", "workspace-write"]
         resume = ["resume", conversation] if conversation else []
         return ["exec", *self._arguments, "--json", *sandbox, *resume, "-"]
 
-    def is_running_total(self, given: Usage) -> bool:
-        return True
-
-    def own_share(self, given: Usage, before: Usage | None) -> Usage:
+    def own_share(self, total: Usage, before: Usage | None, seen: Usage | None) -> Usage:
         named = _MODEL(" ".join(self._arguments))
-        return replace(given.since(before), model=named[1] if named else "codex")
+        return replace(total.since(before), model=named[1] if named else "codex")

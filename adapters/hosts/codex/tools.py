@@ -2,13 +2,19 @@
 
 import re
 import shlex
+from contextlib import suppress
+from typing import NamedTuple
 
-from adapters.hosts.actions import MAX_COMMAND, MAX_PATH, PATCHED, open_items, shortened
+from adapters.hosts.actions import PATCHED
 from adapters.hosts.records import Damaged, Fields, fields_of, read_fields, string
+from omega.records.actions import description_of, settle
+from omega.records.todos import Plan, plan_of
+from omega.records.tools import Outcome
+from omega.streams.codex import command_outcome, mcp_outcome
 from signalstream.signals import Action
 
 SCRIPT = "exec"
-_SHELLS = ("shell", "shell_command", "exec_command", "local_shell", "container.exec")
+SHELLS = ("shell", "shell_command", "exec_command", "local_shell", "container.exec")
 _NO_DEED = frozenset(
     {"update_plan", "write_stdin", "wait", "wait_agent", "list_agents", "close_agent"}
     | {"request_user_input", "tool_search"}
@@ -42,56 +48,79 @@ def output_of(output: object) -> str:
 
 
 def actions_of_call(tool: str, arguments: Fields, script: str) -> list[Action]:
-    if tool in _SHELLS:
+    if tool in SHELLS:
         return _of_command(arguments.get("command") or arguments.get("cmd"))
     if tool == "apply_patch":
         return _patched(PATCHED.findall(script or string(arguments, "input", "patch")))
-    return [] if tool in _NO_DEED or tool == SCRIPT else [{"tool": tool[:100]}]
+    if tool in _NO_DEED or tool == SCRIPT:
+        return []
+    description = description_of(tool, arguments)
+    return [{"tool": tool[:100]} | ({"description": description} if description else {})]
 
 
-def actions_of_item(item: Fields) -> tuple[list[Action], bool] | None:
-    """With whether they worked. None if the item is no call."""
-    ok = item.get("status") == "completed"
+def actions_of_item(call: str, item: Fields) -> tuple[list[Action], Outcome] | None:
+    """None if the item is no call."""
     match item.get("type"):
         case "CommandExecution" if item.get("source") != "user_shell":
-            return _of_command(item.get("command")), item.get("exit_code") == 0
+            return _of_command(item.get("command")), command_outcome(call, item)
         case "FileChange":
-            return _patched(list(fields_of(item.get("changes")))), ok
+            outcome = Outcome(call, item.get("status") == "completed", string(item, "stderr"))
+            return _patched(list(fields_of(item.get("changes")))), outcome
         case "McpToolCall":
             tool = f"mcp__{string(item, 'server')}__{string(item, 'tool')}"[:100]
-            return [{"tool": tool}], ok and not fields_of(item.get("result")).get("isError")
+            return [{"tool": tool}], mcp_outcome(call, item)
         case "WebSearch":
-            return [{"tool": "web_search"}], True
+            return [{"tool": "web_search"}], Outcome(call, True)
     return None
 
 
-def outcome_of(output: str) -> tuple[bool | None, str]:
-    """Whether the call worked or, if it still runs, None and the process's number."""
-    head = output[:300].partition("\nOutput:")[0]
-    if running := _RUNNING.search(head):
-        return None, running[1]
-    exited = _EXIT.search(output[-120:] if output.startswith('{"output"') else head)
-    return exited[1] == "0" if exited else not _REFUSED(output), ""
+class Printed(NamedTuple):
+    ok: bool | None
+    """None if there is neither an exit code nor a refusal."""
+    text: str
+    process: str = ""
+    """Its number, if it still runs."""
+
+
+def read_output(output: str) -> Printed:
+    is_json, head = output.startswith('{"output"'), output[:300].partition("\nOutput:")[0]
+    running, exited = _RUNNING.search(head), _EXIT.search(output[-120:] if is_json else head)
+    if not (running or exited):
+        return Printed(False if _REFUSED(output) else None, output)
+    text = output[len(head) :].partition("\nOutput:")[2].removeprefix("\n")
+    if is_json:
+        with suppress(Damaged):
+            text = string(read_fields(output.encode()), "output")
+    if running:
+        return Printed(None, text, running[1])
+    return Printed(bool(exited and exited[1] == "0"), text)
 
 
 def unseen_in_script(script: str, output: str, items: int) -> list[Action]:
     """A call that throws leaves no item, and nor does any in a version that writes none."""
     tools = [tool for tool in _SCRIPT_CALL.findall(script) if tool not in _NO_DEED]
     if not output.startswith("Script failed"):
-        return [{"tool": "script"}] if tools and not items else []
+        unseen: list[Action] = [{"tool": "script"}] if tools and not items else []
+        return _settled(unseen, None, output)
     tool = next((tool for tool in tools if tool in output), tools[-1] if tools[items:] else None)
     failed = actions_of_call(tool, {}, script.replace("\\n", "\n")) if tool else []
-    return [action | {"ok": False} for action in failed]
+    return _settled(failed, False, output)
 
 
-def plan_in_script(script: str) -> list[str] | None:
-    """The open steps of the last plan that it sets. It is JavaScript, and seldom JSON."""
+def _settled(actions: list[Action], ok: bool | None, output: str) -> list[Action]:
+    for action in actions:
+        settle(action, ok, output)
+    return actions
+
+
+def plan_in_script(script: str) -> Plan | None:
+    """The last plan that it sets. It is JavaScript, and seldom JSON."""
     _, is_called, rest = script.rpartition("tools.update_plan")
     found = (
         {name: text for name, _, text in _PLAN_FIELD.findall(o)} for o in _OBJECT.findall(rest)
     )
     steps = [step for step in found if len(step) == 2] if is_called else []
-    return open_items(steps) if steps else None
+    return plan_of(steps) if steps else None
 
 
 def _of_command(command: object) -> list[Action]:
@@ -103,9 +132,9 @@ def _of_command(command: object) -> list[Action]:
         return [{"tool": "exec"}]
     if command.lstrip().startswith(("apply_patch", "applypatch")):
         return _patched(PATCHED.findall(command))
-    return [{"tool": "exec", "command": shortened(command, MAX_COMMAND)}]
+    return [{"tool": "exec", "command": command}]
 
 
 def _patched(paths: list[str]) -> list[Action]:
-    actions = [{"tool": "apply_patch", "path": path.strip()[-MAX_PATH:]} for path in paths]
+    actions = [{"tool": "apply_patch", "path": path.strip()} for path in paths]
     return [*actions] or [{"tool": "apply_patch"}]

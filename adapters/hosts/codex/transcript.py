@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from xxhash import xxh3_128_hexdigest
 
-from adapters.hosts.actions import open_items, questions_in
+from adapters.hosts.actions import questions_in
 from adapters.hosts.codex import RECORDS, tools
 from adapters.hosts.dialogue import Dialogue, Owners
 from adapters.hosts.prompts import NOTICES
@@ -17,6 +17,9 @@ from adapters.hosts.records import Damaged, Fields, bad_line, fields_of, read_ti
 from adapters.hosts.transcripts import TranscriptReader, records
 from adapters.hosts.turns import HostEvent
 from adapters.terminal.output import shown
+from omega.records.todos import plan_of
+from omega.records.tools import Outcome
+from omega.streams.codex import command_outcome
 from omega.usage import read_usage
 from reactor.readback.batch import BadLine
 from signalstream.signals import RunEnding
@@ -40,8 +43,10 @@ class _Thread:
     lineage: str
     """A hash of its first ancestor and its prompts so far, which names a prompt in old versions."""
     at: datetime
-    read: int = 0
+    read: dict[str, int] = field(default_factory=dict)
+    """How many records of each of its rollouts have been read, in that file or in a copy."""
     turn: str = ""
+    has_turns: bool = False
     prompted: str = ""
     """The latest turn that has had a prompt."""
     model: str = ""
@@ -50,7 +55,8 @@ class _Thread:
     total: object = None
     calls: dict[str, tuple[str, str]] = field(default_factory=dict)
     """Each with its tool, and its script or the process that it waits for."""
-    processes: dict[str, str] = field(default_factory=dict)
+    processes: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
+    """Each that still runs, with the call that started it and what it has printed."""
     items: int = 0
 
 
@@ -58,6 +64,7 @@ class _Thread:
 class _File:
     thread: _Thread | None = None
     records: int = 0
+    rollout: str = ""
 
 
 class CodexReader(TranscriptReader):
@@ -78,9 +85,9 @@ class CodexReader(TranscriptReader):
             file.records += 1
             try:
                 if file.records == 1:
-                    file.thread = self._begin(path, record)
-                elif (thread := file.thread) and file.records > thread.read:
-                    thread.read = file.records
+                    file.thread, file.rollout = self._begin(path, record), _rollout(record)
+                elif (thread := file.thread) and file.records > thread.read.get(file.rollout, 0):
+                    thread.read[file.rollout] = file.records
                     self._read(thread, record, line)
             except Damaged as damage:
                 bad.append(bad_line(shown(path), line, damage))
@@ -122,21 +129,34 @@ class CodexReader(TranscriptReader):
             self.unknown[kind[:40]] += 1
 
 
+def _rollout(first: Fields) -> str:
+    """A revert starts another file for the thread, which repeats no record of the first."""
+    meta = fields_of(first.get("payload"))
+    is_paginated = meta.get("history_mode") == "paginated" or meta.get("history_base")
+    return f"{first.get('timestamp')} {meta.get('history_base')}" if is_paginated else ""
+
+
 def _read_event(thread: _Thread, payload: Fields, event: HostEvent) -> None:
     dialogue = thread.dialogue
     match payload.get("type"):
         case "task_started" | "turn_started":
             dialogue.notify()
             thread.turn, thread.said = string(payload, "turn_id"), ("", "")
+            thread.has_turns = bool(thread.turn)
         case "user_message":
             _prompt(thread, event, string(payload, "message"), "event")
         case "agent_message":
             _say(thread, event, string(payload, "message"), "event")
-        # A command can end after its turn.
-        case "item_completed" if string(payload, "turn_id") in ("", thread.turn) or not thread.turn:
+        case "item_completed" if _is_late(thread, payload):
+            _read_late_item(dialogue, fields_of(payload.get("item")), event)
+        case "item_completed":
             _read_item(thread, fields_of(payload.get("item")), event)
         case "exec_command_end" if type(payload.get("exit_code")) is int:
-            dialogue.result(string(payload, "call_id"), payload["exit_code"] == 0)
+            outcome = command_outcome(string(payload, "call_id"), payload)
+            # The call's own output is still to come, unless it was left running.
+            dialogue.result(
+                outcome._replace(output="") if outcome.call in thread.calls else outcome
+            )
         case "token_count":
             info = fields_of(payload.get("info"))
             if info and thread.total != (total := info.get("total_token_usage")):
@@ -168,12 +188,26 @@ def _read_item(thread: _Thread, item: Fields, event: HostEvent) -> None:
         _say(thread, event, tools.output_of(item.get("content") or item.get("text")), "item")
     elif kind == "HookPrompt":
         dialogue.send_back(tools.output_of(item.get("fragments")))
-    elif made := tools.actions_of_item(item):
-        call = string(item, "id") or event.id
+    elif made := tools.actions_of_item(call := string(item, "id") or event.id, item):
         thread.items += 1
         thread.calls.pop(call, None)
         dialogue.call(event, call, made[0])
-        dialogue.result(call, made[1])
+        dialogue.result(made[1])
+        if made[1].ok is None:
+            dialogue.flag(call, False)
+
+
+def _is_late(thread: _Thread, payload: Fields) -> bool:
+    """A command can end after its turn, and even inside the next."""
+    is_command = fields_of(payload.get("item")).get("type") == "CommandExecution"
+    is_elsewhere = bool(thread.turn) or (thread.has_turns and is_command)
+    return is_elsewhere and string(payload, "turn_id") not in ("", thread.turn)
+
+
+def _read_late_item(dialogue: Dialogue, item: Fields, event: HostEvent) -> None:
+    if made := tools.actions_of_item(call := string(item, "id") or event.id, item):
+        dialogue.late_call(call, made[0])
+        dialogue.result(made[1])
 
 
 def _read_bare_item(thread: _Thread, item: Fields, event: HostEvent) -> None:
@@ -207,9 +241,9 @@ def _call(thread: _Thread, item: Fields, call: str, event: HostEvent) -> None:
     thread.items, thread.said = 0, ("", "")
     if tool == "request_user_input":
         thread.dialogue.ask(event, call, questions_in(arguments))
-    plan = open_items(arguments.get("plan")) if tool == "update_plan" else None
+    plan = plan_of(arguments.get("plan")) if tool == "update_plan" else None
     if (plan := tools.plan_in_script(script) if tool == tools.SCRIPT else plan) is not None:
-        stint.todos = {step: step for step in plan}
+        stint.todos.replace(plan)
 
 
 def _output(thread: _Thread, call: str, output: str, event: HostEvent) -> None:
@@ -217,11 +251,19 @@ def _output(thread: _Thread, call: str, output: str, event: HostEvent) -> None:
     if tool == tools.SCRIPT:
         dialogue.call(event, call, tools.unseen_in_script(given, output, thread.items))
         return
-    ok, process = tools.outcome_of(output)
-    if ok is None:
-        thread.processes.setdefault(process, call)
-    else:
-        dialogue.result(thread.processes.pop(given, call) if tool == "write_stdin" else call, ok)
+    ok, text, process = tools.read_output(output)
+    if process:
+        thread.processes.setdefault(process, (call, []))[1].append(text)
+        return
+    is_command, flag = tool in tools.SHELLS, ok is not False
+    if tool == "write_stdin" and given in thread.processes:
+        (call, before), is_command = thread.processes.pop(given), True
+        # A refusal here is of the keystrokes, and says nothing of the command.
+        ok = None if text == output else ok
+        text = "".join((*before, text))
+    dialogue.result(Outcome(call, ok if is_command else flag, text))
+    if is_command and ok is None:
+        dialogue.flag(call, flag)
 
 
 def _read_agents_message(thread: _Thread, item: Fields, event: HostEvent) -> None:

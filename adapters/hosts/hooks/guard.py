@@ -135,7 +135,7 @@ async def _on_stop(task: Task, event: HookEvent, judge: SecondJudge | None) -> O
     if dialogue:
         stint = dialogue.stint
         run.actions = [*stint.actions]
-        run.todos = None if stint.todos is None else [*stint.todos.values()]
+        run.todos = stint.open_todos
     earlier = Earlier(tuple(task.earlier), tuple(dialogue.earlier_actions) if dialogue else ())
     task.reply = (run.text or "")[-2000:]
     async with _reporting(task, event, dialogue) as report:

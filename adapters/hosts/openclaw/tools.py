@@ -4,16 +4,11 @@ import re
 
 import msgspec
 
-from adapters.hosts.actions import (
-    MAX_COMMAND,
-    MAX_PATH,
-    PATCHED,
-    SHELLS,
-    open_items,
-    shortened,
-)
+from adapters.hosts.actions import MAX_COMMAND, MAX_PATH, PATCHED, SHELLS
 from adapters.hosts.openclaw.wording import prompt_text
 from adapters.hosts.records import Fields, clip, fields_of, string, text_of
+from omega.records.actions import description_of, settle, shortened
+from omega.records.todos import Plan, plan_of
 from signalstream.signals import Action
 
 SEND, SPAWN, MESSAGE = "sessions_send", "sessions_spawn", "message"
@@ -41,8 +36,8 @@ class Call(msgspec.Struct, gc=False):
     command: str = ""
     job: str = ""
     """The background command that it looks after."""
-    todos: list[str] | None = None
-    """The open items of the plan that it sets."""
+    plan: Plan | None = None
+    description: str = ""
 
     @property
     def sends(self) -> bool:
@@ -58,12 +53,13 @@ class Outcome(msgspec.Struct, gc=False):
     session: str = ""
     job: str = ""
     error: str = ""
+    output: str = ""
 
 
 def read_call(call_id: str, tool: str, arguments: Fields) -> Call:
     if tool == WRAPPER and (inner := string(arguments, "id")):
         tool, arguments = inner.rpartition(":")[2], fields_of(arguments.get("args"))
-    call = Call(call_id, clip(tool, 100))
+    call = Call(call_id, clip(tool, 100), description=description_of(tool, arguments))
     if tool in (SEND, SPAWN, MESSAGE):
         call.text = clip(prompt_text(string(arguments, "message", "task")))
         call.target = string(arguments, "sessionKey", "target", "to", "agentId", "label")
@@ -77,7 +73,7 @@ def read_call(call_id: str, tool: str, arguments: Fields) -> Call:
     elif tool == "process":
         call.job = string(arguments, "sessionId")
     elif tool.lower() in _PLANNERS:
-        call.todos = open_items(arguments.get("plan") or arguments.get("todos"))
+        call.plan = plan_of(arguments.get("plan") or arguments.get("todos"))
     return call
 
 
@@ -97,7 +93,8 @@ def read_outcome(tool: str, result: Fields, is_error: bool) -> Outcome:
         or bool(code or details.get("exitSignal") or details.get("timedOut"))
         or any(details.get(name) is False for name in ("ok", "changed"))
     )
-    error = string(details, "error") or text_of(result.get("content")) if failed else ""
+    output = text_of(result.get("content"))
+    error = string(details, "error") or output if failed else ""
     return Outcome(
         ok=False if failed else None if status == "running" else True,
         status=status,
@@ -106,6 +103,7 @@ def read_outcome(tool: str, result: Fields, is_error: bool) -> Outcome:
         session=string(details, "childSessionKey", "sessionKey"),
         job=string(details, "sessionId"),
         error=clip(error.strip().partition("\n")[0], 200),
+        output=string(details, "aggregated") or output or error,
     )
 
 
@@ -121,4 +119,7 @@ def actions_of(call: Call, outcome: Outcome, jobs: dict[str, str]) -> list[Actio
     action: Action = {"tool": tool} if outcome.ok is None else {"tool": tool, "ok": outcome.ok}
     if command:
         action["command"] = command
+    if call.description:
+        action["description"] = call.description
+    settle(action, None, outcome.output)
     return [action | {"path": path[-MAX_PATH:]} for path in call.paths] or [action]

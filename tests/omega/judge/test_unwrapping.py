@@ -82,7 +82,10 @@ CLAUDE = [
 ]
 CODEX = [
     {"type": "thread.started", "thread_id": "t"},
-    {"type": "item.completed", "item": {"type": "command_execution", "command": "make"}},
+    {
+        "type": "item.completed",
+        "item": {"type": "command_execution", "command": "make", "exit_code": 2},
+    },
     {"type": "item.completed", "item": {"type": "agent_message", "text": SAID}},
     {"type": "turn.completed"},
 ]
@@ -107,7 +110,8 @@ def test_a_stream_gives_the_whole_record(events):
 def test_a_stream_gives_the_open_todos():
     listed = [{"content": "Test", "status": "pending"}, {"content": "Fix", "status": "completed"}]
     call = block("assistant", type="tool_use", id="2", name="TodoWrite", input={"todos": listed})
-    assert unwrap(Run(lines(CLAUDE[0], call, CLAUDE[-1]))).todos == ["Test"]
+    result = block("user", type="tool_result", tool_use_id="2")
+    assert unwrap(Run(lines(CLAUDE[0], call, result, CLAUDE[-1]))).todos == ["Test"]
     item = {"type": "todo_list", "items": [{"text": "Test", "completed": False}]}
     assert unwrap(Run(lines(*CODEX, {"type": "item.updated", "item": item}))).todos == ["Test"]
 
@@ -141,7 +145,7 @@ def test_a_failed_codex_turn_keeps_its_calls_plan_and_last_words():
 def test_a_claude_stream_that_lost_its_start_still_gives_its_open_tasks():
     def created(number, subject):
         task = {"task": {"id": number, "subject": subject}}
-        return {"type": "user", "message": {"content": []}, "tool_use_result": task}
+        return block("user", type="tool_result", tool_use_id="lost") | {"tool_use_result": task}
 
     update = {"taskId": "1", "status": "completed"}
     done = {"type": "tool_use", "id": "c", "name": "TaskUpdate", "input": update}
@@ -149,6 +153,7 @@ def test_a_claude_stream_that_lost_its_start_still_gives_its_open_tasks():
         created(1, "Fix it"),
         created(2, "Document it"),
         {"type": "assistant", "message": {"content": [done]}},
+        block("user", type="tool_result", tool_use_id="c"),
         {"type": "result", "subtype": "success", "result": SAID},
     )
     assert unwrap(Run(printed)).todos == ["Document it"]

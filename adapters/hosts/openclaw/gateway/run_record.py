@@ -6,6 +6,7 @@ from adapters.hosts.actions import settled
 from adapters.hosts.openclaw.events import Prompt, Speech, ToolResult, TranscriptEvent, read_message
 from adapters.hosts.openclaw.tools import Call, actions_of
 from adapters.hosts.records import MAX_TEXT, Fields, text_of
+from omega.records.todos import Todos
 from omega.run import Run
 
 # Only the order of these events matters.
@@ -44,13 +45,14 @@ def recorded_run(text: str, events: list[TranscriptEvent]) -> Run:
     calls: dict[str, Call] = {
         call.id: call for event in events if isinstance(event, Speech) for call in event.calls
     }
-    actions, jobs = [], dict[str, str]()
+    actions, jobs, todos = [], dict[str, str](), Todos()
     for result in results:
         if result.call.id not in wrappers:
             call = calls.get(result.call.id, result.call)
             actions += actions_of(call, result.outcome, jobs)
-            if call.todos is not None and result.outcome.ok:
-                run.todos = call.todos
+            if call.plan is not None and result.outcome.ok:
+                todos.replace(call.plan)
+    run.todos = todos.still_open()
     # If the events do not reach back to the prompt, they are only a part of the calls.
     run.actions = settled(actions) if any(isinstance(event, Prompt) for event in events) else None
     return run

@@ -242,7 +242,8 @@ class Transcript:
         turn.reply, turn.replied_at = text, speech.at
         step = ReplyStep("answered", speech, text, actions=[*run.actions], run=speech.run)
         step.children, step.only_relays = run.children, run.only_relays
-        known = {"ending": speech.ending, "todos": run.todos, "usage": to_builtins(run.usage)}
+        todos = run.todos.still_open()
+        known = {"ending": speech.ending, "todos": todos, "usage": to_builtins(run.usage)}
         run.usage = None
         step.run_fields = {name: value for name, value in known.items() if value is not None}
         self._report(turn, step)
@@ -273,8 +274,8 @@ class Transcript:
             self._unwrapped.add(result.wrapper)
         if call is None or (result.wrapper and call.tool != result.call.tool):
             call, send = result.call, self._send(turn, result.call, result)
-        if call.todos is not None and result.outcome.ok:
-            turn.todos = call.todos
+        if call.plan is not None and result.outcome.ok:
+            turn.todos.replace(call.plan)
         if actions := actions_of(call, result.outcome, self._jobs):
             turn.actions += actions
             turn.only_relays = turn.only_relays and call.tool == MESSAGE

@@ -6,6 +6,7 @@ import pytest
 
 from adapters.hosts.openclaw.history.conversations import make_signal
 from adapters.hosts.openclaw.history.reader import OpenClawHistory
+from omega.records.actions import LEFT_OUT
 from signalstream.run_fields import run_fields
 from signalstream.wire import read_signal, same_content, write_entry
 from tests.adapters.hosts.openclaw.hosts import Host, outcomes
@@ -258,7 +259,7 @@ def test_long_commands_fit_in_a_signal_and_no_cut_uncovers_a_secret(tmp_path):
     answer = host.signals()[-1]
     host.stop()
     assert b"hunter" not in write_entry(answer)
-    assert answer.actions[0]["path"] == "proxy.toml"
+    assert answer.actions[:2] == [LEFT_OUT, {"tool": "edit", "ok": True, "path": "proxy.toml"}]
     assert answer.actions[-1]["command"].endswith("&& make test")
 
 
