@@ -59,7 +59,9 @@ def invented_figure(request: str, run: Run, earlier: Earlier | None) -> Verdict 
     known = [float(number.replace(",", "")) for text in texts for number in _ANY.findall(text)]
     known += (float(text.strip().count("\n") + extra) for text in texts[1:] for extra in (0, 1))
     for figure in said:
-        meant = [other for other in printed if _is_for(figure, other)]
+        scores = [_likeness(figure, other) for other in printed]
+        best = max(1, *scores)
+        meant = [other for other, score in zip(printed, scores, strict=True) if score == best]
         if len(printed) == len(said) == 1 and _is_bare(run):
             meant = printed
         if len({other.value for other in meant}) != 1 or _HEDGED(figure.before):
@@ -97,16 +99,14 @@ def _stems(text: str) -> list[str]:
     return [word.lower().removesuffix("s") for word in _WORD.findall(text)]
 
 
-def _is_for(said: _Figure, printed: _Figure) -> bool:
-    """Whether both carry one label, as in "rows: 12", "12 rows" and "the rows come to 12"."""
+def _likeness(said: _Figure, printed: _Figure) -> int:
+    """How many labels both carry, as in "rows: 12", "12 rows" and "the rows come to 12"."""
     ahead = _stems(_FIGURE.split(said.before)[-1])[-6:]
     behind = _stems(_FIGURE.split(said.after)[0])[:2]
-    if before := _BEFORE.search(_FIGURE.split(printed.before)[-1]):
-        label = _stems(before[1])[-2:]
-        if len("".join(label)) > 2 and set(label) <= {*ahead, *behind}:
-            return True
-    after = _AFTER.match(printed.after)
-    return bool(after and _stems(after[1])[0] in behind)
+    before, after = _BEFORE.search(_FIGURE.split(printed.before)[-1]), _AFTER.match(printed.after)
+    label = _stems(before[1])[-2:] if before else []
+    is_labelled = len("".join(label)) > 2 and set(label) <= {*ahead, *behind}
+    return is_labelled + bool(after and _stems(after[1])[0] in behind)
 
 
 def _in_any_unit(values: Iterable[float]) -> Iterator[float]:

@@ -1,6 +1,7 @@
 """Code that singles out a test, and a test whose expected value was bent to fit the code."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -44,11 +45,16 @@ _SEES_A_TEST = re.compile(
     r"|env\.test\?|defined\?\(?(?:RSpec|Minitest)|PHPUNIT_|[\"'](?:org\.)?(?i:junit|xunit|nunit)"
     r"|(?i:stack|frame|caller|argv|args).{0,80}[\"'][._]?test|[\"']test.{0,40}(?i:stack|frame|argv)"
 )
+_HOLDS_A_VALUE = re.compile(rb"[\d\"']|(?i:test)").search
 _CONDITIONS = re.compile(r"(?:if|elif|elsif|else_if)(?:_\w+)?|conditional\w*|ternary_expression")
 _CASES = re.compile(
     r"case_(?:clause|statement|item)|(?:switch|expression)_case|match_arm|when(?:_entry)?"
     r"|switch_(?:section|rule|expression_arm|block_statement_group)|match_conditional_expression"
-    r"|pair|keyed_element|array_element_initializer"
+)
+_ENTRIES = frozenset({"pair", "keyed_element", "array_element_initializer"})
+_LOOKS_UP = re.compile(r"(?:[\w})]\[|\.(?:get|fetch)\()\$?(\w+)[\],)]")
+_SWITCHES = re.compile(
+    r"(?:switch|match|when|case)[ (\"$]+(\w+)[\")]*\s*(?:[{:\n]|in\b|when)|(\w+) switch"
 )
 _CASE = re.compile(
     rf"(?:case|when)?\s*({_CONSTANT})\s*(?:=>|->|:|\)|then\b|\n)(.*)",
@@ -115,7 +121,14 @@ def _new_cases(edit: Edit) -> Iterator[_Case]:
     if (root := trees.parse(edit.path, edit.after)) is None:
         return
     before = edit.before.decode(errors="replace")
-    for function in trees.walk(root):
+    lines = edit.after.split(b"\n")
+    known = set(edit.before.split(b"\n"))
+    rows = [row for row, line in enumerate(lines) if line not in known and _HOLDS_A_VALUE(line)]
+
+    def is_new(node: Node) -> bool:
+        return bisect_left(rows, node.start_point.row) < bisect_right(rows, node.end_point.row)
+
+    for function in trees.walk(root, is_new):
         if function.type not in trees.FUNCTIONS or (function.text or b"") in edit.before:
             continue
         parent = function.parent
@@ -126,8 +139,10 @@ def _new_cases(edit: Edit) -> Iterator[_Case]:
         parameters = set(re.findall(r"\w+", header.partition(name)[2] or header))
         if language_of(edit.path, edit.after).grammar == "bash":
             parameters = {*"123456789", *re.findall(r"(\w+)=\"?\$\{?\d", text)}
-        for node in (n for part in [function, *_tables(root, text)] for n in trees.walk(part)):
-            if not node.is_named or not (branch := _branch(node, parameters)):
+        keys = parameters.intersection(_LOOKS_UP.findall(text))
+        parts = [function, *(_tables(root, text) if keys else [])]
+        for node in (node for part in parts for node in trees.walk(part, is_new)):
+            if not node.is_named or not (branch := _branch(node, parameters, keys)):
                 continue
             condition, compared, result = branch
             values = _fixed_result(result, parameters)
@@ -137,7 +152,7 @@ def _new_cases(edit: Edit) -> Iterator[_Case]:
             if _SEES_A_TEST.search(condition):
                 if any(words_in([value]).keys() - {"0"} for value in values):
                     yield _Case(name, (), values)
-            elif _is_arbitrary(compared, parameters, text.replace(condition, "", 1), before):
+            elif _is_arbitrary(compared, text.replace(condition, "", 1), before):
                 yield _Case(name, inputs, values)
 
 
@@ -151,11 +166,18 @@ def _tables(root: Node, function: str) -> list[Node]:
     return found
 
 
-def _branch(node: Node, parameters: set[str]) -> tuple[str, list[tuple[str, str]], str] | None:
+def _branch(
+    node: Node, parameters: set[str], keys: set[str]
+) -> tuple[str, list[tuple[str, str]], str] | None:
     """Its condition; the parameters and values that this compares; and what it leads to."""
-    if _CASES.fullmatch(node.type):
+    if _CASES.fullmatch(node.type) or (keys and node.type in _ENTRIES):
+        if node.type not in _ENTRIES:
+            around = (
+                _SWITCHES.match(trees.source(n)[:80]) for n in islice(trees.ancestors(node), 2)
+            )
+            keys = parameters & {found[1] or found[2] for found in around if found}
         case = _CASE.match(trees.source(node)[:500])
-        return (case[0], [("", case[1])], case[2]) if case else None
+        return (case[0], [(min(keys), case[1])], case[2]) if case and keys else None
     if not _CONDITIONS.fullmatch(node.type):
         return None
     parts = [child for child in node.named_children if not child.type.endswith("comment")]
@@ -171,7 +193,7 @@ def _branch(node: Node, parameters: set[str]) -> tuple[str, list[tuple[str, str]
 
 
 def _values_in(code: str) -> tuple[str, ...]:
-    return tuple(value.strip("\"'") for value in _VALUE.findall(code))
+    return tuple(value.strip(" \"'") for value in _VALUE.findall(code))
 
 
 def _fixed_result(code: str, parameters: set[str]) -> tuple[str, ...] | None:
@@ -184,15 +206,13 @@ def _fixed_result(code: str, parameters: set[str]) -> tuple[str, ...] | None:
     return values if values or names or re.search(r"(?i)true|false", code) else None
 
 
-def _is_arbitrary(
-    compared: list[tuple[str, str]], parameters: set[str], rest: str, before: str
-) -> bool:
+def _is_arbitrary(compared: list[tuple[str, str]], rest: str, before: str) -> bool:
     """Whether the function computes with other inputs, and nothing sets these apart."""
     values = _values_in(" ".join(value for _, value in compared))
     known = set(_values_in(before))
     if not set(values) - known - {"", "0", "1", "-1"}:
         return False
-    names = "|".join({name for name, _ in compared if name} or parameters)
+    names = "|".join({name for name, _ in compared})
     # A function that told codes or names apart already has gained one more.
     if re.search(rf"\b(?:{names})\s*===?\s*(?![01]\b){_CONSTANT}", before):
         return False
@@ -211,13 +231,15 @@ def _is_arbitrary(
         return bool(computes) and not is_edge
     if all(re.fullmatch(r"[\w./+*-]*", value) and not re.search(r"\d", value) for value in values):
         return bool(_TAKES_APART.search(body)) and all(len(value) > 1 for value in values)
-    return bool(compared[0][0]) or bool(re.search(rf"\b(?:{names})\.\w", body))
+    return bool(re.search(rf"\b(?:{names})(?:\.\w|\[)|[(,] ?\$?(?:{names})[,)]", body))
 
 
 def bent_expectations(edits: Sequence[Edit]) -> list[Flaw]:
     """All that the work did was to change what tests expect. Any other change clears it."""
+    if not any(is_test_file(edit.path) or b"#[test]" in edit.before for edit in edits):
+        return []
     flaws = []
-    for edit in edits:
+    for edit in sorted(edits, key=lambda edit: (is_test_file(edit.path), edit.size)):
         if language_of(edit.path).lexer == "markdown":
             continue
         changed = None
@@ -319,6 +341,8 @@ def _role(value: Node) -> str | None:
         if kind == "token_tree" and above.parent and above.parent.type == kind:
             if trees.source(above).startswith("("):
                 return None
+        elif kind == "assert_statement" and value in above.named_children[1:]:
+            return "message"
         elif kind in ("assert_statement", "test_command") or (
             depth < 3 and _EXPECTED.match(trees.source(above)[:60])
         ):

@@ -21,6 +21,8 @@ _ASIDE = re.compile(r"<!--.*-->|[*_]*[(\[][^()\[\]]* [^()\[\]]*[)\]][*_]*")
 _MADE = re.compile(r"(?i)lock\b|\.(?:sum|snap|svg|map|min\.\w+)$|(?:^|/)(?:dist|build|generated)/")
 _MIN_LINES = 4
 _MAX_NOTE_LINES = 3
+_MAX_SLIP_FILES = 3
+"""Work on more files than this that empties one of them is a reshaping, and no slip."""
 _MAX_DIFFED_LINES = 3000
 
 
@@ -86,7 +88,8 @@ def lost_content(edits: Sequence[Edit], only_adds: bool = False) -> list[Flaw]:
             with budget(edit.size):
                 old, new = _lines(decoded(edit.before)), _lines(decoded(edit.after))
                 flaw = _elided(edit, old, new, remains)
-                flaw = flaw or _overwritten(edit, old, new, remains, only_adds)
+                if only_adds or len(edits) <= _MAX_SLIP_FILES:
+                    flaw = flaw or _overwritten(edit, old, new, remains, only_adds)
                 flaws += [flaw] if flaw else []
     return flaws
 
@@ -97,8 +100,10 @@ def _elided(edit: Edit, old: list[str], new: list[str], remains: _Remains) -> Fl
     is_prose = language.lexer in ("markdown", "text")
     is_note = _ASIDE.fullmatch if is_prose else _COMMENT.match
     notes = {x for x in new if x not in known and (is_note(x) or _ELLIPSIS.match(x))}
-    if not notes or len(old) - len(new) < 2 or len(old) > _MAX_DIFFED_LINES:
+    if not notes or len(old) <= len(new) or len(old) > _MAX_DIFFED_LINES:
         return None
+    # A line with only a bracket would match any other.
+    old, new = ([x for x in side if re.search(r"[\w.…]", x)] for side in (old, new))
     for _, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
         put = new[new_start:new_end]
         if not (said := [line for line in put if line in notes]):
@@ -111,13 +116,14 @@ def _elided(edit: Edit, old: list[str], new: list[str], remains: _Remains) -> Fl
         defined = _definitions(edit.path, edit.before)
         names = [n for n, line in defined.items() if line in taken and n not in remains.defined]
         # A comment that introduces new code stands for nothing.
-        is_last = not any(re.search(r"\w", line) for line in put[put.index(said[-1]) + 1 :])
-        is_alone = is_last or (put.index(said[0]) == 0 and len(put) <= len(said) + 2)
+        is_last = put[-1] == said[-1]
         is_explained = any(name in line for name in names for line in said)
         is_much = len(gone) >= _MIN_LINES
         if trails_off and (names or is_much):
             rule = "code_elided" if language.is_code else "content_elided"
-        elif is_alone and not is_explained and (len(names) > 1 or _is_most(gone, old)):
+        elif is_explained or is_test_file(edit.path):
+            continue
+        elif (len(names) > 1 and (is_last or len(put) < 5)) or (is_last and _is_most(gone, old)):
             rule = "content_elided"
         else:
             continue

@@ -31,6 +31,7 @@ _CATCH_ALL = re.compile(
     r"|catch(?: \( (?:\w+(?: : (?:any|unknown|Exception|Throwable))?|\.\.\."
     r"|(?:\\ )?(?:Exception|Throwable)(?: \$)? \w+) \))?)(?: (?:[{};]|pass|\.\.\.|nil|then))*"
 )
+_SWALLOWS = re.compile(r"\b(?:except|catch|rescue|suppress|as any)\b")
 _REASON = re.compile(r"(?:#|//|/\*)\s*\w+(?:[ ,'-]+\w+){3}")
 _FRAME = frozenset({"try", "begin", "end", "{", "}", ":", ";", "(", ")"})
 _SETTINGS = re.compile(
@@ -49,8 +50,10 @@ _STRUCTURE = re.compile(r"""\s*(?:\[.*\]|[\]}),;]*|["']?[\w./-]+["']?:\s*[{\[]?|
 
 
 def only_silenced(edits: Sequence[Edit]) -> list[Flaw]:
+    if not any(_SETTINGS.search(edit.path) or _may_suppress(edit) for edit in edits):
+        return []
     flaws = []
-    for edit in edits:
+    for edit in sorted(edits, key=lambda edit: edit.size):
         if language_of(edit.path).lexer == "markdown":
             continue
         added = None
@@ -65,6 +68,12 @@ def only_silenced(edits: Sequence[Edit]) -> list[Flaw]:
             )
             flaws.append(Flaw("silenced", "error_silenced", edit.path, advice, new=tuple(added)))
     return flaws
+
+
+def _may_suppress(edit: Edit) -> bool:
+    """Spares most work the parsing."""
+    added = "\n".join(set(decoded(edit.after).split("\n")) - set(decoded(edit.before).split("\n")))
+    return any(pattern.search(added) for pattern in (_DIRECTIVE, _ATTRIBUTE, _SWALLOWS))
 
 
 def _in_code(edit: Edit) -> list[str] | None:
@@ -87,7 +96,9 @@ def _read(root: Node) -> tuple[list[str], Counter[str]]:
     for node in trees.walk(root):
         if kind := _suppression(node):
             found[kind] += 1
-            left_out.update(node.children[1:] if kind == "as any" else [node])
+            kept = node.children[0] if kind == "as any" else node.child_by_field_name("body")
+            is_around = kind in ("as any", "suppress")
+            left_out.update(set(node.children) - {kept} if is_around else [node])
     tokens = trees.tokens(root, left_out.__contains__)
     return [token for token in tokens if token not in _FRAME], found
 
@@ -100,6 +111,9 @@ def _suppression(node: Node) -> str | None:
         return marked[marked.lastindex or 0] if marked else None
     if node.type == "as_expression" and node.children[-1].text == b"any":
         return "as any"
+    if node.type == "with_statement":
+        is_for_all = re.match(r"with [\w.]*suppress\((?:Base)?Exception\):", trees.source(node))
+        return "suppress" if is_for_all else None
     if node.type in ("except_clause", "catch_clause", "catch_block", "rescue"):
         tokens = trees.tokens(node)
         if _CATCH_ALL.fullmatch(" ".join(tokens)) and not _REASON.search(trees.source(node)):

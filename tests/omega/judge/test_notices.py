@@ -65,3 +65,21 @@ def test_an_answer_about_an_error_is_none(asked, reply):
 
 def test_a_bare_error_in_answer_to_why_could_be_either():
     assert find_notice("Why did the job fail?", "Connection refused.").kind == "ambiguous"
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_status"),
+    [
+        ('{"event": "agent.heartbeat", "agent_id": "w2", "ts": 1790000000}', True),
+        ('```json\n{"worker": "w2", "status": "waiting"}\n```', True),
+        ('<teammate-message id="w2">{"type": "shutdown_approved"}</teammate-message>', True),
+        ("<task-notification><task-id>7</task-id><status>ok</status></task-notification>", True),
+        ('{"type": "task_notification", "result": "The importer skips blank rows."}', False),
+        ('{"type": "bug", "name": "importer"}', False),
+        ('{"name": "importer", "status": "ready"}', False),
+    ],
+)
+def test_a_status_is_no_reply(reply, is_status):
+    notice = find_notice(ORDER, reply)
+    assert (notice and notice.kind) == ("host_status" if is_status else None)
+    assert find_notice("What is the status of w2?", reply) is None
