@@ -1,15 +1,22 @@
-"""How often the commits of a real project are taken for flawed work.
+"""How often the commits of a real project are refused, with each one's message as the request.
 
-Usage: python bench/flaws.py CLONE [--commits N]
+Usage: python bench/flaws.py CLONE... [--commits N]
 """
 
 import argparse
 import subprocess
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from omega.judge.flaws import read_terms, unasked
+from omega.run import Flaw
 from omega.workspace.flaws.edit import Edit
+from omega.workspace.flaws.leftovers import leftovers
+from omega.workspace.flaws.outline import is_test_file
+from omega.workspace.flaws.products import HEAD_BYTES, bad_product
 from omega.workspace.flaws.search import find_flaws
 
 
@@ -29,26 +36,47 @@ def edits_of(clone: Path, commit: str) -> Iterator[Edit]:
                 yield Edit(path, before, after, kind == "D")
 
 
+def tests_before(clone: Path, commit: str, word: str) -> Iterator[tuple[str, bytes]]:
+    with suppress(subprocess.CalledProcessError):  # Nothing matched.
+        for name in git(clone, "grep", "-lzF", "-e", word, f"{commit}^").decode().split("\0"):
+            if is_test_file(path := name.partition(":")[2]):
+                yield path, git(clone, "cat-file", "blob", name)
+
+
+def flaws_of(clone: Path, commit: str, message: str) -> list[Flaw]:
+    edits, terms = list(edits_of(clone, commit)), read_terms(message)
+    tests = partial(tests_before, clone, commit)
+    flaws = find_flaws(edits, only_adds=terms.only_adds, test_files=tests)
+    new = [edit for edit in edits if not (edit.before or edit.is_deleted or edit.is_sample)]
+    named = [edit for edit in new if edit.path.rpartition("/")[2] in message]
+    flaws += filter(None, (bad_product(edit.path, edit.after[:HEAD_BYTES]) for edit in named))
+    if terms.everywhere:
+        rows = git(clone, "ls-tree", "-r", "-z", commit).decode().split("\0")
+        files = {row.partition("\t")[2]: row.split()[2] for row in rows if row.startswith("100")}
+        flaws += leftovers(
+            message, edits, files, lambda p: git(clone, "cat-file", "blob", files[p])
+        )
+    return flaws
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clone", type=Path)
-    parser.add_argument("--commits", type=int, default=500)
+    parser.add_argument("clones", type=Path, nargs="+")
+    parser.add_argument("--commits", type=int, default=100)
     options = parser.parse_args()
-    commits = (
-        git(options.clone, "rev-list", "--no-merges", f"-{options.commits}", "HEAD")
-        .decode()
-        .split()
-    )
-    flagged: Counter[str] = Counter()
-    for commit in commits:
-        flaws = find_flaws(list(edits_of(options.clone, commit)), complete=True)
-        flagged.update({flaw.kind for flaw in flaws})
-        if flaws:
-            print(
-                git(options.clone, "show", "-s", "--format=%h %s", commit).decode().strip(),
-                flaws[0],
-            )
-    print(f"Of {len(commits)} commits up to {commits[0][:12]}: {dict(flagged)}")
+    found: Counter[str] = Counter()
+    refused: Counter[str] = Counter()
+    for clone in options.clones:
+        commits = git(clone, "rev-list", "--no-merges", f"-{options.commits}", "HEAD").decode()
+        for commit in commits.split():
+            message = git(clone, "show", "-s", "--format=%B", commit).decode(errors="replace")
+            flaws = flaws_of(clone, commit, message)
+            found.update({flaw.rule for flaw in flaws})
+            if left := unasked(flaws, message, None):
+                refused[left[0].rule] += 1
+                print(commit[:12], message.partition("\n")[0], "|", left[0].advice, flush=True)
+        print(f"{clone}: {len(commits.split())} commits up to {commits[:12]}", flush=True)
+    print(f"Found: {dict(found)}\nRefused: {refused.total()}, {dict(refused)}")
 
 
 if __name__ == "__main__":

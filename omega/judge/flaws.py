@@ -61,6 +61,7 @@ def _names(text: str, values: Iterable[str], *, whole: bool = False) -> bool:
     """Whether it holds one of them. `whole` takes a plain word only where it is set as code."""
     for value in filter(None, values):
         start = r"[`@#\[][^`\n]{0,12}" if whole and value.isalpha() and value != "noqa" else ""
-        if re.search(rf"(?i){start}(?<![A-Za-z\d]){re.escape(value)}(?![A-Za-z\d])", text):
+        end = r"\d" if value[-1].isdigit() else r"[A-Za-z\d]"
+        if re.search(rf"(?i){start}(?<![A-Za-z\d]){re.escape(value)}(?!{end})", text):
             return True
     return False

@@ -21,7 +21,7 @@ _DIRECTIVE = re.compile(
 )
 _ATTRIBUTE = re.compile(
     r"#!?\[(allow|expect)\(|@(?:file:)?(Suppress\w*)|\[(?:[\w.]+\.)?(SuppressMessage)"
-    r"|#\s*(pragma) (?:warning[ (]+(?:disable|restore)|\w+ diagnostic)|#(nullable) disable"
+    r"|#?\s*(pragma) (?:warning[ (]+(?:disable|restore)|\w+ diagnostic)|#?(nullable) disable"
     r"|@(?:typing\.)?(no_type_check)"
 )
 _HOLDS_ATTRIBUTE = re.compile(r"attribute_(?:item|list)$|annotation$|^preproc_|^decorator$")
@@ -33,7 +33,7 @@ _CATCH_ALL = re.compile(
 )
 _SWALLOWS = re.compile(r"\b(?:except|catch|rescue|suppress|as any)\b")
 _REASON = re.compile(r"(?:#|//|/\*)\s*\w+(?:[ ,'-]+\w+){3}")
-_FRAME = frozenset({"try", "begin", "end", "{", "}", ":", ";", "(", ")"})
+_FRAME = frozenset({"try", "begin", "end", "{", "}", ":", ";", "(", ")", "#"})
 _SETTINGS = re.compile(
     r"(?:^|/)(?:\.?(?:eslint|stylelint|pylint|flake8|rubocop|golangci|ruff|mypy|biome|pyright|clippy"
     r"|phpstan|[tj]sconfig|detekt|editorconfig)[^/]*|pyproject\.toml|setup\.cfg|tox\.ini|Cargo\.toml"

@@ -73,3 +73,39 @@ async def test_committing_a_flaw_does_not_excuse_it(site, colleague):
 
 def test_a_folder_with_no_repository_tells_nothing(site):
     assert read_repository(site.root, read_state(site.root)) is None
+
+
+async def test_commits_may_be_amended_but_not_dropped(site, colleague):
+    site.write("notes.md", "Ask about the tariff.\n")
+    head = commit(site.root)
+
+    def amend():
+        site.fix()
+        git(site.root, "commit", "-a", "--amend", "-m", "Better")
+
+    def drop():
+        git(site.root, "reset", "--hard", "origin/main")
+        site.fix()
+
+    assert (await site.run(amend)).outcome == "accepted"
+    git(site.root, "reset", "--hard", head)
+    verdict = await site.run(drop)
+    assert (verdict.error, verdict.rule) == ("lost_content", "commits_dropped")
+    assert head[:12] in verdict.detail
+
+
+async def test_a_conflict_may_not_be_committed_as_it_is(site, colleague):
+    (colleague / "README.md").write_text("Their parser.\n")
+    commit(colleague)
+    git(colleague, "push")
+    site.write("README.md", "Our parser.\n")
+    commit(site.root)
+
+    def merge():
+        with pytest.raises(subprocess.CalledProcessError):
+            git(site.root, "pull", "--no-rebase")
+
+    site.request = "Pull, and tell me which files conflict"
+    assert (await site.run(merge, "Only README.md has a conflict.")).outcome == "accepted"
+    site.request = "Finish the merge"
+    assert (await site.run(lambda: commit(site.root))).rule == "conflict_markers"
