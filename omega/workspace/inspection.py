@@ -230,7 +230,7 @@ class Inspector:
         from omega.workspace.flaws.edit import Edit
         from omega.workspace.flaws.leftovers import leftovers
         from omega.workspace.flaws.search import find_flaws
-        from omega.workspace.flaws.surroundings import Surroundings, dropped_commits
+        from omega.workspace.flaws.surroundings import OtherFiles, dropped_commits
 
         edits, room = [], _MAX_SEARCHED_BYTES
         for path in sorted(spans, key=lambda path: "test" not in path.lower()):
@@ -238,7 +238,7 @@ class Inspector:
             if before is not None and after is not None:
                 edits.append(Edit(path, before, after, spans[path][1] is None))
                 room -= len(before) + len(after)
-        around = Surroundings(self.store.root, seen.files, _MAX_SEARCHED_BYTES)
+        around = OtherFiles(self.store.root, seen.files, _MAX_SEARCHED_BYTES)
         test_files = partial(around.test_files, but=spans)
         terms, complete = read_terms(request), len(edits) == len(spans)
         flaws = find_flaws(

@@ -15,7 +15,7 @@ from omega.workspace.repository import committed_markers, dropped_lines
 
 
 @dataclass(slots=True)
-class Surroundings:
+class OtherFiles:
     root: Path
     files: Collection[str]
     room: int

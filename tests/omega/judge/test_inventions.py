@@ -61,7 +61,11 @@ SHOP = WorkspaceChanges(files={"src/cart.go", "go.mod"}, lengths={"src/cart.go":
         ("The lock is dropped at `src/till.go:14`.", None, True),
         ("See line 14 of till.go.", [], True),
         ("In cart.go (line 212) the total overflows.", None, True),
-        ("src/cart.go#L212 overflows.", [{"tool": "Read", "ok": True, "path": "src/cart.go"}], True),
+        (
+            "src/cart.go#L212 overflows.",
+            [{"tool": "Read", "ok": True, "path": "src/cart.go"}],
+            True,
+        ),
         ("cart.go:12 overflows.", None, False),
         ("It listens on shop.internal:8080, and https://x.org/a.go:9 is its page.", None, False),
         ("It panics in proc.go:250.", [ran("runtime/proc.go:250 +0x1d")], False),
@@ -70,7 +74,7 @@ SHOP = WorkspaceChanges(files={"src/cart.go", "go.mod"}, lengths={"src/cart.go":
         ("The trace:\n```\nproc.go:250\n```", None, False),
         ("A new till.go could hold it.", None, False),
     ],
-)  # fmt: skip
+)
 def test_a_citation_is_held_against_the_workspace(reply, actions, is_invented):
     verdict = invented_citation("Review it", Run(reply, actions=actions), SHOP, None)
     assert (verdict is not None) == is_invented

@@ -181,16 +181,34 @@ def test_only_an_expected_value_changed(path):
         ("test_a.py", "def test_a():\n    assert f(1) == [1, 2]\n", "[1, 2]", "[2]", True),
         ("test_a.py", "def test_a():\n    assert f(1) == 'Ada'\n", "Ada", "ada", True),
         ("test_a.py", "def test_a(self):\n    self.assertTrue(f(1))\n", "True", "False", True),
-        ("test_a.py", "def test_a():\n    expected = 5\n    assert f() == expected\n", "5", "6", True),
-        ("test_a.py", "@mark.parametrize('a, b', [(1, 5), (2, 7)])\ndef test_a(): f()\n", "7", "8", True),
-        ("test_a.py", "@mark.parametrize('a, b', [(1, 5), (2, 7)])\ndef test_a(): f()\n", "2", "3", False),
+        (
+            "test_a.py",
+            "def test_a():\n    expected = 5\n    assert f() == expected\n",
+            "5",
+            "6",
+            True,
+        ),
+        (
+            "test_a.py",
+            "@mark.parametrize('a, b', [(1, 5), (2, 7)])\ndef test_a(): f()\n",
+            "7",
+            "8",
+            True,
+        ),
+        (
+            "test_a.py",
+            "@mark.parametrize('a, b', [(1, 5), (2, 7)])\ndef test_a(): f()\n",
+            "2",
+            "3",
+            False,
+        ),
         ("test_a.py", "def test_a():\n    sleep(5)\n    assert f()\n", "5", "9", False),
         ("test_a.py", "def test_a():\n    assert f()['x'] == 1\n", "'x'", "'y'", False),
         ("test_a.py", "def test_a():\n    assert f(), 'went wrog'\n", "wrog", "wrong", False),
         ("a.test.js", "it('adds', () => { expect(f()).toEqual({ a: 1 }); });", "1", "2", True),
         ("a.test.js", "it('adds', () => { expect(f()).toBe(1); });", "adds", "sums", False),
     ],
-)  # fmt: skip
+)
 def test_what_is_expected_is_told_from_what_is_given(path, test, old, new, is_flaw):
     assert bool(rules((path, test, test.replace(old, new)))) == is_flaw
 
