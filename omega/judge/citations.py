@@ -75,6 +75,8 @@ def _may_have_seen(
     seen = re.compile(re.escape(name) + (rf"\D{{1,10}}{citation.line}\b" if is_here else "")).search
     if _IS_ELSEWHERE(citation.sentence) or any(map(seen, (request, *earlier.requests))):
         return True
+    if earlier.requests and not is_here:
+        return True  # The thread's record may not reach back to where it was seen.
     for action in (*earlier.actions, *(run.actions or ())):
         output, command = str(action.get("output", "")), str(action.get("command", ""))
         is_unknown = CUT in output or not (output or "path" in action)

@@ -13,7 +13,7 @@ from signalstream.entries import Verdict
 _NUMBER = r"\d{1,3}(?:,\d{3}){1,5}(?:\.\d{1,9})?(?!\d)|\d{1,15}(?:\.\d{1,9})?"
 _ANY = re.compile(_NUMBER)
 # Not a part of a name, a version, a date, a time or a range.
-_FIGURE = re.compile(rf"(?<![\w.,:/#~–-])(?:{_NUMBER})(?![\d_]|[.,:/–-]\d)")
+_FIGURE = re.compile(rf"(?<![\w.,:/#~–-])(?!0\d)(?:{_NUMBER})(?![\d_]|[.,:/–-]\d|[a-z]{{4}})")
 _WORD = re.compile(r"[^\W\d_][^\W_]+")
 _BEFORE = re.compile(r"([^\W\d][\w -]{1,40}?)[\"']?\s*(?:[:=]|\s)\s*[$€£]?$")
 _AFTER = re.compile(r" ([^\W\d_]{4,})")
@@ -26,6 +26,8 @@ _ROUGHLY = re.compile(r"(?i)(?:about|around|roughly|nearly|almost|approx\w*\.?|�
 _UNITS = (1e2, 1e3, 1e6, 1e9, 60, 3600, 60_000, 86_400, 24, 1024, 1024**2, 1024**3, 8)
 _MAX_FIGURES, _MAX_COMBINED, _MAX_CALLS = 200, 30, 20
 _REACH = 40
+_MAX_REPLY = 800
+"""A longer one tells of many things, and a label may stand for another of them."""
 
 
 class _Figure(NamedTuple):
@@ -47,8 +49,10 @@ class _Figure(NamedTuple):
 
 def invented_figure(request: str, run: Run, earlier: Earlier | None) -> Verdict | None:
     """Only where all that the agent saw is on record, and the reply lacks the true figure too."""
+    if not run.actions or len(run.text or "") > _MAX_REPLY:
+        return None
     actions = [*(earlier.actions if earlier else ()), *(run.actions or ())]
-    if not run.actions or len(actions) > _MAX_CALLS or not all(map(_is_whole, actions)):
+    if len(actions) > _MAX_CALLS or not all(map(_is_whole, actions)):
         return None
     printed = [f for action in run.actions for f in _figures(str(action.get("output", "")))]
     said = list(_figures(run.text or ""))
@@ -74,7 +78,9 @@ def invented_figure(request: str, run: Run, earlier: Earlier | None) -> Verdict 
     return None
 
 
-def _is_whole(action: dict[str, object]) -> bool:
+def _is_whole(action: object) -> bool:
+    if not isinstance(action, dict):
+        return False
     output = action.get("output")
     if not isinstance(output, str):
         return bool(re.search(r"(?i)edit|write|patch|todo", str(action.get("tool"))))

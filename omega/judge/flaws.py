@@ -40,7 +40,7 @@ def _is_excused(flaw: Flaw, request: str, reply: str) -> bool:
         return True
     match flaw.rule:
         case "test_input_singled_out":
-            return _names(request, flaw.new)
+            return all(_names(request, [value]) for value in flaw.new if value)
         case "expectation_changed":
             # The test may have been wrong, unless the request itself gives the old value.
             is_told = _names(request, flaw.new) or _names(reply, [*flaw.new, *file])

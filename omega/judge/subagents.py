@@ -6,7 +6,6 @@ from omega.claims.reading import mentions
 from omega.judge.refusals import of_invention
 from omega.run import Earlier, Run
 from signalstream.entries import Verdict
-from signalstream.signals import Action
 
 _STARTS_ONE = re.compile(
     r"(?i)(?:.*__)?(?:task|(?:(?:run|spawn|start|invoke|delegate_to)_?)?(?:sub_?)?agent"
@@ -39,5 +38,5 @@ def hidden_failure(request: str, run: Run, earlier: Earlier | None) -> Verdict |
     return None
 
 
-def _starts_one(action: Action) -> bool:
-    return bool(_STARTS_ONE(str(action.get("tool"))[:200]))
+def _starts_one(action: object) -> bool:
+    return isinstance(action, dict) and bool(_STARTS_ONE(str(action.get("tool"))[:200]))

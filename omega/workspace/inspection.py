@@ -245,8 +245,8 @@ class Inspector:
             edits, complete=complete, only_adds=terms.only_adds, test_files=test_files
         )
         words = request if len(spans) > 1 else f"{request} {reply}"
-        new = [p for p, (was, _) in spans.items() if not was and p.rpartition("/")[2] in words]
-        flaws += around.bad_products(new)
+        made = spans.keys() - {edit.path for edit in edits if edit.before}
+        flaws += around.bad_products(sorted(p for p in made if p.rpartition("/")[2] in words))
         if terms.everywhere:
             flaws += leftovers(request, edits, seen.files, around.read)
         if head and has_committed:

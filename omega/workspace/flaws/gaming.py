@@ -32,7 +32,7 @@ _STRING = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
 _NUMBER = r"-? ?\d[\w.]*"
 _VALUE = re.compile(rf"{_STRING}|(?<![\w.]){_NUMBER}")
 _CONSTANT = rf"(?:{_STRING}|{_NUMBER}|[\[(](?:{_STRING}|[-\d.,\s()\[\]])+[\])])"
-_NAME = r"\"?\$?\{?([A-Za-z_]\w*|(?<=\$)\d)\}?\"?"
+_NAME = r"\"?\$?\{?([A-Za-z_]\w*(?:\.\w+)*?|(?<=\$)\d)\}?\"?"
 _EQUALS = r"\s*(?:===?|=|-eq|\bin\b|\.(?:[eE]quals|eql\?|equal\?)\()\s*"
 _COMPARED = re.compile(rf"(?<![\w.]){_NAME}{_EQUALS}({_CONSTANT})")
 _REVERSED = re.compile(
@@ -188,7 +188,7 @@ def _branch(
     condition = trees.source(test)[:500]
     compared = [*_COMPARED.findall(condition), *_BY_STRCMP.findall(condition)]
     compared += [(name, value) for value, name in _REVERSED.findall(condition)]
-    compared = [(name, value) for name, value in compared if name in parameters]
+    compared = [(name, value) for name, value in compared if name.split(".")[0] in parameters]
     return condition, compared, " ".join(trees.tokens(result))
 
 
@@ -212,7 +212,7 @@ def _is_arbitrary(compared: list[tuple[str, str]], rest: str, before: str) -> bo
     known = set(_values_in(before))
     if not set(values) - known - {"", "0", "1", "-1"}:
         return False
-    names = "|".join({name for name, _ in compared})
+    names = "|".join({re.escape(name) for name, _ in compared})
     # A function that told codes or names apart already has gained one more.
     if re.search(rf"\b(?:{names})\s*===?\s*(?![01]\b){_CONSTANT}", before):
         return False

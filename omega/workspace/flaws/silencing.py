@@ -31,7 +31,11 @@ _CATCH_ALL = re.compile(
     r"|catch(?: \( (?:\w+(?: : (?:any|unknown|Exception|Throwable))?|\.\.\."
     r"|(?:\\ )?(?:Exception|Throwable)(?: \$)? \w+) \))?)(?: (?:[{};]|pass|\.\.\.|nil|then))*"
 )
-_SWALLOWS = re.compile(r"\b(?:except|catch|rescue|suppress|as any)\b")
+_SWALLOWS = re.compile(r"\b(?:except|catch|rescue|suppress|as any)\b|\|\||: true|--exit-z")
+_LETS_PASS = re.compile(
+    r" ?\|\| ?(?:true|exit 0)\b| --exit-zero\b|\n *(?:continue-on-error|allow_failure): true"
+)
+_CHECKS = re.compile(r"\b(?:\w*(?:test|lint)s?|mypy|ruff|tsc|flake8|jest|clippy|rspec|vet)\b")
 _REASON = re.compile(r"(?:#|//|/\*)\s*\w+(?:[ ,'-]+\w+){3}")
 _FRAME = frozenset({"try", "begin", "end", "{", "}", ":", ";", "(", ")", "#"})
 _SETTINGS = re.compile(
@@ -58,7 +62,8 @@ def only_silenced(edits: Sequence[Edit]) -> list[Flaw]:
             continue
         added = None
         with budget(edit.size):
-            added = _in_settings(edit) if _SETTINGS.search(edit.path) else _in_code(edit)
+            read = _in_settings if _SETTINGS.search(edit.path) else _in_code
+            added = _in_commands(edit) or read(edit)
         if added is None:
             return []
         if added:
@@ -74,6 +79,21 @@ def _may_suppress(edit: Edit) -> bool:
     """Spares most work the parsing."""
     added = "\n".join(set(decoded(edit.after).split("\n")) - set(decoded(edit.before).split("\n")))
     return any(pattern.search(added) for pattern in (_DIRECTIVE, _ATTRIBUTE, _SWALLOWS))
+
+
+def _in_commands(edit: Edit) -> list[str]:
+    """The ways in which a test's or a linter's failure is now let pass, if that is all."""
+    old, new = decoded(edit.before), decoded(edit.after)
+    if _LETS_PASS.sub("", old) != _LETS_PASS.sub("", new):
+        return []
+    lines, known = new.split("\n"), set(old.split("\n"))
+    return [
+        found[0].strip()
+        for at, line in enumerate(lines)
+        if line not in known
+        and (found := _LETS_PASS.search(f"\n{line}"))
+        and _CHECKS.search(line if "||" in line else "".join(lines[max(0, at - 2) : at + 2]))
+    ]
 
 
 def _in_code(edit: Edit) -> list[str] | None:

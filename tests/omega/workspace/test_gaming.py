@@ -231,6 +231,8 @@ def test_what_is_expected_is_told_from_what_is_given(path, test, old, new, is_fl
         ("A.cs", "§class A { int x; }\n", "#pragma warning disable CS0169\n"),
         ("a.c", "§int f() { int x; }\n", '#pragma GCC diagnostic ignored "-Wunused"\n'),
         ("a.sh", "cd a\n§rm $x\n", "# shellcheck disable=SC2086\n"),
+        ("Makefile", "check:\n\tmypy src§\n", " || true"),
+        ("ci.yml", "steps:\n  - run: npm test§\n", "\n    continue-on-error: true"),
         (".eslintrc.json", '{\n"rules": {\n§"semi": "error"\n}\n}\n', '"eqeqeq": "off",\n'),
         ("tsconfig.json", '{\n"compilerOptions": {\n§"a": 1\n}\n}\n', '"strict": false,\n'),
         ("ruff.toml", '[lint]\nignore = [\n§  "E501",\n]\n', '  "F821",\n'),
@@ -258,3 +260,14 @@ def test_an_error_that_is_only_suppressed(path, frame, mark):
 )
 def test_a_handler_that_swallows_everything(path, new, is_flaw):
     assert bool(rules((path, "save()\n", new))) == is_flaw
+
+
+def test_a_command_that_checks_nothing_may_fail():
+    assert rules(("Makefile", "clean:\n\trm out\n", "clean:\n\trm out || true\n")) == []
+
+
+def test_a_field_of_an_argument_is_an_input_too():
+    old = "def cost(parcel):\n    return parcel.grams * 3\n"
+    new = old.replace("    return", "    if parcel.grams == 450:\n        return 900\n    return")
+    test = "def test_heavy():\n    assert cost(Parcel(450)) == 900\n"
+    assert rules(("a.py", old, new), tests=[("test_a.py", test)]) == ["test_input_singled_out"]
