@@ -34,6 +34,9 @@ _TOKENS = (
     r"(?:bot)?\d{8,10}:AA[\w-]{30,}",
     r"[MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,}",
 )
+_KNOWN_TOKEN = rf"{_START}(?a:{'|'.join(_TOKENS)})"
+# Finds at least as much, and is tried only where a word starts.
+_MAY_BE_TOKEN = rf"[^A-Za-z0-9_-][nrt]?(?a:{'|'.join(_TOKENS)})"
 _PASSWORD = r"pass(?:word|wd|phrase)|[_-](?:pass|pwd)|contraseña|пароль"
 # A token that marks a place in a list opens nothing.
 _TOKEN = (
@@ -45,7 +48,6 @@ _BARE = r"""(?P<secret>[^\s"'\\&`]++)"""
 _NAME_CUES = ("pass", "pwd", "secret", "token", "key", "contrase", "пароль")
 # Each shape, with the words of which a text must hold one for it to be worth a search.
 _SHAPES = {
-    rf"{_START}(?a:{'|'.join(_TOKENS)})": ("",),
     # A block that was cut short is masked as far as it goes.
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:[\w\s+/=:,.]|\\[nr/]|-(?!----))*+"
     r"(?:-----END [A-Z ]{0,50}-----)?": ("-----begin",),
@@ -69,6 +71,7 @@ _NAME_WITH_VALUE = (
     r"""(?:\\?["']?[ \t]*+[=:]| is | \S{0,60}\d)"""
 )
 _CUES = (*_NAME_CUES, "bearer", "authoriz", "://")
+_ALL_CUES = {cue for cues in _SHAPES.values() for cue in cues}
 _LONG_WORD = b"x" * 15
 _WORDS = bytes(b"x"[0] if chr(c).isalnum() or c in b"_-" else 32 for c in range(256))
 _DOCUMENT = r"(?s)```[^\n`]*+\n(.*?)(?:```|\Z)"
@@ -204,13 +207,9 @@ class Redactor:
         return "".join([*pieces, self._plain(text[done:], found)])
 
     def _plain(self, text: str, found: set[str]) -> str:
-        lower = text.lower() if _is_suspect(text) else None
-        is_named = lower and _has_cue(lower) and _compiled(_NAME_WITH_VALUE).search(lower)
-        shapes = (
-            _compiled(shape)
-            for shape, cues in _SHAPES.items()
-            if lower and (is_named if cues is _NAME_CUES else any(cue in lower for cue in cues))
-        )
+        shapes = _shapes_in(text)
+        if not (shapes or self._own or self._values):
+            return text
         spans = [*_spans(shapes, text), *self._own_spans(text)]
         if not spans:
             return text
@@ -289,6 +288,20 @@ def _with_masks(text: str, spans: list[Span]) -> str:
             pieces += [text[done:start], MASK]
         done = max(done, end)
     return "".join([*pieces, text[done:]])
+
+
+def _shapes_in(text: str) -> list[re.Pattern[str]]:
+    """Those that are worth a search."""
+    if not _is_suspect(text):
+        return []
+    long_words = " ".join([word for word in text.split() if len(word) >= len(_LONG_WORD)])
+    shapes = [_KNOWN_TOKEN] if _compiled(_MAY_BE_TOKEN).search(f" {long_words}") else []
+    lower = text.lower()
+    if present := {cue for cue in _ALL_CUES if cue in lower}:
+        if not _compiled(_NAME_WITH_VALUE).search(lower):
+            present.difference_update(_NAME_CUES)
+        shapes += [shape for shape, cues in _SHAPES.items() if not present.isdisjoint(cues)]
+    return list(map(_compiled, shapes))
 
 
 def _is_suspect(text: str) -> bool:

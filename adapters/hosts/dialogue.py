@@ -1,5 +1,6 @@
 """One conversation between a person and a coding agent, told event by event. Pure."""
 
+from collections import deque
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -26,7 +27,8 @@ from signalstream.signals import Action, RunEnding, Usage
 # A stop hook may yet send a reply back, and old versions do not say which words are the last.
 _REPLY_SETTLES = timedelta(seconds=5)
 _WORDS_SETTLE = timedelta(minutes=5)
-_EARLIER_BYTES = 64_000
+_EARLIER_TURNS = 20
+_EARLIER_BYTES = 200_000
 _STILL_RUNNING = timedelta(minutes=10)
 
 Owners = dict[int, int]
@@ -65,7 +67,7 @@ class Dialogue:
         self.stint = Stint(is_over=True)
         self.latest: HostEvent | None = None
         self.shows_all_calls = True
-        self.earlier_actions: list[Action] = []
+        self._earlier: deque[list[Action]] = deque(maxlen=_EARLIER_TURNS)
         self.last_words = ""
         """The agent's, if nothing has followed them."""
         self._last_request: Turn | None = None
@@ -79,6 +81,10 @@ class Dialogue:
     @property
     def is_settled(self) -> bool:
         return self._pending_words is None
+
+    @property
+    def earlier_actions(self) -> list[Action]:
+        return fit([action for actions in self._earlier for action in actions], _EARLIER_BYTES)
 
     @property
     def _pending_words(self) -> _Words | None:
@@ -98,7 +104,7 @@ class Dialogue:
             self._leave(event)
             self._questions.clear()
         if self.stint.is_over:
-            self.earlier_actions = fit([*self.earlier_actions, *running.actions], _EARLIER_BYTES)
+            self._earlier += [running.actions] if running.actions else []
             self.stint = Stint()
         self.latest, self.last_words = event, ""
         # A duty loop has the work that it woke the agent for, and a fork's parent has its own.

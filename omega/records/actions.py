@@ -1,6 +1,7 @@
 """A tool call as an action: what was tried, how it ended, and how many of them fit."""
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -18,6 +19,7 @@ _SHORT_TEXT = 400
 _READS = frozenset({"read", "read_file", "view", "grep", "glob", "ls", "list_directory"})
 _SUBAGENTS = frozenset({"Agent", "Task", "spawn_agent", "sessions_spawn"})
 _encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(list[Action]).decode
 _mask = Redactor().text
 
 
@@ -77,6 +79,32 @@ def fit(actions: list[Action], most_bytes: int) -> list[Action]:
             marks.append(mark)
         actions = fewer
     return marks + actions
+
+
+def fit_turns(turns: list[bytes], most_bytes: int) -> list[Action]:
+    """The actions of several turns, from the JSON of each.
+
+    Every turn keeps its edits before any keeps its other deeds, and those before its outputs.
+    """
+    if sum(map(len, turns)) <= most_bytes:
+        return [action for turn in turns for action in _decode(turn)]
+    forms = list(map(_forms_of, turns))
+    chosen = [edits for edits, _, _ in forms]
+    room = most_bytes - sum(map(len, chosen))
+    for fullness in (1, 2):
+        for number, own in reversed(list(enumerate(forms))):
+            if (more := len(own[fullness]) - len(chosen[number])) <= max(room, 0):
+                chosen[number], room = own[fullness], room - more
+    actions = [action for turn in chosen for action in _decode(turn)]
+    return actions if room >= 0 else fit(actions, most_bytes)
+
+
+@lru_cache(maxsize=128)
+def _forms_of(turn: bytes) -> tuple[bytes, bytes, bytes]:
+    """Its edits, its deeds, and all of it. Each answer in a thread asks for the same turns."""
+    deeds = _without_repeats(list(map(_without_output, _decode(turn))), _is_read)
+    edits = _without_repeats([a for a in deeds if "path" in a and not _is_read(a)], bool)
+    return _encode(edits if edits == deeds else [LEFT_OUT, *edits]), _encode(deeds), turn
 
 
 def _without_repeated_reads(actions: list[Action], excess: int) -> list[Action]:

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from omega.records.actions import fit
+from omega.records.actions import fit, fit_turns
 from omega.run import Earlier
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record
@@ -31,7 +31,6 @@ Turn = tuple[int, str | None, str | None, str | bytes]
 
 entry_of = itemgetter(0)
 _encode = msgspec.json.Encoder().encode
-_decode_actions = msgspec.json.Decoder(list[Action]).decode
 
 
 def turn_of_signal(number: int, signal: Signal) -> Turn | None:
@@ -164,8 +163,7 @@ def _actions(record: Record, window: list[Turn]) -> tuple[Action, ...]:
         for _, message, agent, packed in window
         if isinstance(packed, bytes) and agent == record.agent and message not in disputed
     ]
-    actions = [action for packed in packs for action in _decode_actions(packed)]
-    return tuple(fit(actions, _MAX_ACTION_BYTES))
+    return tuple(fit_turns(packs, _MAX_ACTION_BYTES))
 
 
 def _packed(actions: list[Action]) -> bytes:

@@ -26,6 +26,7 @@ from signalstream.signals import RunEnding
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output")
+_UNREAD = ("reasoning", "agent_reasoning")
 _NO_PROMPT = re.compile(
     r"<(?:environment_context|user_instructions|user_shell_command|user_action|turn_aborted|skill)"
     r"|# AGENTS.md instructions"
@@ -108,6 +109,11 @@ class CodexReader(TranscriptReader):
 
     def _read(self, thread: _Thread, record: Fields, line: int) -> None:
         kind, payload = string(record, "type"), fields_of(record.get("payload"))
+        if kind == "turn_context":
+            thread.model = string(payload, "model") or thread.model
+            return
+        if payload and payload.get("type") in _UNREAD:
+            return
         # The first versions wrote bare items, with no time.
         is_bare = "payload" not in record and "timestamp" not in record
         thread.at = (
@@ -120,8 +126,6 @@ class CodexReader(TranscriptReader):
             _read_event(thread, payload, event)
         elif kind == "response_item":
             _read_response_item(thread, payload, event)
-        elif kind == "turn_context":
-            thread.model = string(payload, "model") or thread.model
         elif kind == "session_meta":
             if thread.dialogue.latest is None:  # An old fork copies its ancestors' too.
                 thread.lineage = string(payload, "id")
