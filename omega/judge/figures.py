@@ -12,8 +12,10 @@ from signalstream.entries import Verdict
 
 _NUMBER = r"\d{1,3}(?:,\d{3}){1,5}(?:\.\d{1,9})?(?!\d)|\d{1,15}(?:\.\d{1,9})?"
 _ANY = re.compile(_NUMBER)
-# Not a part of a name, a version, a date, a time or a range.
-_FIGURE = re.compile(rf"(?<![\w.,:/#~–-])(?!0\d)(?:{_NUMBER})(?![\d_]|[.,:/–-]\d|[a-z]{{4}})")
+# Not a part of a name, an id, a version, a date, a time or a range.
+_FIGURE = re.compile(
+    rf"(?<![\w.,:/#~–-])(?!0\d|\d{{7}})(?:{_NUMBER})(?![\d_]|[.,:/–-]\d|[a-z]{{4}})"
+)
 _WORD = re.compile(r"[^\W\d_][^\W_]+")
 _BEFORE = re.compile(r"([^\W\d][\w -]{1,40}?)[\"']?\s*(?:[:=]|\s)\s*[$€£]?$")
 _AFTER = re.compile(r" ([^\W\d_]{4,})")
@@ -89,7 +91,7 @@ def _is_whole(action: object) -> bool:
 
 def _is_bare(run: Run) -> bool:
     """One command printed little but a count, and the reply is little but a count too."""
-    first, *others = run.actions or ()
+    first, *others = run.actions or [{}]
     is_count = re.fullmatch(r"\s*\d{2,7}(?:\s+\S+)?\s*", str(first.get("output")))
     return bool(is_count) and not others and len(run.text or "") < 3 * _REACH
 
