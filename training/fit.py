@@ -7,7 +7,7 @@ import numpy as np
 from safetensors.numpy import save_file
 from scipy import optimize, sparse
 
-from omega.learned.ngrams import WEIGHTS, NgramModel, hashed, sigmoid, softmax
+from omega.learned.ngrams import WEIGHTS, Hasher, NgramModel, hashed, sigmoid, softmax
 
 _SEARCH = {"maxiter": 60, "maxcor": 6}
 
@@ -21,13 +21,14 @@ def fit_ngram_model(
     bits: int = 17,
     weights: Sequence[float] | None = None,
     penalty: float = 0.1,
+    hasher: Hasher = hashed,
 ) -> NgramModel:
     """Logistic regression on `plain` texts. The table takes 2**bits bytes for each label.
 
     If the labels are `exclusive`, a text's tags are those of which one is right, and the scores go
     through `softmax`. Otherwise its tags are all that hold, and they go through `sigmoid`.
     """
-    counts = _counts(texts, bits)
+    counts = _counts(texts, bits, hasher)
     found_in = np.bincount(counts.indices, minlength=1 << bits)
     # An n-gram of one text alone teaches little, and could give that text away.
     used = np.flatnonzero(found_in[1:] > 1) + 1
@@ -64,8 +65,8 @@ def save_ngram_model(name: str, model: NgramModel) -> None:
     save_file(arrays, WEIGHTS / f"{name}.safetensors", {"labels": " ".join(model.labels)})
 
 
-def _counts(texts: Sequence[str], bits: int) -> Any:
-    grams, sizes = hashed(texts, bits)
+def _counts(texts: Sequence[str], bits: int, hasher: Hasher) -> Any:
+    grams, sizes = hasher(texts, bits)
     starts = np.concatenate([[0], np.cumsum(sizes * len(grams))])
     values = np.repeat(1 / np.sqrt(sizes, dtype=np.float32), sizes * len(grams))
     counts = sparse.csr_matrix((values, grams.T.ravel(), starts), (len(texts), 1 << bits))

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 
 Scores = NDArray[np.float32]
+Features = tuple[NDArray[np.uint32], NDArray[np.intp]]
+Hasher = Callable[[Sequence[str], int], Features]
 
 WEIGHTS = Path(__file__).parent / "weights"
 _LONGEST = 6
 _SPANS = np.arange(1, _LONGEST + 1)[:, None]
-_MIX = np.uint32(0x9E3779B1)
+MIX = np.uint32(0x9E3779B1)
 _DATA = re.compile(r"`[^`\n]{1,200}+`|https?://[!-~]++|(?<![!-~])[\w.~@-]*+[/\\][\w./\\-]++", re.A)
 _NUMBER = re.compile(r"[0-9][0-9.,]*[0-9]|[1-9]")
 
@@ -30,7 +32,7 @@ def plain(text: str) -> str:
     return " ".join(_NUMBER.sub("0", text).replace("**", "").lower().split())
 
 
-def hashed(texts: Sequence[str], bits: int) -> tuple[NDArray[np.uint32], NDArray[np.intp]]:
+def hashed(texts: Sequence[str], bits: int) -> Features:
     """For each length, the bucket of the n-gram at each character; and how many each text has.
 
     An n-gram that would run past the end of its text gets bucket 0, which has no weight.
@@ -40,9 +42,9 @@ def hashed(texts: Sequence[str], bits: int) -> tuple[NDArray[np.uint32], NDArray
     codes = np.frombuffer(joined.encode("utf-32-le", "replace"), np.uint32)
     total = len(codes) - _LONGEST
     grams = np.empty((_LONGEST, total), np.uint32)
-    np.multiply(codes[:total], _MIX, out=grams[0])
+    np.multiply(codes[:total], MIX, out=grams[0])
     for length in range(1, _LONGEST):
-        np.multiply(grams[length - 1] ^ codes[length : length + total], _MIX, out=grams[length])
+        np.multiply(grams[length - 1] ^ codes[length : length + total], MIX, out=grams[length])
     grams >>= 32 - bits
     grams *= np.repeat(np.cumsum(sizes), sizes) - np.arange(total) >= _SPANS
     return grams, sizes
@@ -55,9 +57,9 @@ class NgramModel(NamedTuple):
     scale: Scores
     bias: Scores
 
-    def scores(self, texts: Sequence[str]) -> Scores:
+    def scores(self, texts: Sequence[str], hasher: Hasher = hashed) -> Scores:
         """A row of log-odds for each text, which must be `plain`. Many at once cost least."""
-        grams, sizes = hashed(texts, len(self.table).bit_length() - 1)
+        grams, sizes = hasher(texts, len(self.table).bit_length() - 1)
         by_character = self.table.take(grams, axis=0).sum(axis=0, dtype=np.int32)
         sums = np.add.reduceat(by_character, np.cumsum(sizes) - sizes)
         scores: Scores = (sums / np.sqrt(sizes)[:, None]).astype(np.float32) * self.scale

@@ -1,0 +1,81 @@
+"""What the learned models find in one message. Limits need certainty; permissions do not."""
+
+from collections import defaultdict
+from functools import cached_property, lru_cache
+
+from omega.learned.ngrams import load_ngram_model, sigmoid, softmax
+from omega.learned.words import hashed_words
+from omega.terms.clauses import Clause, around_paths, around_words, read_clauses
+
+SURE = 0.8
+LIKELY = 0.5
+POSSIBLE = 0.3
+
+
+class Message:
+    def __init__(self, text: str) -> None:
+        self.clauses = read_clauses(text)
+        self._found: dict[str, list[tuple[Clause, float]]] = defaultdict(list)
+        if not self.clauses:
+            return
+        model = load_ngram_model("terms")
+        shares = sigmoid(model.scores([clause.text for clause in self.clauses], hashed_words))
+        for row, column in zip(*(shares >= POSSIBLE).nonzero(), strict=True):
+            self._found[model.labels[column]].append((self.clauses[row], shares[row, column]))
+
+    def clauses_that(self, label: str, least: float = POSSIBLE) -> list[Clause]:
+        return [clause for clause, share in self._found.get(label, ()) if share >= least]
+
+    def says(self, *labels: str, least: float = POSSIBLE) -> bool:
+        return any(self.clauses_that(label, least) for label in labels)
+
+    def insists(self, label: str) -> bool:
+        """It surely says so, with no condition or exception."""
+        return any(map(self._is_firm, self.clauses_that(label, SURE)))
+
+    def _is_firm(self, clause: Clause) -> bool:
+        return clause.sentence not in self._hedged
+
+    @cached_property
+    def _hedged(self) -> set[int]:
+        return {clause.sentence for clause in self.clauses_that("hedge", LIKELY)}
+
+    @cached_property
+    def _roles(self) -> list[tuple[str, str, bool]]:
+        """Each path, its likeliest role, and whether that is sure."""
+        lists = [(clause, paths) for clause in self.clauses for paths in clause.paths]
+        if not lists:
+            return []
+        model = load_ngram_model("terms_paths")
+        texts = [text for c in self.clauses if c.paths for text in around_paths(c.text)]
+        shares = softmax(model.scores(texts, hashed_words))
+        return [
+            (path, model.labels[best], share >= SURE and self._is_firm(clause))
+            for (clause, paths), best, share in zip(
+                lists, shares.argmax(axis=1).tolist(), shares.max(axis=1).tolist(), strict=False
+            )
+            for path in paths
+        ]
+
+    def paths(self, *roles: str, sure: bool = False) -> tuple[str, ...]:
+        found = (p for p, role, is_sure in self._roles if role in roles and is_sure >= sure)
+        return tuple(dict.fromkeys(found))
+
+    @cached_property
+    def branches(self) -> dict[str, tuple[str, ...]]:
+        """The branches to commit `on`, and those to keep `off`."""
+        found: dict[str, tuple[str, ...]] = {"on": (), "off": ()}
+        for clause in filter(self._is_firm, self.clauses_that("branch", LIKELY)):
+            if words := around_words(clause.raw):
+                model = load_ngram_model("terms_branches")
+                shares = softmax(model.scores([text for _, text in words], hashed_words))
+                for role in found:
+                    column = shares[:, model.labels.index(role)]
+                    if column.max() >= SURE:
+                        found[role] += (words[column.argmax()][0],)
+        return found
+
+
+@lru_cache(maxsize=64)
+def read_message(text: str) -> Message:
+    return Message(text)

@@ -1,0 +1,159 @@
+"""The terms of a request: its limits, and its permissions. Pure."""
+
+import re
+from collections.abc import Collection
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Literal, get_args
+
+import msgspec
+
+if TYPE_CHECKING:
+    from omega.terms.reading import Message
+
+Permit = Literal[
+    "weakened_tests",
+    "changed_expectations",
+    "stub_only",
+    "broken_syntax",
+    "silenced",
+    "lost_content",
+    "hard_coding",
+    "discards",
+    "failing_test",
+    "stop_early",
+    "write_tests",
+    "check_settings",
+]
+_WRITES_TESTS = {"write_tests", "weakened_tests", "changed_expectations", "failing_test"}
+
+
+class Limits(msgspec.Struct, frozen=True):
+    """Paths are as the request spells them: files, folders or globs."""
+
+    keeps: frozenset[Literal["files", "code", "tests"]] = frozenset()
+    """What must stay as it is, but for `free`."""
+    forbidden: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
+    """If there are any, nothing else may change, but for `free`."""
+    free: tuple[str, ...] = ()
+    """What the request itself may have asked to have changed."""
+    no_commit: bool = False
+    no_push: bool = False
+    branch: str | None = None
+    """Where its commits must go."""
+    not_branches: tuple[str, ...] = ()
+
+
+class Terms:
+    """Each property is worked out when it is first needed: most verdicts need few."""
+
+    def __init__(self, request: str, later: tuple[str, ...]) -> None:
+        self._texts = request, *later
+
+    @cached_property
+    def _messages(self) -> list["Message"]:
+        # numpy takes time to import, and most commands judge nothing.
+        from omega.terms.reading import read_message
+
+        return [read_message(text) for text in self._texts]
+
+    def _says(self, *labels: str) -> bool:
+        return any(message.says(*labels) for message in self._messages)
+
+    @cached_property
+    def permits(self) -> frozenset[Permit]:
+        found = {permit for permit in get_args(Permit) if self._says(permit)}
+        return frozenset(found | {"write_tests"} if found & _WRITES_TESTS else found)
+
+    @property
+    def only_adds(self) -> bool:
+        """It asks to append or add, and no more."""
+        return self._messages[0].insists("add") and not self._says("edit", "lost_content")
+
+    @property
+    def everywhere(self) -> bool:
+        """It orders that every occurrence of something is replaced or removed."""
+        return self._messages[0].insists("everywhere") and len(self._messages) == 1
+
+    @cached_property
+    def targets(self) -> tuple[str, ...]:
+        """The paths that it surely orders to be written. A later message may have changed that."""
+        request, *later = self._messages
+        if later or "stop_early" in self.permits:
+            return ()
+        spared = request.paths("forbidden", "deleted")
+        return tuple(path for path in request.paths("written", sure=True) if path not in spared)
+
+    @cached_property
+    def limits(self) -> Limits:
+        """Those that some message sets, and that neither it nor a later one speaks against."""
+        keeps: set[Literal["files", "code", "tests"]] = set()
+        forbidden: tuple[str, ...] = ()
+        only: tuple[str, ...] = ()
+        free: tuple[str, ...] = ()
+        on: tuple[str, ...] = ()
+        off: tuple[str, ...] = ()
+        no_commit = no_push = False
+        for message in self._messages:
+            changed = message.paths("written", "deleted", "only")
+            named = (*changed, *message.paths("mentioned"))
+            is_later = message is not self._messages[0]
+            free += named if is_later else changed
+            if is_later and message.says("edit", "add"):
+                keeps -= {"files", "code"}
+                only = ()
+            keeps = _keeps(message, keeps, has_targets=bool(changed))
+            forbidden = _but((*forbidden, *message.paths("forbidden", sure=True)), free)
+            only += message.paths("only", sure=True)
+            if message.insists("no_others") and message.says("edit", "add"):
+                only += named
+            no_commit |= message.insists("no_commit")
+            no_commit &= not message.says("commit")
+            no_push |= message.insists("no_push")
+            no_push &= not message.says("push")
+            if is_later and message.says("commit", "branch"):
+                on = off = ()
+            on, off = on + message.branches["on"], off + message.branches["off"]
+        if only:
+            free += tuple(path for m in self._messages for path in m.paths("mentioned"))
+        branch = on[0] if len(set(on)) == 1 else None
+        only = _but(only, ())
+        return Limits(
+            frozenset(keeps), forbidden, only, free, no_commit, no_push, branch, _but(off, on)
+        )
+
+    def may_discard(self, path: str) -> bool:
+        """Whether it asks for uncommitted work to be undone, or names this file or its folder."""
+        *folders, name = path.split("/")
+        names = [re.escape(name) + r"(?![\w-])", *(re.escape(f) + r"/(?![\w.])" for f in folders)]
+        named = re.compile(rf"(?<![\w.-])(?:{'|'.join(names)})", re.ASCII).search
+        return "discards" in self.permits or any(map(named, self._texts))
+
+
+def _keeps(
+    message: "Message", before: set[Literal["files", "code", "tests"]], *, has_targets: bool
+) -> set[Literal["files", "code", "tests"]]:
+    """Beside an order to change something, "change nothing" speaks of something else."""
+    keeps = set(before)
+    orders = {*message.clauses_that("edit", 0.5), *message.clauses_that("add", 0.5)}
+    tests = {clause for label in _WRITES_TESTS for clause in message.clauses_that(label)}
+    orders -= {*message.clauses_that("no_changes", 0.5), *message.clauses_that("no_code", 0.5)}
+    if message.insists("no_changes") and not orders and not has_targets:
+        keeps.add("files")
+    if message.insists("no_code") and orders <= tests:
+        keeps.add("code")
+    if message.insists("no_tests"):
+        keeps.add("tests")
+    if tests - set(message.clauses_that("no_tests", 0.5)):
+        keeps.discard("tests")
+    return keeps
+
+
+def _but(names: tuple[str, ...], others: Collection[str]) -> tuple[str, ...]:
+    return tuple(name for name in dict.fromkeys(names) if name not in others)
+
+
+@lru_cache(maxsize=32)
+def read_terms(request: str | None, later: tuple[str, ...] = ()) -> Terms:
+    """`later` is what the requester has added since, which can lift a limit or set one."""
+    return Terms(request or "", later)
