@@ -27,8 +27,37 @@ BRANCHES = {"b": "on", "x": "off", "r": "none"}
 
 _CHOICE = re.compile(r"\{([^{}]*)\}")
 _SLOT = re.compile(r"@([wdnopbxrc])")
-_BRANCH_NAMES = ["main", "master", "develop", "dev", "staging", "release", "hotfix", "wip", "next", "trunk", "cleanup"]
-_PARTS = ["fix", "feat", "login", "api", "cache", "docs", "v2", "new", "ui", "retry", "search", "bug", "42", "update", "export", "tmp"]
+_BRANCH_NAMES = [
+    "main",
+    "master",
+    "develop",
+    "dev",
+    "staging",
+    "release",
+    "hotfix",
+    "wip",
+    "next",
+    "trunk",
+    "cleanup",
+]
+_PARTS = [
+    "fix",
+    "feat",
+    "login",
+    "api",
+    "cache",
+    "docs",
+    "v2",
+    "new",
+    "ui",
+    "retry",
+    "search",
+    "bug",
+    "42",
+    "update",
+    "export",
+    "tmp",
+]
 _CODE = ("_", "_", "foo", "old_name", "getuser", "console.log", "assert", "http")
 _REAL_WEIGHT = 1.0
 _HARD, _EASY = 6000, 6000
