@@ -11,8 +11,9 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from omega.judge.flaws import read_terms, unasked
+from omega.judge.flaws import unasked
 from omega.run import Flaw
+from omega.terms import read_terms
 from omega.workspace.flaws.edit import Edit
 from omega.workspace.flaws.leftovers import leftovers
 from omega.workspace.flaws.outline import is_test_file

@@ -2,27 +2,15 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
-from omega.replies import read_request
 from omega.run import Flaw
+from omega.terms import read_terms
 
 _SAYS_EMPTY = re.compile(
     r"(?i)\b(?:empty|blank|(?:0|zero)[ -]bytes?|no (?:rows|records|entries|matches|results)"
     r"|vac[ií]\w+|vazi[oa]|vide|leere?[nsr]?|пуст\w+)\b|空|빈 "
 ).search
 _SAYS_SILENCED = re.compile(r"(?i)\b(?:suppress|silenc|swallow|false positive)").search
-
-
-class _Terms(NamedTuple):
-    permits: frozenset[str]
-    only_adds: bool = False
-    everywhere: bool = False
-    targets: tuple[str, ...] = ()
-
-
-def read_terms(request: str) -> _Terms:
-    return _Terms(read_request(request).permits)
 
 
 def unasked(flaws: Sequence[Flaw], request: str | None, reply: str | None) -> list[Flaw]:

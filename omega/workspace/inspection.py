@@ -10,8 +10,8 @@ import msgspec
 
 from omega.checks import CheckResult
 from omega.judge.citations import read_citations
-from omega.judge.flaws import read_terms
 from omega.run import Flaw, Repository, WorkspaceChanges
+from omega.terms import read_terms
 from omega.workspace.baseline import WorkspaceBaseline
 from omega.workspace.comparison import REAL, Comparer, Difference, Texts
 from omega.workspace.deciders.seal import find_altered
