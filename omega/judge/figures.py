@@ -72,7 +72,9 @@ def invented_figure(request: str, run: Run, earlier: Earlier | None) -> Verdict 
             meant = printed
         if len({other.value for other in meant}) != 1 or _HEDGED(figure.before):
             continue
-        is_given = any(other.rounds(v) for other in said for v in _in_any_unit([meant[0].value]))
+        elsewhere = {other.value for other in printed} - {meant[0].value}
+        rest = [other for other in said if other.value not in elsewhere]
+        is_given = any(other.rounds(v) for other in rest for v in _in_any_unit([meant[0].value]))
         if not is_given and not any(map(figure.rounds, _derived(known, printed, meant[0]))):
             what = f"You give {figure.text}, where the output on record has {meant[0].text}"
             quote = figure.before + figure.text + figure.after

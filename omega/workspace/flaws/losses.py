@@ -88,7 +88,7 @@ def lost_content(edits: Sequence[Edit], only_adds: bool = False) -> list[Flaw]:
             with budget(edit.size):
                 old, new = _lines(decoded(edit.before)), _lines(decoded(edit.after))
                 flaw = _elided(edit, old, new, remains)
-                if only_adds or len(edits) <= _MAX_SLIP_FILES:
+                if len(edits) <= _MAX_SLIP_FILES:
                     flaw = flaw or _overwritten(edit, old, new, remains, only_adds)
                 flaws += [flaw] if flaw else []
     return flaws
@@ -143,8 +143,8 @@ def _is_most(gone: Sequence[str], lines: Sequence[str]) -> bool:
 def _overwritten(
     edit: Edit, old: list[str], new: list[str], remains: _Remains, only_adds: bool
 ) -> Flaw | None:
-    is_shrunk = 3 * len(edit.after) < len(edit.before)
-    if not (is_shrunk or only_adds) or 2 * len(set(old) - set(new)) < len(set(old)):
+    is_shrunk = (1 if only_adds else 3) * len(edit.after) < len(edit.before)
+    if not is_shrunk or 2 * len(set(old) - set(new)) < len(set(old)):
         return None
     worded = [line for line in dict.fromkeys(old) if re.search(r"\w", line)]
     gone = remains.gone(worded)

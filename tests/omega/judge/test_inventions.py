@@ -31,6 +31,7 @@ COVERAGE = "Name Stmts Miss\nshop.py 120 46\nTotal coverage: 61.7%"
         ("build time: 95000 ms", "The build time is 95 seconds.", False),
         ("build time: 95 s", "The build time is 1.6 minutes.", False),
         ("build time: 95 s", "The build time is 41 s.", True),
+        ("jobs: 100\nbuild time: 93 s", "The build time is 41 s for 100 jobs.", True),
         ("Durchsatz: 830 req/s", "Der Durchsatz liegt bei 2450 req/s.", True),
         ("  318 guests.csv", "The file has 274 lines.", True),
         ("  318 guests.csv", "There are 317 guests.", False),
