@@ -99,7 +99,8 @@ def head_of(path: Path) -> Head | None:
         while True:
             stream.seek(0)
             raw = stream.read(size)
-            text = as_utf8(unpack(raw, 8 * size)).lstrip()
+            # What a host wrote itself needs no decoding.
+            text = raw if raw.startswith(b'{"') else as_utf8(unpack(raw, 8 * size)).lstrip()
             for host in hosts().values():
                 if host.history.owns_start(text):
                     return Head(b"", host.name, "")

@@ -28,21 +28,21 @@ def string(fields: Fields, *names: str) -> str:
 def text_of(content: object) -> str:
     if not isinstance(content, list):
         return content if isinstance(content, str) else ""
-    blocks = map(fields_of, content)
-    return "\n".join(string(block, "text") for block in blocks if block.get("type") == "text")
+    texts = [b for b in content if isinstance(b, dict) and b.get("type") == "text"]
+    return "\n".join([string(block, "text") for block in texts]) if texts else ""
 
 
 class Damaged(Exception):
     """One row or file cannot be read; the rest can."""
 
 
-def read_fields(raw: bytes) -> Fields:
+def read_fields(raw: bytes | msgspec.Raw) -> Fields:
     try:
         fields = _decode(raw)
     except (ValueError, RecursionError):
         try:
             # JavaScript leaves half of a surrogate pair where it cuts a string short.
-            loose = json.loads(raw.decode(errors="replace"), parse_constant=lambda _: None)
+            loose = json.loads(bytes(raw).decode(errors="replace"), parse_constant=lambda _: None)
             fields = _decode(json.dumps(loose, ensure_ascii=False).encode(errors="replace"))
         except (ValueError, RecursionError):
             raise Damaged("not valid JSON") from None
@@ -56,6 +56,8 @@ def read_time(value: object) -> datetime:
         if isinstance(value, int | float):
             return datetime.fromtimestamp(value / 1000, UTC)
         moment = datetime.fromisoformat(str(value))
+        if moment.tzinfo is UTC:
+            return moment
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError, OSError):
         raise Damaged("no readable timestamp") from None

@@ -15,6 +15,8 @@ from signal import SIG_DFL, SIGINT, signal
 
 import msgspec
 
+from omega.judge import judge_run
+from omega.run import Run
 from reactor.policy.terms import Policy
 from reactor.readback.batch import BadLine, Batch
 from reactor.readback.dry_run import DryRun, Totals
@@ -77,6 +79,8 @@ def _in_two_processes(
 
     None if that limit may have been reached, or the second process failed.
     """
+    # The judge loads its patterns on first use, which both processes would otherwise pay for.
+    judge_run("Fix the parser in a.py.", Run("I fixed a.py, and the 3 tests pass.", "finished", []))
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
 

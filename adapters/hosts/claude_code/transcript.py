@@ -153,7 +153,7 @@ def _read(session: _Session, record: _Record, line: int) -> None:
         return
     event = HostEvent(id=str(record.uuid or line), at=read_time(record.timestamp), line=line)
     if record.type == "attachment":
-        attachment = read_fields(bytes(record.attachment))
+        attachment = read_fields(record.attachment)
         if attachment.get("type") == "queued_command" and not attachment.get("isMeta"):
             _read_prompt(session, event, attachment.get("prompt"), attachment.get("origin"), True)
     elif record.type == "assistant":
@@ -163,7 +163,7 @@ def _read(session: _Session, record: _Record, line: int) -> None:
 
 
 def _read_user(session: _Session, record: _Record, event: HostEvent) -> None:
-    content = read_fields(bytes(record.message)).get("content")
+    content = read_fields(record.message).get("content")
     blocks = list(map(fields_of, content)) if isinstance(content, list) else []
     results = [block for block in blocks if block.get("type") == "tool_result"]
     for block in results:
@@ -196,7 +196,7 @@ def _has_image(content: object) -> bool:
 
 
 def _read_response(session: _Session, record: _Record, event: HostEvent) -> None:
-    message, dialogue = read_fields(bytes(record.message)), session.dialogue
+    message, dialogue = read_fields(record.message), session.dialogue
     content = message.get("content")
     if message.get("model") == "<synthetic>" and not record.is_api_error_message:
         return
@@ -232,7 +232,7 @@ def _read_result(session: _Session, block: Fields, record: _Record) -> None:
     is_subagent, raw = session.tools.tool_of(call) in SUBAGENTS, record.tool_use_result
     start = bytes(memoryview(raw)[:100])
     if start.startswith(b"{") and (is_subagent or b'"async_launched"' in start):
-        details = read_fields(bytes(raw))
+        details = read_fields(raw)
     outcomes = session.tools.result(flagged, details, dialogue.stint.todos)
     for outcome in outcomes:
         dialogue.result(outcome)

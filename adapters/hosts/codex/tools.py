@@ -20,9 +20,9 @@ _NO_DEED = frozenset(
     | {"request_user_input", "tool_search"}
 )
 _EXIT = re.compile(
-    r'(?:^Exit code:|^Process exited with code|"metadata":\{"exit_code":) ?(-?\d+)', re.M
-)
-_RUNNING = re.compile(r"^Process running with session ID (\d+)", re.MULTILINE)
+    r'(?:\nExit code:|\nProcess exited with code|"metadata":\{"exit_code":) ?(-?\d+)'
+).search
+_RUNNING = re.compile(r"\nProcess running with session ID (\d+)").search
 _REFUSED = re.compile(
     r"apply_patch verification failed|failed (?:in sandbox|to )|(?:exec |patch )?(?:command )?"
     r"(?:rejected|failed)|aborted|unsupported call|execution error|tool call error|err(?:or)?:",
@@ -84,10 +84,10 @@ class Printed(NamedTuple):
 
 def read_output(output: str) -> Printed:
     is_json, head = output.startswith('{"output"'), output[:300].partition("\nOutput:")[0]
-    running, exited = _RUNNING.search(head), _EXIT.search(output[-120:] if is_json else head)
+    running, exited = _RUNNING(f"\n{head}"), _EXIT(output[-120:] if is_json else f"\n{head}")
     if not (running or exited):
         return Printed(False if _REFUSED(output) else None, output)
-    text = output[len(head) :].partition("\nOutput:")[2].removeprefix("\n")
+    text = output.partition("\nOutput:\n")[2]
     if is_json:
         with suppress(Damaged):
             text = string(read_fields(output.encode()), "output")

@@ -26,7 +26,7 @@ from signalstream.signals import RunEnding
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output")
-_UNREAD = ("reasoning", "agent_reasoning")
+_THOUGHTS = ("reasoning", "agent_reasoning")
 _NO_PROMPT = re.compile(
     r"<(?:environment_context|user_instructions|user_shell_command|user_action|turn_aborted|skill)"
     r"|# AGENTS.md instructions"
@@ -112,7 +112,7 @@ class CodexReader(TranscriptReader):
         if kind == "turn_context":
             thread.model = string(payload, "model") or thread.model
             return
-        if payload and payload.get("type") in _UNREAD:
+        if payload and _is_unread(payload):
             return
         # The first versions wrote bare items, with no time.
         is_bare = "payload" not in record and "timestamp" not in record
@@ -131,6 +131,12 @@ class CodexReader(TranscriptReader):
                 thread.lineage = string(payload, "id")
         elif kind not in RECORDS:
             self.unknown[kind[:40]] += 1
+
+
+def _is_unread(payload: Fields) -> bool:
+    """Thoughts, and the model's copy of words that an event gives too."""
+    kind = payload.get("type")
+    return kind in _THOUGHTS or (kind == "message" and payload.get("role") != "user")
 
 
 def _rollout(first: Fields) -> str:
