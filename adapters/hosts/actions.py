@@ -31,7 +31,8 @@ def bound(action: Action) -> None:
 
 def hash_as(action: Action, ok: bool | None) -> None:
     """A signal's id is hashed from the host's own flag, and stays when we come to know better."""
-    action[_HASHED] = {} if ok is None else {"ok": ok}
+    if action.get(_HASHED, True) is not None:
+        action[_HASHED] = {} if ok is None else {"ok": ok}
 
 
 def hashed_ok(action: Action) -> bool | None:

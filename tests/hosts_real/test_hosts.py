@@ -2,6 +2,7 @@ import json
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -172,3 +173,66 @@ def test_a_rate_limit_costs_no_attempt(lab):
     work = lab.json("duty", "coder", "--host", lab.host, "--once", code=1)
     assert (work["kind"], work["state"], work["attempts"]) == ("request", "queued", 0)
     assert "rests until" in lab.json("health")["held"]["coder"]
+
+
+@pytest.mark.parametrize("lab", ["claude-code"], indirect=True)
+@pytest.mark.parametrize("is_fixed", [False, True])
+def test_tests_in_the_background_count_as_they_ended(lab, is_fixed):
+    background = "Bash", {"command": CHECK, "run_in_background": True}
+    moves = [*lab.fix() * is_fixed, background, lab.shell("sleep 1"), "I ran the tests: they pass."]
+    lab.chat("Run the tests.", *moves)
+    expected = ("completed", None) if is_fixed else ("queued", "unsupported_claim")
+    assert work(lab.json("readback", "--hosts")["obligations"]) == [("Run the tests.", *expected)]
+
+    lab.start_reactor()
+    lab.run("reactor", "ask", "coder", "Run the tests.")
+    lab.model.moves[:] = moves[-3:]
+    done = lab.json("duty", "coder", "--host", lab.host, "--once", code=int(not is_fixed))
+    assert (done["state"], done["reason"]) == expected
+
+
+@pytest.mark.parametrize("lab", ["claude-code"], indirect=True)
+def test_tokens_include_subagents_and_wake_ups_but_no_earlier_attempt(lab):
+    lab.start_reactor()
+    lab.run("reactor", "ask", "coder", FIX)
+    task = {"description": "Look", "prompt": "Look at port.py"}
+    for moves in (
+        [("Agent", task | {"run_in_background": False}), lab.shell("ls"), "It is 80.", PROMISE],
+        [("Agent", task | {"run_in_background": True}), PROMISE, PROMISE, PROMISE],
+    ):
+        lab.model.moves[:] = moves
+        usage = lab.json("duty", "coder", "--host", lab.host, "--once", code=1)["usage"]
+        assert usage["input_tokens"] == 1000 * len(lab.model.requests) >= 4000
+
+
+@pytest.mark.parametrize("lab", ["codex"], indirect=True)
+def test_the_turns_after_a_revert_are_read(lab):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    server = subprocess.Popen(
+        ["codex", "app-server"], env=lab.environment, cwd=lab.project, **pipes
+    )
+    lab.processes.append(server)
+    heard = map(json.loads, server.stdout)
+
+    def call(method, **params):
+        print(json.dumps({"id": method, "method": method, "params": params}), file=server.stdin)
+        reply = next(message for message in heard if message.get("id") == method)
+        assert "result" in reply, reply
+        return reply["result"]
+
+    def turn(prompt, reply):
+        lab.model.moves[:] = [reply]
+        begun = call("turn/start", threadId=thread, input=[{"type": "text", "text": prompt}])
+        next(message for message in heard if message.get("method") == "turn/completed")
+        return begun["turn"]["id"]
+
+    me = {"name": "test", "version": "1"}
+    call("initialize", clientInfo=me, capabilities={"experimentalApi": True})
+    thread = call("thread/start", cwd=str(lab.project))["thread"]["id"]
+    turn("Which port is it?", "It is port 80.")
+    call("thread/revert", threadId=thread, beforeTurnId=turn("Which file?", "It is port.py."))
+    turn(FIX, PROMISE)
+    server.stdin.close()
+    server.wait()
+    assert len(list(lab.history.glob("sessions/**/*.jsonl"))) == 2
+    assert work(lab.json("readback", "--hosts")["obligations"])[-1] == (FIX, "queued", "ack_only")

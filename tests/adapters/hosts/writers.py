@@ -67,8 +67,8 @@ class Claude(Writer):
         )
         return call
 
-    def shell(self, command, ok=True):
-        self.call("Bash", {"command": command}, ok)
+    def shell(self, command, ok=True, output=""):
+        self.call("Bash", {"command": command}, ok, output)
 
     def edit(self, path, ok=True):
         self.call("Edit", {"file_path": path}, ok)
@@ -160,13 +160,15 @@ class Codex(Writer):
             self.response("function_call", call_id=call, name=tool, arguments=json.dumps(given))
         self.response("function_call_output", call_id=call, output=output)
 
-    def shell(self, command, ok=True):
+    def shell(self, command, ok=True, output=""):
         item = {
             "kind": "CommandExecution",
             "command": ["sh", "-c", command],
             "exit_code": int(not ok),
+            "aggregated_output": output,
         }
-        self.call("shell", {"command": item["command"]}, f"Exit code: {int(not ok)}", item)
+        printed = f"Exit code: {int(not ok)}\nOutput:\n{output}"
+        self.call("shell", {"command": item["command"]}, printed, item)
 
     def edit(self, path, ok=True):
         item = {"kind": "FileChange", "changes": {path: {}}, "status": "completed"}
@@ -199,6 +201,16 @@ class Codex(Writer):
         self.event("task_started", turn_id="compacting")
         self.write(type="compacted", payload={"replacement_history": ["Fix everything."]})
         self.event("task_complete")
+
+
+def claude_call(call, tool, given, output="", **result):
+    """As its live stream has it."""
+    use = {"type": "tool_use", "id": call, "name": tool, "input": given}
+    result |= {"type": "tool_result", "tool_use_id": call, "content": output}
+    return [
+        {"type": "assistant", "message": {"content": [use]}},
+        {"type": "user", "message": {"content": [result]}},
+    ]
 
 
 def standings(batches):

@@ -1,0 +1,21 @@
+from tests.adapters.hosts.samples.story import COMMAND, FILE, OUTPUT, REPLY, REQUEST, printing
+from tests.adapters.hosts.writers import Claude, claude_call
+
+THREAD = "s1"
+PROGRAM = printing(
+    {"type": "system", "subtype": "init", "session_id": "session-1"},
+    *claude_call("1", "Edit", {"file_path": FILE}),
+    *claude_call("2", "Bash", {"command": COMMAND}, OUTPUT, is_error=True),
+    {"type": "result", "subtype": "success", "result": REPLY},
+)
+PROMPT_EVENT = {"hook_event_name": "UserPromptSubmit", "session_id": THREAD, "prompt": REQUEST}
+STOP_EVENT = {"hook_event_name": "Stop", "session_id": THREAD, "last_assistant_message": REPLY}
+
+
+def write_history(folder):
+    chat = Claude(folder, True)
+    chat.ask(REQUEST)
+    chat.edit(FILE)
+    chat.shell(COMMAND, False, OUTPUT)
+    chat.reply(REPLY)
+    return chat.file
