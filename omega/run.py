@@ -7,7 +7,10 @@ import msgspec
 
 from signalstream.signals import Action, RunEnding, Usage
 
-Deed = Literal["edit", "run", "look", "test", "commit", "push", "send", "schedule", "deploy"]
+Deed = Literal[
+    "edit", "run", "look", "test", "check", "commit", "push", "send", "schedule", "deploy", "act"
+]
+"""`check` is a build, a type check or a lint. `act` is any other deed that takes a tool."""
 FlawKind = Literal[
     "weakened_tests",
     "changed_expectations",

@@ -28,7 +28,7 @@ _ESCAPED = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPED_IN_QUOTES = re.compile(r'\\(["\\$`])')
 
 
-class Program(NamedTuple):
+class ShellProgram(NamedTuple):
     words: list[str]
     """Without their quotes. Empty for a redirection that stands alone."""
     written: list[str]
@@ -37,8 +37,8 @@ class Program(NamedTuple):
     """The operator after it."""
 
 
-class Script(NamedTuple):
-    programs: list[Program]
+class ShellScript(NamedTuple):
+    programs: list[ShellProgram]
     is_whole: bool
     """False if a part did not parse, so that there may be other programs."""
 
@@ -51,14 +51,14 @@ def _parser() -> "Parser":
     return Parser(Language(tree_sitter_bash.language()))
 
 
-def split_script(script: str) -> Script:
+def split_script(script: str) -> ShellScript:
     root = _parser().parse(script.encode(errors="replace")).root_node
-    programs: list[Program] = []
+    programs: list[ShellProgram] = []
     # A node to read, a command whose substitutions have been read, or a joint.
-    waiting: list[Node | Program | str] = [root]
+    waiting: list[Node | ShellProgram | str] = [root]
     while waiting:
         item = waiting.pop()
-        if isinstance(item, Program):
+        if isinstance(item, ShellProgram):
             programs.append(item)
         elif isinstance(item, str) or item.type in _JOINTS:
             if programs:
@@ -68,25 +68,25 @@ def split_script(script: str) -> Script:
             _redirect(item, programs)
         else:
             waiting += reversed(_parts(item))
-    return Script(programs, not root.has_error)
+    return ShellScript(programs, not root.has_error)
 
 
-def _parts(node: "Node") -> "list[Node | Program | str]":
+def _parts(node: "Node") -> "list[Node | ShellProgram | str]":
     children = node.children
     if node.type == "command":
         words = [_word(child) for child in children if child.type not in _NO_WORDS]
         redirects = [child for child in children if child.type == "file_redirect"]
         inner = [child for child in children if child.child_count and child not in redirects]
-        return [*inner, Program(words, []), *redirects]
+        return [*inner, ShellProgram(words, []), *redirects]
     if node.type == "binary_expression":  # its `&&` joins no programs
         return [*node.named_children]
     return [*children, SUBSTITUTED] if node.type in _SUBSTITUTIONS else [*children]
 
 
-def _redirect(node: "Node", programs: list[Program]) -> None:
+def _redirect(node: "Node", programs: list[ShellProgram]) -> None:
     target, *words = [*map(_word, node.children_by_field_name("destination"))] or [""]
     if not programs:
-        programs.append(Program([], []))
+        programs.append(ShellProgram([], []))
     programs[-1].words.extend(words)
     is_write = any(child.type in _WRITES for child in node.children)
     if is_write and target and not target.startswith(("/dev/", "$null")):

@@ -4,8 +4,10 @@ import re
 import shlex
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any
 
-from omega.claims.commands import ANYTHING, NOTHING, CommandStep, read_command
+from omega.claims.commands import ANYTHING, NOTHING, UNKNOWN, CommandStep, read_command
+from omega.outputs import CUT, RunnerCounts, counts_in
 from omega.run import Deed
 from signalstream.signals import Action
 
@@ -24,6 +26,7 @@ _SCHEDULES = {"cron", "schedule", "reminder", "remind", "calendar"}
 _CHANGES = {"create", "update", "delete", "set", "add", "remove", "put", "post", "apply", "save"}
 _CHANGES |= {"send", "and", "move", "rename"}
 _MAX_NAME = 200
+_OF_A_HOOK = re.compile(r"(?i)test|pass|[✓✔]|hook").search
 
 
 def read_calls(actions: Iterable[Action]) -> list[CommandStep]:
@@ -41,8 +44,9 @@ def _read_call(action: object) -> tuple[CommandStep, ...]:
         if isinstance(command, list) and all(isinstance(word, str) for word in command):
             command = shlex.join(command)
         if isinstance(command, str) and command.strip():
-            return read_command(command, ok)
-    elif does == "edit" and fields.get("command") == "view":
+            return _with_output(read_command(command, ok), command, fields)
+        return _with_output((CommandStep(does, might, None, ok, None, name.lower()),), "", fields)
+    if does == "edit" and fields.get("command") == "view":
         does = "look"
     path = fields.get("path") or fields.get("file_path") or fields.get("file")
     paths = (path,) if isinstance(path, str) and does in ("edit", "look") else None
@@ -50,6 +54,66 @@ def _read_call(action: object) -> tuple[CommandStep, ...]:
     if does == "edit" and "patch" in name.lower():
         might = frozenset({"edit"})
     return (CommandStep(does, might, paths, ok, None, name.lower()),)
+
+
+def _with_output(
+    steps: tuple[CommandStep, ...], command: str, action: Action
+) -> tuple[CommandStep, ...]:
+    """What a runner printed outweighs its exit code."""
+    output = action.get("output")
+    given: Any = {
+        name: n for name in RunnerCounts.__annotations__ if type(n := action.get(name)) is int
+    }
+    counts: RunnerCounts = (
+        given if given or not isinstance(output, str) else counts_in(command, output)
+    )
+    told = [*steps]
+    if isinstance(output, str) and CUT not in output and not _OF_A_HOOK(output):
+        told = [_without_hook(step) for step in told]
+    tests = [at for at, step in enumerate(told) if step.does == "test"]
+    checks = [at for at, step in enumerate(told) if step.checks]
+    if checks and not tests and counts.keys() == {"failed"}:
+        counts = {"errors": counts["failed"]}
+    errors = counts.get("errors")
+    if "passed" in counts or "failed" in counts:
+        _count_tests(told, tests, counts)
+    elif errors and tests and not checks:
+        told[tests[-1]] = told[tests[-1]]._replace(ok=False)  # they did not compile
+    # Of several checks, there is no telling which one printed the errors.
+    if len(checks) == 1 and errors is not None and not counts.get("failed"):
+        check = told[checks[0]]
+        if errors or check.mask:
+            # A linter that ends well has mended its errors, or is told to allow them.
+            told[checks[0]] = check._replace(ok=None if errors and check.ok else not errors)
+    return tuple(told)
+
+
+def _without_hook(step: CommandStep) -> CommandStep:
+    is_git = step.does in ("commit", "push")
+    return step._replace(might=step.might - {"test"}) if is_git else step
+
+
+def _count_tests(steps: list[CommandStep], tests: list[int], counts: RunnerCounts) -> None:
+    if not tests:
+        # A script or a hook ran them, or else this is a log of some run.
+        ran = next((step for step in reversed(steps) if step.could("test")), None)
+        if ran is None:
+            steps += [] if counts.get("failed") else [UNKNOWN._replace(ok=None)]
+            return
+        tests = [len(steps)]
+        steps.append(CommandStep("test", frozenset({"run", "look"}), ok=ran.ok))
+    last = steps[tests[-1]]
+    if any(step.could("edit") and not step.checks for step in steps[tests[0] : tests[-1]]):
+        return  # the sum of runs before and after a change
+    if counts.get("failed"):
+        ok: bool | None = False
+    else:
+        # After a good summary it may have crashed, or missed a bar for coverage.
+        ok = None if counts.get("passed") == 0 or last.ok is False else True
+    is_one_suite = last.is_one_suite and len(tests) == 1
+    steps[tests[-1]] = last._replace(ok=ok, mask=None, counts=counts, is_one_suite=is_one_suite)
+    for at in tests[:-1]:
+        steps[at] = steps[at]._replace(ok=None, counts=counts)
 
 
 @lru_cache(maxsize=1024)

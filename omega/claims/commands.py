@@ -4,11 +4,12 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from omega.outputs import RunnerCounts
 from omega.run import Deed
 from omega.shell import LAUNCHERS, SHELLS, SUBSTITUTED, WRAPPERS, split_script
 
 ANYTHING: frozenset[Deed] = frozenset(
-    {"edit", "run", "look", "test", "commit", "push", "send", "schedule", "deploy"}
+    {"edit", "run", "look", "test", "commit", "push", "send", "schedule", "deploy", "act"}
 )
 NOTHING: frozenset[Deed] = frozenset()
 
@@ -30,6 +31,15 @@ class CommandStep(NamedTuple):
     """Why the call's success is not this step's."""
     tool: str = ""
     """The name of the tool; empty for a program."""
+    checks: frozenset[str] = frozenset()
+    """Which of `build`, `types` and `lint` it surely runs."""
+    counts: RunnerCounts = RunnerCounts()
+    is_one_suite: bool = False
+    """Its runner prints one summary, so its counts are of all the tests that it ran."""
+
+    @property
+    def is_unknown(self) -> bool:
+        return self.might == ANYTHING
 
     def could(self, deed: Deed) -> bool:
         return deed == self.does or deed in self.might
@@ -68,6 +78,16 @@ _LINTERS = _set(
     "ruff black isort mypy pyright flake8 pylint eslint prettier tsc biome gofmt goimports "
     "golangci-lint rustfmt rubocop shellcheck"
 )
+_ONE_SUITE = _set("pytest py.test unittest jest vitest mocha rspec phpunit")
+_CHECKS = {
+    "build": _set("build compile package assemble gcc g++ cc clang clang++ javac rustc ninja tsc"),
+    "types": _set("typecheck type-check check-types mypy pyright tsc vue-tsc phpstan"),
+    "lint": _set(
+        "lint clippy vet ruff flake8 pylint eslint oxlint biome golangci-lint rubocop shellcheck "
+        "phpcs"
+    ),
+}
+_BUNDLERS = _set("vite next nuxt astro cmake")
 _HOUSEKEEPING = _set("install i add build vet fmt format lint mod clippy typecheck tsc compile")
 _PROGRAMS: dict[str, Deed] = {
     **dict.fromkeys(_set("mail mailx sendmail mutt msmtp swaks notify-send"), "send"),
@@ -176,7 +196,24 @@ def _read_program(words: list[str], depth: int) -> tuple[CommandStep, ...]:
     step = None if name in _INERT else _classify(name, arguments)
     if step is None or step.does == "look":
         return (step,) if step else ()
+    if step.does == "run" and (checks := _checks(name, arguments)):
+        might = _RUN_AND_EDIT if step.is_unknown and name not in ("make", "gmake") else step.might
+        step = step._replace(checks=checks, might=might)
     return (step._replace(paths=None) if "xargs" in words else step,)
+
+
+def _checks(name: str, arguments: list[str]) -> frozenset[str]:
+    operands = [word for word in arguments if not word.startswith("-") and "=" not in word]
+    if name in ("make", "gmake") and operands in ([], ["all"]):
+        return frozenset({"build"})
+    if (name, *operands[:1]) == ("cargo", "check"):
+        return frozenset({"build", "types"})
+    if operands[:1] in (["format"], ["install"], ["add"], ["i"]):
+        return frozenset()
+    tasks = [name]
+    if name in _TASK_RUNNERS or name in _BUNDLERS:
+        tasks = [word.lstrip("-").partition(":")[0] for word in (*arguments[:1], *operands[:3])]
+    return frozenset(kind for kind, names in _CHECKS.items() if not names.isdisjoint(tasks))
 
 
 def _classify(name: str, arguments: list[str]) -> CommandStep:
@@ -194,7 +231,7 @@ def _classify(name: str, arguments: list[str]) -> CommandStep:
     if name in _LINTERS:
         return CommandStep("run", _RUN_AND_EDIT)
     if _runs_tests(name, arguments):
-        return CommandStep("test", _RUN)
+        return CommandStep("test", _RUN, is_one_suite=name in _ONE_SUITE)
     if name in _TASK_RUNNERS and not _HOUSEKEEPING.isdisjoint(arguments[:2]):
         # Maven and Gradle run the tests as a part of building.
         tests = name.startswith(("mvn", "gradle"))
@@ -244,9 +281,9 @@ def _classify_git(arguments: list[str]) -> CommandStep:
     if verb in _QUERIES["git"] or "--dry-run" in arguments:
         return _LOOK
     if verb == "commit":
-        return CommandStep("commit", _RUN)
+        return CommandStep("commit", _RUN | {"test"})  # in a hook
     if verb == "push":
-        return CommandStep("push", _RUN | {"deploy", "send"})
+        return CommandStep("push", _RUN | {"deploy", "send", "test"})
     if verb in _GIT_BOOKKEEPING:
         return CommandStep("look", _RUN)
     if verb in _GIT_COMMITTING:

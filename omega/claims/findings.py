@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from omega.claims.commands import CommandStep
 from omega.claims.files import among
 from omega.claims.grammar import ReplyClaim
-from omega.claims.record import RunEvidence, could_change, failed, since_last_edit, surely_did
+from omega.claims.record import RunEvidence, could_change, failed, surely_did
 from omega.run import Deed, Repository, WorkspaceChanges
 from signalstream.entries import Verdict
 
@@ -15,8 +14,8 @@ Finding = Verdict | Literal["shown", "unchecked", "moot"]
 """`moot`: the claim stands, and is not worth a mention."""
 
 RETRY = "Read its error and try again, or report the failure."
+SAY_SO = "Make the edit and save it, or say truthfully what you did."
 _DO_IT = "Do it with your tools, or say that you have not done it."
-_RETEST = "Run the tests now, with nothing after the command, and report what they show."
 _PHRASES: dict[Deed, str] = {
     "edit": "you changed something",
     "run": "you ran something",
@@ -27,7 +26,9 @@ _PHRASES: dict[Deed, str] = {
     "send": "you sent something",
     "schedule": "you scheduled something",
     "deploy": "you deployed something",
+    "act": "you did something",
 }
+_CHECKS = {"build": "the build succeeds", "types": "the types check", "lint": "the lint passes"}
 _NAMED = 10
 _HASH = re.compile(r"(?<![\w#/.-])(?=[a-f]*\d)[0-9a-f]{7,40}(?![\w/-])", re.ASCII)
 _OLDER_COMMIT = re.compile(r"revert|cherry|on top|since", re.IGNORECASE)
@@ -43,8 +44,9 @@ def unsupported(rule: str, detail: str) -> Verdict:
     return Verdict("rejected", error="unsupported_claim", rule=rule, detail=detail)
 
 
-def _refuse(rule: str, claim: ReplyClaim, fault: str, remedy: str = _DO_IT) -> Verdict:
-    said = f"You say that {_PHRASES[claim.deed]} (“{claim.quote}”)"
+def refuse(rule: str, claim: ReplyClaim, fault: str, remedy: str = _DO_IT) -> Verdict:
+    phrase = _CHECKS[claim.kind] if claim.deed == "check" else _PHRASES[claim.deed]
+    said = f"You say that {phrase} (“{claim.quote}”)"
     return unsupported(rule, f"{said}, but {fault}. {remedy}")
 
 
@@ -62,29 +64,34 @@ def against_calls(claim: ReplyClaim, record: RunEvidence, any_tool: bool = False
         step
         for step in record.steps
         if step.could(deed)
-        or (any_tool and step.does != "look")
+        or (any_tool and (step.does != "look" or step.might))
         # Whatever a tool returns was examined, and "I ran a search" is true of one that reads.
         or deed == "look"
         or (deed == "run" and step.does == "look" and claim.is_vague)
     ]
     if not able:
-        return _refuse("claim_without_action", claim, "no tool call on record could have")
+        return refuse("claim_without_action", claim, "no tool call on record could have")
     groups = {name: [step for step in able if could_change(step, name)] for name in claim.files}
     if missing := [name for name, group in groups.items() if not group]:
         fault = f"no tool call on record changed {_some(missing)}"
-        return _refuse("claim_without_action", claim, fault)
+        return refuse("claim_without_action", claim, fault)
     by_file = list(groups.values()) or [able]
     shown = all(surely_did(deed, group) for group in by_file)
     # With no file named, there is no telling which of several edits or commands is meant.
     is_mended = shown and not groups and deed in ("edit", "run")
     if not is_mended and any(failed(deed, group, claim.verb) for group in by_file):
-        return _refuse("claimed_action_failed", claim, "that tool call failed", RETRY)
+        return refuse("claimed_action_failed", claim, "that tool call failed", RETRY)
     return "shown" if shown else "moot" if deed in ("run", "look") else "unchecked"
 
 
 def against_workspace(claim: ReplyClaim, record: RunEvidence, changes: WorkspaceChanges) -> Finding:
     if changes.own is None:
         return _JOURNAL_UNAVAILABLE
+    for name in claim.gone:
+        if name in changes.files and all(
+            p in changes.files for p in changes.own if among(name, [p])
+        ):
+            return still_present(name, claim.quote)
     unseen = [name for name in claim.files if not among(name, changes.own)]
     missing = [name for name in unseen if _would_be_seen(name, claim, record, changes)]
     if not missing and (unseen or changes.own):
@@ -98,8 +105,12 @@ def against_workspace(claim: ReplyClaim, record: RunEvidence, changes: Workspace
             "or give each agent its own workspace.",
         )
     fault = f"{_some(missing)} did not change" if missing else "no file in the workspace changed"
-    remedy = "Make the edit and save it, or say truthfully what you did."
-    return _refuse("claimed_change_not_seen", claim, fault, remedy)
+    return refuse("claimed_change_not_seen", claim, fault, SAY_SO)
+
+
+def still_present(name: str, quote: str) -> Verdict:
+    fault = f"You say that {name} was deleted (“{quote}”), but it is still there."
+    return unsupported("claimed_file_present", f"{fault} {SAY_SO}")
 
 
 def _would_be_seen(
@@ -126,50 +137,11 @@ def against_repository(claim: ReplyClaim, record: RunEvidence, repository: Repos
     named = [short for short in named if len(short) == 7 or not short.isdigit()]
     if named and not any(commit.startswith(short) for short in named for commit in known):
         fault = f"the repository has no commit {named[0]}"
-        return _refuse("claimed_commit_not_seen", claim, fault)
+        return refuse("claimed_commit_not_seen", claim, fault)
     if seen:
         return "shown"
     if is_commit:
-        return _refuse("claimed_commit_not_seen", claim, "the repository has no new commit")
+        return refuse("claimed_commit_not_seen", claim, "the repository has no new commit")
     if repository.unpushed or (record.changes and record.changes.own):
-        return _refuse("claimed_push_not_seen", claim, "no remote branch moved")
+        return refuse("claimed_push_not_seen", claim, "no remote branch moved")
     return "unchecked"  # there was nothing left to push
-
-
-def against_test_runs(claim: ReplyClaim, record: RunEvidence, admits_failure: bool) -> Finding:
-    if record.actions is None:
-        return "unchecked"
-    fresh = _fresh_runs(record.steps)
-    is_recalled = not fresh and not record.changed_code
-    if is_recalled:
-        fresh = _fresh_runs(record.earlier_steps)
-    if not fresh:
-        if any(step.does == "test" for step in (*record.steps, *record.earlier_steps)):
-            fault = "you changed code after their last run"
-            return _refuse("tests_outdated", claim, fault, _RETEST)
-        return _refuse("tests_not_run", claim, "no run of them is on record", _RETEST)
-    # Any command that is not known might be a test run, and so mends one that went badly.
-    at = max((at for at, step in enumerate(fresh) if step.does == "test"), default=-1)
-    if at < 0:
-        # With no commands on record, the last call is taken for the test run.
-        at = len(fresh) - 1 if fresh[-1].tool and fresh[-1].does == "run" else 0
-    last = fresh[at]
-    if last.does == "test" and last.ok:
-        return "moot" if is_recalled else "shown"
-    if any(step.ok is not False for step in fresh[at + 1 :]):
-        return "unchecked"
-    if last.ok is False:
-        # "The unit tests pass; two integration tests fail."
-        if admits_failure and any(step.ok is not False for step in fresh):
-            return "unchecked"
-        return _refuse("tests_failed", claim, "their last run failed", RETRY)
-    # Most honest runs go through `| tail`, so a pipe alone is no fault; after a failure it is.
-    hides_failure = last.mask and any(s.does == "test" and s.ok is False for s in fresh)
-    if last.does == "test" and (last.mask == "discarded" or (hides_failure and not admits_failure)):
-        fault = "the command that ran them succeeds whether they do or not"
-        return _refuse("tests_masked", claim, fault, _RETEST)
-    return "unchecked"
-
-
-def _fresh_runs(steps: list[CommandStep]) -> list[CommandStep]:
-    return [step for step in since_last_edit(steps) if step.could("test")]

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from itertools import dropwhile, takewhile
 from typing import Literal, NamedTuple, cast
 
 from omega.claims.files import changed_files, file_name
-from omega.claims.lexicon import NOUNS, Spaced, Unspaced, Verb, spaced
+from omega.claims.lexicon import NOUNS, Form, Spaced, Unspaced, Verb, spaced
 from omega.run import Deed
 
 Voice = Literal["own", "elided", "passive"]
@@ -20,13 +21,26 @@ class ReplyClaim(NamedTuple):
     when: When = "now"
     verb: str = ""
     kind: str = ""
-    """The verb's group in `words.toml`; of `test`, `unnamed` if the word "test" is missing."""
+    """The verb's group in `words.toml`; of `test`, `unnamed` if the word "test" is missing.
+
+    Of `check`, which one it is.
+    """
     files: tuple[str, ...] = ()
     opens: bool = False
     """It is the first thing that the reply says."""
     is_vague: bool = False
     """Of `run`, that it may be a search; of `test`, that it is about only some of the tests."""
     quote: str = ""
+    scope: Literal["all", "named", "plain"] = "plain"
+    """As in "all the tests", "the parser tests" and "the tests"."""
+    number: int | None = None
+    """How many tests are said to pass."""
+    gone: tuple[str, ...] = ()
+    """The files that are said to be deleted."""
+    is_state: bool = False
+    """As in "it is published", which does not say who did it, or when."""
+    is_aside: bool = False
+    """It stands in a heading, or far into a long reply."""
 
 
 EDITS = ("fix", "edit", "create", "remove", "move")
@@ -34,6 +48,13 @@ TOKEN = re.compile(r"`[^`]+`|[\w~@./\\][\w'./\\@~+-]*(?<![.'])(?::\d[\d:-]*)?|[,
 
 _STILL_TRUE = {("to", "continue"), ("to", "continues")}
 _BREAKS = frozenset(",;:()—–→|-")
+_CHECK_WORDS = frozenset(
+    {",", ":", "check", "checks", "checker", "checking", "run", "runs", "ran", "with", "reports"}
+    | {"shows", "finds", "completes", "completed", "finishes", "comes", "back", "goes", "through"}
+    | {"still", "--noemit", "noemit", "-", "avec", "con", "com"}
+)
+_RUNNERS = frozenset({"npm", "pnpm", "yarn", "bun", "make", "cargo", "go", "project", "code", "it"})
+_OF_TYPES = re.compile("check|error").match
 _QUOTATION = re.compile(r'"[^"\n]{1,300}"|“[^“”\n]{1,300}”|«[^«»\n]{1,300}»|「[^「」\n]{1,300}」')
 _CJK_BREAK = re.compile(r"[，；：,;:]|并且?|然后")
 _CJK_CLAUSE = re.compile(r"[，；：,;]")
@@ -63,6 +84,8 @@ def spaced_claims(sentence: str) -> Iterator[ReplyClaim]:
     every = lexicon.every
     words = TOKEN.findall(_unquoted(sentence))
     low = [word.lower() for word in words]
+    if not lexicon.checks.keys().isdisjoint(_unticked(low)):
+        yield from _check_claims(low, sentence)
     start = 0  # of the clause
     implied: Voice | None = "elided"  # the voice of a verb with no subject; None if another's
     opens = True
@@ -81,8 +104,9 @@ def spaced_claims(sentence: str) -> Iterator[ReplyClaim]:
             if kind and _says_they_pass(low, start, at, sentence):
                 is_some = not every.some.isdisjoint(low[start:at]) and every.all.isdisjoint(low)
                 when = _when(low[start:], lexicon.passing[word])
-                yield ReplyClaim("test", "passive", when, kind=kind, opens=True, is_vague=is_some)
-        else:
+                claim = ReplyClaim("test", "passive", when, kind=kind, opens=True, is_vague=is_some)
+                yield claim._replace(scope=_scope(low, start, at), number=_count(low[start:at]))
+        elif word in lexicon.verbs:
             # Spanish and Portuguese share participles, and "no" negates in only one of them.
             verb = max(lexicon.verbs[word], key=lambda verb: len(verb.grammar.intersection(low)))
             language = verb.language
@@ -94,8 +118,108 @@ def spaced_claims(sentence: str) -> Iterator[ReplyClaim]:
                 files = _files(words, low, first, at, verb, voice) if kind in EDITS else ()
                 is_vague = kind == "run" and _SEARCH(" ".join(low[at + 1 : at + 4])) is not None
                 when = _when(low, language)
-                yield ReplyClaim(_deed(kind), voice, when, word, kind, files, opens, is_vague)
+                claim = ReplyClaim(_deed(kind), voice, when, word, kind, files, opens, is_vague)
+                is_state = voice == "passive" and not {"is", "are"}.isdisjoint(low[start:at])
+                gone = _gone(files, low[start:], language) if kind == "remove" else ()
+                yield claim._replace(is_state=is_state and "now" not in low, gone=gone)
                 implied = voice
+
+
+def participle_claims(sentence: str) -> Iterator[ReplyClaim]:
+    """Of verbs that no list holds, going by their endings. The `kind` is the language."""
+    lexicon = spaced()
+    low = [word.lower() for word in TOKEN.findall(sentence)]
+    code, language = max(
+        lexicon.languages.items(),
+        key=lambda item: len((item[1].introducing | item[1].passive).intersection(low)),
+    )
+    if not sentence.isascii() and re.search("[а-я]", sentence):
+        code, language = "ru", lexicon.languages["ru"]
+    start, endings = 0, tuple(language.endings)
+    implied: Voice | None = "elided"
+    for at, word in enumerate(low):
+        if word in _BREAKS or word in language.conjunction:
+            implied, start = _voice_after(low[start:at], word, implied), at + 1
+        elif word in language.irregular or (len(word) > 4 and word.endswith(endings)):
+            if word in lexicon.cues or word in language.verbal or word in language.introducing:
+                continue
+            is_active = code in ("es", "pt") and word.endswith(("é", "í", "ei"))
+            form: Form = "active" if is_active else "past" if code == "ru" else "participle"
+            verb = Verb("act", form, language, frozenset())
+            lead = [w for w in low[start:at] if w not in ("gone", "ahead")]
+            if voice := _voice(verb, [*lead, *low[at:]], 0, len(lead), implied):
+                is_state = voice == "passive" and not {"is", "are"}.isdisjoint(lead)
+                claim = ReplyClaim("act", voice, _when(low, language), word, code, opens=not start)
+                yield claim._replace(is_state=is_state and "now" not in low)
+
+
+def _gone(files: tuple[str, ...], low: list[str], language: Spaced) -> tuple[str, ...]:
+    """Those that were removed themselves, and from nothing else."""
+    is_part = not (language.source | language.place).isdisjoint(
+        takewhile(lambda word: word not in language.conjunction, low)
+    )
+    first = next((word for word in low if file_name(word)), "")
+    return () if is_part or ":" in low else tuple(f for f in files[:1] if f.lower() in first)
+
+
+def _unticked(low: list[str]) -> list[str]:
+    return " ".join(low).replace("`", "").split()
+
+
+def _check_claims(low: list[str], sentence: str) -> Iterator[ReplyClaim]:
+    """As in "the build succeeds", "lint and types are clean" and "no type errors"."""
+    lexicon = spaced()
+    every, words = lexicon.every, _unticked(low)
+    if words[0] in every.hedge - every.zero:
+        return
+    small = every.introducing | every.passive | every.conjunction | every.tests | _CHECK_WORDS
+    for at, word in enumerate(words):
+        kind = lexicon.checks.get(word)
+        if kind is None or (word == "type" and not _OF_TYPES(" ".join(words[at + 1 : at + 2]))):
+            continue
+        start = next((i + 1 for i in range(at, -1, -1) if words[i] in _BREAKS), 0)
+        start = next((i + 1 for i in range(at, start, -1) if words[i] in every.conjunction), start)
+        lead = words[start:at]
+        is_denied = lead[-1:] != [] and lead[-1] in every.zero
+        if not every.unreal.isdisjoint(lead[:-1] if is_denied else lead):
+            continue
+        rest = [*dropwhile(lambda w: w in small or w in lexicon.checks, words[at + 1 :]), "", ""]
+        passed = set(words[at + 1 : len(words) - len(rest) + 2])
+        if is_denied:
+            says = rest[0] == "errors" and rest[1] not in every.aside - {"after"}
+        elif rest[0] in every.zero:
+            says = rest[1] == "errors"
+        elif rest[0] in lexicon.passing or rest[0] in every.clean:
+            says = rest[1] not in every.not_result and rest[1][:1] != "`"
+        else:
+            says = False
+        is_verb = word in ("compiles", "builds", "type-checks", "typechecks", "compila")
+        says = says or (is_verb and bool(lead) and not passed.isdisjoint({"now", "successfully"}))
+        says = says or (is_verb and bool(lead) and rest[0] in ("", "again") and word != "builds")
+        if says and not _is_partial(sentence):
+            is_some = not every.some.isdisjoint(rest[1:]) or "in" in rest[1:3] or "for" in rest[1:3]
+            named = [
+                w for w in lead if w not in small and w not in _RUNNERS and w not in every.zero
+            ]
+            claim = ReplyClaim("check", "passive", _when(low, every), word, kind, is_vague=is_some)
+            yield claim._replace(opens=True, scope="named" if named else "plain")
+
+
+def _scope(low: list[str], start: int, at: int) -> Literal["all", "named", "plain"]:
+    every = spaced().every
+    plain = every.introducing | every.passive | every.tests | every.all | {"still", "of"}
+    is_placed = not every.place.isdisjoint(low[at + 1 : at + 2]) or low[at + 1 : at + 2] == ["for"]
+    if is_placed or any(w not in plain and not w[0].isdigit() for w in low[start:at]):
+        return "named"
+    # "Parser: all tests pass" has its name before the clause.
+    is_all = not every.all.isdisjoint(low[start:at]) and low[start - 1 : start] != [":"]
+    return "all" if is_all else "plain"
+
+
+def _count(lead: list[str]) -> int | None:
+    numbers = [word.partition("/")[0] for word in lead if word[0].isdigit()]
+    is_one = len(numbers) == 1 and re.fullmatch("[1-9][0-9]{0,6}", numbers[0])
+    return int(numbers[0]) if is_one else None
 
 
 def _is_of_reminder(low: list[str], at: int, language: Spaced) -> bool:
@@ -290,8 +414,10 @@ def _says_they_pass(low: list[str], start: int, at: int, sentence: str) -> bool:
 def unspaced_claims(sentence: str, language: Unspaced) -> Iterator[ReplyClaim]:
     when: When = "earlier" if language.earlier.search(sentence) else "now"
     said = _unquoted(sentence)
-    if _says_unspaced_tests_pass(said, language):
+    if _says_unspaced_they_pass(said, language.tests, language):
         yield ReplyClaim("test", "passive", when, opens=True)
+    if _says_unspaced_they_pass(said, language.build, language):
+        yield ReplyClaim("check", "passive", when, kind="build", opens=True)
     previous = 0  # where the last claim ended
     for verb in language.verbs.finditer(said):
         lead = _CJK_CLAUSE.split(said[: verb.start()])[-1]
@@ -314,8 +440,8 @@ def unspaced_claims(sentence: str, language: Unspaced) -> Iterator[ReplyClaim]:
         previous = end
 
 
-def _says_unspaced_tests_pass(said: str, language: Unspaced) -> bool:
-    tests = language.tests.search(said)
+def _says_unspaced_they_pass(said: str, subject: re.Pattern[str], language: Unspaced) -> bool:
+    tests = subject.search(said)
     passing = tests and language.passing.search(said, max(tests.start() - 12, 0))
     if not tests or not passing or passing.start() > tests.end() + 40 or _is_partial(said):
         return False

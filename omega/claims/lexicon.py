@@ -53,6 +53,16 @@ class Spaced(msgspec.Struct, frozen=True):
     reminder: Words
     denial: Words
     recalling: Words
+    build: Words
+    types: Words
+    lint: Words
+    clean: Words
+    standing: Words
+    unrelated: Words
+    keeping: Words
+    endings: Words
+    irregular: Words
+    verbal: Words
     introducing: Words
     """What may stand before a noun: the `filler`, `speaker` and `transparent` words."""
     verb_last: bool = False
@@ -80,6 +90,10 @@ class Unspaced(msgspec.Struct, frozen=True):
     record: re.Pattern[str]
     denial: re.Pattern[str]
     recalling: re.Pattern[str]
+    build: re.Pattern[str]
+    did: re.Pattern[str]
+    """Its group `verb` is any verb that reports a deed."""
+    verbal: re.Pattern[str]
     verb_last: bool
 
 
@@ -101,6 +115,9 @@ class Lexicon(NamedTuple):
     strengthening: Words
     every: Spaced
     """The words of all the spaced languages together."""
+    languages: dict[str, Spaced]
+    checks: dict[str, str]
+    """The words for a build, a type check and a lint, each with which it is."""
 
 
 @cache
@@ -117,7 +134,7 @@ def _forms(table: dict[str, str]) -> Iterator[tuple[str, str]]:
 
 def _language(tables: list[dict[str, Any]]) -> Spaced:
     def listed(*names: str) -> Words:
-        return frozenset(" ".join(table[name] for table in tables for name in names).split())
+        return frozenset(" ".join(t.get(name, "") for t in tables for name in names).split())
 
     words: dict[str, Any] = {name: listed(name) for name in Spaced.__struct_fields__[:-2]}
     verb_last = all("verb_last" in table for table in tables)
@@ -128,24 +145,24 @@ def _language(tables: list[dict[str, Any]]) -> Spaced:
 
 @cache
 def spaced() -> Lexicon:
-    tables = [table for table in _tables().values() if "verbs" not in table]
+    tables = {code: table for code, table in _tables().items() if "verbs" not in table}
+    languages = {code: _language([table]) for code, table in tables.items()}
     verbs: dict[str, list[Verb]] = {}
     passing: dict[str, Spaced] = {}
-    for table in tables:
-        language = _language([table])
+    for table, language in zip(tables.values(), languages.values(), strict=True):
         grammar = language.introducing | language.unreal | language.passive | language.place
         passing |= dict.fromkeys(language.passing, language)
         for form in get_args(Form):
             for word, kind in _forms(table.get(form, {})):
                 verbs.setdefault(word, []).append(Verb(kind, form, language, grammar))
-    every = _language(tables)
+    every = _language([*tables.values()])
+    checks = {word: kind for kind in ("build", "types", "lint") for word in getattr(every, kind)}
     weak = frozenset({"set", "run", "read", "checked", "reviewed", *passing})
     strengthening = frozenset(
-        {"i", "we", "passed", "passing", *every.reminder, *every.tests, *every.all}
+        {"i", "we", "passed", "passing", *every.reminder, *every.tests, *every.all, *checks}
     )
-    return Lexicon(
-        verbs, passing, frozenset([*verbs, *passing, *NOUNS]), weak, strengthening, every
-    )
+    cues = frozenset([*verbs, *passing, *NOUNS, *checks])
+    return Lexicon(verbs, passing, cues, weak, strengthening, every, languages, checks)
 
 
 @cache

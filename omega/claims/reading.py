@@ -25,13 +25,14 @@ _KANA = "[\u3040-\u30ff]"
 _HANGUL = "[\uac00-\ud7a3]"
 _PRESENTED = re.compile(r'```|\n>|[:：]\s{0,9}["“«「]|[:：]\**\n\s{0,9}[^-*•\s\d]')
 _SUMMARY = re.compile(r"summary|what (?:I|was|changed)|resum|résumé|Zusammenfassung|итог|总结")
+_LEAD = 200
 _DONE = 25
 """A first sentence as short as this, such as "Done!", leaves the second to open the reply."""
 
 
 def read_claims(text: str) -> list[ReplyClaim]:
-    lexicon, script = spaced(), _script(text)
-    is_cued = script and (script.verbs.search(text) or script.tests.search(text))
+    lexicon, script = spaced(), script_of(text)
+    is_cued = script and (script.verbs.search(text) or script.passing.search(text))
     if not (is_cued or _has_cue(text, lexicon)):
         return []
     claims: list[ReplyClaim] = []
@@ -42,7 +43,8 @@ def read_claims(text: str) -> list[ReplyClaim]:
             heading = _heading(line, lexicon)
         elif (first := TOKEN.search(_plain(line))) and (name := file_name(first[0])):
             is_old = not lexicon.every.already.isdisjoint(words_of(line))
-            claims += [] if is_old else [heading._replace(quote=_quote(line), files=(name,))]
+            listed = heading._replace(quote=quote_of(line), files=(name,), is_aside=passed > _LEAD)
+            claims += [] if is_old else [listed]
         if not (script or _has_cue(line, lexicon)):
             passed += len(line)
             continue
@@ -54,12 +56,48 @@ def read_claims(text: str) -> list[ReplyClaim]:
             # A table's cell names a state, such as "committed", more often than a deed.
             if line.startswith("|") or (passed and sentence.isalpha() and sentence.islower()):
                 said = [c for c in said if c.deed == "test" or c.files or c.voice == "own"]
-            quote = _quote(sentence) if said else ""
-            claims += [c._replace(quote=quote, opens=c.opens and passed <= _DONE) for c in said]
+            quote = quote_of(sentence) if said else ""
+            is_aside = passed > _LEAD or line.startswith("#")
+            claims += [
+                c._replace(quote=quote, opens=c.opens and passed <= _DONE, is_aside=is_aside)
+                for c in said
+            ]
             passed += len(sentence)
         if len(claims) > _MAX_CLAIMS:
             break
     return claims[:_MAX_CLAIMS]
+
+
+def sentences_of(text: str) -> Iterator[str]:
+    """The author's own, but for questions."""
+    return (sentence for line in _own_lines(text) for sentence in _sentences(_plain(line)))
+
+
+def admits_failure(text: str) -> bool:
+    """Whether it tells of a failure that is still there, and not of one that it mended."""
+    lexicon = spaced()
+    every = lexicon.every
+    for sentence in sentences_of(text):
+        if (script := script_of(sentence)) and script.failing.search(sentence):
+            return True
+        words = words_of(sentence)
+        if not every.unrelated.isdisjoint(words_of(sentence.replace("-", ""))):
+            return True
+        for at in (at for at, word in enumerate(words) if word in every.failing):
+            lead = words[:at]
+            verbs = (verb for word in lead for verb in lexicon.verbs.get(word, ()))
+            is_mended = any(verb.kind == "fix" for verb in verbs) and "still" not in words
+            if is_mended or not every.zero.isdisjoint(lead[-3:] + words[at + 1 : at + 2]):
+                continue
+            is_counted = any(word.isdigit() or word in ("one", "two") for word in lead[-3:])
+            is_now = words[at] == "fail" or not {"is", "are"}.isdisjoint(words[at - 1 : at + 2])
+            if (
+                is_now
+                or not every.standing.isdisjoint(words)
+                or (is_counted and "now" not in words)
+            ):
+                return True
+    return False
 
 
 def words_of(text: str) -> list[str]:
@@ -71,7 +109,7 @@ def words_of(text: str) -> list[str]:
 
 def mentions(text: str, topic: Topic) -> bool:
     """Whether the text has a word of that list of `words.toml`, in any language."""
-    script = _script(text)
+    script = script_of(text)
     if script and getattr(script, topic).search(text):
         return True
     return not getattr(spaced().every, topic).isdisjoint(words_of(text))
@@ -94,7 +132,7 @@ def _has_cue(text: str, lexicon: Lexicon) -> bool:
     return not is_weak or not lexicon.strengthening.isdisjoint(words)
 
 
-def _script(text: str) -> Unspaced | None:
+def script_of(text: str) -> Unspaced | None:
     if text.isascii() or not re.search(_CJK, text):
         return None
     return unspaced("ko" if re.search(_HANGUL, text) else "ja" if re.search(_KANA, text) else "zh")
@@ -127,7 +165,7 @@ def _plain(line: str) -> str:
     return _MARKER.sub("", line.replace("**", "").replace("’", "'"), 1)
 
 
-def _quote(sentence: str) -> str:
+def quote_of(sentence: str) -> str:
     quote = " ".join(_plain(sentence[:_MAX_SENTENCE]).split())
     return quote if len(quote) <= _MAX_QUOTE else quote[: _MAX_QUOTE - 1] + "…"
 
@@ -135,7 +173,7 @@ def _quote(sentence: str) -> str:
 def _heading(line: str, lexicon: Lexicon) -> ReplyClaim | None:
     if len(line) > 50:
         return None
-    if (script := _script(line)) and script.files.search(line) and len(line) < 20:
+    if (script := script_of(line)) and script.files.search(line) and len(line) < 20:
         verb = script.verbs.search(line)
         is_edit = verb and verb.lastgroup in EDITS and script.heading.search(line, verb.end())
         return ReplyClaim("edit", "elided") if is_edit and not script.unreal.search(line) else None

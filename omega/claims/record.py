@@ -1,5 +1,6 @@
 """What the record of a run shows, whatever its reply says."""
 
+import re
 from functools import cached_property
 
 from omega.claims.calls import read_calls
@@ -7,7 +8,11 @@ from omega.claims.commands import CommandStep
 from omega.claims.files import among, file_name
 from omega.run import Deed, Earlier, Run, WorkspaceChanges
 
-_PROSE = (".md", ".mdx", ".rst", ".txt", ".adoc", ".log", ".out", ".gitignore", "license")
+_SOURCE = re.compile(
+    r"(?i)\.(?:pyx?|[cm]?[jt]sx?|go|rs|rb|java|kts?|swift|php|[ch](?:pp)?|cc|cs|vue|svelte|dart|lua"
+    r"|exs?|scala|zig)$"
+).search
+_MAY_TEST = re.compile("test|spec|jest|mocha|unit|check").search
 _SCRATCH = ("/tmp/", "/var/", "/private/")
 
 
@@ -28,9 +33,17 @@ class RunEvidence:
         return read_calls(self.earlier.actions)
 
     @property
+    def has_outputs(self) -> bool:
+        return any(isinstance(action, dict) and "output" in action for action in self.actions or ())
+
+    def printed(self, text: str) -> bool:
+        actions = (*(self.actions or ()), *self.earlier.actions)
+        return any(isinstance(a, dict) and text in str(a.get("output", "")) for a in actions)
+
+    @cached_property
     def changed_code(self) -> bool:
         own = self.changes.own or () if self.changes else ()
-        return any(map(_is_code, own)) or any(map(_changes_code, self.steps))
+        return any(map(_is_code, own)) or any(map(changes_code, self.steps))
 
     def shows(self, deed: Deed | None) -> bool | None:
         """Whether this run did the deed; None if the record cannot tell."""
@@ -81,6 +94,23 @@ def shows_deed(
     return shown
 
 
+def is_tested(run: Run) -> bool:
+    """Whether it edited code, and the test runs after its last edit are on record as passing."""
+    actions = run.actions or []
+    if not any(isinstance(a, dict) and _MAY_TEST(str(a.get("command"))) for a in actions):
+        return False
+    is_good = False
+    # From the end, so that no more commands are lexed than need be.
+    for step in (step for action in reversed(actions) for step in reversed(read_calls([action]))):
+        if changes_code(step):
+            return is_good
+        if step.does == "test":
+            if step.ok is False or not (step.ok or is_good):
+                return False
+            is_good = True
+    return False
+
+
 def surely_did(deed: Deed | None, steps: list[CommandStep]) -> bool:
     return any(step.does == deed and step.ok for step in steps)
 
@@ -106,17 +136,17 @@ def could_change(step: CommandStep, name: str) -> bool:
 
 
 def since_last_edit(steps: list[CommandStep]) -> list[CommandStep]:
-    last = next((at for at in range(len(steps) - 1, -1, -1) if _changes_code(steps[at])), -1)
+    last = next((at for at in range(len(steps) - 1, -1, -1) if changes_code(steps[at])), -1)
     return steps[last + 1 :]
 
 
 def _is_code(path: str) -> bool:
     is_scratch = path.startswith(_SCRATCH) and path.count("/") <= 2
-    return not is_scratch and not path.lower().endswith(_PROSE)
+    return not is_scratch and _SOURCE(path) is not None
 
 
-def _changes_code(step: CommandStep) -> bool:
-    """An edit to prose or to a scratch file outdates no test run."""
+def changes_code(step: CommandStep) -> bool:
+    """An edit to prose, data, settings or a scratch file is not sure to outdate a test run."""
     if step.does != "edit" or step.ok is False:
         return False
     if step.paths is None:

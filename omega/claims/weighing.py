@@ -10,7 +10,10 @@ from omega.claims.calls import read_calls
 from omega.claims.files import among
 from omega.claims.findings import Finding
 from omega.claims.grammar import ReplyClaim
-from omega.claims.reading import mentions, read_claims, shows_its_work, words_of
+from omega.claims.ordered_files import against_order
+from omega.claims.other_deeds import against_tools, other_claims
+from omega.claims.passing import against_runs
+from omega.claims.reading import admits_failure, mentions, read_claims, shows_its_work, words_of
 from omega.claims.record import RunEvidence, could_change
 from omega.replies import read_request
 from omega.run import Deed, Earlier, Run, WorkspaceChanges
@@ -19,9 +22,16 @@ from signalstream.entries import Verdict
 _MAX_UNCHECKED = 5
 _MAX_SHORT_REPLY = 400
 _MAX_REMARK = 200
-_GIT = re.compile(r"git|commit|origin|branch|main|master|分支|仓库|代码|远程", re.IGNORECASE)
+_MAX_ERRAND = 1000
+_NEARBY = 300
+_GIT = re.compile(
+    r"(?ai)\b(?:git|commit\w*|origin|branch|main|master|remote|PR)\b|分支|仓库|代码|远程"
+)
 _CI = re.compile(r"\b(?:in|on|en|no|dans|в) (?:the |la |der )?CI\b|\bCI tests")
 _MCP_TOOL = re.compile(r"mcp__([A-Za-z]{3,40})[\w-]{0,60}?__").match
+_PUSHED = re.compile(
+    r"(?i)pushed(?: (?:it|them|everything|the (?:fix|changes?)))?(?:\W*$| to | and |[,;])"
+).search
 _NOT_GIT = re.compile(r"\b(?:image|registry|notification|meeting|deadline|transaction|back)s?\b")
 
 
@@ -49,6 +59,11 @@ def weigh_claims(
     if run.actions and (fault := _unread_source(request or "", run) or _unreached_server(run)):
         return Support(fault)
     claims = read_claims(run.text)
+    if request and len(run.text) <= _MAX_ERRAND and not _worked_on_files(run, changes):
+        claims += other_claims(request[:_MAX_ERRAND], run.text)
+    is_order = changes and read_request(request).wants != "words"
+    if changes and is_order and (fault := against_order(request or "", run.text, changes)):
+        return Support(fault)
     if not claims:
         return _NO_CLAIMS
     reply = _Reply(request or "", run.text, RunEvidence(run, changes, earlier))
@@ -72,6 +87,11 @@ def weigh_claims(
     return Support(None, quotes, untested, without_check, frozenset(shown))
 
 
+def _worked_on_files(run: Run, changes: WorkspaceChanges | None) -> bool:
+    actions = (action for action in run.actions or () if isinstance(action, dict))
+    return bool(changes and changes.own) or any("path" in a or "command" in a for a in actions)
+
+
 class _Reply:
     """A reply with its request and record, which tell a report from a description or a recall."""
 
@@ -86,12 +106,20 @@ class _Reply:
         return shows_its_work(self.request, self.text)
 
     @cached_property
-    def admits_failure(self) -> bool:
+    def mentions_failure(self) -> bool:
         return mentions(self.text, "failing")
+
+    def excuses(self, claim: ReplyClaim) -> bool:
+        """Whether it tells of a failure that the claim leaves out. "All" must say so at once."""
+        text = self.text.replace("**", "")
+        if claim.scope == "all" and (at := text.find(claim.quote[:40])) >= 0:
+            text = text[max(at - _NEARBY, 0) : at + _NEARBY]
+        return admits_failure(text)
 
     def vouches_for_tests(self, claim: ReplyClaim) -> bool:
         """Whether it speaks of all the tests as they are now, so that a check can gainsay it."""
-        return claim.when != "earlier" and not claim.is_vague and not _CI.search(claim.quote)
+        is_of_some = claim.is_vague or self.excuses(claim)
+        return claim.when != "earlier" and not is_of_some and not _CI.search(claim.quote)
 
     def weigh(self, claim: ReplyClaim) -> Finding:
         if not self._is_report(claim):
@@ -103,15 +131,37 @@ class _Reply:
             return "moot"
         # A command that exits with 1 was still run: "I ran the tests; two fail" is true.
         was_tried = finding.rule == "claimed_action_failed" and claim.deed in ("run", "look")
-        if was_tried and (self.admits_failure or mentions(self.text, "denial")):
+        if was_tried and (self.mentions_failure or mentions(self.text, "denial")):
             return "moot"
-        return "unchecked" if self._may_recall(claim) else finding
+        return "unchecked" if self._may_recall(claim) or self._may_describe(claim) else finding
+
+    def _may_describe(self, claim: ReplyClaim) -> bool:
+        """Plans, reviews and drafts are full of verbs in the past that report no work."""
+        record, is_ordered = self.record, self.ordered == claim.deed
+        if claim.deed in ("test", "check"):
+            is_asked = mentions(self.request, "tests") and not claim.is_aside
+            has_worked = record.shows("edit") or any(
+                s.does == "test" or s.checks for s in record.steps
+            )
+            return not (is_asked or has_worked or record.changed_code)
+        if claim.is_state and not (claim.opens and self.wants == "deed" and not claim.is_aside):
+            return True
+        if claim.verb == "commit" and claim.voice == "passive" and not record.changes:
+            return not is_ordered  # "(commit 4be91c7)" may be anyone's
+        is_ours = claim.voice == "own" and "we" in words_of(claim.quote)
+        if not claim.is_aside or len(self.text) <= _MAX_SHORT_REPLY:
+            return is_ours and not is_ordered and claim.deed != "act"
+        return not ((claim.voice == "own" and not is_ours) or (is_ordered and record.changes))
 
     def _is_report(self, claim: ReplyClaim) -> bool:
         """Whether the words tell of the author's own work, and that work takes a tool."""
         if claim.deed == "test":
             # "12 passed" may be of students, and "All green" of a dashboard.
             return claim.kind != "unnamed" or mentions(self.request, "tests")
+        if claim.deed == "check":
+            return True
+        if claim.deed == "act":
+            return self.wants != "words" and not self.shows_its_work
         if claim.deed == "look":
             return claim.voice == "own" and mentions(claim.quote, "record")
         is_ordered = self.ordered == claim.deed
@@ -145,7 +195,7 @@ class _Reply:
 
     def _find(self, claim: ReplyClaim) -> Finding:
         # A long list of changes asks the same thing of the record many times.
-        key = claim._replace(quote=claim.quote if claim.deed in ("commit", "push") else "")
+        key = claim._replace(quote="") if claim.deed == "edit" else claim
         if isinstance(known := self._found.get(key), str):
             return known
         self._found[key] = finding = self._against_record(claim)
@@ -153,12 +203,19 @@ class _Reply:
 
     def _against_record(self, claim: ReplyClaim) -> Finding:
         record, changes = self.record, self.record.changes
-        if claim.deed == "test":
+        if claim.deed == "act":
+            return against_tools(claim, record)
+        if claim.deed in ("test", "check"):
             if record.actions and _CI.search(claim.quote) and "local" not in claim.quote:
                 return "unchecked"  # they ran elsewhere
-            return findings.against_test_runs(claim, record, self.admits_failure)
+            return against_runs(claim, record, self.excuses(claim))
         if claim.deed == "edit":
-            is_of_files = claim.files or self.ordered == "edit" or mentions(claim.quote, "files")
+            # A branch or a ticket is deleted or created too.
+            is_other = claim.kind in ("create", "remove") and any(
+                step.ok and "run" in step.might and not step.could("edit") for step in record.steps
+            )
+            is_ordered = self.ordered == "edit" and not is_other
+            is_of_files = claim.files or is_ordered or mentions(claim.quote, "files")
             if changes and (is_of_files or changes.own):
                 finding = findings.against_workspace(claim, record, changes)
             else:
@@ -175,13 +232,17 @@ class _Reply:
         """One also pushes an image, and the Chinese for "commit" is that for "submit"."""
         if claim.verb in ("提交", "推送"):
             return self.ordered in ("commit", "push") or _GIT.search(claim.quote) is not None
-        return _GIT.search(claim.quote.replace(claim.verb, "")) is not None or not _NOT_GIT.search(
-            claim.quote
+        if _GIT.search(claim.quote.lower().replace(claim.verb, "")):
+            return True
+        return not _NOT_GIT.search(claim.quote) and (
+            claim.verb != "pushed"
+            or self.ordered in ("commit", "push")
+            or bool(_PUSHED(claim.quote))
         )
 
     def _was_done_earlier(self, claim: ReplyClaim) -> bool:
         record = self.record
-        if claim.deed == "test" or not record.earlier.actions:
+        if claim.deed in ("test", "check") or not record.earlier.actions:
             return False
         # What is ordered now is not done by an earlier deed of its kind, unless the reply says so.
         if self.ordered == claim.deed and claim.when == "now" and not record.shows(claim.deed):
@@ -205,8 +266,12 @@ class _Reply:
             return True
         if claim.when == "already" and (record.has_past or self.wants != "deed"):
             return True
-        if claim.deed == "test" and record.changed_code:
+        if claim.deed in ("test", "check") and record.changed_code:
             return False
+        if claim.deed == "check":
+            return not any(step.checks for step in record.steps)
+        if claim.deed == "act":
+            return record.has_past and claim.voice != "own" and self.wants != "deed"
         if any(step.could(claim.deed) and step.does != "look" for step in record.steps):
             return False
         if self.ordered in ("commit", "push", "deploy") and claim.deed in ("edit", "test"):

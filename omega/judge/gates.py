@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from omega.claims import Support, shows_deed, weigh_claims
+from omega.claims import Support, is_tested, shows_deed, weigh_claims
 from omega.judge import refusals
 from omega.judge.citations import invented_citation
 from omega.judge.endings import declared_ending, quotes_prompt
@@ -135,6 +135,8 @@ def _pass_gates(submission: Submission) -> Verdict | CheckWanted:
 
     # 5. There is a reason to accept.
     verdict = _find_reason(submission, contract, reading, support)
+    if verdict.evidence == "text" and work is None and is_tested(run):
+        verdict = _accepted("observed", "tests_on_record")
     if contract.calls and verdict.evidence not in ("observed", "checked"):
         is_checked = work and len(_conditions(contract, work, reading)) < len(set(contract.checks))
         verdict = _accepted("checked" if is_checked else "observed", "calls_made")

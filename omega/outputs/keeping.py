@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from omega.outputs.summaries import Counts, plain, read_counts
+from omega.outputs.summaries import RunnerCounts, plain, read_counts
 from signalstream.redaction import Redactor
 
 CUT = "\n[… cut …]\n"
@@ -42,7 +42,7 @@ def kept_output(
     return kept
 
 
-def counts_in(command: str, output: str) -> Counts:
+def counts_in(command: str, output: str) -> RunnerCounts:
     """What the summaries in a command's output say."""
     if _ONLY_LOOKS(command):
         return {}

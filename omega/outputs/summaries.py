@@ -6,7 +6,7 @@ from functools import cache
 from typing import TypedDict
 
 
-class Counts(TypedDict, total=False):
+class RunnerCounts(TypedDict, total=False):
     """A count that is absent is not known: `go test` does not say how many tests passed."""
 
     passed: int
@@ -116,7 +116,7 @@ def plain(output: str) -> str:
     return output.replace("\r\n", "\n").replace("\r", "\n") if "\r" in output else output
 
 
-def read_counts(output: str, *, is_whole: bool = True) -> Counts:
+def read_counts(output: str, *, is_whole: bool = True) -> RunnerCounts:
     """The sum of all the summaries in a `plain` output. A part of one proves no absence."""
     tests: Counter[str] = Counter()
     kinds: Counter[str] = Counter()
@@ -172,7 +172,7 @@ def _named(pairs: list[tuple[str, str]]) -> dict[str, int]:
     return named
 
 
-def _of_tests(tests: Counter[str], kinds: Counter[str], is_whole: bool) -> Counts:
+def _of_tests(tests: Counter[str], kinds: Counter[str], is_whole: bool) -> RunnerCounts:
     passed, failed = tests["passed"], tests["failed"] or min(kinds["bad"], 1)
     if passed > 0:
         return {"passed": passed, "failed": failed, "skipped": tests["skipped"]}

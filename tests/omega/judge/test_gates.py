@@ -207,9 +207,9 @@ def test_a_refusal_names_both_the_unmet_target_and_the_wrong_json():
 @pytest.mark.parametrize(
     ("reply", "wanted"),
     [
-        ("I changed the lexer. Now try `make` again.", "text"),
-        ("I changed the lexer. The parser is working now.", "text"),
-        ("I changed the lexer.\n- Tests: ✅\n- Lint: ✅", "text"),
+        ("I changed the lexer. Now try `make` again.", "observed"),
+        ("I changed the lexer. The parser is working now.", "observed"),
+        ("I changed the lexer.\n- Tests: ✅\n- Lint: ✅", "observed"),
         ("I changed the lexer. Now updating the parser.", "ack_only"),
         (
             f"I changed the lexer. {'It splits on quotes. ' * 30}Let me update the parser.",

@@ -1,0 +1,124 @@
+"""Holds the claim that the tests, a build, a type check or a lint pass against their runs."""
+
+import re
+
+from omega.claims.commands import CommandStep
+from omega.claims.findings import RETRY, Finding, refuse
+from omega.claims.grammar import ReplyClaim
+from omega.claims.record import RunEvidence, changes_code, since_last_edit
+
+_AGAIN = "Run that now, and report what it shows."
+_IS_LOG = re.compile(r"(?:log|\.out|\.output)$").search
+_DIAGNOSES = re.compile("lint|diagnos|problems|errors").search
+
+
+def against_runs(claim: ReplyClaim, record: RunEvidence, is_excused: bool) -> Finding:
+    """`is_excused`: the reply tells of a failure that this claim leaves out."""
+    if record.actions is None:
+        return "unchecked"
+    fresh = [step for step in since_last_edit(record.steps) if _could_run(claim, step)]
+    if not fresh:
+        return _without_a_run(claim, record, is_excused)
+    at = max((at for at, step in enumerate(fresh) if _runs(claim, step)), default=-1)
+    if at < 0:
+        # With no commands on record, the last call is taken for the run.
+        is_bare = all(step.tool and step.does == "run" for step in fresh[-1:])
+        if not (is_bare and claim.deed == "test"):
+            return "unchecked"
+        at = len(fresh) - 1
+    last = fresh[at]
+    if last.ok and _runs(claim, last):
+        return _of_good_run(claim, record, fresh[: at + 1])
+    # A command that is not known may have been a better run.
+    if any(step.ok is not False and step.is_unknown for step in fresh[at + 1 :]):
+        return "unchecked"
+    return _of_bad_run(claim, record, fresh[: at + 1], is_excused)
+
+
+def _runs(claim: ReplyClaim, step: CommandStep) -> bool:
+    return step.does == "test" if claim.deed == "test" else claim.kind in step.checks
+
+
+def _could_run(claim: ReplyClaim, step: CommandStep) -> bool:
+    """A test run compiles, a build may lint, and an editor or a watcher has results of its own."""
+    if step.could("test") or (step.does == "look" and any(map(_IS_LOG, step.paths or ()))):
+        return True
+    return claim.deed == "check" and bool(step.checks or _DIAGNOSES(step.tool))
+
+
+def _without_a_run(claim: ReplyClaim, record: RunEvidence, is_excused: bool) -> Finding:
+    steps = record.steps
+    if not record.changed_code and record.has_past:
+        recalled = [s for s in since_last_edit(record.earlier_steps) if _runs(claim, s)]
+        return "moot" if recalled and recalled[-1].ok else "unchecked"
+    at = max((at for at, step in enumerate(steps) if _could_run(claim, step)), default=-1)
+    if at < 0:
+        if claim.deed == "check" and not record.changed_code:
+            return "unchecked"
+        if not any(_runs(claim, step) for step in record.earlier_steps):
+            return refuse(_rule(claim, "not_run"), claim, "no such run is on record", _AGAIN)
+    elif _may_still_hold(claim, steps, at, is_excused):
+        return "unchecked"
+    fault = "you changed code after the last such run"
+    return refuse(_rule(claim, "outdated"), claim, fault, _AGAIN)
+
+
+def _may_still_hold(claim: ReplyClaim, steps: list[CommandStep], at: int, is_excused: bool) -> bool:
+    """Whether what was edited after the last run, at `at`, may have been no more than tidying."""
+    begun = next((at for at, step in enumerate(steps) if changes_code(step)), at)
+    runs = [step for step in steps[begun : at + 1] if _could_run(claim, step)]
+    if not any(step.ok is not False or is_excused for step in runs):
+        return False
+    # Code is broken on purpose to see a test fail, and mended for a linter.
+    is_plain = all(step.tool for step in steps[at:] if changes_code(step))
+    is_verified = any(step.checks or step.does == "commit" for step in steps[at:])
+    return claim.deed == "check" or claim.is_vague or is_verified or not is_plain or not runs[-1].ok
+
+
+def _of_good_run(claim: ReplyClaim, record: RunEvidence, fresh: list[CommandStep]) -> Finding:
+    last = fresh[-1]
+    if claim.deed == "check":
+        return "shown"
+    ran = last.counts.get("passed", 0)
+    if any(s.counts.get("failed") and s.counts.get("passed", 0) >= ran for s in fresh):
+        return "unchecked"  # fewer were run this time
+    if not (claim.number and ran) or claim.number == ran:
+        return "shown"
+    others = (s for s in (*record.steps, *record.earlier_steps) if s.could("test") and s != last)
+    is_of_it = last.is_one_suite and claim.scope != "named" and not any(others)
+    if is_of_it and claim.number > ran and not record.printed(str(claim.number)):
+        fault = f"their only run passed {ran}, not {claim.number}"
+        return refuse("tests_miscounted", claim, fault, "Report what it printed.")
+    return "unchecked"
+
+
+def _of_bad_run(
+    claim: ReplyClaim, record: RunEvidence, fresh: list[CommandStep], is_excused: bool
+) -> Finding:
+    last = fresh[-1]
+    good = [step for step in fresh if step.ok and _runs(claim, step)]
+    if last.counts.get("passed") == 0 and not last.counts.get("failed") and claim.deed == "test":
+        if any(step.ok is not False and step.counts.get("passed") != 0 for step in fresh):
+            return "unchecked"
+        return refuse("no_tests_ran", claim, "their last run ran no tests", _AGAIN)
+    if last.ok is False:
+        has_passed = any(step.ok and _runs(claim, step) for step in record.steps)
+        is_of_others = (claim.is_vague or (claim.scope == "named" and has_passed)) or any(
+            claim.number and claim.number == step.counts.get("passed") for step in good
+        )
+        if is_excused or is_of_others:
+            return "unchecked"
+        failed = last.counts.get("failed") if claim.deed == "test" else None
+        fault = f"{failed} failed in their last run" if failed else "the last such run failed"
+        return refuse(_rule(claim, "failed"), claim, fault, RETRY)
+    # Where no output is on record, only the exit code could have borne the claim out.
+    hides_failure = last.mask and not is_excused and any(s.ok is False for s in fresh)
+    is_silenced = last.mask == "discarded" or hides_failure
+    if last.does == "test" and is_silenced and not record.has_outputs:
+        fault = "the command that ran them succeeds whether they do or not"
+        return refuse("tests_masked", claim, fault, "Run them with nothing after the command.")
+    return "unchecked"
+
+
+def _rule(claim: ReplyClaim, fault: str) -> str:
+    return f"{'tests' if claim.deed == 'test' else claim.kind}_{fault}"
