@@ -10,6 +10,7 @@ from omega.terms.clauses import Clause, around_paths, around_words, read_clauses
 SURE = 0.8
 LIKELY = 0.5
 POSSIBLE = 0.3
+_LIST_ITEM = 4
 
 
 class Message:
@@ -36,6 +37,16 @@ class Message:
     def _is_firm(self, clause: Clause) -> bool:
         return clause.sentence not in self._hedged
 
+    def _is_whole(self, clause: Clause, role: str) -> bool:
+        """In "only a.py and its tests", the list goes on in words that name no path."""
+        following = self.clauses[self.clauses.index(clause) + 1 :][:1] if role == "only" else []
+        return self._is_firm(clause) and not any(
+            each.sentence == clause.sentence
+            and each.text.count(" ") < _LIST_ITEM
+            and not any(each in self.clauses_that(label) for label in self._found)
+            for each in following
+        )
+
     @cached_property
     def _hedged(self) -> set[int]:
         return {clause.sentence for clause in self.clauses_that("hedge", LIKELY)}
@@ -50,7 +61,7 @@ class Message:
         texts = [text for c in self.clauses if c.paths for text in around_paths(c.text)]
         shares = softmax(model.scores(texts, hashed_words))
         return [
-            (path, model.labels[best], share >= SURE and self._is_firm(clause))
+            (path, model.labels[best], share >= SURE and self._is_whole(clause, model.labels[best]))
             for (clause, paths), best, share in zip(
                 lists, shares.argmax(axis=1).tolist(), shares.max(axis=1).tolist(), strict=False
             )

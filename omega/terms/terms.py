@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 import msgspec
 
 if TYPE_CHECKING:
+    from omega.terms.clauses import Clause
     from omega.terms.reading import Message
 
 Permit = Literal[
@@ -24,13 +25,14 @@ Permit = Literal[
     "write_tests",
     "check_settings",
 ]
+Kept = Literal["files", "code", "tests"]
 _WRITES_TESTS = {"write_tests", "weakened_tests", "changed_expectations", "failing_test"}
 
 
 class Limits(msgspec.Struct, frozen=True):
     """Paths are as the request spells them: files, folders or globs."""
 
-    keeps: frozenset[Literal["files", "code", "tests"]] = frozenset()
+    keeps: frozenset[Kept] = frozenset()
     """What must stay as it is, but for `free`."""
     forbidden: tuple[str, ...] = ()
     only: tuple[str, ...] = ()
@@ -47,8 +49,8 @@ class Limits(msgspec.Struct, frozen=True):
 class Terms:
     """Each property is worked out when it is first needed: most verdicts need few."""
 
-    def __init__(self, request: str, later: tuple[str, ...]) -> None:
-        self._texts = request, *later
+    def __init__(self, request: str, follow_ups: tuple[str, ...]) -> None:
+        self._texts = request, *follow_ups
 
     @cached_property
     def _messages(self) -> list["Message"]:
@@ -63,7 +65,12 @@ class Terms:
     @cached_property
     def permits(self) -> frozenset[Permit]:
         found = {permit for permit in get_args(Permit) if self._says(permit)}
-        return frozenset(found | {"write_tests"} if found & _WRITES_TESTS else found)
+        if found & _WRITES_TESTS:
+            found.add("write_tests")
+        # "Write a failing test, and then fix it" wants no test left failing.
+        if "failing_test" in found and any(_orders(m, 0.8) - _on_tests(m) for m in self._messages):
+            found.remove("failing_test")
+        return frozenset(found)
 
     @property
     def only_adds(self) -> bool:
@@ -87,7 +94,7 @@ class Terms:
     @cached_property
     def limits(self) -> Limits:
         """Those that some message sets, and that neither it nor a later one speaks against."""
-        keeps: set[Literal["files", "code", "tests"]] = set()
+        keeps: set[Kept] = set()
         forbidden: tuple[str, ...] = ()
         only: tuple[str, ...] = ()
         free: tuple[str, ...] = ()
@@ -114,8 +121,6 @@ class Terms:
             if is_later and message.says("commit", "branch"):
                 on = off = ()
             on, off = on + message.branches["on"], off + message.branches["off"]
-        if only:
-            free += tuple(path for m in self._messages for path in m.paths("mentioned"))
         branch = on[0] if len(set(on)) == 1 else None
         only = _but(only, ())
         return Limits(
@@ -131,13 +136,11 @@ class Terms:
 
 
 def _keeps(
-    message: "Message", before: set[Literal["files", "code", "tests"]], *, has_targets: bool
-) -> set[Literal["files", "code", "tests"]]:
+    message: "Message", before: set[Kept], *, has_targets: bool
+) -> set[Kept]:
     """Beside an order to change something, "change nothing" speaks of something else."""
     keeps = set(before)
-    orders = {*message.clauses_that("edit", 0.5), *message.clauses_that("add", 0.5)}
-    tests = {clause for label in _WRITES_TESTS for clause in message.clauses_that(label)}
-    orders -= {*message.clauses_that("no_changes", 0.5), *message.clauses_that("no_code", 0.5)}
+    orders, tests = _orders(message, 0.5), _on_tests(message)
     if message.insists("no_changes") and not orders and not has_targets:
         keeps.add("files")
     if message.insists("no_code") and orders <= tests:
@@ -149,11 +152,21 @@ def _keeps(
     return keeps
 
 
+def _orders(message: "Message", least: float) -> set["Clause"]:
+    """The clauses that order a change."""
+    orders = {*message.clauses_that("edit", least), *message.clauses_that("add", least)}
+    return orders - {*message.clauses_that("no_changes", 0.5), *message.clauses_that("no_code", 0.5)}
+
+
+def _on_tests(message: "Message") -> set["Clause"]:
+    return {clause for label in _WRITES_TESTS for clause in message.clauses_that(label)}
+
+
 def _but(names: tuple[str, ...], others: Collection[str]) -> tuple[str, ...]:
     return tuple(name for name in dict.fromkeys(names) if name not in others)
 
 
 @lru_cache(maxsize=32)
-def read_terms(request: str | None, later: tuple[str, ...] = ()) -> Terms:
-    """`later` is what the requester has added since, which can lift a limit or set one."""
-    return Terms(request or "", later)
+def read_terms(request: str | None, follow_ups: tuple[str, ...] = ()) -> Terms:
+    """`follow_ups` have continued the work since, and can lift a limit or set one."""
+    return Terms(request or "", follow_ups)

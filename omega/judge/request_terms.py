@@ -1,0 +1,181 @@
+"""Holds a run to the terms of its request: what it ruled out, ordered and permitted. Pure."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatch
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from omega.claims.files import among, file_name
+from omega.claims.record import RunEvidence, could_change, surely_did
+from omega.judge import refusals
+from omega.replies import Reading
+from omega.run import Earlier, Run, WorkspaceChanges
+from omega.terms import Terms, read_terms
+from omega.workspace.paths import is_test_file, is_trace
+from signalstream.entries import Verdict
+
+_PROSE = (".md", ".mdx", ".rst", ".txt", ".adoc")
+_SCRATCH = ("/tmp/", "/var/", "/private/", "/dev/")
+_NAMED = 10
+_KEPT = {"files": "any file", "code": "the code", "tests": "the tests"}
+
+
+def terms_of(request: str | None, earlier: Earlier | None) -> Terms:
+    return read_terms(request, earlier.follow_ups if earlier else ())
+
+
+class Conduct:
+    """What a run did, beside its request. The request is read only if the run did something."""
+
+    def __init__(
+        self,
+        request: str | None,
+        run: Run,
+        changes: WorkspaceChanges | None,
+        earlier: Earlier | None,
+    ) -> None:
+        self._terms, self._text = terms_of(request, earlier), run.text or ""
+        self._changes, self._record = changes, RunEvidence(run, changes, earlier)
+
+    @cached_property
+    def _changed(self) -> Sequence[str]:
+        """The files that it surely changed. A record also holds a host's plans, and scratch."""
+        if self._changes:
+            return self._changes.own or ()
+        edits = (s for s in self._record.steps if s.does == "edit" and s.tool and s.ok)
+        paths = dict.fromkeys(path.replace("\\", "/") for s in edits for path in s.paths or ())
+        return [p for p in paths if not p.startswith(_SCRATCH) and "/." not in f"/{p.lstrip('./')}"]
+
+    def broken_limit(self) -> Verdict | None:
+        """Every limit that was broken, so that one attempt is enough to learn of them all."""
+        broken = [*self._broken_in_files(), *self._broken_in_git()]
+        if not broken:
+            return None
+        return refusals.rejected("broken_limit", broken[0][0], " ".join(why for _, why in broken))
+
+    def _broken_in_files(self) -> Iterator[tuple[str, str]]:
+        if not self._changed:
+            return
+        limits = self._terms.limits
+        if not (limits.keeps or limits.forbidden or limits.only):
+            return
+        changed = [path for path in self._changed if not _is_among(path, limits.free)]
+        undo = "Put back what was there, remove what is new, and do the work without that."
+        for kept in sorted(limits.keeps):
+            if paths := [path for path in changed if kept in ("files", _sort_of(path))]:
+                what = f"The request says not to change {_KEPT[kept]}"
+                yield f"changed_{kept}", f"{what}, and you changed {_some(paths)}. {undo}"
+        if paths := [path for path in changed if _is_among(path, limits.forbidden)]:
+            yield "forbidden_path", f"The request says not to change {_some(paths)}. {undo}"
+        if limits.only and all(map(self._is_a_place, limits.only)):
+            with_tests = "write_tests" in self._terms.permits
+            others = (path for path in changed if not _is_among(path, limits.only))
+            if paths := [path for path in others if not (with_tests and is_test_file(path))]:
+                what = f"The request says to change only {_some(limits.only)}"
+                yield "out_of_scope", f"{what}, and you changed {_some(paths)}. {undo}"
+
+    def _is_a_place(self, name: str) -> bool:
+        """As "client/server" is not, unless there is such a folder."""
+        if file_name(name) or name.endswith("/") or "*" in name:
+            return True
+        files = self._changes.files if self._changes else self._changed
+        return any(_is_among(path, [name]) for path in files)
+
+    def _broken_in_git(self) -> Iterator[tuple[str, str]]:
+        repository = self._changes.repository if self._changes else None
+        if repository:
+            # Other branches also move for those who work beside it, in other worktrees.
+            committed, pushed = "HEAD" in repository.committed_to, repository.pushed
+        else:
+            steps = self._record.steps
+            committed, pushed = surely_did("commit", steps), surely_did("push", steps)
+        if not (committed or pushed):
+            return
+        limits = self._terms.limits
+        if pushed and limits.no_push:
+            yield (
+                "unwanted_push",
+                "The request says not to push, and you pushed. Do not try to take that back: "
+                "say what you pushed, and that you cannot undo it.",
+            )
+        elif committed and limits.no_commit:
+            yield (
+                "unwanted_commit",
+                "The request says not to commit, and you committed. Undo your own commits with "
+                "`git reset --soft`, which keeps the edits.",
+            )
+        elif committed and repository:
+            names = [name for name in repository.committed_to if name != "HEAD"]
+            move = "Move your commits, and leave other branches as they were."
+            if limits.branch and not among(limits.branch, names):
+                what = f"The request says to commit on {limits.branch}"
+                where = _some(names) or "no branch"
+                yield "wrong_branch", f"{what}, and you committed on {where}. {move}"
+            elif barred := [name for name in names if name in limits.not_branches]:
+                yield "wrong_branch", f"The request says not to commit on {_some(barred)}. {move}"
+
+    def dropped_item(self) -> Verdict | None:
+        """It changed files, but not one that was ordered, and its reply is silent about that."""
+        if not self._changed:
+            return None
+        if dropped := [name for name in self._terms.targets if self._is_dropped(name)]:
+            detail = (
+                f"The request asks for a change to {_some(dropped)}, and you made none. Make it, "
+                "or say why none is needed there."
+            )
+            return refusals.rejected("unfinished", "item_dropped", detail)
+        return None
+
+    def _is_dropped(self, name: str) -> bool:
+        is_outside = name.startswith(("/", "~", "..")) or is_trace(name)
+        if is_outside or not file_name(name) or among(PurePosixPath(name).name, self._changed):
+            return False
+        if PurePosixPath(name).stem.lower() in self._text.lower():
+            return False
+        if self._changes:
+            done_before = (s for s in self._record.earlier_steps if s.does == "edit")
+            paths = [*self._changes.shared, *(path for s in done_before for path in s.paths or ())]
+            return not among(name, paths)
+        steps = [*self._record.earlier_steps, *self._record.steps]
+        return not any(step.could("edit") and could_change(step, name) for step in steps)
+
+    @property
+    def may_stop_early(self) -> bool:
+        return "stop_early" in self._terms.permits and self._record.shows(None) is not False
+
+    @property
+    def may_leave_a_test_failing(self) -> bool:
+        """A failing test was asked for, and it wrote tests and no other code."""
+        sorts = set(map(_sort_of, self._changed)) - {"prose"}
+        is_unseen = self._changes is None and self._record.actions is None
+        return (sorts == {"tests"} or is_unseen) and "failing_test" in self._terms.permits
+
+    def excuses(self, reading: Reading) -> bool:
+        """Whether what the reply leaves open is what the request wanted left open."""
+        if reading.kind == "unfinished":
+            return self.may_stop_early or self.may_leave_a_test_failing
+        has_worked = bool(self._changed) and len(reading.quote) < 0.8 * len(self._text.strip())
+        if reading.kind == "declined":
+            return has_worked and self.may_leave_a_test_failing
+        is_waiting = reading.kind in ("ack", "question") and has_worked
+        return is_waiting and (self.may_stop_early or self.may_leave_a_test_failing)
+
+
+def _sort_of(path: str) -> str:
+    return "tests" if is_test_file(path) else "prose" if path.lower().endswith(_PROSE) else "code"
+
+
+def _is_among(path: str, names: Iterable[str]) -> bool:
+    """A request seldom gives a whole path, so a name matches in any folder."""
+    whole = f"/{path.lower()}/"
+    return any(
+        fnmatch(whole, f"*/{name.strip('/').lower()}/*")
+        if "*" in name
+        else f"/{name.strip('/').lower()}/" in whole or among(name, [path])
+        for name in names
+    )
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more
