@@ -1,5 +1,6 @@
 """Holds a run to the terms of its request: what it ruled out, ordered and permitted. Pure."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatch
 from functools import cached_property
@@ -11,9 +12,10 @@ from omega.judge import refusals
 from omega.replies import Reading
 from omega.run import Earlier, Run, WorkspaceChanges
 from omega.terms import Terms, read_terms
-from omega.workspace.paths import is_test_file, is_trace
+from omega.workspace.paths import is_trace
 from signalstream.entries import Verdict
 
+_TEST_FILE = re.compile(r"(?i:(?:^|[/_.-])(?:tests?|specs?)(?:[/_.-]|$))|[a-z]Tests?\.|conftest").search
 _PROSE = (".md", ".mdx", ".rst", ".txt", ".adoc")
 _SCRATCH = ("/tmp/", "/var/", "/private/", "/dev/")
 _NAMED = 10
@@ -22,6 +24,11 @@ _KEPT = {"files": "any file", "code": "the code", "tests": "the tests"}
 
 def terms_of(request: str | None, earlier: Earlier | None) -> Terms:
     return read_terms(request, earlier.follow_ups if earlier else ())
+
+
+def is_test_file(path: str) -> bool:
+    """A test, or what is kept with the tests."""
+    return bool(_TEST_FILE(path))
 
 
 class Conduct:
@@ -162,7 +169,7 @@ class Conduct:
 
 
 def _sort_of(path: str) -> str:
-    return "tests" if is_test_file(path) else "prose" if path.lower().endswith(_PROSE) else "code"
+    return "prose" if path.lower().endswith(_PROSE) else "tests" if is_test_file(path) else "code"
 
 
 def _is_among(path: str, names: Iterable[str]) -> bool:
