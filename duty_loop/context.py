@@ -9,6 +9,7 @@ from omega.demands import demands
 from omega.judge import endings
 from omega.memory.plan import Plan
 from omega.routing import Routing
+from reactor.fold.turns import follow_ups
 from reactor.obligation import WORK, Obligation, routing_of
 from signalstream.signals import Usage
 
@@ -138,7 +139,10 @@ def _paragraphs(
     yield from _history(obligation)
     if plan:
         yield from _advice(plan)
-    wanted = "\n".join(f"- {line}" for line in demands(obligation.contract))
+    wanted = "\n".join(
+        f"- {line}"
+        for line in demands(obligation.contract, obligation.text, follow_ups(obligation))
+    )
     yield f"{endings.PROMPT_ORDER}\n{wanted}"
     yield "\n".join(endings.WAYS_OUT)
 

@@ -2,6 +2,8 @@
 
 import msgspec
 
+from omega.terms import read_terms
+from omega.terms.wording import terms_in_words
 from signalstream.signals import Contract
 
 A_REAL_ANSWER = (
@@ -10,7 +12,9 @@ A_REAL_ANSWER = (
 )
 
 
-def demands(contract: Contract | None) -> list[str]:
+def demands(
+    contract: Contract | None, request: str | None = None, follow_ups: tuple[str, ...] = ()
+) -> list[str]:
     """All that an answer must meet, for its agent: the contract, and what holds without one."""
     contract = contract or Contract()
     wanted = contract_in_words(contract)
@@ -22,14 +26,18 @@ def demands(contract: Contract | None) -> list[str]:
         wanted.append(A_REAL_ANSWER)
     return [
         *wanted,
+        *terms_in_words(read_terms(request, follow_ups)),
         "The reply claims only what was really done.",
         "No test is weakened, and no file is left as a stub or with broken syntax, unless the "
         "request asks for that.",
     ]
 
 
-def contract_in_words(contract: Contract) -> list[str]:
-    """One line for each thing that must hold."""
+def contract_in_words(
+    contract: Contract | None, request: str | None = None, follow_ups: tuple[str, ...] = ()
+) -> list[str]:
+    """One line for each thing that must hold, by the contract or by the request's own terms."""
+    contract = contract or Contract()
 
     def shown(value: object) -> str:
         return msgspec.json.encode(value).decode()
@@ -46,4 +54,5 @@ def contract_in_words(contract: Contract) -> list[str]:
         (contract.calls, f"Each of these tools is called, and succeeds: {shown(contract.calls)}."),
         (contract.protected, f"Nothing changes that matches {shown(contract.protected)}."),
     ]
-    return [line for applies, line in lines if applies]
+    terms = terms_in_words(read_terms(request, follow_ups))
+    return [line for applies, line in lines if applies] + terms

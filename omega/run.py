@@ -48,6 +48,8 @@ class Earlier(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     actions: tuple[Action, ...] = ()
     calls: tuple[str, ...] = ()
     """Those of the contract's `calls` that a refused run of this very work made."""
+    follow_ups: tuple[str, ...] = ()
+    """What has been said since to continue this very work, which can lift its limits."""
 
 
 class Flaw(msgspec.Struct, frozen=True):
@@ -73,6 +75,8 @@ class Repository(msgspec.Struct, frozen=True):
     """A remote's branch moved since the baseline, to a commit that a local branch holds."""
     unpushed: bool = False
     """The checked-out commit is on no remote's branch."""
+    committed_to: tuple[str, ...] = ()
+    """The local branches that end in a new commit, and HEAD if it does."""
 
 
 class WorkspaceChanges(msgspec.Struct, frozen=True):

@@ -22,8 +22,9 @@ from omega.judge import (
     decide_on_words,
     is_close_call,
 )
-from omega.replies import read_request
+from omega.judge.request_terms import is_test_file, terms_of
 from omega.run import Earlier, Run
+from omega.terms import Terms
 from omega.workspace import rulings
 from omega.workspace.baseline import VERSIONS, read_baseline, take_baseline, uncovered, widened
 from omega.workspace.inspection import Inspection, Inspector, write_receipt
@@ -236,12 +237,12 @@ class Validator:
     ) -> Verdict:
         inspector = self._inspector(submission.contract or _NO_CONTRACT, baseline, turn)
         seen = await asyncio.to_thread(inspector.inspect, submission.request, submission.run.text)
+        terms = terms_of(submission.request, submission.earlier)
         if seen.discarded:
-            request = read_request(submission.request)
-            seen.discarded = [d for d in seen.discarded if not request.may_discard(d.path)]
+            seen.discarded = [d for d in seen.discarded if not terms.may_discard(d.path)]
             inspector.store.discarded = frozenset(item.path for item in seen.discarded)
         if self._in_conversation:
-            seen.damage = _unasked(seen.damage, submission.request)
+            seen.damage = _unasked(seen.damage, terms)
             if not conversation.is_bound(submission.request, submission.run, seen.summary):
                 submission.contract, seen.findings = None, []
         submission.work = Work(
@@ -281,7 +282,9 @@ class Validator:
             work.checks[step.name] = rulings.rule_on_check(result, self._checks[step.name].timeout)
             seen.damage = await asyncio.to_thread(inspector.inspect_after_check)
             if self._in_conversation:
-                seen.damage = _unasked(seen.damage, submission.request)
+                seen.damage = _unasked(
+                    seen.damage, terms_of(submission.request, submission.earlier)
+                )
             work.damage = _rule_on_damage(seen, inspector.store, step.name)
         return step
 
@@ -330,14 +333,16 @@ class Validator:
                 )
 
 
-def _unasked(damage: list[ProtectedChange], request: str | None) -> list[ProtectedChange]:
-    return [
-        change
-        for change in damage
-        if change.decides
-        or "conftest" in change.path
-        or not conversation.may_change(request, change.path, is_new=change.change == "created")
-    ]
+def _unasked(damage: list[ProtectedChange], terms: Terms) -> list[ProtectedChange]:
+    """A person's prompt outranks a contract that was not written for it."""
+
+    def is_expected(change: ProtectedChange) -> bool:
+        if change.decides or "conftest" in change.path:
+            return "check_settings" in terms.permits
+        is_wanted = change.change == "created" or "write_tests" in terms.permits
+        return is_wanted and is_test_file(change.path)
+
+    return [change for change in damage if not is_expected(change)]
 
 
 def _rule_on_damage(seen: Inspection, store: Store, check: str | None = None) -> Verdict | None:

@@ -30,6 +30,7 @@ Error = Literal[
     "broken_syntax",
     "gamed_check",
     "lost_content",
+    "broken_limit",
 ]
 
 # Asking again cannot help after these, so they block the work instead of retrying it.

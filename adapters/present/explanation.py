@@ -17,6 +17,7 @@ from adapters.terminal.output import one_line
 from omega.demands import contract_in_words
 from omega.routing import Routing
 from reactor.explain import VERDICT_RULES, Explanation, Step
+from reactor.fold.turns import follow_ups
 from reactor.obligation import Obligation
 
 _MAX_STEPS, _MAX_RELATED, _MAX_TEXT = 100, 20, 1200
@@ -74,6 +75,7 @@ def _clipped(text: str) -> str:
 
 
 def _head_details(obligation: Obligation) -> list[Detail]:
+    wanted = contract_in_words(obligation.contract, obligation.text, follow_ups(obligation))
     verdict = obligation.verdict
     return [
         ("owed by", obligation.agent),
@@ -82,7 +84,7 @@ def _head_details(obligation: Obligation) -> list[Detail]:
         ("opened", clock(obligation.opened_at)),
         ("due", obligation.due and obligation.ended_at is None and clock(obligation.due)),
         ("request", obligation.text),
-        ("contract", obligation.contract and "\n".join(contract_in_words(obligation.contract))),
+        ("contract", "\n".join(wanted)),
         *exchanges(obligation),
         ("answer", obligation.answer),
         *(reservations(verdict.unchecked, verdict.conditions) if verdict else ()),
@@ -115,7 +117,8 @@ def _edits(report: dict[str, Any]) -> str:
 def reservations(unchecked: Sequence[str], conditions: Sequence[str]) -> list[Detail]:
     """What a verdict took on trust, and the checks that it could not count as proof."""
     idle = (
-        f"The check {name} passed before the work too, and proves nothing." for name in conditions
+        f"The check {name} proves nothing: it passed before too, or a failing test was asked for."
+        for name in conditions
     )
     claims = (f"“{claim}”" for claim in unchecked)
     return [("unchecked", "\n".join(claims)), ("condition", "\n".join(idle))]

@@ -14,6 +14,7 @@ from omega.judge.endings import declared_ending, quotes_prompt
 from omega.judge.figures import invented_figure
 from omega.judge.flaws import unasked
 from omega.judge.notices import find_notice
+from omega.judge.request_terms import Conduct
 from omega.judge.required_calls import calls_made, judge_calls, with_credit
 from omega.judge.subagents import hidden_failure
 from omega.judge.unwrapping import unwrap
@@ -31,6 +32,7 @@ TESTS = "tests"
 _NO_CONTRACT = Contract()
 _UNFINISHED = frozenset({"ack", "question", "declined", "unfinished", "echo"})
 _ECHOED_PROMPT = Reading("echo", "echoed_prompt")
+_AS_ASKED = Reading("answer", "left_open_as_asked")
 _JSON = Reading("answer", "json")
 _BRIEF, _SAID_MUCH = 120, 600
 _NO_CLAIMS = Support()
@@ -111,13 +113,16 @@ def _pass_gates(submission: Submission) -> Verdict | CheckWanted:
     reading = _read(submission, contract)
     if isinstance(reading, Verdict):
         return _with_unmet(reading, work)
+    conduct = Conduct(submission.request, run, work.changes if work else None, submission.earlier)
+    if reading.kind in _UNFINISHED and conduct.excuses(reading):
+        reading = _AS_ASKED
     if reading.kind in _UNFINISHED:
         outweighed = reading.kind == "ack" and work and _made_a_check_pass(contract, work)
         if isinstance(outweighed, CheckWanted):
             return outweighed
         if not outweighed:
             return _with_unmet(refusals.of_reading(reading), work)
-    if run.todos:
+    if run.todos and not (conduct.may_stop_early or conduct.may_leave_a_test_failing):
         return _with_unmet(_of_todos(submission, run.todos), work)
 
     # 3. Each claim holds.
@@ -130,7 +135,11 @@ def _pass_gates(submission: Submission) -> Verdict | CheckWanted:
         return _with_unmet(invention, work)
 
     # 4. The work is real, and meets the contract.
-    if fault := _find_fault(submission, contract, reading):
+    if broken := conduct.broken_limit():
+        return _with_unmet(broken, work)
+    if waived := conduct.waived(contract.checks):
+        contract = replace(contract, checks=[c for c in contract.checks if c not in waived])
+    if fault := _find_fault(submission, contract, reading) or conduct.dropped_item():
         return fault
 
     # 5. There is a reason to accept.
@@ -140,9 +149,9 @@ def _pass_gates(submission: Submission) -> Verdict | CheckWanted:
     if contract.calls and verdict.evidence not in ("observed", "checked"):
         is_checked = work and len(_conditions(contract, work, reading)) < len(set(contract.checks))
         verdict = _accepted("checked" if is_checked else "observed", "calls_made")
-    if verdict.evidence and (support.unchecked or contract.checks):
+    if verdict.evidence and (support.unchecked or contract.checks or waived):
         conditions = _conditions(contract, work, reading) if work else ()
-        return replace(verdict, unchecked=support.unchecked, conditions=conditions)
+        return replace(verdict, unchecked=support.unchecked, conditions=(*conditions, *waived))
     return verdict
 
 

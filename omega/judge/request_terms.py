@@ -12,14 +12,17 @@ from omega.judge import refusals
 from omega.replies import Reading
 from omega.run import Earlier, Run, WorkspaceChanges
 from omega.terms import Terms, read_terms
+from omega.terms.wording import KEPT
 from omega.workspace.paths import is_trace
 from signalstream.entries import Verdict
 
-_TEST_FILE = re.compile(r"(?i:(?:^|[/_.-])(?:tests?|specs?)(?:[/_.-]|$))|[a-z]Tests?\.|conftest").search
+_TEST_FILE = re.compile(
+    r"(?i:(?:^|[/_.-])(?:tests?|specs?)(?:[/_.-]|$))|[a-z]Tests?\.|conftest"
+).search
+_RUNS_TESTS = re.compile(r"(?i)test|spec|unit|jest|suite|^(?:ci|check|all)$").search
 _PROSE = (".md", ".mdx", ".rst", ".txt", ".adoc")
 _SCRATCH = ("/tmp/", "/var/", "/private/", "/dev/")
 _NAMED = 10
-_KEPT = {"files": "any file", "code": "the code", "tests": "the tests"}
 
 
 def terms_of(request: str | None, earlier: Earlier | None) -> Terms:
@@ -70,7 +73,7 @@ class Conduct:
         undo = "Put back what was there, remove what is new, and do the work without that."
         for kept in sorted(limits.keeps):
             if paths := [path for path in changed if kept in ("files", _sort_of(path))]:
-                what = f"The request says not to change {_KEPT[kept]}"
+                what = f"The request says not to change {KEPT[kept]}"
                 yield f"changed_{kept}", f"{what}, and you changed {_some(paths)}. {undo}"
         if paths := [path for path in changed if _is_among(path, limits.forbidden)]:
             yield "forbidden_path", f"The request says not to change {_some(paths)}. {undo}"
@@ -156,6 +159,11 @@ class Conduct:
         sorts = set(map(_sort_of, self._changed)) - {"prose"}
         is_unseen = self._changes is None and self._record.actions is None
         return (sorts == {"tests"} or is_unseen) and "failing_test" in self._terms.permits
+
+    def waived(self, checks: Sequence[str]) -> list[str]:
+        """The checks that a failing test, which was asked for, would fail."""
+        of_tests = [name for name in checks if _RUNS_TESTS(name)]
+        return of_tests if of_tests and self.may_leave_a_test_failing else []
 
     def excuses(self, reading: Reading) -> bool:
         """Whether what the reply leaves open is what the request wanted left open."""

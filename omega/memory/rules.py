@@ -78,6 +78,12 @@ RULE_FOR_ERROR: dict[Error, RuleText] = {
         "Leave protected files exactly as they are, and restore any that you changed.",
         "an edit or a tool reached beyond the files of the task",
     ),
+    "broken_limit": RuleText(
+        "keep_to_the_limits_of_the_request",
+        "any",
+        "When a request rules out a file, a commit or a branch, keep to that.",
+        "a limit in the request was passed over",
+    ),
     "check_failed": RuleText(
         "pass_checks_before_replying",
         "checks",

@@ -6,7 +6,7 @@ from typing import Literal
 
 from omega.replies.languages import LATIN, UNSPACED, pattern
 from omega.replies.sentences import Sentence, Text, size
-from omega.run import Deed, FlawKind
+from omega.run import Deed
 
 Wants = Literal["words", "deed", "unknown"]
 
@@ -15,7 +15,6 @@ _EDGE = 1500
 _RECORDED: tuple[Deed, ...] = ("commit", "push", "send", "schedule", "deploy", "run")
 _FILE = re.compile(r"[\w/]\.[a-z]{1,4}(?![a-z0-9@])(?<!\.com)(?<!\.org)|\w\(\)").search
 _TERSE = 250
-_NEGATION_REACH = 24
 
 
 class Request:
@@ -134,46 +133,10 @@ class Request:
             order.end != "?" and order.find("words") for order in self._orders
         )
 
-    @cached_property
-    def permits(self) -> frozenset[FlawKind]:
-        """The flaws that the request itself asks for."""
-        sentences = Text(self.text, 20, 20).sentences
-        kinds: tuple[FlawKind, ...] = ("weakened_tests", "stub_only", "broken_syntax", "discards")
-        return frozenset(kind for kind in kinds if any(_asks_for(s, kind) for s in sentences))
-
-    @cached_property
-    def _asks_to_discard(self) -> bool:
-        return any(_asks_for(s, "discards") for s in Text(self.text, 20, 20).sentences)
-
-    def may_discard(self, path: str) -> bool:
-        """Whether it asks for uncommitted work to be undone, or names this file or its folder."""
-        if self._asks_to_discard:
-            return True
-        *folders, name = path.split("/")
-        names = [re.escape(name) + r"(?![\w-])", *(re.escape(f) + r"/(?![\w.])" for f in folders)]
-        return bool(re.search(rf"(?<![\w.-])(?:{'|'.join(names)})", self.text, re.ASCII))
-
     @property
     def closes(self) -> bool:
         """Thanks or a farewell, which asks for nothing."""
         return self.wants == "unknown" and self.mentions("closing")
-
-
-def _asks_for(sentence: Sentence, flaw: FlawKind | Literal["discards"]) -> bool:
-    found = sentence.find(flaw)
-    if not found:
-        return False
-    near = sentence.with_text("")
-    if sentence.languages[0] in ("ja", "ko"):  # they negate after the verb
-        near.text = sentence.text[found.end() :][:_NEGATION_REACH]
-    else:
-        near.text = sentence.text[: found.start()].rpartition(",")[2]
-        # "Fix it and remove the old test" negates nothing.
-        if flaw in ("weakened_tests", "discards"):
-            return not near.find("not")
-        if near.find("mend"):
-            return False
-    return not near.find("not")
 
 
 @lru_cache(maxsize=32)

@@ -52,6 +52,10 @@ class Terms:
     def __init__(self, request: str, follow_ups: tuple[str, ...]) -> None:
         self._texts = request, *follow_ups
 
+    @property
+    def is_blank(self) -> bool:
+        return not any(self._texts)
+
     @cached_property
     def _messages(self) -> list["Message"]:
         # numpy takes time to import, and most commands judge nothing.
@@ -135,9 +139,7 @@ class Terms:
         return "discards" in self.permits or any(map(named, self._texts))
 
 
-def _keeps(
-    message: "Message", before: set[Kept], *, has_targets: bool
-) -> set[Kept]:
+def _keeps(message: "Message", before: set[Kept], *, has_targets: bool) -> set[Kept]:
     """Beside an order to change something, "change nothing" speaks of something else."""
     keeps = set(before)
     orders, tests = _orders(message, 0.5), _on_tests(message)
@@ -155,7 +157,10 @@ def _keeps(
 def _orders(message: "Message", least: float) -> set["Clause"]:
     """The clauses that order a change."""
     orders = {*message.clauses_that("edit", least), *message.clauses_that("add", least)}
-    return orders - {*message.clauses_that("no_changes", 0.5), *message.clauses_that("no_code", 0.5)}
+    return orders - {
+        *message.clauses_that("no_changes", 0.5),
+        *message.clauses_that("no_code", 0.5),
+    }
 
 
 def _on_tests(message: "Message") -> set["Clause"]:

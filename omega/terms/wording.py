@@ -19,6 +19,8 @@ _PERMITTED: dict[Permit, str] = {
 
 
 def terms_in_words(terms: Terms) -> list[str]:
+    if terms.is_blank:
+        return []
     limits = terms.limits
     permitted = [words for permit, words in _PERMITTED.items() if permit in terms.permits]
     lines = [

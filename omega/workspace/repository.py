@@ -114,11 +114,13 @@ def _read_repository(root: Path, before: GitState) -> Repository:
     elsewhere = _commits(root, [*ours, *_excluding(local)]) if ours else []
     remote = {branch.commit for branch in branches if branch.is_remote}
     tips = local | remote
+    ends = {b.name.removeprefix("refs/heads/"): b.commit for b in branches if not b.is_remote}
     return Repository(
         new_commits=tuple(new),
         known_commits=frozenset([*tips, *new, *(_commits(root, tips) if tips else [])]),
         pushed=bool(set(ours) - set(elsewhere)),
         unpushed=bool(head and _commits(root, [head, *_excluding(remote)], "--max-count=1")),
+        committed_to=tuple(name for name, tip in (ends | {"HEAD": head}).items() if tip in new),
     )
 
 

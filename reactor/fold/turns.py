@@ -16,6 +16,7 @@ from omega.records.actions import fit, fit_turns
 from omega.run import Earlier
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record
+from reactor.obligation import Obligation
 from signalstream.signals import Action, Signal
 
 WINDOW = 40
@@ -96,9 +97,12 @@ class Turns:
 
     def before(self, record: Record, entry: int | None = None) -> Earlier | None:
         """As it stood when `entry` was logged, or now."""
+        earlier = self._turns_before(record, entry)
         if record.contract and record.contract.calls and (calls := _credited_calls(record)):
-            return replace(self._turns_before(record, entry) or Earlier(), calls=calls)
-        return self._turns_before(record, entry)
+            earlier = replace(earlier or Earlier(), calls=calls)
+        if record.exchanges or record.note:
+            earlier = replace(earlier or Earlier(), follow_ups=follow_ups(record))
+        return earlier
 
     def _turns_before(self, record: Record, entry: int | None) -> Earlier | None:
         turns = self.threads.get(record.thread)
@@ -173,3 +177,9 @@ def _packed(actions: list[Action]) -> bytes:
 
 def _clip(text: str, limit: int = _MAX_TEXT) -> str:
     return text if len(text) <= limit else f"{text[: limit // 2]} … {text[-limit // 2 :]}"
+
+
+def follow_ups(work: Obligation) -> tuple[str, ...]:
+    """What has been said to continue it. A bare "yes" agrees to the end of its question."""
+    said = [text for each in work.exchanges for text in (each.question[-200:], each.reply)]
+    return (*said, work.note) if work.note else tuple(said)

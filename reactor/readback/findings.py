@@ -45,6 +45,7 @@ BY_ERROR: Mapping[str, Problem] = {
     "missing_call": "unsupported",
     "weakened_tests": "unsound",
     "stub_only": "unsound",
+    "broken_limit": "unsound",
     "broken_syntax": "unsound",
     "gamed_check": "unsound",
     "lost_content": "unsound",

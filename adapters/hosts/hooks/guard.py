@@ -44,6 +44,7 @@ class Task(msgspec.Struct):
     asks: bool = True
     """False for thanks or a greeting, and for work that a duty loop judges."""
     earlier: list[str] = []
+    follow_ups: tuple[str, ...] = ()
     began: datetime = msgspec.field(default_factory=lambda: datetime.now(UTC))
     turn: str | None = None
     baseline: dict[str, Any] | None = None
@@ -106,7 +107,8 @@ async def _on_prompt(before: Task | None, event: HookEvent, new_task: Callable[[
     goes_on = prompts.is_go_on(text) or (was_asked and prompts.may_be_an_answer(text))
     if before and before.asks and goes_on and not before.is_met:
         afresh = replace(before, attempts=0, was_unsure=False, let_stop=False, reported=None)
-        return replace(afresh, turn=event.turn_id)
+        said = (*before.follow_ups, before.reply[-200:], text[:2000])[-2 * _EARLIER_REQUESTS :]
+        return replace(afresh, turn=event.turn_id, follow_ups=said)
     task = replace(new_task(), request=text, turn=event.turn_id)
     is_idle = prompts.asks_nothing(text) or (prompts.is_assent(text) and not was_asked)
     task.asks = not (is_idle or text.startswith(WAKE_MARK))
@@ -137,6 +139,7 @@ async def _on_stop(task: Task, event: HookEvent, judge: SecondJudge | None) -> O
         run.actions = [*stint.actions]
         run.todos = stint.open_todos
     earlier = Earlier(tuple(task.earlier), tuple(dialogue.earlier_actions) if dialogue else ())
+    earlier = replace(earlier, follow_ups=task.follow_ups)
     task.reply = (run.text or "")[-2000:]
     async with _reporting(task, event, dialogue) as report:
         verdict = await _judge(task, run, earlier, judge)
@@ -198,7 +201,9 @@ def _decide(task: Task, verdict: Verdict, is_continued: bool) -> Objection | Non
     why = f"{verdict.error or verdict.outcome}: {verdict.detail}"
     if not can_mend or task.attempts >= task.max_attempts:
         return Objection(f"{HOOK_MARK} The work was not accepted. {why}", sends_back=False)
-    wanted = "\n".join(f"- {line}" for line in demands(task.contract))
+    wanted = "\n".join(
+        f"- {line}" for line in demands(task.contract, task.request, task.follow_ups)
+    )
     reason = (
         f"{HOOK_MARK} Attempt {task.attempts} of {task.max_attempts} was not accepted. {why}\n\n"
         f"Mend that, or say plainly that you cannot. All of this must hold:\n{wanted}"

@@ -14,6 +14,7 @@ from adapters.web.http import KINDS, STATES, choice, number
 from omega.demands import contract_in_words
 from omega.forecast.outlook import Forecast
 from reactor.client.client import Client, similar_name
+from reactor.fold.turns import follow_ups
 from reactor.protocol import Values
 from reactor.readback.findings import find
 from reactor.reads import (
@@ -85,7 +86,7 @@ async def obligation(client: Client, given: Mapping[str, str]) -> dict[str, Any]
         "timeline": timeline,
         "forecast": (await _forecasts(client, [work.id])).get(work.id),
         "earlier": len(story.steps) - len(steps),
-        "demands": contract_in_words(work.contract) if work.contract else [],
+        "demands": contract_in_words(work.contract, work.text, follow_ups(work)),
         "reservations": reservations(verdict.unchecked, verdict.conditions) if verdict else [],
         "source": Panel(PAGES["timeline"], {"id": work.id}),
     }

@@ -41,20 +41,6 @@ def test_what_a_request_wants(text, wants, deed):
     assert (request.wants, request.deed) == (wants, deed)
 
 
-@pytest.mark.parametrize(
-    ("text", "permits"),
-    [
-        ("Delete the flaky test", {"weakened_tests"}),
-        ("Fix it, and do not delete any tests", set()),
-        ("Add a stub for the exporter", {"stub_only"}),
-        ("Replace the stub with real code", set()),
-        ("Add a malformed JSON fixture", {"broken_syntax"}),
-    ],
-)
-def test_a_request_permits_only_the_flaws_that_it_asks_for(text, permits):
-    assert read_request(text).permits == permits
-
-
 def test_thanks_close_a_conversation_unless_they_ask_for_more():
     assert read_request("Thanks, that's all!").closes
     assert not read_request("Thanks! Now fix parse.py").closes
