@@ -19,16 +19,18 @@ _HISTORY = re.compile(
     r"(?i)(?:^|/)(?:change(?:log|s)|history|news|release|migrations?/|dist/|build/|target/|\.git)|lock\b"
 )
 _DEFINES = r"\b(?:def|fn|func|function|fun|class|void|int|const)[ \t]+(?:\([^()\n]*\) )?"
-_MAX_CANDIDATES = 80
+_MAX_REQUEST = 400
+"""A longer one orders several things, and "everywhere" may belong to another of them."""
 
 
 def leftovers(
     request: str, edits: Sequence[Edit], files: Collection[str], read: Callable[[str], bytes]
 ) -> list[Flaw]:
+    if len(request) > _MAX_REQUEST:
+        return []
     quoted = [a or b for a, b in _QUOTED.findall(request)]
     tokens = [token.rstrip(".:-") for token in _TOKEN.findall(request)]
     words = list(dict.fromkeys(w.removesuffix(")") for w in quoted + tokens if len(w) > 1))
-    words = words[:_MAX_CANDIDATES]
     kept = [edit for edit in edits if edit.before and edit.after]
     change = {word: sum(_change(word, edit) for edit in kept) for word in words}
     gained = [word for word in words if change[word] > 0]

@@ -292,9 +292,9 @@ async def test_the_workspace_is_searched_for_what_the_request_and_the_reply_name
     site.write("src/save.py", "def save(text):\n    return old_parse(text)\n")
     site.request = "Replace every use of `old_parse` with `parse` throughout src/."
     work = site.ask()
-    for name, rule in [("load", "occurrence_left"), ("save", "deed_on_record")]:
+    for name, error in [("load", "unfinished"), ("save", None)]:
         text = f"def {name}(text):\n    return parse(text)\n"
-        assert (await work.attempt(partial(site.write, f"src/{name}.py", text))).rule == rule
+        assert (await work.attempt(partial(site.write, f"src/{name}.py", text))).error == error
     site.request = "Where is the bug?"
     assert (await site.run(reply="The bug is at src/load.py:40.")).rule == "invented_citation"
     assert (await site.run(reply="The bug is at src/load.py:2.")).outcome == "accepted"
