@@ -22,6 +22,7 @@ _OWN_FILES = (
     "follow",
     "claims",
     "attempts",
+    "corrections.jsonl",
     "damaged-*",
 )
 
@@ -49,6 +50,7 @@ class Home:
         self.path = Path(path).expanduser().absolute()
         self.policy_file = self.path / "reactor.toml"
         self.endpoint_file = self.path / "endpoint.json"
+        self.corrections_file = self.path / "corrections.jsonl"
         self.server_folder = self.path / "nats"
         self._instance_file = self.path / "instance.json"
         self._lock_file = self.path / "reactor.lock"

@@ -88,6 +88,8 @@ class Obligation(msgspec.Struct, kw_only=True, gc=False):
     """What all of its runs cost."""
     refused_usage: Usage | None = None
     """The part of that which went on refused runs."""
+    last_message: str | None = None
+    """The latest message that went on with it, if any did."""
 
     @property
     def is_unsure(self) -> bool:

@@ -64,6 +64,7 @@ COMMANDS = {
         "service": ("service", "Keep the reactor, a duty loop or a follower running"),
         "policy": ("policy", "Show the policy in force, or log a new one"),
         "export": ("export", "Write the signals of the live log or of files, and nothing else"),
+        "labels": ("labels", "Print what you accepted, suppressed and reopened, as labels"),
         "rebuild": ("rebuild", "Fold the log again, and compare it with the store"),
         "repair": ("repair", "Mend a damaged log, and say what was lost"),
         "backup": ("backup", "Save the log and the policy file in one archive"),

@@ -66,7 +66,7 @@ def as_csv(digest: Digest) -> str:
     else:
         rows = _totals(digest) if digest.is_summary else _obligations(digest)
     sheet = io.StringIO()
-    csv.writer(sheet, quoting=csv.QUOTE_ALL).writerows(map(_cell, row) for row in rows)
+    csv.writer(sheet, quoting=csv.QUOTE_ALL).writerows(map(cell, row) for row in rows)
     return sheet.getvalue()
 
 
@@ -108,7 +108,7 @@ def _differences(digest: Digest) -> Iterator[list[object]]:
         yield [difference.id, difference.agent, difference.text, *wording.change(difference)]
 
 
-def _cell(value: object) -> str:
+def cell(value: object) -> str:
     if isinstance(value, datetime):
         return value.isoformat().replace("+00:00", "Z")
     if isinstance(value, bool):

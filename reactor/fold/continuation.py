@@ -61,6 +61,8 @@ def join(ledger: Ledger, work: Record, message: Record) -> None:
     ledger.add(message)
     lifecycle.suppress(ledger, message, "continued", "continues_work", message.opened_at)
     work.continued_by = (*work.continued_by, message.message or "")
+    if ledger.rules > 3:
+        work.last_message = message.message
     ledger.continued[work.thread, message.message] = work.message
     resume(ledger, work, message.text or "", message.opened_at, "requester_replied")
 

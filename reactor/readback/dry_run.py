@@ -1,15 +1,17 @@
 """Folds signals that are already in time order, judging each answer inline."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from bisect import bisect_right
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 from omega.judge import judge_run
+from reactor.corrections import Correction
 from reactor.fold.fold import Fold
 from reactor.fold.ledger import BEGINNING, by_number
-from reactor.fold.records import Record, Step
+from reactor.fold.records import Record, Result, Step
 from reactor.fold.turns import Turns
 from reactor.forecast.cases import Taken, WorkSteps, work_of
 from reactor.obligation import WORK, Obligation
@@ -17,7 +19,7 @@ from reactor.policy.terms import Policy
 from reactor.readback.report import PAST_RULES, PastEvents, Summary, follow, summarise
 from reactor.readback.sorting import LookAhead, LookAheadHistory, Row
 from signalstream.entries import Evidence
-from signalstream.subjects import fact_lane
+from signalstream.subjects import CONTROL, fact_lane
 
 _SWEEP_BYTES = 1 << 20
 
@@ -35,6 +37,7 @@ class Totals:
     works: list[WorkSteps] = field(default_factory=list)
     openings: dict[str, tuple[datetime, int]] = field(default_factory=dict)
     """By obligation, the time and the place in the input at which it opened."""
+    corrected: list[Result] = field(default_factory=list)
 
 
 class DryRun:
@@ -52,6 +55,7 @@ class DryRun:
         self._evidence: Counter[Evidence | None] = Counter()
         self._refused: list[tuple[int, str]] = []
         self._most_orphans = 0
+        self._results: list[Result] = []
         self._finals: list[Record] = []
         self._steps: list[Step] = []
         self._openings: dict[int, tuple[datetime, int]] = {}
@@ -63,17 +67,30 @@ class DryRun:
         )
 
     def run(
-        self, chunks: Iterable[list[Row]], as_of: datetime, on_chunk: Callable[[int], None]
+        self,
+        chunks: Iterable[list[Row]],
+        as_of: datetime,
+        on_chunk: Callable[[int], None],
+        corrections: Sequence[Correction] = (),
     ) -> Totals:
         self._unbound = _binding_times(self._policy, as_of)
         self._bind_contracts(BEGINNING)
+        waiting = deque(each for each in corrections if each.at <= as_of)
         for rows in chunks:
-            self._fold_rows(rows)
             on_chunk(len(rows))
+            while waiting and waiting[0].at < rows[-1][0]:
+                cut = bisect_right(rows, waiting[0].at, key=itemgetter(0))
+                self._fold_rows(rows[:cut])
+                self._correct(waiting.popleft())
+                rows = rows[cut:]
+            self._fold_rows(rows)
+        for correction in waiting:
+            self._correct(correction)
         self._fold.advance(as_of)
         ledger = self._fold.ledger
         summary = summarise(ledger, len(self._refused))
         totals = Totals(summary, self._evidence, self._refused, self._most_orphans)
+        totals.corrected = self._results
         if not self._is_summary:
             records = sorted([*self._finals, *ledger.open.values()], key=by_number)
             totals.obligations = [record.public() for record in records]
@@ -87,6 +104,11 @@ class DryRun:
             if (taken := self._taken) is not None:
                 totals.works = [work_of(r, taken[r.number]) for r in records if r.kind in WORK]
         return totals
+
+    def _correct(self, correction: Correction) -> None:
+        self._fold.advance(correction.at)
+        self._results.append(self._fold.enter(-1, CONTROL, correction.as_entry()) or Result())
+        self._fold_rows([])
 
     def _fold_rows(self, rows: list[Row]) -> None:
         fold = self._fold

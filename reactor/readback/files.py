@@ -17,6 +17,7 @@ import msgspec
 
 from omega.judge import judge_run
 from omega.run import Run
+from reactor.corrections import Correction
 from reactor.policy.terms import Policy
 from reactor.readback.batch import BadLine, Batch
 from reactor.readback.dry_run import DryRun, Totals
@@ -40,11 +41,14 @@ def read_back_files(
     policy: Policy,
     summary: bool = False,
     with_steps: bool = False,
+    corrections: Sequence[Correction] = (),
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Readback:
     can_split = sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1
     with closing(_Input(as_of, parts=2 if can_split else 1)) as given:
         look_ahead = given.gather(batches)
+        corrections = [each for each in corrections if look_ahead.has_thread(each.thread)]
+        look_ahead.named.update(each.obligation for each in corrections)
 
         def fold(sorters: list[ExternalSort]) -> Totals:
             done, total = 0, sum(sorter.count for sorter in sorters)
@@ -55,17 +59,19 @@ def read_back_files(
                     progress(done := done + count, total)
 
             run = DryRun(look_ahead, policy, summary=summary, with_steps=with_steps)
-            return run.run(chunks(sorters, _CHUNK), as_of, on_chunk)
+            return run.run(chunks(sorters, _CHUNK), as_of, on_chunk, corrections)
 
         own, totals = os.getpid(), None
         count, size = (sum(map(attrgetter(name), given.sorters)) for name in ("count", "size"))
         is_large = count >= _WORTH_TWO_PROCESSES or size >= _WORTH_TWO_PROCESSES * _SIGNAL_BYTES
-        if can_split and is_large and not with_steps and not look_ahead.parts_share_an_id:
+        needs_one_process = with_steps or corrections or look_ahead.parts_share_an_id
+        if can_split and is_large and not needs_one_process:
             totals = _in_two_processes(fold, given.sorters)
         totals = totals or fold(given.sorters)
     bad = given.bad_lines(totals.refused)
     counts = msgspec.structs.replace(totals.summary, rejected=len(bad))
     readback = Readback(as_of=as_of, summary=counts, rejected=bad, evidence=grades(totals.evidence))
+    readback.corrected = totals.corrected
     if not summary:
         readback.obligations, readback.pasts = totals.obligations, totals.pasts
         readback.works = totals.works

@@ -6,6 +6,7 @@ from datetime import datetime
 import msgspec
 
 from reactor.fold.ledger import Ledger
+from reactor.fold.records import Result
 from reactor.forecast.cases import WorkSteps
 from reactor.obligation import WORK, Obligation
 from reactor.readback.batch import BadLine
@@ -55,6 +56,8 @@ class Readback(msgspec.Struct, kw_only=True):
     """By obligation, for those that have one. Left out of a summary."""
     works: list[WorkSteps] = []
     """With their steps, for a forecast. Only if they were asked for."""
+    corrected: list[Result] = []
+    """What became of each correction that was about one of these threads."""
 
 
 def summarise(ledger: Ledger, rejected: int) -> Summary:

@@ -110,6 +110,10 @@ class LookAhead:
         order = np.lexsort((times, threads))
         self._threads, self._times = threads[order], times[order]
 
+    def has_thread(self, thread: str) -> bool:
+        place = self._threads.searchsorted(hash(thread))
+        return bool(hash(thread) in self._threads[place : place + 1])
+
     def still_to_come(self, threads: list[str], now: datetime) -> list[str]:
         hashes = np.fromiter(map(hash, threads), np.int64)
         last = self._times[self._threads.searchsorted(hashes, side="right") - 1]

@@ -151,7 +151,14 @@ class _Run:
         async with Tasks() as tasks:
             folder = self.reactor.home.memory_folder(self.log.space)
             memory_service = MemoryService(replica, tasks, folder, self.redactor)
-            service = Service(self.log, replica, tasks, memory_service, self.reactor.second_judge)
+            service = Service(
+                self.log,
+                replica,
+                tasks,
+                memory_service,
+                self.reactor.home.corrections_file,
+                self.reactor.second_judge,
+            )
             watch = LogWatch(self.reactor.home, self.log.space)
             api = NatsApi(service, self.instance.id, watch)
             try:

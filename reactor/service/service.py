@@ -6,6 +6,7 @@ import itertools
 import secrets
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import structlog
 
@@ -15,6 +16,7 @@ from reactor.memory.service import MemoryService
 from reactor.protocol import Subjects
 from reactor.replica.replica import Replica
 from reactor.replica.turns import TurnCache
+from reactor.service.corrections import PendingCorrections
 from reactor.service.judge import Judging, Originals
 from reactor.service.notifier import Notifier, granted
 from reactor.service.presence import Presence
@@ -41,6 +43,7 @@ class Service:
         replica: Replica,
         tasks: Tasks,
         memory_service: MemoryService,
+        corrections_file: Path,
         second_judge: SecondJudge | None = None,
     ) -> None:
         self.log, self.replica, self.tasks, self.memory_service = (
@@ -58,6 +61,7 @@ class Service:
         self.presence = Presence(replica.ledger, replica.database.path)
         self._writer = Writer(log)
         self._judging = Judging(self.originals, second_judge, tasks, self.append, self.reach)
+        self._corrections = PendingCorrections(corrections_file, replica.ledger)
         self._entry_ids = map(f"{secrets.token_hex(6)}-{{}}".format, itertools.count())
         self._progress = asyncio.Event()
         self.is_caught_up = False
@@ -120,6 +124,7 @@ class Service:
         async with self.still:
             applied = self.replica.apply(messages)
             self.memory_service.planner.notice(applied.changes.obligations.values())
+            self._corrections.notice(applied.changes.obligations)
             if applied.results:
                 await self.cache.fetch(
                     granted(ledger, (result for _, _, result in applied.results))
@@ -152,6 +157,8 @@ class Service:
             self._committing = self.tasks.spawn(self.replica.commit())
         if self.is_caught_up:
             self.memory_service.beat(self._entries_seen - entries)
+            if due := self._corrections.take_due():
+                self.tasks.spawn(self.append(due))
         if self.is_caught_up and _is_free(self._ticking) and self._needs_tick():
             self._ticking = self.tasks.spawn(self.tick_if_needed())
 

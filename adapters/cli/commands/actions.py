@@ -3,10 +3,12 @@
 import asyncio
 from argparse import ArgumentParser, Namespace
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 from functools import partial
 
 import msgspec
+from msgspec.structs import replace
 
 from adapters.cli.connection import connected
 from adapters.cli.options import add_common, duration, os_user, short_name, unicode_text
@@ -17,11 +19,16 @@ from adapters.terminal.output import complain, note, print_json, say, warn
 from adapters.terminal.progress import ProgressBar
 from adapters.terminal.table import MAX_ROWS, note_rest
 from reactor.client.client import Client
+from reactor.corrections import CORRECTING_ACTIONS, Correction, add_corrections, read_corrections
 from reactor.fold.indexes import is_ready
 from reactor.fold.transitions import REFUSALS, Refused
+from reactor.home import Home
 from reactor.obligation import FINAL, WORK, Obligation
+from reactor.policy.file import load_policy_file
+from reactor.readback.batch import Batch
 from signalstream.entries import ActionName
-from signalstream.errors import BadInput
+from signalstream.errors import BadInput, NotFound, ReactorError, Unavailable
+from signalstream.signals import HOST_SOURCES
 
 _IN_FLIGHT = 500
 
@@ -101,13 +108,16 @@ async def act_on_all(
 
 def configure(parser: ArgumentParser, name: str) -> None:
     parser.set_defaults(
-        action=name, to=None, agent=None, source=None, older_than=None, dry_run=False
+        action=name, to=None, agent=None, source=None, older_than=None, dry_run=False, sources=None
     )
     add, ids = parser.add_argument, "+" if name == "accept" else "*"
     add("ids", nargs=ids, type=short_name, metavar="ID", help="an id, or its first characters")
     add("--reason", type=unicode_text, metavar="TEXT", help="why; required, and kept on record")
     if name == "delegate":
         add("--to", type=short_name, required=True, metavar="AGENT", help="who takes it over")
+    if name in CORRECTING_ACTIONS:
+        where = "the transcripts that the id is from; default: those of `readback --hosts`"
+        add("--from", dest="sources", action="append", metavar="PATH", help=where)
     if name != "accept":
         add("--dry-run", action="store_true", help="list what is selected, and change nothing")
         add = parser.add_argument_group("in bulk, in place of ids (all must match)").add_argument
@@ -123,36 +133,113 @@ def run(arguments: Namespace) -> int:
         raise BadInput("Give either ids, or a selection by --agent, --source or --older-than.")
     if not arguments.dry_run and not (arguments.reason or "").strip():
         raise BadInput(f"To {arguments.action} an obligation, give --reason TEXT for the record.")
-    return run_async(_act(arguments))
-
-
-async def _act(arguments: Namespace) -> int:
-    action = arguments.action
-    async with connected(arguments) as client:
-        selected = await _select(client, arguments)
-        if arguments.dry_run:
-            _print_selection(selected, arguments)
-            return 0
-        act: Callable[..., Awaitable[str]]
-        act = partial(client.act, action, reason=arguments.reason, to=arguments.to, by=os_user())
-        if arguments.to and (doubt := await client.doubt_about(arguments.to)):
-            warn(doubt)
-        if action == "accept":
-            act = partial(_accept, act, {work.id: work.answer or "" for work in selected})
-        with ProgressBar() as bar:
-            results = await act_on_all(action, selected, act, partial(bar.show, _DONE[action]))
+    if arguments.sources and not arguments.ids:
+        raise BadInput("--from goes with ids. `reactor readback PATH` lists them.")
+    began = datetime.now(UTC)
+    selected, results = run_async(_act(arguments, began))
+    if arguments.dry_run:
+        _print_selection(selected, arguments)
+        return 0
+    done = [result for result in results if not result.refusal]
+    works = {work.id: work for work in selected}
+    if arguments.action in CORRECTING_ACTIONS:
+        corrections = _corrections([works[result.id] for result in done], arguments, began)
+        add_corrections(Home().corrections_file, corrections)
     if arguments.json:
         print_json(results)
     else:
-        _print_done([result for result in results if not result.refusal], len(results), action)
+        _print_done(done, len(results), arguments.action)
+    for result in done if arguments.action == "accept" else ():
+        note((f"{short(result.id)} “{line(works[result.id].answer or '', 200)}”", "dim"))
     _print_refusals(results)
-    return 1 if any(result.refusal for result in results) else 0
+    return 0 if len(done) == len(results) else 1
 
 
-async def _accept(act: Callable[..., Awaitable[str]], replies: dict[str, str], one: str) -> str:
-    accepted = await act(one, seen=replies[one])
-    note((f"{short(one)} “{line(replies[one], 200)}”", "dim"))
-    return accepted
+async def _act(arguments: Namespace, began: datetime) -> tuple[list[Obligation], list[Acted]]:
+    """On the log. An id that no running reactor knows is looked for in the hosts' history."""
+    may_correct = bool(arguments.ids) and arguments.action in CORRECTING_ACTIONS
+    async with AsyncExitStack() as stack:
+        try:
+            client = await stack.enter_async_context(connected(arguments))
+            selected = await _select(client, arguments)
+        except (Unavailable, NotFound) as error:
+            if not may_correct:
+                raise
+            return _act_on_history(arguments, began, error)
+        if arguments.dry_run:
+            return selected, []
+        action, replies = arguments.action, {work.id: work.answer or "" for work in selected}
+        if arguments.to and (doubt := await client.doubt_about(arguments.to)):
+            warn(doubt)
+        send = partial(client.act, action, reason=arguments.reason, to=arguments.to, by=os_user())
+
+        async def act(one: str) -> str:
+            return await send(one, seen=replies[one] if action == "accept" else None)
+
+        with ProgressBar() as bar:
+            results = await act_on_all(action, selected, act, partial(bar.show, _DONE[action]))
+        return selected, results
+
+
+def _act_on_history(
+    arguments: Namespace, began: datetime, cause: Unavailable | NotFound
+) -> tuple[list[Obligation], list[Acted]]:
+    # Imported here, so that an action on the log loads no reader of transcripts.
+    from adapters.sources.files import found_hosts, open_sources
+    from reactor.readback.files import read_back_files
+
+    try:
+        paths = arguments.sources or [*map(str, found_hosts())]
+    except BadInput:
+        raise cause from None
+    home, batches = Home(), []
+    with ProgressBar() as bar:
+        for file in open_sources(paths, arguments):
+            for batch in file.batches():
+                batches.append(batch)
+                bar.show(f"Reading {file.label}", file.position, file.size)
+    settings = load_policy_file(home.policy_file, required=False)
+    decide = partial(read_back_files, as_of=began, policy=settings.policy)
+    earlier = [each for each in read_corrections(home.corrections_file) if each.at <= began]
+    known = decide(batches, corrections=earlier).obligations or []
+    known = [work for work in known if work.source in HOST_SOURCES]
+    named = [_starting_with(prefix, known, cause) for prefix in arguments.ids]
+    selected = list({work.id: work for work in named}.values())
+    if arguments.dry_run:
+        return selected, []
+    threads = {work.thread for work in selected}
+    own = [signal for batch in batches for signal in batch.signals if signal.thread in threads]
+    corrections = [*earlier, *_corrections(selected, arguments, began)]
+    tried = decide([Batch("", own, [0] * len(own))], corrections=corrections).corrected
+    return [replace(w, answer=settings.redactor.text(w.answer or "")) for w in selected], [
+        Acted(work.id, result.obligation, result.refusal)
+        for work, result in zip(selected, tried[-len(selected) :], strict=True)
+    ]
+
+
+def _starting_with(prefix: str, known: list[Obligation], cause: ReactorError) -> Obligation:
+    found = [work for work in known if work.id.startswith(prefix.lower())]
+    if not found:
+        raise type(cause)(
+            f"{cause} The hosts' history has no id that starts with {prefix!r}; if it is from "
+            "other transcripts, add --from PATH."
+        )
+    if len(found) > 1:
+        some = ", ".join(work.id[: len(prefix) + 6] for work in found[:5])
+        raise BadInput(f"{prefix!r} starts several ids ({some}…). Type more of it.")
+    return found[0]
+
+
+def _corrections(works: list[Obligation], arguments: Namespace, at: datetime) -> list[Correction]:
+    """A host's work is also read without the log, so what is done to it is kept beside that."""
+    if not (works := [work for work in works if work.source in HOST_SOURCES]):
+        return []
+    reason = load_policy_file(Home().policy_file, required=False).redactor.text(arguments.reason)
+    new = partial(Correction, at=at, action=arguments.action, reason=reason, by=os_user())
+    return [
+        new(obligation=w.id, source=w.source, thread=w.thread, message=w.last_message or w.message)
+        for w in works
+    ]
 
 
 async def _select(client: Client, arguments: Namespace) -> list[Obligation]:

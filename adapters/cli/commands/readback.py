@@ -17,6 +17,7 @@ from adapters.terminal.bad_lines import warn_of_bad_lines
 from adapters.terminal.output import complain, note, warn
 from adapters.terminal.progress import ProgressBar
 from omega.forecast.outlook import Outlook
+from reactor.corrections import read_corrections
 from reactor.forecast.cases import history_of
 from reactor.forecast.files import ForecastFiles
 from reactor.home import Home
@@ -179,6 +180,7 @@ def _of_files(
         as_of=arguments.at or datetime.now(UTC),
         summary=_totals_suffice(arguments),
         with_steps=arguments.with_steps,
+        corrections=[] if arguments.sample else read_corrections(Home().corrections_file),
         progress=partial(bar.show, "Folding"),
     )
     readbacks = [decide(batches, policy=policy) for policy in policies]
