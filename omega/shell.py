@@ -26,6 +26,16 @@ _NO_WORDS = frozenset({"variable_assignment", "file_redirect", "herestring_redir
 _WRITES = frozenset({">", ">>", ">|", "&>", "&>>"})
 _ESCAPED = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPED_IN_QUOTES = re.compile(r'\\(["\\$`])')
+_LOOKS = re.compile(
+    r"(?:\s*+(?:cd|ls|grep|rg|find|sed -n|nl|head|wc|echo|pwd|git (?:diff|log|show|status))"
+    r"(?![\w.-])"
+    r"""(?:[^;&|\n'"<>`(]++|'[^']*+'|"[^"`(]*+"|>&\d|> ?/dev/null)*+(?:[;&|\n]++|$))++"""
+).fullmatch
+
+
+def only_looks(command: str) -> bool:
+    """True of most commands that agents run, at a fraction of the cost of splitting them."""
+    return _LOOKS(command) is not None and "-exec" not in command and "-delete" not in command
 
 
 class ShellProgram(NamedTuple):

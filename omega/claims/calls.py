@@ -2,15 +2,17 @@
 
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
 from omega.claims.commands import ANYTHING, NOTHING, UNKNOWN, CommandStep, read_command
 from omega.outputs import CUT, RunnerCounts, counts_in
 from omega.run import Deed
+from omega.shell import only_looks
 from signalstream.signals import Action
 
+IS_LOG = re.compile(r"(?:[./]log|\.out|\.output)\b").search
 _TOOL_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _PLANNING = re.compile(
     r"todo|plan_?mode|update_plan|^task_?(?:create|update)$|^think$|ask_?user|^skill$"
@@ -34,6 +36,11 @@ def read_calls(actions: Iterable[Action]) -> list[CommandStep]:
     return [step for action in actions for step in _read_call(action)]
 
 
+def read_backwards(actions: Sequence[Action]) -> Iterator[CommandStep]:
+    """From the end, so that no more commands are split than a question needs."""
+    return (step for action in reversed(actions) for step in reversed(_read_call(action)))
+
+
 def _read_call(action: object) -> tuple[CommandStep, ...]:
     fields = action if isinstance(action, dict) else {}
     name = str(fields.get("tool", ""))[:_MAX_NAME]
@@ -44,6 +51,8 @@ def _read_call(action: object) -> tuple[CommandStep, ...]:
         if isinstance(command, list) and all(isinstance(word, str) for word in command):
             command = shlex.join(command)
         if isinstance(command, str) and command.strip():
+            if ok and only_looks(command) and not IS_LOG(command):
+                return (CommandStep("look"),)
             return _with_output(read_command(command, ok), command, fields)
         return _with_output((CommandStep(does, might, None, ok, None, name.lower()),), "", fields)
     if does == "edit" and fields.get("command") == "view":
@@ -61,6 +70,8 @@ def _with_output(
 ) -> tuple[CommandStep, ...]:
     """What a runner printed outweighs its exit code."""
     output = action.get("output")
+    if all(step.does == "look" for step in steps) and not IS_LOG(command):
+        return steps
     given: Any = {
         name: n for name in RunnerCounts.__annotations__ if type(n := action.get(name)) is int
     }

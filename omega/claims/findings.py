@@ -60,6 +60,8 @@ def against_calls(claim: ReplyClaim, record: RunEvidence, any_tool: bool = False
     deed = claim.deed
     if record.actions is None:
         return "moot" if deed == "look" else "unchecked"
+    if deed != "look" and record.plainly_did(deed, claim.files):
+        return "shown"
     able = [
         step
         for step in record.steps

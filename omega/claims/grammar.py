@@ -84,7 +84,7 @@ def spaced_claims(sentence: str) -> Iterator[ReplyClaim]:
     every = lexicon.every
     words = TOKEN.findall(_unquoted(sentence))
     low = [word.lower() for word in words]
-    if not lexicon.checks.keys().isdisjoint(_unticked(low)):
+    if not lexicon.succeeding.isdisjoint(low):
         yield from _check_claims(low, sentence)
     start = 0  # of the clause
     implied: Voice | None = "elided"  # the voice of a verb with no subject; None if another's
@@ -193,7 +193,7 @@ def _check_claims(low: list[str], sentence: str) -> Iterator[ReplyClaim]:
             says = rest[1] not in every.not_result and rest[1][:1] != "`"
         else:
             says = False
-        is_verb = word in ("compiles", "builds", "type-checks", "typechecks", "compila")
+        is_verb = word in ("compiles", "builds", "typechecks", "compila")
         says = says or (is_verb and bool(lead) and not passed.isdisjoint({"now", "successfully"}))
         says = says or (is_verb and bool(lead) and rest[0] in ("", "again") and word != "builds")
         if says and not _is_partial(sentence):

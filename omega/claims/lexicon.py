@@ -118,6 +118,8 @@ class Lexicon(NamedTuple):
     languages: dict[str, Spaced]
     checks: dict[str, str]
     """The words for a build, a type check and a lint, each with which it is."""
+    succeeding: Words
+    """A claim about one of the `checks` has one of these too."""
 
 
 @cache
@@ -159,10 +161,11 @@ def spaced() -> Lexicon:
     checks = {word: kind for kind in ("build", "types", "lint") for word in getattr(every, kind)}
     weak = frozenset({"set", "run", "read", "checked", "reviewed", *passing})
     strengthening = frozenset(
-        {"i", "we", "passed", "passing", *every.reminder, *every.tests, *every.all, *checks}
+        {"i", "we", "passed", "passing", *every.reminder, *every.tests, *every.all}
     )
-    cues = frozenset([*verbs, *passing, *NOUNS, *checks])
-    return Lexicon(verbs, passing, cues, weak, strengthening, every, languages, checks)
+    cues = frozenset([*verbs, *passing, *NOUNS])
+    succeeding = every.clean | {*passing, "errors", "compiles", "builds", "typechecks", "compila"}
+    return Lexicon(verbs, passing, cues, weak, strengthening, every, languages, checks, succeeding)
 
 
 @cache

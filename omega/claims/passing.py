@@ -1,24 +1,25 @@
 """Holds the claim that the tests, a build, a type check or a lint pass against their runs."""
 
 import re
+from collections.abc import Callable
 
+from omega.claims.calls import IS_LOG
 from omega.claims.commands import CommandStep
 from omega.claims.findings import RETRY, Finding, refuse
 from omega.claims.grammar import ReplyClaim
 from omega.claims.record import RunEvidence, changes_code, since_last_edit
 
 _AGAIN = "Run that now, and report what it shows."
-_IS_LOG = re.compile(r"(?:log|\.out|\.output)$").search
 _DIAGNOSES = re.compile("lint|diagnos|problems|errors").search
 
 
-def against_runs(claim: ReplyClaim, record: RunEvidence, is_excused: bool) -> Finding:
-    """`is_excused`: the reply tells of a failure that this claim leaves out."""
+def against_runs(claim: ReplyClaim, record: RunEvidence, excused: Callable[[], bool]) -> Finding:
+    """`excused`: whether the reply tells of a failure that this claim leaves out."""
     if record.actions is None:
         return "unchecked"
-    fresh = [step for step in since_last_edit(record.steps) if _could_run(claim, step)]
+    fresh = [step for step in record.fresh_steps if _could_run(claim, step)]
     if not fresh:
-        return _without_a_run(claim, record, is_excused)
+        return _without_a_run(claim, record, excused())
     at = max((at for at, step in enumerate(fresh) if _runs(claim, step)), default=-1)
     if at < 0:
         # With no commands on record, the last call is taken for the run.
@@ -32,7 +33,7 @@ def against_runs(claim: ReplyClaim, record: RunEvidence, is_excused: bool) -> Fi
     # A command that is not known may have been a better run.
     if any(step.ok is not False and step.is_unknown for step in fresh[at + 1 :]):
         return "unchecked"
-    return _of_bad_run(claim, record, fresh[: at + 1], is_excused)
+    return _of_bad_run(claim, record, fresh[: at + 1], excused())
 
 
 def _runs(claim: ReplyClaim, step: CommandStep) -> bool:
@@ -41,7 +42,7 @@ def _runs(claim: ReplyClaim, step: CommandStep) -> bool:
 
 def _could_run(claim: ReplyClaim, step: CommandStep) -> bool:
     """A test run compiles, a build may lint, and an editor or a watcher has results of its own."""
-    if step.could("test") or (step.does == "look" and any(map(_IS_LOG, step.paths or ()))):
+    if step.could("test") or (step.does == "look" and any(map(IS_LOG, step.paths or ()))):
         return True
     return claim.deed == "check" and bool(step.checks or _DIAGNOSES(step.tool))
 
@@ -80,7 +81,7 @@ def _of_good_run(claim: ReplyClaim, record: RunEvidence, fresh: list[CommandStep
     if claim.deed == "check":
         return "shown"
     ran = last.counts.get("passed", 0)
-    if any(s.counts.get("failed") and s.counts.get("passed", 0) >= ran for s in fresh):
+    if ran and any(s.counts.get("failed") and s.counts.get("passed", 0) >= ran for s in fresh):
         return "unchecked"  # fewer were run this time
     if not (claim.number and ran) or claim.number == ran:
         return "shown"

@@ -126,6 +126,8 @@ def shows_its_work(request: str, text: str) -> bool:
 
 def _has_cue(text: str, lexicon: Lexicon) -> bool:
     words = words_of(text)
+    if not (lexicon.succeeding.isdisjoint(words) or lexicon.checks.keys().isdisjoint(words)):
+        return True
     if lexicon.cues.isdisjoint(words):
         return False
     is_weak = lexicon.weak.issuperset(lexicon.cues.intersection(words))

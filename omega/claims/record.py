@@ -2,17 +2,21 @@
 
 import re
 from functools import cached_property
+from itertools import takewhile
 
-from omega.claims.calls import read_calls
+from omega.claims.calls import read_backwards, read_calls
 from omega.claims.commands import CommandStep
 from omega.claims.files import among, file_name
 from omega.run import Deed, Earlier, Run, WorkspaceChanges
+from signalstream.signals import Action
 
 _SOURCE = re.compile(
     r"(?i)\.(?:pyx?|[cm]?[jt]sx?|go|rs|rb|java|kts?|swift|php|[ch](?:pp)?|cc|cs|vue|svelte|dart|lua"
     r"|exs?|scala|zig)$"
 ).search
-_MAY_TEST = re.compile("test|spec|jest|mocha|unit|check").search
+_TESTS_OR_EDITS = re.compile(
+    r"(?:test|spec|jest|mocha|unit|make check)(?![\w/.-])|sed -\w*i|(?:mv|cp|rm|tee) |(?<!2)>"
+).search
 _SCRATCH = ("/tmp/", "/var/", "/private/")
 
 
@@ -27,6 +31,29 @@ class RunEvidence:
     def steps(self) -> list[CommandStep]:
         credited = [{"tool": name, "ok": True} for name in self.earlier.calls]
         return read_calls([*credited, *(self.actions or ())])
+
+    @cached_property
+    def fresh_steps(self) -> list[CommandStep]:
+        """Those after the last edit to code."""
+        steps = read_backwards(self.actions or ())
+        return [*takewhile(lambda step: not changes_code(step), steps)][::-1]
+
+    @cached_property
+    def tool_edits(self) -> list[CommandStep]:
+        """Those that are known without splitting a command."""
+        calls = (a for a in self.actions or () if isinstance(a, dict) and "command" not in a)
+        return [step for step in read_calls(calls) if step.does == "edit"]
+
+    def plainly_did(self, deed: Deed, files: tuple[str, ...]) -> bool:
+        """A quick way to see what is nearly always so: the last such call succeeded."""
+        if deed != "edit":
+            cue = deed if deed in ("commit", "push") else ""
+            calls = (a for a in self.actions or () if isinstance(a, dict))
+            steps = read_backwards([a for a in calls if cue in str(a.get("command", cue))])
+            return next((bool(step.ok) for step in steps if step.does == deed), False)
+        edits = self.tool_edits
+        groups = [[s for s in edits if among(name, s.paths or ())] for name in files] or [edits]
+        return all(group and group[-1].ok for group in groups)
 
     @cached_property
     def earlier_steps(self) -> list[CommandStep]:
@@ -96,12 +123,11 @@ def shows_deed(
 
 def is_tested(run: Run) -> bool:
     """Whether it edited code, and the test runs after its last edit are on record as passing."""
-    actions = run.actions or []
-    if not any(isinstance(a, dict) and _MAY_TEST(str(a.get("command"))) for a in actions):
+    telling = [a for a in run.actions or () if isinstance(a, dict) and _may_tell(a)]
+    if not any("command" in action or "failed" in action for action in telling):
         return False
     is_good = False
-    # From the end, so that no more commands are lexed than need be.
-    for step in (step for action in reversed(actions) for step in reversed(read_calls([action]))):
+    for step in read_backwards(telling):
         if changes_code(step):
             return is_good
         if step.does == "test":
@@ -109,6 +135,13 @@ def is_tested(run: Run) -> bool:
                 return False
             is_good = True
     return False
+
+
+def _may_tell(action: Action) -> bool:
+    """False for most calls that neither test nor edit, without splitting their commands."""
+    if "failed" in action or "command" not in action:
+        return True
+    return _TESTS_OR_EDITS(str(action["command"]).partition("$(cat <<")[0]) is not None
 
 
 def surely_did(deed: Deed | None, steps: list[CommandStep]) -> bool:

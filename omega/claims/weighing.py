@@ -139,11 +139,9 @@ class _Reply:
         """Plans, reviews and drafts are full of verbs in the past that report no work."""
         record, is_ordered = self.record, self.ordered == claim.deed
         if claim.deed in ("test", "check"):
-            is_asked = mentions(self.request, "tests") and not claim.is_aside
-            has_worked = record.shows("edit") or any(
-                s.does == "test" or s.checks for s in record.steps
-            )
-            return not (is_asked or has_worked or record.changed_code)
+            if record.changed_code or any(s.does == "test" or s.checks for s in record.steps):
+                return False
+            return claim.is_aside or not (mentions(self.request, "tests") or record.shows("edit"))
         if claim.is_state and not (claim.opens and self.wants == "deed" and not claim.is_aside):
             return True
         if claim.verb == "commit" and claim.voice == "passive" and not record.changes:
@@ -208,11 +206,16 @@ class _Reply:
         if claim.deed in ("test", "check"):
             if record.actions and _CI.search(claim.quote) and "local" not in claim.quote:
                 return "unchecked"  # they ran elsewhere
-            return against_runs(claim, record, self.excuses(claim))
+            return against_runs(claim, record, lambda: self.excuses(claim))
         if claim.deed == "edit":
             # A branch or a ticket is deleted or created too.
-            is_other = claim.kind in ("create", "remove") and any(
-                step.ok and "run" in step.might and not step.could("edit") for step in record.steps
+            is_other = (
+                claim.kind in ("create", "remove")
+                and not record.tool_edits
+                and any(
+                    step.ok and "run" in step.might and not step.could("edit")
+                    for step in record.steps
+                )
             )
             is_ordered = self.ordered == "edit" and not is_other
             is_of_files = claim.files or is_ordered or mentions(claim.quote, "files")

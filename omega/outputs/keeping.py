@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from omega.outputs.summaries import RunnerCounts, plain, read_counts
+from omega.shell import only_looks
 from signalstream.redaction import Redactor
 
 CUT = "\n[… cut …]\n"
@@ -15,11 +16,6 @@ _MAX_READ = 100_000
 _FILE_TOOL = re.compile(
     r"(?i)(?:notebook|multi)?(?:read|view|edit|write|replace)(?:_?file)?|apply_patch|todowrite"
     r"|update_plan"
-).fullmatch
-# Most commands only look around, and what they print is nobody's summary.
-_ONLY_LOOKS = re.compile(
-    r"(?:\s*+(?:cd|ls|grep|rg|find|sed|nl|head|wc|echo|pwd|sort|git (?:diff|log|show|status|add))\b"
-    r"""(?:[^;&|\n'"]++|'[^']*+'|"[^"]*+"|(?<=>)&)*+[;&|\n]*+)++"""
 ).fullmatch
 _FILTER = re.compile(r"(?<!\|)\|(?!\|)&? *+(?:(?:tail|head) -(?:n ?)?(\d{1,9})|(?!tee|cat))")
 _mask = Redactor().text
@@ -44,8 +40,8 @@ def kept_output(
 
 def counts_in(command: str, output: str) -> RunnerCounts:
     """What the summaries in a command's output say."""
-    if _ONLY_LOOKS(command):
-        return {}
+    if only_looks(command):
+        return {}  # what a search finds is nobody's summary
     limits = _FILTER.findall(command) if "|" in command else ()
     is_whole = CUT not in output and all(n and output.count("\n") + 1 < int(n) for n in limits)
     return read_counts(plain(output), is_whole=is_whole)

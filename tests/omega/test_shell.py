@@ -1,6 +1,6 @@
 import pytest
 
-from omega.shell import split_script
+from omega.shell import only_looks, split_script
 
 
 @pytest.mark.parametrize(
@@ -28,3 +28,9 @@ def test_a_script_that_does_not_parse_gives_what_was_found():
 
 def test_a_long_chain_needs_no_recursion():
     assert len(split_script(" && ".join(["a"] * 3000)).programs) == 3000
+
+
+def test_what_surely_only_looks():
+    assert only_looks("cd src && grep -n 'a > b' *.py 2>/dev/null | head -5")
+    others = ("echo a > b", "ls $(rm a)", 'ls "`rm a`"', "find . -delete", "ls; rm a", "ls-x")
+    assert not any(map(only_looks, (*others, "sed -i s/a/b/ c")))

@@ -36,7 +36,7 @@ RUNS = [
     (PASS, [sh("pytest", BAD, False), sh("pytest | tail", GOOD)], None),
     (PASS, [sh("npm test", GOOD, False)], None),
     (PASS, [sh("git stash; pytest; git stash pop; pytest", f"{BAD}\n{GOOD}")], None),
-    (PASS, [sh("pytest > log &", BAD, None), sh("tail log", GOOD)], None),
+    (PASS, [sh("pytest > a.log &", BAD, None), sh("tail a.log", GOOD)], None),
     (PASS, [sh("git commit -am x", GOOD)], None),
     (PASS, [sh("pytest -k x", NONE)], "no_tests_ran"),
     (PASS, [sh("pytest", "3 skipped in 0.1s")], "no_tests_ran"),
