@@ -9,6 +9,7 @@ from duty_loop.attempt import Attempt, WorkspaceBusy, report_on
 from duty_loop.driven import RELEASED, DrivenQueue, Ended, loggable
 from duty_loop.lease import Lease
 from omega.judge import Declared, SecondJudge
+from omega.run import Declaration
 from reactor.client.client import Client
 from reactor.fold.transitions import Refused
 from reactor.policy.file import AgentSetup
@@ -86,7 +87,9 @@ class ConnectedAgent:
             await attempt.turn.release()
         return attempt
 
-    async def answer(self, obligation_id: str, reply: str) -> Ended:
+    async def answer(
+        self, obligation_id: str, reply: str, declared: Declaration | None = None
+    ) -> Ended:
         """After a rejection that leaves an attempt, the work is claimed again if it can be."""
         reply = loggable(reply)
         key = (await self._client.obligation(obligation_id)).id
@@ -100,7 +103,7 @@ class ConnectedAgent:
                 # The time limit is the agent's. Checks have their own.
                 hold.time_limit.cancel()
             try:
-                ended = await self._queue.answer(attempt, reply)
+                ended = await self._queue.answer(attempt, reply, declared)
             except (WorkspaceBusy, Unavailable):
                 await self._lapse(key)
                 raise

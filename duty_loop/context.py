@@ -5,10 +5,13 @@ import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import msgspec
+
 from omega.demands import demands
 from omega.judge import endings
 from omega.memory.plan import Plan
 from omega.routing import Routing
+from omega.run import Declaration, Run
 from reactor.fold.turns import follow_ups
 from reactor.obligation import WORK, Obligation, routing_of
 from signalstream.signals import Usage
@@ -20,6 +23,10 @@ _WHY_OWED = {
     "closed_without_answer": "The thread was closed, and this was never answered.",
 }
 _OUTCOMES = {"unsure": "gave no reason to accept it", "unverifiable": "could not be verified"}
+_IN_DOUBT = (
+    "It is in doubt how your last attempt ended, and you are asked only once more. Do not repeat "
+    "work that is done, but give its result again.\n"
+)
 _TASKS = {
     "review": (
         "Review work that {about} owes and has not finished (reason: {reason}). Find out what "
@@ -33,7 +40,7 @@ _TASKS = {
 
 
 class WakeContext:
-    """What a handler is called with. Return an answer, or what one of the three methods gives."""
+    """What a handler is called with. Return an answer, or what one of its methods gives."""
 
     __slots__ = (
         "_plan",
@@ -41,6 +48,7 @@ class WakeContext:
         "_routing",
         "_work",
         "briefing",
+        "channel",
         "obligation",
         "on_output",
         "usage",
@@ -63,6 +71,8 @@ class WakeContext:
         self._routing = routing
         self.briefing: str | None = None
         """What an agent in a private copy must know of it."""
+        self.channel: endings.Channel | None = "line"
+        """Where the prompt asks the agent to say how it ended."""
         self.on_output: Callable[[bytes, bool], None] | None = None
         """Takes what the agent's program prints, and whether that is from stderr."""
         self.usage: Usage | None = None
@@ -96,7 +106,7 @@ class WakeContext:
     @property
     def prompt(self) -> str:
         if self._prompt is None:
-            head, *rest = _paragraphs(self.obligation, self._work, self._plan)
+            head, *rest = _paragraphs(self.obligation, self._work, self._plan, self.channel)
             route = f"Route: {self.routing.says} {self.briefing or ''}".strip()
             self._prompt = "\n\n".join([f"{head}\n{route}", *rest]) + "\n"
         return self._prompt
@@ -109,6 +119,11 @@ class WakeContext:
     def was_read(self) -> bool:
         return self._prompt is not None
 
+    def answer(self, reply: object, ending: Declaration = "done") -> Run:
+        """A reply, with how the work ended. A dict or list becomes its JSON."""
+        text = reply if isinstance(reply, str | None) else msgspec.json.encode(reply).decode()
+        return Run(text, "finished", declared=ending)
+
     def blocked(self, reason: str) -> str:
         return endings.BLOCKED.format(reason=" ".join(reason.split()))
 
@@ -120,7 +135,10 @@ class WakeContext:
 
 
 def _paragraphs(
-    obligation: Obligation, work: Obligation | None, plan: Plan | None
+    obligation: Obligation,
+    work: Obligation | None,
+    plan: Plan | None,
+    channel: endings.Channel | None,
 ) -> Iterator[str]:
     attempt = obligation.attempts + (obligation.state != "reviewing")
     sender = _line(obligation.sender or "an unnamed sender")
@@ -144,6 +162,9 @@ def _paragraphs(
         for line in demands(obligation.contract, obligation.text, follow_ups(obligation))
     )
     yield f"{endings.PROMPT_ORDER}\n{wanted}"
+    if channel:
+        was_in_doubt = obligation.verdict and obligation.verdict.outcome == "unsure"
+        yield _IN_DOUBT * bool(was_in_doubt) + endings.ask_for_declaration(channel)
     yield "\n".join(endings.WAYS_OUT)
 
 

@@ -6,7 +6,7 @@ from duty_loop.attempt import Attempt, submit
 from duty_loop.runners import as_reply, why_too_long
 from omega.judge import Declared, SecondJudge, unwrap
 from omega.routing import OWN_SESSION
-from omega.run import Run
+from omega.run import Declaration, Run
 from omega.validator import Unverifiable, Validator
 from reactor.client.client import Client
 from reactor.client.queue import QueueClient
@@ -75,7 +75,7 @@ class DrivenQueue:
     def attempt(self, grant: Grant) -> Attempt:
         workspace = self._setup.workspace
         validator = Validator(workspace, self._setup.checks)
-        return Attempt(
+        attempt = Attempt(
             grant,
             validator,
             workspace,
@@ -84,6 +84,8 @@ class DrivenQueue:
             self.queue_client,
             TURN_PATIENCE_SECONDS,
         )
+        attempt.context.channel = "argument"
+        return attempt
 
     async def begin(self, attempt: Attempt) -> None:
         """If it raises, the attempt is over, and the log knows."""
@@ -97,7 +99,7 @@ class DrivenQueue:
             await self.end(attempt, RELEASED)
             raise
 
-    async def answer(self, attempt: Attempt, reply: str) -> Ended:
+    async def answer(self, attempt: Attempt, reply: str, declared: Declaration | None) -> Ended:
         logged = await self._client.read(GetGrant(attempt.obligation.id))
         # The fold would refuse these too, but only after the checks had run.
         if logged.obligation.state in FINAL:
@@ -105,7 +107,7 @@ class DrivenQueue:
         if logged.obligation.fence != attempt.obligation.fence:
             raise Refused("stale_fence")
         attempt.baseline = logged.baseline
-        return await self._report(attempt, await attempt.answer(Run(reply)))
+        return await self._report(attempt, await attempt.answer(Run(reply, declared=declared)))
 
     async def end(self, attempt: Attempt, declared: Declared) -> Ended:
         return await self._report(attempt, attempt.end(declared))

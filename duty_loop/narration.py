@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 from duty_loop.context import WakeContext
 from duty_loop.runners import RunFailed, Runner, RunnerPaused
+from omega.judge.endings import without_declaration
 from omega.run import Run
 from omega.streams import events, events_in
 from omega.streams.recording import parsed
@@ -107,7 +108,8 @@ class Narrator:
         self._write_heard(True)
         if run and not self._has_heard:
             calls = [_call(action.get("tool"), action) for action in run.actions or ()]
-            self.say("\n".join(filter(None, (*calls, run.text, run.failure))))
+            reply = without_declaration(run.text or "")
+            self.say("\n".join(filter(None, (*calls, reply, run.failure))))
         self.say(f"── {'ended' if run else 'stopped'} ──")
 
     def say(self, text: str) -> None:
@@ -121,7 +123,9 @@ class Narrator:
                 for line in lines:
                     told = None if is_stderr else told_by(line)
                     if told is None:
-                        shown += self._masked(line.rstrip("\r").rpartition("\r")[2], pipe)
+                        printed = line.rstrip("\r").rpartition("\r")[2]
+                        if (plain := without_declaration(printed)) or not printed:
+                            shown += self._masked(plain, pipe)
                     for text in told or ():
                         # A host's last event repeats the last words.
                         if text != self._last_told or '"result"' not in line:
@@ -155,7 +159,7 @@ def told_by(line: str) -> list[str] | None:
 def _told(event: events.Event) -> str | None:
     match event:
         case events.Said(text):
-            return text
+            return without_declaration(text)
         case events.Called(_, tool, given, is_repeat=False):
             return _call(tool, given)
         case events.Returned(outcome):
@@ -165,7 +169,7 @@ def _told(event: events.Event) -> str | None:
         case events.Complained(why):
             return f"error: {why}"
         case events.Ended(run, error):
-            return f"error: {error}" if error else run.text
+            return f"error: {error}" if error else without_declaration(run.text or "")
     return None
 
 

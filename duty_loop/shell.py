@@ -12,6 +12,7 @@ from duty_loop.attempt import Attempt
 from duty_loop.driven import DrivenQueue, Ended
 from duty_loop.lease import Lease
 from omega.judge import Declared, SecondJudge
+from omega.run import Declaration
 from reactor.client.client import Client
 from reactor.fold.transitions import Refused
 from reactor.obligation import FINAL, Obligation
@@ -58,6 +59,7 @@ async def end_detached(
     ending: str | Declared,
     fence: int | None,
     judge: SecondJudge | None = None,
+    declared: Declaration | None = None,
 ) -> Ended:
     """Ends the attempt with a reply or a reason. After a rejection, it makes the next attempt."""
     grant = await client.read(GetGrant(obligation_id))
@@ -80,7 +82,7 @@ async def end_detached(
         async with Tasks() as tasks:
             lease = Lease(queue.queue_client, attempt.grant, tasks, on_lost=lambda: None)
             try:
-                ended = await queue.answer(attempt, ending)
+                ended = await queue.answer(attempt, ending, declared)
             finally:
                 lease.end()
     if ended.verdict is None:

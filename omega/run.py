@@ -11,6 +11,7 @@ Deed = Literal[
     "edit", "run", "look", "test", "check", "commit", "push", "send", "schedule", "deploy", "act"
 ]
 """`check` is a build, a type check or a lint. `act` is any other deed that takes a tool."""
+Declaration = Literal["done", "partial", "promise", "question", "failure"]
 FlawKind = Literal[
     "weakened_tests",
     "changed_expectations",
@@ -39,6 +40,8 @@ class Run(msgspec.Struct, gc=False):
     usage: Usage | None = None
     rest_seconds: float | None = None
     """If it was `limited`, the wait that the provider named."""
+    declared: str | None = None
+    """How the agent says that the work ended: a `Declaration`, unless it chose its own word."""
 
 
 class Earlier(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):

@@ -62,6 +62,10 @@ class Program:
     """Its keys and settings, which a service must be given."""
     runner: "Callable[[Sequence[str], Mapping[str, Check]], Runner]"
     """From the user's own arguments for it, and the checks that it may run."""
+    schema_option: str | None = None
+    """Gives it a JSON Schema for its last words. With none, it is asked for a last line."""
+    takes_schema_file: bool = False
+    """Whether that option takes a file's name, in place of the schema itself."""
 
 
 @dataclass(frozen=True, kw_only=True)

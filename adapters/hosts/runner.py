@@ -1,5 +1,6 @@
 """A host that prints its events as JSON, as the agent of a duty loop."""
 
+import json
 import re
 import shlex
 import shutil
@@ -9,12 +10,14 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from adapters.hosts.registry import programs
 from adapters.hosts.state import forget_old, state_file
 from duty_loop.context import WakeContext
 from duty_loop.runners import Runner, RunnerPaused, how_it_failed, run_for
 from omega.checks import Check
+from omega.judge.endings import SCHEMA, Channel, declared_ending, with_declaration
 from omega.run import Run
 from omega.streams.events import Stream
 from omega.streams.recording import Recording, json_in
@@ -37,6 +40,7 @@ _CANNOT_START = re.compile(
 
 class HostRunner(Runner):
     stream: Stream
+    channel: Channel | None = "line"
 
     def __init__(self, host: str, arguments: Sequence[str], checks: Mapping[str, Check]) -> None:
         refuse_bypass(arguments)
@@ -44,8 +48,12 @@ class HostRunner(Runner):
         # A rule for Claude Code ends at a bracket, and reads a star as anything.
         commands = (shlex.join(check.command) for check in checks.values())
         self._checks = [command for command in commands if not re.search(r"[()*]", command)]
+        if option := self._program.schema_option:
+            # The user's own schema leaves no room for a declaration.
+            self.channel = None if self._has_option(option) else "field"
 
     async def __call__(self, context: WakeContext) -> Run:
+        context.channel = self.channel
         # Each host files a conversation under its folder.
         saved = state_file(
             "conversations", self._host, context.session, context.workspace or Path.cwd()
@@ -83,11 +91,11 @@ class HostRunner(Runner):
                     write_private(saved, bytes(found[1]))
 
         forget_old(saved.parent, _KEPT_DAYS)
-        command = [str(Path(program).absolute()), *self.command(conversation)]
+        command = [str(Path(program).absolute()), *self.command(conversation, *self._schema())]
         result = await run_for(context, command, self._prompt(context), note_conversation)
         printed = json_in(result.stdout.decode(errors="replace"))
         recording = Recording(self.stream, printed)
-        run = recording.run if printed else Run("", "failed", [])
+        run = _with_reply(recording) if printed else Run("", "failed", [])
         if recording.total:
             before = _swap_total(saved.with_suffix(".usage"), recording.total)
             run.usage = self.own_share(
@@ -101,12 +109,21 @@ class HostRunner(Runner):
         return run
 
     @abstractmethod
-    def command(self, conversation: str | None) -> list[str]:
+    def command(self, conversation: str | None, *more: str) -> list[str]:
         """Its arguments, with leave to edit the workspace and to run its checks, and no more."""
 
     @abstractmethod
     def own_share(self, total: Usage, before: Usage | None, seen: Usage | None) -> Usage:
         """What this run cost, from its conversation's totals and the counts in its stream."""
+
+    def _schema(self) -> list[str]:
+        option, schema = self._program.schema_option, json.dumps(SCHEMA)
+        if option is None or self.channel != "field":
+            return []
+        if not self._program.takes_schema_file:
+            return [option, schema]
+        write_private(file := state_file("schemas", schema), schema.encode())
+        return [option, str(file)]
 
     def _has_option(self, *names: str) -> bool:
         return any(word.partition("=")[0] in names for word in self._arguments)
@@ -116,6 +133,17 @@ class HostRunner(Runner):
         return context.prompt + (
             f"\nYou may run the checks, exactly so:{commands}\n" * bool(commands)
         )
+
+
+def _with_reply(recording: Recording) -> Run:
+    """Words that answer the host's reminder are no reply, and do not undo a `REACTOR` line."""
+    run, plain = with_declaration(recording.run), recording.plain_reply
+    if not plain or run.ending != "finished":
+        return run
+    gave_up = run.declared != "done" and declared_ending(plain)
+    if run.declared is None or not run.text or (gave_up and not declared_ending(run.text)):
+        return with_declaration(replace(run, text=plain))
+    return run
 
 
 def _swap_total(file: Path, total: Usage) -> Usage | None:

@@ -17,9 +17,9 @@ Tool = Callable[..., Awaitable[dict[str, Any]]]
 
 _INSTRUCTIONS = (
     "You are the agent {agent}, and Signal Reactor keeps the work that you owe. Call `claim` "
-    "before you begin a piece of work, do it, then call `answer` with the result. Only an answer "
-    "that passes validation closes work; an acknowledgement or a promise does not. If you cannot "
-    "do it, call `block`, `omega_delegate` or `suppress` with the reason."
+    "before you begin a piece of work, do it, then call `answer` with the result and its `ending`. "
+    "Only an answer that passes validation closes work; an acknowledgement or a promise does not. "
+    "If you cannot do it, call `block`, `omega_delegate` or `suppress` with the reason."
 )
 
 

@@ -12,6 +12,7 @@ from duty_loop.connected import ConnectedAgent
 from duty_loop.driven import RELEASED, Ended, loggable, why_nothing_is_ready
 from omega.interaction import interaction_kind
 from omega.judge import Declared, SecondJudge
+from omega.run import Declaration
 from reactor.client.client import Client, connect
 from reactor.client.session import current_obligation
 from reactor.home import Home, given_endpoint
@@ -86,16 +87,17 @@ class Tools:
         return _standing(attempt.obligation) | {
             "prompt": attempt.context.prompt,
             "workspace": str(attempt.context.workspace) if attempt.context.workspace else None,
-            "next": "Do the work, then call `answer` with this id and your reply.",
+            "next": "Do the work, then call `answer` with this id, your reply and its `ending`.",
         }
 
-    async def answer(self, id: str, text: str) -> dict[str, Any]:
+    async def answer(self, id: str, text: str, ending: Declaration | None = None) -> dict[str, Any]:
         """Give the result of work that you have claimed and finished. It is validated against the
         contract, the files and the checks. A rejection uses up an attempt and says what to mend.
-        State the result plainly: a reply that cannot be read as one is `unsure`.
+        State the result plainly, and always say in `ending` how the work ended: `done` only if all
+        of it is; else `partial`, a `promise` of work to come, a `question` or a `failure`.
         """
         held = (await self._connected()).held
-        ended = await self._to_its_end(held.answer(id, text))
+        ended = await self._to_its_end(held.answer(id, text, ending))
         return _after(ended, held.holds(ended.obligation.id))
 
     async def block(self, id: str, reason: str) -> dict[str, Any]:
@@ -300,7 +302,8 @@ def _after(ended: Ended, is_held: bool) -> dict[str, Any]:
     if is_held and verdict and verdict.outcome == "unsure":
         advice = (
             "Your reply could not be read as a result. You still hold it: `answer` once more, and "
-            "state plainly what you did or found. Do not repeat work that is done."
+            "state plainly what you did or found, with its `ending`. "
+            "Do not repeat work that is done."
         )
     elif is_held:
         advice = "Not done yet. You still hold it: mend what `detail` names, and `answer` again."

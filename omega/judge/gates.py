@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from omega.claims import Support, is_tested, shows_deed, weigh_claims
 from omega.judge import refusals
 from omega.judge.citations import invented_citation
+from omega.judge.declarations import as_declared
 from omega.judge.endings import declared_ending, quotes_prompt
 from omega.judge.figures import invented_figure
 from omega.judge.flaws import unasked
@@ -110,7 +111,7 @@ def _pass_gates(submission: Submission) -> Verdict | CheckWanted:
         return refusals.NO_TEXT
 
     # 2. The words do not say that it is unfinished.
-    reading = _read(submission, contract)
+    reading = as_declared(_read(submission, contract), run)
     if isinstance(reading, Verdict):
         return _with_unmet(reading, work)
     conduct = Conduct(submission.request, run, work.changes if work else None, submission.earlier)

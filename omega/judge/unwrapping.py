@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from omega.judge.endings import PROMPT_START, without_prompt
+from omega.judge.endings import PROMPT_START, with_declaration, without_prompt
 from omega.judge.envelopes import read_envelope
 from omega.run import Run
 
@@ -24,7 +24,7 @@ _EVENT_LINE = re.compile(r'^\{"type": ?"', re.MULTILINE).search
 
 
 def unwrap(run: Run, request: str | None = None) -> Run:
-    """The run less its escapes, envelope, reasoning and a printed copy of its input.
+    """The run less its escapes, envelope, reasoning, declaration and a printed copy of its input.
 
     What an envelope says of the run fills the record in. Its error flag is the ending.
     """
@@ -43,7 +43,7 @@ def unwrap(run: Run, request: str | None = None) -> Run:
     if request and text.startswith(asked := request.strip()) and asked:
         rest = text[len(asked) :]
         text = rest.strip() if rest.startswith("\n") and rest.strip() else text
-    return run if text == run.text else replace(run, text=text)
+    return with_declaration(run if text == run.text else replace(run, text=text))
 
 
 def _as_shown(text: str) -> str:
@@ -69,6 +69,7 @@ def _merged(outer: Run, inner: Run) -> Run:
         outer.todos or inner.todos,
         " ".join(filter(None, (outer.failure, inner.failure))) or None,
         usage=outer.usage or inner.usage,
+        declared=outer.declared,
     )
 
 

@@ -18,6 +18,9 @@ _COUNTS = {
     "cacheReadInputTokens": "cache_read_input_tokens",
     "cacheCreationInputTokens": "cache_creation_input_tokens",
 }
+# Structured output is handed over through a tool, whose call is no work.
+_OUTPUT_TOOL, _OUTPUT_TAKEN = "StructuredOutput", "Structured output provided successfully"
+_REMINDER = "[structured-output-enforce]"
 
 
 def _parse(line: Any) -> list[Event] | None:
@@ -46,14 +49,16 @@ def _message(line: dict[str, Any]) -> Iterator[Event]:
     is_response, text = line["type"] == "assistant", text_in(message["content"])
     if is_response or (text and not is_own):
         yield events.Said(text, is_own=is_own, is_piece=not text)
+    elif text.startswith(_REMINDER):
+        yield events.Reminded()
     if is_response and "id" in message:
         usage = read_usage(message.get("usage"), message.get("model"))
         yield events.Spent(usage, "response", str(message["id"]))
     for block in message["content"]:
         match block:
-            case {"type": "tool_use", "name": name}:
+            case {"type": "tool_use", "name": name} if name != _OUTPUT_TOOL:
                 yield events.Called(str(block.get("id")), str(name), fields(block.get("input")))
-            case {"type": "tool_result"}:
+            case {"type": "tool_result"} if block.get("content") != _OUTPUT_TAKEN:
                 call, ok = str(block.get("tool_use_id")), not block.get("is_error")
                 outcome = Outcome(call, ok, text_in(block.get("content")))
                 yield events.Returned(outcome, fields(line.get("tool_use_result")), is_own)
@@ -70,7 +75,8 @@ def _result(line: dict[str, Any]) -> events.Ended:
     structured, subtype = line.get("structured_output"), str(line.get("subtype"))
     text = json.dumps(structured) if structured else str(line.get("result") or "")
     if not (line.get("is_error") or subtype.startswith("error")):
-        return events.Ended(Run(text, ending_of(line.get("stop_reason"))))
+        reason = None if structured else line.get("stop_reason")
+        return events.Ended(Run(text, ending_of(reason)))
     run = failed_run(text or subtype, text)
     is_limit = line.get("api_error_status") in (429, 529)
     run.ending = "limited" if is_limit else ENDINGS.get(subtype, "failed")

@@ -82,6 +82,11 @@ class Complained:
 
 
 @dataclass(slots=True)
+class Reminded:
+    """The model ended in plain words, and the host asks it for its structured output."""
+
+
+@dataclass(slots=True)
 class Limited:
     resets_at: int
 
@@ -93,7 +98,19 @@ class Ended:
     error: str = ""
 
 
-Event = Began | Said | Called | Returned | JobEnded | Planned | Spent | Complained | Limited | Ended
+Event = (
+    Began
+    | Said
+    | Called
+    | Returned
+    | JobEnded
+    | Planned
+    | Spent
+    | Complained
+    | Reminded
+    | Limited
+    | Ended
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,6 +36,8 @@ class Recording:
     def __init__(self, stream: events.Stream, printed: list[Any]) -> None:
         self.total: Usage | None = None
         """The conversation's, as the host last gave it."""
+        self.plain_reply: str | None = None
+        """Its last words before the host asked for structured output, if it did no more work."""
         self._tools, self._todos = stream.tools(), Todos()
         self._run, self._resets, self._model = Run("", "truncated"), "", ""
         self._pieces: list[str] = []
@@ -103,6 +105,8 @@ class Recording:
                 self._todos.replace(plan)
             case events.Spent():
                 self._spend(event)
+            case events.Reminded():
+                self.plain_reply = "".join(self._pieces)
             case events.Limited(moment):
                 self._resets = f" resetsAt: {moment}"
             case events.Ended(run):
@@ -110,6 +114,7 @@ class Recording:
                 self._pieces = self._pieces if run.text is None else [run.text]
 
     def _call(self, event: events.Called) -> None:
+        self.plain_reply = None
         self._has_subagents |= event.tool in SUBAGENTS
         if not (event.is_repeat and event.call in self._unfinished):
             self._calls[event.call] = self._tools.call(event.call, event.tool, event.given)

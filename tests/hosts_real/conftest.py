@@ -123,6 +123,11 @@ class Lab:
             return "exec_command", {"cmd": command, "login": False}
         return "Bash", {"command": command}
 
+    def declare(self, reply, ending="done"):
+        """The move that ends a duty loop's run with structured output."""
+        output = {"reply": reply, "reactor_ending": ending}
+        return json.dumps(output) if self.is_codex else ("StructuredOutput", output)
+
     def fix(self):
         if self.is_codex:
             change = "*** Update File: port.py\n@@\n-PORT = 80\n+PORT = 8443"

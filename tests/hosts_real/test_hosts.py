@@ -38,10 +38,10 @@ def test_a_duty_loop_sees_its_calls_and_resumes_its_conversation(lab):
     lab.start_reactor()
     lab.run("reactor", "ask", "coder", FIX)
     once = ("duty", "coder", "--host", lab.host, "--once")
-    lab.model.moves[:] = [lab.shell(CHECK), "I checked the port, and all tests pass."]
+    lab.model.moves[:] = [lab.shell(CHECK), lab.declare("I checked the port, and all tests pass.")]
     assert lab.json(*once, code=1)["reason"] == "unsupported_claim"
 
-    lab.model.moves[:] = [*lab.fix(), lab.shell(CHECK), REPORT]
+    lab.model.moves[:] = [*lab.fix(), lab.shell(CHECK), lab.declare(REPORT)]
     done = lab.json(*once)
     assert done["evidence"] == "observed"
     assert not done["verdict"]["receipt"].get("checks"), "its own run of the tests is on record"
@@ -52,7 +52,7 @@ def test_a_duty_loop_sees_its_calls_and_resumes_its_conversation(lab):
 def test_a_conversation_that_was_deleted_is_begun_again(lab):
     lab.start_reactor()
     lab.run("reactor", "ask", "coder", FIX)
-    lab.model.moves[:] = [PROMISE, *lab.fix(), "I changed the port in port.py to 8443."]
+    lab.model.moves[:] = [lab.declare(PROMISE), *lab.fix(), lab.declare("I changed port.py.")]
     lab.json("duty", "coder", "--host", lab.host, "--once", code=1)
     shutil.rmtree(lab.history / ("sessions" if lab.is_codex else "projects"))
     assert lab.json("duty", "coder", "--host", lab.host, "--once")["attempts"] == 2
@@ -154,9 +154,9 @@ def test_each_attempt_has_its_own_cost_and_its_log(lab):
     lab.start_reactor()
     asked = lab.run("reactor", "ask", "coder", FIX).stdout.strip()
     once = ("duty", "coder", "--host", lab.host, "--once")
-    lab.model.moves[:] = [PROMISE]
+    lab.model.moves[:] = [lab.declare(PROMISE, "promise")]
     first = lab.json(*once, code=1)["usage"]
-    lab.model.moves[:] = [*lab.fix(), lab.shell(CHECK), REPORT]
+    lab.model.moves[:] = [*lab.fix(), lab.shell(CHECK), lab.declare(REPORT)]
     done, calls = lab.json(*once), 3 + len(lab.fix())
     assert (first["output_tokens"], done["usage"]["output_tokens"]) == (50, 50 * calls)
     assert done["refused_usage"] == first

@@ -13,6 +13,7 @@ from duty_loop.driven import RELEASED, Ended, loggable
 from duty_loop.runners import MAX_OUTPUT_BYTES
 from duty_loop.shell import end_detached
 from omega.judge import Declared
+from omega.judge.endings import MEANINGS
 from reactor.home import Home
 from reactor.models import second_judge
 from reactor.policy.file import load_policy_file
@@ -22,7 +23,7 @@ from signalstream.errors import BadInput
 def configure(parser: ArgumentParser, name: str) -> None:
     parser.epilog = (
         "It exits with 0 only if the work is completed.\n\nexamples:\n"
-        '  reactor answer 5bedbab7 "The port is 8443"\n'
+        '  reactor answer 5bedbab7 --ending done "The port is 8443"\n'
         '  reactor answer 5bedbab7 --block "The database is down"'
     )
     add = parser.add_argument
@@ -32,6 +33,7 @@ def configure(parser: ArgumentParser, name: str) -> None:
     )
     add("--fence", type=whole_number(1, 2**53 - 1), metavar="N", help="what your claim printed")
     add = parser.add_mutually_exclusive_group().add_argument
+    add("--ending", choices=list(MEANINGS), help="how the work that TEXT reports ended")
     add("--block", action="store_true", help="end as blocked; TEXT says what it waits for")
     add("--delegate", type=short_name, metavar="AGENT", help="pass it on; TEXT says why")
     add("--suppress", action="store_true", help="end it unmet, for review; TEXT says why")
@@ -56,7 +58,9 @@ def run(arguments: Namespace) -> int:
 async def _answer(arguments: Namespace, ending: str | Declared) -> Ended:
     judge = second_judge(load_policy_file(Home().policy_file, required=False))
     async with connected(arguments) as client:
-        return await end_detached(client, arguments.id, ending, arguments.fence, judge)
+        return await end_detached(
+            client, arguments.id, ending, arguments.fence, judge, arguments.ending
+        )
 
 
 def _ending(arguments: Namespace) -> str | Declared:

@@ -50,5 +50,6 @@ async def _claim(arguments: Namespace) -> int:
     if workspace:
         say(f"Work in {shlex.quote(str(workspace))}.")
     until = f" by {clock(obligation.lease_until)}" if obligation.lease_until else ""
-    say(f"Reply{until} with: reactor answer {obligation.id} --fence {obligation.fence} TEXT")
+    command = f"reactor answer {obligation.id} --fence {obligation.fence} --ending WORD TEXT"
+    say(f"Reply{until} with: {command}")
     return 0

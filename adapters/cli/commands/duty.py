@@ -8,6 +8,7 @@ from pathlib import Path
 from adapters.cli.connection import connected
 from adapters.cli.options import add_common, short_name, whole_number
 from adapters.cli.process import on_stop_signals, run_async
+from adapters.hosts.registry import programs
 from adapters.present.obligations import STATE_STYLES, standing
 from adapters.present.words import short
 from adapters.terminal.output import note, paragraph, print_json, say
@@ -61,14 +62,15 @@ def run(arguments: Namespace) -> int:
     file = load_policy_file(path, required=bool(arguments.policy))
     setup = file.setup(arguments.agent)
     workspace = arguments.workspace or setup.workspace
+    program = arguments.program or setup.runner
+    host = arguments.host or (not program and setup.host)
     if arguments.dry_run:
         contexts = run_async(_wake_contexts(arguments, workspace, setup.isolation))
+        for context in contexts if host and programs()[host].schema_option else ():
+            context.channel = "field"
         _print_prompts(contexts, arguments)
         return 0
-    program = arguments.program or setup.runner
-    if host := arguments.host or (not program and setup.host):
-        from adapters.hosts.registry import programs
-
+    if host:
         configured = setup.host_arguments if host == setup.host else ()
         runner: Runner = programs()[host].runner([*configured, *arguments.program], setup.checks)
         arguments.workspace = workspace or Path.cwd()

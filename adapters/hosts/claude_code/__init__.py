@@ -50,6 +50,7 @@ HOST = Host(
         login="claude auth login",
         variables=("CLAUDE_CONFIG_DIR", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"),
         runner=_runner,
+        schema_option="--json-schema",
     ),
     hook=HookFormat(settings=Path(".claude/settings.json")),
     resume="claude --resume {}".format,

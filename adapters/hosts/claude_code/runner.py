@@ -10,13 +10,13 @@ from signalstream.signals import Usage
 class ClaudeCodeRunner(HostRunner):
     stream = STREAM
 
-    def command(self, conversation: str | None) -> list[str]:
+    def command(self, conversation: str | None, *more: str) -> list[str]:
         has_mode = self._has_option("--permission-mode")
         mode = [] if has_mode else ["--permission-mode", "acceptEdits"]
         rules = [f"--allowedTools=Bash({c}{more})" for c in self._checks for more in ("", " *")]
         resume = ["--resume", conversation] if conversation else []
         stream = ["--print", "--output-format", "stream-json", "--verbose"]
-        return [*self._arguments, *stream, *mode, *rules, *resume]
+        return [*self._arguments, *stream, *mode, *rules, *more, *resume]
 
     def own_share(self, total: Usage, before: Usage | None, seen: Usage | None) -> Usage:
         """Not every version carries its totals over when it resumes a conversation."""

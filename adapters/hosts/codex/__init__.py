@@ -49,6 +49,8 @@ HOST = Host(
         login="codex login",
         variables=("CODEX_HOME", "CODEX_API_KEY"),
         runner=_runner,
+        schema_option="--output-schema",
+        takes_schema_file=True,
     ),
     hook=HookFormat(
         settings=Path(".codex/hooks.json"),

@@ -14,10 +14,10 @@ _MODEL = re.compile(r"(?:^| )(?:-m|--model)[ =](\S{1,200})").search
 class CodexRunner(HostRunner):
     stream = STREAM
 
-    def command(self, conversation: str | None) -> list[str]:
+    def command(self, conversation: str | None, *more: str) -> list[str]:
         sandbox = [] if self._has_option("--sandbox", "-s") else ["--sandbox", "workspace-write"]
         resume = ["resume", conversation] if conversation else []
-        return ["exec", *self._arguments, "--json", *sandbox, *resume, "-"]
+        return ["exec", *self._arguments, "--json", *sandbox, *more, *resume, "-"]
 
     def own_share(self, total: Usage, before: Usage | None, seen: Usage | None) -> Usage:
         named = _MODEL(" ".join(self._arguments))

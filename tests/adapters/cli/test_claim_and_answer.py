@@ -28,7 +28,7 @@ async def test_claim_be_rejected_mend_and_complete(client, tmp_path):
     assert "Nothing is ready" in (await shell("claim", "coder", code=1)).stderr
     asked = await client.ask("coder", "Fix the parser", contract=Contract(paths=["parse.py"]))
     shown = (await shell("claim", "coder")).stdout
-    assert "Fix the parser" in shown and f"reactor answer {asked} --fence 1 TEXT" in shown
+    assert "Fix the parser" in shown and f"reactor answer {asked} --fence 1 --ending" in shown
     held = await client.obligation(asked)
     assert (held.lease_until - held.opened_at).total_seconds() >= 30 * 60
     refused = await shell("answer", asked, "--fence", 1, "Done", code=1)

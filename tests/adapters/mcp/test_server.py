@@ -60,7 +60,8 @@ async def test_it_starts_before_the_reactor_and_offers_no_way_round_a_verdict(ho
             *("ask", "omega_work", "get_answer", "explain", "reply", "logs"),
         }
         assert {name for tool in tools for name in tool.input_schema["properties"]} == {
-            *("id", "text", "reason", "to", "agent", "contract", "thread", "wait_seconds")
+            "ending",
+            *("id", "text", "reason", "to", "agent", "contract", "thread", "wait_seconds"),
         }
         for _ in ("first start", "restart"):
             assert "Start one with `reactor up`" in await call.error("claim")
