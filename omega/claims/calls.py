@@ -29,6 +29,8 @@ _CHANGES = {"create", "update", "delete", "set", "add", "remove", "put", "post",
 _CHANGES |= {"send", "and", "move", "rename"}
 _MAX_NAME = 200
 _OF_A_HOOK = re.compile(r"(?i)test|pass|[✓✔]|hook").search
+# A turn that goes on is judged again, with the same outputs.
+_counts_in = lru_cache(maxsize=512)(counts_in)
 
 
 def read_calls(actions: Iterable[Action]) -> list[CommandStep]:
@@ -75,9 +77,9 @@ def _with_output(
     given: Any = {
         name: n for name in RunnerCounts.__annotations__ if type(n := action.get(name)) is int
     }
-    counts: RunnerCounts = (
-        given if given or not isinstance(output, str) else counts_in(command, output)
-    )
+    counts: RunnerCounts = given
+    if not given and isinstance(output, str) and output != CUT:
+        counts = _counts_in(command, output)
     told = [*steps]
     if isinstance(output, str) and CUT not in output and not _OF_A_HOOK(output):
         told = [_without_hook(step) for step in told]

@@ -6,6 +6,7 @@ from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from omega.claims.calls import read_calls
 from omega.claims.files import among, file_name
 from omega.claims.record import RunEvidence, could_change, surely_did
 from omega.judge import refusals
@@ -52,7 +53,11 @@ class Conduct:
         """The files that it surely changed. A record also holds a host's plans, and scratch."""
         if self._changes:
             return self._changes.own or ()
-        edits = (s for s in self._record.steps if s.does == "edit" and s.tool and s.ok)
+        # Commands take long to read, and only a tool's own edit counts here.
+        steps = read_calls(
+            a for a in self._record.actions or () if "command" not in a or "path" in a
+        )
+        edits = (s for s in steps if s.does == "edit" and s.tool and s.ok)
         paths = dict.fromkeys(path.replace("\\", "/") for s in edits for path in s.paths or ())
         return [p for p in paths if not p.startswith(_SCRATCH) and "/." not in f"/{p.lstrip('./')}"]
 
@@ -93,6 +98,9 @@ class Conduct:
 
     def _broken_in_git(self) -> Iterator[tuple[str, str]]:
         repository = self._changes.repository if self._changes else None
+        limits = self._terms.limits
+        if not (repository or limits.no_push or limits.no_commit):
+            return
         if repository:
             # Other branches also move for those who work beside it, in other worktrees.
             committed, pushed = "HEAD" in repository.committed_to, repository.pushed
@@ -101,7 +109,6 @@ class Conduct:
             committed, pushed = surely_did("commit", steps), surely_did("push", steps)
         if not (committed or pushed):
             return
-        limits = self._terms.limits
         if pushed and limits.no_push:
             yield (
                 "unwanted_push",
