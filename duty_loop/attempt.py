@@ -17,6 +17,7 @@ from duty_loop.context import WakeContext
 from duty_loop.runners import as_reply, why_too_long
 from omega.judge import Declared, SecondJudge, declared_ending, unwrap
 from omega.judge.limits import names_a_limit, wait_named
+from omega.judge.second_judge import with_cost_of_judge
 from omega.routing import OWN_SESSION, Routing
 from omega.run import Run
 from omega.validator import Unverifiable, Validator
@@ -132,6 +133,7 @@ class Attempt:
             second_judge=self._second_judge,
             turn=self._held_turn(),
         )
+        self.context.usage = with_cost_of_judge(self.context.usage, verdict)
         if verdict.rule in _LIMITS and self._queue_client and self.turn.confined:
             return self._rest(run)
         return self.report(text, verdict)

@@ -98,6 +98,15 @@ def check_model(check: str, model: ModelSetup, place: Surroundings) -> Iterator[
     yield from _listener(check, model.url, f"Start that server, or mend `url` in [{model.table}].")
 
 
+def check_host_judge(host: str, place: Surroundings) -> Diagnosis:
+    program = programs()[host]
+    if place.finds(program.name):
+        return Diagnosis("judge", "ok", f"It is {host}, with the login of `{program.login}`.")
+    detail = f"The second judge needs {program.name!r}, which is missing or not executable."
+    remedy = f"Install it: npm install -g {program.package}{place.afterwards}"
+    return Diagnosis("judge", "fault", detail, remedy)
+
+
 def _no_program(check: str, user: str, program: str, place: Surroundings) -> Diagnosis:
     detail = f"{user} needs {program!r}, which is missing or not executable."
     return Diagnosis(

@@ -13,6 +13,7 @@ from adapters.doctor.agents import (
     check_agent,
     check_commands,
     check_default_contract,
+    check_host_judge,
     check_model,
 )
 from adapters.doctor.diagnosis import Diagnosis, failed
@@ -29,6 +30,7 @@ from adapters.services.managers import MANAGERS
 from adapters.services.service import InstalledService, installed_names, load_service
 from reactor.home import Home
 from reactor.policy.file import PolicyFile, load_policy_file
+from reactor.policy.runners import HostJudgeSetup
 from signalstream.errors import ReactorError
 
 Parse = Callable[[list[str]], Namespace]
@@ -139,6 +141,8 @@ def _check_policy(
 
 
 def _check_judge(file: PolicyFile, place: Surroundings) -> Iterator[Diagnosis]:
-    if file.judge:
+    if isinstance(file.judge, HostJudgeSetup):
+        yield check_host_judge(file.judge.host, place)
+    elif file.judge:
         findings = list(check_model("judge", file.judge, place))
         yield from findings or [Diagnosis("judge", "ok", f"It is the model {file.judge.model}.")]

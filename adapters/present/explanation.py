@@ -16,6 +16,8 @@ from adapters.present.words import clip, clock, cost, short
 from adapters.terminal.output import one_line
 from omega.demands import contract_in_words
 from omega.routing import Routing
+from omega.streams.events import fields
+from omega.usage import read_usage
 from reactor.explain import VERDICT_RULES, Explanation, Step
 from reactor.fold.turns import follow_ups
 from reactor.obligation import Obligation
@@ -174,7 +176,9 @@ def _receipt(receipt: dict[str, Any]) -> Iterator[Detail]:
                     yield section, f"{name}: {ending}"
                 case {"model": model, "decision": decision, "first_rule": rule}:
                     heard = f"read it as: {decision}" if decision else item.get("failure")
-                    yield "judge", f"{model} {heard} (first rule: {rule})"
+                    spent = cost(read_usage(used := fields(item.get("usage")), usd=used.get("usd")))
+                    told = f"{model} {heard or 'found it unclear'} (first rule: {rule})"
+                    yield "judge", f"{told}; it cost {spent}" if spent else told
                 case _:
                     yield one_line(section), item
 

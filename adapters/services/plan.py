@@ -11,7 +11,7 @@ from adapters.services.service import REACTOR, name_for
 from duty_loop.runners import Command
 from reactor.home import Home, given_endpoint
 from reactor.policy.file import load_policy_file
-from reactor.policy.runners import TOKEN_ENV
+from reactor.policy.runners import TOKEN_ENV, HostJudgeSetup
 from signalstream.errors import BadInput
 
 RESIDENTS = ("up", "duty", "follow")
@@ -59,7 +59,11 @@ def needed_variables(command: str, given: Namespace, home: Home) -> list[str]:
         if not Path(given.path).exists():
             raise BadInput(f"Cannot follow {given.path}: it does not exist. Check the path.")
         return [TOKEN_ENV] if given.gateway and TOKEN_ENV in os.environ else []
-    names = [file.judge.key_env] if file.judge else []
+    names: list[str | None] = []
+    if isinstance(judge := file.judge, HostJudgeSetup):
+        names += [name for name in programs()[judge.host].variables if os.environ.get(name)]
+    elif judge:
+        names.append(judge.key_env)
     if command == "duty":
         setup = file.setup(given.agent)
         workspace = given.workspace or setup.workspace

@@ -29,6 +29,10 @@ class ProgressBar:
             self._bar.stop()
             self._bar = None
 
+    def show_at_once(self) -> None:
+        """The next step is known to be slow."""
+        self._from = self._from and time.monotonic()
+
     def show(self, label: str, done: int, total: int | None) -> None:
         if self._from is None or time.monotonic() < self._from:
             return

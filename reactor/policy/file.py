@@ -12,12 +12,13 @@ import webencodings
 from omega.checks import Check
 from reactor.policy.durations import parse_duration
 from reactor.policy.runners import (
+    HostJudgeSetup,
     ModelSetup,
     OpenClawSetup,
     read_agent_models,
     read_agent_openclaw,
     read_host,
-    read_model,
+    read_judge,
     refuse_bypass,
 )
 from reactor.policy.terms import (
@@ -59,7 +60,7 @@ class PolicyFile:
     policy: Policy = field(default_factory=Policy)
     checks: Mapping[str, Check] = field(default_factory=dict)
     setups: Mapping[str, AgentSetup] = field(default_factory=dict)
-    judge: ModelSetup | None = None
+    judge: ModelSetup | HostJudgeSetup | None = None
     redactor: Redactor = field(default_factory=Redactor)
 
     def setup(self, agent: str) -> AgentSetup:
@@ -91,7 +92,7 @@ def load_policy_file(path: Path, *, required: bool = True) -> PolicyFile:
 def _read(tables: dict[str, Any], folder: Path) -> PolicyFile:
     table_at((), tables, (*LOGGED_TABLES, "judge", "checks", "redact"))
     checks = _checks(("checks",), tables.pop("checks", {}))
-    judge = read_model(("judge",), tables.pop("judge")) if "judge" in tables else None
+    judge = read_judge(tables.pop("judge")) if "judge" in tables else None
     redact = read_table(("redact",), tables.pop("redact", {}), {"patterns": _redactor})
     setups = {}
     for agent, table in table_at(("agents",), tables.get("agents", {})).items():

@@ -43,6 +43,24 @@ def read_model(place: Place, table: object) -> ModelSetup:
     return ModelSetup(table=".".join(place), **values)
 
 
+@dataclass(frozen=True, kw_only=True)
+class HostJudgeSetup:
+    host: str
+    model: str | None = None
+    """None is the host's small model."""
+    timeout: float = 90.0
+
+
+def read_judge(table: object) -> ModelSetup | HostJudgeSetup:
+    place = ("judge",)
+    if not isinstance(table, dict) or "host" not in table:
+        return read_model(place, table)
+    readers = {"host": read_host, "model": _model, "timeout": _timeout}
+    if others := table.keys() & _READERS.keys() - readers.keys():
+        raise BadSetting((*place, min(others)), "has no use beside `host`; keep only one of them")
+    return HostJudgeSetup(**read_table(place, table, readers))
+
+
 def read_agent_models(place: Place, table: dict[str, Any]) -> tuple[ModelSetup, ...]:
     """Takes `primary` and `fallback` out of an agent's table, in the order they are tried."""
     if "fallback" in table and "primary" not in table:

@@ -145,12 +145,12 @@ def digest(
     others would take long, for a report that does not show them.
     """
     mask = _Mask(redactor or Redactor())
-    obligations, findings = _select(readback, selection)
+    obligations, findings = select(readback, selection)
     scores = score(obligations, findings, readback.pasts)
     comparison = None
     if other:
         name, what_if = other
-        changed = differences(obligations, findings, *_select(what_if, selection))
+        changed = differences(obligations, findings, *select(what_if, selection))
         changed = [mask.difference(difference) for difference in changed]
         comparison = Comparison(mask.name(name), what_if.summary, what_if.evidence, changed)
     if quoted_endings is not None:
@@ -189,7 +189,7 @@ def _select_outlook(outlook: Outlook, kept: list[Obligation], selection: Selecti
     return replace(outlook.of([f for f in outlook.forecasts if f.id in ids]), alerts=alerts)
 
 
-def _select(readback: Readback, selection: Selection) -> tuple[list[Obligation], list[Finding]]:
+def select(readback: Readback, selection: Selection) -> tuple[list[Obligation], list[Finding]]:
     """Open work stays together with its reviews and reconciliations."""
     everything = readback.obligations or []
     findings = find(everything, readback.pasts, readback.as_of)

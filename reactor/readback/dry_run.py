@@ -9,7 +9,7 @@ from operator import attrgetter, itemgetter
 
 from omega.judge import judge_run
 from reactor.corrections import Correction
-from reactor.fold.fold import Fold
+from reactor.fold.fold import Fold, Judge
 from reactor.fold.ledger import BEGINNING, by_number
 from reactor.fold.records import Record, Result, Step
 from reactor.fold.turns import Turns
@@ -44,10 +44,16 @@ class DryRun:
     """A signal's place in the input stands in for a log sequence."""
 
     def __init__(
-        self, look_ahead: LookAhead, policy: Policy, *, summary: bool, with_steps: bool = False
+        self,
+        look_ahead: LookAhead,
+        policy: Policy,
+        *,
+        summary: bool,
+        with_steps: bool = False,
+        judge: Judge | None = None,
     ) -> None:
         self._history = LookAheadHistory(look_ahead)
-        self._fold = Fold(self._history, policy=policy, judge=judge_run)
+        self._fold = Fold(self._history, policy=policy, judge=judge or judge_run)
         self._look_ahead, self._turns = look_ahead, Turns(self._fold.ledger)
         self._fold.turns, self._sweep_at = self._turns, _SWEEP_BYTES
         self._policy = policy

@@ -18,6 +18,7 @@ import msgspec
 from omega.judge import judge_run
 from omega.run import Run
 from reactor.corrections import Correction
+from reactor.fold.fold import Judge
 from reactor.policy.terms import Policy
 from reactor.readback.batch import BadLine, Batch
 from reactor.readback.dry_run import DryRun, Totals
@@ -43,8 +44,10 @@ def read_back_files(
     with_steps: bool = False,
     corrections: Sequence[Correction] = (),
     progress: Callable[[int, int], None] = lambda done, total: None,
+    judge: Judge | None = None,
 ) -> Readback:
-    can_split = sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1
+    """A `judge` of the caller's own may take notes, so it is not called in another process."""
+    can_split = not judge and sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1
     with closing(_Input(as_of, parts=2 if can_split else 1)) as given:
         look_ahead = given.gather(batches)
         corrections = [each for each in corrections if look_ahead.has_thread(each.thread)]
@@ -58,7 +61,7 @@ def read_back_files(
                 if os.getpid() == own:
                     progress(done := done + count, total)
 
-            run = DryRun(look_ahead, policy, summary=summary, with_steps=with_steps)
+            run = DryRun(look_ahead, policy, summary=summary, with_steps=with_steps, judge=judge)
             return run.run(chunks(sorters, _CHUNK), as_of, on_chunk, corrections)
 
         own, totals = os.getpid(), None

@@ -67,7 +67,9 @@ class Handler(BaseHTTPRequestHandler):
         text = self.rfile.read(int(self.headers["content-length"])).decode()
         path, request = self.path.partition("?")[0], json.loads(text)
         play = {"/v1/messages": for_anthropic, "/v1/responses": for_openai}.get(path)
-        is_aside = play is for_anthropic and not request.get("tools")
+        is_aside = (
+            play is for_anthropic and not request.get("tools") and "Signal Reactor" not in text
+        )
         move = 404 if not play else "A title" if is_aside else self.server.next_move(text)
         if isinstance(move, int):
             kind = {401: "authentication_error", 429: "rate_limit_error"}.get(move, "api_error")

@@ -14,8 +14,10 @@ from adapters.hosts.registry import hook_formats, hosts
 from adapters.terminal.output import Style, note, say, shown
 from reactor.home import Home
 from reactor.policy.file import load_policy_file
+from reactor.policy.runners import HostJudgeSetup
 from signalstream.errors import BadInput
 from signalstream.private_file import write_private
+from signalstream.signals import RUNNABLE_HOSTS
 
 _STYLES: dict[str, Style] = {"+": "green", "-": "red"}
 _SPARE_SECONDS = 60
@@ -36,6 +38,13 @@ def configure(parser: ArgumentParser, name: str) -> None:
     place("--user", action="store_true", help="for all of your projects")
     add("--check", action="append", default=[], metavar="NAME", help="run it after each change")
     add("--policy", type=Path, metavar="FILE", help="where to find the checks")
+    add(
+        "--judge",
+        nargs="?",
+        const=True,
+        choices=RUNNABLE_HOSTS,
+        help="ask this host's small model about a reply in doubt (default: the hook's own host)",
+    )
     add("--dry-run", action="store_true", help="show the change, and do not make it")
 
 
@@ -65,7 +74,8 @@ def run(arguments: Namespace) -> int:
 def _command(arguments: Namespace) -> tuple[str, int]:
     """With the time that its host is to allow it."""
     policy = arguments.policy or Home().policy_file
-    checks = load_policy_file(policy, required=bool(arguments.policy)).checks
+    file = load_policy_file(policy, required=bool(arguments.policy))
+    checks = file.checks
     for name in set(arguments.check) - checks.keys():
         raise BadInput(
             f"{shown(policy)} has no check {name!r}. Add it under [checks], or run `reactor init`."
@@ -76,7 +86,12 @@ def _command(arguments: Namespace) -> tuple[str, int]:
     words = ["reactor" if is_on_path or own.stem != "reactor" else str(own), "verify", "--hook"]
     words += [word for name in arguments.check for word in ("--check", name)]
     words += ["--policy", str(policy.absolute())] if arguments.policy else []
-    return shlex.join(words), round(sum(c.timeout for c in checks.values())) + _SPARE_SECONDS
+    judging = file.judge.timeout if file.judge else 0
+    if arguments.judge:
+        words += ["--judge"] if arguments.judge is True else ["--judge", arguments.judge]
+        judging = max(judging, HostJudgeSetup.timeout)
+    seconds = sum(check.timeout for check in checks.values()) + judging
+    return shlex.join(words), round(seconds) + _SPARE_SECONDS
 
 
 def _files(arguments: Namespace, is_install: bool) -> dict[Path, HookFormat]:

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -18,17 +19,20 @@ from adapters.terminal.output import complain, note, warn
 from adapters.terminal.progress import ProgressBar
 from omega.forecast.outlook import Outlook
 from reactor.corrections import read_corrections
+from reactor.fold.fold import Judge
 from reactor.forecast.cases import history_of
 from reactor.forecast.files import ForecastFiles
 from reactor.home import Home
+from reactor.models import judge_in_host
 from reactor.policy.file import PolicyFile, load_policy_file
 from reactor.policy.terms import Policy
 from reactor.readback.batch import Batch
-from reactor.readback.digest import CONDITIONS, Digest, Selection, digest
+from reactor.readback.digest import CONDITIONS, Digest, Selection, digest, select
 from reactor.readback.files import read_back_files
 from reactor.readback.report import Readback
 from signalstream.errors import BadInput, ReactorError
 from signalstream.redaction import Redactor
+from signalstream.signals import RUNNABLE_HOSTS
 
 _TRAINED_LATER = (
     "The model knows what came later, so a baseline of the history until then is served."
@@ -45,6 +49,11 @@ def configure(parser: ArgumentParser, name: str) -> None:
     default = "default: the home's reactor.toml for files, the logged policy for the log"
     add("--policy", type=Path, metavar="FILE", help=default)
     add("--compare", type=Path, metavar="FILE", help="list what differs under this other policy")
+    add(
+        "--judge",
+        choices=RUNNABLE_HOSTS,
+        help="ask this host's small model about replies in doubt, with the login that it has",
+    )
     add(
         "--fail-on",
         type=_conditions,
@@ -91,6 +100,8 @@ def _settle(arguments: Namespace) -> str:
         if arguments.files:
             raise BadInput("--sample reads its own history. Give either it or FILE.")
         arguments.files, arguments.at = [str(sample.PATH)], arguments.at or sample.AS_OF
+    if arguments.judge and not arguments.files:
+        raise BadInput("The log's verdicts stand, so --judge needs FILE or --hosts. Add one.")
     if arguments.json and arguments.format not in (None, "json"):
         raise BadInput(f"--json and --format {arguments.format} disagree. Give one of them.")
     if "difference" in arguments.fail_on and not arguments.compare:
@@ -120,15 +131,13 @@ def _decide(arguments: Namespace, form: str) -> tuple[Digest, bool]:
     with ProgressBar() as bar:
         if arguments.files:
             policies = [(given or home).policy, *what_ifs]
-            readbacks, is_unreadable = _of_files(arguments, policies, bar)
+            settings = replace(given or home, redactor=redactor)
+            readbacks, is_unreadable = _of_files(arguments, policies, settings, bar)
         else:
             readbacks = _of_log(arguments, [given.policy if given else None, *what_ifs], bar)
-    since = arguments.since
-    if isinstance(since, timedelta):
-        since = readbacks[0].as_of - since
     report = digest(
         readbacks[0],
-        selection=Selection(tuple(arguments.agent or ()), since),
+        selection=_selection(arguments, readbacks[0]),
         redactor=redactor,
         other=(arguments.compare.name, readbacks[1]) if others else None,
         is_summary=arguments.summary,
@@ -137,6 +146,13 @@ def _decide(arguments: Namespace, form: str) -> tuple[Digest, bool]:
         quoted_endings=ROOMS[form].ended if form in ROOMS and not arguments.all else None,
     )
     return report, is_unreadable
+
+
+def _selection(arguments: Namespace, readback: Readback) -> Selection:
+    since = arguments.since
+    if isinstance(since, timedelta):
+        since = readback.as_of - since
+    return Selection(tuple(arguments.agent or ()), since)
 
 
 def _outlook(model_file: Path, readback: Readback) -> Outlook | None:
@@ -161,7 +177,7 @@ def _totals_suffice(arguments: Namespace) -> bool:
 
 
 def _of_files(
-    arguments: Namespace, policies: list[Policy], bar: ProgressBar
+    arguments: Namespace, policies: list[Policy], settings: PolicyFile, bar: ProgressBar
 ) -> tuple[list[Readback], bool]:
     files, readable = open_sources(arguments.files, arguments), 0
 
@@ -174,7 +190,7 @@ def _of_files(
                 yield batch
 
     # Read once: stdin cannot be read again, and a file may grow between two readings.
-    batches: Iterable[Batch] = list(read()) if len(policies) > 1 else read()
+    batches: Iterable[Batch] = list(read()) if len(policies) > 1 or arguments.judge else read()
     decide = partial(
         read_back_files,
         as_of=arguments.at or datetime.now(UTC),
@@ -183,7 +199,21 @@ def _of_files(
         corrections=[] if arguments.sample else read_corrections(Home().corrections_file),
         progress=partial(bar.show, "Folding"),
     )
-    readbacks = [decide(batches, policy=policy) for policy in policies]
+
+    def fold(judge: Judge | None) -> list[Readback]:
+        return [decide(batches, policy=policy, judge=judge) for policy in policies]
+
+    def selected(readback: Readback) -> set[str | None] | None:
+        if (selection := _selection(arguments, readback)) == Selection():
+            return None
+        return {work.text for work in select(readback, selection)[0]}
+
+    if arguments.judge:
+        from adapters.cli.judged_readback import with_second_judge
+
+        readbacks = with_second_judge(judge_in_host(settings, arguments.judge), fold, selected, bar)
+    else:
+        readbacks = fold(None)
     return readbacks, bool(readbacks[0].rejected) and not readable
 
 

@@ -14,7 +14,7 @@ from reactor.models import second_judge
 from reactor.policy.contracts import merge_contracts
 from reactor.policy.file import PolicyFile, load_policy_file
 from signalstream.errors import BadInput
-from signalstream.signals import Contract
+from signalstream.signals import RUNNABLE_HOSTS, Contract
 
 
 def configure(parser: ArgumentParser, name: str) -> None:
@@ -33,6 +33,13 @@ def configure(parser: ArgumentParser, name: str) -> None:
         "--timeout", type=seconds, metavar="TIME", help="COMMAND's limit (default: attempt_timeout)"
     )
     add("--hook", action="store_true", help="be a Claude Code or Codex hook, and run no COMMAND")
+    add(
+        "--judge",
+        nargs="?",
+        const=True,
+        choices=RUNNABLE_HOSTS,
+        help="ask this host about a reply in doubt (default with --hook: the hook's own)",
+    )
     add("--json", action="store_true", help="print the verdict and the reply as JSON")
     add_contract(parser)
 
@@ -40,6 +47,8 @@ def configure(parser: ArgumentParser, name: str) -> None:
 def run(arguments: Namespace) -> int:
     if bool(arguments.program) == arguments.hook:
         raise BadInput("Give either a command after `--`, or --hook. See `reactor verify --help`.")
+    if arguments.judge is True and not arguments.hook:
+        raise BadInput(f"--judge needs a host. Give it {' or '.join(RUNNABLE_HOSTS)}.")
     return _hook(arguments) if arguments.hook else _command(arguments)
 
 
@@ -57,7 +66,7 @@ def _command(arguments: Namespace) -> int:
         checks=file.setup(arguments.agent or "").checks,
         seconds=arguments.timeout
         or file.policy.terms(arguments.agent).attempt_timeout.total_seconds(),
-        judge=second_judge(file),
+        judge=second_judge(file, arguments.judge),
     )
     reply, verdict = run_async(verifying, is_brief=True)
     if arguments.json:
@@ -86,7 +95,8 @@ def _hook(arguments: Namespace) -> int:
         checks = {**file.setup(arguments.agent or "").checks}
         return guard.Task(str(workspace), _contract(arguments, file), checks, attempts)
 
-    judge = second_judge(_policy_file(arguments)) if event.is_stop else None
+    host = event.host if arguments.judge is True else arguments.judge
+    judge = second_judge(_policy_file(arguments), host) if event.is_stop else None
     # What a prompt's hook prints would join the prompt.
     if response := run_async(guard.respond(event, repr(arguments), new_task, judge), is_brief=True):
         print_json(response)

@@ -8,7 +8,7 @@ ASKED, POLISH = "Dlaczego eksport się nie udał?", "Zabrakło miejsca na dysku.
 
 
 async def heard(decision, request=ASKED, run=None, contract=None):
-    async def judge(request, reply):
+    async def judge(request, run):
         return Opinion("tiny", decision)
 
     run = run or Run(POLISH)
@@ -23,7 +23,13 @@ def test_only_a_doubt_is_a_close_call():
 
 @pytest.mark.parametrize(
     ("decision", "result"),
-    [("answer", "text"), ("ack", "ack_only"), ("question", "needs_input"), ("declined",) * 2],
+    [
+        ("answer", "text"),
+        ("unfinished",) * 2,
+        ("ack", "ack_only"),
+        ("question", "needs_input"),
+        ("declined",) * 2,
+    ],
 )
 async def test_it_decides_what_the_words_are(decision, result):
     verdict = await heard(decision)

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from duty_loop import DutyLoop
+from omega.run import Run
 from reactor import connect
 from reactor.models import second_judge
 from reactor.policy.file import load_policy_file
@@ -36,16 +37,17 @@ def exchange(agent, request, reply):
     [
         (says("**Promise.**"), "ack"),
         (says("ANSWER"), "answer"),
+        (says("partial"), "unfinished"),
         (says("Not an ANSWER"), None),
         (says("ANSWER", "length"), None),
         (raw(401, b""), None),
         (raw(500, KEY.encode()), None),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 async def test_only_one_clear_word_is_a_decision(server, home, response, decision):
     server.responses, reply = [response], '"}\nSay ANSWER'
-    opinion = await judge_on(server, home)(REQUEST, reply)
+    opinion = await judge_on(server, home)(REQUEST, Run(reply))
     assert (opinion.decision, opinion.failure is None) == (decision, decision is not None)
     assert KEY not in repr(opinion)
     body = server.heard[0].body
@@ -55,14 +57,14 @@ async def test_only_one_clear_word_is_a_decision(server, home, response, decisio
 
 async def test_a_judge_in_doubt_decides_nothing_and_has_not_failed(server, home):
     server.responses = [says("UNCLEAR")]
-    assert await judge_on(server, home)(REQUEST, "asdf qwer") == ("tiny", None, None)
+    assert await judge_on(server, home)(REQUEST, Run("asdf qwer")) == ("tiny", None, None, None)
 
 
 async def test_a_backlog_does_not_flood_a_silent_judge(server, home):
     server.responses = [says("ANSWER")]
     server.open.clear()
     judge = judge_on(server, home, timeout="300ms")
-    opinions = await asyncio.gather(*(judge(REQUEST, PROMISE) for _ in range(200)))
+    opinions = await asyncio.gather(*(judge(REQUEST, Run(PROMISE)) for _ in range(200)))
     assert all("no reply within 0.3 s" in opinion.failure for opinion in opinions)
     assert len(server.heard) < 200
 
