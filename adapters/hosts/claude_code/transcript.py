@@ -35,7 +35,7 @@ _BOOKKEEPING = frozenset(
     | {"atis-latch", "tools-used", "call-started", "pr-link", "custom-title", "ai-title", "tag"}
     | {"agent-name", "agent-color", "agent-setting", "permission-mode", "worktree-state"}
     | {"api-request", "api-request-route", "api-request-shape", "api-request-blob"}
-    | {"file-history-delta"}
+    | {"file-history-delta", "bridge-session", "frame-link"}
 )
 _ENDINGS: dict[str, RunEnding] = {
     "end_turn": "finished",

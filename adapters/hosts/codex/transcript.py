@@ -164,9 +164,9 @@ def _read_event(thread: _Thread, payload: Fields, event: HostEvent) -> None:
         case "exec_command_end" if type(payload.get("exit_code")) is int:
             outcome = command_outcome(string(payload, "call_id"), payload)
             # The call's own output is still to come, unless it was left running.
-            dialogue.result(
-                outcome._replace(output="") if outcome.call in thread.calls else outcome
-            )
+            is_awaited = outcome.call in thread.calls
+            dialogue.result(outcome._replace(output="") if is_awaited else outcome)
+            dialogue.flag(outcome.call, outcome.ok)
         case "token_count":
             info = fields_of(payload.get("info"))
             if info and thread.total != (total := info.get("total_token_usage")):

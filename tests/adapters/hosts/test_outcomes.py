@@ -142,6 +142,21 @@ def test_a_codex_command_that_ends_after_its_turn(tmp_path, is_between_turns):
     assert read(tmp_path)[0] == (FIX, "ack_only"), "it does not pass for an interrupted turn"
 
 
+def test_a_codex_id_follows_an_exit_code_that_comes_after_the_output(tmp_path):
+    ids = set()
+    for printed in ("No code is given.", "Exit code: 1"):
+        chat = Codex(tmp_path, False)
+        chat.ask(FIX)
+        chat.response("function_call", call_id="c", name="shell", arguments='{"command": "make"}')
+        chat.response("function_call_output", call_id="c", output=printed)
+        chat.event("exec_command_end", call_id="c", exit_code=1)
+        chat.reply(DONE)
+        (answer,) = answers(tmp_path)
+        assert outcomes(answer) == [(False, None)]
+        ids.add(answer.id)
+    assert len(ids) == 1
+
+
 def test_codex_goes_on_in_another_file_after_a_revert(tmp_path):
     chat = Codex(tmp_path, True)
     for number, more in enumerate([{}, {"history_base": {"end_ordinal_exclusive": 4}}, {}]):
