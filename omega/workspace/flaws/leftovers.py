@@ -35,12 +35,27 @@ def leftovers(
     change = {word: sum(_change(word, edit) for edit in kept) for word in words}
     gained = [word for word in words if change[word] > 0]
     for word in sorted((word for word in words if change[word] < 0), key=len, reverse=True):
-        # A plain word may go by chance, but not just as often as another of the request's comes.
-        if word in quoted or _IS_CODE(word) or -change[word] in change.values():
+        if _was_the_work(word, gained, kept, is_literal=word in quoted or bool(_IS_CODE(word))):
             done = [edit for edit in kept if _change(word, edit) < 0]
             scope = _scope([w for w in words if w != word], [e.path for e in done], files)
             return list(_find(word, gained, done, scope, edits, read))
     return []
+
+
+def _was_the_work(
+    word: str, gained: Sequence[str], edits: Sequence[Edit], *, is_literal: bool
+) -> bool:
+    """A word may go by chance. Not so a literal on many of the lines that went, nor a plain word
+    that gave way to another of the request's."""
+    pattern = _pattern(word)
+    old, new = (
+        {line.strip() for edit in edits for line in decoded(getattr(edit, side)).split("\n")}
+        for side in ("before", "after")
+    )
+    lines = [line for line in old - new if pattern.search(line)]
+    if not is_literal:
+        lines = [x for x in lines if any(x.replace(word, other) in new for other in gained)]
+    return bool(lines) and 3 * len(lines) >= len(old - new)
 
 
 def _pattern(word: str) -> re.Pattern[str]:

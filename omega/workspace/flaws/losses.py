@@ -16,7 +16,7 @@ from omega.workspace.trees import budget
 _COMMENT = re.compile(
     r"#(?![\[!]|include|define|if|endif|pragma)|//|\{?/\*|\* |\*/|<!--|-- |\.{3}$|…$"
 )
-_ELLIPSIS = re.compile(r"^\W*(?:\.{3}|…)(?:\W|$)|^[#/<(\[{*_].*(?:\.{3}|…)\W*$")
+_ELLIPSIS = re.compile(r"^[^\w\"']*(?:\.{3}|…)(?:\W|$)|^[#/<(\[{*_].*(?:\.{3}|…)[^\w\"']*$")
 _ASIDE = re.compile(r"<!--.*-->|[*_]*[(\[][^()\[\]]* [^()\[\]]*[)\]][*_]*")
 _MADE = re.compile(r"(?i)lock\b|\.(?:sum|snap|svg|map|min\.\w+)$|(?:^|/)(?:dist|build|generated)/")
 _MIN_LINES = 4

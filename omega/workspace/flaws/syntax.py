@@ -227,7 +227,8 @@ def _is_certain(error: Node, root: Node, grammar: str) -> bool:
     reaches_end = error.end_byte - root.start_byte >= len(text)
     if grammar == "ruby":
         return reaches_end or trees.source(error) == "end"
-    return reaches_end and not text.endswith((b"}", b";", b")", b">"))
+    # A whole script ends on no bracket, and the grammar may lose its way in a valid one.
+    return reaches_end and grammar != "bash" and not text.endswith((b"}", b";", b")", b">"))
 
 
 def _code(path: str, text: bytes) -> str:

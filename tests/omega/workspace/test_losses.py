@@ -57,6 +57,7 @@ def test_a_note_does_not_stand_for_a_part_of_a_function_or_of_a_page():
     )
     items = "".join(f"- Room {n} has {n + 2} desks.\n" for n in range(6))
     page = f"# Rooms\n{items}"
+    assert rules(("a.md", page, '# Rooms\n{"room": 1, "desks": "..."}\n')) == []
     assert rules(("a.md", page, "# Our rooms\n[the list is unchanged]\n")) == ["content_elided"]
 
 
