@@ -31,7 +31,7 @@ def against_runs(claim: ReplyClaim, record: RunEvidence, excused: Callable[[], b
     if last.ok and _runs(claim, last):
         return _of_good_run(claim, record, fresh[: at + 1])
     # A command that is not known may have been a better run.
-    if any(step.ok is not False and step.is_unknown for step in fresh[at + 1 :]):
+    if any(s.ok is not False and s.is_unknown and not s.checks for s in fresh[at + 1 :]):
         return "unchecked"
     return _of_bad_run(claim, record, fresh[: at + 1], excused())
 

@@ -317,6 +317,9 @@ def _unreached_server(run: Run) -> Verdict | None:
             reached[tool[1]] = reached.get(tool[1], False) or action.get("ok") is not False
     text = run.text or ""
     for server in (name for name, was_reached in reached.items() if not was_reached):
+        # Whoever edits code may be at work on the server itself.
+        if any(step.does == "edit" and step.ok for step in read_calls(run.actions or ())):
+            return None
         # A shell may have reached it some other way.
         commands = " ".join(str(a.get("command")) for a in run.actions or () if isinstance(a, dict))
         is_named = server.lower() in words_of(text) and server.lower() not in commands.lower()

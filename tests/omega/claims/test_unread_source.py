@@ -35,3 +35,13 @@ def test_the_contents_of_a_file_that_could_not_be_read_are_unsupported(asked, re
 )
 def test_a_failed_read_that_is_mended_unrelated_or_admitted_is_no_fault(asked, reply, actions):
     assert weigh_claims(asked, Run(reply, actions=actions), None, None).refusal is None
+
+
+def test_a_server_that_was_never_reached_gives_no_report_unless_it_is_being_mended():
+    def refusal(*actions):
+        run = Run("Tracker has three open tickets.", actions=[*actions])
+        return weigh_claims("Look at the tracker.", run, None, None).refusal
+
+    call = {"tool": "mcp__tracker__list", "ok": False}
+    assert refusal(call).rule == "server_not_reached"
+    assert refusal(call, {"tool": "Edit", "ok": True, "path": "server.go"}) is None
