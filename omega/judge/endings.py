@@ -117,7 +117,8 @@ def without_declaration(text: str) -> str:
 
 
 def _out_of_envelope(text: str) -> tuple[str, str | None]:
-    envelope = parsed(text) if _FIELD in text else None
+    # A provider that does not enforce the schema lets the model put it in a code block.
+    envelope = parsed(text.strip().strip("`").removeprefix("json")) if _FIELD in text else None
     if not isinstance(envelope, dict) or envelope.keys() != {"reply", _FIELD}:
         return text, None
     reply = envelope["reply"]

@@ -36,6 +36,7 @@ def enveloped(reply, ending):
         (f"{PORT}\nREACTOR ENDING: done, but for the tests", "unclear"),
         (f"{PORT}\nREACTOR ENDING: <word>", None),
         (enveloped(PORT, "promise"), "promise"),
+        (f"```json\n{enveloped(PORT, 'done')}\n```", "done"),
         (enveloped(f"{PORT}\nREACTOR ENDING: partial", "done"), "partial"),
     ],
 )
