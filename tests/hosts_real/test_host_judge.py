@@ -36,6 +36,15 @@ def test_a_readback_asks_a_bare_small_model_once(lab):
     (lab.history / ("hooks.json" if lab.is_codex else "settings.json")).write_text(
         json.dumps(hooks)
     )
+    if lab.is_codex:
+        # As if the person had trusted that hook, which takes Codex's own screen.
+        link = lab.home.with_name("bin") / "codex"
+        real = link.resolve()
+        link.unlink()
+        flag = "--dangerously-bypass-hook-trust"
+        trusting = f'[ "$1" = exec ] && shift && exec {real} exec {flag} "$@"'
+        link.write_text(f'#!/bin/sh\n{trusting}\nexec {real} "$@"\n')
+        link.chmod(0o755)
     file = history(lab, 21, f"{REPLY} Zobacz @{notes} oraz password=hunter2hunter2")
     command = ("reactor", "readback", file, "--judge", lab.host, "--json")
 
@@ -53,6 +62,8 @@ def test_a_readback_asks_a_bare_small_model_once(lab):
     second = lab.run(*command)
     assert len(lab.model.requests) == 2 and "took 0 calls" in second.stderr
     assert {o["reason"] for o in json.loads(second.stdout)["obligations"]} == {"unfinished"}
+    lab.chat("Hello.", "Hello.")
+    assert started.exists(), "outside the judge, they do start"
 
 
 def test_a_judge_that_is_logged_out_leaves_the_work_unsure(lab):

@@ -112,6 +112,15 @@ async def test_a_model_is_not_believed_about_files_nor_called_in_vain(client, se
     assert (await on_duty().run_once()).reason == "unsupported_claim"
 
 
+async def test_a_model_declares_its_ending_on_a_last_line(client, server, on_duty):
+    await client.ask("a", "Which port?")
+    for ending, state in (("partial", "queued"), ("done", "completed")):
+        server.responses = [says(f"It is 8443.\nREACTOR ENDING: {ending}")]
+        work = await on_duty().run_once()
+        assert (work.state, work.answer) == (state, "It is 8443.")
+    assert "REACTOR ENDING:" in server.heard[0].body["messages"][0]["content"]
+
+
 async def test_a_copied_instruction_is_no_suppression(client, server, on_duty):
     server.responses = [says("REACTOR SUPPRESSED: <why it should not be done>")]
     await client.ask("a", "Which port?")
