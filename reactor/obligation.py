@@ -17,6 +17,7 @@ State = Literal[
 
 WORK: frozenset[Kind] = frozenset({"request", "semantic_debt", "reopened"})
 FINAL: frozenset[State] = frozenset({"completed", "suppressed"})
+COMPLAINT = "complaint"
 _NO_QUESTION = ("attempts_exhausted", "too_deep", "over_budget")
 
 
@@ -90,6 +91,13 @@ class Obligation(msgspec.Struct, kw_only=True, gc=False):
     """The part of that which went on refused runs."""
     last_message: str | None = None
     """The latest message that went on with it, if any did."""
+    is_complaint: bool = False
+    """Its message says that the work of its `parent`, which had completed, was not done."""
+
+    @property
+    def is_fresh(self) -> bool:
+        """Nothing has gone wrong with it yet."""
+        return self.kind == "request" or (self.is_complaint and self.reason == COMPLAINT)
 
     @property
     def is_unsure(self) -> bool:

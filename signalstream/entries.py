@@ -141,6 +141,8 @@ class Report(AttemptEntry, kw_only=True, tag="report"):
     """After a limit, the wait that the provider named."""
     edits: Annotated[list[str], Meta(max_length=MAX_EDITS + 1)] | None = None
     """The files that a stopped attempt left changed; None if that is not known."""
+    called_tools: bool = False
+    """Set by a host's hook, since it logs no `answered` signal that would show this."""
 
 
 class Tick(Entry, kw_only=True, tag="tick"):

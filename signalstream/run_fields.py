@@ -50,7 +50,8 @@ def _shown(value: object) -> str:
 _JSON_TYPES = {dict: "table", list: "list", bool: "truth value", int: "number", float: "number"}
 _READERS: dict[str, Callable[[object], Any]] = {"ending": _ending, "todos": _todos}
 RUN_FIELDS = tuple(_READERS)
-READ_FROM_HOSTS = (*RUN_FIELDS, "usage", "continues", "project", "parent_thread")
+_OF_A_REQUEST = ("continues", "complains", "relayed", "copy", "project", "parent_thread")
+READ_FROM_HOSTS = (*RUN_FIELDS, "usage", *_OF_A_REQUEST)
 
 
 def in_plain_form(signal: Signal, *, strict: bool = False) -> dict[str, Any] | None:
@@ -89,6 +90,11 @@ def continues(signal: Signal) -> str | bool | None:
     if value is False or (isinstance(value, str) and value.lower() == "false"):
         return False
     return value if value and isinstance(value, str) else None
+
+
+def is_set(signal: Signal, name: str) -> bool:
+    value = signal.unknown.get(name) if signal.unknown else None
+    return value is True or (isinstance(value, str) and value.lower() == "true")
 
 
 def text_field(signal: Signal, name: str) -> str | None:

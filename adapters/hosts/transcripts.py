@@ -12,7 +12,7 @@ import msgspec
 from adapters.hosts.dialogue import Dialogue, Owners
 from adapters.hosts.lines import GrowingFile
 from adapters.hosts.records import Damaged, bad_line, read_fields
-from adapters.hosts.turns import Conversation, in_batches
+from adapters.hosts.turns import Conversation, Copy, in_batches
 from adapters.terminal.output import shown
 from reactor.readback.batch import BadLine, Batch
 
@@ -24,6 +24,7 @@ class TranscriptReader(ABC):
     """Reads any number of one host's files, and copies of them, piece by piece."""
 
     source: str
+    reads_exports = False
 
     def __init__(self, owners: Owners) -> None:
         self.dialogues: dict[str, Dialogue] = {}
@@ -57,7 +58,10 @@ class TranscriptReader(ABC):
             agent = f"{self.source}-subagent" if parent else self.source
             place = Conversation(self.source, agent, thread, "", project, parent)
             dialogue = self.dialogues[thread] = Dialogue(place, self._owners)
-        dialogue.place = dialogue.place._replace(file=shown(path))
+        # A host names its own file after the conversation.
+        is_own = bool(dialogue.place.parent_thread) or thread in path.name
+        copy: Copy = "export" if self.reads_exports else "" if is_own else "snapshot"
+        dialogue.place = dialogue.place._replace(file=shown(path), copy=copy)
         self._active[dialogue] = None
         return dialogue
 

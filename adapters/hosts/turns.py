@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from adapters.hosts.actions import MAX_ACTION_BYTES, for_signal, outline, unhashed
+from adapters.hosts.follow_ups import is_complaint, is_relayed
 from adapters.hosts.prompts import (
     ends_by_asking,
     is_assent,
@@ -23,6 +24,9 @@ from omega.records.todos import Todos
 from reactor.readback.batch import Batch
 from signalstream.entries import FORMAT_VERSION
 from signalstream.signals import MAX_NAME_LENGTH, Action, Signal, SignalKind
+
+Copy = Literal["", "snapshot", "export"]
+"""Unlike a host's own file, a snapshot may end in mid-turn, and an export may lack any reply."""
 
 PERSON = "user"
 _BATCH = 2_000
@@ -72,13 +76,19 @@ class Turn:
     follows: "Turn | Literal[False] | None" = None
     """The turn that it goes on with; False if it stands alone, and None if that is not known."""
     expects_reply: bool = True
+    complains_of: str = ""
+    """The message whose work it says was not done."""
+    relayed_after: str | None = None
+    """Set if the host or another agent wrote it: the message before it, if there is one."""
 
     def come_after(self, before: "Turn | None") -> None:
         """Works out how its request stands to the one before."""
         text = self.request
         was_asked = before is not None and ends_by_asking(before.reply)
         self.expects_reply = not is_greeting(text) and (was_asked or not is_assent(text))
-        if before is None:
+        if is_relayed(text):
+            self.follows, self.relayed_after = False, before.message if before else ""
+        elif before is None:
             self.follows = False
         elif is_go_on(text) or not self.expects_reply or text == before.request:
             self.follows = before
@@ -86,6 +96,8 @@ class Turn:
             self.follows = before if was_asked else None
         else:
             self.follows = False
+        if before and self.relayed_after is None and is_complaint(text, before.request):
+            self.complains_of = before.message
         if self.follows:
             older = fit(self.follows.actions[:-_CARRIED], MAX_ACTION_BYTES // 2)
             self.actions[:0] = [*map(unhashed, older), *self.follows.actions[-_CARRIED:]]
@@ -98,6 +110,7 @@ class Conversation(NamedTuple):
     file: str
     project: str = ""
     parent_thread: str = ""
+    copy: Copy = ""
 
 
 class Sourced(NamedTuple):
@@ -143,9 +156,12 @@ def signals_of(
 def _request_fields(place: Conversation, turn: Turn) -> dict[str, object]:
     known = {"project": place.project, "parent_thread": place.parent_thread}
     fields: dict[str, object] = {name: value for name, value in known.items() if value}
-    if turn.follows is not None:
+    if earlier := turn.complains_of or turn.relayed_after:
+        fields["continues"] = fit_name(earlier)
+    elif turn.follows is not None:
         fields["continues"] = (turn.follows and fit_name(turn.follows.message)) or False
-    return fields
+    marks = {"complains": bool(turn.complains_of), "relayed": turn.relayed_after is not None}
+    return fields | {name: value for name, value in (marks | {"copy": place.copy}).items() if value}
 
 
 def make_signal(

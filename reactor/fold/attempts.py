@@ -12,6 +12,7 @@ from reactor.fold import (
     lifecycle,
     pauses,
     verdicts,
+    watching,
 )
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record, Result
@@ -197,7 +198,9 @@ def _end_attempt(ledger: Ledger, record: Record, entry: Report) -> Result:
         # An `answered` signal that waited for this attempt counts only if it yields no verdict.
         record.answers, record.follow_up, record.debt_at = (), None, None
         record.answer, record.answered_at = entry.text, ledger.now
-        record.reached_at = ledger.now
+        record.reached_at, record.copy = ledger.now, None
+        if entry.called_tools:
+            watching.agent_worked(ledger, record.thread, record.agent, record.message, ledger.now)
         has_asked = entry.verdict.error == "needs_input" and ledger.rules > 2
         if has_asked or entry.verdict.outcome == "unsure" or was_interrupted(entry.verdict):
             record.excused_attempts += 1

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from reactor.fold import lifecycle
+from reactor.fold import lifecycle, watching
 from reactor.fold.ledger import ByThread, Ledger
 from reactor.fold.records import Fact, Record
 from reactor.obligation import WORK, Exchange
@@ -48,6 +48,7 @@ def continued_work(ledger: Ledger, fact: Fact, message: str) -> Record | None:
         if _is_between(signal, work)
         and (work.answered_at or work.opened_at) <= fact.at
         and len(work.continued_by) < _MAX_MESSAGES
+        and not (watching.waits_for_requester(work) and watching.is_relayed(ledger, signal))
     ]
     place = signal.thread, message
     if not works or ledger.on_message(*place) or ledger.history.on_message(*place):
@@ -55,7 +56,7 @@ def continued_work(ledger: Ledger, fact: Fact, message: str) -> Record | None:
     return max(works, key=lambda work: (work.answered_at or work.opened_at, work.number))
 
 
-def join(ledger: Ledger, work: Record, message: Record) -> None:
+def join(ledger: Ledger, work: Record, message: Record, signal: Signal) -> None:
     """The message gets an obligation too, ended at once, so that its id leads to the work."""
     message.continues, message.announced = work.id, True
     ledger.add(message)
@@ -64,7 +65,9 @@ def join(ledger: Ledger, work: Record, message: Record) -> None:
     if ledger.rules > 3:
         work.last_message = message.message
     ledger.continued[work.thread, message.message] = work.message
-    resume(ledger, work, message.text or "", message.opened_at, "requester_replied")
+    watching.note_request(ledger, work, signal)
+    rule = "relayed" if watching.is_relayed(ledger, signal) else "requester_replied"
+    resume(ledger, work, message.text or "", message.opened_at, rule)
 
 
 def has_given_up(work: Record) -> bool:

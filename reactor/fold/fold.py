@@ -21,6 +21,7 @@ from reactor.fold import (
     on_trouble,
     pauses,
     verdicts,
+    watching,
 )
 from reactor.fold.history import History
 from reactor.fold.indexes import Deadline
@@ -114,6 +115,7 @@ def _ack_grace_passed(ledger: Ledger, work: Record) -> None:
     if work.state == "blocked":
         work.reason = standing
     ledger.note(work, "ack_grace_passed")
+    watching.doubt_if_cut_off(ledger, work)
 
 
 def _backoff_passed(ledger: Ledger, record: Record) -> None:
@@ -124,6 +126,7 @@ def _backoff_passed(ledger: Ledger, record: Record) -> None:
 
 def _due_passed(ledger: Ledger, work: Record) -> None:
     if not lifecycle.is_attended(work):
+        watching.doubt_if_cut_off(ledger, work)
         lifecycle.go_stale(ledger, work, ledger.now)
 
 

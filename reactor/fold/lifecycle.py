@@ -19,7 +19,7 @@ def is_claimable(ledger: Ledger, record: Record) -> bool:
     if record.too_old:
         return False
     mode = ledger.policy.sources.get(record.source, "always")
-    is_overdue = record.kind != "request" or record.went_stale
+    is_overdue = not record.is_fresh or record.went_stale
     return mode == "always" or (mode == "on_debt" and is_overdue)
 
 
@@ -111,11 +111,12 @@ def go_stale(ledger: Ledger, work: Record, at: datetime) -> None:
 
 
 def become_debt(ledger: Ledger, record: Record, reason: str) -> None:
+    was_fresh = record.is_fresh
     record.reason, record.debt_at = reason, None
     if record.kind == "request":
         record.kind = "semantic_debt"
-        if not record.claimable:
-            refresh_claimable(ledger, record)
+    if was_fresh and not record.claimable:
+        refresh_claimable(ledger, record)
 
 
 def rest(ledger: Ledger, record: Record, event: Event, rule: str) -> None:

@@ -6,7 +6,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from reactor.fold import costs, lifecycle, matching
+from reactor.fold import costs, lifecycle, matching, watching
 from reactor.fold.ledger import Ledger, by_number
 from reactor.fold.records import Answer, Fact, Record
 from reactor.fold.threads import Lack
@@ -59,6 +59,8 @@ def ack_received(ledger: Ledger, fact: Fact) -> None:
 
 def answered(ledger: Ledger, fact: Fact) -> None:
     signal = fact.entry
+    if signal.message and signal.actions != [] and watching.is_watched(ledger, signal.source):
+        watching.agent_worked(ledger, signal.thread, signal.sender or "", signal.message, fact.at)
     records = matching.in_scope(ledger, fact) if signal.message else _last_asked(ledger, fact)
     if len(records) == 1 and records[0].agent == signal.sender and signal.message:
         _answer(ledger, fact, records[0])
@@ -169,7 +171,7 @@ def closed(ledger: Ledger, fact: Fact) -> None:
             if work.sender == signal.sender and work.state not in FINAL:
                 lifecycle.suppress(ledger, work, "cancelled", "closed", fact.at)
     for work in works:
-        if work.state == "queued" and work.kind == "request" and not work.is_unsure:
+        if work.state == "queued" and work.is_fresh and not work.is_unsure:
             lifecycle.become_debt(ledger, work, "closed_without_answer")
         if work.state not in FINAL:
             ledger.note(work, "closed")
@@ -209,6 +211,9 @@ def _reconcile(ledger: Ledger, fact: Fact, aide: Record) -> None:
 
 
 def _predates_reopening(fact: Fact, record: Record) -> bool:
+    # A complaint has a message of its own, so nothing that names it is about the earlier round.
+    if record.is_complaint and fact.entry.message:
+        return False
     # A signal with no time of its own is later than whatever stands before it in the log.
     if fact.entry.at is None:
         return record.kind == "reopened" and fact.at < record.opened_at
@@ -220,7 +225,7 @@ def _acknowledge(ledger: Ledger, fact: Fact, record: Record) -> None:
     is_first = record.acked_at is None or fact.at < record.acked_at
     if is_first and (record.kind != "reopened" or not _predates_reopening(fact, record)):
         record.acked_at = fact.at
-        if record.kind == "request" and record.answered_at is None:
+        if record.is_fresh and record.answered_at is None:
             grace = ledger.policy.terms(record.agent).ack_grace
             ledger.schedule(record, "debt_at", fact.at + grace)
     ledger.note(record, "acked")
@@ -236,7 +241,7 @@ def _answer(ledger: Ledger, fact: Fact, record: Record) -> None:
         ledger.note(record, "answer_judged_by_hook")
         return
     _reach(record, fact)
-    signal = fact.entry
+    signal, record.copy = fact.entry, None
     answer = Answer(fact.number, fact.at, signal.text, signal.actions)
     if signal.unknown:
         answer = replace(answer, **run_fields(signal))

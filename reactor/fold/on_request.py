@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from reactor.fold import continuation, lifecycle, matching, nesting, on_progress, verdicts
+from reactor.fold import continuation, lifecycle, matching, nesting, on_progress, verdicts, watching
 from reactor.fold.default_contract import contract_for
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Fact, FollowUp, Record
@@ -15,11 +15,13 @@ def received(ledger: Ledger, fact: Fact) -> None:
     signal = fact.entry
     thread, message = signal.thread, signal.message or signal.id
     if thread in ledger.threads and (work := continuation.continued_work(ledger, fact, message)):
-        continuation.join(ledger, work, new_work(ledger, fact, message, work.agent))
+        continuation.join(ledger, work, new_work(ledger, fact, message, work.agent), signal)
         adopt_orphans(ledger, thread, message)
         return
-    if thread in ledger.awaiting_input or thread in ledger.awaiting_verdict:
-        _follow_up(ledger, fact, message)
+    if thread in ledger.threads and not watching.is_relayed(ledger, signal):
+        if thread in ledger.awaiting_input or thread in ledger.awaiting_verdict:
+            _follow_up(ledger, fact, message)
+        watching.requester_wrote(ledger, fact, message)
     to = signal.to
     for agent in (to,) if type(to) is str else matching.recipients_or_any(signal):
         if agent is not None and ledger.policy.knows(agent):
@@ -91,9 +93,13 @@ def _request(ledger: Ledger, fact: Fact, message: str, agent: str) -> None:
     if work.id in ledger.open or (ended and any(record.id == work.id for record in ended)):
         known = [*ledger.on_message(work.thread, message), *ended]
         _announce(ledger, work, [r for r in known if r.agent == agent and r.kind in WORK])
-    elif fact.entry.expects_reply:
+    elif fact.entry.expects_reply and not fact.entry.unknown:
         lifecycle.open_work(ledger, work, "received")
-        if fact.entry.unknown and ledger.rules > 2 and (within := text_field(fact.entry, WITHIN)):
+    elif fact.entry.expects_reply and not watching.is_relayed(ledger, fact.entry):
+        watching.note_request(ledger, work, fact.entry)
+        is_complaint = watching.take_as_complaint(ledger, work, fact.entry)
+        lifecycle.open_work(ledger, work, "complained" if is_complaint else "received")
+        if ledger.rules > 2 and (within := text_field(fact.entry, WITHIN)):
             nesting.adopt(ledger, work, within)
     else:
         earlier = ledger.on_message(work.thread, message)

@@ -99,6 +99,12 @@ class Record(Obligation, kw_only=True, omit_defaults=True):
     origin: Origin | None = None
     budget: int | None = None
     """The attempts an hour of the runner that last claimed it."""
+    followed_at: datetime | None = None
+    """In a watched conversation, when its requester next wrote about something else."""
+    worked_at: datetime | None = None
+    """When its agent then ended a turn in which it may have delivered it."""
+    copy: str | None = None
+    """Until its latest message is answered, the kind of copy that it was read from."""
 
     def public(self) -> Obligation:
         return Obligation(**{name: getattr(self, name) for name in Obligation.__struct_fields__})

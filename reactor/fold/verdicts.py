@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import get_args
 
-from reactor.fold import costs, learning, lifecycle
+from reactor.fold import costs, learning, lifecycle, watching
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import FollowUp, Record
 from reactor.fold.transitions import Refused
@@ -80,6 +80,8 @@ def apply_verdict(
             lifecycle.retry(ledger, record, rule)
         else:
             lifecycle.rest(ledger, record, "requeue", rule)
+    if record.followed_at:
+        watching.settle(ledger, record)
 
 
 def _doubt(ledger: Ledger, record: Record) -> None:

@@ -25,7 +25,8 @@ Version 3 lets a message continue an open request, watches the history of every 
 runs cost, and bounds requests that are made from inside an attempt. An ACK or the like that names
 no message passes over work that has had one.
 
-Version 4 lets a hook judge the work of any source that the logged policy names.
+Version 4 lets a hook judge the work of any source that the logged policy names, and takes
+what follows a reply in a watched conversation as evidence.
 """
 
 RULES_3_HOSTS = (OPENCLAW_SOURCE, "claude-code", "codex", "specstory")

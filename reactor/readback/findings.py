@@ -134,12 +134,12 @@ def _category(work: Obligation, aides: Sequence[Obligation], as_of: datetime) ->
 
 
 def _unanswered(work: Obligation, is_late: bool) -> Category:
-    if work.kind == "request" and not is_late:
+    if work.is_fresh and not is_late:
         return "not_yet_due"
     if work.was_requeued or work.reason == "input_received":
         return "overdue" if is_late else "not_yet_due"
     is_silence = work.reason in ("ack_without_answer", "closed_without_answer")
-    if work.kind == "reopened" or (work.kind == "semantic_debt" and not is_silence):
+    if (work.kind == "reopened" and not work.is_complaint) or not (is_silence or work.is_fresh):
         # A source may report a debt under the name of a verdict's error.
         return BY_ERROR.get(work.reason or "", "disputed")
     if work.acked_at or work.reason == "ack_without_answer":

@@ -45,6 +45,7 @@ _RESUMED, _NO_RESPONSE = "Continue from where you left off.", "No response reque
 
 class SpecStoryReader(TranscriptReader):
     source = "specstory"
+    reads_exports = True
 
     def read(self, path: Path, bad: list[BadLine]) -> None:
         rows = (row for _, raw in self._new_lines(path) for row in raw.splitlines() or [b""])

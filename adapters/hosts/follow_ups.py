@@ -1,0 +1,28 @@
+"""Tells a complaint about the turn before, and a message that the person did not write. Pure."""
+
+import re
+
+from omega.replies.request import read_request
+
+_COMPLAINS = 0.6
+_RELAYED = re.compile(
+    r"(?:Another Claude session sent a message:\s*)?"
+    r"<(?:heartbeat|[\w-]+[-_](?:message|event|notification))[\s>]"
+)
+_ERROR = re.compile(r"\b(?:\w*(?:Error|Exception)|error|ERROR|panic|fatal)(?:\[\w+\]| \w+\d)?: .{12,}")
+_MAX_PASTED = 20_000
+
+
+def is_relayed(text: str) -> bool:
+    return bool(_RELAYED.match(text))
+
+
+def is_complaint(text: str, request_before: str) -> bool:
+    errors = _errors(text)
+    if errors and not errors.isdisjoint(_errors(request_before)):
+        return True
+    return False
+
+
+def _errors(text: str) -> set[str]:
+    return {found.strip() for found in _ERROR.findall(text[:_MAX_PASTED])}
