@@ -15,7 +15,7 @@ _PROBLEMS = frozenset(
     {"ack_grace_passed", "rejected", "unverifiable", "semantic_debt", "stale", "delivery_failed"}
     | {"reopened", "attempts_exhausted", "lease_expired", "runner_paused", "refunded"}
     | {"suppressed_by_agent", "dependency_stuck", "goal_damped"}
-    | {"asked_too_deep", "asked_over_budget"}
+    | {"asked_too_deep", "asked_over_budget", "complained"}
 )
 _BOOKKEEPING = frozenset(
     {"queued", "delivered", "baseline", "backoff_passed", "clock_corrected", "answer_waits"}

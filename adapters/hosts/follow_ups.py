@@ -2,14 +2,14 @@
 
 import re
 
-from omega.replies.request import read_request
-
 _COMPLAINS = 0.6
 _RELAYED = re.compile(
     r"(?:Another Claude session sent a message:\s*)?"
     r"<(?:heartbeat|[\w-]+[-_](?:message|event|notification))[\s>]"
 )
-_ERROR = re.compile(r"\b(?:\w*(?:Error|Exception)|error|ERROR|panic|fatal)(?:\[\w+\]| \w+\d)?: .{12,}")
+_ERROR = re.compile(
+    r"\b(?:\w*(?:Error|Exception)|error|ERROR|panic|fatal)(?:\[\w+\]| \w+\d)?: .{12,}"
+)
 _MAX_PASTED = 20_000
 
 

@@ -75,6 +75,8 @@ class Section:
     """For a reader who is new to it. The terminal leaves it out."""
     tone: Tone | None = None
     anchor: str = ""
+    is_opening: bool = False
+    """It stands before a page's figures."""
 
 
 @dataclass(frozen=True)

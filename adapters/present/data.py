@@ -9,12 +9,12 @@ import msgspec
 
 from adapters.present import wording
 from adapters.present.readback import wake_contexts
-from adapters.present.resuming import resume_command
+from adapters.present.resuming import resume_command, worth_resuming
 from adapters.present.words import settling
 from adapters.terminal.output import harmless
 from reactor.obligation import Obligation
 from reactor.readback.digest import Digest, Selection
-from reactor.readback.findings import Finding
+from reactor.readback.findings import Finding, rework
 
 _FIELDS = ("id", "agent", "sender", "kind", "state", "reason", "evidence", "text", "answer")
 _DETAILS = ("opened_at", "acked_at", "answered_at", "ended_at", "attempts", "thread", "message")
@@ -25,6 +25,14 @@ _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 def as_json(digest: Digest) -> dict[str, object]:
     document: dict[str, object] = {"as_of": digest.as_of, "summary": digest.summary}
     if not digest.is_summary:
+        document["worth_resuming"] = [
+            {
+                "resume": command,
+                "project": found[0].obligation.project,
+                "obligations": [finding.obligation.id for finding in found],
+            }
+            for command, found in worth_resuming(digest.findings).items()
+        ]
         document["obligations"] = digest.obligations
     document |= {"rejected": digest.rejected, "evidence": digest.evidence}
     if digest.selection != Selection():
@@ -45,6 +53,7 @@ def as_json(digest: Digest) -> dict[str, object]:
             "why": wording.why(finding, digest.as_of),
             "settle": _commands(finding),
             "resume": resume_command(finding.obligation),
+            "dismiss": wording.dismissal(finding, digest),
         }
         for finding in digest.findings
     ]
@@ -52,7 +61,8 @@ def as_json(digest: Digest) -> dict[str, object]:
         {"obligation": wake.obligation.id, "prompt": wake.prompt} for wake in wake_contexts(digest)
     ]
     document |= {"findings": findings, "unchecked": [work.id for work in digest.unchecked]}
-    return document | {"agents": digest.scores, "wake_contexts": wakes}
+    document |= {"agents": digest.scores, "asked_for_again": rework(digest.obligations)}
+    return document | {"wake_contexts": wakes}
 
 
 def _commands(finding: Finding) -> list[str]:

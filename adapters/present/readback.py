@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from adapters.present import charts, figures, forecast, wording
@@ -17,13 +17,14 @@ from adapters.present.blocks import (
     Verbatim,
 )
 from adapters.present.charts import Chart, Slice
+from adapters.present.resuming import worth_resuming
 from adapters.present.styles import Tone
 from adapters.present.wording import tone_of
-from adapters.present.words import age, clip, line, short
+from adapters.present.words import age, clip, counted, line, short
 from duty_loop.context import WakeContext
 from reactor.obligation import Obligation
 from reactor.readback.digest import Digest, latest_endings
-from reactor.readback.findings import PROBLEMS, Category, Finding, Score
+from reactor.readback.findings import PROBLEMS, Category, Finding, Score, rework
 from signalstream.signals import HOST_SOURCES
 
 
@@ -31,6 +32,7 @@ from signalstream.signals import HOST_SOURCES
 class Room:
     """How many of each to show. None is no limit."""
 
+    conversations: int | None = None
     findings: int | None = None
     rows: int | None = None
     ended: int | None = None
@@ -43,10 +45,11 @@ class Room:
 
 # On the terminal, the rejected lines are warnings beside the report.
 ROOMS = {
-    "terminal": Room(findings=8, rows=8, ended=2, wakes=1, characters=200, rejected=0),
-    "markdown": Room(findings=12, rows=12, ended=3, wakes=1, characters=300, rejected=12),
-    "html": Room(24, rows=25, ended=5, characters=600, rejected=25, is_a_page=True),
+    "terminal": Room(3, findings=8, rows=8, ended=2, wakes=1, characters=200, rejected=0),
+    "markdown": Room(5, findings=12, rows=12, ended=3, wakes=1, characters=300, rejected=12),
+    "html": Room(5, 24, rows=25, ended=5, characters=600, rejected=25, is_a_page=True),
 }
+_LEAST_FINDINGS = 2
 _FOOTER = "A dry run by Signal Reactor: it changed nothing. Known credential shapes are masked."
 
 
@@ -55,7 +58,7 @@ def readback_document(digest: Digest, room: Room) -> Document:
     if not digest.is_summary:
         tone: Tone = "warn" if digest.count("unsure") else "good"
         headline = Phrase(wording.headline(digest), tone="bad" if digest.count("problem") else tone)
-        for part in (_projects, _findings, _unchecked, _forecast, _agents, _costs, _ended, _wakes):
+        for part in (_owed, _unchecked, _forecast, _agents, _rework, _costs, _ended, _wakes):
             sections += part(digest, room)
     sections += _rejected(digest, room)
     return Document(
@@ -93,9 +96,50 @@ def _comparison(digest: Digest, room: Room) -> Iterator[Section]:
         yield Section(title, blocks, len(digest.comparison.differences) - len(shown))
 
 
-def _projects(digest: Digest, room: Room) -> Iterator[Section]:
+def _owed(digest: Digest, room: Room) -> Iterator[Section]:
+    """Each finding stands once, and what one part shows is room that the next has not."""
+    conversations = [*worth_resuming(digest.findings).values()][: room.conversations]
+    leading = {found[0].obligation.id for found in conversations}
+    in_projects: list[Finding] = []
+    others: list[Finding] = []
+    for finding in digest.findings:
+        if finding.obligation.id not in leading:
+            has_project = finding.obligation.project and finding.category != "unsure"
+            (in_projects if has_project else others).append(finding)
+    if conversations:
+        blocks = [_conversation(found, digest, room) for found in conversations]
+        yield Section("Worth resuming", blocks, 0, wording.RESUMING, "bad", is_opening=True)
+    yield from _projects(in_projects, digest, _less(room, len(leading)))
+    yield from _findings(others, digest, _less(room, len(leading) + len(in_projects)))
+    yield from _corrections(digest)
+
+
+def _less(room: Room, shown: int) -> Room:
+    return replace(room, findings=room.findings and max(room.findings - shown, _LEAST_FINDINGS))
+
+
+def _conversation(found: list[Finding], digest: Digest, room: Room) -> Item:
+    item, project = _finding(found[0], digest, room, is_named=True), found[0].obligation.project
+    title = [*item.title, Phrase(f" · {project}")] if project else item.title
+    more = f"{counted(len(found) - 1, 'earlier problem')} in this conversation"
+    facts = [*item.facts, Labelled("also", more, "muted")] if found[1:] else item.facts
+    return replace(item, title=title, facts=facts)
+
+
+def _corrections(digest: Digest) -> Iterator[Section]:
+    wanting = (f for f in digest.findings if f.is_problem or f.category == "unsure")
+    hosts = [finding for finding in wanting if finding.obligation.source in HOST_SOURCES]
+    if hosts:
+        latest = max(hosts, key=lambda finding: (finding.is_problem, finding.last_active_at))
+        facts = [
+            Labelled("like", wording.dismissal(latest, digest) or "", "code"),
+            Labelled("or", wording.OTHER_CORRECTIONS, "muted"),
+        ]
+        yield Section("If one is not owed", [Item([Phrase(wording.DISMISS)], facts)])
+
+
+def _projects(found: list[Finding], digest: Digest, room: Room) -> Iterator[Section]:
     """Work from a host's history, by the folder that it was asked for in, the latest first."""
-    found = [finding for finding in digest.findings if finding.obligation.project]
     found.sort(key=lambda f: (f.is_problem, f.obligation.opened_at), reverse=True)
     groups: dict[str, list[Finding]] = {}
     for finding in found:
@@ -120,14 +164,16 @@ def _projects(digest: Digest, room: Room) -> Iterator[Section]:
         yield Section(f"Other projects ({len(others):,})", [sheet], len(others) - len(rows))
 
 
-def _findings(digest: Digest, room: Room) -> Iterator[Section]:
-    found = (finding for finding in digest.findings if not finding.obligation.project)
+def _findings(found: list[Finding], digest: Digest, room: Room) -> Iterator[Section]:
     groups = {key: list(group) for key, group in groupby(found, lambda f: f.category)}
     shares = _shares(groups, room)
     for category, group in groups.items():
+        is_of_hosts = all(finding.obligation.source in HOST_SOURCES for finding in group)
+        if is_of_hosts and category == "unsure":
+            group.sort(key=lambda finding: finding.last_active_at, reverse=True)
         (name, meaning), shown = wording.CATEGORIES[category], group[: shares.get(category)]
         blocks: list[Block] = [_finding(finding, digest, room) for finding in shown]
-        if category == "unsure" and digest.is_of_files and not room.is_a_page:
+        if category == "unsure" and digest.is_of_files and not (room.is_a_page or is_of_hosts):
             blocks.append(Phrase(wording.IMPORT_FIRST, "muted"))
         title = f"{name} ({len(group):,})"
         yield Section(title, blocks, len(group) - len(shown), meaning, tone_of(category), category)
@@ -152,8 +198,8 @@ def _shares(groups: Mapping[Category, list[Finding]], room: Room) -> dict[Catego
 def _finding(finding: Finding, digest: Digest, room: Room, *, is_named: bool = False) -> Item:
     work = finding.obligation
     owes = f" {wording.owes(work)} for {age(work.opened_at, digest.as_of)}"
-    # Work in a host's files is settled there.
-    has_commands = not (room.is_a_page or (is_named and digest.is_of_files))
+    # Work in a host's files is resumed there, or dismissed as the report says once.
+    has_commands = not (room.is_a_page or (work.source in HOST_SOURCES and digest.is_of_files))
     facts = [
         Labelled(label, text if look == "code" else clip(text.strip(), room.characters), look)
         for label, text, look in wording.facts(finding, digest.as_of)
@@ -209,6 +255,15 @@ def _score(score: Score) -> Sequence[Phrase | Chart]:
     ]
     head = Phrase(agent, "strong"), Phrase(owes), Phrase(rate)
     return [*head, charts.bar(slices), *map(Phrase, others)]
+
+
+def _rework(digest: Digest, room: Room) -> Iterator[Section]:
+    agents, models = rework(digest.obligations).values()
+    if any(row.reopened for row in agents):
+        shown = [*agents[: room.rows], *models[: room.rows]]
+        rows = [[*map(Phrase, wording.rework_cells(row))] for row in shown]
+        rest, sheet = len(agents) + len(models) - len(rows), Sheet(wording.REWORK_HEADERS, rows)
+        yield Section("Asked for again", [sheet], rest, wording.REWORK_METHOD)
 
 
 def _costs(digest: Digest, room: Room) -> Iterator[Section]:

@@ -1,10 +1,12 @@
-"""The command that takes a person back into the conversation in which work was asked for."""
+"""The conversations in which work is still owed, and the commands that take a person back there."""
 
 import re
 import shlex
+from collections.abc import Iterable
 
 from adapters.hosts.registry import hosts
 from reactor.obligation import Obligation
+from reactor.readback.findings import Finding
 from signalstream.signals import HOST_SOURCES
 
 # Anyone can write a signal, and this is pasted into a shell.
@@ -20,3 +22,12 @@ def resume_command(work: Obligation) -> str | None:
         return command
     is_plain = folder.isprintable() and folder[:1] not in ("", "-")
     return f"cd {shlex.quote(folder)} && {command}" if is_plain else command
+
+
+def worth_resuming(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
+    """The problems of each conversation, by its command. The latest come first."""
+    conversations: dict[str, list[Finding]] = {}
+    for finding in sorted(findings, key=lambda f: f.last_active_at, reverse=True):
+        if finding.is_problem and (command := resume_command(finding.obligation)):
+            conversations.setdefault(command, []).append(finding)
+    return conversations

@@ -1,6 +1,7 @@
 """What a readback says, as plain text."""
 
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
@@ -16,9 +17,11 @@ from reactor.readback.findings import (
     Category,
     Cost,
     Finding,
+    Rework,
     Score,
     evidence_of,
 )
+from signalstream.signals import HOST_SOURCES
 
 CATEGORIES: Mapping[Category, tuple[str, str]] = {
     "unsupported": ("Claimed but unsupported", "It said the work was done; nothing shows that."),
@@ -39,7 +42,7 @@ CATEGORIES: Mapping[Category, tuple[str, str]] = {
     "to_review": ("To review", "A review is open, and its work is unknown or has ended."),
     "unsure": (
         "Needs a look",
-        "The verdict is unsure: the reply shows no fault, and no result either.",
+        "The record shows no fault, and no result either.",
     ),
     "under_way": ("Under way", "It is being attempted or asked once more, or was delegated."),
     "not_yet_due": ("Not yet due", "No deadline has passed."),
@@ -62,9 +65,18 @@ COST_METHOD = (
     "Of the runs whose host gave their usage. Tokens include those read from a cache. The cost of "
     "a completed request is the mean, with the refused attempts that came before."
 )
+REWORK_HEADERS = ("Agent or model", "Asked for again")
+REWORK_METHOD = (
+    "The share of completed work that was then reopened, by a complaint in the next message, by a "
+    "source or by an operator. Work counts for the model that ran it last."
+)
+RESUMING = "These conversations ended most recently with work that is still owed."
+DISMISS = "Dismiss it by its ID, and later reports leave it out."
+OTHER_CORRECTIONS = "accept, if its reply did deliver; reopen undoes either"
 UNCHECKED = "This work was accepted, but nothing here could test these claims in its replies."
 IMPORT_FIRST = "The commands work once this history is in the log: reactor emit FILE"
 
+_MAX_PATHS = 3
 _WAITING = {
     "declined",
     "needs_input",
@@ -87,6 +99,7 @@ _REASONS = {
     "unknown_recipient": "no agent has that name",
     "too_deep": "agents have passed it on more than max_depth times",
     "over_budget": "the work that led to it has spent its budget",
+    "complaint": "the requester said that the work before was not done",
     "stale": "a source reported it stale",
 }
 # A quotation is passed over whole, and one that follows a colon ends the sentence.
@@ -190,7 +203,7 @@ def why(finding: Finding, as_of: datetime) -> str:
         how = "its question was answered" if work.reason == "input_received" else "it was requeued"
         is_late = finding.is_problem or not work.due
         return f"{how}, and {'no answer has come since' if is_late else 'waits for an attempt'}"
-    if work.reason:
+    if work.reason and not (work.is_complaint and work.is_fresh and finding.is_problem):
         return _reason(work.reason)
     if finding.category == "run_failed":
         return f"{counted(work.attempts, 'attempt')} left no answer"
@@ -239,6 +252,20 @@ def facts(finding: Finding, as_of: datetime) -> Iterator[Labelled]:
         standing = f", {aide.state}" if aide.state != "queued" else ""
         owed = f"{aide.agent} has owed a {aide.kind} for {age(aide.opened_at, as_of)}{standing}"
         yield Labelled("next", f"{owed} · {short(aide.id)}", "muted")
+
+
+def dismissal(finding: Finding, digest: Digest) -> str | None:
+    """The command that takes it off later reports. Other files' work needs a log for that."""
+    work = finding.obligation
+    if digest.is_of_files and work.source not in HOST_SOURCES:
+        return None
+    paths = "".join(f" --from {shlex.quote(path)}" for path in digest.paths)
+    paths = " --from PATH" if digest.paths[_MAX_PATHS:] else paths
+    return f"reactor suppress {short(work.id)}{paths} --reason …"
+
+
+def rework_cells(row: Rework) -> list[str]:
+    return [row.name, f"{row.share:.1%} ({row.reopened:,} of {row.completed:,})"]
 
 
 def score_cells(score: Score) -> list[str]:

@@ -222,6 +222,8 @@ def _predates_reopening(fact: Fact, record: Record) -> bool:
 
 def _acknowledge(ledger: Ledger, fact: Fact, record: Record) -> None:
     _reach(record, fact)
+    if record.copy == "snapshot":  # It has every reply, so "on it" and no more is a promise.
+        record.copy = None
     is_first = record.acked_at is None or fact.at < record.acked_at
     if is_first and (record.kind != "reopened" or not _predates_reopening(fact, record)):
         record.acked_at = fact.at

@@ -104,7 +104,7 @@ class Record(Obligation, kw_only=True, omit_defaults=True):
     worked_at: datetime | None = None
     """When its agent then ended a turn in which it may have delivered it."""
     copy: str | None = None
-    """Until its latest message is answered, the kind of copy that it was read from."""
+    """The kind of copy that it was read from, while that may be why it has no reply."""
 
     def public(self) -> Obligation:
         return Obligation(**{name: getattr(self, name) for name in Obligation.__struct_fields__})

@@ -79,7 +79,9 @@ def requester_wrote(ledger: Ledger, fact: Fact, message: str) -> None:
                 _changed(ledger, work)
 
 
-def agent_worked(ledger: Ledger, thread: str, agent: str, message: str | None, at: datetime) -> None:
+def agent_worked(
+    ledger: Ledger, thread: str, agent: str, message: str | None, at: datetime
+) -> None:
     """On `message`, with tools or with no record of whether it used any."""
     for work in _open_work(ledger, thread, agent, at):
         is_first = _is_since(work, work.followed_at) and not _is_since(work, work.worked_at)
@@ -100,10 +102,9 @@ def settle(ledger: Ledger, work: Record) -> None:
 
 
 def doubt_if_cut_off(ledger: Ledger, work: Record) -> None:
-    """When a reply is overdue. An export can lack any reply; a snapshot's ACK is still a promise."""
-    has_promised = work.reason == "ack_only" or (work.acked_at and not work.answered_at)
-    is_unknown = work.copy == "export" or (work.copy and not has_promised)
-    if is_unknown and work.state == "queued" and _is_left_alone(ledger, work):
+    """Called when a reply is overdue. A promise that is on record stays one."""
+    is_silent = work.state == "queued" and work.reason in _SILENCES
+    if work.copy and is_silent and _is_left_alone(ledger, work):
         _doubt(ledger, work, _CUT_OFF)
 
 

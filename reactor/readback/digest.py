@@ -101,6 +101,8 @@ class Digest(msgspec.Struct, kw_only=True):
     comparison: Comparison | None = None
     is_summary: bool = False
     is_of_files: bool = False
+    paths: tuple[str, ...] = ()
+    """The files and folders that were named, which a correction has to name again."""
     forecast: Outlook | None = None
 
     @property
@@ -136,6 +138,7 @@ def digest(
     other: tuple[str, Readback] | None = None,
     is_summary: bool = False,
     is_of_files: bool = False,
+    paths: Sequence[str] = (),
     outlook: Outlook | None = None,
     quoted_endings: int | None = None,
 ) -> Digest:
@@ -174,6 +177,7 @@ def digest(
         comparison=comparison,
         is_summary=is_summary,
         is_of_files=is_of_files,
+        paths=tuple(map(mask.name, paths)),
         forecast=outlook and mask.outlook(_select_outlook(outlook, obligations, selection)),
     )
 

@@ -1,7 +1,7 @@
 """Sorts open obligations by what went wrong, and scores how well each agent follows through."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import reduce
 from typing import Literal, get_args
@@ -76,6 +76,10 @@ class Finding(msgspec.Struct, gc=False):
     @property
     def is_problem(self) -> bool:
         return self.category in PROBLEMS
+
+    @property
+    def last_active_at(self) -> datetime:
+        return self.obligation.answered_at or self.obligation.opened_at
 
     @property
     def agent(self) -> str | None:
@@ -213,6 +217,32 @@ def latest_work(obligations: Sequence[Obligation]) -> list[Obligation]:
     """Work that was reopened counts once, as its latest round."""
     undone = {o.parent for o in obligations if o.kind == "reopened"}
     return [o for o in obligations if o.kind in WORK and o.id not in undone]
+
+
+class Rework(msgspec.Struct):
+    """How much of one agent's or model's completed work had to be asked for again."""
+
+    name: str
+    completed: int
+    reopened: int
+    share: float
+
+
+def rework(obligations: Sequence[Obligation]) -> dict[str, list[Rework]]:
+    """Under `agents` and `models`, the highest share first. Each round that completed counts."""
+    undone = {o.parent for o in obligations if o.kind == "reopened"}
+    done = [o for o in obligations if o.kind in WORK and o.state == "completed"]
+
+    def by(name_of: Callable[[Obligation], str | None]) -> list[Rework]:
+        completed = Counter(name for work in done if (name := name_of(work)))
+        again = Counter(name_of(work) for work in done if work.id in undone)
+        rows = (Rework(name, n, again[name], again[name] / n) for name, n in completed.items())
+        return sorted(rows, key=lambda row: (-row.share, row.name))
+
+    return {
+        "agents": by(lambda work: work.agent),
+        "models": by(lambda work: work.usage.model if work.usage else None),
+    }
 
 
 def score(

@@ -46,11 +46,11 @@ SELECT
         WHEN state = 'blocked' THEN 'blocked'
         WHEN state = 'answered' AND reason = 'unverifiable' THEN 'unverifiable'
         WHEN kind = 'semantic_debt' THEN 'debt'
-        WHEN kind = 'reopened' THEN 'reopened'
+        WHEN kind = 'reopened' AND reason IS DISTINCT FROM 'complaint' THEN 'reopened'
         WHEN is_undelivered THEN 'undelivered'
         WHEN aides.parent IS NOT NULL THEN 'overdue'
         WHEN state IN ('reviewing', 'delegated') THEN NULL
-        WHEN due < now() AND kind = 'request' THEN 'overdue'
+        WHEN due < now() AND kind IN ('request', 'reopened') THEN 'overdue'
         WHEN kind IN ('review', 'reconciliation') AND work.parent IS NULL THEN kind
     END AS problem,
     reason, sender, left(record ->> '$.text', 200) AS text, opened_at,

@@ -94,6 +94,7 @@ def run(arguments: Namespace) -> int:
 
 def _settle(arguments: Namespace) -> str:
     """Refuses options that contradict each other, and returns the format."""
+    arguments.named = [] if arguments.hosts and not arguments.files else arguments.files
     if arguments.hosts:
         arguments.files += map(str, found_hosts())
     if arguments.sample:
@@ -142,6 +143,7 @@ def _decide(arguments: Namespace, form: str) -> tuple[Digest, bool]:
         other=(arguments.compare.name, readbacks[1]) if others else None,
         is_summary=arguments.summary,
         is_of_files=bool(arguments.files),
+        paths=arguments.named,
         outlook=_outlook(forecast_files.model_file, readbacks[0]) if readbacks[0].works else None,
         quoted_endings=ROOMS[form].ended if form in ROOMS and not arguments.all else None,
     )

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 
 WORK = ("request", "semantic_debt", "reopened")
 FINAL = ("completed", "suppressed")
+SEEN_UNDONE = ("needs_input", "declined", "run_failed", "unfinished")
 GRADES = ("text", "structure", "observed", "checked")
 
 
@@ -240,7 +241,7 @@ class Model:
             (signal["kind"], signal["thread"]) == ("answered", obligation["thread"])
             and signal.get("from") == obligation["agent"]
             and signal.get("message") in (None, obligation["message"], *later)
-            and (obligation["kind"] != "reopened" or is_in_time)
+            and (obligation["kind"] != "reopened" or obligation["is_complaint"] or is_in_time)
         )
 
     def _is_excused(self, obligation, entry):
@@ -251,10 +252,19 @@ class Model:
             )
         if reason in ("resolved", "recalled", "parent_suppressed"):
             return obligation["parent"] is not None or obligation["kind"] not in WORK
+        if reason == "superseded":
+            error = (obligation["verdict"] or {}).get("error")
+            require(error in SEEN_UNDONE, "no promise or silence is superseded", obligation)
+        relayed = {"kind": "received", "relayed": True, "thread": obligation["thread"]}
+        if reason == "no_reply_expected" and self._has_signal(relayed):
+            return True
         wanted = {
             "cancelled": {"kind": "closed", "reason": "cancelled", "from": obligation["sender"]},
             "superseded": {"kind": "received", "from": obligation["sender"]},
             "continued": {"kind": "received", "from": obligation["sender"]},
             "no_reply_expected": {"kind": "received", "expects_reply": False},
         }[reason] | {"thread": obligation["thread"]}
+        return self._has_signal(wanted)
+
+    def _has_signal(self, wanted):
         return any(all(s.get(k) == v for k, v in wanted.items()) for s in self._signals.values())

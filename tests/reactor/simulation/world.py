@@ -33,6 +33,12 @@ GARBAGE = [
     ("control", b"7"),
     ("elsewhere", b"{}"),
 ]
+MARKS = [
+    *({"complains": True, "continues": f"m{number}"} for number in range(3)),
+    {"relayed": True},
+    {"copy": "export"},
+    {"copy": "snapshot"},
+]
 VERDICTS = [
     *({"outcome": "accepted", "evidence": e} for e in ("text", "structure", "checked", "attested")),
     *({"outcome": "rejected", "error": e} for e in ("ack_only", "declined", "needs_input")),
@@ -125,7 +131,9 @@ class World:
         }
         sources = {"mail": {"claim": choice(["always", "on_debt", "never"])}}
         return self.control(
-            "policy", rules=rules or choice([1, 3, 3]), policy={"policy": terms, "sources": sources}
+            "policy",
+            rules=rules or choice([1, 3, 4, 4]),
+            policy={"policy": terms, "sources": sources},
         )
 
     def _details(self, kind):
@@ -150,6 +158,10 @@ class World:
         roll = self._extras.random()
         if fields.get("kind") == "received" and roll < 0.15 and ledger.open:
             fields["within_obligation"] = self._extras.choice(list(ledger.open))
+        if fields.get("kind") == "received" and roll > 0.6:
+            fields |= self._extras.choice(MARKS)
+        if fields.get("kind") == "answered" and roll > 0.5:
+            fields["actions"] = []
         if fields.get("ending") == "released" and roll < 0.7:
             fields["ending"] = "limited" if roll < 0.3 else "stopped"
         if fields.get("kind") == "answered" or fields.get("type") == "report":
