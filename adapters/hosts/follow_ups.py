@@ -19,9 +19,7 @@ def is_relayed(text: str) -> bool:
 
 def is_complaint(text: str, request_before: str) -> bool:
     errors = _errors(text)
-    if errors and not errors.isdisjoint(_errors(request_before)):
-        return True
-    return False
+    return bool(errors and errors & _errors(request_before))
 
 
 def _errors(text: str) -> set[str]:

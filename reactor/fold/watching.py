@@ -23,6 +23,7 @@ _REPORTED = frozenset({"needs_input", "declined", "run_failed", "unfinished"})
 _SILENCES = frozenset(
     {None, "ack_without_answer", "closed_without_answer", "input_received", COMPLAINT}
 )
+_NO_RESULT = _SILENCES | {"ack_only", "empty_answer", "run_failed"}
 _WENT_ON = Verdict(
     "unsure",
     rule="work_went_on",
@@ -45,7 +46,7 @@ def is_relayed(ledger: Ledger, signal: Signal) -> bool:
 
 
 def waits_for_requester(work: Record) -> bool:
-    return work.reason in _REPORTED
+    return work.reason in _REPORTED and bool(work.answer)
 
 
 def note_request(ledger: Ledger, work: Record, signal: Signal) -> None:
@@ -96,9 +97,8 @@ def settle(ledger: Ledger, work: Record) -> None:
         return
     if waits_for_requester(work):
         lifecycle.suppress(ledger, work, "superseded", "requester_moved_on", followed_at)
-    elif _is_since(work, work.worked_at) and work.state == "queued":
-        if work.reason == "ack_only" or work.reason in _SILENCES:
-            _doubt(ledger, work, _WENT_ON)
+    elif _is_since(work, work.worked_at) and work.state == "queued" and work.reason in _NO_RESULT:
+        _doubt(ledger, work, _WENT_ON)
 
 
 def doubt_if_cut_off(ledger: Ledger, work: Record) -> None:

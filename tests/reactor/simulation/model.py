@@ -253,7 +253,7 @@ class Model:
         if reason in ("resolved", "recalled", "parent_suppressed"):
             return obligation["parent"] is not None or obligation["kind"] not in WORK
         if reason == "superseded":
-            error = (obligation["verdict"] or {}).get("error")
+            error = getattr(obligation["verdict"], "error", None)
             require(error in SEEN_UNDONE, "no promise or silence is superseded", obligation)
         relayed = {"kind": "received", "relayed": True, "thread": obligation["thread"]}
         if reason == "no_reply_expected" and self._has_signal(relayed):

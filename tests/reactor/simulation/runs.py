@@ -123,10 +123,10 @@ def compare_late_with_inline(seed):
             earlier = late.turns.before(record, record.answers[0].entry)
             write([late], *world.judgement(record, earlier))
 
-    write([inline, late], *world.policy(rules=3))
+    write([inline, late], *world.policy(rules=4))
     for _ in range(world.random.choice([10, 40, 100])):
         world.pass_time()
-        write([inline, late], *world.signal())
+        write([inline, late], *world.marked(*world.signal()))
         judge(0.3)
     judge(1)
     one, other = (

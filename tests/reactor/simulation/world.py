@@ -158,14 +158,18 @@ class World:
         roll = self._extras.random()
         if fields.get("kind") == "received" and roll < 0.15 and ledger.open:
             fields["within_obligation"] = self._extras.choice(list(ledger.open))
-        if fields.get("kind") == "received" and roll > 0.6:
-            fields |= self._extras.choice(MARKS)
-        if fields.get("kind") == "answered" and roll > 0.5:
-            fields["actions"] = []
         if fields.get("ending") == "released" and roll < 0.7:
             fields["ending"] = "limited" if roll < 0.3 else "stopped"
         if fields.get("kind") == "answered" or fields.get("type") == "report":
             fields["usage"] = {"output_tokens": 1 + int(roll * 100)}
+        return self.marked(lane, fields)
+
+    def marked(self, lane, fields):
+        """With what the reader of a host's history adds."""
+        if fields.get("kind") == "received" and self._extras.random() < 0.4:
+            fields |= self._extras.choice(MARKS)
+        if fields.get("kind") == "answered" and self._extras.random() < 0.5:
+            fields["actions"] = []
         return lane, fields
 
     def _compose(self, ledger, ended):
