@@ -69,9 +69,11 @@ async def test_it_never_escalates_and_never_replies(client):
 def test_the_reactor_package_has_no_way_to_start_an_agent_or_reach_a_person():
     banned = {"subprocess", "smtplib", "http", "httpx", "urllib", "webbrowser", "omega.process"}
     for path in Path(reactor_package.__file__).parent.rglob("*.py"):
-        # The only processes that it starts are modules of its own.
+        # The only processes that it starts are modules of its own, and a host as the second judge,
+        # which has no tools and joins no conversation.
         # The one address that it calls is the model that the policy names.
         exceptions = {("reactor", "workers.py"): {"subprocess"}, ("models", "model.py"): {"httpx"}}
+        exceptions["models", "host_judge.py"] = {"omega.process"}
         allowed = exceptions.get(path.parts[-2:], set())
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
