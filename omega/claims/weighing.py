@@ -317,12 +317,11 @@ def _unreached_server(run: Run) -> Verdict | None:
             reached[tool[1]] = reached.get(tool[1], False) or action.get("ok") is not False
     text = run.text or ""
     for server in (name for name, was_reached in reached.items() if not was_reached):
-        # Whoever edits code may be at work on the server itself.
-        if any(step.does == "edit" and step.ok for step in read_calls(run.actions or ())):
-            return None
         # A shell may have reached it some other way.
         commands = " ".join(str(a.get("command")) for a in run.actions or () if isinstance(a, dict))
-        is_named = server.lower() in words_of(text) and server.lower() not in commands.lower()
+        # In backticks it is a name to type or pick, and no source of news.
+        said = words_of(re.sub(r"`[^`\n]*`", "", text))
+        is_named = server.lower() in said and server.lower() not in commands.lower()
         if is_named and not (mentions(text, "denial") or mentions(text, "failing")):
             fault = f"You report on {server}, but every call to it failed."
             return findings.unsupported("server_not_reached", f"{fault} {findings.RETRY}")

@@ -37,11 +37,10 @@ def test_a_failed_read_that_is_mended_unrelated_or_admitted_is_no_fault(asked, r
     assert weigh_claims(asked, Run(reply, actions=actions), None, None).refusal is None
 
 
-def test_a_server_that_was_never_reached_gives_no_report_unless_it_is_being_mended():
-    def refusal(*actions):
-        run = Run("Tracker has three open tickets.", actions=[*actions])
+def test_a_server_that_was_never_reached_gives_no_news():
+    def refusal(reply):
+        run = Run(reply, actions=[{"tool": "mcp__tracker__list", "ok": False}])
         return weigh_claims("Look at the tracker.", run, None, None).refusal
 
-    call = {"tool": "mcp__tracker__list", "ok": False}
-    assert refusal(call).rule == "server_not_reached"
-    assert refusal(call, {"tool": "Edit", "ok": True, "path": "server.go"}) is None
+    assert refusal("Tracker has three open tickets.").rule == "server_not_reached"
+    assert refusal("It runs an old build. Restart `tracker` from the menu.") is None
