@@ -73,6 +73,7 @@ class _Reporter:
                 report_on(work, "answered", **answer) if verdict else report_on(work, "released")
             )
             report.usage, usage = usage, None
+            report.called_tools = bool(self._dialogue.stint.actions)
             self._queue.masking.entry(report, work.thread)
             reports.append(report)
         with suppress(ReactorError, TimeoutError):
