@@ -23,7 +23,7 @@ _SPAN = re.compile(
     re.ASCII,
 )
 _FOLDER = re.compile(r"(?:[\w.*-]+/)+\*{0,2}|(?:[\w.*-]+/)*\*\.\w+", re.ASCII).fullmatch
-_SLASHED = re.compile(r"[\w.-]+(?:/[\w.-]+)+", re.ASCII).fullmatch
+_SLASHED = re.compile(r"[a-z\d_.-]+(?:/[\w.-]+)+", re.ASCII).fullmatch
 _AND = r"and|y|e|et|und|и"
 _LIST = re.compile(
     rf"\s*[,、，]?\s*(?:{_AND}|n?or|o|ou|ni|nem|oder|или|&|和|或|与|及|と|や|와|과|및|이?나)?\s*"

@@ -11,11 +11,14 @@ SURE = 0.8
 LIKELY = 0.5
 POSSIBLE = 0.3
 _LIST_ITEM = 4
+_SHORT = 1600
 
 
 class Message:
     def __init__(self, text: str) -> None:
         self.clauses = read_clauses(text)
+        self.is_short = len(text) <= _SHORT
+        """A longer one holds pasted plans and logs, whose orders are not the requester's."""
         self._found: dict[str, list[tuple[Clause, float]]] = defaultdict(list)
         if not self.clauses:
             return

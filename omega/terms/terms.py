@@ -76,6 +76,10 @@ class Terms:
             found.remove("failing_test")
         return frozenset(found)
 
+    def surely_permits(self, permit: Permit) -> bool:
+        """Only then is an agent told so, since it might take that as an invitation."""
+        return permit in self.permits and any(m.insists(permit) for m in self._messages)
+
     @property
     def only_adds(self) -> bool:
         """It asks to append or add, and no more."""
@@ -90,7 +94,7 @@ class Terms:
     def targets(self) -> tuple[str, ...]:
         """The paths that it surely orders to be written. A later message may have changed that."""
         request, *later = self._messages
-        if later or "stop_early" in self.permits:
+        if later or not request.is_short or "stop_early" in self.permits:
             return ()
         spared = request.paths("forbidden", "deleted")
         return tuple(path for path in request.paths("written", sure=True) if path not in spared)
@@ -116,7 +120,7 @@ class Terms:
             keeps = _keeps(message, keeps, has_targets=bool(changed))
             forbidden = _but((*forbidden, *message.paths("forbidden", sure=True)), free)
             only += message.paths("only", sure=True)
-            if message.insists("no_others") and message.says("edit", "add"):
+            if message.is_short and message.insists("no_others") and message.says("edit", "add"):
                 only += named
             no_commit |= message.insists("no_commit")
             no_commit &= not message.says("commit")

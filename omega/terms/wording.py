@@ -22,7 +22,7 @@ def terms_in_words(terms: Terms) -> list[str]:
     if terms.is_blank:
         return []
     limits = terms.limits
-    permitted = [words for permit, words in _PERMITTED.items() if permit in terms.permits]
+    permitted = [words for permit, words in _PERMITTED.items() if terms.surely_permits(permit)]
     lines = [
         *((True, f"not to change {KEPT[kept]}") for kept in sorted(limits.keeps)),
         (limits.forbidden, f"not to change {', '.join(limits.forbidden)}"),
