@@ -9,8 +9,6 @@ from scipy import optimize, sparse
 
 from omega.learned.ngrams import WEIGHTS, Hasher, NgramModel, hashed, sigmoid, softmax
 
-_SEARCH = {"maxiter": 60, "maxcor": 6}
-
 
 def fit_ngram_model(
     texts: Sequence[str],
@@ -22,6 +20,7 @@ def fit_ngram_model(
     weights: Sequence[float] | None = None,
     penalty: float = 0.1,
     hasher: Hasher = hashed,
+    steps: int = 60,
 ) -> NgramModel:
     """Logistic regression on `plain` texts. The table takes 2**bits bytes for each label.
 
@@ -51,7 +50,7 @@ def fit_ngram_model(
         slope = np.vstack([features.T @ errors + penalty * point[:-1], errors.sum(axis=0)])
         return float(loss), slope
 
-    point = _minimise(loss_and_slope, np.zeros((len(used) + 1, len(labels)), np.float32))
+    point = _minimise(loss_and_slope, np.zeros((len(used) + 1, len(labels)), np.float32), steps)
     learned = point[:-1] * rarity[:, None]
     scale = np.abs(learned).max(axis=0) / 127 + np.float32(1e-12)
     table = np.zeros((1 << bits, len(labels)), np.int8)
@@ -74,10 +73,11 @@ def _counts(texts: Sequence[str], bits: int, hasher: Hasher) -> Any:
     return counts
 
 
-def _minimise(loss_and_slope: Any, start: Any) -> Any:
+def _minimise(loss_and_slope: Any, start: Any, steps: int) -> Any:
     def flat(point: Any) -> tuple[float, Any]:
         loss, slope = loss_and_slope(point.astype(np.float32).reshape(start.shape))
         return loss, slope.ravel()
 
-    found = optimize.minimize(flat, start.ravel(), jac=True, method="L-BFGS-B", options=_SEARCH)
+    search = {"maxiter": steps, "maxcor": 6}
+    found = optimize.minimize(flat, start.ravel(), jac=True, method="L-BFGS-B", options=search)
     return found.x.astype(np.float32).reshape(start.shape)

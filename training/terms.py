@@ -58,8 +58,8 @@ _PARTS = [
     "export",
     "tmp",
 ]
-_CODE = ("_", "_", "foo", "old_name", "getuser", "console.log", "assert", "http")
-_REAL_WEIGHT = 1.0
+_CODE = ("`x`", "`x`", "foo", "old_name", "getuser", "console.log", "assert", "http")
+_REAL_WEIGHT = 0.7
 _HARD, _EASY = 6000, 6000
 
 
@@ -117,7 +117,7 @@ def _filled(text: str, rng: random.Random) -> str:
     def fill(slot: re.Match[str]) -> str:
         if slot[1] in BRANCHES:
             name = _branch_name(rng)
-            return PATH if "/" in name else rng.choice((name, name, "_"))
+            return PATH if "/" in name else rng.choice((name, name, "`x`"))
         return PATH if slot[1] in ROLES else rng.choice(_CODE)
 
     return as_seen(_SLOT.sub(fill, text))
@@ -137,7 +137,8 @@ def _fit(
         exclusive=labels != LABELS,
         bits=bits,
         weights=weights,
-        penalty=0.004,
+        penalty=0.002,
+        steps=150,
         hasher=hashed_words,
     )
 
@@ -160,6 +161,7 @@ def _fit_clauses(
     limits = (text for text, tags in examples if set(tags) & set(LIMITS))
     words = {word for text in limits if " " in text for word in text.split() if word.isascii()}
     examples += [(word, {word} & set(ORDERS)) for word in sorted(words)]
+    examples += [(filler, ()) for filler in ("0", "_", PATH)] * 20
     count = len(examples)
     first = _fit(examples, count, LABELS, 16)
     if not real:
@@ -172,7 +174,7 @@ def _fit_clauses(
         guessed = {
             label
             for label, share in zip(LABELS, shares[at], strict=True)
-            if label not in LIMITS and share > (0.4 if label in ORDERS else 0.9)
+            if label not in LIMITS and share > (0.4 if label in ORDERS else 0.97)
         }
         examples.append((real[at], guessed | true.get(digest(real[at]), set())))
     return _fit(examples, count, LABELS, 16)

@@ -18,7 +18,7 @@ _REACH = 10
 _QUOTED = re.compile(r"```.*?(?:```|\Z)|^[ \t]*[>|].*?$", re.DOTALL | re.MULTILINE)
 _NAME = r"[A-Za-z0-9_.~@*/\\-]"
 _SPAN = re.compile(
-    rf"`[^`\n]++`|\"[^\"\n]++\"|“[^”\n]++”|「[^」\n]++」|«[^»\n]++»|https?://[!-~]++"
+    rf"`[^`\n]++`|\"[^\"\n]++\"|“[^”\n]++”|「[^」\n]++」|«[^»\n]++»|@?https?://[!-~]++"
     rf"|(?<!\w)'{_NAME}++'|(?<!{_NAME})(?=[\w~@*-]*+[./\\]{_NAME}|[\w-]++/|[A-Z]\w+file\b){_NAME}++",
     re.ASCII,
 )
@@ -33,6 +33,8 @@ _CLAUSE = re.compile(
     rf"[,;:，；：、()（）—–]|\s(?:-+|{_AND}|but|pero|mas|mais|puis|aber|но)\s|并且|但是|然后", re.I
 )
 _WORD = re.compile(r"[A-Za-z0-9](?:[\w./-]*\w)?", re.ASCII)
+_CODE = "`code`"
+_FILLER = re.compile(r"(?<!\S)([_0])(?: [_0])+(?!\S)")
 _MARKS = 0xE000
 _MARK = re.compile("[\ue000-\uefff]")
 
@@ -60,14 +62,14 @@ def read_clauses(request: str) -> list[Clause]:
             part = part.strip(" \t\r*#-•")
             if 1 < len(part) <= _LONGEST or _MARK.fullmatch(part):
                 paths = tuple(found for m in _MARK.findall(part) if (found := span(m)[1]))
-                seen = _MARK.sub(lambda m: PATH if span(m[0])[1] else "_", part)
+                seen = _MARK.sub(lambda m: PATH if span(m[0])[1] else _CODE, part)
                 raw = _MARK.sub(lambda m: span(m[0])[0], part)
                 clauses.append(Clause(as_seen(seen), paths, raw, number))
     return clauses
 
 
 def as_seen(text: str) -> str:
-    return " ".join(words(plain(text)))
+    return _FILLER.sub(r"\1", " ".join(words(plain(text.replace("_", " ")))))
 
 
 def _ends(request: str) -> str:
@@ -119,6 +121,8 @@ def around_paths(text: str) -> list[str]:
 
 def around_words(raw: str) -> list[tuple[str, str]]:
     """Each word of a clause that could name a branch, with the words on either side."""
+    if "://" in raw:
+        return []
     bare = re.sub("[`\"“”「」«»]|(?<![a-z])'|'(?![a-z])", "", raw)
     return [
         (
@@ -130,7 +134,7 @@ def around_words(raw: str) -> list[tuple[str, str]]:
 
 
 def _shape(word: str) -> str:
-    return word if word.isalpha() else "_"
+    return word if word.isalpha() else _CODE
 
 
 def _around(before: str, word: str, after: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 from omega.learned.ngrams import load_ngram_model, sigmoid, softmax
 from omega.learned.words import hashed_words
@@ -10,7 +11,9 @@ from omega.terms.clauses import Clause, around_paths, around_words, read_clauses
 SURE = 0.8
 LIKELY = 0.5
 POSSIBLE = 0.3
+_SURE_OF_A_ROLE = 0.7
 _LIST_ITEM = 4
+_NO_LIST_ITEM = ("no_commit", "no_push", "no_others", "commit", "push", "edit")
 _SHORT = 1600
 
 
@@ -46,13 +49,15 @@ class Message:
         return self._is_firm(clause) and not any(
             each.sentence == clause.sentence
             and each.text.count(" ") < _LIST_ITEM
-            and not any(each in self.clauses_that(label) for label in self._found)
+            and not any(each in self.clauses_that(label) for label in _NO_LIST_ITEM)
             for each in following
         )
 
     @cached_property
     def _hedged(self) -> set[int]:
-        return {clause.sentence for clause in self.clauses_that("hedge", LIKELY)}
+        # In "it changes no files, why?", what comes before the question describes.
+        asked = (b for a, b in pairwise(self.clauses) if a.sentence == b.sentence and "?" in b.text)
+        return {clause.sentence for clause in (*self.clauses_that("hedge", LIKELY), *asked)}
 
     @cached_property
     def _roles(self) -> list[tuple[str, str, bool]]:
@@ -64,7 +69,11 @@ class Message:
         texts = [text for c in self.clauses if c.paths for text in around_paths(c.text)]
         shares = softmax(model.scores(texts, hashed_words))
         return [
-            (path, model.labels[best], share >= SURE and self._is_whole(clause, model.labels[best]))
+            (
+                path,
+                model.labels[best],
+                share >= _SURE_OF_A_ROLE and self._is_whole(clause, model.labels[best]),
+            )
             for (clause, paths), best, share in zip(
                 lists, shares.argmax(axis=1).tolist(), shares.max(axis=1).tolist(), strict=False
             )
