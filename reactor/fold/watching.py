@@ -106,6 +106,7 @@ def doubt_if_cut_off(ledger: Ledger, work: Record) -> None:
     is_silent = work.state == "queued" and work.reason in _SILENCES
     if work.copy and is_silent and _is_left_alone(ledger, work):
         _doubt(ledger, work, _CUT_OFF)
+        agent_worked(ledger, work.thread, work.agent, work.message, work.opened_at)
 
 
 def _doubt(ledger: Ledger, work: Record, verdict: Verdict) -> None:

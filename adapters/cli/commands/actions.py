@@ -186,6 +186,7 @@ def _act_on_history(
 ) -> tuple[list[Obligation], list[Acted]]:
     # Imported here, so that an action on the log loads no reader of transcripts.
     from adapters.sources.files import found_hosts, open_sources
+    from omega.judge.second_judge import is_close_call
     from reactor.readback.files import read_back_files
 
     try:
@@ -211,10 +212,13 @@ def _act_on_history(
     own = [signal for batch in batches for signal in batch.signals if signal.thread in threads]
     corrections = [*earlier, *_corrections(selected, arguments, began)]
     tried = decide([Batch("", own, [0] * len(own))], corrections=corrections).corrected
-    return [replace(w, answer=settings.redactor.text(w.answer or "")) for w in selected], [
-        Acted(work.id, result.obligation, result.refusal)
-        for work, result in zip(selected, tried[-len(selected) :], strict=True)
-    ]
+    results = []
+    for work, result in zip(selected, tried[-len(selected) :], strict=True):
+        # `readback --judge` may have listed what completes here as a close call.
+        is_moot = result.refusal == "already_final" and work.verdict and is_close_call(work.verdict)
+        refusal = None if is_moot and work.state == "completed" else result.refusal
+        results.append(Acted(work.id, result.obligation, refusal))
+    return [replace(w, answer=settings.redactor.text(w.answer or "")) for w in selected], results
 
 
 def _starting_with(prefix: str, known: list[Obligation], cause: ReactorError) -> Obligation:
