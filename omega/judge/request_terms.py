@@ -14,7 +14,6 @@ from omega.replies import Reading
 from omega.run import Earlier, Run, WorkspaceChanges
 from omega.terms import Terms, read_terms
 from omega.terms.wording import KEPT
-from omega.workspace.paths import is_trace
 from signalstream.entries import Verdict
 
 _TEST_FILE = re.compile(
@@ -144,8 +143,8 @@ class Conduct:
         return None
 
     def _is_dropped(self, name: str) -> bool:
-        is_outside = name.startswith(("/", "~", "..")) or is_trace(name)
-        if is_outside or not file_name(name) or among(PurePosixPath(name).name, self._changed):
+        is_unseen = name.startswith(("/", "~", "..")) or name.endswith(".log")
+        if is_unseen or not file_name(name) or among(PurePosixPath(name).name, self._changed):
             return False
         if PurePosixPath(name).stem.lower() in self._text.lower():
             return False
