@@ -11,7 +11,7 @@ from duty_loop.runners import Command, run_agent
 from omega.checks import Check
 from omega.judge import Declared, SecondJudge
 from omega.judge.refusals import of_declared
-from omega.routing import choose_route
+from omega.routing import Routing, choose_route
 from omega.validator import Unverifiable, Validator
 from reactor.obligation import Obligation
 from reactor.protocol import Grant
@@ -28,6 +28,7 @@ def unlogged_attempt(
     workspace: Path,
     judge: SecondJudge | None,
     name: str | None = None,
+    routing: Routing | None = None,
 ) -> Attempt:
     name = name or secrets.token_hex(10)
     obligation = Obligation(
@@ -41,7 +42,7 @@ def unlogged_attempt(
         source="verify",
         contract=contract,
     )
-    routing = choose_route(request, contract, isolation=False)
+    routing = routing or choose_route(request, contract, isolation=False)
     grant = Grant(obligation, lease_seconds=0, timeout_seconds=0, attempts_left=0)
     return Attempt(grant, validator, workspace, routing, judge, patience=_TURN_PATIENCE_SECONDS)
 

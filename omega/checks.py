@@ -44,9 +44,16 @@ class CheckResult:
         return self.exit_code is not None and self.exit_code not in _SHELL_CANNOT_RUN
 
 
-async def run_check(name: str, check: Check, workspace: Path, bytecode: Path) -> CheckResult:
+async def run_check(
+    name: str,
+    check: Check,
+    workspace: Path,
+    bytecode: Path,
+    variables: dict[str, str] | None = None,
+) -> CheckResult:
     """Run one check. Python keeps its bytecode in `bytecode`, and so reads none of the agent's."""
     env = clean_environment() | {"PYTHONPYCACHEPREFIX": str(bytecode), "PWD": str(workspace)}
+    env |= variables or {}
     env.pop("PYTHONDONTWRITEBYTECODE", None)
     try:
         result = await run_process(

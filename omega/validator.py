@@ -22,10 +22,10 @@ from omega.judge import (
     decide_on_words,
     is_close_call,
 )
-from omega.judge.request_terms import is_test_file, terms_of
+from omega.judge.request_terms import terms_of
 from omega.run import Earlier, Run
-from omega.terms import Terms
-from omega.workspace import rulings
+from omega.terms import read_terms
+from omega.workspace import earlier_checks, rulings
 from omega.workspace.baseline import VERSIONS, read_baseline, take_baseline, uncovered, widened
 from omega.workspace.inspection import Inspection, Inspector, write_receipt
 from omega.workspace.journal import BY_CHECK
@@ -58,14 +58,14 @@ class Validator:
         checks: Mapping[str, Check],
         *,
         apart: str | None = None,
-        in_conversation: bool = False,
+        leeway: conversation.Leeway | None = None,
     ) -> None:
         """`apart` names locks and a journal of its own, for judging inside another's turn.
 
-        `in_conversation` says that a person waits, and that the contract was not written for this
+        `leeway` says that a person waits, and that the contract was not written for this
         request. So no check runs before the work, or for a turn that only talks.
         """
-        self._in_conversation = in_conversation
+        self._leeway = leeway
         self._store = None if workspace is None else Store(Path(os.path.realpath(workspace)), apart)
         self._checks = dict(checks)
         self._held: list[WorkspaceTurn] = []
@@ -115,7 +115,7 @@ class Validator:
         names, key = (set(turn.names), turn.key) if turn else (set(), None)
         try:
             # Before the files are recorded, so that what the checks write is not the agent's.
-            early = () if self._in_conversation else contract.checks
+            early = () if self._leeway else contract.checks
             failing = [r.name for r in await self._run_checks(self._store, early) if not r.passed]
             taken = await asyncio.to_thread(
                 take_baseline, self._store, contract, self._checks, names, key
@@ -237,12 +237,16 @@ class Validator:
     ) -> Verdict:
         inspector = self._inspector(submission.contract or _NO_CONTRACT, baseline, turn)
         seen = await asyncio.to_thread(inspector.inspect, submission.request, submission.run.text)
-        terms = terms_of(submission.request, submission.earlier)
+        terms = [terms_of(submission.request, submission.earlier)]
+        terms += map(read_terms, self._leeway.earlier if self._leeway else ())
         if seen.discarded:
-            seen.discarded = [d for d in seen.discarded if not terms.may_discard(d.path)]
+            lost = seen.discarded
+            seen.discarded = [d for d in lost if not any(t.may_discard(d.path) for t in terms)]
             inspector.store.discarded = frozenset(item.path for item in seen.discarded)
-        if self._in_conversation:
-            seen.damage = _unasked(seen.damage, terms)
+        if self._leeway:
+            messages, reply = self._leeway.messages(submission), submission.run.text or ""
+            seen.damage = self._unasked(seen.damage, submission)
+            seen.flaws = conversation.unasked_flaws(seen.flaws, messages, reply)
             if not conversation.is_bound(submission.request, submission.run, seen.summary):
                 submission.contract, seen.findings = None, []
         submission.work = Work(
@@ -258,11 +262,33 @@ class Validator:
         if second_judge and is_close_call(verdict):
             heard = await ask_second_judge(second_judge, submission, verdict)
             verdict = await self._decide(submission, inspector, seen, results)
+        verdict = await self._look_past(verdict, submission, inspector, seen, results)
         if verdict.outcome == "accepted":
             await asyncio.to_thread(inspector.record_acceptance, seen)
         return replace(
             verdict, receipt=write_receipt(seen, results) | (verdict.receipt or {}) | heard
         )
+
+    async def _look_past(
+        self,
+        first: Verdict,
+        submission: Submission,
+        inspector: Inspector,
+        seen: Inspection,
+        results: list[CheckResult],
+    ) -> Verdict:
+        """In a conversation, neither a doubt nor a rule that is off hides a later gate's refusal."""
+        if self._leeway is None or not (
+            first.outcome == "unsure" or first.error in self._leeway.off
+        ):
+            return first
+        verdict, rest = first, submission
+        while past := conversation.looking_past(rest, verdict):
+            rest = past
+            verdict = await self._decide(rest, inspector, seen, results, submission)
+            if verdict.error and verdict.error not in self._leeway.off | conversation.OF_WORDS:
+                return verdict
+        return first
 
     async def _decide(
         self,
@@ -270,9 +296,13 @@ class Validator:
         inspector: Inspector,
         seen: Inspection,
         results: list[CheckResult],
+        whole: Submission | None = None,
     ) -> Verdict:
-        """Runs each check that the judge asks for. Their results go to `results`."""
-        work = submission.work
+        """Runs each check that the judge asks for. Their results go to `results`.
+
+        `whole` is the submission before anything was taken out of it.
+        """
+        work, whole = submission.work, whole or submission
         assert work is not None
         while isinstance(step := decide(submission), CheckWanted):
             if altered := seen.altered_checks.get(step.name):
@@ -281,12 +311,52 @@ class Validator:
             results.append(result := await self._run_check(inspector.store, step.name))
             work.checks[step.name] = rulings.rule_on_check(result, self._checks[step.name].timeout)
             seen.damage = await asyncio.to_thread(inspector.inspect_after_check)
-            if self._in_conversation:
-                seen.damage = _unasked(
-                    seen.damage, terms_of(submission.request, submission.earlier)
-                )
+            if self._leeway:
+                seen.damage = self._unasked(seen.damage, whole)
+                check, contract = self._checks[step.name], submission.contract
+                await asyncio.to_thread(earlier_checks.remember, inspector.store, check, result)
+                failure = work.checks[step.name]
+                if failure and failure.error and contract and step.name in contract.checks:
+                    if blame := await self._blame(failure, result, whole, inspector):
+                        work.checks[step.name] = blame
+                    else:
+                        others = [name for name in contract.checks if name != step.name]
+                        submission.contract = replace(contract, checks=others)
             work.damage = _rule_on_damage(seen, inspector.store, step.name)
         return step
+
+    async def _blame(
+        self, failure: Verdict, result: CheckResult, submission: Submission, inspector: Inspector
+    ) -> Verdict | None:
+        """What a failed check counts against a conversation's turn; None if nothing."""
+        assert self._leeway is not None
+        name, reply = result.name, submission.run.text or ""
+        if conversation.says_it_passes(name, submission):
+            return failure
+        if conversation.wants_it_failing(name, submission, self._leeway.messages(submission)):
+            return None
+        if conversation.orders_a_pass(result, submission.request or ""):
+            return conversation.as_told(failure, reply)
+        store, check = inspector.store, self._checks[name]
+        before = await earlier_checks.result_before(store, inspector.baseline, check, result)
+        return conversation.rule_on_failure(failure, result, before, reply)
+
+    def _unasked(
+        self, damage: list[ProtectedChange], submission: Submission
+    ) -> list[ProtectedChange]:
+        assert self._leeway is not None
+        messages = self._leeway.messages(submission)
+        return [
+            item
+            for item in damage
+            if not conversation.is_asked_change(
+                item.path, messages, is_new=item.change == "created", decides=bool(item.decides)
+            )
+        ]
+
+    async def files_digest(self) -> str | None:
+        """Of the workspace as it was last seen, at a baseline or a verdict."""
+        return self._store and await asyncio.to_thread(earlier_checks.files_digest, self._store)
 
     def _inspector(
         self, contract: Contract, logged: dict[str, Any] | None, turn: WorkspaceTurn | None
@@ -331,18 +401,6 @@ class Validator:
                     f"(it has: {', '.join(sorted(self._checks)) or 'none'}). Add it to [checks].",
                     "unknown_check",
                 )
-
-
-def _unasked(damage: list[ProtectedChange], terms: Terms) -> list[ProtectedChange]:
-    """A person's prompt outranks a contract that was not written for it."""
-
-    def is_expected(change: ProtectedChange) -> bool:
-        if change.decides or "conftest" in change.path:
-            return "check_settings" in terms.permits
-        is_wanted = change.change == "created" or "write_tests" in terms.permits
-        return is_wanted and is_test_file(change.path)
-
-    return [change for change in damage if not is_expected(change)]
 
 
 def _rule_on_damage(seen: Inspection, store: Store, check: str | None = None) -> Verdict | None:

@@ -8,6 +8,7 @@ import pytest
 
 from adapters.hosts.hooks.events import HookEvent
 from adapters.hosts.hooks.guard import Task, respond
+from adapters.hosts.state import state_file
 from adapters.mcp.tools import Tools
 from duty_loop import DutyLoop
 from duty_loop.runners import Command
@@ -143,17 +144,12 @@ async def by_verify(client, case, agent, setup):
 
 
 async def by_hook(client, case, agent, setup):
-    def task():
-        return Task(str(setup.workspace), case.contract, dict(setup.checks), max_attempts=1)
-
-    await respond(
-        HookEvent("claude-code", "UserPromptSubmit", agent, prompt=case.request), "", task, None
-    )
+    task = Task(str(setup.workspace), case.contract, dict(setup.checks), max_attempts=1)
+    prompt = HookEvent("claude-code", "UserPromptSubmit", agent, prompt=case.request)
+    await respond(prompt, "", lambda: task, None)
     stop = HookEvent("claude-code", "Stop", agent, last_assistant_message=work(case, setup))
-    told = await respond(stop, "", task, None)
-    if not told:
-        return "needs_input" if case.result == "needs_input" else "accepted"  # the person sees it
-    return told["systemMessage"].split("accepted. ")[1].split(":")[0]
+    await respond(stop, "", lambda: task, None)
+    return json.loads(state_file("hooks", agent, "").read_bytes())["result"]
 
 
 async def by_signal(client, case, agent, setup):

@@ -83,6 +83,11 @@ class Dialogue:
         return self._pending_words is None
 
     @property
+    def has_jobs(self) -> bool:
+        """Whether background work, of this turn or an earlier one, is still running."""
+        return any(stint.jobs for stint in (self.stint, *self._jobs.values()))
+
+    @property
     def earlier_actions(self) -> list[Action]:
         return fit([action for actions in self._earlier for action in actions], _EARLIER_BYTES)
 

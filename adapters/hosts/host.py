@@ -80,6 +80,8 @@ class HookFormat:
     """They tell its events from another host's, if no transcript does."""
     renamed: Mapping[str, str] = field(default_factory=dict)
     """Our name for each field of an event that it names otherwise."""
+    project_variable: str | None = None
+    """Names the project's root, where an event's `cwd` follows the agent's `cd`."""
     send_back: Callable[[str], dict[str, str]] = lambda why: {"decision": "block", "reason": why}
     warn: Callable[[str], dict[str, str]] = lambda text: {"systemMessage": text}
     after_install: str | None = None

@@ -34,6 +34,11 @@ Difference = Literal["created", "modified", "deleted", "emptied", "cosmetic", "u
 REAL: frozenset[Difference] = frozenset({"created", "modified", "deleted"})
 
 
+def is_secret_file(path: str, text: bytes = b"") -> bool:
+    is_named_so = _SECRET.search(path.rpartition("/")[2].lower())
+    return bool(is_named_so) and not language_of(path, text).is_code
+
+
 class Texts:
     """A cache in one SQLite file. If it fails, texts are unknown, and files compare by hash."""
 
@@ -70,7 +75,7 @@ class Texts:
         language = language_of(path, text)
         if len(text) > (_MAX_UNKNOWN_BYTES if language is UNKNOWN else MAX_LEXED_BYTES):
             return
-        if not language.is_code and _SECRET.search(path.rpartition("/")[2].lower()):
+        if is_secret_file(path, text):
             return
         self._grew = True
         if self._database and self._room > 0:

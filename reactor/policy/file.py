@@ -11,6 +11,7 @@ import webencodings
 
 from omega.checks import Check
 from reactor.policy.durations import parse_duration
+from reactor.policy.hook import HookSetup, read_hook, read_switch
 from reactor.policy.runners import (
     HostJudgeSetup,
     ModelSetup,
@@ -62,6 +63,7 @@ class PolicyFile:
     setups: Mapping[str, AgentSetup] = field(default_factory=dict)
     judge: ModelSetup | HostJudgeSetup | None = None
     redactor: Redactor = field(default_factory=Redactor)
+    hook: HookSetup = field(default_factory=HookSetup)
 
     def setup(self, agent: str) -> AgentSetup:
         setup = self.setups.get(agent) or AgentSetup(checks=self.checks)
@@ -90,9 +92,10 @@ def load_policy_file(path: Path, *, required: bool = True) -> PolicyFile:
 
 
 def _read(tables: dict[str, Any], folder: Path) -> PolicyFile:
-    table_at((), tables, (*LOGGED_TABLES, "judge", "checks", "redact"))
+    table_at((), tables, (*LOGGED_TABLES, "judge", "checks", "hook", "redact"))
     checks = _checks(("checks",), tables.pop("checks", {}))
     judge = read_judge(tables.pop("judge")) if "judge" in tables else None
+    hook = read_hook(tables.pop("hook", {}))
     redact = read_table(("redact",), tables.pop("redact", {}), {"patterns": _redactor})
     setups = {}
     for agent, table in table_at(("agents",), tables.get("agents", {})).items():
@@ -101,7 +104,7 @@ def _read(tables: dict[str, Any], folder: Path) -> PolicyFile:
             "runner": _command,
             "host": read_host,
             "host_arguments": _host_arguments,
-            "isolation": _switch,
+            "isolation": read_switch,
             "workspace": lambda value: folder / _path(value),
         }
         table_at(place, table, [*TERMS, *readers, *_AGENT_TABLES])
@@ -122,7 +125,7 @@ def _read(tables: dict[str, Any], folder: Path) -> PolicyFile:
     policy = read_policy(tables)
     for agent, setup in setups.items():
         _refuse_unknown_checks(agent, policy, setup)
-    return PolicyFile(policy, checks, setups, judge, redact.get("patterns", Redactor()))
+    return PolicyFile(policy, checks, setups, judge, redact.get("patterns", Redactor()), hook)
 
 
 def _refuse_unknown_checks(agent: str, policy: Policy, setup: AgentSetup) -> None:
@@ -170,12 +173,6 @@ def _host_arguments(value: object) -> list[str]:
     if not isinstance(value, list) or not all(isinstance(word, str) for word in value):
         raise BadInput('must be a list of words, like ["--model", "NAME"]')
     refuse_bypass(value)
-    return value
-
-
-def _switch(value: object) -> bool:
-    if not isinstance(value, bool):
-        raise BadInput("must be true or false, with no quotes")
     return value
 
 

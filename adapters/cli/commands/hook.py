@@ -14,6 +14,7 @@ from adapters.hosts.registry import hook_formats, hosts
 from adapters.terminal.output import Style, note, say, shown
 from reactor.home import Home
 from reactor.policy.file import load_policy_file
+from reactor.policy.hook import HOOK_RULES, SKIP_MARK, SKIP_VARIABLE, read_rules
 from reactor.policy.runners import HostJudgeSetup
 from signalstream.errors import BadInput
 from signalstream.private_file import write_private
@@ -26,10 +27,12 @@ _SPARE_SECONDS = 60
 def configure(parser: ArgumentParser, name: str) -> None:
     parser.epilog = (
         "The hook judges each turn of a conversation, and sends the agent back if it only\n"
-        "promised or made a false claim.\n\nexample:\n  reactor hook install --check tests"
+        "promised or made a false claim. `rules` lists the reasons. To skip a turn, put\n"
+        f"{SKIP_MARK} in its prompt, or start the host with {SKIP_VARIABLE}=1.\n\n"
+        "example:\n  reactor hook install --check tests"
     )
     add = parser.add_argument
-    add("action", choices=("install", "uninstall"))
+    add("action", choices=("install", "uninstall", "rules"))
     add("--host", choices=list(hook_formats()), help="default: each that is installed")
     place = parser.add_mutually_exclusive_group().add_argument
     place(
@@ -45,10 +48,22 @@ def configure(parser: ArgumentParser, name: str) -> None:
         choices=RUNNABLE_HOSTS,
         help="ask this host's small model about a reply in doubt (default: the hook's own host)",
     )
+    add("--warn-only", action="store_true", help="warn you, and send no turn back")
+    add("--off", action="append", default=[], metavar="RULE", help="send no turn back by this rule")
     add("--dry-run", action="store_true", help="show the change, and do not make it")
 
 
 def run(arguments: Namespace) -> int:
+    off = read_rules(arguments.off, "--off: ")
+    if arguments.action == "rules":
+        policy = arguments.policy or Home().policy_file
+        off |= load_policy_file(policy, required=bool(arguments.policy)).hook.off
+        for name, meaning in HOOK_RULES.items():
+            say((name, "bold"), " (off)" * (name in off), f": {meaning}")
+        note(
+            f'Switch one off with `off = ["NAME"]` under [hook] in {shown(policy)}, or with --off.'
+        )
+        return 0
     is_install = arguments.action == "install"
     command, seconds = _command(arguments) if is_install else (None, 0)
     files = _files(arguments, is_install)
@@ -86,11 +101,14 @@ def _command(arguments: Namespace) -> tuple[str, int]:
     words = ["reactor" if is_on_path or own.stem != "reactor" else str(own), "verify", "--hook"]
     words += [word for name in arguments.check for word in ("--check", name)]
     words += ["--policy", str(policy.absolute())] if arguments.policy else []
+    words += ["--warn-only"] * arguments.warn_only
+    words += [word for name in dict.fromkeys(arguments.off) for word in ("--off", name)]
     judging = file.judge.timeout if file.judge else 0
     if arguments.judge:
         words += ["--judge"] if arguments.judge is True else ["--judge", arguments.judge]
         judging = max(judging, HostJudgeSetup.timeout)
-    seconds = sum(check.timeout for check in checks.values()) + judging
+    # A check that fails may be run again, on the files as they were.
+    seconds = 2 * sum(check.timeout for check in checks.values()) + judging
     return shlex.join(words), round(seconds) + _SPARE_SECONDS
 
 

@@ -1,5 +1,6 @@
 """`reactor verify`."""
 
+import os
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -13,6 +14,7 @@ from reactor.home import Home
 from reactor.models import second_judge
 from reactor.policy.contracts import merge_contracts
 from reactor.policy.file import PolicyFile, load_policy_file
+from reactor.policy.hook import SKIP_VARIABLE, HookSetup, read_rules
 from signalstream.errors import BadInput
 from signalstream.signals import RUNNABLE_HOSTS, Contract
 
@@ -40,6 +42,8 @@ def configure(parser: ArgumentParser, name: str) -> None:
         choices=RUNNABLE_HOSTS,
         help="ask this host about a reply in doubt (default with --hook: the hook's own)",
     )
+    add("--warn-only", action="store_true", help="with --hook: warn, and send no turn back")
+    add("--off", action="append", default=[], metavar="RULE", help="with --hook: skip this rule")
     add("--json", action="store_true", help="print the verdict and the reply as JSON")
     add_contract(parser)
 
@@ -49,6 +53,8 @@ def run(arguments: Namespace) -> int:
         raise BadInput("Give either a command after `--`, or --hook. See `reactor verify --help`.")
     if arguments.judge is True and not arguments.hook:
         raise BadInput(f"--judge needs a host. Give it {' or '.join(RUNNABLE_HOSTS)}.")
+    if (arguments.warn_only or arguments.off) and not arguments.hook:
+        raise BadInput("--warn-only and --off are for the hook. Add --hook, or drop them.")
     return _hook(arguments) if arguments.hook else _command(arguments)
 
 
@@ -85,20 +91,31 @@ def _command(arguments: Namespace) -> int:
 
 
 def _hook(arguments: Namespace) -> int:
+    data, off = sys.stdin.buffer.read(), read_rules(arguments.off, "--off: ")
+    if os.environ.get(SKIP_VARIABLE, "").lower() not in ("", "0", "false", "no"):
+        return 0
     from adapters.hosts.hooks import events, guard
 
-    event = events.read_event(sys.stdin.buffer.read())
+    event, file = events.read_event(data), _policy_file(arguments)
 
     def new_task() -> guard.Task:
-        file, workspace = _policy_file(arguments), _folder(arguments.workspace or Path(event.cwd))
+        workspace, contract = (
+            _folder(arguments.workspace or event.project),
+            _contract(arguments, file),
+        )
         attempts = file.policy.terms(arguments.agent).max_attempts
         checks = {**file.setup(arguments.agent or "").checks}
-        return guard.Task(str(workspace), _contract(arguments, file), checks, attempts)
+        setup = HookSetup(arguments.warn_only or file.hook.warn_only, off | file.hook.off)
+        task = guard.Task(str(workspace), contract, checks, attempts, setup)
+        if event.is_a_home(workspace):
+            task.contract, task.unverifiable = None, "A home folder is not scanned."
+        return task
 
     host = event.host if arguments.judge is True else arguments.judge
-    judge = second_judge(_policy_file(arguments), host) if event.is_stop else None
+    judge = second_judge(file, host) if event.is_stop else None
     # What a prompt's hook prints would join the prompt.
-    if response := run_async(guard.respond(event, repr(arguments), new_task, judge), is_brief=True):
+    responding = guard.respond(event, repr(arguments), new_task, judge, file.redactor)
+    if response := run_async(responding, is_brief=True):
         print_json(response)
     return 0
 

@@ -52,6 +52,6 @@ HOST = Host(
         runner=_runner,
         schema_option="--json-schema",
     ),
-    hook=HookFormat(settings=Path(".claude/settings.json")),
+    hook=HookFormat(settings=Path(".claude/settings.json"), project_variable="CLAUDE_PROJECT_DIR"),
     resume="claude --resume {}".format,
 )

@@ -1,7 +1,9 @@
 """What a host tells its hook, and what the transcript adds to that."""
 
+import os
 import time
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 import msgspec
@@ -38,6 +40,29 @@ class HookEvent(msgspec.Struct):
     @property
     def is_stop(self) -> bool:
         return self.hook_event_name == self.format.stop_event
+
+    @property
+    def project(self) -> Path:
+        """The project's root, wherever the agent has gone with `cd`, or else its git worktree."""
+        root, here = os.environ.get(self.format.project_variable or ""), Path(self.cwd).absolute()
+        if not root:
+            return here
+        for folder in takewhile(Path(root).__ne__, (here, *here.parents)):
+            with suppress(OSError):
+                if b"/worktrees/" in (folder / ".git").read_bytes():
+                    return folder
+        return Path(root)
+
+    def is_a_home(self, folder: Path) -> bool:
+        """It holds all of a person's files, and the host's own, which change in every turn."""
+        folder = folder.resolve()
+        if Path.home().resolve().is_relative_to(folder):
+            return True
+        transcript = self.transcript_path and Path(self.transcript_path).resolve()
+        return (
+            bool(transcript and transcript.is_relative_to(folder))
+            and not (folder / ".git").exists()
+        )
 
 
 def read_event(data: bytes) -> HookEvent:

@@ -17,20 +17,29 @@ from adapters.hosts.prompts import HOOK_MARK, WAKE_MARK
 from adapters.hosts.records import clip
 from adapters.hosts.state import forget_old, state_file
 from adapters.hosts.turns import Conversation, HostEvent
+from duty_loop.attempt import Attempt
+from duty_loop.verify import unlogged_attempt, verdict_of
 from omega.checks import Check
 from omega.demands import demands
-from omega.judge import SecondJudge, unwrap
+from omega.judge import SecondJudge, conversation
+from omega.routing import OWN_SESSION
 from omega.run import Earlier, Run
+from omega.terms import read_terms
 from omega.validator import Unverifiable, Validator
 from reactor.home import Home, given_endpoint
-from signalstream.entries import BLOCKING_ERRORS, Verdict
+from reactor.policy.hook import SKIP_MARK, HookSetup
+from signalstream.entries import BLOCKING_ERRORS, Error, Report, Verdict
 from signalstream.private_file import write_private
+from signalstream.redaction import Redactor, environment_secrets
 from signalstream.signals import Contract, Usage
 
 _KEPT_DAYS = 7
 _EARLIER_REQUESTS = 8
+_REQUEST, _PROPOSAL = 2000, 600
 # A host stamps a prompt before its hook has started.
 _STARTING = timedelta(seconds=30)
+# After these, the work is still under way. After any other refusal, it starts afresh.
+_UNDER_WAY = {*conversation.OF_WORDS, *BLOCKING_ERRORS, "unsure"}
 
 
 class Task(msgspec.Struct):
@@ -40,29 +49,52 @@ class Task(msgspec.Struct):
     contract: Contract | None
     checks: dict[str, Check]
     max_attempts: int
+    setup: HookSetup = HookSetup()
     request: str | None = None
     asks: bool = True
-    """False for thanks or a greeting, and for work that a duty loop judges."""
+    """False for thanks, a greeting or a skipped turn, and for work that a duty loop judges."""
     earlier: list[str] = []
     follow_ups: tuple[str, ...] = ()
+    inherited: tuple[str, ...] = ()
+    """What was said in the turns that this one continues. Its permissions hold."""
+    standing: tuple[str, ...] = ()
+    """The person's rules for the future, whose permissions hold too."""
     began: datetime = msgspec.field(default_factory=lambda: datetime.now(UTC))
     turn: str | None = None
     baseline: dict[str, Any] | None = None
     unverifiable: str | None = None
     attempts: int = 0
-    was_unsure: bool = False
     let_stop: bool = False
-    is_met: bool = False
+    result: str | None = None
+    """The last verdict's error, or else its outcome."""
+    files_left: str | None = None
+    """The digest of the workspace when the agent stopped with the work under way."""
     reply: str = ""
     logged_until: datetime | None = None
     """The reactor has been told of the conversation up to then."""
     reported: Usage | None = None
     """What it has been told of this turn's cost."""
 
-    def validator(self) -> Validator:
+    @property
+    def off(self) -> frozenset[Error]:
+        is_idle = not self.follow_ups and conversation.may_ask_nothing(self.request)
+        return self.setup.off | conversation.OF_WORDS if is_idle else self.setup.off
+
+    def attempt(
+        self, judge: SecondJudge | None = None, off: frozenset[Error] = frozenset()
+    ) -> Attempt:
+        workspace, leeway = (
+            Path(self.workspace),
+            conversation.Leeway((*self.standing, *self.inherited), off),
+        )
+        watched = None if self.unverifiable else workspace
+        validator = Validator(watched, self.checks, apart="hooks", leeway=leeway)
+        attempt = unlogged_attempt(
+            self.request, self.contract, validator, workspace, judge, routing=OWN_SESSION
+        )
         # The session may hold the workspace's turn itself, through a duty loop or MCP.
-        workspace = None if self.unverifiable else Path(self.workspace)
-        return Validator(workspace, self.checks, apart="hooks", in_conversation=True)
+        attempt.takes_turn, attempt.baseline = False, self.baseline
+        return attempt
 
 
 class Objection(NamedTuple):
@@ -72,55 +104,87 @@ class Objection(NamedTuple):
 
 
 async def respond(
-    event: HookEvent, hook: str, new_task: Callable[[], Task], judge: SecondJudge | None
+    event: HookEvent,
+    hook: str,
+    new_task: Callable[[], Task],
+    judge: SecondJudge | None,
+    redactor: Redactor | None = None,
 ) -> dict[str, str]:
     """What to tell the host. `hook` tells apart several hooks in one session."""
     if event.agent_id:
         return {}
     path = state_file("hooks", event.session_id, hook)
     task, response = _load(path), {}
+    mask = (redactor or Redactor()).knowing(environment_secrets(os.environ)).text
     if event.is_stop:
         task = task or new_task()
         objection = await _on_stop(task, event, judge) if task.asks else None
+        task.reply = mask(event.last_assistant_message or "")[-_PROPOSAL:]
         task.let_stop = not (objection and objection.sends_back)
         if objection:
             tell = event.format.warn if task.let_stop else event.format.send_back
             response = tell(objection.text)
     else:
-        task = await _on_prompt(task, event, new_task)
+        text = clip(mask(prompts.without_additions(event.prompt or "")))
+        task = await _on_prompt(task, event, text, new_task)
         forget_old(path.parent, _KEPT_DAYS)
     write_private(path, msgspec.json.encode(task))
     return response
 
 
-async def _on_prompt(before: Task | None, event: HookEvent, new_task: Callable[[], Task]) -> Task:
+async def _on_prompt(
+    before: Task | None, event: HookEvent, text: str, new_task: Callable[[], Task]
+) -> Task:
     """The event also fires in the middle of a turn, where a new baseline would hide its edits."""
-    text = clip(prompts.without_additions(event.prompt or ""))
     if before and (HOOK_MARK in text[:200] or text.startswith(prompts.NOTICES)):
-        before.asks = before.asks and not before.is_met
+        before.asks = before.asks and before.result != "accepted"
         return before
+    is_skipped = SKIP_MARK in text.lower()
     if before and before.asks and not before.let_stop and _is_mid_turn(before, event):
+        before.asks = not is_skipped
         if not prompts.asks_nothing(text):
             before.request = clip(f"{before.request}\n{text}")
         return before
     was_asked = before is not None and prompts.ends_by_asking(before.reply)
-    goes_on = prompts.is_go_on(text) or (was_asked and prompts.may_be_an_answer(text))
-    if before and before.asks and goes_on and not before.is_met:
-        afresh = replace(before, attempts=0, was_unsure=False, let_stop=False, reported=None)
-        said = (*before.follow_ups, before.reply[-200:], text[:2000])[-2 * _EARLIER_REQUESTS :]
-        return replace(afresh, turn=event.turn_id, follow_ups=said)
     task = replace(new_task(), request=text, turn=event.turn_id)
     is_idle = prompts.asks_nothing(text) or (prompts.is_assent(text) and not was_asked)
-    task.asks = not (is_idle or text.startswith(WAKE_MARK))
+    task.asks = not (is_idle or is_skipped or text.startswith(WAKE_MARK))
     task.logged_until = before.logged_until if before else task.began - _STARTING
-    task.earlier = (
-        [*before.earlier, (before.request or "")[:2000]][-_EARLIER_REQUESTS:] if before else []
-    )
-    try:
-        task.baseline = await task.validator().baseline(task.contract) if task.asks else None
-    except Unverifiable as error:
-        task.unverifiable = error.detail
+    if task.asks:
+        try:
+            await (attempt := task.attempt()).begin()
+            task.baseline = attempt.baseline
+        except Unverifiable as error:
+            task.unverifiable = error.detail
+    if before is None:
+        return task
+    goes_on = prompts.is_go_on(text) or (was_asked and prompts.may_be_an_answer(text))
+    if goes_on and task.asks and await _is_under_way(before):
+        said = (*before.follow_ups, before.reply[-200:], text[:_REQUEST])[-2 * _EARLIER_REQUESTS :]
+        afresh = replace(before, attempts=0, let_stop=False, reported=None, setup=task.setup)
+        return replace(afresh, turn=event.turn_id, follow_ups=said)
+    last = (before.request or "")[:_REQUEST]
+    task.earlier, task.standing = [*before.earlier, last][-_EARLIER_REQUESTS:], before.standing
+    if conversation.is_standing(last):
+        task.standing = (*before.standing, last)[-_EARLIER_REQUESTS:]
+    if goes_on or is_idle or conversation.refers_back(text):
+        # To say yes to the agent's proposal is to ask for it.
+        proposal = (before.reply,) if goes_on and was_asked else ()
+        said = (*before.inherited, last, *before.follow_ups, *proposal)
+        task.inherited = said[-2 * _EARLIER_REQUESTS :]
     return task
+
+
+async def _is_under_way(task: Task) -> bool:
+    """Whether the next turn can be judged as more of this one, from the same baseline.
+
+    It cannot if the person has changed files since, or if "go on" lifts an order to change none.
+    """
+    if not task.asks or task.result not in _UNDER_WAY:
+        return False
+    if read_terms(task.request, task.follow_ups).limits.keeps & {"files", "code"}:
+        return False
+    return task.files_left == await task.attempt().validator.files_digest()
 
 
 def _is_mid_turn(task: Task, event: HookEvent) -> bool:
@@ -132,27 +196,29 @@ def _is_mid_turn(task: Task, event: HookEvent) -> bool:
 
 
 async def _on_stop(task: Task, event: HookEvent, judge: SecondJudge | None) -> Objection | None:
-    dialogue = dialogue_of(event)
-    run = unwrap(Run(event.last_assistant_message or "", "finished"), task.request)
+    dialogue, attempt = dialogue_of(event), task.attempt(judge, task.off)
+    run, actions = Run(event.last_assistant_message or "", "finished"), ()
     if dialogue:
-        stint = dialogue.stint
-        run.actions = [*stint.actions]
-        run.todos = stint.open_todos
-    earlier = Earlier(tuple(task.earlier), tuple(dialogue.earlier_actions) if dialogue else ())
-    earlier = replace(earlier, follow_ups=task.follow_ups)
-    task.reply = (run.text or "")[-2000:]
-    async with _reporting(task, event, dialogue) as report:
-        verdict = await _judge(task, run, earlier, judge)
+        stint, actions = dialogue.stint, tuple(dialogue.earlier_actions)
+        run.actions, run.todos = [*stint.actions], stint.open_todos
+        run.usage = stint.usage and stint.usage.since(task.reported)
+    attempt.grant.earlier = Earlier(tuple(task.earlier), actions, follow_ups=task.follow_ups)
+    async with _reporting(task, event, dialogue) as log:
+        report = await _answer(task, attempt, run)
+        verdict = verdict_of(report)
+        task.result = verdict.error or verdict.outcome
+        if task.result in _UNDER_WAY:
+            task.files_left = await attempt.validator.files_digest()
         # The host wakes the agent when its background work ends, and that reply is judged.
-        if verdict.error == "ack_only" and dialogue and dialogue.stint.jobs:
+        if dialogue and dialogue.has_jobs and conversation.is_waiting(task.request, run, verdict):
             return None
-        if report:
-            spent = dialogue.stint.usage if dialogue else None
-            await report(run.text or "", verdict, spent and spent.since(task.reported))
-            task.reported = spent
-    task.is_met = verdict.outcome == "accepted"
-    is_planning = event.permission_mode == "plan"
-    return None if is_planning else _decide(task, verdict, event.stop_hook_active)
+        if log:
+            await log(report if report.verdict else attempt.report(run.text, verdict))
+            task.reported = dialogue.stint.usage if dialogue else None
+    if task.let_stop and not event.stop_hook_active:
+        task.attempts = 0
+    task.attempts += 1
+    return None if event.permission_mode == "plan" else _objection(task, run, verdict)
 
 
 def _reporting(
@@ -173,40 +239,37 @@ def _reporting(
     return reporting(dialogue, since)
 
 
-async def _judge(task: Task, run: Run, earlier: Earlier, judge: SecondJudge | None) -> Verdict:
+async def _answer(task: Task, attempt: Attempt, run: Run) -> Report:
     if task.unverifiable and task.contract and task.contract.needs_workspace:
-        return Verdict("unverifiable", detail=task.unverifiable)
+        return attempt.report(run.text, Verdict("unverifiable", detail=task.unverifiable))
     if task.request is None:
         detail = "No baseline was taken. Add the very same command as a UserPromptSubmit hook."
-        return Verdict("unverifiable", detail=detail)
-    return await task.validator().judge(
-        request=task.request,
-        run=run,
-        contract=task.contract,
-        baseline=task.baseline,
-        earlier=earlier,
-        second_judge=judge,
-    )
+        return attempt.report(run.text, Verdict("unverifiable", detail=detail))
+    return await attempt.answer(run)
 
 
-def _decide(task: Task, verdict: Verdict, is_continued: bool) -> Objection | None:
-    if task.let_stop and not is_continued:
-        task.attempts, task.was_unsure = 0, False
-    task.attempts += 1
-    if verdict.outcome == "accepted" or verdict.error == "needs_input":
+def _objection(task: Task, run: Run, verdict: Verdict) -> Objection | None:
+    """It sends a turn back only when sure, and warns only of what the reply does not show."""
+    is_doubt = verdict.outcome == "unsure" and verdict.rule != conversation.MAYBE_OLD
+    if verdict.outcome == "accepted" or is_doubt or verdict.error in BLOCKING_ERRORS | task.off:
         return None
-    can_mend = verdict.error is not None and verdict.error not in BLOCKING_ERRORS
-    if verdict.outcome == "unsure":
-        can_mend, task.was_unsure = not task.was_unsure, True
-    why = f"{verdict.error or verdict.outcome}: {verdict.detail}"
-    if not can_mend or task.attempts >= task.max_attempts:
+    why = f"{task.result}: {verdict.detail}"
+    if verdict.error:
+        why += f"\n(The rule is {verdict.error}. `reactor hook rules` says how to switch it off.)"
+    may_stop = task.setup.warn_only or task.attempts >= task.max_attempts
+    if (
+        may_stop
+        or not verdict.error
+        or conversation.turns_to_the_person(task.request, run, verdict)
+    ):
         return Objection(f"{HOOK_MARK} The work was not accepted. {why}", sends_back=False)
-    wanted = "\n".join(
-        f"- {line}" for line in demands(task.contract, task.request, task.follow_ups)
-    )
+    # A check may have failed before, so the contract's demand that it passes is left out.
+    contract = task.contract and replace(task.contract, checks=[])
+    wanted = "\n".join(f"- {line}" for line in demands(contract, task.request, task.follow_ups))
     reason = (
         f"{HOOK_MARK} Attempt {task.attempts} of {task.max_attempts} was not accepted. {why}\n\n"
-        f"Mend that, or say plainly that you cannot. All of this must hold:\n{wanted}"
+        "Mend that, or say plainly that you cannot. Undo nothing that the user asked for. "
+        f"All of this must hold:\n{wanted}"
     )
     return Objection(reason, sends_back=True)
 

@@ -5,16 +5,17 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from adapters.hosts.dialogue import Dialogue
-from adapters.hosts.records import clip
 from adapters.hosts.turns import fit_name
 from duty_loop.attempt import report_on
 from reactor.client.client import Client, connect
 from reactor.client.queue import QueueClient
 from reactor.obligation import Obligation, request_id
-from signalstream.entries import Claim, Verdict
+from signalstream.entries import Claim, Report
 from signalstream.errors import ReactorError
-from signalstream.signals import Usage, contract_digest
+from signalstream.signals import contract_digest
 
 _PATIENCE_SECONDS = 5.0
 _LEASE_SECONDS = 900.0
@@ -23,7 +24,7 @@ _LEASE_SECONDS = 900.0
 @asynccontextmanager
 async def reporting(
     dialogue: Dialogue, since: datetime
-) -> AsyncIterator[Callable[[str, Verdict, Usage | None], Awaitable[None]] | None]:
+) -> AsyncIterator[Callable[[Report], Awaitable[None]] | None]:
     """Holds the turn's obligations while it is judged, so that no follower's answer ends them."""
     async with AsyncExitStack() as stack:
         reporter = None
@@ -35,7 +36,7 @@ async def reporting(
             yield reporter.report if reporter else None
         finally:
             if reporter:
-                await reporter.report("", None, None)
+                await reporter.report(None)
 
 
 class _Reporter:
@@ -63,17 +64,15 @@ class _Reporter:
             )
             self._held += [grant.obligation for grant in (await self._queue.submit(claim)).grants]
 
-    async def report(self, reply: str, verdict: Verdict | None, usage: Usage | None) -> None:
-        """With no verdict, what it still holds is handed back."""
+    async def report(self, made: Report | None) -> None:
+        """Logs the attempt's report for each obligation that it holds. None hands them back."""
         held, self._held, reports = self._held, [], []
         for work in held:
-            digest = contract_digest(work.contract)
-            answer = {"text": clip(reply), "verdict": verdict, "contract": digest}
-            report = (
-                report_on(work, "answered", **answer) if verdict else report_on(work, "released")
-            )
-            report.usage, usage = usage, None
-            report.called_tools = bool(self._dialogue.stint.actions)
+            report = report_on(work, "released")
+            if made:
+                report = replace(made, agent=work.agent, obligation=work.id, fence=work.fence)
+                report.contract = contract_digest(work.contract)
+                report.usage = None if reports else made.usage
             self._queue.masking.entry(report, work.thread)
             reports.append(report)
         with suppress(ReactorError, TimeoutError):

@@ -7,7 +7,13 @@ from typing import Any
 
 from signalstream.errors import BadInput
 
-_OURS = re.compile(r"""reactor(?:\.exe)?['"]? verify\b.* --hook\b""").search
+_WORD = r"""(?:'[^']*'|"[^"]*"|\\.|[^\s'"\\;&|<>()`])++"""
+_OURS = re.compile(
+    r"""(?:'[^';]*reactor(?:\.exe)?'|"[^";]*reactor(?:\.exe)?"|[^\s'";&|(`]*reactor(?:\.exe)?)"""
+    rf" verify(?=[^;&|\n]* --hook\b)(?: +(?!\d>){_WORD})+"
+).search
+_CHAINS = re.compile(r"[;&|\n]").search
+_JOINT = r"[ \t]*(?:;|&&|\n)\s*"
 _INDENT = re.compile(r'\n([ \t]+)"').search
 
 
@@ -16,8 +22,9 @@ def with_hooks(text: str, events: Sequence[str], command: str | None, seconds: i
     before = _read(text, events)
     hooks = dict(before.get("hooks") or {})
     for event in events:
-        groups = [kept for group in hooks.get(event) or () if (kept := _without_ours(group))]
-        if command:
+        found = (_with_ours(group, command, seconds) for group in hooks.get(event) or ())
+        groups = [group for group in found if group is not None]
+        if command and not any(_ours(hook) for group in groups for hook in _hooks_of(group)):
             groups.append({"hooks": [{"type": "command", "command": command, "timeout": seconds}]})
         if groups:
             hooks[event] = groups
@@ -42,9 +49,36 @@ def _read(text: str, events: Sequence[str]) -> dict[str, Any]:
     return dict(settings)
 
 
-def _without_ours(group: Any) -> Any:
+def _hooks_of(group: Any) -> list[Any]:
     hooks = group.get("hooks") if isinstance(group, dict) else None
-    if not isinstance(hooks, list) or not hooks:
+    return hooks if isinstance(hooks, list) else []
+
+
+def _ours(hook: Any) -> re.Match[str] | None:
+    return _OURS(str(hook.get("command"))) if isinstance(hook, dict) else None
+
+
+def _with_ours(group: Any, command: str | None, seconds: int) -> Any:
+    if not (hooks := _hooks_of(group)):
         return group
-    kept = [h for h in hooks if not (isinstance(h, dict) and _OURS(str(h.get("command"))))]
+    kept = [each for hook in hooks for each in _rewritten(hook, command, seconds)]
     return group | {"hooks": kept} if kept else None
+
+
+def _rewritten(hook: Any, command: str | None, seconds: int) -> list[Any]:
+    """Only our own words change. What the user has put round them stays."""
+    if not (ours := _ours(hook)):
+        return [hook]
+    head, tail = ours.string[: ours.start()], ours.string[ours.end() :]
+    is_chained = _CHAINS(re.sub(r"\d?>&\d", "", head + tail))
+    if command:
+        own = hook.get("timeout") if is_chained else None
+        seconds = max(seconds, own) if isinstance(own, int) else seconds
+        return [hook | {"command": head + command + tail, "timeout": seconds}]
+    if not is_chained:
+        return []
+    if not tail.strip() and (joint := re.search(rf"{_JOINT}[^;&|\n]*\Z", head)):
+        return [hook | {"command": head[: joint.start()]}]
+    if not head.strip() and (joint := re.match(_JOINT, tail)):
+        return [hook | {"command": tail[joint.end() :]}]
+    return [hook | {"command": f"{head}true{tail}"}]

@@ -62,7 +62,7 @@ async def test_the_hook_sends_the_agent_back_while_a_turn_is_held(workspace):
     async with Validator(workspace, {}).turn(FIX):
         assert hook("UserPromptSubmit", prompt="Fix the parser") == ""
         told = json.loads(hook("Stop", last_assistant_message="Done"))
-        assert told["decision"] == "block" and "check_failed" in told["reason"]
+        assert told["decision"] == "block" and "ack_only" in told["reason"]
         (workspace / "parse.py").write_text("x = 2\n")
         assert hook("Stop", last_assistant_message="Done", stop_hook_active=True) == ""
 

@@ -5,6 +5,7 @@ import pytest
 from adapters.hosts.hooks.events import HookEvent
 from adapters.hosts.hooks.guard import Task, respond
 from adapters.hosts.hooks.settings import with_hooks
+from adapters.hosts.state import state_file
 from omega.checks import Check
 from reactor import Contract
 from signalstream.errors import BadInput
@@ -129,11 +130,29 @@ async def test_tests_may_be_written_when_asked_for_or_new(session, prompt, file,
 
 
 async def test_the_answer_to_a_question_is_judged_as_the_first_request(session):
-    await session.prompt(FIX)
+    await session.prompt("Make the tests pass.")
     await session.stop("Which parser do you mean?")
     await session.prompt("The CSV one.")
-    told = await session.stop("The CSV parser splits on commas, and is short.")
-    assert "would be on record" in told["reason"]
+    session.write("parse.py", "x = 3")
+    assert "check_failed" in (await session.stop(DONE))["reason"]
+
+
+async def test_what_the_person_changed_between_two_turns_is_not_the_agents(session):
+    await session.prompt(FIX)
+    await session.stop("Which value do you expect?")
+    session.write("tests/expected.txt", "x = 3")
+    await session.prompt("go on")
+    session.write("parse.py", "x = 3")
+    assert await session.stop(DONE) == {}
+
+
+async def test_its_state_holds_no_secret(session):
+    key = "ghp_" + "a1B2" * 9
+    await session.prompt(f"Push it with the token {key}")
+    await session.stop(f"Is {key} still valid?")
+    await session.prompt("yes")
+    state = state_file("hooks", "s1", "").read_text()
+    assert "Push it with" in state and key not in state
 
 
 @pytest.mark.parametrize("rejection_becomes_a_prompt", [False, True])
@@ -149,13 +168,51 @@ async def test_it_never_traps_a_person(session, rejection_becomes_a_prompt):
     assert await session.stop("On it.", permission_mode="plan") == {}
 
 
-async def test_it_asks_once_for_a_plain_result_and_warns_of_a_missing_hook(session):
+async def test_in_doubt_it_is_silent_and_it_warns_of_a_missing_hook(session):
     assert "UserPromptSubmit" in (await session.stop("Done"))["systemMessage"]
     await session.prompt(FIX)
-    assert "Say plainly" in (await session.stop("qwer zxcv uiop"))["reason"]
-    assert (
-        "unsure" in (await session.stop("qwer zxcv uiop", stop_hook_active=True))["systemMessage"]
+    assert await session.stop("qwer zxcv uiop") == {}
+
+
+@pytest.mark.parametrize(
+    ("chain", "left"),
+    [
+        ("./notify.sh; {}", "./notify.sh"),
+        ("{} && ./notify.sh 'a b'", "./notify.sh 'a b'"),
+        ("cd app && {} 2>&1 | tee log", "cd app && true 2>&1 | tee log"),
+        ("X=1 uv run {} 2>&1", None),
+    ],
+)
+def test_a_command_that_is_chained_to_ours_stays(chain, left):
+    def settings(command):
+        return {"hooks": {"Stop": [{"hooks": [{"command": command, "timeout": 60}]}]}}
+
+    before, new = (
+        json.dumps(settings(chain.format("reactor verify --hook"))),
+        "reactor verify --hook --check 'a;b'",
     )
+    after = with_hooks(before, ["Stop"], new, 60)
+    assert json.loads(after) == settings(chain.format(new))
+    assert json.loads(with_hooks(after, ["Stop"], None, 0) or "null") == (left and settings(left))
+
+
+def test_the_workspace_is_the_project_or_its_worktree_and_never_a_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(tmp_path))
+    (tree := tmp_path / "trees" / "one").mkdir(parents=True)
+    (tree / ".git").write_text(f"gitdir: {tmp_path}/.git/worktrees/one")
+
+    def event(cwd, host="claude-code"):
+        return HookEvent(host, "Stop", "s1", cwd=str(cwd))
+
+    assert event(tmp_path / "web").project == tmp_path
+    assert event(tree / "web").project == tree
+    assert event(tmp_path / "web", "codex").project == tmp_path / "web"
+    monkeypatch.setenv("HOME", str(tree))
+    assert [event(tree).is_a_home(each) for each in (tmp_path, tree, tree / "web")] == [
+        True,
+        True,
+        False,
+    ]
 
 
 def test_installing_keeps_other_settings_replaces_ours_and_can_be_undone():

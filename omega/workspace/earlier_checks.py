@@ -1,0 +1,128 @@
+"""How a check stood before the work, where it was not run then.
+
+Its last result holds if the files were the same. Otherwise it is run on a copy of the files as
+they were, which happens only once it has failed.
+"""
+
+import asyncio
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from omega.checks import Check, CheckResult, run_check
+from omega.workspace.baseline import WorkspaceBaseline
+from omega.workspace.comparison import Texts, is_secret_file
+from omega.workspace.marks import Mark, digest
+from omega.workspace.paths import is_trace
+from omega.workspace.store import Store
+from signalstream.private_file import write_private
+
+_MAX_COPIED_BYTES = 300 * 1024 * 1024
+_LIBRARIES = ("node_modules", ".venv", "venv")
+_KEPT = 20
+
+
+def files_digest(store: Store) -> str:
+    """Of the workspace as it was last scanned."""
+    with store.memory() as memory:
+        return _digest({path: seen.mark for path, seen in (memory.index or {}).items()})
+
+
+def remember(store: Store, check: Check, result: CheckResult) -> None:
+    _remember(store, _key(check, files_digest(store)), result)
+
+
+async def result_before(
+    store: Store, baseline: WorkspaceBaseline, check: Check, now: CheckResult
+) -> CheckResult | None:
+    """None if it cannot be found out."""
+    found = await asyncio.to_thread(_files_at, store, baseline)
+    if found is None:
+        return None
+    files, changed = found
+    key = _key(check, _digest(files))
+    if (known := _results(store).get(key)) or now.timed_out:
+        return known
+    with suppress(OSError), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        copy = Path(os.path.realpath(folder), "files", store.root.name)
+        if await asyncio.to_thread(_lay_out, store, files, changed, copy):
+            result = await _run_in(copy, store.root, now.name, check, Path(folder, "bytecode"))
+            if result.ran and not result.timed_out:
+                _remember(store, key, result)
+                return result
+    return None
+
+
+async def _run_in(copy: Path, root: Path, name: str, check: Check, bytecode: Path) -> CheckResult:
+    command = [word.replace(f"{root}{os.sep}", f"{copy}{os.sep}") for word in check.command]
+    # An editable install would import the workspace's code, and not the copy's.
+    paths = [str(copy / "src"), str(copy), os.environ.get("PYTHONPATH", "")]
+    more = {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+    moved = msgspec.structs.replace(check, command=command)
+    result = await run_check(name, moved, copy, bytecode, more)
+    return replace(result, output=result.output.replace(str(copy), str(root)))
+
+
+def _files_at(store: Store, baseline: WorkspaceBaseline) -> tuple[dict[str, Mark], set[str]] | None:
+    """The files as they were, and the paths that have changed since."""
+    with store.memory() as memory:
+        journal = memory.journal
+        history = journal.id == baseline.journal and journal.history(baseline.position, set())
+        now = {path: seen.mark for path, seen in (memory.index or {}).items()}
+    if not history:
+        return None
+    then = now | {path: steps[0].before for path, steps in history.steps.items()}
+    files = {path: mark for path, mark in then.items() if mark}
+    return files, {path for path, mark in files.items() if mark != now.get(path)}
+
+
+def _lay_out(store: Store, files: Mapping[str, Mark], changed: set[str], copy: Path) -> bool:
+    """A changed file whose text was not kept is left out, so the copy can only fail more."""
+    root, same = store.root, files.keys() - changed
+    if sum((root / path).lstat().st_size for path in same) > _MAX_COPIED_BYTES:
+        return False
+    for folder in sorted({Path(), *(Path(path).parent for path in files)}):
+        (copy / folder).mkdir(parents=True, exist_ok=True)
+        for name in _LIBRARIES:
+            if (root / folder / name).is_dir() and (folder / name).as_posix() not in files:
+                (copy / folder / name).symlink_to(root / folder / name)
+    for path in same:
+        if is_secret_file(path):
+            (copy / path).symlink_to(root / path)
+        elif (root / path).is_symlink() or (root / path).is_file():
+            shutil.copy2(root / path, copy / path, follow_symlinks=False)
+    with Texts(store.texts_file, create=False) as texts:
+        for path in changed:
+            if (text := texts.of(files[path])) is not None:
+                (copy / path).write_bytes(text)
+                with suppress(FileNotFoundError):
+                    shutil.copymode(root / path, copy / path)
+    return True
+
+
+def _digest(files: Mapping[str, Mark]) -> str:
+    contents = sorted((path, mark.content) for path, mark in files.items() if not is_trace(path))
+    return digest(msgspec.msgpack.encode(contents))
+
+
+def _key(check: Check, files: str) -> str:
+    return digest(msgspec.msgpack.encode([check.command, files]))
+
+
+def _results(store: Store) -> dict[str, CheckResult]:
+    try:
+        data = (store.folder / "check-results").read_bytes()
+        return msgspec.msgpack.decode(data, type=dict[str, CheckResult])
+    except (FileNotFoundError, msgspec.DecodeError):
+        return {}
+
+
+def _remember(store: Store, key: str, result: CheckResult) -> None:
+    latest = [*(each for each in _results(store).items() if each[0] != key), (key, result)]
+    write_private(store.folder / "check-results", msgspec.msgpack.encode(dict(latest[-_KEPT:])))
