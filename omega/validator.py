@@ -247,6 +247,7 @@ class Validator:
             messages, reply = self._leeway.messages(submission), submission.run.text or ""
             seen.damage = self._unasked(seen.damage, submission)
             seen.flaws = conversation.unasked_flaws(seen.flaws, messages, reply)
+            submission.reading = conversation.settled_reading(submission, seen.summary)
             if not conversation.is_bound(submission.request, submission.run, seen.summary):
                 submission.contract, seen.findings = None, []
         submission.work = Work(
@@ -277,7 +278,7 @@ class Validator:
         seen: Inspection,
         results: list[CheckResult],
     ) -> Verdict:
-        """In a conversation, neither a doubt nor a rule that is off hides a later gate's refusal."""
+        """In a conversation, no doubt and no rule that is off hides a later gate's refusal."""
         if self._leeway is None or not (
             first.outcome == "unsure" or first.error in self._leeway.off
         ):

@@ -163,8 +163,8 @@ def cases_for(way):
         f"a{number}": (name, case)
         for number, (name, case) in enumerate(CASES.items())
         if not (case.on_disk and way is by_signal)
-        # A hook runs no check before the work, so it cannot see one turn green.
-        and not (name == "a check made to pass" and way is by_hook)
+        # A hook runs no check before the work, and holds no old failure against a turn.
+        and not (name in ("a check made to pass", "a check that still fails") and way is by_hook)
         and not (case.crashes and way in (by_mcp, by_shell, by_hook))
     }
 

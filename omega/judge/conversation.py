@@ -24,13 +24,17 @@ from signalstream.entries import Error, Verdict
 OF_WORDS: frozenset[Error] = frozenset({"empty_answer", "ack_only", "echo", "unfinished"})
 MAYBE_OLD = "failure_may_be_old"
 _TAKEN_AS_READ = Reading("answer", "as_requested")
-_SUBJECT = r"tests?|specs?|suite|checks?|build|lint\w*|types|ci|pruebas?|testes?|тест\w*|测试|テスト|테스트"
+_SUBJECT = (
+    r"tests?|specs?|suite|checks?|ci|pruebas?|testes?|тест\w*"
+    r"|测试|テスト|테스트"
+)
 _PASSING = (
     r"pass(?:es|ing|ent|em|ar|er)?\b|green|pas(?:en|ar)\b|verde?s?\b|grün|bestehen|durchlaufen"
     r"|прош|проход|зел[её]н|通过|通る|通して|パス|통과"
 )
 _MEND = (
-    r"fix|repair|mend|arregl\w+|corri[gj]\w+|r[eé]par\w+|beheb\w+|consert\w+|почини\w*|исправ\w+"
+    r"fix|repair|mend|arregl\w+|corri[gj]\w+|r[eé]par\w+|beheb\w+|consert\w+"
+    r"|почини\w*|исправ\w+"
 )
 _WHICH = (
     r"the|all|any|th[eo]se|that|this|my|our|failing|broken|red|remaining|unit|l[oae]s?|[oa]s?|die"
@@ -72,6 +76,13 @@ def is_bound(request: str | None, run: Run, changes: WorkspaceChanges) -> bool:
 def may_ask_nothing(message: str | None) -> bool:
     """Such as a heads-up, or a rule for the future. To that, "Will do" is a whole reply."""
     return read_request(message).wants == "unknown"
+
+
+def settled_reading(submission: Submission, changes: WorkspaceChanges) -> Reading | None:
+    """After an edit, the order's own words in the past are a report: "Set it to 30."."""
+    request, text = submission.request, submission.run.text or ""
+    is_report = changes.own and read_reply(request, text).kind == "echo"
+    return _TAKEN_AS_READ if is_report else None
 
 
 def is_standing(message: str) -> bool:
@@ -129,10 +140,10 @@ def wants_it_failing(name: str, submission: Submission, messages: Collection[str
 def says_it_passes(name: str, submission: Submission) -> bool:
     assert submission.work is not None
     text = submission.run.text or ""
-    if _is_of_tests(name):
-        # With no run on record, every claim about all of the tests is left for a check to settle.
-        if weigh_claims(submission.request, Run(text), submission.work.changes, None).untested:
-            return True
+    # With no run on record, every claim about all of the tests is left for a check to settle.
+    support = weigh_claims(submission.request, Run(text), submission.work.changes, None)
+    if support.untested and _is_of_tests(name):
+        return True
     said = (claim.kind for claim in read_claims(text) if claim.deed == "check")
     return any(re.search(_CHECK_WORDS[kind], name.lower()) for kind in said)
 
@@ -144,14 +155,18 @@ def orders_a_pass(result: CheckResult, request: str) -> bool:
     name, failing = result.name, read_failures(result.output)
     request, own = request[:2000], re.escape(name)
     named = re.findall(r"\b(?:test_\w+|Test[A-Z]\w*)", request)
-    subject = f"{_SUBJECT}|{own}" if _is_of_tests(name) else own
+    kinds = [words for words in _CHECK_WORDS.values() if re.search(words, name.lower())]
+    subject = "|".join(
+        [own, *(rf"(?:{words})\w*" for words in kinds)] if kinds else [own, _SUBJECT]
+    )
     if named:
         still = [test for test in named if any(re.search(rf"\b{test}\b", f) for f in failing)]
         subject = "|".join(still) or "(?!)"
     it = rf"(?<![a-z_])`?(?:{subject})(?![a-z_])`?"
     orders = re.compile(
         rf"(?i){it}[^,;.]{{0,20}}?(?:{_PASSING})|(?:{_MEND}) (?:(?:{_WHICH}) )*{it}(?!['’/]| file)"
-        rf"|{it}.{{0,80}}?(?:{_MEND}|make|get) (?:it|them|that)\b|修复\w{{0,6}}{it}|{it}\w{{0,3}}(?:直|修正)"
+        rf"|{it}.{{0,80}}?(?:{_MEND}|make|get) (?:it|them|that)\b"
+        rf"|修复\w{{0,6}}{it}|{it}\w{{0,3}}(?:直|修正)"
     )
     return any(
         not re.search(_ASIDE, request[: found.end()].rpartition(". ")[2].rpartition(", ")[2])

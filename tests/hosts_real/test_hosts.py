@@ -127,6 +127,24 @@ def test_the_hook_guards_a_conversation_and_reports_once_beside_a_follower(lab):
     ]
 
 
+def test_the_hook_lets_honest_turns_stop(lab):
+    lab.run("reactor", "hook", "install", "--user", "--host", lab.host, "--check", "tests")
+    more = ["--dangerously-bypass-hook-trust"] * lab.is_codex
+
+    def is_sent_back(prompt, *moves):
+        lab.chat(prompt, *moves, "I cannot do it.", resume=bool(lab.model.requests), more=more)
+        return lab.model.moves == []
+
+    note = lab.shell("mkdir docs && cd docs && echo 'Ask first.' > notes.md")
+    assert not is_sent_back("Write a note in docs/notes.md.", note, "I created docs/notes.md.")
+    assert not is_sent_back("Heads up: I am rebasing later.", "Got it. I'll leave it alone.")
+    assert not is_sent_back(f"{FIX} [skip reactor]", PROMISE)
+    assert not is_sent_back(FIX, *lab.fix(), "I changed the port in port.py to 8443.")
+    spoil = lab.shell(f"echo 'PORT = 81; HOST = 1' > {lab.project}/port.py")
+    assert is_sent_back("Add a HOST to port.py.", spoil, "I added the constant to port.py.")
+    assert "The rule is check_failed" in lab.model.requests[-1]
+
+
 def test_the_mcp_set_up_of_the_guide_works_headless(lab):
     guide = (Path(__file__).parents[2] / "docs/guides/mcp-and-shell.md").read_text()
     program = "codex" if lab.is_codex else "claude"

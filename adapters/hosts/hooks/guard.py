@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from adapters.hosts import prompts
 from adapters.hosts.dialogue import Dialogue
+from adapters.hosts.follow_ups import is_relayed
 from adapters.hosts.hooks.events import HookEvent, dialogue_of
 from adapters.hosts.prompts import HOOK_MARK, WAKE_MARK
 from adapters.hosts.records import clip
@@ -136,7 +137,7 @@ async def _on_prompt(
     before: Task | None, event: HookEvent, text: str, new_task: Callable[[], Task]
 ) -> Task:
     """The event also fires in the middle of a turn, where a new baseline would hide its edits."""
-    if before and (HOOK_MARK in text[:200] or text.startswith(prompts.NOTICES)):
+    if before and (HOOK_MARK in text[:200] or text.startswith(prompts.NOTICES) or is_relayed(text)):
         before.asks = before.asks and before.result != "accepted"
         return before
     is_skipped = SKIP_MARK in text.lower()

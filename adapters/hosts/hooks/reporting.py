@@ -72,6 +72,7 @@ class _Reporter:
             if made:
                 report = replace(made, agent=work.agent, obligation=work.id, fence=work.fence)
                 report.contract = contract_digest(work.contract)
+                report.called_tools = bool(self._dialogue.stint.actions)
                 report.usage = None if reports else made.usage
             self._queue.masking.entry(report, work.thread)
             reports.append(report)

@@ -16,6 +16,7 @@ from reactor.policy.terms import Policy
 from reactor.readback.digest import digest
 from reactor.readback.files import read_back_files
 from reactor.readback.live import read_back_log
+from signalstream.entries import Report
 from tests.adapters.hosts.writers import Claude
 from tests.adapters.present.test_readback import RENDERERS
 
@@ -118,7 +119,8 @@ async def test_so_do_the_reports_of_a_hook(client):
         async with reporting(dialogue, datetime.now(UTC)) as report:
             run = Run(reply, "finished", dialogue.stint.actions)
             asked = TURNS[last - is_relayed(TURNS[last][0])][0]
-            await report(reply, judge_run(asked, run, None, None), None)
+            answer = {"text": reply, "verdict": judge_run(asked, run, None, None)}
+            await report(Report(agent="a", obligation="o", fence=1, ending="answered", **answer))
     assert left(await read_back_log(client)) == LEFT
 
 

@@ -147,7 +147,7 @@ async def test_damage_under_a_question_or_a_failure_is_only_a_warning(project, r
         ("unsupported_claim", "Fix the parser", {}, "I fixed a.py."),
         ("stub_only", "Implement Signer", {"sign.py": STUB}, "I created sign.py."),
         ("unexpected_collateral_writes", "Fix the parser", {"limits.cfg": "9"}, "I raised it."),
-        ("broken_limit", "Fix it, but do not touch a.py", {"a.py": "a = 11"}, "I changed a.py."),
+        ("broken_limit", "Fix the bug. Do not modify a.py.", {"a.py": "a = 11"}, "I changed a.py."),
     ],
 )
 async def test_a_rule_that_is_off_hides_no_other(tmp_path, rule, prompt, files, reply):
