@@ -357,7 +357,9 @@ class Validator:
 
     async def files_digest(self) -> str | None:
         """Of the workspace as it was last seen, at a baseline or a verdict."""
-        return self._store and await asyncio.to_thread(earlier_checks.files_digest, self._store)
+        if self._store is None:
+            return None
+        return await asyncio.to_thread(earlier_checks.files_digest, self._store)
 
     def _inspector(
         self, contract: Contract, logged: dict[str, Any] | None, turn: WorkspaceTurn | None

@@ -204,6 +204,10 @@ def rule_on_failure(
     if is_new is None:
         detail = f"The check {now.name!r} fails, and whether this turn caused that is not known."
         return Verdict("unsure", rule=MAYBE_OLD, detail=detail)
+    if unnamed:
+        new = ", ".join(sorted(unnamed)[:10])
+        detail = f"The check {now.name!r} failed before, but this is new: {new}. Mend only that."
+        failure = refusals.rejected("check_failed", "new_failure", f"{detail}\n{now.output}")
     return as_told(failure, reply, unnamed) if is_new else None
 
 

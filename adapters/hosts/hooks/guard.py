@@ -193,14 +193,18 @@ def _is_mid_turn(task: Task, event: HookEvent) -> bool:
     if event.turn_id and task.turn:
         return event.turn_id == task.turn
     dialogue = dialogue_of(event)
+    # It was sent back, but nothing has followed its reply: the host did not go on.
+    if dialogue and task.result and dialogue.last_words:
+        return False
     return dialogue is None or dialogue.is_running(datetime.now(UTC))
 
 
 async def _on_stop(task: Task, event: HookEvent, judge: SecondJudge | None) -> Objection | None:
     dialogue, attempt = dialogue_of(event), task.attempt(judge, task.off)
-    run, actions = Run(event.last_assistant_message or "", "finished"), ()
+    run = Run(event.last_assistant_message or "", "finished")
+    actions = tuple(dialogue.earlier_actions if dialogue else ())
     if dialogue:
-        stint, actions = dialogue.stint, tuple(dialogue.earlier_actions)
+        stint = dialogue.stint
         run.actions, run.todos = [*stint.actions], stint.open_todos
         run.usage = stint.usage and stint.usage.since(task.reported)
     attempt.grant.earlier = Earlier(tuple(task.earlier), actions, follow_ups=task.follow_ups)

@@ -66,7 +66,7 @@ class _Reporter:
 
     async def report(self, made: Report | None) -> None:
         """Logs the attempt's report for each obligation that it holds. None hands them back."""
-        held, self._held, reports = self._held, [], []
+        held, self._held, reports = self._held, [], list[Report]()
         for work in held:
             report = report_on(work, "released")
             if made:
