@@ -313,12 +313,13 @@ class Validator:
             work.checks[step.name] = rulings.rule_on_check(result, self._checks[step.name].timeout)
             seen.damage = await asyncio.to_thread(inspector.inspect_after_check)
             if self._leeway:
+                settings = {item.path for item in seen.damage if item.decides == step.name}
                 seen.damage = self._unasked(seen.damage, whole)
                 check, contract = self._checks[step.name], submission.contract
                 await asyncio.to_thread(earlier_checks.remember, inspector.store, check, result)
                 failure = work.checks[step.name]
                 if failure and failure.error and contract and step.name in contract.checks:
-                    if blame := await self._blame(failure, result, whole, inspector):
+                    if blame := await self._blame(failure, result, whole, inspector, settings):
                         work.checks[step.name] = blame
                     else:
                         others = [name for name in contract.checks if name != step.name]
@@ -327,10 +328,18 @@ class Validator:
         return step
 
     async def _blame(
-        self, failure: Verdict, result: CheckResult, submission: Submission, inspector: Inspector
+        self,
+        failure: Verdict,
+        result: CheckResult,
+        submission: Submission,
+        inspector: Inspector,
+        settings: set[str],
     ) -> Verdict | None:
-        """What a failed check counts against a conversation's turn; None if nothing."""
-        assert self._leeway is not None
+        """What a failed check counts against a conversation's turn; None if nothing.
+
+        `settings` are the changed files that decide how it runs.
+        """
+        assert self._leeway is not None and submission.work is not None
         name, reply = result.name, submission.run.text or ""
         if conversation.says_it_passes(name, submission):
             return failure
@@ -338,8 +347,11 @@ class Validator:
             return None
         if conversation.orders_a_pass(result, submission.request or ""):
             return conversation.as_told(failure, reply)
-        store, check = inspector.store, self._checks[name]
-        before = await earlier_checks.result_before(store, inspector.baseline, check, result)
+        before, check = None, self._checks[name]
+        # A stricter setting only brings old faults to light.
+        if not (settings and settings.issuperset(submission.work.changes.own or ())):
+            store, baseline = inspector.store, inspector.baseline
+            before = await earlier_checks.result_before(store, baseline, check, result)
         return conversation.rule_on_failure(failure, result, before, reply)
 
     def _unasked(

@@ -87,7 +87,7 @@ def settled_reading(submission: Submission, changes: WorkspaceChanges) -> Readin
 
 def is_standing(message: str) -> bool:
     """A rule for the future, whose permissions outlast its turn."""
-    return may_ask_nothing(message)
+    return may_ask_nothing(message) and len(message) < _BRIEF
 
 
 def refers_back(message: str) -> bool:
