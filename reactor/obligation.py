@@ -7,8 +7,8 @@ from typing import Literal
 import msgspec
 
 from omega.routing import Routing, choose_route
-from signalstream.entries import Evidence, Verdict
-from signalstream.signals import Contract, Usage
+from signalstream.entries import CriterionResult, Evidence, Verdict
+from signalstream.signals import Contract, Usage, check_of
 
 Kind = Literal["request", "semantic_debt", "reopened", "reconciliation", "review"]
 State = Literal[
@@ -18,12 +18,26 @@ State = Literal[
 WORK: frozenset[Kind] = frozenset({"request", "semantic_debt", "reopened"})
 FINAL: frozenset[State] = frozenset({"completed", "suppressed"})
 COMPLAINT = "complaint"
+IN_REVIEW, APPROVAL = "in_review", "approval"
+"""The reasons of work that waits for its reviewer, and of the review that it waits for."""
 _NO_QUESTION = ("attempts_exhausted", "too_deep", "over_budget")
 
 
 class Exchange(msgspec.Struct, frozen=True):
     question: str
     reply: str
+
+
+class ReviewRound(msgspec.Struct, frozen=True):
+    """One look by the contract's reviewer at one diff."""
+
+    obligation: str
+    """The review, which has the reviewer's attempts and cost."""
+    reviewer: str
+    diff: str | None
+    """The digest of the diff that it saw; None if the work was only a reply."""
+    verdict: Literal["approve", "request_changes"] | None = None
+    comments: str = ""
 
 
 class Obligation(msgspec.Struct, kw_only=True, gc=False):
@@ -93,6 +107,18 @@ class Obligation(msgspec.Struct, kw_only=True, gc=False):
     """The latest message that went on with it, if any did."""
     is_complaint: bool = False
     """Its message says that the work of its `parent`, which had completed, was not done."""
+    criteria: tuple[CriterionResult, ...] = ()
+    """The latest results; empty until the work has been looked at."""
+    review_rounds: tuple[ReviewRound, ...] = ()
+
+    @property
+    def is_in_review(self) -> bool:
+        return self.state == "answered" and self.reason == IN_REVIEW
+
+    @property
+    def is_approval(self) -> bool:
+        """It is the review that a contract asks for, and not one of work that is stuck."""
+        return self.kind == "review" and self.contract is not None
 
     @property
     def is_fresh(self) -> bool:
@@ -122,6 +148,12 @@ class Obligation(msgspec.Struct, kw_only=True, gc=False):
     def was_requeued(self) -> bool:
         """Its `reason` is then an operator's note, and no cause."""
         return self.state != "blocked" and self.note is not None and self.note == self.reason
+
+
+def criteria_of(obligation: Obligation) -> tuple[CriterionResult, ...]:
+    """A result for each of the contract's criteria, even before any was judged."""
+    wanted = obligation.contract.criteria if obligation.contract else ()
+    return obligation.criteria or tuple(CriterionResult(c, "untested", check_of(c)) for c in wanted)
 
 
 def was_interrupted(verdict: Verdict | None) -> bool:

@@ -31,6 +31,8 @@ Error = Literal[
     "gamed_check",
     "lost_content",
     "broken_limit",
+    "criterion_unsupported",
+    "changes_requested",
 ]
 
 # Asking again cannot help after these, so they block the work instead of retrying it.
@@ -54,6 +56,15 @@ Detail = Annotated[str, Meta(max_length=MAX_DETAIL)]
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
 
 
+class CriterionResult(msgspec.Struct, frozen=True, omit_defaults=True):
+    text: str
+    result: Literal["met", "unmet", "pointed", "confirmed", "unsupported", "untested"]
+    check: str | None = None
+    pointers: tuple[str, ...] = ()
+    """The lines of the diff that the agent pointed to and that are there, like `a.py:3-9`."""
+    detail: str | None = None
+
+
 class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
     outcome: Outcome
     evidence: Evidence | None = None
@@ -70,12 +81,28 @@ class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
     """The reply's claims that nothing here could test, in its own words."""
     conditions: tuple[str, ...] = ()
     """The contract's checks that passed, but prove nothing: they passed before the work too."""
+    criteria: tuple[CriterionResult, ...] = ()
+    """One for each of the contract's, if the work was looked at."""
 
     def __post_init__(self) -> None:
         if (self.outcome == "accepted") != (self.evidence is not None):
             raise ValueError("a verdict has `evidence` if and only if it is accepted")
         if (self.outcome == "rejected") != (self.error is not None):
             raise ValueError("a verdict has an `error` if and only if it is rejected")
+
+
+class Diff(msgspec.Struct, omit_defaults=True):
+    """What an attempt changed, for its reviewer."""
+
+    digest: Name
+    """Of the whole diff, before it was masked or cut. An approval is bound to this."""
+    text: str = ""
+    is_cut: bool = False
+    repository: str | None = None
+    """A git directory that holds `commit`, from which the reviewer's checkout is made."""
+    commit: Name | None = None
+    is_held: bool = False
+    """It waits on its branch, and a duty loop has yet to land it."""
 
 
 class Entry(msgspec.Struct, kw_only=True, omit_defaults=True, tag_field="type", gc=False):
@@ -143,6 +170,8 @@ class Report(AttemptEntry, kw_only=True, tag="report"):
     """The files that a stopped attempt left changed; None if that is not known."""
     called_tools: bool = False
     """Set by a host's hook, since it logs no `answered` signal that would show this."""
+    diff: Diff | None = None
+    """With an accepted verdict, if the contract wants a review."""
 
 
 class Tick(Entry, kw_only=True, tag="tick"):

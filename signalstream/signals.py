@@ -1,5 +1,6 @@
 """A signal: one fact about a request's life, with its contract and its limits."""
 
+import re
 from datetime import datetime
 from hashlib import blake2b
 from typing import Annotated, Any, Literal, get_args
@@ -13,6 +14,8 @@ MAX_JSON_DEPTH = 64
 MAX_RECIPIENTS = 256
 MAX_NAME_LENGTH = 256
 MAX_ORPHANS = 100_000
+MAX_CRITERIA = 50
+MAX_CRITERION_LENGTH = 1000
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
 MAX_READ_BYTES = 4 * MAX_ENTRY_BYTES
@@ -95,6 +98,19 @@ class Usage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         )
 
 
+Criterion = Annotated[str, Meta(pattern=r"\S", max_length=MAX_CRITERION_LENGTH)]
+# Stored contracts are read by this, so what it matches must not change.
+_NAMED_CHECK = re.compile(
+    r"(?i)[`(\[]check: *([^\s`()\[\]]+) *[`)\]]|(?<!\S)check: *`?([^\s`]+?)`?\.?\s*\Z"
+)
+
+
+def check_of(criterion: str) -> str | None:
+    """The NAME of a `check: NAME` that ends the criterion, or stands in backticks or brackets."""
+    found = _NAMED_CHECK.search(criterion)
+    return found[1] or found[2] if found else None
+
+
 class Contract(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """The evidence that closes a request. Every field that is given must hold.
 
@@ -121,6 +137,19 @@ class Contract(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_
     """Names from the policy's `[checks]`; each must exit with 0."""
     calls: list[Name] = []
     """Names of tools; the record holds a successful call of each."""
+    criteria: Annotated[list[Criterion], Meta(max_length=MAX_CRITERIA)] = []
+    """Each is met by the check that it names, or else by lines of the diff."""
+    review: Name | None = None
+    """The agent who must approve the work."""
+
+    def __post_init__(self) -> None:
+        if self.criteria:
+            named = filter(None, map(check_of, self.criteria))
+            self.checks = list(dict.fromkeys([*self.checks, *named]))
+
+    @property
+    def wants_pointers(self) -> bool:
+        return not all(map(check_of, self.criteria))
 
     @property
     def wants_json(self) -> bool:
@@ -130,7 +159,7 @@ class Contract(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_
     def needs_workspace(self) -> bool:
         """Whether text alone cannot show that the contract is met."""
         on_disk = self.paths or self.creates or self.deletes or self.contains or self.protected
-        return bool(on_disk or self.checks)
+        return bool(on_disk or self.checks or self.criteria)
 
 
 def contract_digest(contract: Contract | None) -> str | None:

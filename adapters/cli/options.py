@@ -3,13 +3,16 @@
 import getpass
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+
+from msgspec.structs import asdict
 
 from adapters.sources.contract_file import load_contract
 from reactor.policy.durations import parse_duration
 from signalstream.errors import BadInput
-from signalstream.signals import MAX_NAME_LENGTH, Contract
+from signalstream.signals import MAX_CRITERIA, MAX_CRITERION_LENGTH, MAX_NAME_LENGTH, Contract
 
 _DEMANDS = {
     "--key": ("keys", "KEY", "the reply is JSON with a real value under this key"),
@@ -17,6 +20,7 @@ _DEMANDS = {
     "--protect": ("protected", "GLOB", "nothing that matches this changes"),
     "--check": ("checks", "NAME", "this command from the policy's [checks] passes"),
     "--calls": ("calls", "NAME", "the agent calls this tool, and the call succeeds"),
+    "--criterion": ("criteria", "TEXT", "this holds: by its `check: NAME`, or by the diff"),
 }
 
 
@@ -58,6 +62,12 @@ def short_name(word: str) -> str:
     return unicode_text(word)
 
 
+def criterion(words: str) -> str:
+    if not words.strip() or len(words) > MAX_CRITERION_LENGTH:
+        raise ArgumentTypeError(f"a criterion has 1 to {MAX_CRITERION_LENGTH:,} characters")
+    return unicode_text(words)
+
+
 def duration(word: str) -> timedelta:
     try:
         return parse_duration(word)
@@ -80,6 +90,16 @@ def moment(word: str) -> datetime:
     raise ArgumentTypeError(f"{word!r} is not a time with a zone, like 2026-03-17T10:30:00Z")
 
 
+def deadline(word: str) -> datetime:
+    """A time, or a duration from now."""
+    with suppress(ArgumentTypeError, OverflowError):
+        return datetime.now(UTC) + duration(word)
+    try:
+        return moment(word)
+    except ArgumentTypeError as error:
+        raise ArgumentTypeError(f"{error}, or a duration, like 8h") from None
+
+
 def os_user() -> str | None:
     try:
         return getpass.getuser()
@@ -87,20 +107,24 @@ def os_user() -> str | None:
         return None
 
 
-def add_contract(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("the contract (the first five can repeat)").add_argument
+def add_contract(parser: ArgumentParser, *, with_review: bool = False) -> None:
+    add = parser.add_argument_group("the contract (the first six can repeat)").add_argument
     for flag, (field, metavar, text) in _DEMANDS.items():
-        kind = short_name if field == "calls" else unicode_text
+        kind = {"calls": short_name, "criteria": criterion}.get(field, unicode_text)
         add(flag, dest=field, action="append", type=kind, metavar=metavar, help=text)
+    if with_review:
+        add("--review", type=short_name, metavar="AGENT", help="this agent must approve the work")
     add("--contract", type=Path, metavar="FILE", help="a JSON contract; the flags add to it")
 
 
 def given_contract(arguments: Namespace) -> Contract | None:
-    contract = load_contract(arguments.contract) if arguments.contract else Contract()
+    fields = asdict(load_contract(arguments.contract) if arguments.contract else Contract())
     for field, _, _ in _DEMANDS.values():
-        given = [*getattr(contract, field), *(getattr(arguments, field) or ())]
-        setattr(contract, field, list(dict.fromkeys(given)))
-    return None if contract == Contract() else contract
+        fields[field] = list(dict.fromkeys([*fields[field], *(getattr(arguments, field) or ())]))
+    fields["review"] = getattr(arguments, "review", None) or fields["review"]
+    if len(fields["criteria"]) > MAX_CRITERIA:
+        raise BadInput(f"A contract has at most {MAX_CRITERIA} criteria. Split the work.")
+    return None if (contract := Contract(**fields)) == Contract() else contract
 
 
 def add_wait(parser: ArgumentParser) -> None:

@@ -84,6 +84,18 @@ RULE_FOR_ERROR: dict[Error, RuleText] = {
         "When a request rules out a file, a commit or a branch, keep to that.",
         "a limit in the request was passed over",
     ),
+    "criterion_unsupported": RuleText(
+        "point_to_each_criterion",
+        "files",
+        "When criteria are listed, meet each one, and point to the lines of your diff that do.",
+        "a criterion was passed over, or its pointer named no changed line",
+    ),
+    "changes_requested": RuleText(
+        "read_your_work_as_a_reviewer",
+        "any",
+        "Before you reply, read your work against the request, as its reviewer will.",
+        "the reviewer found something that the checks did not",
+    ),
     "check_failed": RuleText(
         "pass_checks_before_replying",
         "checks",

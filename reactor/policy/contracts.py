@@ -30,6 +30,9 @@ def merge_contracts(default: Contract | None, own: Contract | None) -> Contract 
         protected=_joined(own.protected, default.protected + _trespasses(default, own)),
         checks=_joined(own.checks, default.checks),
         calls=_joined(own.calls, default.calls),
+        criteria=_joined(own.criteria, default.criteria),
+        # A request cannot choose a kinder reviewer than the policy's.
+        review=default.review or own.review,
     )
 
 

@@ -257,6 +257,8 @@ TERMS: dict[str, Callable[[object], Any]] = {
 _DEMANDS = {
     "checks": '["tests"]',
     "calls": '["issue_refund"]',
+    "criteria": '["The docs describe it.", "Nothing breaks. `check: tests`"]',
+    "review": '"critic"',
     "protected": '["tests/**"]',
     "paths": '["CHANGELOG.md"]',
     "creates": '["report.md"]',

@@ -43,6 +43,8 @@ BY_ERROR: Mapping[str, Problem] = {
     "unexpected_collateral_writes": "unsupported",
     "check_failed": "unsupported",
     "missing_call": "unsupported",
+    "criterion_unsupported": "unsupported",
+    "changes_requested": "rejected",
     "weakened_tests": "unsound",
     "stub_only": "unsound",
     "broken_limit": "unsound",

@@ -8,6 +8,7 @@ from adapters.cli.options import (
     add_common,
     add_contract,
     add_wait,
+    deadline,
     given_contract,
     short_name,
     unicode_text,
@@ -37,12 +38,14 @@ def configure(parser: ArgumentParser, name: str) -> None:
     add("--thread", type=short_name, metavar="T", help="the conversation (default: a new one)")
     add("--source", type=short_name, default="default", metavar="S", help="which source states it")
     add("--priority", type=priority, default=0, metavar="N", help="higher is served first")
+    late = "when it is overdue: a time with a zone, or a duration from now, like 8h"
+    add("--due", type=deadline, metavar="WHEN", help=late)
     first = "an obligation that must complete first; repeatable"
     add("--after", action="append", default=[], type=short_name, metavar="ID", help=first)
     add("--id", dest="key", type=short_name, metavar="KEY", help="makes it safe to repeat")
     add("--no-reply", action="store_true", help="a notice, to which nobody owes an answer")
     add_wait(parser)
-    add_contract(parser)
+    add_contract(parser, with_review=True)
     add_common(parser)
 
 
@@ -65,6 +68,7 @@ async def _ask(arguments: Namespace, contract: Contract | None) -> int:
             sender=arguments.sender,
             thread=arguments.thread,
             priority=arguments.priority,
+            due=arguments.due,
             source=arguments.source,
             after=arguments.after,
             key=arguments.key,
