@@ -1,0 +1,1 @@
+"""A backlog: its tasks, the obligations that stand for them, and the report on a run."""
