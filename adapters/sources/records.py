@@ -25,6 +25,8 @@ _REWRITTEN = (
     "line; name the host's own file"
 )
 _LIST_NAMES = ("signals", "events", "items", "entries", "records", "data")
+_OF_AN_ISSUE = {"number", "id", "body", "labels", "assignees"}
+_AN_ISSUE = "an issue, and no signal; to have a list of issues done, give it to `reactor run`"
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 
 
@@ -125,6 +127,8 @@ class RecordReader(ABC):
         except BadInput:
             if source := source_of_record(entry):
                 raise BadInput(_REWRITTEN.format(source)) from None
+            if _is_issue(entry):
+                raise BadInput(_AN_ISSUE) from None
             raise
 
 
@@ -137,12 +141,18 @@ def _entries(value: Any) -> list[Any]:
     lists = {key: held if isinstance(held, list) else [held] for key, held in value.items()}
     if holding := [held for held in lists.values() if any(map(_is_entry, held))]:
         return [entry for held in holding for entry in held]
-    if keys & {"kind", "thread"}:
+    if keys & {"kind", "thread"} or _is_issue(value):
         return [value]
     lists = {key: held for key, held in value.items() if isinstance(held, list)}
     named = [entry for key, held in lists.items() if bare(key) in _LIST_NAMES for entry in held]
-    # A snapshot with nothing to report holds an empty list.
-    return named or ([] if [] in lists.values() else [value])
+    # A snapshot with nothing to report holds an empty list, and nothing that would be lost.
+    is_empty = any(bare(key) in _LIST_NAMES for key in lists) or not any(lists.values())
+    return named or ([] if lists and is_empty else [value])
+
+
+def _is_issue(value: Any) -> bool:
+    keys = _keys(value)
+    return "title" in keys and bool(keys & _OF_AN_ISSUE) and not keys & {"kind", *_LIST_NAMES}
 
 
 def _is_entry(value: Any) -> bool:

@@ -7,7 +7,7 @@ from hashlib import blake2s
 from typing import NamedTuple
 
 from signalstream.errors import BadInput
-from signalstream.signals import MAX_RECIPIENTS
+from signalstream.signals import MAX_CRITERIA, MAX_CRITERION_LENGTH, MAX_RECIPIENTS, check_of
 from signalstream.wire import suggestion
 
 MAX_TASKS = 1000
@@ -28,6 +28,10 @@ class Item(NamedTuple):
     line: int
     check: str | None = None
     is_ticked: bool = False
+
+    @property
+    def criterion(self) -> str:
+        return f"{self.text} `check: {self.check}`" if self.check else self.text
 
 
 @dataclass
@@ -87,12 +91,18 @@ def in_order(backlog: Backlog) -> list[Task]:
     by_number = {task.number: task for task in backlog.tasks}
     wanted = [task for task in backlog.tasks if task.is_wanted]
     if len(wanted) > MAX_TASKS:
-        problem = f"a run takes up to {MAX_TASKS:,} open tasks, and this is one more. Split the file."
+        problem = (
+            f"a run takes up to {MAX_TASKS:,} open tasks, and this is one more. Split the file."
+        )
         raise backlog.fault(wanted[MAX_TASKS].line, problem)
     for task in wanted:
         if len(task.text) + sum(len(item.text) for item in task.items) > MAX_TASK_CHARACTERS:
             problem = f"the task has over {MAX_TASK_CHARACTERS:,} characters. Shorten it."
             raise backlog.fault(task.line, problem)
+        for place, item in enumerate(task.criteria):
+            if place >= MAX_CRITERIA or len(item.criterion) > MAX_CRITERION_LENGTH:
+                limit = f"{MAX_CRITERIA} criteria, each of {MAX_CRITERION_LENGTH:,} characters"
+                raise backlog.fault(item.line, f"a task can have up to {limit}. Split it.")
         if len(task.after) > MAX_RECIPIENTS:
             raise backlog.fault(task.line, f"a task can wait for up to {MAX_RECIPIENTS} others.")
         for name, line in task.after:
@@ -117,13 +127,12 @@ def in_order(backlog: Backlog) -> list[Task]:
 
 def refuse_unknown_checks(backlog: Backlog, known: Collection[str], policy: str) -> None:
     for task in (task for task in backlog.tasks if task.is_wanted):
-        named = [Named(item.check, item.line) for item in task.items if item.check]
+        named = [Named(c, item.line) for item in task.criteria if (c := check_of(item.criterion))]
         for name, line in (*task.checks, *named):
             if name not in known:
                 raise backlog.fault(line, unknown_check(name, known, policy))
 
 
 def unknown_check(name: str, known: Collection[str], policy: str) -> str:
-    near = f"{suggestion(name, list(known))} " if known else ""
-    near = f"{near[:1].upper()}{near[1:].rstrip()}{'' if '?' in near else '.'} " if near else ""
-    return f"there is no check called {name[:60]!r}. {near}Checks stand under [checks] in {policy}."
+    remedy = suggestion(name, list(known)) if known else "define it there"
+    return f"there is no check called {name[:60]!r} under [checks] in {policy}; {remedy}"

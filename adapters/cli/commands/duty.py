@@ -8,13 +8,14 @@ from pathlib import Path
 from adapters.cli.connection import connected
 from adapters.cli.options import add_common, short_name, whole_number
 from adapters.cli.process import on_stop_signals, run_async
+from adapters.cli.runners import runner_for
 from adapters.hosts.registry import programs
 from adapters.present.obligations import STATE_STYLES, standing
 from adapters.present.words import short
 from adapters.terminal.output import note, paragraph, print_json, say
 from adapters.terminal.table import note_rest
 from duty_loop import DutyLoop, WakeContext
-from duty_loop.runners import Command, Runner
+from duty_loop.runners import Runner
 from reactor.fold.indexes import is_ready
 from reactor.home import Home
 from reactor.obligation import Obligation, routing_of
@@ -70,21 +71,10 @@ def run(arguments: Namespace) -> int:
             context.channel = "field"
         _print_prompts(contexts, arguments)
         return 0
+    runner = runner_for(setup, arguments.host, arguments.program, workspace)
     if host:
-        configured = setup.host_arguments if host == setup.host else ()
-        runner: Runner = programs()[host].runner([*configured, *arguments.program], setup.checks)
         arguments.workspace = workspace or Path.cwd()
-    elif program:
-        runner = Command(program, workspace)
-    elif setup.models:
-        from adapters.model_runner import ModelRunner
-
-        runner = ModelRunner(setup.models)
-    elif setup.openclaw:
-        from adapters.hosts.openclaw.gateway.runner import OpenClawRunner
-
-        runner = OpenClawRunner(setup.openclaw)
-    else:
+    if runner is None:
         raise BadInput(
             f"No command was given. Write `reactor duty {shlex.quote(arguments.agent)} -- "
             f"COMMAND`, add --host, or set `runner`, `host`, `primary` or `openclaw` under "

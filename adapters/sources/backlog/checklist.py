@@ -14,8 +14,10 @@ from typing import NamedTuple
 from reactor.backlog.tasks import Backlog, Item, Named, Task
 from signalstream.errors import BadInput
 
-_BULLET = r"(?:\\?[-*+]|[•◦▪‣●○·–—])"  # noqa: RUF001
-_LEAD = rf"(?:(?P<heading>\#{{1,6}})\s+)?(?:{_BULLET}\s*)?(?:(?:(?P<number>\d{{1,9}})|[a-z])[.)]\s*)?"
+_BULLET = r"(?:\\?[-*+]|[•◦▪‣●○·–—])"
+_LEAD = (
+    rf"(?:(?P<heading>\#{{1,6}})\s+)?(?:{_BULLET}\s*)?(?:(?:(?P<number>\d{{1,9}})|[a-z])[.)]\s*)?"
+)
 _BOX = re.compile(
     rf"{_LEAD}(?:{_BULLET}\s*)?(?:\\?\[\s*(?P<mark>[xX✓✔~/-]?)\s*\\?\](?![(:\[])"
     r"|(?P<sign>[☐⬜☑☒✅]))\ufe0f?(?P<text>.*)"
@@ -33,7 +35,7 @@ _AFTER_INSIDE = re.compile(
 _CHECK = r"check[*_]{0,2}\s?:[*_]{0,2}\s?`?([\w:/-]+(?:\.[\w:/-]+)*)`?"
 _CHECK_LINE = re.compile(rf"[*_`(]{{0,2}}{_CHECK}[*_).]{{0,3}}", re.IGNORECASE)
 _CHECK_MARKED = re.compile(rf"\s?(?:[(\[]`?{_CHECK}[)\]]|`{_CHECK}(?<=`))", re.IGNORECASE)
-_CHECK_AT_END = re.compile(rf"(?:^|[,;]?\s(?:[—–-]\s)?)[*_]{{0,2}}{_CHECK}[*_.]{{0,3}}$", re.I)  # noqa: RUF001
+_CHECK_AT_END = re.compile(rf"(?:^|[,;]?\s(?:[—–-]\s)?)[*_]{{0,2}}{_CHECK}[*_.]{{0,3}}$", re.I)
 _MOST_WORDS_OF_A_NAME = 3
 
 

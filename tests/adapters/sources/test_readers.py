@@ -39,6 +39,12 @@ def reading(tmp_path):
         ("kind,thread,text\nstale,t\nstale,t", 1, [3]),
         ("kind,thread\nstale,1.77374E+12\n", 0, [2]),
         ('{"updated": 5, "signals": []}', 0, []),
+        (
+            '[{"number": 1, "title": "Fix it", "labels": []},\n{"number": 2, "title": "b"}]',
+            0,
+            [1, 2],
+        ),
+        ('{"issues": [{"number": 1, "title": "Fix it"}], "errors": []}', 0, [1]),
         (f'{{"kind": "List", "items": [{GOOD}, {{}}]}}', 1, [1]),
         (f'{{"latest": {GOOD}}}', 1, []),
         ("", 0, []),

@@ -1,0 +1,181 @@
+"""Where each task of a run stands. Its JSON is what `reactor run --json` prints."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from functools import reduce
+from typing import Literal
+
+import msgspec
+
+from reactor.backlog.plan import Listed, RunRecord, latest_work
+from reactor.obligation import FINAL, Obligation, ReviewRound, criteria_of
+from signalstream.entries import CriterionResult, Evidence
+from signalstream.signals import Usage
+
+Outcome = Literal[
+    "question",
+    "unsure",
+    "failed",
+    "blocked",
+    "suppressed",
+    "waiting",
+    "queued",
+    "working",
+    "in review",
+    "completed",
+    "skipped",
+]
+NEEDS_A_PERSON: tuple[Outcome, ...] = ("question", "unsure", "failed", "blocked", "suppressed")
+"""The quickest to settle come first."""
+
+
+class DiffSize(msgspec.Struct):
+    files: int
+    added: int
+    removed: int
+
+
+class TaskReport(msgspec.Struct, kw_only=True):
+    number: str
+    title: str
+    state: str
+    """Its obligation's, or `skipped`."""
+    outcome: Outcome
+    why: str | None = None
+    obligation: str | None = None
+    evidence: Evidence | None = None
+    reply: str | None = None
+    criteria: tuple[CriterionResult, ...] = ()
+    reviews: tuple[ReviewRound, ...] = ()
+    diff: DiffSize | None = None
+    branch: str | None = None
+    """Where its work is: the run's branch once it has landed, and until then its own."""
+    attempts: int = 0
+    usage: Usage | None = None
+    """With its reviews."""
+    waits_for: list[str] = []
+
+
+class RunReport(msgspec.Struct, kw_only=True):
+    name: str
+    backlog: str
+    branch: str
+    repository: str
+    base: str | None
+    started_at: datetime | None
+    budget: float | None
+    usage: Usage | None
+    stopped: str | None = None
+    """Why work that was ready was left."""
+    tasks: list[TaskReport]
+
+    @property
+    def wanted(self) -> list[TaskReport]:
+        return [task for task in self.tasks if task.outcome != "skipped"]
+
+    @property
+    def completed(self) -> int:
+        return sum(task.outcome == "completed" for task in self.tasks)
+
+    @property
+    def needing_a_person(self) -> list[TaskReport]:
+        found = (task for task in self.tasks if task.outcome in NEEDS_A_PERSON)
+        return sorted(found, key=lambda task: NEEDS_A_PERSON.index(task.outcome))
+
+
+def run_report(record: RunRecord, known: Mapping[str, Obligation]) -> RunReport:
+    """`known` holds the run's obligations and their reviews, by id."""
+    work = latest_work(o for o in known.values() if o.agent == record.name)
+    by_message = {task.message: task.number for task in record.tasks if task.message}
+    numbers = {o.id: by_message[o.message] for o in known.values() if o.message in by_message}
+    tasks = [
+        _task(listed, found, known, numbers, record.branch)
+        if (found := work.get(listed.message or ""))
+        else _unopened(listed)
+        for listed in record.tasks
+    ]
+    return RunReport(
+        name=record.name,
+        backlog=record.backlog,
+        branch=record.branch,
+        repository=record.repository,
+        base=record.base,
+        started_at=record.started_at,
+        budget=record.budget,
+        usage=total([task.usage for task in tasks]),
+        tasks=tasks,
+    )
+
+
+def total(usages: list[Usage | None]) -> Usage | None:
+    return reduce(Usage.plus, filter(None, usages), Usage()) if any(usages) else None
+
+
+def open_review(work: Obligation, known: Mapping[str, Obligation]) -> Obligation | None:
+    is_waiting = work.is_in_review and work.review_rounds
+    review = known.get(work.review_rounds[-1].obligation) if is_waiting else None
+    return review if review and review.state not in FINAL else None
+
+
+def _unopened(listed: Listed) -> TaskReport:
+    outcome: Outcome = "skipped" if listed.skipped else "queued"
+    return TaskReport(
+        number=listed.number, title=listed.title, state=outcome, outcome=outcome, why=listed.skipped
+    )
+
+
+def _task(
+    listed: Listed,
+    work: Obligation,
+    known: Mapping[str, Obligation],
+    numbers: Mapping[str, str],
+    branch: str,
+) -> TaskReport:
+    reviews = [known.get(each.obligation) for each in work.review_rounds]
+    outcome, why = _outcome(work, open_review(work, known))
+    own_branch, diff = _left_behind(work)
+    return TaskReport(
+        number=listed.number,
+        title=listed.title,
+        state=work.state,
+        outcome=outcome,
+        why=why,
+        obligation=work.id,
+        evidence=work.evidence,
+        reply=work.answer,
+        criteria=criteria_of(work),
+        reviews=work.review_rounds,
+        diff=diff,
+        branch=branch if work.state == "completed" else own_branch,
+        attempts=work.attempts,
+        usage=total([work.usage, *(review.usage for review in reviews if review)]),
+        waits_for=[numbers.get(cause, cause) for cause in work.awaits if work.state not in FINAL],
+    )
+
+
+def _outcome(work: Obligation, review: Obligation | None) -> tuple[Outcome, str | None]:
+    refusal = work.verdict.detail if work.verdict and not work.verdict.evidence else None
+    if work.state in FINAL:
+        return ("completed", None) if work.state == "completed" else ("suppressed", work.reason)
+    if work.awaits:
+        return "waiting", None
+    if review and review.state in ("blocked", "delegated"):
+        cause = (review.verdict and review.verdict.detail) or review.reason
+        return "blocked", f"Its reviewer, {review.agent}, gave no verdict. {cause}"
+    if work.is_in_review:
+        return "in review", None
+    if work.state in ("queued", "reviewing"):
+        return "queued" if work.state == "queued" else "working", refusal
+    if work.needs_a_look:
+        return "unsure", refusal
+    if work.reason == "attempts_exhausted":
+        return "failed", refusal or "Its attempts ended without an answer."
+    if work.reason == "needs_input":
+        return "question", work.question
+    if work.state == "delegated":
+        return "blocked", f"It was delegated to {work.delegated_to}, whom this run does not serve."
+    return "blocked", work.question or (refusal if work.state == "answered" else work.reason)
+
+
+def _left_behind(work: Obligation) -> tuple[str | None, DiffSize | None]:
+    return None, None
