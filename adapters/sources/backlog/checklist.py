@@ -161,11 +161,11 @@ def _is_dependency(
     if re.fullmatch(_NUMBERS, names, re.IGNORECASE):
         task.after += _numbers(names, line)
         return True
+    is_prose = len(names.split()) > _MOST_WORDS_OF_A_NAME or not re.match(r"(?i)\W*after", words)
     is_a_contrast = any("before" in earlier.lower() for earlier in body[-3:])
-    if strict and ":" in words and len(names.split()) <= _MOST_WORDS_OF_A_NAME:
-        if names.lower() not in ("none", "nothing", "-") and not is_a_contrast:
-            problem = f"{names[:60]!r} is not the number of a task. Write it like `after: 1, 3`."
-            raise strict.fault(line, problem)
+    if strict and not (is_prose or is_a_contrast or names.lower() in ("", "none", "nothing", "-")):
+        problem = f"{names[:60]!r} is not the number of a task. Write it like `after: 1, 3`."
+        raise strict.fault(line, problem)
     return False
 
 
