@@ -30,6 +30,7 @@ Copy = Literal["", "snapshot", "export"]
 
 PERSON = "user"
 _BATCH = 2_000
+_ASSENT = 24
 _CARRIED = 300
 """Of the calls that a turn takes over from the one before, those that are part of its ids."""
 _encode = msgspec.json.Encoder().encode
@@ -85,7 +86,10 @@ class Turn:
         """Works out how its request stands to the one before."""
         text = self.request
         was_asked = before is not None and ends_by_asking(before.reply)
-        self.expects_reply = not is_greeting(text) and (was_asked or not is_assent(text))
+        # A request that is taken for assent is lost, so a letter or a sentence is never one.
+        is_letter = len(text) == 1 and text.isascii()
+        only_assents = not was_asked and len(text) <= _ASSENT and not is_letter and is_assent(text)
+        self.expects_reply = not (only_assents or is_greeting(text))
         if is_relayed(text):
             self.follows, self.relayed_after = False, before.message if before else ""
         elif before is None:
