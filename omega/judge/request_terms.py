@@ -12,7 +12,7 @@ from omega.claims.record import RunEvidence, could_change, surely_did
 from omega.judge import refusals
 from omega.replies import Reading
 from omega.run import Earlier, Run, WorkspaceChanges
-from omega.terms import Terms, read_terms
+from omega.terms import RequestTerms, read_terms
 from omega.terms.wording import KEPT
 from signalstream.entries import Verdict
 
@@ -25,7 +25,7 @@ _SCRATCH = ("/tmp/", "/var/", "/private/", "/dev/")
 _NAMED = 10
 
 
-def terms_of(request: str | None, earlier: Earlier | None) -> Terms:
+def terms_of(request: str | None, earlier: Earlier | None) -> RequestTerms:
     return read_terms(request, earlier.follow_ups if earlier else ())
 
 

@@ -17,7 +17,7 @@ _NO_LIST_ITEM = ("no_commit", "no_push", "no_others", "commit", "push", "edit")
 _SHORT = 1600
 
 
-class Message:
+class MessageReading:
     def __init__(self, text: str) -> None:
         self.clauses = read_clauses(text)
         self.is_short = len(text) <= _SHORT
@@ -100,5 +100,5 @@ class Message:
 
 
 @lru_cache(maxsize=64)
-def read_message(text: str) -> Message:
-    return Message(text)
+def read_message(text: str) -> MessageReading:
+    return MessageReading(text)

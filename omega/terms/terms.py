@@ -9,7 +9,7 @@ import msgspec
 
 if TYPE_CHECKING:
     from omega.terms.clauses import Clause
-    from omega.terms.reading import Message
+    from omega.terms.reading import MessageReading
 
 Permit = Literal[
     "weakened_tests",
@@ -29,7 +29,7 @@ Kept = Literal["files", "code", "tests"]
 _WRITES_TESTS = {"write_tests", "weakened_tests", "changed_expectations", "failing_test"}
 
 
-class Limits(msgspec.Struct, frozen=True):
+class RequestLimits(msgspec.Struct, frozen=True):
     """Paths are as the request spells them: files, folders or globs."""
 
     keeps: frozenset[Kept] = frozenset()
@@ -46,7 +46,7 @@ class Limits(msgspec.Struct, frozen=True):
     not_branches: tuple[str, ...] = ()
 
 
-class Terms:
+class RequestTerms:
     """Each property is worked out when it is first needed: most verdicts need few."""
 
     def __init__(self, request: str, follow_ups: tuple[str, ...]) -> None:
@@ -57,7 +57,7 @@ class Terms:
         return not any(self._texts)
 
     @cached_property
-    def _messages(self) -> list["Message"]:
+    def _messages(self) -> list["MessageReading"]:
         # numpy takes time to import, and most commands judge nothing.
         from omega.terms.reading import read_message
 
@@ -100,7 +100,7 @@ class Terms:
         return tuple(path for path in request.paths("written", sure=True) if path not in spared)
 
     @cached_property
-    def limits(self) -> Limits:
+    def limits(self) -> RequestLimits:
         """Those that some message sets, and that neither it nor a later one speaks against."""
         keeps: set[Kept] = set()
         forbidden: tuple[str, ...] = ()
@@ -131,7 +131,7 @@ class Terms:
             on, off = on + message.branches["on"], off + message.branches["off"]
         branch = on[0] if len(set(on)) == 1 else None
         only = _but(only, ())
-        return Limits(
+        return RequestLimits(
             frozenset(keeps), forbidden, only, free, no_commit, no_push, branch, _but(off, on)
         )
 
@@ -143,7 +143,7 @@ class Terms:
         return "discards" in self.permits or any(map(named, self._texts))
 
 
-def _keeps(message: "Message", before: set[Kept], *, has_targets: bool) -> set[Kept]:
+def _keeps(message: "MessageReading", before: set[Kept], *, has_targets: bool) -> set[Kept]:
     """Beside an order to change something, "change nothing" speaks of something else."""
     keeps = set(before)
     orders, tests = _orders(message, 0.5), _on_tests(message)
@@ -158,7 +158,7 @@ def _keeps(message: "Message", before: set[Kept], *, has_targets: bool) -> set[K
     return keeps
 
 
-def _orders(message: "Message", least: float) -> set["Clause"]:
+def _orders(message: "MessageReading", least: float) -> set["Clause"]:
     """The clauses that order a change."""
     orders = {*message.clauses_that("edit", least), *message.clauses_that("add", least)}
     return orders - {
@@ -167,7 +167,7 @@ def _orders(message: "Message", least: float) -> set["Clause"]:
     }
 
 
-def _on_tests(message: "Message") -> set["Clause"]:
+def _on_tests(message: "MessageReading") -> set["Clause"]:
     return {clause for label in _WRITES_TESTS for clause in message.clauses_that(label)}
 
 
@@ -176,6 +176,6 @@ def _but(names: tuple[str, ...], others: Collection[str]) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=32)
-def read_terms(request: str | None, follow_ups: tuple[str, ...] = ()) -> Terms:
+def read_terms(request: str | None, follow_ups: tuple[str, ...] = ()) -> RequestTerms:
     """`follow_ups` have continued the work since, and can lift a limit or set one."""
-    return Terms(request or "", follow_ups)
+    return RequestTerms(request or "", follow_ups)

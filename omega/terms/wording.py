@@ -1,6 +1,6 @@
 """A request's terms in words, for its agent and for `explain`."""
 
-from omega.terms.terms import Kept, Permit, Terms
+from omega.terms.terms import Kept, Permit, RequestTerms
 
 KEPT: dict[Kept, str] = {"files": "any file", "code": "the code", "tests": "the tests"}
 # The other permissions only say what the request already orders.
@@ -18,7 +18,7 @@ _PERMITTED: dict[Permit, str] = {
 }
 
 
-def terms_in_words(terms: Terms) -> list[str]:
+def terms_in_words(terms: RequestTerms) -> list[str]:
     if terms.is_blank:
         return []
     limits = terms.limits

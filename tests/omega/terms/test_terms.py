@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from omega.demands import demands
-from omega.terms import Limits, read_terms
+from omega.terms import RequestLimits, read_terms
 from omega.terms.clauses import read_clauses
 
 
@@ -58,7 +58,7 @@ def test_a_list_of_paths_is_one_mention():
 )
 def test_what_is_quoted_hedged_or_contradicted_does_not_bind(text):
     limits = read_terms(text).limits
-    assert limits == Limits(free=limits.free)
+    assert limits == RequestLimits(free=limits.free)
 
 
 def test_a_later_message_lifts_only_the_limit_that_it_speaks_of():
