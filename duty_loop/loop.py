@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import shlex
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 
 import structlog
@@ -39,6 +39,7 @@ from signalstream.errors import BadInput
 logger = structlog.get_logger()
 
 _HAND_BACK_SECONDS = 8.0
+_CHOOSE_SECONDS = 0.25
 
 
 class DutyLoop:
@@ -85,6 +86,8 @@ class DutyLoop:
         self._claiming: asyncio.Task[EntryResult] | None = None
         self._stop, self._left = asyncio.Event(), asyncio.Event()
         self._wants_work = False
+        self.choose: Callable[[], Awaitable[str | None]] | None = None
+        """Names the obligation to claim next, in place of the queue's head; None to wait."""
 
     async def run(self) -> None:
         """Serves until it is stopped or cancelled, or its client closes; then hands work back."""
@@ -174,7 +177,12 @@ class DutyLoop:
             if self._is_locked():
                 more = False
                 continue
-            outcome = await self._claim(tasks, pool, min(room, MAX_CLAIM))
+            chosen = await self.choose() if self.choose else None
+            if self.choose and chosen is None:
+                more = False
+                await asyncio.sleep(_CHOOSE_SECONDS)
+                continue
+            outcome = await self._claim(tasks, pool, min(room, MAX_CLAIM), chosen)
             more, empty_claims = outcome.more, 0 if outcome.grants else empty_claims + 1
             if empty_claims > 2:
                 # Rivals keep winning, or one reactor lags: don't fill the log with claims.
@@ -193,19 +201,24 @@ class DutyLoop:
         await self._queue_client.ready.wait()
         self._wants_work = False
 
-    async def _claim(self, tasks: Tasks, pool: AttemptPool, limit: int) -> EntryResult:
+    async def _claim(
+        self, tasks: Tasks, pool: AttemptPool, limit: int, chosen: str | None = None
+    ) -> EntryResult:
         """Shielded: what a claim wins while the loop is stopping must still be handed back."""
         if self._stop.is_set():
             raise asyncio.CancelledError
-        self._claiming = tasks.spawn(self._claim_and_begin(pool, limit))
+        self._claiming = tasks.spawn(self._claim_and_begin(pool, limit, chosen))
         return await asyncio.shield(self._claiming)
 
-    async def _claim_and_begin(self, pool: AttemptPool, limit: int) -> EntryResult:
+    async def _claim_and_begin(
+        self, pool: AttemptPool, limit: int, chosen: str | None
+    ) -> EntryResult:
         queue_client = self._queue_client
         claim = Claim(
             agent=queue_client.agent,
             holder=queue_client.holder,
             limit=limit,
+            obligation=chosen,
             budget=queue_client.budget,
         )
         outcome = await queue_client.submit(claim)

@@ -22,6 +22,7 @@ _OWN_FILES = (
     "follow",
     "claims",
     "attempts",
+    "runs",
     "corrections.jsonl",
     "damaged-*",
 )
@@ -38,6 +39,8 @@ class Instance(msgspec.Struct, frozen=True):
     """The home's inode, which tells it from a copy. A move keeps it."""
     policy_file: str | None = None
     """The one that it was started with, if that is not the home's."""
+    web: str | None = None
+    """The address of its dashboard."""
 
 
 class Home:

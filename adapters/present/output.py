@@ -1,4 +1,4 @@
-"""Picks a readback's format, and sends it to stdout or to a file."""
+"""Picks a report's format, and sends it to stdout or to a file."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -59,12 +59,15 @@ def deliver(digest: Digest, form: str, path: Path | None, *, everything: bool) -
         print_text(drawn(digest, form, everything))
     else:
         # Without the mark, Excel reads a CSV in the system's legacy encoding.
-        encoding = "utf-8-sig" if form == "csv" else "utf-8"
-        try:
-            path.write_bytes(drawn(digest, form, everything).encode(encoding))
-        except OSError as error:
-            raise BadInput(f"Cannot write {path}: {error.strerror}. Name another file.") from None
-        note(f"Wrote {path}")
+        write_report(path, "\ufeff" * (form == "csv") + drawn(digest, form, everything))
+
+
+def write_report(path: Path, text: str) -> None:
+    try:
+        path.write_bytes(text.encode())
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror}. Name another file.") from None
+    note(f"Wrote {path}")
 
 
 def document_for(digest: Digest, form: str, everything: bool = False) -> Document:
@@ -75,10 +78,17 @@ def document_for(digest: Digest, form: str, everything: bool = False) -> Documen
 
 def drawn(digest: Digest, form: str, everything: bool = False) -> str:
     if form == "json":
-        return harmless_json(msgspec.json.encode(as_json(digest))).decode() + "\n"
+        return json_text(as_json(digest))
     if form == "csv":
         return as_csv(digest)
-    document = document_for(digest, form, everything)
+    return draw(document_for(digest, form, everything), form)
+
+
+def json_text(value: object) -> str:
+    return harmless_json(msgspec.json.encode(value)).decode() + "\n"
+
+
+def draw(document: Document, form: str) -> str:
     if form == "html":
         from adapters.present.html import as_html  # Jinja is slow to import.
 

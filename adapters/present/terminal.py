@@ -100,7 +100,8 @@ class Layout:
         sizes = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
         for place, (texts, row) in enumerate(zip(cells, rows, strict=True)):
             lead = "  " + "".join(f"{cell}  " for cell in map(set_cell_size, texts, sizes))
-            (last, style), own = _styled(row[-1]), STYLES["muted"] if place == 0 else ""
+            last, style = _styled(row[-1])
+            own = STYLES.get(row[0].tone or "", "") if place else STYLES["muted"]
             if self._cut_at and place and row[-1].look == "muted":
                 yield [(lead, own), (last, style)]
             elif self._columns and cell_len(lead) + _NARROWEST > self._columns:

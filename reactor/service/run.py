@@ -56,6 +56,7 @@ class Reactor:
     policy_file: Path | None = None
     replicas: int = 1
     second_judge: SecondJudge | None = None
+    web: str | None = None
 
     async def run(self, stop: asyncio.Event, on_start: Callable[[Started], None]) -> None:
         """Runs until `stop` is set. `on_start` is called once, when it has caught up."""
@@ -71,6 +72,7 @@ class Reactor:
                 space,
                 self.endpoint is None,
                 policy_file=str(self.policy_file.absolute()) if self.policy_file else None,
+                web=self.web,
             )
             home.announce(instance)
             home.make_private()

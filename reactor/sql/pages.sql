@@ -213,3 +213,17 @@ WITH chosen AS (
 SELECT json_array(id, agent, sender, priority, epoch_us(due) / 1e6, steps)::VARCHAR
 FROM chosen JOIN runs ON runs.obligation = chosen.number
 ORDER BY chosen.number
+
+-- name: runs
+-- The last start of each run of a backlog, the newest first.
+WITH starts AS MATERIALIZED (
+    SELECT number, entry FROM store.entries
+    WHERE sequence IN (SELECT sequence FROM store.messages WHERE lane = 'fact.backlog')
+), records AS (
+    SELECT number, entry ->> '$."$unknown".run' AS record FROM starts
+)
+SELECT arg_max(record, number) AS record
+FROM records WHERE json_valid(record)
+GROUP BY record ->> '$.name'
+ORDER BY max(number) DESC
+LIMIT $limit

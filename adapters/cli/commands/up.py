@@ -5,6 +5,7 @@ import ipaddress
 import socket
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -97,6 +98,7 @@ def run(arguments: Namespace) -> int:
                 "The web port is open beyond this machine, with no TLS. Keep that network private."
             )
         relax_garbage_collector()
+        reactor = replace(reactor, web=url_of(listener))
         run_async(_serve(reactor, listener, token, settings.redactor, arguments))
     return 0
 
