@@ -72,7 +72,7 @@ class RequestTerms:
         if found & _WRITES_TESTS:
             found.add("write_tests")
         # "Write a failing test, and then fix it" wants no test left failing.
-        if "failing_test" in found and any(_orders(m, 0.8) - _on_tests(m) for m in self._messages):
+        if "failing_test" in found and any(_orders(m, 0.3) - _on_tests(m) for m in self._messages):
             found.remove("failing_test")
         return frozenset(found)
 
