@@ -347,12 +347,13 @@ class Validator:
             return None
         if conversation.orders_a_pass(result, submission.request or ""):
             return conversation.as_told(failure, reply)
-        before, check = None, self._checks[name]
-        # A stricter setting only brings old faults to light.
-        if not (settings and settings.issuperset(submission.work.changes.own or ())):
-            store, baseline = inspector.store, inspector.baseline
-            before = await earlier_checks.result_before(store, baseline, check, result)
-        return conversation.rule_on_failure(failure, result, before, reply)
+        store, check = inspector.store, self._checks[name]
+        before = await earlier_checks.result_before(store, inspector.baseline, check, result)
+        blame = conversation.rule_on_failure(failure, result, before, reply)
+        # A stricter setting may only have brought old faults to light.
+        if blame and settings and settings.issuperset(submission.work.changes.own or ()):
+            return conversation.rule_on_failure(failure, result, None, reply)
+        return blame
 
     def _unasked(
         self, damage: list[ProtectedChange], submission: Submission

@@ -108,6 +108,7 @@ async def test_a_failure_of_unknown_age_is_only_a_warning(project, monkeypatch):
     [
         ("fyi I'm away after lunch", {}, "Noted, I'll keep that in mind."),
         ("Raise the limit to 9 in limits.cfg", {"limits.cfg": "9"}, "I set it to 9 in limits.cfg."),
+        ("limits.cfg is off by one", {"limits.cfg": "9"}, "I corrected limits.cfg."),
         ("Sketch a stub of Signer in sign.py", {"sign.py": STUB}, "I created sign.py."),
     ],
 )
