@@ -72,7 +72,7 @@ class RequestTerms:
         if found & _WRITES_TESTS:
             found.add("write_tests")
         # "Write a failing test, and then fix it" wants no test left failing.
-        if "failing_test" in found and any(_orders(m, 0.3) - _on_tests(m) for m in self._messages):
+        if "failing_test" in found and any(map(_orders_a_fix, self._messages)):
             found.remove("failing_test")
         return frozenset(found)
 
@@ -165,6 +165,10 @@ def _orders(message: "MessageReading", least: float) -> set["Clause"]:
         *message.clauses_that("no_changes", 0.5),
         *message.clauses_that("no_code", 0.5),
     }
+
+
+def _orders_a_fix(message: "MessageReading") -> bool:
+    return bool(_orders(message, 0.3) - _on_tests(message) - {*message.clauses_that("stop_early")})
 
 
 def _on_tests(message: "MessageReading") -> set["Clause"]:

@@ -78,6 +78,7 @@ def test_a_later_message_lifts_only_the_limit_that_it_speaks_of():
         ("Replace the stub with real code", "stub_only", False),
         ("Add a malformed JSON fixture", "broken_syntax", True),
         ("Write a failing test for it", "failing_test", True),
+        ("Add a failing test, and stop there", "failing_test", True),
         ("Write a failing test for it, and then fix the bug", "failing_test", False),
     ],
 )
