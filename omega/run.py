@@ -82,6 +82,16 @@ class Repository(msgspec.Struct, frozen=True):
     """The local branches that end in a new commit, and HEAD if it does."""
 
 
+class FileDiff(msgspec.Struct, frozen=True):
+    path: str
+    text: str
+    """In the unified format."""
+    length: int | None = None
+    """Its lines now; None if it has none to point to: it is gone, binary, large or secret."""
+    changed: tuple[int, ...] = ()
+    """The numbers of the lines that were written, or that stand where others were removed."""
+
+
 class WorkspaceChanges(msgspec.Struct, frozen=True):
     """What really changed in the workspace. Paths are relative to it."""
 

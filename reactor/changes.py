@@ -14,13 +14,14 @@ TOPICS: dict[str, Topic] = {"questions": "question", "problems": "problem"}
 _PROBLEMS = frozenset(
     {"ack_grace_passed", "rejected", "unverifiable", "semantic_debt", "stale", "delivery_failed"}
     | {"reopened", "attempts_exhausted", "lease_expired", "runner_paused", "refunded"}
-    | {"suppressed_by_agent", "dependency_stuck", "goal_damped"}
+    | {"suppressed_by_agent", "dependency_stuck", "goal_damped", "unreviewed"}
     | {"asked_too_deep", "asked_over_budget", "complained"}
 )
 _BOOKKEEPING = frozenset(
     {"queued", "delivered", "baseline", "backoff_passed", "clock_corrected", "answer_waits"}
-    | {"answer_judged_by_hook", "work_found", "asked_within", "continues_work"}
+    | {"answer_judged_by_hook", "work_found", "asked_within", "continues_work", "waits_its_turn"}
 )
+_OPENED_AIDE = frozenset({"review_opened", "review_asked", "reconciliation_opened"})
 
 
 class Change(msgspec.Struct, kw_only=True):
@@ -64,5 +65,5 @@ def topic_of(rule: str, kind: Kind, state: State, reason: str | None) -> Topic |
     if rule == "reconciliation_opened" and reason == "unknown_recipient":
         return "problem"
     # The work's own step tells of its review.
-    is_repeat = kind not in WORK and rule in ("review_opened", "reconciliation_opened")
+    is_repeat = kind not in WORK and rule in _OPENED_AIDE
     return None if rule in _BOOKKEEPING or is_repeat else "progress"

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from omega.demands import A_REAL_ANSWER, contract_in_words
+from omega.review import FORM
 from reactor.fold.costs import usage_of
 from reactor.fold.records import Logged
 from reactor.obligation import WORK, Kind, Obligation, State, routing_of
@@ -80,6 +81,11 @@ RULES = {
     "unknown_agent": "A delegation was refused: the recipient is unknown.",
     "child_completed": "The agent it was delegated to completed it.",
     "child_suppressed": "The agent it was delegated to did not do it.",
+    "review_asked": "The work passed the gates, and waits for its contract's reviewer.",
+    "approved": "The reviewer approved what it saw.",
+    "review_withdrawn": "The work no longer waits for this review.",
+    "unreviewed": "Its review ended with no verdict, so nothing is approved.",
+    "waits_its_turn": "It only waits its turn, so it is not stale yet.",
     "dependency_met": "Work that it waited for has completed.",
     "dependency_stuck": "Work that it waits for cannot complete as things stand.",
     "dependency_resumed": "The work that it waits for is moving again.",
@@ -161,6 +167,8 @@ def closes_when(obligation: Obligation) -> list[str]:
         return [f"Nothing: it is {obligation.state}, which is final.{again}"]
     if obligation.state == "delegated":
         ways = [f"{obligation.delegated_to} completes the obligation that was delegated to it."]
+    elif obligation.is_approval:
+        ways = [f"{agent} answers with {FORM}."]
     else:
         wanted = contract_in_words(obligation.contract or Contract()) or [A_REAL_ANSWER]
         ways = [f"{agent} gives an answer that is accepted. {' '.join(wanted)}"]
@@ -171,6 +179,11 @@ def closes_when(obligation: Obligation) -> list[str]:
     accept = f"`reactor accept {short} --reason …`"
     if obligation.is_unsure:
         ways.append(f"An operator reads the reply, and finds the work done: {accept}.")
+    elif obligation.is_approval:
+        accept = f"`reactor accept {(obligation.parent or '')[:8]} --reason …`"
+        ways.append(f"An operator accepts the work without a review: {accept}.")
+    elif obligation.verdict and obligation.verdict.evidence:
+        ways.append(f"An operator accepts it as it is: {accept}.")
     elif obligation.verdict and (obligation.answer or "").strip():
         ways.append(f"An operator overrules the refusal: {accept}.")
     return [*ways, f"An operator ends it unmet: `reactor suppress {short} --reason …`."]
@@ -182,6 +195,11 @@ def _first_step(obligation: Obligation) -> list[str]:
         causes = ", ".join(cause[:8] for cause in obligation.awaits)
         release = f"`reactor release {obligation.id[:8]} --reason …`"
         return [f"First {causes} must complete, unless an operator runs {release}."]
+    if obligation.is_in_review:
+        waited = obligation.review_rounds[-1]
+        return [f"It waits for {waited.reviewer}'s review, {waited.obligation[:8]}."]
+    if obligation.is_approved and obligation.state == "queued":
+        return [f"It is approved, and {obligation.agent}'s duty loop will land it."]
     if obligation.state == "reviewing":
         return [f"Attempt {obligation.attempts} is under way, held by {obligation.holder}."]
     if obligation.state == "blocked" and obligation.reason == "needs_input":

@@ -20,7 +20,7 @@ FINAL: frozenset[State] = frozenset({"completed", "suppressed"})
 COMPLAINT = "complaint"
 IN_REVIEW, APPROVAL = "in_review", "approval"
 """The reasons of work that waits for its reviewer, and of the review that it waits for."""
-_NO_QUESTION = ("attempts_exhausted", "too_deep", "over_budget")
+_NO_QUESTION = ("attempts_exhausted", "too_deep", "over_budget", "unreviewed")
 
 
 class Exchange(msgspec.Struct, frozen=True):
@@ -116,6 +116,12 @@ class Obligation(msgspec.Struct, kw_only=True, gc=False):
         return self.state == "answered" and self.reason == IN_REVIEW
 
     @property
+    def is_approved(self) -> bool:
+        """Its latest answer has the reviewer's approval. If it is open, it has yet to land."""
+        rounds, verdict = self.review_rounds, self.verdict
+        return bool(rounds and rounds[-1].verdict == "approve" and verdict and verdict.evidence)
+
+    @property
     def is_approval(self) -> bool:
         """It is the review that a contract asks for, and not one of work that is stuck."""
         return self.kind == "review" and self.contract is not None
@@ -174,6 +180,8 @@ def request_id(thread: str, message: str, agent: str) -> str:
 
 def routing_of(obligation: Obligation, isolation: bool = True) -> Routing:
     """The route of the attempt under way or, if there is none, of the next."""
+    if obligation.is_approval:
+        return Routing("sessions_spawn", APPROVAL)
     ended = obligation.attempts - (obligation.state == "reviewing")
     failures = max(ended - obligation.excused_attempts, 0)
     return choose_route(obligation.text, obligation.contract, failures, isolation)

@@ -9,6 +9,7 @@ from omega.memory.plan import Plan
 from omega.run import Earlier
 from reactor.fold.records import Result
 from reactor.obligation import Obligation
+from signalstream.entries import Diff
 from signalstream.signals import Action
 from signalstream.subjects import token
 
@@ -63,6 +64,8 @@ class Grant(msgspec.Struct, omit_defaults=True, gc=False):
     plan: Plan | None = None
     earlier: Earlier | None = None
     """The turns of its thread before it, if there were any."""
+    diff: Diff | None = None
+    """What a reviewer is to look at, or what has been approved and is to land."""
 
 
 class EntryResult(msgspec.Struct, omit_defaults=True, gc=False):

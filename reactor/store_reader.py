@@ -262,6 +262,8 @@ async def fingerprint(replica: Replica) -> Fingerprint:
 def grant_of(ledger: Ledger, record: Record) -> Grant:
     terms = ledger.policy.terms(record.agent)
     work = None if record.kind in WORK else ledger.open.get(record.parent or "")
+    while work and work.is_approval:  # The review was delegated.
+        work = ledger.open.get(work.parent or "")
     return Grant(
         record.for_sending(),
         terms.lease.total_seconds(),
@@ -270,4 +272,5 @@ def grant_of(ledger: Ledger, record: Record) -> Grant:
         work.public() if work else None,
         record.baseline,
         record.inherited_baseline,
+        diff=work.diff if work and record.is_approval else record.diff,
     )

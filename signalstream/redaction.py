@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from signalstream.entries import Entry, Verdict
 from signalstream.errors import BadInput
-from signalstream.signals import MARKER, Signal
+from signalstream.signals import MARKER, MAX_CRITERION_LENGTH, Signal
 
 MASK = "[redacted]"
 SHORTEST_VALUE = 6
@@ -152,7 +152,7 @@ class Redactor:
         return value
 
     def signal(self, signal: Signal, found: set[str] | None = None) -> Signal:
-        """Its identity, names and contract are left alone, since they decide what is owed."""
+        """Its identity, names and contract decide what is owed, so only criteria are masked."""
         found = set() if found is None else found
         masked = self._signal(signal, found)
         if masked is signal:
@@ -161,14 +161,19 @@ class Redactor:
         return replace(masked, unknown={MARKER: True} | (masked.unknown or {}))
 
     def _signal(self, signal: Signal, found: set[str]) -> Signal:
-        given = signal.text, signal.reason, signal.actions, signal.unknown
+        given = signal.text, signal.reason, signal.actions, signal.unknown, signal.contract
         text = signal.text and self.text(signal.text, found)
         reason = signal.reason and self.text(signal.reason, found)
         actions = signal.actions and self.value(signal.actions, found)
         unknown = signal.unknown and self.value(signal.unknown, found)
-        if (text, reason, actions, unknown) == given:
+        if (contract := signal.contract) and contract.criteria:
+            criteria = [self.text(c, found)[:MAX_CRITERION_LENGTH] for c in contract.criteria]
+            contract = replace(contract, criteria=criteria)
+        if (text, reason, actions, unknown, contract) == given:
             return signal
-        return replace(signal, text=text, reason=reason, actions=actions, unknown=unknown)
+        return replace(
+            signal, text=text, reason=reason, actions=actions, unknown=unknown, contract=contract
+        )
 
     def entry(self, entry: Entry) -> bool:
         """Masks its free text and its verdict in place; False if there was nothing to mask."""
@@ -189,6 +194,10 @@ class Redactor:
         ) is not verdict:
             setattr(entry, "verdict", sound)  # noqa: B010 (only some entries have one)
             is_masked = True
+        if (diff := getattr(entry, "diff", None)) and (
+            masked := self.text(diff.text, found)
+        ) != diff.text:
+            diff.text, is_masked = masked, True
         return is_masked
 
     def verdict(self, verdict: Verdict, found: set[str] | None = None) -> Verdict:

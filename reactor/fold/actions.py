@@ -1,5 +1,6 @@
 """Entries on `control`: policy, the service's verdicts, and operators' actions."""
 
+from omega.review import read_review
 from reactor.fold import continuation, dependencies, learning, lifecycle, verdicts
 from reactor.fold.attempts import find_open
 from reactor.fold.ledger import Ledger, by_number
@@ -84,6 +85,8 @@ def _reply(ledger: Ledger, record: Record, entry: OperatorAction) -> None:
 
 def _accept(ledger: Ledger, record: Record, entry: OperatorAction) -> None:
     if record.verdict is None or not (record.answer or "").strip():
+        raise Refused("nothing_to_overrule")
+    if record.is_approval and read_review(record.answer) is None:
         raise Refused("nothing_to_overrule")
     learning.overrule(ledger, record)
     record.answers = ()

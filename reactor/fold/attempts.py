@@ -12,12 +12,13 @@ from reactor.fold import (
     lifecycle,
     pauses,
     verdicts,
+    waiting_turn,
     watching,
 )
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record, Result
 from reactor.fold.transitions import Refusal, Refused
-from reactor.obligation import was_interrupted
+from reactor.obligation import APPROVAL, was_interrupted
 from reactor.policy.terms import RULES_3_HOSTS
 from signalstream.entries import AttemptEntry, Baseline, Claim, Renewal, Report
 from signalstream.signals import Usage
@@ -53,8 +54,8 @@ def claim(ledger: Ledger, entry: Claim) -> Result:
     else:
         while len(fences) < limit and (head := ledger.queues.head(agent)):
             fences[head.id] = _grant(ledger, head, entry)
-    if budget and fences:
-        pauses.spend(ledger, agent, len(fences))
+    if budget and (runs := sum(not ledger.open[granted].is_approved for granted in fences)):
+        pauses.spend(ledger, agent, runs)
     return Result(fences=fences)
 
 
@@ -159,6 +160,7 @@ def _grant(ledger: Ledger, record: Record, entry: Claim) -> int:
 
 
 def _extend(ledger: Ledger, record: Record, seconds: float = 0) -> None:
+    waiting_turn.note_busy(ledger, record)
     terms = ledger.policy.terms(record.agent)
     term = terms.lease
     if seconds:
@@ -186,6 +188,9 @@ def _check_report(record: Record, entry: Report) -> None:
         if entry.verdict is None:
             raise Refused("incomplete_report")
         verdicts.check_verdict(record, entry.verdict, entry.contract)
+        is_own = record.is_approval and record.agent == record.about
+        if is_own and entry.route_reason != APPROVAL:
+            raise Refused("own_work")
     elif entry.ending in ("blocked", "suppressed", "paused") and not entry.reason:
         raise Refused("incomplete_report")
     if record.reported == record.fence:
@@ -205,8 +210,11 @@ def _end_attempt(ledger: Ledger, record: Record, entry: Report) -> Result:
         if has_asked or entry.verdict.outcome == "unsure" or was_interrupted(entry.verdict):
             record.excused_attempts += 1
         ledger.move(record, "answer")
-        learning.learn(ledger, record, entry.verdict, entry.constraints)
-        verdicts.apply_verdict(ledger, record, entry.verdict, ledger.now, by_attempt=True)
+        if not (entry.verdict.evidence and record.is_approved):
+            learning.learn(ledger, record, entry.verdict, entry.constraints)
+        verdicts.apply_verdict(
+            ledger, record, entry.verdict, ledger.now, by_attempt=True, diff=entry.diff
+        )
     elif entry.ending == "delegated":
         return _delegate(ledger, record, entry)
     elif entry.ending == "blocked":

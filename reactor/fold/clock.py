@@ -26,6 +26,7 @@ def turn_back(ledger: Ledger, now: datetime) -> None:
     for limits in ledger.limits.values():
         limits.spent = [(at - error, count) for at, count in limits.spent]
         limits.rests_until = limits.rests_until and limits.rests_until - error
+        limits.busy_at = limits.busy_at and min(limits.busy_at, now)
     for goal in ledger.goals.values():
         goal.since = min(goal.since, now)
         goal.not_before = goal.not_before and goal.not_before - error

@@ -21,6 +21,7 @@ from reactor.fold import (
     on_trouble,
     pauses,
     verdicts,
+    waiting_turn,
     watching,
 )
 from reactor.fold.history import History
@@ -125,7 +126,9 @@ def _backoff_passed(ledger: Ledger, record: Record) -> None:
 
 
 def _due_passed(ledger: Ledger, work: Record) -> None:
-    if not lifecycle.is_attended(work):
+    # A review that nobody takes up must not hide the work for ever.
+    is_left = work.is_in_review or not lifecycle.is_attended(work)
+    if is_left and not waiting_turn.waits_its_turn(ledger, work):
         watching.doubt_if_cut_off(ledger, work)
         lifecycle.go_stale(ledger, work, ledger.now)
 

@@ -7,7 +7,7 @@ from reactor.fold import default_contract
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record
 from reactor.fold.transitions import Event, Refused
-from reactor.obligation import WORK, Kind, obligation_id
+from reactor.obligation import IN_REVIEW, WORK, Kind, obligation_id
 from reactor.policy.durations import doubled
 
 
@@ -99,8 +99,8 @@ def open_review(ledger: Ledger, work: Record, reason: str, at: datetime) -> None
 
 
 def is_attended(record: Record) -> bool:
-    """Delegated, under a live lease, or awaiting its verdict: someone is on it."""
-    return record.state in ("delegated", "reviewing") or bool(record.answers)
+    """Delegated, under a live lease, or awaiting its verdict or review: someone is on it."""
+    return record.state in ("delegated", "reviewing") or bool(record.answers or record.child)
 
 
 def go_stale(ledger: Ledger, work: Record, at: datetime) -> None:
@@ -121,7 +121,7 @@ def become_debt(ledger: Ledger, record: Record, reason: str) -> None:
 
 def rest(ledger: Ledger, record: Record, event: Event, rule: str) -> None:
     """Moves an obligation to a state in which nobody is working on it."""
-    _recall_child(ledger, record, "recalled")
+    recall_child(ledger, record, "recalled")
     ledger.move(record, event)
     ledger.note(record, rule)
     resume(ledger, record)
@@ -183,7 +183,7 @@ def hand_back(ledger: Ledger, record: Record, rule: str) -> None:
 def check_delegation(ledger: Ledger, record: Record, to: str | None) -> str:
     if not to or not ledger.policy.knows(to):
         raise Refused("unknown_agent")
-    if to == record.agent or to in record.chain:
+    if to == record.agent or to in record.chain or (record.is_approval and to == record.about):
         raise Refused("delegation_cycle")
     if record.depth + len(record.chain) >= ledger.policy.terms(record.agent).max_depth:
         raise Refused("delegation_too_deep")
@@ -191,6 +191,7 @@ def check_delegation(ledger: Ledger, record: Record, to: str | None) -> str:
 
 
 def delegate(ledger: Ledger, parent: Record, to: str, note: str | None) -> Record:
+    recall_child(ledger, parent, "recalled")
     parent.delegations += 1
     child = Record(
         id=obligation_id(parent.thread, parent.message, f"child {parent.id} {parent.delegations}"),
@@ -254,21 +255,28 @@ def reopen(ledger: Ledger, final: Record, reason: str, at: datetime) -> Record:
     )
 
 
-def complete(ledger: Ledger, record: Record, event: Event, rule: str, at: datetime) -> None:
+def complete(
+    ledger: Ledger, record: Record, event: Event, rule: str, at: datetime
+) -> Record | None:
+    """Returns the work that was waiting for this review, if there is any."""
     record.reason = None
     ledger.counts.completed += 1
     parent = _end(ledger, record, event, rule, at)
-    if parent:
+    if parent and not parent.is_in_review:
+        parent.criteria, parent.review_rounds = record.criteria, record.review_rounds
         parent.answer, parent.answered_at = record.answer, record.answered_at
         parent.evidence, parent.verdict = record.evidence, record.verdict
-        complete(ledger, parent, "child_completed", "child_completed", at)
+        return complete(ledger, parent, "child_completed", "child_completed", at)
+    return parent
 
 
 def suppress(ledger: Ledger, record: Record, reason: str, rule: str, at: datetime) -> None:
     record.reason = reason
     ledger.counts.suppressed += 1
     parent = _end(ledger, record, "suppress", rule, at)
-    if parent:
+    if parent and parent.is_in_review:
+        block(ledger, parent, "unreviewed", "unreviewed")
+    elif parent:
         parent.note = f"{record.agent} did not do the work that was delegated to it: {reason}"
         retry(ledger, parent, "child_suppressed")
 
@@ -276,8 +284,9 @@ def suppress(ledger: Ledger, record: Record, reason: str, rule: str, at: datetim
 def _end(ledger: Ledger, record: Record, event: Event, rule: str, at: datetime) -> Record | None:
     """Returns the parent that was waiting on this obligation, if there is one."""
     if record.child:
-        _recall_child(ledger, record, "resolved" if event == "accept" else "parent_suppressed")
+        recall_child(ledger, record, "resolved" if event == "accept" else "parent_suppressed")
     record.ended_at = at if at > record.opened_at else record.opened_at
+    record.diff = None
     ledger.move(record, event)
     ledger.note(record, rule)
     if record.thread not in ledger.threads:
@@ -288,7 +297,7 @@ def _end(ledger: Ledger, record: Record, event: Event, rule: str, at: datetime) 
     if parent and parent.child == record.id:
         parent.child = None
         return parent
-    if parent and parent.kind in WORK and record.kind == "review":
+    if parent and parent.kind in WORK and record.kind == "review" and not record.is_approval:
         interval = doubled(ledger.policy.terms(parent.agent).stale_after, parent.reviews)
         if parent.stale_at is None or record.ended_at + interval < parent.stale_at:
             ledger.schedule(parent, "stale_at", record.ended_at + interval)
@@ -296,8 +305,13 @@ def _end(ledger: Ledger, record: Record, event: Event, rule: str, at: datetime) 
     return None
 
 
-def _recall_child(ledger: Ledger, parent: Record, reason: str) -> None:
+def recall_child(ledger: Ledger, parent: Record, reason: str) -> None:
     child = ledger.open.get(parent.child or "")
     parent.child = parent.delegated_to = None
+    if child and parent.reason == IN_REVIEW:
+        parent.reason = None
     if child:
-        suppress(ledger, child, reason, "delegation_ended", ledger.now)
+        rule = (
+            "review_withdrawn" if parent.kind in WORK and child.is_approval else "delegation_ended"
+        )
+        suppress(ledger, child, reason, rule, ledger.now)

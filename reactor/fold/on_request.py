@@ -147,7 +147,7 @@ def _supply(ledger: Ledger, work: Record, request: Record) -> None:
         # Whoever is on it was never told this contract.
         if work.state == "reviewing":
             lifecycle.hand_back(ledger, work, "contract_arrived")
-        elif work.state == "delegated":
+        elif work.child:
             lifecycle.rest(ledger, work, "requeue", "contract_arrived")
 
 

@@ -8,7 +8,7 @@ import msgspec
 from omega.run import Run
 from reactor.fold.transitions import Refusal
 from reactor.obligation import Kind, Obligation, State
-from signalstream.entries import Error, Standing
+from signalstream.entries import Diff, Error, Standing
 from signalstream.signals import Action, RunEnding, Signal, Usage
 
 E = TypeVar("E", covariant=True)
@@ -105,13 +105,16 @@ class Record(Obligation, kw_only=True, omit_defaults=True):
     """When its agent then ended a turn in which it may have delivered it."""
     copy: str | None = None
     """The kind of copy that it was read from, while that may be why it has no reply."""
+    diff: Diff | None = None
+    """What its reviewer sees, and later what it approved."""
 
     def public(self) -> Obligation:
         return Obligation(**{name: getattr(self, name) for name in Obligation.__struct_fields__})
 
     def for_sending(self) -> Obligation:
         """A record's JSON reads as an obligation and is quicker to write, unless it is bulky."""
-        return self.public() if self.baseline or self.inherited_baseline or self.answers else self
+        is_bulky = self.baseline or self.inherited_baseline or self.answers or self.diff
+        return self.public() if is_bulky else self
 
 
 class Limits(msgspec.Struct, omit_defaults=True):
@@ -135,6 +138,9 @@ class Limits(msgspec.Struct, omit_defaults=True):
     """What the work that it asked others for cost on that day."""
     unpriced: str | None = None
     """The model of its latest run, if its price is not known."""
+    busy_at: datetime | None = None
+    """Its latest claim or renewal, which was on `busy_with`."""
+    busy_with: str | None = None
 
 
 class Goal(msgspec.Struct, kw_only=True, omit_defaults=True):

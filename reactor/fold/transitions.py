@@ -94,6 +94,7 @@ Refusal = Literal[
     "stale_finding",
     "id_conflict",
     "unknown_rule",
+    "own_work",
 ]
 
 REFUSALS: dict[Refusal, str] = {
@@ -131,6 +132,7 @@ REFUSALS: dict[Refusal, str] = {
     "no_question": "It waits for no reply. `reactor requeue` gives its next attempt a note.",
     "answer_changed": "The agent has replied again since you read it. Read the new reply first.",
     "unknown_rule": "That agent has learned no such rule. `reactor memory AGENT` lists its rules.",
+    "own_work": "No conversation reviews its own work. Have a duty loop or another agent do it.",
     "unknown_goal": "There is no such goal. `reactor goal list` lists them.",
     "goal_exists": "A goal has that name. Choose another, or `reactor goal drop` it first.",
     "stale_finding": "The goal has changed since the check began. Check it again.",

@@ -4,12 +4,13 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import get_args
 
-from reactor.fold import costs, learning, lifecycle, watching
+from omega.review import NO_REVIEW, read_review
+from reactor.fold import approvals, costs, learning, lifecycle, watching
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import FollowUp, Record
 from reactor.fold.transitions import Refused
 from reactor.obligation import WORK, was_interrupted
-from signalstream.entries import BLOCKING_ERRORS, Evidence, Verdict
+from signalstream.entries import BLOCKING_ERRORS, Diff, Evidence, Verdict
 from signalstream.signals import Contract, contract_digest
 
 _STRENGTH = {grade: strength for strength, grade in enumerate(get_args(Evidence))}
@@ -18,13 +19,14 @@ _STRENGTH = {grade: strength for strength, grade in enumerate(get_args(Evidence)
 def least_evidence(contract: Contract, conditions: Collection[str] = ()) -> Evidence:
     """A check that passed before the work too is only a condition, and sets no grade."""
     if any(check not in conditions for check in contract.checks):
-        return "checked"
+        return "observed" if contract.wants_pointers else "checked"
     if (
         contract.paths
         or contract.creates
         or contract.deletes
         or contract.contains
         or contract.calls
+        or contract.wants_pointers
     ):
         return "observed"
     return "structure" if contract.wants_json else "text"
@@ -39,11 +41,16 @@ def check_verdict(record: Record, verdict: Verdict, digest: str | None) -> None:
         least = least_evidence(record.contract, verdict.conditions)
         if _STRENGTH[verdict.evidence] < _STRENGTH[least]:
             raise Refused("evidence_too_weak")
+        supported = [c for c in verdict.criteria if c.result in ("met", "pointed", "confirmed")]
+        if len(supported) != len(record.contract.criteria):
+            raise Refused("evidence_too_weak")
 
 
 def judge_answer(ledger: Ledger, record: Record, verdict: Verdict) -> None:
     """Applies the verdict on the `answered` signal that is next in line."""
     answer, record.answers = record.answers[0], record.answers[1:]
+    if verdict.evidence and record.is_approval and record.agent == record.about:
+        verdict = approvals.OWN_WORK
     if verdict.error:
         learning.learn(ledger, record, verdict, None)
         costs.note_refusal(record, verdict, answer.usage)
@@ -51,13 +58,23 @@ def judge_answer(ledger: Ledger, record: Record, verdict: Verdict) -> None:
 
 
 def apply_verdict(
-    ledger: Ledger, record: Record, verdict: Verdict, at: datetime, *, by_attempt: bool
+    ledger: Ledger,
+    record: Record,
+    verdict: Verdict,
+    at: datetime,
+    *,
+    by_attempt: bool,
+    diff: Diff | None = None,
 ) -> None:
-    record.verdict = verdict
+    if verdict.evidence and record.is_approval and read_review(record.answer) is None:
+        verdict = NO_REVIEW
+    needs_review = verdict.evidence and approvals.is_wanted(record, verdict, diff)
+    record.verdict, record.criteria = verdict, verdict.criteria or record.criteria
     follow_up, record.follow_up = record.follow_up, None
-    if verdict.outcome == "accepted":
-        record.evidence = verdict.evidence
-        lifecycle.complete(ledger, record, "accept", "accepted", at)
+    if needs_review:
+        approvals.ask(ledger, record, diff, by_attempt=by_attempt)
+    elif verdict.outcome == "accepted":
+        _complete(ledger, record, verdict, at)
     elif verdict.outcome == "unsure":
         _doubt(ledger, record)
     elif verdict.error is None:
@@ -82,6 +99,17 @@ def apply_verdict(
             lifecycle.rest(ledger, record, "requeue", rule)
     if record.followed_at:
         watching.settle(ledger, record)
+
+
+def _complete(ledger: Ledger, record: Record, verdict: Verdict, at: datetime) -> None:
+    record.evidence = verdict.evidence
+    work = lifecycle.complete(ledger, record, "accept", "accepted", at)
+    decided = approvals.decide(ledger, work, record) if work else None
+    if work and decided and decided.evidence:
+        _complete(ledger, work, decided, at)
+    elif work and decided:
+        learning.learn(ledger, work, decided, None)
+        apply_verdict(ledger, work, decided, at, by_attempt=True)
 
 
 def _doubt(ledger: Ledger, record: Record) -> None:

@@ -13,6 +13,7 @@ operators' actions. A `tick` at an earlier minute stands for a clock that was se
 Answers are judged as they come, unless the story has a `judge` step. A signal's `at=` makes it
 arrive later than it happened, and `after=AGENT/MESSAGE,…` names its dependencies.
 `within=AGENT/MESSAGE` asks from inside that work, and `seen=` binds an action to a reply.
+A report's `diff=` is a digest, `held=true` if it has not landed, and `criteria=` lists results.
 """
 
 import json
@@ -46,6 +47,10 @@ REPLIES = {
     "json": '{"region": "eu-north-1"}',
     "hollow": '{"region": ""}',
     "claim": "I edited archive.toml and set the region to eu-north-1.",
+    "approve": '{"verdict": "approve", "comments": "It names the region."}',
+    "object": '{"verdict": "request_changes", "comments": "Name the zone too."}',
+    "deny": '{"verdict": "approve", "unmet": [1]}',
+    "praise": 'Looks good to me: {"verdict": "approve"}',
     "-": None,
 }
 CONTRACTS = {
@@ -54,6 +59,14 @@ CONTRACTS = {
     "checks": {"checks": ["tests"]},
     "both": {"paths": ["archive.toml"], "checks": ["tests", "lint"]},
     "empty": {},
+    "review": {"review": "cy"},
+    "own_review": {"review": "bo"},
+    "criteria": {"criteria": ["It names the region."], "checks": ["tests"]},
+    "reviewed_criteria": {"criteria": ["It names the region."], "review": "cy"},
+}
+_VIEWS = {
+    "criteria": lambda work: ",".join(each.result for each in work.criteria),
+    "rounds": lambda work: ",".join(each.verdict or "none" for each in work.review_rounds),
 }
 _SHORT = {"ack": "ack_received", "debt": "semantic_debt", "reopened": "semantic_debt_reopened"}
 
@@ -135,7 +148,7 @@ def check(line, obligations):
     assert found == [words for words, _ in rows], f"at minute {line[1]}: {found}"
     for obligation, (_, named) in zip(obligations, rows, strict=True):
         for name, text in named.items():
-            value = getattr(obligation, name)
+            value = _VIEWS[name](obligation) if name in _VIEWS else getattr(obligation, name)
             value = to_builtins(value) if isinstance(value, Usage) else value
             wanted = moment(text) if isinstance(value, datetime) else _value(text)
             assert value == wanted, f"at minute {line[1]}, {name} is {value}, not {text}"
@@ -211,12 +224,18 @@ class Telling:
                 fields["verdict"]["rule"] = fields.pop("rule")
             if "conditions" in fields:
                 fields["verdict"]["conditions"] = fields.pop("conditions").split(",")
+            if "criteria" in fields:
+                results = fields.pop("criteria").split(",")
+                fields["verdict"]["criteria"] = [{"text": "t", "result": r} for r in results]
             entry["contract"] = contract_digest(record.contract)
         if verb == "judge":
             waiting = record.answers[0].entry if record.answers else 0
             return entry | {"type": "judgement", "answer": waiting} | fields
         entry |= {"agent": agent, "fence": record.fence}
         if verb == "report":
+            if "diff" in fields:
+                fields["diff"] = {"digest": fields["diff"], "is_held": fields.pop("held", False)}
+            fields["text"] = REPLIES.get(named.get("text"), fields.get("text", "a reply"))
             return entry | {"type": "report", "ending": rest[1], "text": "a reply"} | fields
         if verb == "baseline":
             return entry | {"type": "baseline", "baseline": fields}

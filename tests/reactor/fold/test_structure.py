@@ -24,7 +24,7 @@ EDGES = {(s, event, to) for s, moves in TRANSITIONS.items() for event, to in mov
 PURE = re.compile(
     r"bisect|collections(\.abc)?|datetime|heapq|itertools|operator|typing|msgspec(\.structs)?"
     r"|reactor\.(fold(\.\w+)?|obligation|policy\.(terms|durations|contracts))"
-    r"|omega\.(run|tension|usage|memory\.rules|records\.actions)"
+    r"|omega\.(run|review|tension|usage|memory\.rules|records\.actions)"
     r"|signalstream\.(entries|errors|run_fields|signals|wire)"
 )
 IMPURE_CALLS = {"now", "utcnow", "today", "open", "print", "input", "hash", "id", "__import__"}
