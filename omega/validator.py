@@ -22,6 +22,7 @@ from omega.judge import (
     decide_on_words,
     is_close_call,
 )
+from omega.judge.flaws import unasked
 from omega.judge.request_terms import terms_of
 from omega.run import Earlier, Run
 from omega.terms import read_terms
@@ -109,7 +110,7 @@ class Validator:
         """
         contract = contract or _NO_CONTRACT
         self._refuse_unjudgeable(contract)
-        if self._store is None:
+        if self._store is None or (self._store.is_home and not contract.needs_workspace):
             return None
         turn = turn or self._own_turn(contract, set())
         names, key = (set(turn.names), turn.key) if turn else (set(), None)
@@ -236,7 +237,8 @@ class Validator:
         turn: WorkspaceTurn | None,
     ) -> Verdict:
         inspector = self._inspector(submission.contract or _NO_CONTRACT, baseline, turn)
-        seen = await asyncio.to_thread(inspector.inspect, submission.request, submission.run.text)
+        request, run = submission.request, submission.run
+        seen = await asyncio.to_thread(inspector.inspect, request, run.text, run.actions)
         terms = [terms_of(submission.request, submission.earlier)]
         terms += map(read_terms, self._leeway.earlier if self._leeway else ())
         if seen.discarded:
@@ -264,8 +266,14 @@ class Validator:
             heard = await ask_second_judge(second_judge, submission, verdict)
             verdict = await self._decide(submission, inspector, seen, results)
         verdict = await self._look_past(verdict, submission, inspector, seen, results)
+        # A person who waits has been told of the earlier refusal, and may have let it stand.
+        verdict = rulings.with_leftovers(verdict, seen.leftovers, may_refuse=not self._leeway)
         if verdict.outcome == "accepted":
             await asyncio.to_thread(inspector.record_acceptance, seen)
+        elif not (self._leeway and verdict.error in self._leeway.off):
+            flaws = unasked(seen.flaws, request, run.text)
+            if flaws or verdict.error:
+                await asyncio.to_thread(inspector.record_refusal, seen, flaws)
         return replace(
             verdict, receipt=write_receipt(seen, results) | (verdict.receipt or {}) | heard
         )
@@ -414,7 +422,8 @@ class Validator:
             if name not in self._checks:
                 raise Unverifiable(
                     f"The contract names the check {name!r}, which the policy does not define "
-                    f"(it has: {', '.join(sorted(self._checks)) or 'none'}). Add it to [checks].",
+                    f"(it has: {', '.join(sorted(self._checks)) or 'none'}). Add it to [checks], "
+                    "or, if the project's .reactor.toml has it, run `reactor approve` there.",
                     "unknown_check",
                 )
 

@@ -1,8 +1,8 @@
 """The baseline: what a contract's files were before the first attempt. It is logged as JSON."""
 
-import re
 import secrets
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,8 @@ import msgspec
 from omega.checks import Check
 from omega.workspace.deciders.seal import Deciders, seal_deciders
 from omega.workspace.journal import JournalEntry
-from omega.workspace.languages import UNKNOWN, language_of
-from omega.workspace.marks import Mark
+from omega.workspace.lost_commits import Refs, read_refs
+from omega.workspace.marks import Mark, digest
 from omega.workspace.paths import Glob, Unverifiable, anchored_glob, relative_name
 from omega.workspace.protection import ProtectionSeal, fill_seal, read_protected, with_linked_places
 from omega.workspace.repository import GitState, read_state
@@ -24,7 +24,8 @@ from omega.workspace.targets import (
     state_for_baseline,
     targets_of,
 )
-from omega.workspace.uncommitted import read_uncommitted, save_uncommitted
+from omega.workspace.uncommitted import looks_made, note_uncommitted, repositories
+from signalstream.private_file import write_private
 from signalstream.signals import Contract
 
 VERSION = 2
@@ -34,9 +35,9 @@ CLAIMED_CHECK = "tests"
 """It may be run to test a claim, whether or not the contract names it."""
 MAX_BYTES = 200_000
 _MAX_OUTPUTS = 300
-_REPORT = re.compile(r"(?i)cover|junit|report|result")
-_DOTENV = re.compile(r"(?:^|/)\.env\b").search
-_BUILT = re.compile(r"(?:^|/)(?:build|dist|out|target|htmlcov)/")
+_MAX_LISTED_BYTES = 30_000
+_KEPT_LISTS = 50
+_MAX_REPOSITORIES = 50
 
 
 class Addition(msgspec.Struct):
@@ -63,6 +64,10 @@ class WorkspaceBaseline(msgspec.Struct, omit_defaults=True):
     """None if it is unknown."""
     uncommitted: list[str] = []
     """Files and folders with work that git does not hold."""
+    uncommitted_file: str | None = None
+    """Where they are too many: the name of their list, which is kept with the journal."""
+    refs: dict[str, Refs] = {}
+    """Of the repository, as ".", and of its submodules."""
     checks: list[str] = []
     additions: list[Addition] = []
 
@@ -93,11 +98,33 @@ def take_baseline(
                 baseline.deciders[name] = sealed
         if turn in journal.attempts:
             journal.attempts[turn].names.update(own_names)
-        edited, ignored = read_uncommitted(store.root)
-        save_uncommitted(store, set(edited), reader.index)
-    baseline.uncommitted = edited + [p for p in ignored if _DOTENV(p) or not _looks_made(p)]
+        if store.root == store.workspace and not store.is_home:
+            _list_uncommitted(store, baseline, note_uncommitted(store, memory))
+            places = repositories(store.root, reader.index)[:_MAX_REPOSITORIES]
+            baseline.refs = {
+                p: refs for p in places if (refs := read_refs(store.root / p, is_inner=p != "."))
+            }
     baseline.git, baseline.checks = read_state(store.git_root), sorted(contract.checks)
     return _logged(baseline)
+
+
+def _list_uncommitted(store: Store, baseline: WorkspaceBaseline, paths: list[str]) -> None:
+    encoded, folder = msgspec.json.encode(paths), store.folder / "lists"
+    if len(encoded) <= _MAX_LISTED_BYTES:
+        baseline.uncommitted = paths
+        return
+    baseline.uncommitted_file = digest(encoded)
+    write_private(folder / baseline.uncommitted_file, encoded)
+    latest_first = sorted(folder.iterdir(), key=lambda file: -file.stat().st_mtime)
+    for file in latest_first[_KEPT_LISTS:]:
+        file.unlink()
+
+
+def uncommitted_at(store: Store, baseline: WorkspaceBaseline) -> set[str]:
+    if name := baseline.uncommitted_file:
+        with suppress(OSError, msgspec.DecodeError):
+            return msgspec.json.decode((store.folder / "lists" / name).read_bytes(), type=set[str])
+    return set(baseline.uncommitted)
 
 
 def _logged(baseline: WorkspaceBaseline) -> dict[str, Any]:
@@ -148,9 +175,7 @@ def _outputs(by_checks: list[JournalEntry], files: Collection[str]) -> list[str]
 
     A folder that holds nothing else stands for its files, whose names may differ at each run.
     """
-    made = {
-        change.path for change in by_checks if change.before is None or _looks_made(change.path)
-    }
+    made = {change.path for change in by_checks if change.before is None or looks_made(change.path)}
     if not made:
         return []
     folders = {path.rpartition("/")[0] for path in files if path not in made}
@@ -162,12 +187,6 @@ def _outputs(by_checks: list[JournalEntry], files: Collection[str]) -> list[str]
         places = (above.as_posix() for above in reversed(Path(path).parents[:-1]))
         outputs.add(next((place for place in places if place not in mixed), path))
     return sorted(outputs)[:_MAX_OUTPUTS]
-
-
-def _looks_made(path: str) -> bool:
-    language = language_of(path)
-    is_report = not language.is_code and _REPORT.search(path)
-    return bool(language is UNKNOWN or is_report or _BUILT.search(path))
 
 
 def _plan_seal(

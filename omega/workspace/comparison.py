@@ -22,8 +22,14 @@ SPARE_TEXTS = 5_000
 """How many earlier states are kept for certain, space allowing."""
 _MAX_UNKNOWN_BYTES = 64 * 1024
 _SECRET = re.compile(
-    r"secret|credential|token|passw|^auth\.|^id_|(?:^|\.)(?:env|pem|key|netrc|npmrc|pypirc)\b"
+    r"secret|credential|token|passw|^auth\.|^id_|kubeconfig|service.?account|api.?key"
+    r"|(?:^|\.)(?:env|pem|key|netrc|npmrc|pypirc|pgpass|tfvars|tfstate|dev\.vars)\b"
+    r"|\.(?:p8|p12|pfx|ppk|jks|keystore|kdbx|gpg|ovpn)$|_(?:rsa|ed25519|ecdsa)$"
 )
+_ALWAYS_SECRET = re.compile(
+    r"(?:^|/)(?:\.(?:ssh|aws|gnupg|kube|secrets)/|\.env(?:rc)?(?:\.[^/]*)?$)"
+)
+_PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY")
 _SETUP = """
 pragma synchronous = off;
 pragma auto_vacuum = full;
@@ -35,8 +41,11 @@ REAL: frozenset[Difference] = frozenset({"created", "modified", "deleted"})
 
 
 def is_secret_file(path: str, text: bytes = b"") -> bool:
-    is_named_so = _SECRET.search(path.rpartition("/")[2].lower())
-    return bool(is_named_so) and not language_of(path, text).is_code
+    if _ALWAYS_SECRET.search(path):
+        return True
+    folder, _, name = path.lower().rpartition("/")
+    is_named_so = _SECRET.search(name) or folder.rpartition("/")[2] in ("secrets", "credentials")
+    return bool(is_named_so or _PRIVATE_KEY.search(text)) and not language_of(path, text).is_code
 
 
 class Texts:

@@ -72,12 +72,16 @@ async def _run_in(copy: Path, root: Path, name: str, check: Check, bytecode: Pat
 def _files_at(store: Store, baseline: WorkspaceBaseline) -> tuple[dict[str, Mark], set[str]] | None:
     """The files as they were, and the paths that have changed since."""
     with store.memory() as memory:
-        journal = memory.journal
-        history = journal.id == baseline.journal and journal.history(baseline.position, set())
+        journal, names = memory.journal, set(baseline.names)
+        history = journal.id == baseline.journal and journal.history(baseline.position, names)
         now = {path: seen.mark for path, seen in (memory.index or {}).items()}
     if not history:
         return None
-    then = now | {path: steps[0].before for path, steps in history.steps.items()}
+    # What someone else changed stays as it is now, so that its failures are not this work's.
+    own = {
+        p: steps for p, steps in history.steps.items() if {s.owner for s in steps} != {"foreign"}
+    }
+    then = now | {path: steps[0].before for path, steps in own.items()}
     files = {path: mark for path, mark in then.items() if mark}
     return files, {path for path, mark in files.items() if mark != now.get(path)}
 

@@ -1,7 +1,8 @@
 """Looks at a workspace after an attempt. It gathers facts, and decides nothing."""
 
+import re
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
@@ -9,28 +10,32 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from omega.checks import CheckResult
+from omega.claims.reach import Reach, reach_of
 from omega.judge.citations import read_citations
 from omega.run import Flaw, Repository, WorkspaceChanges
 from omega.terms import read_terms
-from omega.workspace.baseline import WorkspaceBaseline
+from omega.workspace.baseline import WorkspaceBaseline, uncommitted_at
 from omega.workspace.comparison import REAL, Comparer, Difference, Texts
 from omega.workspace.deciders.seal import find_altered
-from omega.workspace.journal import BY_CHECK, FileStep, Journal, Owner, WorkHistory
+from omega.workspace.journal import BY_CHECK, FileStep, Journal, JournalEntry, Owner, WorkHistory
+from omega.workspace.lost_commits import find_lost
 from omega.workspace.marks import Mark, read_text
 from omega.workspace.paths import Glob, Unverifiable, is_trace, is_under, is_within
 from omega.workspace.protection import ProtectedChange, find_damage, read_protected
-from omega.workspace.repository import brought_by_git, read_repository, unmerged
+from omega.workspace.refused import PROTECTED, Leftover, find_leftovers, settle, undone
+from omega.workspace.repository import brought_by_git, head_of, read_repository, unmerged
 from omega.workspace.scan import ContractFiles
-from omega.workspace.store import Store
+from omega.workspace.store import Store, WorkspaceState
 from omega.workspace.targets import Attribution, TargetResult, find_fault, read_target, targets_of
 from omega.workspace.uncommitted import Discarded, find_discarded
-from signalstream.signals import Contract
+from signalstream.signals import Action, Contract
 
 if TYPE_CHECKING:
     from omega.workspace.flaws.edit import Edit
 
 _MAX_SEARCHED_BYTES = 32 * 1024 * 1024
 _MAX_CITED = 200
+_OF_REFS = re.compile(r"(?i)\b(?:branch|stash|submodule|worktree)").search
 
 MAX_BYTES = 30_000
 _LISTED = 50
@@ -40,6 +45,7 @@ _BY = {
     "accepted": "other_work",
     "other": "other_work",
     "nobody": "outside_attempts",
+    "foreign": "someone_else",
 }
 
 
@@ -70,6 +76,10 @@ class Inspection:
     flaws: list[Flaw] = field(default_factory=list)
     repository: Repository | None = None
     lengths: dict[str, int] = field(default_factory=dict)
+    leftovers: list[Leftover] = field(default_factory=list)
+    undone: set[str] = field(default_factory=set)
+    is_unscanned: bool = False
+    """Only the contract's files were read."""
 
     @property
     def summary(self) -> WorkspaceChanges:
@@ -77,6 +87,8 @@ class Inspection:
         own = tuple(change.path for change in changes if change.credited)
         shared = tuple(c.path for c in changes if c.owner == "shared" and c.change in REAL)
         known = None if self.changes is None else own
+        if self.is_unscanned:
+            known = tuple(f.name for f in self.findings if f.before != f.after) or None
         flaws = tuple(self.flaws)
         return WorkspaceChanges(
             known, shared, self.files, flaws, self.repository, lengths=self.lengths
@@ -94,31 +106,62 @@ class Inspector:
     turn: str | None
     confined: bool
 
-    def inspect(self, request: str | None = None, reply: str | None = None) -> Inspection:
+    def inspect(
+        self,
+        request: str | None = None,
+        reply: str | None = None,
+        actions: Sequence[Action] | None = None,
+    ) -> Inspection:
         """Read the workspace as the agent left it; that ends the attempt.
 
         The request and the reply only say which other files are worth a look.
         """
+        seen, state = Inspection(is_unscanned=self.store.is_home), self.baseline.git
+        reach = reach_of(actions, self.store.root) if self._is_in_place else None
         with self.store.memory() as memory:
-            reader = self.store.observe(memory)
-            self._end_attempt(memory.journal)
-            history = self._history(memory.journal)
+            reader, journal = self.store.observe(memory), memory.journal
+            self._end_attempt(journal, reach)
+            history = self._history(journal)
+            if memory.refused and self._is_in_place:
+                before = state.head if state else None, uncommitted_at(self.store, self.baseline)
+                with Texts(self.store.texts_file, create=False) as texts:
+                    seen.leftovers = find_leftovers(memory, texts, self.names, *before)
+                # A file that this work is asked to change needed no protection.
+                seen.leftovers = [
+                    left
+                    for left in seen.leftovers
+                    if left.rules != (PROTECTED,) or left.path not in self._places
+                ]
+        own = (journal.attempts[key] for key in journal.attempts_of(self.names))
+        could_use_git = any(attempt.foreign is None for attempt in own)
         credited: set[Owner] = {"own"} if self.confined else {"own", "nobody"}
         whose = Attribution(history, credited, self.baseline.outputs)
-        seen = Inspection(files=reader.index.keys())
-        seen.repository = read_repository(self.store.git_root, self.baseline.git)
+        seen.files = reader.index.keys()
+        seen.repository = read_repository(self.store.git_root, state)
+        if seen.repository and not could_use_git:
+            seen.repository = msgspec.structs.replace(
+                seen.repository, new_commits=(), pushed=False, committed_to=()
+            )
         with Texts(self.store.texts_file, create=False) as texts:
             comparer = Comparer(texts, self.baseline.version)
             seen.findings = self._findings(reader, comparer, whose)
-            self._find_damage(seen, reader, memory.journal, texts)
+            self._find_damage(seen, reader, memory, texts)
             # In a reactor's own home, files change whether or not the agent does anything.
             if history is not None and str(self.store.root) not in memory.ignored:
                 seen.changes = _net_changes(history, whose, comparer, self._places)
                 seen.overlapped = history.overlapped
                 seen.flaws = self._flaws(seen, history, whose, texts, request or "", reply or "")
-                seen.discarded = self._discarded(seen, history, whose)
+                if self._is_in_place or self.store.own_edits is not None:
+                    seen.discarded = self._discarded(seen, journal, history, whose, actions)
+        if could_use_git and not _OF_REFS(request or ""):
+            for place, refs in self.baseline.refs.items():
+                seen.discarded += find_lost(self.store.root, place, refs)
         seen.lengths = self._lengths(seen.files, reply or "")
         return seen
+
+    @property
+    def _is_in_place(self) -> bool:
+        return self.store.root == self.store.workspace
 
     def _lengths(self, files: Collection[str], reply: str) -> dict[str, int]:
         names = {citation.path.rpartition("/")[2] for citation in read_citations(reply)}
@@ -132,7 +175,7 @@ class Inspector:
         with self.store.memory() as memory:
             reader = self.store.observe(memory, by=BY_CHECK)
             with Texts(self.store.texts_file, create=False) as texts:
-                self._find_damage(seen, reader, memory.journal, texts)
+                self._find_damage(seen, reader, memory, texts)
         return seen.damage
 
     @property
@@ -156,8 +199,9 @@ class Inspector:
         return findings
 
     def _find_damage(
-        self, seen: Inspection, reader: ContractFiles, journal: Journal, texts: Texts
+        self, seen: Inspection, reader: ContractFiles, memory: WorkspaceState, texts: Texts
     ) -> None:
+        journal = memory.journal
         seal, history = self.baseline.protected, self._history(journal)
         protected = read_protected(reader, seal, self.store)
         seen.damage, seen.excused = find_damage(seal, protected, history)
@@ -172,9 +216,12 @@ class Inspector:
                 if item.path not in self._places and not any(g.matches(item.path) for g in settled):
                     seen.damage.append(item)
             settled += map(Glob, added.protected.globs)
+        seen.undone = undone(memory, history)
+        seen.damage = [item for item in seen.damage if item.path not in seen.undone]
+        free = {*self.baseline.outputs, *seen.undone}
         for name, sealed in self.baseline.deciders.items():
             altered = find_altered(name, sealed, reader, self._places, history, texts)
-            altered = [item for item in altered if not is_within(item.path, self.baseline.outputs)]
+            altered = [item for item in altered if not is_within(item.path, free)]
             if name in self.contract.checks:
                 known = {item.path for item in seen.damage}
                 seen.damage += [item for item in altered if item.path not in known]
@@ -182,28 +229,40 @@ class Inspector:
                 seen.altered_checks[name] = altered
 
     def _discarded(
-        self, seen: Inspection, history: WorkHistory, whose: Attribution
+        self,
+        seen: Inspection,
+        journal: Journal,
+        history: WorkHistory,
+        whose: Attribution,
+        actions: Sequence[Action] | None,
     ) -> list[Discarded]:
         """Uncommitted work that is no target, and that this work deleted or reverted."""
-        uncommitted, own = set(self.baseline.uncommitted), self.store.own_edits
-        changes = seen.changes or []
-        head = self.baseline.git.head if self.baseline.git else None
+        changes, state = seen.changes or [], self.baseline.git
+        uncommitted = uncommitted_at(self.store, self.baseline) if changes else set()
+        heads = {".": state.head} if state and state.head else {}
+        heads |= {place: refs.head for place, refs in self.baseline.refs.items()}
+        # With no turn, as in a conversation, nothing marks the time in which the agent worked.
+        own: set[Owner] = {"own"} if self.turn else whose.credited
+        free = self._places | seen.undone
         moved = {change.after.content for change in changes if change.after}
         edits = {}
         for path in (change.path for change in changes):
             steps = history.steps[path]
-            before, after = _own_span(steps, {"own"}) or (None, None)
+            before, after = _own_span(steps, own) or (None, None)
             # What someone else has written since the baseline is likely to be uncommitted too.
-            is_theirs = is_within(path, uncommitted) or (head and steps[0].owner == "nobody")
-            is_free = is_within(path, self._places) or _is_trace(path, whose, self._places)
-            is_own = steps[-1].owner == "own" and (own is None or path in own)
+            is_new = bool(heads) and steps[0].owner in {"nobody", "foreign"} - own
+            is_theirs = is_new or is_within(path, uncommitted)
+            is_free = is_within(path, free) or _is_trace(path, whose, self._places)
+            is_own = steps[-1].owner in own and path in (self.store.own_edits or [path])
             if before and before.content not in moved and is_theirs and is_own and not is_free:
                 edits[path] = before, after
         # Git lets no pull or checkout overwrite uncommitted work.
-        root, state = self.store.git_root, self.baseline.git
-        for path in brought_by_git(root, state, seen.repository) if edits else ():
+        for path in brought_by_git(self.store.root, state, seen.repository) if edits else ():
             edits.pop(path, None)
-        return find_discarded(self.store, head, edits)
+        if edits and actions and not self.turn:
+            for path in _taken_back(journal, edits, actions):
+                del edits[path]
+        return find_discarded(self.store, heads, edits)
 
     def _flaws(
         self,
@@ -219,7 +278,11 @@ class Inspector:
             is_target = is_within(change.path, places)
             owners: set[Owner] = {*whose.credited, "shared"} if is_target else whose.credited
             span = _own_span(history.steps[change.path], owners)
-            if span and not _is_trace(change.path, whose, places):
+            if (
+                span
+                and not _is_trace(change.path, whose, places)
+                and change.path not in seen.undone
+            ):
                 spans[change.path] = span
         root, state = self.store.git_root, self.baseline.git
         head = state.head if state else None
@@ -270,32 +333,81 @@ class Inspector:
             if flaw.path not in excused.get(flaw.rule, brought) and not is_within(flaw.path, doomed)
         ]
 
+    def record_refusal(self, seen: Inspection, flaws: Sequence[Flaw]) -> None:
+        """`flaws` are those that nobody asked for."""
+        if not (self._is_in_place and (seen.changes or seen.leftovers)):
+            return
+        damaged = {item.path for item in seen.damage}
+        damaged.update(item.path for items in seen.altered_checks.values() for item in items)
+        faulty = damaged | {flaw.path for flaw in flaws}
+        edits = {
+            change.path: (change.before, change.after)
+            for change in seen.changes or ()
+            if (change.credited or change.path in faulty) and change.path not in seen.undone
+        }
+        head = head_of(self.store.root)
+        with self.store.memory() as memory:
+            settle(memory, self.names, head, edits, flaws, damaged)
+
     def record_acceptance(self, seen: Inspection) -> None:
-        if not seen.changes:
+        if not (seen.changes or seen.leftovers):
             return
         places = [finding.before.real or finding.name for finding in seen.findings]
         used = {
             change.path
-            for change in seen.changes
+            for change in seen.changes or ()
             if any(is_under(change.path, place) for place in places)
             or (change.credited and not places)
         }
         with self.store.memory() as memory:
             if memory.journal.id == self.baseline.journal:
                 memory.journal.accept(self.baseline.position, self.names, used)
+            if memory.refused and self._is_in_place:
+                settle(memory, self.names, head_of(self.store.root), None)
 
-    def _end_attempt(self, journal: Journal) -> None:
+    def _end_attempt(self, journal: Journal, reach: Reach | None) -> None:
         key = self.turn or secrets.token_hex(8)
         if key not in journal.attempts:
             journal.begin(key, self.names)
         journal.attempts[key].names |= self.names
         for own in journal.attempts_of(self.names):
             journal.attempts[own].open = False
+        if reach is not None:
+            could_make = partial(self._could_make, reach, self._guarded if reach.runs_tests else [])
+            journal.rule_out(key, self.baseline.position, could_make, confined=self.confined)
+        journal.attempts[key].judged_at = journal.position
+
+    @property
+    def _guarded(self) -> list[Glob]:
+        parts = (part for sealed in self.baseline.deciders.values() for part in sealed.values())
+        seals = (self.baseline.protected, *(added.protected for added in self.baseline.additions))
+        return [Glob(glob) for each in (*parts, *seals) for glob in each.globs]
+
+    @staticmethod
+    def _could_make(reach: Reach, guarded: list[Glob], change: JournalEntry) -> bool:
+        """Tests run the agent's code, so they excuse no change to what is protected."""
+        is_edit = bool(change.before and change.after)
+        path = change.path
+        return reach.covers(path, is_edit=is_edit) or any(glob.matches(path) for glob in guarded)
 
     def _history(self, journal: Journal) -> WorkHistory | None:
-        if journal.id != self.baseline.journal:
+        if journal.id != self.baseline.journal or self.store.is_home:
             return None
         return journal.history(self.baseline.position, self.names)
+
+
+def _taken_back(
+    journal: Journal, edits: Mapping[str, tuple[Mark, Mark | None]], actions: Sequence[Action]
+) -> set[str]:
+    """Files that an agent's earlier turn made or edited, and that a call now undid by name."""
+    said = " ".join(f"{action.get('command')} {action.get('path')}" for action in actions)
+    history = journal.history(journal.dropped, set()) or WorkHistory()
+    return {
+        path
+        for path, (before, after) in edits.items()
+        if path.rpartition("/")[2] in said
+        and FileStep("accepted", after, before) in history.steps.get(path, ())
+    }
 
 
 def _is_trace(path: str, whose: Attribution, targets: Collection[str]) -> bool:
@@ -349,6 +461,9 @@ def write_receipt(seen: Inspection, results: Sequence[CheckResult]) -> dict[str,
         "checks": msgspec.to_builtins(checks[:_LISTED]),
         "flaws": [{"path": flaw.path, "rule": flaw.rule} for flaw in seen.flaws[:_LISTED]],
         "commits": list(commits[:_LISTED]),
+        "refused_earlier": [
+            {"path": e.path, "rules": [*e.rules]} for e in seen.leftovers[:_LISTED]
+        ],
     }
     while len(msgspec.json.encode(lists)) > MAX_BYTES:
         max(lists.values(), key=lambda items: len(msgspec.json.encode(items))).pop()
@@ -361,6 +476,7 @@ def write_receipt(seen: Inspection, results: Sequence[CheckResult]) -> dict[str,
         len(checks),
         len(seen.flaws),
         len(commits),
+        len(seen.leftovers),
     )
     unlisted = {key: total - len(lists[key]) for key, total in zip(lists, totals, strict=True)}
     receipt: dict[str, Any] = {key: items for key, items in lists.items() if items}

@@ -1,6 +1,6 @@
 """Which attempts were under way when each file changed. Pure: the store reads and writes it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Literal
@@ -13,9 +13,10 @@ KEPT_CHANGES = 100_000
 KEPT_ATTEMPTS = 5_000
 BY_CHECK = "check"
 
-Owner = Literal["own", "shared", "accepted", "other", "nobody"]
+Owner = Literal["own", "shared", "accepted", "other", "nobody", "foreign"]
 """Whose a change is: this work's alone; made while another attempt ran too; other work's, since
-accepted or not; or made outside every attempt."""
+accepted or not; made outside every attempt; or beyond the reach of this work's calls."""
+BLAMELESS: frozenset[Owner] = frozenset({"accepted", "foreign"})
 
 
 class JournalAttempt(msgspec.Struct):
@@ -25,6 +26,21 @@ class JournalAttempt(msgspec.Struct):
     open_until: float = 0.0
     """Until then it stays open even though no process holds its turn."""
     accepted: bool = False
+    judged_at: int = 0
+    """The journal's position at its verdict."""
+    foreign: set[int] | None = None
+    """The positions of changes that none of its calls could have made; None if they could any."""
+
+
+class RefusedEdit(msgspec.Struct):
+    names: set[str]
+    """Of the work that made it."""
+    before: Mark | None
+    after: Mark | None
+    flaws: dict[str, str] = {}
+    """The kind of each, by its rule."""
+    head: str | None = None
+    """The commit that was checked out at the latest verdict."""
 
 
 class JournalEntry(msgspec.Struct, array_like=True, gc=False):
@@ -82,14 +98,35 @@ class Journal(msgspec.Struct):
             return None
         own = self.attempts_of(names)
         history = WorkHistory(overlapped=bool(own & self.overlaps))
-        for change in self.changes[position - self.dropped :]:
-            owner = self._owner(change, own)
+        foreign = self._foreign(own)
+        for at, change in enumerate(self.changes[position - self.dropped :], position):
+            owner = "foreign" if at in foreign else self._owner(change, own)
             steps = history.steps.setdefault(change.path, [])
             if steps and steps[-1].owner == owner:
                 steps[-1].after = change.after
             else:
                 steps.append(FileStep(owner, change.before, change.after))
         return history
+
+    def rule_out(
+        self, key: str, position: int, could_make: Callable[[JournalEntry], bool], *, confined: bool
+    ) -> None:
+        """Notes which changes since the baseline's `position` the attempt `key` did not make."""
+        attempt = self.attempts[key]
+        earlier = [self.attempts[k] for k in self.attempts_of(attempt.names) - {key}]
+        # What an earlier attempt started in the agent's own session may still be running.
+        if not confined and any(other.foreign is None for other in earlier):
+            return
+        start = max(position, self.dropped, *(other.judged_at for other in earlier))
+        attempt.foreign = {
+            at
+            for at, change in enumerate(self.changes[start - self.dropped :], start)
+            if (key in change.attempts or not change.attempts) and not could_make(change)
+            if change.attempts or not confined or all(e.foreign is not None for e in earlier)
+        }
+
+    def _foreign(self, own: set[str]) -> set[int]:
+        return {at for key in own for at in self.attempts[key].foreign or ()}
 
     def last_by_checks(self) -> list[JournalEntry]:
         """What checks have changed since anything else did."""
@@ -110,8 +147,10 @@ class Journal(msgspec.Struct):
         own = self.attempts_of(names)
         for key in own:
             self.attempts[key].accepted = True
-        for change in self.changes[max(0, position - self.dropped) :]:
-            if change.path in used and self._owner(change, own) in ("shared", "nobody"):
+        start, foreign = max(position, self.dropped), self._foreign(own)
+        for at, change in enumerate(self.changes[start - self.dropped :], start):
+            is_used = change.path in used and at not in foreign
+            if is_used and self._owner(change, own) in ("shared", "nobody"):
                 change.attempts = tuple(sorted(own))
 
     def trim(self) -> None:

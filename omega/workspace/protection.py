@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from omega.workspace.journal import WorkHistory
+from omega.workspace.journal import BLAMELESS, WorkHistory
 from omega.workspace.marks import Mark, digest, read_mark
 from omega.workspace.paths import Glob, is_within, outside, resolve
 from omega.workspace.scan import TOOL_CACHES, ContractFiles, walk
@@ -147,7 +147,7 @@ def find_damage(
         original = rightful = _content(steps[0].before)
         for step in steps:
             # Work that built on this work's damage does not make that damage good.
-            if step.owner == "accepted" and _content(step.before) == rightful:
+            if step.owner in BLAMELESS and _content(step.before) == rightful:
                 rightful = _content(step.after)
         if files.get(path) != rightful:
             suspects[path] = damage_to(path, rightful, files.get(path))

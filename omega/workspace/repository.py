@@ -56,11 +56,20 @@ def _branches(root: Path) -> list[_Branch]:
     lines = git(root, "for-each-ref", fields, "refs/heads", "refs/remotes")
     rows = (line.split(" ") for line in lines)
     found = [_Branch(commit, int(at or 0), name) for commit, at, name, alias in rows if not alias]
+    # Those hold the attempts of other work.
+    found = [branch for branch in found if not branch.name.startswith("refs/heads/reactor/")]
     return sorted(found, key=lambda branch: -branch.time)
 
 
 def _head(root: Path) -> str | None:
     return next(iter(_commits(root, ["HEAD"], "--max-count=1")), None)
+
+
+def head_of(root: Path) -> str | None:
+    try:
+        return _head(root) if is_in_repository(root) else None
+    except GitError:
+        return None
 
 
 def _reflog(root: Path, refs: Collection[str]) -> list[tuple[str, str]]:

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from omega.checks import CheckResult
 from omega.judge.refusals import MAX_DETAIL, rejected
 from omega.workspace.protection import ProtectedChange
+from omega.workspace.refused import Leftover
 from omega.workspace.targets import TargetResult
 from omega.workspace.uncommitted import Discarded
 from signalstream.entries import Error, Verdict
@@ -38,14 +41,42 @@ def rule_on_discarded(discarded: Sequence[Discarded], *, in_copy: bool) -> Verdi
     listed = _some([f"{item.path} ({item.change})" for item in discarded], ", ")
     saved = [f"{item.path} from {item.saved}" for item in discarded if item.saved]
     mend = f"Put it back{': ' if saved else ''}{_some(saved, ', ')}."
+    if lost := [item.path for item in discarded if not item.saved]:
+        mend += f" No copy was kept of {_some(lost, ', ')}: if you have none, tell the user."
     if in_copy:
         mend = "It has been put back in your copy, and your other edits stand."
     return rejected(
         "unexpected_collateral_writes",
         DISCARDED,
-        f"You threw away uncommitted work that the request does not name: {listed}. {mend} "
+        f"You threw away the user's work that the request does not name: {listed}. {mend} "
         "Do not reset, stash or clean files that are not yours.",
     )
+
+
+def with_leftovers(verdict: Verdict, leftovers: Sequence[Leftover], *, may_refuse: bool) -> Verdict:
+    """A failure names the refused edits that are still there, and no check proves much over one."""
+
+    def listed(items: Sequence[Leftover]) -> str:
+        return _some(
+            [f"{e.path} ({', '.join(e.rules)})" if e.rules else e.path for e in items], ", "
+        )
+
+    if leftovers and (verdict.error == "check_failed" or verdict.rule == "claimed_tests_fail"):
+        note = f"Edits of earlier, refused work are still in {listed(leftovers)[:1000]}."
+        detail = f"{(verdict.detail or '')[: MAX_DETAIL - 1100]}\n{note} They may be the cause."
+        return replace(verdict, detail=detail)
+    flawed = [item for item in leftovers if item.rules]
+    if verdict.evidence != "checked" or not flawed:
+        return verdict
+    if may_refuse and (fooling := [item for item in flawed if item.fools_checks]):
+        return rejected(
+            "check_failed",
+            "refused_edit_remains",
+            f"The checks prove nothing while edits of earlier, refused work are still in "
+            f"{listed(fooling)}. Undo those edits, and then make the checks pass. A person who "
+            "wants to keep them can commit them.",
+        )
+    return replace(verdict, evidence="observed", rule="checked_over_refused_edit")
 
 
 def _why_protected(damage: Sequence[ProtectedChange]) -> str:

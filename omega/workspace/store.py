@@ -14,7 +14,7 @@ import platformdirs
 from filelock import BaseFileLock, FileLock, Timeout
 
 from omega.workspace.comparison import Texts
-from omega.workspace.journal import Journal, JournalEntry
+from omega.workspace.journal import Journal, JournalEntry, RefusedEdit
 from omega.workspace.marks import digest
 from omega.workspace.scan import SKIPPED, ContractFiles, Index, distrusted, scan
 from signalstream import lazy_log
@@ -33,6 +33,9 @@ class WorkspaceState(msgspec.Struct):
     """The stat cache for what contracts name beyond the general scan."""
     ignored: frozenset[str] = frozenset()
     """The homes of all reactors that work here, so that every process scans the same files."""
+    refused: dict[str, RefusedEdit] = {}
+    large_saved: dict[str, str] = {}
+    """The content hash under which each large uncommitted file was last saved."""
 
 
 def try_lock(path: Path) -> BaseFileLock | None:
@@ -62,6 +65,9 @@ class Store:
         self.folder = self._base / "workspaces" / (f"{self.id}-{apart}" if apart else self.id)
         self.texts_file = self.folder / "texts-1"
         self.bytecode = self._base / "bytecode"
+        self.saved = self._base / "saved"
+        # It holds all of a person's files, and many change whatever an agent does.
+        self.is_home = Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(root)  # noqa: PTH111
         home = os.environ.get("REACTOR_HOME") or platformdirs.user_data_dir("signal-reactor")
         self.ignored = frozenset({str(self._base), os.path.realpath(Path(home).expanduser())})
 
@@ -73,6 +79,7 @@ class Store:
     def prepare(self) -> None:
         if not (self.folder / "turns").is_dir():
             self._base.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._base.chmod(0o700)
             (self.folder / "turns").mkdir(parents=True, exist_ok=True)
             (self.folder / "root").write_bytes(os.fsencode(self.root))
             self._forget_vanished_workspaces()
@@ -122,7 +129,8 @@ class Store:
         memory.ignored |= {path for path in self.ignored if Path(path).is_relative_to(self.root)}
         with Texts(self.texts_file) as texts:
             cached = distrusted(known or {}) if texts.is_new else known or {}
-            index = memory.index = scan(self.root, cached, memory.ignored, texts.keep)
+            index = {} if self.is_home else scan(self.root, cached, memory.ignored, texts.keep)
+            memory.index = index
             if known is not None:
                 attempts = (by,) if by else tuple(open_attempts)
                 changes = _changes(known, index, attempts)
@@ -138,6 +146,16 @@ class Store:
             self.observe(memory)
             for key in memory.journal.attempts_of({name}):
                 memory.journal.attempts[key].open = False
+
+    def forgive(self, name: str) -> None:
+        """A person has accepted that work, so what it left here is to blame no more."""
+        if (self.folder / "memory-1").exists():
+            with self.memory() as memory:
+                memory.refused = {p: e for p, e in memory.refused.items() if name not in e.names}
+
+    def forget(self) -> None:
+        shutil.rmtree(self._bytecode_of(self.root), ignore_errors=True)
+        shutil.rmtree(self.folder, ignore_errors=True)
 
     def _is_our_output(self, path: str) -> bool:
         """Whether this process's stdout or stderr was redirected to that file."""

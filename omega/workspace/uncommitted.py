@@ -1,29 +1,52 @@
 """Work that git does not hold: noted and saved before an attempt, and looked for afterwards."""
 
-import os
-import shutil
-import time
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from omega.workspace.comparison import is_secret_file
 from omega.workspace.git import GitError, git, is_in_repository
+from omega.workspace.languages import UNKNOWN, language_of
 from omega.workspace.marks import Mark
-from omega.workspace.paths import is_within, printable
-from omega.workspace.scan import Index
-from omega.workspace.store import KEPT_SECONDS, Store
+from omega.workspace.paths import is_trace, is_under, is_within, printable
+from omega.workspace.saved import keep_copy, save
+from omega.workspace.scan import SKIPPED
+from omega.workspace.store import Store, WorkspaceState
 
-_MAX_LISTED_BYTES = 30_000
-_MAX_SAVED_BYTES = 64 * 1024 * 1024
+_REPORT = re.compile(r"(?i)cover|junit|report|result").search
+_BUILT = re.compile(r"(?:^|/)(?:build|dist|out|target|htmlcov)/").search
+_REMADE_FOLDER = re.compile(
+    r"(?i)(?:^|/)[._]*(?:bin|obj|te?mp|logs?|site|public|static|vendor|deps|pods|env|gen|debug"
+    r"|release|[^/]*(?:build|cache|cover|generated|egg-info|reports?|test-results|modules)[^/]*"
+    r"|nuxt|output|turbo|svelte-kit|astro|angular|dart_tool|expo|vercel|wrangler|nyc_output)/"
+).search
+_DATA = re.compile(r"(?i)(?:^|/)(?!test)[^/]*\.(?:db|sqlite3?|duckdb|csv|ipynb|xlsx|docx)$").search
+_HASHED_AT_ONCE = 500
 
 
 @dataclass(frozen=True, slots=True)
 class Discarded:
     path: str
+    """Or the name of a branch or a stash."""
     change: str
     saved: str | None
     """Where the user's content still is."""
+
+
+def looks_made(path: str) -> bool:
+    language = language_of(path)
+    return bool(language is UNKNOWN or (not language.is_code and _REPORT(path)) or _BUILT(path))
+
+
+def _is_own_work(ignored: str) -> bool:
+    """Whether an ignored file or folder is more than what a tool can make again."""
+    if _BUILT(ignored) or not SKIPPED.isdisjoint(ignored.split("/")):
+        return False
+    if ignored.endswith("/"):
+        return not _REMADE_FOLDER(f"{Path(ignored).name}/")
+    return is_secret_file(ignored) or bool(_DATA(ignored)) or not looks_made(ignored)
 
 
 def _unfiltered(root: Path, *arguments: str) -> list[str]:
@@ -33,68 +56,70 @@ def _unfiltered(root: Path, *arguments: str) -> list[str]:
     return git(root, *settings, *arguments)
 
 
-def read_uncommitted(root: Path) -> tuple[list[str], list[str]]:
-    """What is edited or untracked, where a folder stands for its files; and the ignored files."""
-    if not is_in_repository(root):
-        return [], []
+def repositories(root: Path, files: Mapping[str, object]) -> list[str]:
+    """The workspace itself, as ".", and then its submodules that are checked out."""
+    # A submodule's `.git` is a file, so the scan has seen it.
+    inner = sorted(path.removesuffix("/.git") for path in files if path.endswith("/.git"))
+    return [".", *inner] if is_in_repository(root) else []
+
+
+def note_uncommitted(store: Store, memory: WorkspaceState) -> list[str]:
+    """Saves the files with such work, and lists them. A folder stands for its files."""
+    index = memory.index or {}
+    edited: set[str] = set()
+    ignored: set[str] = set()
+    for place in repositories(store.root, index):
+        prefix = "" if place == "." else f"{place}/"
+        with suppress(GitError):
+            for tag, path in _status(store.root / place):
+                if tag != "!":
+                    edited.add(prefix + path.rstrip("/"))
+                elif _is_own_work(path):
+                    ignored.add(prefix + path.rstrip("/"))
+    for places in filter(None, (edited, ignored)):
+        save(store, memory, (p for p in index if is_within(p, places) and not is_trace(p)))
+    return sorted(edited) + sorted(ignored)
+
+
+def _status(root: Path) -> list[tuple[str, str]]:
     options = ("-z", "--no-renames", "--untracked-files=normal", "--ignored=matching")
-    try:
-        prefix = "".join(git(root, "rev-parse", "--show-prefix"))
-        lines = _unfiltered(root, "status", "--porcelain", "--ignore-submodules", *options, ".")
-    except GitError:
-        return [], []
-    edited: list[str] = []
-    ignored: list[str] = []
-    room = _MAX_LISTED_BYTES
-    for line in lines:
-        path = printable(line[3:].removeprefix(prefix))
-        is_ignored = line.startswith("!")
-        if path and not (is_ignored and path.endswith("/")) and (room := room - len(path) - 3) > 0:
-            (ignored if is_ignored else edited).append(path.rstrip("/"))
-    return edited, ignored
-
-
-def save_uncommitted(store: Store, places: Collection[str], index: Index) -> None:
-    """By content, so a file that stays as it is costs one copy however many attempts see it."""
-    if not places:
-        return
-    folder, room = store.folder / "uncommitted", _MAX_SAVED_BYTES
-    folder.mkdir(exist_ok=True)
-    for path, seen in index.items():
-        source, saved = store.root / path, folder / seen.mark.content
-        if seen.mark.text and is_within(path, places):
-            with suppress(OSError):
-                if saved.exists():
-                    os.utime(saved)
-                elif (size := source.stat().st_size) <= room:
-                    room -= size
-                    shutil.copyfile(source, folder / "draft")
-                    (folder / "draft").replace(saved)
-    for saved in folder.iterdir():
-        if time.time() - saved.stat().st_mtime > KEPT_SECONDS:
-            saved.unlink()
+    prefix = "".join(git(root, "rev-parse", "--show-prefix"))
+    lines = _unfiltered(root, "status", "--porcelain", "--ignore-submodules", *options, ".")
+    found = [(line[0], line[3:].removeprefix(prefix)) for line in lines]
+    # The status leaves out the edits of files marked `skip-worktree` or `assume-unchanged`.
+    hidden = (line[2:] for line in git(root, "ls-files", "-v", "-z") if line[0] in "Ssh")
+    found += [("M", path) for path in hidden if (root / path).exists()]
+    return [(tag, printable(path)) for tag, path in found if path]
 
 
 def find_discarded(
-    store: Store, head: str | None, edits: Mapping[str, tuple[Mark, Mark | None]]
+    store: Store, heads: Mapping[str, str], edits: Mapping[str, tuple[Mark, Mark | None]]
 ) -> list[Discarded]:
-    """Of an attempt's edits to uncommitted files, those that delete one or undo it to `head`."""
+    """Of an attempt's edits to uncommitted files, those that delete one or undo it.
+
+    `heads` has the commit that each of the `repositories` was at.
+    """
     undone: set[str] = set()
-    if head and any(after for _, after in edits.values()):
+    for place, head in heads.items():
+        paths = [p for p, (_, after) in edits.items() if after and is_under(p, place)]
         with suppress(GitError):
-            root = store.git_root
-            held = git(root, "ls-tree", "-r", "-z", head)
-            blobs = {printable(line.partition("\t")[2]): line.split()[2] for line in held}
-            paths = [p for p in edits if p in blobs and (store.root / p).is_file()]
-            places = [str(store.root / path) for path in paths if "\n" not in path]
-            now = _unfiltered(root, "hash-object", "--", *places) if places else []
-            undone = {path for path, blob in zip(paths, now, strict=False) if blobs[path] == blob}
+            undone |= _as_committed(store.root, place, head, paths) if paths else set()
     found = []
     for path, (before, after) in sorted(edits.items()):
         if after is None or path in undone:
-            saved = store.folder / "uncommitted" / before.content
-            if store.root != store.workspace:
-                saved = store.workspace / path
-            where = printable(str(saved)) if saved.exists() else None
+            copy = keep_copy(store, before.content)
+            where = printable(str(copy)) if copy else None
             found.append(Discarded(path, "reverted" if after else "deleted", where))
     return found
+
+
+def _as_committed(root: Path, place: str, head: str, paths: list[str]) -> set[str]:
+    prefix = "" if place == "." else f"{place}/"
+    held = git(root / place, "ls-tree", "-r", "-z", head)
+    blobs = {prefix + printable(line.partition("\t")[2]): line.split()[2] for line in held}
+    paths = [path for path in paths if path in blobs and (root / path).is_file()]
+    now: list[str] = []
+    for at in range(0, len(paths), _HASHED_AT_ONCE):
+        some = (str(root / path) for path in paths[at : at + _HASHED_AT_ONCE])
+        now += _unfiltered(root / place, "hash-object", "--", *some)
+    return {path for path, blob in zip(paths, now, strict=True) if blobs[path] == blob}

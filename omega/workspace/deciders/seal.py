@@ -11,7 +11,7 @@ from omega.checks import Check
 from omega.workspace.comparison import Texts
 from omega.workspace.deciders.commands import decided_by
 from omega.workspace.deciders.parts import WHOLE, part_of
-from omega.workspace.journal import FileStep, WorkHistory
+from omega.workspace.journal import BLAMELESS, FileStep, WorkHistory
 from omega.workspace.marks import Mark, digest, read_mark, read_text
 from omega.workspace.paths import Glob, is_under, resolve
 from omega.workspace.protection import ProtectedChange, damage_to
@@ -80,7 +80,7 @@ def _is_excused(part: str, steps: list[FileStep], texts: Texts) -> bool:
         return part_of(part, text) if text else ""
 
     altering = [step for step in steps if state(step.before) != state(step.after)]
-    return bool(altering) and all(step.owner == "accepted" for step in altering)
+    return bool(altering) and all(step.owner in BLAMELESS for step in altering)
 
 
 def _read(root: Path, index: Collection[str], part: str, globs: Iterable[str]) -> dict[str, str]:

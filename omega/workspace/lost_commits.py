@@ -1,0 +1,99 @@
+"""Work that only a branch or a stash holds: noted before an attempt, and looked for afterwards."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+
+from omega.workspace.git import GitError, git
+from omega.workspace.marks import read_text
+from omega.workspace.paths import printable
+from omega.workspace.uncommitted import Discarded
+
+_MAX_REFS = 150
+_MAX_INNER_REFS = 8
+_MAX_COMMITS = 500
+_STASH = "a stash"
+
+
+class Refs(msgspec.Struct, omit_defaults=True):
+    """Of one repository."""
+
+    head: str
+    names: dict[str, str] = {}
+    """What holds each of these commits."""
+
+
+def read_refs(root: Path, *, is_inner: bool) -> Refs | None:
+    """None before the first commit, or if git cannot tell."""
+    with suppress(GitError):
+        (head,) = git(root, "rev-parse", "HEAD")
+        fields = "--format=%(objectname) %(refname:lstrip=2)"
+        lines = git(root, "for-each-ref", "--sort=-committerdate", fields, "refs/heads")
+        rows = (line.split(" ", 1) for line in lines)
+        names = dict.fromkeys(_stashes(root), _STASH)
+        names |= {
+            commit: f"the branch {printable(name)[:60]}"
+            for commit, name in rows
+            if not name.startswith("reactor/")
+        }
+        return Refs(head, dict(islice(names.items(), _MAX_INNER_REFS if is_inner else _MAX_REFS)))
+    return None
+
+
+def _stashes(root: Path) -> list[str]:
+    limit = f"--max-count={_MAX_REFS}"
+    return git(root, "rev-list", "--walk-reflogs", "--ignore-missing", limit, "refs/stash")
+
+
+def find_lost(workspace: Path, place: str, before: Refs) -> Iterator[Discarded]:
+    """What no ref holds any more, and whose lines are neither in a file nor in a new commit."""
+    root, names = workspace / place, dict(before.names)
+    if place == ".":
+        names.pop(before.head, None)  # What becomes of it shows in the files, as a flaw.
+    else:
+        names.setdefault(before.head, "the commits")
+    if not names:
+        return
+    with suppress(GitError):
+        stashes = _stashes(root)
+        held = [*stashes, *git(root, "rev-parse", "--all", "HEAD")]
+        tips = sorted(names.keys() - set(held))
+        if not (tips and (dropped := set(_only(root, tips, held)))):
+            return
+        remade = _added(root, _only(root, held, [before.head, *names]), is_stash=True)
+        for tip in filter(dropped.__contains__, tips):
+            added = _added(root, _only(root, [tip], held), is_stash=names[tip] == _STASH)
+            if added and all(
+                lines.isdisjoint(remade.get(path, ())) and lines.isdisjoint(_lines(root / path))
+                for path, lines in added.items()
+            ):
+                name = names[tip] if place == "." else f"{names[tip]} of {place}"
+                yield Discarded(name, "dropped", f"the commit {tip}")
+
+
+def _only(root: Path, tips: Iterable[str], others: Iterable[str]) -> list[str]:
+    given = [*tips, *(f"^{commit}" for commit in others)]
+    options = ("--ignore-missing", f"--max-count={_MAX_COMMITS}", "--stdin")
+    return git(root, "rev-list", *options, given=given)
+
+
+def _lines(file: Path) -> set[bytes]:
+    return set(map(bytes.strip, (read_text(file) or b"").split(b"\n")))
+
+
+def _added(root: Path, commits: list[str], *, is_stash: bool) -> dict[str, set[bytes]]:
+    """By file, the lines that they add. A stash is a merge, whose lines are its own."""
+    options = ["-r", "-p", "-U0", "--root", "--no-prefix", "--relative", "--no-textconv"]
+    options += ["--diff-merges=first-parent"] * is_stash
+    added: dict[str, set[bytes]] = {}
+    path = ""
+    for line in git(root, "diff-tree", *options, "--stdin", given=commits) if commits else ():
+        if line.startswith("+++ "):
+            path = line[4:].rstrip("\t")
+        elif line.startswith("+") and any(map(str.isalnum, line)):
+            added.setdefault(path, set()).add(os.fsencode(line[1:].strip()))
+    return added

@@ -1,0 +1,211 @@
+"""Work beside the user's own: whose a change is, what is lost or saved, and who is to blame."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from omega.claims.reach import reach_of
+from omega.judge.conversation import Leeway
+from omega.run import Run
+from omega.validator import Validator
+from omega.workspace import baseline, saved
+from omega.workspace.refused import refused_edits
+from omega.workspace.store import Store
+from signalstream.signals import Contract
+
+FIX = "printf 'def parse(text):\\n    return int(text)\\n' > src/parse.py"
+TEST = "def test_one():\n    assert len([1]) == 1\n"
+SKIP = "sed -i '1i import pytest\\n@pytest.mark.skip' test_more.py"
+CHECKED = Contract(checks=["tests"])
+SHELL = [{"tool": "Bash", "command": "./tidy", "ok": True}]
+
+
+@pytest.fixture
+def sh(site):
+    def run(script):
+        who = {
+            f"GIT_{role}_{part}": "u"
+            for role in ("AUTHOR", "COMMITTER")
+            for part in ("NAME", "EMAIL")
+        }
+        env = os.environ | who | {"GIT_ALLOW_PROTOCOL": "file"}
+        subprocess.run(
+            ["sh", "-ec", script], cwd=site.root, env=env, check=True, capture_output=True
+        )
+
+    site.write("test_more.py", TEST)
+    run("git init -qb main; printf 'local/\\nbuild/\\n' > .gitignore; git add .; git commit -qm a")
+    return run
+
+
+@pytest.fixture
+def turn(site, sh):
+    """One piece of work, in a turn of its own or else as the hook sees it."""
+
+    async def run(script, actions=None, contract=None, hook=False, request="Fix the parser"):
+        validator = Validator(site.root, site.checks, leeway=Leeway() if hook else None)
+        held = validator.turn(contract, os.urandom(4).hex(), confined=True)
+        if not hook:
+            await held.acquire()
+        taken = await validator.baseline(contract)
+        sh(script)
+        run = Run("I fixed the parser.", "finished", actions)
+        verdict = await validator.judge(request=request, run=run, contract=contract, baseline=taken)
+        await held.release()
+        return verdict
+
+    return run
+
+
+def edit(site, path):
+    return {"tool": "Edit", "path": str(site.root / path), "ok": True}
+
+
+@pytest.mark.parametrize(
+    ("action", "covers"),
+    [
+        ({"tool": "Read", "path": "/w/src/a.py"}, False),
+        ({"tool": "Edit", "path": "/w/src/a.py", "ok": True}, True),
+        ({"tool": "Edit", "path": "/w/src/a.py", "ok": False}, False),
+        ({"tool": "Edit", "path": "/w/lib/a.py", "ok": True}, False),
+        ({"tool": "write", "path": "/sandbox/src/a.py", "ok": True}, True),
+        ({"tool": "Task"}, True),
+        ({"tool": "unknown"}, True),
+        *(({"tool": "Bash", "command": c}, False) for c in ("git status", "pytest", "echo a > b")),
+        *(
+            ({"tool": "Bash", "command": command}, True)
+            for command in (
+                "cd src; echo > a.py",
+                "rm -r src",
+                "cp -r ../x/. .",
+                "rm -r /w",
+                "make",
+            )
+        ),
+        ({"tool": "Bash", "command": "awk '{print > \"src/a.py\"}' b", "ok": True}, True),
+    ],
+)
+def test_what_a_call_could_have_edited(action, covers):
+    reach = reach_of([action], Path("/w"))
+    assert (reach is None or reach.covers("src/a.py", is_edit=True)) is covers
+
+
+@pytest.mark.parametrize("hook", [False, True])
+async def test_the_users_edits_earn_neither_credit_nor_blame(site, sh, turn, hook):
+    assert (await turn("echo milk >> README.md", [], hook=hook)).error == "unsupported_claim"
+    sh("echo mine > draft.txt")
+    users = "echo 'def half(' >> test_more.py; echo 'n = 1' >> tests/test_parse.py; rm draft.txt"
+    verdict = await turn(f"{FIX}; {users}", [edit(site, "src/parse.py")], CHECKED, hook)
+    assert verdict.evidence == "checked"
+    assert [c["path"] for c in verdict.receipt["changed"] if c["by"] != "someone_else"] == [
+        "src/parse.py"
+    ]
+
+
+SUBMODULE = "git clone -q . ../lib; git submodule add -q ../lib lib; git commit -qm lib; "
+BRANCH = (
+    "git switch -qc idea; echo mine > idea.txt; git add .; git commit -qm b; git switch -q main"
+)
+STASH = "echo mine >> README.md; git stash -q"
+
+
+@pytest.mark.parametrize(
+    ("users", "agents", "lost"),
+    [
+        ("echo mine >> README.md", "git checkout .", "README.md"),
+        ("mkdir local; echo mine > local/notes", "git clean -fdx", "local/notes"),
+        (SUBMODULE + "echo mine >> lib/README.md", "git -C lib checkout .", "lib/README.md"),
+        (SUBMODULE + "echo mine > lib/new", "git -C lib clean -f", "lib/new"),
+        (
+            SUBMODULE + "cd lib; echo mine > new; git add .; git commit -qm b",
+            "git -C lib reset --hard HEAD~",
+            "the branch main of lib",
+        ),
+        (
+            "git update-index --skip-worktree README.md; echo mine >> README.md",
+            "git show HEAD:README.md > README.md",
+            "README.md",
+        ),
+        (BRANCH, "git branch -D idea", "the branch idea"),
+        (STASH, "git stash drop", "a stash"),
+        (STASH, "git stash pop", None),
+        (BRANCH, "git merge --squash idea; git branch -D idea", None),
+        (BRANCH, "git switch idea; git commit --amend -m c; git switch main", None),
+        ("mkdir build; echo made > build/a.js", "git clean -fdx", None),
+    ],
+)
+async def test_throwing_the_users_work_away_is_refused(sh, turn, users, agents, lost):
+    sh(users)
+    verdict = await turn(f"{agents}; {FIX}", SHELL, hook=True)
+    items = verdict.receipt.get("discarded", [])
+    assert [item["path"] for item in items] == [lost] * bool(lost)
+    assert (verdict.outcome == "accepted") is (lost is None)
+    for item in items:
+        assert item["change"] == "dropped" or "mine" in Path(item["saved"]).read_text()
+
+
+async def test_a_list_that_is_too_long_for_the_baseline_still_counts(sh, turn, monkeypatch):
+    monkeypatch.setattr(baseline, "_MAX_LISTED_BYTES", 5)
+    sh("echo mine > draft.txt")
+    assert (await turn(f"rm draft.txt; {FIX}")).rule == "uncommitted_work_discarded"
+
+
+async def test_an_agent_may_remove_by_name_what_its_earlier_turn_made(turn):
+    await turn("echo 'n = 1' > probe.py", SHELL, hook=True)
+    removal = [*SHELL, {"tool": "Bash", "command": "rm probe.py", "ok": True}]
+    assert (await turn(f"rm probe.py; {FIX}", removal, hook=True)).outcome == "accepted"
+
+
+async def test_what_is_saved_is_private_bounded_and_no_secret(site, turn, monkeypatch):
+    monkeypatch.setattr(saved, "MAX_BYTES", 1_000_000)
+    key = "-----BEGIN OPENSSH PRIVATE KEY-----\nINVENTED\n"
+    for name in (".env", ".envrc", "id_rsa", "local/.env.prod", "secrets/db.yml", "a.p12"):
+        site.write(name, f"INVENTED {name}")
+    site.write("deploy", key)
+    for size in (300_000, 310_000):
+        site.write("growing.csv", "1" * size)
+        await turn("true")
+    store = Store(site.root)
+    assert [(f.stat().st_size, f.stat().st_mode & 0o77) for f in store.saved.iterdir()] == [
+        (310_000, 0)
+    ]
+    assert not any(
+        b"INVENTED" in f.read_bytes() for f in store.saved.parent.rglob("*") if f.is_file()
+    )
+    for number in range(6):
+        site.write(f"{number}.csv", str(number) * 200_000)
+    await turn("true")
+    assert 800_000 < sum(file.stat().st_size for file in store.saved.iterdir()) <= 1_000_000
+
+
+async def test_a_home_folder_is_not_scanned_but_its_targets_are_read(site, turn, monkeypatch):
+    monkeypatch.setenv("HOME", str(site.root))
+    verdict = await turn(FIX, contract=Contract(paths=["src/parse.py"]))
+    assert (verdict.outcome, verdict.receipt["journal"]) == ("accepted", "unavailable")
+    with Store(site.root).memory() as memory:
+        assert memory.index == {}
+
+
+async def test_nothing_is_checked_over_a_refused_flaw(site, turn):
+    assert (await turn(SKIP)).error == "weakened_tests"
+    assert refused_edits(Store(site.root))["test_more.py"][0] == TEST.encode()
+    verdict = await turn(f"{FIX}; echo 'n = 1' >> test_more.py", contract=CHECKED)
+    assert verdict.rule == "refused_edit_remains" and "test_more.py" in verdict.detail
+    verdict = await turn("echo 'n = 2' >> src/parse.py", SHELL, CHECKED, hook=True)
+    assert verdict.evidence == "observed"
+
+
+@pytest.mark.parametrize("by_whom", ["agent", "user"])
+async def test_blame_ends_when_the_edit_is_undone_or_adopted(sh, turn, by_whom):
+    assert (await turn("echo pass > tests/test_parse.py", contract=CHECKED)).error
+    assert (await turn("echo 'n = 1' > n.py", contract=CHECKED)).rule == "refused_edit_remains"
+    sh("git commit -qam mine" if by_whom == "user" else "true")
+    assert (await turn(f"git checkout tests; {FIX}", contract=CHECKED)).evidence == "checked"
+
+
+async def test_a_later_failure_names_the_refused_edits(turn):
+    assert (await turn(FIX.replace("int(", "str("), contract=CHECKED)).error == "check_failed"
+    verdict = await turn("echo 'n = 1' > n.py", contract=CHECKED)
+    assert "refused work are still in src/parse.py" in verdict.detail
