@@ -12,7 +12,7 @@ from reactor.client.client import Client
 from reactor.client.queue import QueueClient
 from reactor.client.session import PATIENCE_SECONDS
 from reactor.fold.indexes import is_ready
-from reactor.fold.transitions import Refused
+from reactor.fold.transitions import REFUSALS, Refused
 from reactor.obligation import FINAL, Obligation
 from reactor.policy.file import AgentSetup
 from reactor.protocol import Grant
@@ -89,6 +89,9 @@ class DrivenQueue:
 
     async def begin(self, attempt: Attempt) -> None:
         """If it raises, the attempt is over, and the log knows."""
+        if attempt.obligation.is_approval and attempt.obligation.about == self.queue_client.agent:
+            await self.end(attempt, Declared("blocked", REFUSALS["own_work"]))
+            raise Refused("own_work")
         try:
             await attempt.begin()
         except Unverifiable as error:

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from omega.judge.criteria import HOW_TO_POINT
 from omega.terms import read_terms
 from omega.terms.wording import terms_in_words
 from signalstream.signals import Contract
@@ -18,6 +19,8 @@ def demands(
     """All that an answer must meet, for its agent: the contract, and what holds without one."""
     contract = contract or Contract()
     wanted = contract_in_words(contract)
+    if contract.wants_pointers:
+        wanted.append(HOW_TO_POINT)
     if contract.checks:
         wanted.append("What decides how a check runs stays as it is, unless it is named above.")
     if contract.wants_json or contract.needs_workspace or contract.calls:
@@ -53,6 +56,11 @@ def contract_in_words(
         (contract.checks, f"These checks pass: {shown(contract.checks)}."),
         (contract.calls, f"Each of these tools is called, and succeeds: {shown(contract.calls)}."),
         (contract.protected, f"Nothing changes that matches {shown(contract.protected)}."),
+        *(
+            (True, f"Criterion {n}: {' '.join(c.split())}")
+            for n, c in enumerate(contract.criteria, 1)
+        ),
+        (contract.review, f"The reviewer {shown(contract.review)} then approves the work."),
     ]
     terms = terms_in_words(read_terms(request, follow_ups))
     return [line for applies, line in lines if applies] + terms

@@ -99,8 +99,10 @@ class Diff(msgspec.Struct, omit_defaults=True):
     text: str = ""
     is_cut: bool = False
     repository: str | None = None
-    """A git directory that holds `commit`, from which the reviewer's checkout is made."""
+    """Where the reviewer's checkout comes from: `commit` in it or, with none, its files."""
     commit: Name | None = None
+    base: Name | None = None
+    """The commit that the diff starts from."""
     is_held: bool = False
     """It waits on its branch, and a duty loop has yet to land it."""
 

@@ -29,6 +29,8 @@ async def wait_for_answer(client: Client, asked: str, arguments: Namespace) -> i
     if obligation.needs_a_look:
         for label, command in settling(obligation.id):
             note((f"  {label:9}", "dim"), command)
+    elif obligation.is_approval and obligation.id != asked:
+        note(("  this is the review that it waits for", "dim"))
     elif obligation.reason == "needs_input":
         note(("  to go on ", "dim"), f"reactor reply {short(obligation.id)} TEXT")
     for claim in obligation.verdict.unchecked if is_completed and obligation.verdict else ():

@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 from collections.abc import Coroutine
 from contextlib import AsyncExitStack
-from typing import Any, NamedTuple, TypeVar
+from datetime import datetime
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -16,7 +17,7 @@ from omega.run import Declaration
 from reactor.client.client import Client, connect
 from reactor.client.session import current_obligation
 from reactor.home import Home, given_endpoint
-from reactor.obligation import FINAL, Obligation
+from reactor.obligation import FINAL, Obligation, criteria_of
 from reactor.policy.file import AgentSetup
 from reactor.policy.terms import read_policy
 from reactor.tasks import Tasks
@@ -127,12 +128,15 @@ class Tools:
         contract: dict[str, Any] | None = None,
         thread: str = "",
         wait_seconds: float = 20,
+        due: str = "",
     ) -> dict[str, Any]:
         """Ask another agent, and wait up to `wait_seconds` (at most 50) for its validated answer.
         If it takes longer, call `get_answer` with the id; do not ask again. An optional contract
         says what must hold, like {"keys": ["port"]} for a JSON reply, {"paths": ["a.py"]} for files
-        that must change, or {"calls": ["issue_refund"]} for a tool call that must succeed. If a
-        question comes back, answer it with `reply`.
+        that must change, or {"calls": ["issue_refund"]} for a tool call that must succeed. It may
+        list {"criteria": ["The README says so.", "Nothing breaks. check: tests"]}, and name a
+        reviewer with {"review": "critic"}. `due` is when it is overdue, like 2026-03-17T10:30:00Z.
+        If a question comes back, answer it with `reply`.
         """
         await self._check_recipient(agent)
         if not text.strip():
@@ -142,13 +146,17 @@ class Tools:
         except msgspec.ValidationError as error:
             fields = ", ".join(Contract.__struct_fields__)
             raise BadInput(f"The contract is not valid: {error}. It may hold: {fields}.") from None
+        try:
+            late = msgspec.convert(due, Annotated[datetime, msgspec.Meta(tz=True)]) if due else None
+        except msgspec.ValidationError:
+            raise BadInput("`due` must be a time with a zone, like 2026-03-17T10:30:00Z.") from None
         client, held, _ = await self._connected()
         masking = client.session.masking
         told = {"masked": _MASKED} if masking.redactor.text(text) != text else {}
         inside = current_obligation.set(held.latest)
         try:
             asked = await client.ask(
-                agent, text, contract=demanded, sender=self.agent, thread=thread
+                agent, text, contract=demanded, sender=self.agent, thread=thread, due=late
             )
         finally:
             current_obligation.reset(inside)
@@ -202,6 +210,8 @@ class Tools:
                 resting = await client.until_it_rests(obligation.id)
         obligation = resting or await client.obligation(obligation.continues or obligation.id)
         result = _standing(obligation) | {"agent": obligation.agent}
+        result |= {"criteria": criteria} if (criteria := criteria_of(obligation)) else {}
+        result |= {"review_rounds": rounds} if (rounds := obligation.review_rounds) else {}
         if obligation.state == "completed":
             return result | {"answer": obligation.answer} | _unchecked(obligation.verdict)
         if obligation.needs_a_look:
@@ -313,6 +323,8 @@ def _after(ended: Ended, is_held: bool) -> dict[str, Any]:
         advice = "Your reply could not be read as a result, so a person will look at it. Stop here."
     elif state == "reviewing":
         advice = "Another session has taken it over. Stop working on it."
+    elif ended.obligation.is_in_review:
+        advice = "It waits for its reviewer. If they object, it comes back to your queue."
     elif state in FINAL:
         advice = "It has ended. Call `claim` for more work."
     else:

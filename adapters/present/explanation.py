@@ -20,10 +20,11 @@ from omega.streams.events import fields
 from omega.usage import read_usage
 from reactor.explain import VERDICT_RULES, Explanation, Step
 from reactor.fold.turns import follow_ups
-from reactor.obligation import Obligation
+from reactor.obligation import Obligation, criteria_of
 
 _MAX_STEPS, _MAX_RELATED, _MAX_TEXT = 100, 20, 1200
 _MAX_DETAIL = 1100
+_SAID: dict[str | None, str] = {"approve": "approved", "request_changes": "asked for changes"}
 
 Detail = tuple[str, object]
 
@@ -93,14 +94,27 @@ def _head_details(obligation: Obligation) -> list[Detail]:
     ]
 
 
+def _criteria_and_reviews(work: Obligation) -> Iterator[Detail]:
+    for number, each in enumerate(criteria_of(work), 1):
+        grounds = each.detail or ", ".join(each.pointers)
+        yield f"criterion {number}", f"{each.result}: {each.text}\n{grounds}".strip()
+    for number, each_round in enumerate(work.review_rounds, 1):
+        is_open = work.is_in_review and number == len(work.review_rounds)
+        said = _SAID.get(each_round.verdict, "has yet to answer" if is_open else "gave no verdict")
+        seen = f", on the diff {each_round.diff[:12]}" if each_round.diff else ""
+        head = f"{each_round.reviewer} {said} ({short(each_round.obligation)}{seen})"
+        yield f"review {number}", f"{head}\n{each_round.comments}".strip()
+
+
 def exchanges(work: Obligation) -> Iterator[Detail]:
     for exchange in work.exchanges:
         yield from (("question", exchange.question), ("reply", exchange.reply))
 
 
 def whereabouts(explanation: Explanation) -> Iterator[Detail]:
-    """What it cost, what it came of, and what its attempts left behind."""
+    """Its criteria and reviews, its cost, what it came of, and what its attempts left."""
     work, steps = explanation.obligation, explanation.steps
+    yield from _criteria_and_reviews(work)
     refused = work.refused_usage and f"; of that, on refused attempts: {cost(work.refused_usage)}"
     yield "cost", cost(work.usage) + (refused or "")
     yield "within", work.within and f"an attempt at {short(work.within)}"
@@ -142,7 +156,13 @@ def _step_details(step: Step, is_new_entry: bool) -> Iterator[Detail]:
     yield "refusal", step.refusal
     yield "edits", step.rule == "stopped" and _edits(entry)
     yield "cost", is_new_entry and cost(step.usage)
-    if step.rule in VERDICT_RULES and (verdict := entry.get("verdict")):
+    verdict = entry.get("verdict") or {}
+    # The verdict in a reviewer's report is on that reply, and not on the work that it moves.
+    is_judged = step.rule in VERDICT_RULES or (step.rule, step.state) == (
+        "review_asked",
+        "answered",
+    )
+    if verdict and is_judged and (step.kind == "review" or verdict.get("rule") != "review_given"):
         grade = verdict.get("error") or (
             verdict.get("evidence") and f"evidence {verdict['evidence']}"
         )

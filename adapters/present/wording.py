@@ -29,7 +29,7 @@ CATEGORIES: Mapping[Category, tuple[str, str]] = {
     "unfinished": ("Left unfinished", "It did a part of the work, and left the rest undone."),
     "acked_silent": ("Acked and silent", "It acknowledged or promised, and no result followed."),
     "never_seen": ("Never seen", "There is no ACK and no answer on record."),
-    "overdue": ("Overdue", "It was queued again, and its time has passed with no new answer."),
+    "overdue": ("Overdue", "It waits for a new attempt or a review, and its time has passed."),
     "undeliverable": ("Undeliverable", "The message did not reach its agent."),
     "rejected": ("Answered, but rejected", "The reply was empty, an echo, or not what was asked."),
     "run_failed": ("Run failed", "The run crashed, timed out, was cut off or met a usage limit."),
@@ -44,7 +44,7 @@ CATEGORIES: Mapping[Category, tuple[str, str]] = {
         "Needs a look",
         "The record shows no fault, and no result either.",
     ),
-    "under_way": ("Under way", "It is being attempted or asked once more, or was delegated."),
+    "under_way": ("Under way", "It is being attempted, reviewed or asked again, or was delegated."),
     "not_yet_due": ("Not yet due", "No deadline has passed."),
 }
 GRADES = {
@@ -100,6 +100,7 @@ _REASONS = {
     "too_deep": "agents have passed it on more than max_depth times",
     "over_budget": "the work that led to it has spent its budget",
     "complaint": "the requester said that the work before was not done",
+    "unreviewed": "its review ended with no verdict",
     "stale": "a source reported it stale",
 }
 # A quotation is passed over whole, and one that follows a colon ends the sentence.
@@ -182,6 +183,10 @@ def why(finding: Finding, as_of: datetime) -> str:
     work, verdict = finding.obligation, finding.obligation.verdict
     if work.state == "delegated":
         return f"delegated to {work.delegated_to}"
+    if work.is_in_review:
+        return f"it waits for a review by {work.review_rounds[-1].reviewer}"
+    if work.is_approved and work.state == "queued":
+        return "it is approved, and waits for its duty loop to land it"
     if work.state == "reviewing":
         return f"attempt {work.attempts} is running"
     if verdict and work.is_unsure and work.state != "answered":

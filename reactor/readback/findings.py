@@ -118,6 +118,10 @@ def _category(work: Obligation, aides: Sequence[Obligation], as_of: datetime) ->
         return "undeliverable" if work.kind == "reconciliation" else "to_review"
     if work.state in ("reviewing", "delegated"):
         return "under_way"
+    if work.is_in_review and any(aide.state == "blocked" for aide in aides if aide.is_approval):
+        return "blocked"
+    if work.is_in_review or (work.is_approved and work.state == "queued"):
+        return "overdue" if work.due is not None and work.due <= as_of else "under_way"
     if work.state == "answered":
         return "unverifiable"
     if work.is_unsure:

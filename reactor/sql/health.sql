@@ -34,6 +34,7 @@ WITH aides AS (
         bool_or(kind = 'reconciliation') AS is_undelivered
     FROM store.open_obligations
     WHERE kind IN ('review', 'reconciliation') AND parent IS NOT NULL
+        AND (record ->> '$.contract') IS NULL -- The review that a contract asks for is no trouble.
     GROUP BY parent
 ), unsure AS (
     SELECT number FROM store.open_obligations
@@ -108,9 +109,9 @@ WITH loops AS (
 SELECT
     agent,
     count(*) AS ready,
-    count(*) FILTER (kind NOT IN ('review', 'reconciliation')) AS work,
+    count(*) FILTER (kind NOT IN ('review', 'reconciliation') OR reason = 'approval') AS work,
     min(opened_at) AS oldest_opened_at,
-    min(opened_at) FILTER (kind NOT IN ('review', 'reconciliation')) AS oldest_work_at
+    min(opened_at) FILTER (kind NOT IN ('review', 'reconciliation') OR reason = 'approval') AS oldest_work_at
 FROM store.open_obligations
 WHERE state = 'queued' AND claimable
     AND agent NOT IN (SELECT agent FROM loops WHERE state <> 'gone')

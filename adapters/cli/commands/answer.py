@@ -50,6 +50,8 @@ def run(arguments: Namespace) -> int:
         say(f"{short(obligation.id)} ", (standing(obligation), STATE_STYLES[obligation.state]))
         if verdict and verdict.outcome != "accepted":
             paragraph(f"{verdict.error or verdict.outcome}: {verdict.detail}", lead="  ")
+        if obligation.is_in_review:
+            say("It passed the gates. If its reviewer objects, it comes back to your queue.")
         if ended.can_mend:
             say("Mend that, and run `reactor answer` again. There is no need to claim or wait.")
     return 0 if obligation.state == "completed" else 1

@@ -111,6 +111,10 @@ async def _opened(client: Client, agent: str, asked: str) -> Obligation | None:
     ):
         remedy = f"reactor duty {shlex.quote(agent)} -- COMMAND"
         warn(one_line(f"No duty loop serves {agent}, so the request waits. Start one: {remedy}"))
+    reviewer = obligation.contract and obligation.contract.review
+    if reviewer and not any(loop.agent == reviewer and loop.state != "gone" for loop in loops):
+        remedy = f"reactor duty {shlex.quote(reviewer)} -- COMMAND"
+        warn(one_line(f"No duty loop serves the reviewer, {reviewer}. Start one: {remedy}"))
     return obligation
 
 

@@ -125,7 +125,14 @@ def _contract(arguments: Namespace, file: PolicyFile) -> Contract | None:
         raise BadInput(
             f"The policy has no table [agents.{arguments.agent}]. Add it, or drop --agent."
         )
-    return merge_contracts(file.policy.terms(arguments.agent).contract, given_contract(arguments))
+    default = file.policy.terms(arguments.agent).contract
+    contract = merge_contracts(default, given_contract(arguments))
+    if contract and contract.review and not arguments.hook:
+        raise BadInput(
+            f"The contract wants a review by {contract.review!r}, and `verify` has no queue to "
+            "ask for one in. Use `reactor ask`, or a contract without `review`."
+        )
+    return contract
 
 
 def _policy_file(arguments: Namespace) -> PolicyFile:
