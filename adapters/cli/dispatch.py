@@ -40,6 +40,7 @@ COMMANDS = {
         "watch": ("watch", "Print changes as they happen, for a person or a notifier"),
         "memory": ("memory", "Show what an agent did and has learned, or drop a rule"),
         "readback": ("readback", "Report on files or the live log, changing nothing"),
+        "report": ("report", "Show how a backlog's run went, and what needs you"),
         "health": ("health", "Show each agent's queue, and whether anything needs a person"),
         "forecast": ("forecast", "Learn which work will go stale, and which agent has changed"),
         "sql": ("sql", "Run one read-only query, or list the health queries"),

@@ -73,7 +73,7 @@ def plan_run(backlog: Backlog, name: str, common: Contract, known: Iterable[Obli
         versions[message.partition("-")[0]][message] = each
     messages: dict[str, str] = {}
     for task in in_order(backlog):
-        contract, earlier = _contract(task, common), versions[task.key]
+        contract, earlier = contract_of(task, common), versions[task.key]
         causes = [messages[number] for number, _ in task.after if number in messages]
         unmet = {
             _id(name, cause)
@@ -114,7 +114,7 @@ def _stands(work: Obligation, stem: str, unmet: set[str]) -> bool:
     return has_terms and set(work.awaits) <= unmet <= set(work.after)
 
 
-def _contract(task: Task, common: Contract) -> Contract | None:
+def contract_of(task: Task, common: Contract) -> Contract | None:
     criteria = [item.criterion for item in task.criteria]
     own = Contract(checks=[name for name, _ in task.checks], criteria=criteria)
     contract = merge_contracts(common, own)

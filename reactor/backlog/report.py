@@ -30,9 +30,15 @@ NEEDS_A_PERSON: tuple[Outcome, ...] = ("question", "unsure", "failed", "blocked"
 
 
 class DiffSize(msgspec.Struct):
-    files: int
-    added: int
-    removed: int
+    files: int = 0
+    added: int = 0
+    removed: int = 0
+
+
+class _KeptBranch(msgspec.Struct):
+    name: str | None = None
+    commit: str | None = None
+    size: DiffSize | None = None
 
 
 class TaskReport(msgspec.Struct, kw_only=True):
@@ -178,4 +184,10 @@ def _outcome(work: Obligation, review: Obligation | None) -> tuple[Outcome, str 
 
 
 def _left_behind(work: Obligation) -> tuple[str | None, DiffSize | None]:
-    return None, None
+    """Its branch and the size of its diff, as the last verdict's receipt gives them."""
+    receipt = work.verdict.receipt if work.verdict else None
+    try:
+        kept = msgspec.convert((receipt or {}).get("branch", {}), _KeptBranch)
+    except msgspec.ValidationError:
+        return None, None
+    return kept.name if kept.commit else None, kept.size or (DiffSize() if kept.name else None)

@@ -17,7 +17,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from adapters.web.backend import Backend
-from adapters.web.dashboard import pages
+from adapters.web.dashboard import pages, runs
 from adapters.web.dashboard.actions import Unconfirmed, perform
 from adapters.web.dashboard.overview import overview
 from adapters.web.dashboard.rendering import render, url
@@ -33,7 +33,9 @@ _REST = 9
 
 Loader = Callable[[Client, Mapping[str, str]], Awaitable[dict[str, Any]]]
 
-_IS_A_PAGE = re.compile(r"/(?:queue|health|sql|obligations/\w+)?(?:\?[!-~]*)?").fullmatch
+_IS_A_PAGE = re.compile(
+    r"/(?:queue|health|sql|obligations/\w+|runs(?:/[\w-]+)?)?(?:\?[!-~]*)?"
+).fullmatch
 _MOST_NAMES = 500
 _FORM_BYTES = 64 << 10
 _COOKIE_SECONDS = 30 * 86_400
@@ -79,6 +81,8 @@ class Dashboard:
             Route("/", self._page("overview", overview)),
             Route("/queue", self._page("queue", pages.queue)),
             Route("/obligations/{id}", self._page("obligation", pages.obligation)),
+            Route("/runs", self._page("run", runs.run)),
+            Route("/runs/{name}", self._page("run", runs.run)),
             Route("/health", self._page("health", pages.health)),
             Route("/sql", self._page("console", pages.console)),
             Route("/act", self._act, methods=["POST"]),

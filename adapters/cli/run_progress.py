@@ -1,0 +1,69 @@
+"""A run's progress, on stderr: a line for each change and, on a terminal, a bar below them."""
+
+from datetime import datetime
+from urllib.parse import urlencode, urlsplit
+
+from adapters.present.backlog import TONES, outcome
+from adapters.present.styles import STYLES
+from adapters.present.words import brief_cost, line
+from adapters.terminal.output import Style, note, warn
+from adapters.terminal.progress import ProgressBar
+from adapters.web.guard import load_token
+from reactor.backlog.plan import RunRecord
+from reactor.backlog.report import NEEDS_A_PERSON, RunReport, TaskReport
+from reactor.home import Home
+
+
+def announce(record: RunRecord, home: Home, link: str | None, *, is_for_a_person: bool) -> None:
+    """Anything but a terminal may be a log, and the token stays out of those."""
+    note(("branch     ", "dim"), record.branch)
+    instance = home.instance()
+    if instance and instance.web and home.is_occupied():
+        own = urlencode({"token": load_token(home)}) if is_for_a_person else ""
+        query = own or urlsplit(link or "").query
+        page = f"{instance.web}/runs/{record.name}"
+        note(("dashboard  ", "dim"), (f"{page}?{query}" if query else page, "cyan"))
+
+
+class RunProgress:
+    def __init__(self, bar: ProgressBar, before: RunReport) -> None:
+        self._bar, self._hold, self._has_warned = bar, "", False
+        self._seen = {task.number: _standing(task) for task in before.tasks}
+
+    def show(self, report: RunReport, hold: str | None) -> None:
+        for task in report.tasks:
+            before = self._seen[task.number]
+            self._seen[task.number] = _standing(task)
+            is_news = task.outcome not in ("queued", "waiting") or task.attempts > before[1]
+            was_refused = task.outcome == "queued" and task.why and before[0] != "waiting"
+            if _standing(task) != before and (is_news or was_refused):
+                self._tell(task)
+        if hold and hold != self._hold:
+            self._say(("waiting".ljust(21), "yellow"), hold)
+        self._hold = hold or ""
+        if report.budget and report.completed and not (report.usage or self._has_warned):
+            self._bar.clear()
+            warn("The agent does not say what its runs cost, so --budget cannot count them.")
+            self._has_warned = True
+        busy = sum(task.outcome in ("working", "in review") for task in report.tasks)
+        done, wanted = report.completed, len(report.wanted)
+        parts = [f"{done} of {wanted} completed", f"{busy} under way", brief_cost(report.usage)]
+        self._bar.show(", ".join(filter(None, parts)), done, wanted)
+
+    def _tell(self, task: TaskReport) -> None:
+        word, style = outcome(task), STYLES.get(TONES[task.outcome], "")
+        if task.outcome == "working" and task.attempts > 1:
+            word = f"attempt {task.attempts}"
+        elif task.outcome == "queued" and task.why:
+            word, style = "sent back", "yellow"
+        self._say((word.ljust(21), style), f"{task.number} {line(task.title, 60)}")
+        if task.why and task.outcome in (*NEEDS_A_PERSON, "queued"):
+            note((f"{'':30}{line(task.why, 160)}", "dim"))
+
+    def _say(self, word: tuple[str, Style], text: str) -> None:
+        self._bar.clear()
+        note((f"{datetime.now().astimezone():%H:%M:%S} ", "dim"), word, text)
+
+
+def _standing(task: TaskReport) -> tuple[str, int]:
+    return task.outcome, task.attempts
