@@ -12,11 +12,12 @@ import msgspec
 from omega.checks import CheckResult
 from omega.claims.reach import Reach, reach_of
 from omega.judge.citations import read_citations
-from omega.run import Flaw, Repository, WorkspaceChanges
+from omega.run import FileDiff, Flaw, Repository, WorkspaceChanges
 from omega.terms import read_terms
 from omega.workspace.baseline import WorkspaceBaseline, uncommitted_at
 from omega.workspace.comparison import REAL, Comparer, Difference, Texts
 from omega.workspace.deciders.seal import find_altered
+from omega.workspace.diffs import diff_of
 from omega.workspace.journal import BY_CHECK, FileStep, Journal, JournalEntry, Owner, WorkHistory
 from omega.workspace.lost_commits import find_lost
 from omega.workspace.marks import Mark, read_text
@@ -78,6 +79,8 @@ class Inspection:
     lengths: dict[str, int] = field(default_factory=dict)
     leftovers: list[Leftover] = field(default_factory=list)
     undone: set[str] = field(default_factory=set)
+    diffs: list[FileDiff] = field(default_factory=list)
+    """Only if a criterion or a reviewer needs them."""
     is_unscanned: bool = False
     """Only the contract's files were read."""
 
@@ -150,6 +153,9 @@ class Inspector:
             if history is not None and str(self.store.root) not in memory.ignored:
                 seen.changes = _net_changes(history, whose, comparer, self._places)
                 seen.overlapped = history.overlapped
+                if self.contract.wants_pointers or (self.contract.review and self._is_in_place):
+                    spans = sorted(self._spans(seen, history, whose).items())
+                    seen.diffs = [diff_of(path, *span, texts) for path, span in spans]
                 seen.flaws = self._flaws(seen, history, whose, texts, request or "", reply or "")
                 if self._is_in_place or self.store.own_edits is not None:
                     seen.discarded = self._discarded(seen, journal, history, whose, actions)
@@ -264,15 +270,10 @@ class Inspector:
                 del edits[path]
         return find_discarded(self.store, heads, edits)
 
-    def _flaws(
-        self,
-        seen: Inspection,
-        history: WorkHistory,
-        whose: Attribution,
-        texts: Texts,
-        request: str,
-        reply: str,
-    ) -> list[Flaw]:
+    def _spans(
+        self, seen: Inspection, history: WorkHistory, whose: Attribution
+    ) -> dict[str, tuple[Mark | None, Mark | None]]:
+        """The files that this work changed, each as it was before that and as it is now."""
         spans, places = {}, self._places
         for change in seen.changes or []:
             is_target = is_within(change.path, places)
@@ -284,6 +285,18 @@ class Inspector:
                 and change.path not in seen.undone
             ):
                 spans[change.path] = span
+        return spans
+
+    def _flaws(
+        self,
+        seen: Inspection,
+        history: WorkHistory,
+        whose: Attribution,
+        texts: Texts,
+        request: str,
+        reply: str,
+    ) -> list[Flaw]:
+        spans = self._spans(seen, history, whose)
         root, state = self.store.git_root, self.baseline.git
         head = state.head if state else None
         has_committed = bool(seen.repository and seen.repository.new_commits)
