@@ -129,6 +129,9 @@ def compare_late_with_inline(seed):
         write([inline, late], *world.marked(*world.signal()))
         judge(0.3)
     judge(1)
+    # A deadline that passed while its request was held has a grace.
+    world.now += _AGES
+    write([inline, late], *world.control("tick"))
     one, other = (
         {
             r.id: (r.state, r.evidence, r.answer)

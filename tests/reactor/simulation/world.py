@@ -58,6 +58,7 @@ class World:
         self.random = random.Random(seed)
         self._extras = random.Random(-seed)
         self.now = START
+        self._is_a_chat, self._turns = seed % 10 == 9, 0
         self._threads = self.random.randint(1, 3)
         self._messages = self.random.randint(2, 6)
         self._pace = self.random.choice([5, 40, 400])
@@ -70,6 +71,8 @@ class World:
     def next_write(self, ledger, ended):
         """A lane and an entry's fields; bytes in their place are no valid entry."""
         roll, choice = self.random.random(), self.random.choice
+        if self._is_a_chat and not self._ids:
+            return self.policy(rules=4)
         if roll < 0.02:
             return choice(GARBAGE)
         if roll < 0.08 and self._sent:
@@ -89,7 +92,35 @@ class World:
             if record := ledger.open.get(obligation):
                 self._attempts.append((record.agent, obligation, fence, record.contract))
 
+    def _turn_of_a_chat(self):
+        """A watched conversation, in which each message is mostly answered before the next."""
+        choice = self.random.choice
+        kind = (
+            choice(["received"] * 2 + ["answered"] * 3 + ["ack_received"])
+            if self._turns
+            else "received"
+        )
+        self._turns += kind == "received"
+        fields = {"id": self._id(), "kind": kind, "at": self.now.isoformat(), "thread": "chat"}
+        fields |= {"message": f"c{self._turns}", "from": "bo", "to": "ana"}
+        if kind == "received":
+            before = {"continues": f"c{self._turns - 1}"}
+            more = choice(
+                [
+                    *[{"continues": False}] * 3,
+                    before,
+                    before | {"complains": True},
+                    before | {"relayed": True},
+                ]
+            )
+            fields |= {"from": "ana", "to": "bo", "text": REQUEST} | more
+        elif kind == "answered":
+            fields["text"] = REPLIES[choice(["good", "good", "promise", "question", "refusal"])]
+        return "fact.openclaw", fields
+
     def signal(self):
+        if self._is_a_chat:
+            return self._turn_of_a_chat()
         choice, chance = self.random.choice, self._chance
         (kind,) = self.random.choices(list(KINDS), list(KINDS.values()))
         number = self.random.randrange(self._messages)
