@@ -53,8 +53,8 @@ class Attempt:
         "_queue_client",
         "_second_judge",
         "baseline",
+        "branch_edits",
         "context",
-        "copy_edits",
         "grant",
         "obligation",
         "takes_turn",
@@ -83,7 +83,7 @@ class Attempt:
         # An agent that we start runs only inside the turn, so edits outside earn it no credit.
         self.turn = validator.turn(work.contract, work.id, confined=routing != OWN_SESSION)
         self.takes_turn = True
-        self.copy_edits: list[str] | None = None
+        self.branch_edits: list[str] | None = None
 
     async def begin(self) -> None:
         """Takes the turn and, before the obligation's first run, the baseline.
@@ -109,7 +109,7 @@ class Attempt:
     async def answer(
         self, run: Run, judge: Callable[..., Awaitable[Verdict]] | None = None
     ) -> Report:
-        """The report on a run. `judge` stands in for the validator's, over a private copy."""
+        """The report on a run. `judge` stands in for the validator's, in a worktree."""
         work = self.obligation
         run = unwrap(run, work.text)
         self.context.usage = run.usage or self.context.usage
@@ -146,9 +146,7 @@ class Attempt:
 
     async def stop(self) -> Report:
         """The report on an attempt whose lease was taken: what it cost, and what it changed."""
-        edits, work = None, self.obligation
-        if self.copy_edits is not None:
-            edits = [f"{name} (in its private copy)" for name in self.copy_edits]
+        edits, work = self.branch_edits, self.obligation
         if self.baseline is not None:
             found = await self.validator.edits(work.contract, self.baseline, self.turn)
             edits = edits if found is None else [*found, *(edits or ())]

@@ -49,6 +49,7 @@ class WakeContext:
         "_work",
         "briefing",
         "channel",
+        "git_folder",
         "obligation",
         "on_output",
         "usage",
@@ -70,7 +71,9 @@ class WakeContext:
         self._prompt: str | None = None
         self._routing = routing
         self.briefing: str | None = None
-        """What an agent in a private copy must know of it."""
+        """What an agent in a worktree must know of it."""
+        self.git_folder: Path | None = None
+        """Where a commit in its worktree writes."""
         self.channel: endings.Channel | None = "line"
         """Where the prompt asks the agent to say how it ended."""
         self.on_output: Callable[[bytes, bool], None] | None = None

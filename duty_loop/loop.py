@@ -7,14 +7,16 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 
 import structlog
+from msgspec.structs import replace
 
 from duty_loop.attempt import Attempt, report_on
+from duty_loop.branches import Branching, run_on_branch
 from duty_loop.goals import GoalChecker
 from duty_loop.interaction_lock import Interacting, InteractionLock
-from duty_loop.isolation import keep_tidy, run_isolated, tidy
 from duty_loop.narration import Narrated
 from duty_loop.pool import AttemptPool, CutShort
 from duty_loop.runners import (
+    Agent,
     Command,
     Handler,
     Runner,
@@ -22,7 +24,11 @@ from duty_loop.runners import (
     as_coroutine_function,
     run_agent,
 )
+from duty_loop.tidying import Tidier
+from omega.routing import IN_PLACE, Routing
 from omega.validator import Unverifiable, Validator
+from omega.workspace.branches.project import Obstacle
+from omega.workspace.paths import printable
 from reactor.client.client import Client
 from reactor.client.queue import QueueClient
 from reactor.client.session import current_obligation
@@ -46,7 +52,8 @@ class DutyLoop:
     """Serves one agent's queue with a handler, up to `concurrency` attempts at a time.
 
     The checks, the second judge, and the workspace if none is given, come from `policy`
-    (default: the home's `reactor.toml`).
+    (default: the home's `reactor.toml`). With `branch`, all work starts from that git branch and
+    lands on it, and the workspace's files are never written.
     """
 
     def __init__(
@@ -58,6 +65,7 @@ class DutyLoop:
         concurrency: int = 1,
         workspace: str | Path | None = None,
         policy: str | Path | None = None,
+        branch: str | None = None,
     ) -> None:
         if concurrency < 1:
             raise BadInput(f"A concurrency of {concurrency} would serve nothing. Use 1 or more.")
@@ -76,7 +84,11 @@ class DutyLoop:
         folder = self._workspace or (Path.cwd() if isinstance(handler, Runner) else None)
         self._lock = InteractionLock(folder) if folder else None
         self._locked_for: str | None = None
-        self._isolation = setup.isolation
+        if branch and self._workspace is None:
+            raise BadInput(f"To land work on the branch {branch}, give the loop a workspace.")
+        self._isolation = setup.isolation or bool(branch)
+        self.branching = Branching(client.home.path, setup.setup, branch)
+        self._tidier = Tidier(client, folder)
         self._client, self._concurrency = client, concurrency
         self._agent, self._second_judge = as_coroutine_function(handler), second_judge(file)
         self._queue_client = QueueClient(client.session, agent, budget)
@@ -92,7 +104,7 @@ class DutyLoop:
     async def run(self) -> None:
         """Serves until it is stopped or cancelled, or its client closes; then hands work back."""
         async with self._on_duty() as (tasks, pool):
-            tasks.spawn(keep_tidy(self._client, self._disk_validator))
+            tasks.spawn(self._tidier.keep())
             tasks.spawn(self._serve(tasks, pool))
             tasks.spawn(self._goals.keep())
             await tasks.run(self._stop.wait())
@@ -104,6 +116,7 @@ class DutyLoop:
         """
         if self._lock and self._lock.is_held():
             raise Interacting(self._lock.reason)
+        await self._tidier.tidy()
         await self._goals.check_once()
         queue = await self._client.queue(self._queue_client.agent)
         if not any(is_ready(obligation) for obligation in queue):
@@ -189,7 +202,6 @@ class DutyLoop:
                 await asyncio.sleep(min(empty_claims / 100, 1))
 
     async def _serve_one(self, tasks: Tasks, pool: AttemptPool) -> None:
-        await tidy(self._client, self._disk_validator)
         if refusal := (await self._claim(tasks, pool, 1)).result.refusal:
             raise Refused(refusal)
         await pool.until_reported()
@@ -248,9 +260,9 @@ class DutyLoop:
             agent = Narrated(agent, self._client.home, self._queue_client.masking.redactor)
         inside = current_obligation.set(obligation.id)
         try:
+            if attempt.turn.store and self._wants_branch(attempt, on_disk):
+                return await self._on_branch(attempt, agent)
             await attempt.begin()
-            if on_disk and attempt.context.route == "sessions_spawn":
-                return await run_isolated(attempt, agent, self._queue_client)
             return await attempt.answer(
                 await run_agent(agent, attempt.context, grant.timeout_seconds)
             )
@@ -266,6 +278,32 @@ class DutyLoop:
         finally:
             current_obligation.reset(inside)
             await attempt.turn.release()
+
+    def _wants_branch(self, attempt: Attempt, on_disk: bool) -> bool:
+        is_apart = self._concurrency > 1 or attempt.context.route == "sessions_spawn"
+        return self._isolation and bool(on_disk or is_apart or self.branching.lands_on)
+
+    async def _on_branch(self, attempt: Attempt, agent: Agent) -> Report:
+        """Or in place, if it cannot be done there and is to land in the workspace."""
+        try:
+            return await run_on_branch(attempt, agent, self._queue_client, self.branching)
+        except Obstacle as obstacle:
+            why, context = printable(str(obstacle)), attempt.context
+        if self.branching.lands_on:
+            raise Unverifiable(
+                f"This work cannot be done in a worktree: {why}. Change that, or give the project "
+                "a `setup` command, then requeue the work.",
+                "no_worktree",
+            )
+        logger.warning("in_place", obligation=attempt.obligation.id, why=why)
+        context.routing = Routing(context.routing.route, IN_PLACE)
+        await attempt.begin()
+        report = await attempt.answer(
+            await run_agent(agent, context, attempt.grant.timeout_seconds)
+        )
+        if verdict := report.verdict:
+            report.verdict = replace(verdict, receipt=(verdict.receipt or {}) | {"in_place": why})
+        return report
 
     async def _hand_back(self, pool: AttemptPool) -> None:
         self._stop.set()

@@ -30,7 +30,7 @@ class Narrated(Runner):
 
     def __init__(self, runner: Runner, home: Home, redactor: Redactor) -> None:
         self._runner, self._home, self._redactor = runner, home, redactor
-        self.can_work_in_copy = runner.can_work_in_copy
+        self.can_work_in_worktree = runner.can_work_in_worktree
 
     async def __call__(self, context: WakeContext) -> str | Run:
         work, run = context.obligation, None

@@ -43,7 +43,7 @@ class Runner(ABC):
     """An agent whose runs cost money, so it has a budget even if the policy sets none."""
 
     budget = 120
-    can_work_in_copy = True
+    can_work_in_worktree = True
 
     def cannot_do(self, obligation: Obligation) -> str | None:
         """Why no run could close this work, if that is known beforehand. It is then blocked."""
@@ -69,7 +69,7 @@ class Command(Runner):
             )
         # Absolute, since it runs in the workspace and was named from here.
         self._command = [str(Path(found).absolute()), *command[1:]]
-        self.can_work_in_copy = not any(word.startswith("../") for word in command[1:])
+        self.can_work_in_worktree = not any(word.startswith("../") for word in command[1:])
 
     async def __call__(self, context: WakeContext) -> str:
         result = await run_for(context, self._command, context.prompt)

@@ -20,7 +20,7 @@ REASONS = {
     "mixed_turn": "The request wants both a change and a finding.",
     "direct_instruction": "The request is a plain instruction with no contract.",
     "own_session": "The agent claimed the work from its own session.",
-    "not_copied": "The workspace cannot be copied faithfully, so only the session is new.",
+    "not_copied": "This work cannot be done in a worktree, so it runs in the workspace itself.",
 }
 
 
@@ -35,7 +35,7 @@ class Routing(NamedTuple):
 
 
 OWN_SESSION = Routing("sessions_send", "own_session")
-NOT_COPIED = Routing("sessions_spawn", "not_copied")
+IN_PLACE = "not_copied"
 _BY_CONTRACT = Routing("omega_delegate", "contract")
 _NO_CONTRACT = Contract()
 

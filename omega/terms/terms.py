@@ -80,6 +80,10 @@ class RequestTerms:
         """Only then is an agent told so, since it might take that as an invitation."""
         return permit in self.permits and any(m.insists(permit) for m in self._messages)
 
+    def orders(self, deed: Literal["commit", "push"]) -> bool:
+        is_forbidden = self.limits.no_commit if deed == "commit" else self.limits.no_push
+        return not is_forbidden and self._says(deed)
+
     @property
     def only_adds(self) -> bool:
         """It asks to append or add, and no more."""

@@ -219,7 +219,13 @@ class Client:
         obligation_id = await self._whole_id(obligation_id)
         entry = OperatorAction(action=action, obligation=obligation_id, reason=reason, to=to, by=by)
         entry.answer = None if seen is None else answer_digest(seen)
-        return await self.control(entry) or obligation_id
+        opened = await self.control(entry)
+        if action == "accept":
+            # Imported here, as no other command has use for git.
+            from omega.workspace.branches.landing import land_attested
+
+            await land_attested(self.home.path, obligation_id)
+        return opened or obligation_id
 
     async def pause(self, agent: str, *, reason: str, by: str | None = None) -> None:
         """Stops the agent's claims, on every host. Attempts under way go on to their end."""

@@ -52,7 +52,9 @@ class AgentSetup:
     host: str | None = None
     host_arguments: Sequence[str] = ()
     isolation: bool = True
-    """Whether an attempt may take the route `sessions_spawn`."""
+    """Whether an attempt may have a worktree, and take the route `sessions_spawn`."""
+    setup: list[str] | None = None
+    """The command that installs the project's dependencies in a worktree."""
     redactor: Redactor = field(default_factory=Redactor)
 
 
@@ -102,6 +104,7 @@ def _read(tables: dict[str, Any], folder: Path) -> PolicyFile:
         place = ("agents", agent)
         readers: dict[str, Callable[[object], Any]] = {
             "runner": _command,
+            "setup": _command,
             "host": read_host,
             "host_arguments": _host_arguments,
             "isolation": read_switch,

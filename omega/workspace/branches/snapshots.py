@@ -1,0 +1,176 @@
+"""A folder's files as a git tree. Git does the scan, with an index that is not the user's."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from omega.workspace.branches.project import Obstacle, Project, write
+from omega.workspace.branches.trees import LINK, SUBMODULE, Entry, Trees
+from omega.workspace.git import GitError
+from omega.workspace.paths import INTERACTION_LOCK, is_within
+from omega.workspace.scan import SKIPPED
+from omega.workspace.store import Store
+
+MAX_UNTRACKED_FILES = 200_000
+MAX_UNTRACKED_BYTES = 2 * 1024**3
+_TRIES = 3
+# Unless they are tracked, these count as ignored in every project.
+_LEFTOVERS = (
+    *sorted(SKIPPED),
+    *("*.log", "*.pyc", "*.swp", "*.tmp", "*.pid", "*~", "nohup.out", ".DS_Store", ".aider*"),
+    *(".coverage", ".coverage.*", "*.*-wal", "*.*-shm", "*.*-journal", INTERACTION_LOCK),
+)
+
+
+class Scanner:
+    """Scans one folder. Files in a submodule or a nested repository are files like any other."""
+
+    def __init__(self, trees: Trees, files: Path, index: Path, excludes: Path) -> None:
+        self._trees, self.files, self.index, self.excludes = trees, files, index, excludes
+
+    def run(self, *arguments: str, given: Iterable[str] = (), may_fail: bool = False) -> list[str]:
+        words = ("-c", f"core.excludesFile={self.excludes}", *arguments)
+        return self._trees.run(
+            *words, files=self.files, index=self.index, given=given, end="\0", may_fail=may_fail
+        )
+
+    def tree(self, known: str, named: Collection[str] = (), but: Collection[str] = ()) -> str:
+        """`known` is the tree that the index last held. `named` count even if they are ignored."""
+        while True:
+            tree = self._add(named, but)
+            entries = {path: new for path, (_, new) in self._trees.changes(known, tree).items()}
+            found = [path for path, new in entries.items() if new and new.startswith(SUBMODULE)]
+            nested = [path for path in found if os.path.lexists(self.files / path / ".git")]
+            if not nested:
+                return tree
+            self.enter(nested, known := tree)
+
+    def _add(self, named: Collection[str], but: Collection[str]) -> str:
+        given = ("--pathspec-from-file=-", "--pathspec-file-nul")
+        for left in reversed(range(_TRIES)):
+            try:
+                self.run("add", "-A", *given, given=[".", *(f":(exclude,literal){p}" for p in but)])
+                break
+            except GitError:  # A file went as it was read, or a nested repository has no commit.
+                if not left:
+                    raise
+                self.enter([p[:-1] for p in self.untracked() if p[-1] == "/"], self._trees.empty())
+        if present := [f":(literal){p}" for p in named if os.path.lexists(self.files / p)]:
+            self.run("add", "-f", *given, given=present)
+        return self.run("write-tree")[0]
+
+    def enter(self, repositories: list[str], like: str) -> None:
+        """Git looks into a folder of which its index has a file, even one that does not exist."""
+        entries: dict[str, Entry] = {f"{path}/.reactor": f"100644 {like}" for path in repositories}
+        self._trees.stage(self.index, dict.fromkeys(repositories) | entries, like)
+
+    def untracked(self) -> list[str]:
+        return self.run("ls-files", "-z", "--others", "--exclude-standard")
+
+    def ignored(self) -> list[str]:
+        """A folder stands for its files."""
+        found = self.run("ls-files", "-z", "-o", "-i", "--exclude-standard", "--directory")
+        names = {name.rstrip("/") for name in found}
+        return sorted(names - {above.as_posix() for name in names for above in Path(name).parents})
+
+    def among_ignored(self, paths: Collection[str]) -> list[str]:
+        """Those that would be ignored, as a file or as a folder."""
+        direct = [p for p in paths if os.path.realpath(self.files / p) == str(self.files / p)]
+        given = [f"./{path}{end}" for path in direct for end in ("", "/")]
+        words = ("check-ignore", "-z", "--stdin", "--no-index")
+        found = self.run(*words, given=given, may_fail=True) if given else []
+        return sorted({path[2:].rstrip("/") for path in found})
+
+
+@dataclass(slots=True)
+class Snapshot:
+    tree: str = ""
+    hidden: list[str] = field(default_factory=list)
+    """Files whose edits the user has told git not to see. The tree holds them as committed."""
+    links: list[str] = field(default_factory=list)
+    seed: list[int] | None = None
+    """The status of the user's index, when it was copied."""
+
+
+def scanner_of(project: Project) -> Scanner:
+    return Scanner(project.trees, project.top, project.folder / "index", project.folder / "exclude")
+
+
+def own_folders(project: Project) -> list[str]:
+    """The reactor's, where they lie among the user's files."""
+    inside = (Path(p) for p in Store(project.workspace).ignored)
+    return [p.relative_to(project.top).as_posix() for p in inside if p.is_relative_to(project.top)]
+
+
+def patterns_for(paths: Iterable[str]) -> bytes:
+    escaped = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", path).replace("\n", "?") for path in paths)
+    return os.fsencode("".join(f"/{path}\n" for path in escaped))
+
+
+def snapshot(project: Project, named: Collection[str] = ()) -> Snapshot:
+    """The workspace as it is, uncommitted files included. Raises Obstacle if they are too many."""
+    scanner, trees, note = scanner_of(project), project.trees, project.folder / "snapshot"
+    with project.lock("snapshot"):
+        _write_excludes(project, scanner.excludes)
+        last = Snapshot()
+        with suppress(FileNotFoundError):
+            last = Snapshot(**json.loads(note.read_bytes()))
+        note.unlink(missing_ok=True)  # If this is cut short, the next one starts afresh.
+        if last.seed != (seed := _status(project.git_folder / "index")):
+            last = _seeded(project, scanner, seed)
+        tree = scanner.tree(last.tree)
+        changes = trees.changes(last.tree, tree)
+        links = [path for path, (_, new) in changes.items() if new and new.startswith(LINK)]
+        last.tree, last.links = tree, [*(p for p in last.links if p not in changes), *links]
+        write(note, json.dumps(asdict(last)).encode())
+        if named:
+            with trees.draft() as folder:
+                scanner.index = Path(shutil.copy2(scanner.index, folder / "index"))
+                last.tree = scanner.tree(tree, named)
+    return last
+
+
+def ignored_in_workspace(project: Project) -> list[str]:
+    ours = own_folders(project)
+    found = (p for p in scanner_of(project).ignored() if Path(p).name != INTERACTION_LOCK)
+    holders = {above.as_posix() for path in ours for above in Path(path).parents}
+    return [path for path in found if not is_within(path, ours) and path not in holders]
+
+
+def _seeded(project: Project, scanner: Scanner, seed: list[int]) -> Snapshot:
+    """The user's index says what is tracked and what is hidden, and spares git the hashing."""
+    for stale in (scanner.index, scanner.index.with_suffix(".lock")):
+        stale.unlink(missing_ok=True)
+    if seed:
+        shutil.copy2(project.git_folder / "index", scanner.index)
+    untracked, size = scanner.untracked(), 0
+    for path in untracked[:MAX_UNTRACKED_FILES]:
+        with suppress(OSError):
+            size += os.lstat(project.top / path).st_size
+    if len(untracked) > MAX_UNTRACKED_FILES or size > MAX_UNTRACKED_BYTES:
+        raise Obstacle("over 200,000 files or 2 GB are neither tracked nor ignored")
+    flagged = (line for line in scanner.run("ls-files", "-z", "-v") if line[0] not in "HM")
+    return Snapshot(project.trees.empty(), [line[2:] for line in flagged], seed=seed)
+
+
+def _write_excludes(project: Project, file: Path) -> None:
+    config = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config")
+    own = Path(project.setting("core.excludesfile") or config / "git/ignore").expanduser()
+    wanted = "\n".join([*_LEFTOVERS, ""]).encode() + patterns_for(own_folders(project))
+    with suppress(OSError):
+        wanted += (project.top / own).read_bytes() + b"\n"
+    if not file.exists() or file.read_bytes() != wanted:
+        write(file, wanted)
+
+
+def _status(file: Path) -> list[int]:
+    try:
+        status = file.stat()
+    except FileNotFoundError:
+        return []
+    return [status.st_ino, status.st_mtime_ns, status.st_size]

@@ -1,1 +1,0 @@
-"""Private copies of a workspace, whose changes are applied only on an accepted verdict."""
