@@ -104,7 +104,7 @@ def take_baseline(
             baseline.refs = {
                 p: refs for p in places if (refs := read_refs(store.root / p, is_inner=p != "."))
             }
-    baseline.git, baseline.checks = read_state(store.git_root), sorted(contract.checks)
+    baseline.git, baseline.checks = read_state(store.root), sorted(contract.checks)
     return _logged(baseline)
 
 

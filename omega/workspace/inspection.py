@@ -140,7 +140,7 @@ class Inspector:
         credited: set[Owner] = {"own"} if self.confined else {"own", "nobody"}
         whose = Attribution(history, credited, self.baseline.outputs)
         seen.files = reader.index.keys()
-        seen.repository = read_repository(self.store.git_root, state)
+        seen.repository = read_repository(self.store.root, state)
         if seen.repository and not could_use_git:
             seen.repository = msgspec.structs.replace(
                 seen.repository, new_commits=(), pushed=False, committed_to=()
@@ -157,7 +157,7 @@ class Inspector:
                     spans = sorted(self._spans(seen, history, whose).items())
                     seen.diffs = [diff_of(path, *span, texts) for path, span in spans]
                 seen.flaws = self._flaws(seen, history, whose, texts, request or "", reply or "")
-                if self._is_in_place or self.store.own_edits is not None:
+                if self._is_in_place:
                     seen.discarded = self._discarded(seen, journal, history, whose, actions)
         if could_use_git and not _OF_REFS(request or ""):
             for place, refs in self.baseline.refs.items():
@@ -259,7 +259,7 @@ class Inspector:
             is_new = bool(heads) and steps[0].owner in {"nobody", "foreign"} - own
             is_theirs = is_new or is_within(path, uncommitted)
             is_free = is_within(path, free) or _is_trace(path, whose, self._places)
-            is_own = steps[-1].owner in own and path in (self.store.own_edits or [path])
+            is_own = steps[-1].owner in own
             if before and before.content not in moved and is_theirs and is_own and not is_free:
                 edits[path] = before, after
         # Git lets no pull or checkout overwrite uncommitted work.
@@ -297,7 +297,7 @@ class Inspector:
         reply: str,
     ) -> list[Flaw]:
         spans = self._spans(seen, history, whose)
-        root, state = self.store.git_root, self.baseline.git
+        root, state = self.store.root, self.baseline.git
         head = state.head if state else None
         has_committed = bool(seen.repository and seen.repository.new_commits)
         if not (spans or has_committed):
@@ -332,7 +332,7 @@ class Inspector:
 
     def _own_flaws(self, flaws: list[Flaw], seen: Inspection, edits: list["Edit"]) -> list[Flaw]:
         """Without those in what git brought, or in what the contract wants deleted."""
-        root = self.store.git_root
+        root = self.store.root
         brought = brought_by_git(root, self.baseline.git, seen.repository)
         # A merge that has only just stopped at its conflicts hides nothing.
         stopped = unmerged(root) - {edit.path for edit in edits if b"<<<<<<< " in edit.before}

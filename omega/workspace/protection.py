@@ -2,7 +2,6 @@
 
 import os
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,7 +64,7 @@ def read_protected(reader: ContractFiles, seal: ProtectionSeal, store: Store) ->
         return any(glob.may_match_under(path) for glob in globs)
 
     files = {}
-    for path, entry in _entries(store, enter) if globs else ():
+    for path, entry in walk(store.root, enter) if globs else ():
         # A link to a folder could bring in files that match.
         is_door = entry.is_symlink() and Path(entry.path).is_dir() and enter(path, entry)
         if is_door or any(glob.matches(path) for glob in globs):
@@ -78,16 +77,6 @@ def read_protected(reader: ContractFiles, seal: ProtectionSeal, store: Store) ->
         files.pop(path, None)
     outputs = frozenset(seal.outputs)
     return {p: v for p, v in files.items() if not is_within(p, outputs)} if outputs else files
-
-
-def _entries(
-    store: Store, enter: Callable[[str, "os.DirEntry[str]"], bool]
-) -> Iterator[tuple[str, "os.DirEntry[str]"]]:
-    """A private copy's `.git` never comes back as files, so the workspace's stands for it."""
-    for root in {store.root, store.workspace}:
-        for path, entry in walk(root, enter):
-            if root == (store.workspace if ".git" in path.split("/") else store.root):
-                yield path, entry
 
 
 def _linked_content(location: str) -> str:

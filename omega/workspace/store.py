@@ -54,9 +54,7 @@ class Store:
     def __init__(self, root: Path, apart: str | None = None) -> None:
         self.root = root
         self.workspace = root
-        """The same as `root`, unless that is a private copy."""
-        self.own_edits: frozenset[str] | None = None
-        """In a private copy, the files that were changed there and not in the workspace."""
+        """The same as `root`, unless that is a worktree."""
         self.discarded: frozenset[str] = frozenset()
         """Those of them that threw away uncommitted work, once they have been judged."""
         self.id = digest(os.fsencode(root))
@@ -70,11 +68,6 @@ class Store:
         self.is_home = Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(root)  # noqa: PTH111
         home = os.environ.get("REACTOR_HOME") or platformdirs.user_data_dir("signal-reactor")
         self.ignored = frozenset({str(self._base), os.path.realpath(Path(home).expanduser())})
-
-    @property
-    def git_root(self) -> Path:
-        """A private copy of a part of a repository holds none, so the workspace's stands."""
-        return self.root if os.path.lexists(self.root / ".git") else self.workspace
 
     def prepare(self) -> None:
         if not (self.folder / "turns").is_dir():
@@ -135,8 +128,7 @@ class Store:
                 attempts = (by,) if by else tuple(open_attempts)
                 changes = _changes(known, index, attempts)
                 journal.changes.extend(c for c in changes if not self._is_our_output(c.path))
-            if self.root == self.workspace:
-                texts.trim(len(index), _by_need(index, journal))
+            texts.trim(len(index), _by_need(index, journal))
         for key, attempt in open_attempts.items():
             attempt.open = attempt.open_until > time.time() or self.is_held(key)
         return ContractFiles(self.root, index, memory.others)

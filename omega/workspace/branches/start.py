@@ -14,6 +14,7 @@ from omega.workspace.branches.trees import SUBMODULE, Entry
 from omega.workspace.branches.turns import to_its_end
 from omega.workspace.branches.worktree import Worktree
 from omega.workspace.paths import Unverifiable
+from omega.workspace.refused import refused_edits
 from omega.workspace.store import Store
 
 SETUP_SECONDS = 1800.0
@@ -30,7 +31,7 @@ class Start:
 
     head: Head
     tree: str
-    """Without what agents wrote to the workspace itself, and no verdict has accepted."""
+    """Without what agents wrote to the workspace itself, unless that was accepted."""
     seen: Snapshot
     """With that."""
 
@@ -49,12 +50,27 @@ def read_start(project: Project, branch: Branch) -> Start:
         if other.stage == "open" and other.direct and other.obligation != branch.obligation:
             since = trees.changes(other.result, seen.tree)
             undone = {p: old for p, (old, _) in other.direct.items() if p not in since} | undone
-    tree = trees.edited(seen.tree, undone)
+    tree = trees.edited(seen.tree, _refused_in_place(project, seen.tree) | undone)
     if not project.is_private:
         return Start(project.head(), tree, seen)
     is_same = branch.head and branch.base == tree
     commit = branch.head if is_same else trees.commit(tree, [], "The workspace before the work")
     return Start(Head(commit, tree, ""), tree, seen)
+
+
+def _refused_in_place(project: Project, tree: str) -> dict[str, Entry]:
+    """What the files were before work in place, which was refused, edited them."""
+    trees, entries = project.trees, dict[str, Entry]()
+    for name, (before, _) in refused_edits(Store(project.workspace)).items():
+        path = (project.prefix / name).as_posix()
+        listed = trees.run("ls-tree", "-z", tree, "--", f":(literal){path}")
+        entries[path] = None
+        if before is not None and (listed or not (project.top / path).exists()):
+            with trees.draft() as folder:
+                (folder / "file").write_bytes(before)
+                [blob] = trees.run("hash-object", "-w", f"--path={path}", str(folder / "file"))
+            entries[path] = f"{listed[0].split()[0] if listed else '100644'} {blob}"
+    return entries
 
 
 def landed_files(project: Project) -> dict[str, Entry]:
