@@ -82,6 +82,7 @@ RULES = {
     "child_completed": "The agent it was delegated to completed it.",
     "child_suppressed": "The agent it was delegated to did not do it.",
     "review_asked": "The work passed the gates, and waits for its contract's reviewer.",
+    "answer_during_review": "An answer came while an earlier one was in review, and is not judged.",
     "approved": "The reviewer approved what it saw.",
     "review_withdrawn": "The work no longer waits for this review.",
     "unreviewed": "Its review ended with no verdict, so nothing is approved.",

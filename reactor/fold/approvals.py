@@ -27,6 +27,9 @@ def is_wanted(work: Record, verdict: Verdict, diff: Diff | None) -> bool:
 def ask(ledger: Ledger, work: Record, diff: Diff | None, *, by_attempt: bool) -> None:
     assert work.contract is not None and work.contract.review is not None
     lifecycle.recall_child(ledger, work, "recalled")
+    # As when work completes, later answers are dropped, and no verdict is awaited any more.
+    work.answers = ()
+    ledger.move(work, "answer")
     # An answer by signal uses an attempt too, so that its rounds are bounded.
     work.attempts += not by_attempt
     work.delegations += 1

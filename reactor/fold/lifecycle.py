@@ -294,6 +294,9 @@ def _end(ledger: Ledger, record: Record, event: Event, rule: str, at: datetime) 
     for aide in aides_of(ledger, record):
         suppress(ledger, aide, "resolved", "work_ended", at)
     parent = ledger.open.get(record.parent or "")
+    if parent and parent.kind in WORK and record.is_approval and parent.stale_at is None:
+        # It went stale while this stood in the way of any other review.
+        ledger.schedule(parent, "stale_at", parent.due or ledger.now)
     if parent and parent.child == record.id:
         parent.child = None
         return parent

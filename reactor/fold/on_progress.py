@@ -251,7 +251,9 @@ def _answer(ledger: Ledger, fact: Fact, record: Record) -> None:
         # A hook that holds the work reports the cost itself.
         if not (record.judged_until and record.state == "reviewing"):
             answer.usage = costs.charge(ledger, record, costs.usage_of(signal), fact.at)
-    if lifecycle.is_attended(record):
+    if record.is_in_review:
+        ledger.note(record, "answer_during_review")
+    elif lifecycle.is_attended(record):
         record.answers = (*record.answers[: MAX_WAITING_ANSWERS - 1], answer)
         ledger.note(record, "answer_waits")
     else:

@@ -47,10 +47,6 @@ REPLIES = {
     "json": '{"region": "eu-north-1"}',
     "hollow": '{"region": ""}',
     "claim": "I edited archive.toml and set the region to eu-north-1.",
-    "approve": '{"verdict": "approve", "comments": "It names the region."}',
-    "object": '{"verdict": "request_changes", "comments": "Name the zone too."}',
-    "deny": '{"verdict": "approve", "unmet": [1]}',
-    "praise": 'Looks good to me: {"verdict": "approve"}',
     "-": None,
 }
 CONTRACTS = {
@@ -59,11 +55,21 @@ CONTRACTS = {
     "checks": {"checks": ["tests"]},
     "both": {"paths": ["archive.toml"], "checks": ["tests", "lint"]},
     "empty": {},
+}
+# Apart, so that the simulation's seeds keep their logs.
+REVIEWS = {
+    "approve": '{"verdict": "approve", "comments": "It names the region."}',
+    "object": '{"verdict": "request_changes", "comments": "Name the zone too."}',
+    "deny": '{"verdict": "approve", "unmet": [1]}',
+    "praise": 'Looks good to me: {"verdict": "approve"}',
+}
+REVIEW_CONTRACTS = {
     "review": {"review": "cy"},
     "own_review": {"review": "bo"},
     "criteria": {"criteria": ["It names the region."], "checks": ["tests"]},
     "reviewed_criteria": {"criteria": ["It names the region."], "review": "cy"},
 }
+_REPLIES, _CONTRACTS = REPLIES | REVIEWS, CONTRACTS | REVIEW_CONTRACTS
 _VIEWS = {
     "criteria": lambda work: ",".join(each.result for each in work.criteria),
     "rounds": lambda work: ",".join(each.verdict or "none" for each in work.review_rounds),
@@ -125,7 +131,7 @@ def signal_fields(number, line):
     fields |= {"message": _value(message), "from": _value(sender)}
     fields["to"] = to.split(",") if "," in to else _value(to)
     fields["at"] = moment(named.get("at", minute)).isoformat()
-    fields["contract"] = CONTRACTS[named["contract"]] if "contract" in named else None
+    fields["contract"] = _CONTRACTS[named["contract"]] if "contract" in named else None
     fields["due"] = moment(named["due"]).isoformat() if "due" in named else None
     if within := fields.pop("within", None):
         fields["within_obligation"] = request_id("t1", *reversed(within.split("/")))
@@ -133,7 +139,7 @@ def signal_fields(number, line):
         causes = (cause.split("/") for cause in named["after"].split(","))
         fields["after_obligations"] = [request_id("t1", asked, who) for who, asked in causes]
     if kind in ("received", "answered"):
-        fields["text"] = REQUEST if kind == "received" else REPLIES[named.get("text", "good")]
+        fields["text"] = REQUEST if kind == "received" else _REPLIES[named.get("text", "good")]
     return {name: value for name, value in fields.items() if value is not None}
 
 
@@ -235,7 +241,7 @@ class Telling:
         if verb == "report":
             if "diff" in fields:
                 fields["diff"] = {"digest": fields["diff"], "is_held": fields.pop("held", False)}
-            fields["text"] = REPLIES.get(named.get("text"), fields.get("text", "a reply"))
+            fields["text"] = _REPLIES.get(named.get("text"), fields.get("text", "a reply"))
             return entry | {"type": "report", "ending": rest[1], "text": "a reply"} | fields
         if verb == "baseline":
             return entry | {"type": "baseline", "baseline": fields}

@@ -16,9 +16,12 @@ from reactor.explain import RULES
 from reactor.fold import attempts, fold, ledger, lifecycle, on_progress, on_request, verdicts
 from reactor.fold.history import MemoryHistory
 from reactor.replica import replica
-from tests.reactor.simulation import model
+from signalstream.signals import Contract, contract_digest
+from tests.reactor.simulation import model, world
 from tests.reactor.simulation.runs import Audit, compare_late_with_inline, survive_crashes
+from tests.support.story import REVIEW_CONTRACTS, REVIEWS
 
+APPROVALS = {"review_asked", "review_withdrawn", "answer_during_review", "approved", "unreviewed"}
 SCALE = int(os.environ.get("SIMULATION_SCALE", "1"))
 FIRST = int(os.environ.get("SIMULATION_SEED", "0"))
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(120 * SCALE)]
@@ -48,6 +51,7 @@ def test_the_fold_keeps_its_invariants():
     print(f"\n{len(seeds(250)):,} logs, {entries:,} entries, {len(reached)} of {len(RULES)} rules")
     # This world has no dependencies or goals; test_causal_properties.py walks those.
     rules = {r for r in RULES if not r.startswith(("dependency_", "goal_", "released_by"))}
+    rules -= APPROVALS
     assert len(reached) >= 0.9 * len(rules), f"never reached: {rules - reached}"
 
 
@@ -62,6 +66,18 @@ def test_late_verdicts_leave_the_same_work_as_inline_ones():
         with naming(seed):
             compare_late_with_inline(seed)
     print(f"\n{len(seeds(250)):,} logs judged both ways")
+
+
+def test_work_that_needs_an_approval_keeps_the_same_invariants(monkeypatch):
+    digests = {contract_digest(Contract(**each)): each for each in REVIEW_CONTRACTS.values()}
+    for name, more in (("CONTRACTS", REVIEW_CONTRACTS), ("REPLIES", REVIEWS), ("DIGESTS", digests)):
+        monkeypatch.setattr(world, name, getattr(world, name) | more)
+    tally = Counter()
+    for seed in seeds(100):
+        with naming(seed):
+            tally += Audit(seed).tally
+            compare_late_with_inline(seed)
+    assert tally["review_asked"] and tally["review_withdrawn"]
 
 
 async def test_a_store_that_crashes_equals_its_rebuild(tmp_path):
