@@ -71,7 +71,7 @@ class DutyLoop:
             raise BadInput(f"A concurrency of {concurrency} would serve nothing. Use 1 or more.")
         path = Path(policy) if policy else client.home.policy_file
         file = load_policy_file(path, required=bool(policy))
-        setup = file.setup(agent)
+        setup = file.setup(agent, Path(workspace) if workspace else None)
         client.session.masking.add(file.redactor)
         self._workspace = Path(workspace).absolute() if workspace else setup.workspace
         if self._workspace and not self._workspace.is_dir():

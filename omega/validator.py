@@ -24,6 +24,7 @@ from omega.judge import (
 )
 from omega.judge.flaws import unasked
 from omega.judge.request_terms import terms_of
+from omega.replies import Reading
 from omega.run import Earlier, Run
 from omega.terms import read_terms
 from omega.workspace import earlier_checks, rulings
@@ -153,15 +154,17 @@ class Validator:
         earlier: Earlier | None = None,
         second_judge: SecondJudge | None = None,
         turn: WorkspaceTurn | None = None,
+        reading: Reading | None = None,
     ) -> Verdict:
         """The verdict on one attempt, whose run is already unwrapped.
 
         `turn` is needed only if several are held, and this task did not acquire the right one.
+        `reading` stands in for the reader's, where no reply is owed.
         """
         if run.failure:
             failure = mask_output(run.failure, os.environ).encode(errors="replace").decode()
             run = replace(run, failure=failure)
-        submission = Submission(request, run, contract, earlier)
+        submission = Submission(request, run, contract, earlier, reading=reading)
         on_disk = contract is not None and contract.needs_workspace
         if on_disk or (self._store is not None and baseline is not None):
             try:

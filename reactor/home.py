@@ -20,6 +20,7 @@ _OWN_FILES = (
     "memory",
     "forecast*",
     "follow",
+    "approved.json*",
     "claims",
     "attempts",
     "runs",

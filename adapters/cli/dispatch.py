@@ -23,7 +23,7 @@ COMMANDS = {
         "mcp": ("mcp", "Serve an agent's queue as MCP tools, over stdio"),
         "claim": ("claim", "Take one obligation, and print what it asks"),
         "answer": ("answer", "Have claimed work validated, or end it with a reason"),
-        "verify": ("verify", "Judge a command's work against a contract, with no server"),
+        "verify": ("verify", "Judge a command's work or a branch, with no server"),
         "hook": ("hook", "Have each turn of Claude Code or Codex judged as it ends"),
     },
     "Send": {
@@ -58,7 +58,8 @@ COMMANDS = {
         "resume": ("pause", "Let a paused agent claim again"),
     },
     "Maintain": {
-        "init": ("init", "Write a commented reactor.toml"),
+        "init": ("init", "Write a commented reactor.toml, and find a project's checks"),
+        "approve": ("approve", "Look over a project's own commands, and let them run"),
         "home": ("home", "Print the folder that holds the policy file, the log and the store"),
         "completion": ("completion", "Print the script that completes commands, ids and agents"),
         "doctor": ("doctor", "Check the set-up, and say how to mend it"),

@@ -15,7 +15,7 @@ _OF_TESTS = re.compile(r"(?i)test|spec|snap|golden|fixture|cassette").search
 
 
 @dataclass(slots=True)
-class Reach:
+class FileReach:
     places: set[str] = field(default_factory=set)
     """Files and folders, from the workspace's top."""
     names: set[str] = field(default_factory=set)
@@ -31,11 +31,11 @@ class Reach:
         return any(f"{path}/".startswith(f"{place}/") for place in self.places)
 
 
-def reach_of(actions: Iterable[Action] | None, root: Path) -> Reach | None:
+def reach_of(actions: Iterable[Action] | None, root: Path) -> FileReach | None:
     """None if they could have changed any file, or if there is no record."""
     if actions is None:
         return None
-    reach = Reach()
+    reach = FileReach()
     for action in actions:
         if isinstance(action, dict) and _WRITES_TOO(str(action.get("command", ""))):
             return None
@@ -51,7 +51,7 @@ def reach_of(actions: Iterable[Action] | None, root: Path) -> Reach | None:
     return None if reach.names & {"", "..", "~", *root.parts} else reach
 
 
-def _add(reach: Reach, given: str, root: Path) -> None:
+def _add(reach: FileReach, given: str, root: Path) -> None:
     path = PurePosixPath(given.replace("\\", "/").replace("\0", ""))
     whole = root / path
     # A link can be written through, or be replaced.

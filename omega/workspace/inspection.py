@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from omega.checks import CheckResult
-from omega.claims.reach import Reach, reach_of
+from omega.claims.reach import FileReach, reach_of
 from omega.judge.citations import read_citations
 from omega.run import FileDiff, Flaw, Repository, WorkspaceChanges
 from omega.terms import read_terms
@@ -378,7 +378,7 @@ class Inspector:
             if memory.refused and self._is_in_place:
                 settle(memory, self.names, head_of(self.store.root), None)
 
-    def _end_attempt(self, journal: Journal, reach: Reach | None) -> None:
+    def _end_attempt(self, journal: Journal, reach: FileReach | None) -> None:
         key = self.turn or secrets.token_hex(8)
         if key not in journal.attempts:
             journal.begin(key, self.names)
@@ -397,7 +397,7 @@ class Inspector:
         return [Glob(glob) for each in (*parts, *seals) for glob in each.globs]
 
     @staticmethod
-    def _could_make(reach: Reach, guarded: list[Glob], change: JournalEntry) -> bool:
+    def _could_make(reach: FileReach, guarded: list[Glob], change: JournalEntry) -> bool:
         """Tests run the agent's code, so they excuse no change to what is protected."""
         is_edit = bool(change.before and change.after)
         path = change.path

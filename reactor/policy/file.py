@@ -1,17 +1,22 @@
 """Reads `reactor.toml`. Commands, models and workspaces in it stay local and are never logged."""
 
+import os
 import re
 import tomllib
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import webencodings
 
 from omega.checks import Check
+from reactor.home import Home
 from reactor.policy.durations import parse_duration
 from reactor.policy.hook import HookSetup, read_hook, read_switch
+from reactor.policy.project import PROJECT_FILE, ProjectCommands, approved
 from reactor.policy.runners import (
     HostJudgeSetup,
     ModelSetup,
@@ -36,6 +41,7 @@ from signalstream.errors import BadInput
 from signalstream.redaction import Redactor
 from signalstream.wire import suggestion
 
+_Read = TypeVar("_Read")
 _AGENT_TABLES = ("contract", "checks", "primary", "fallback", "openclaw")
 
 
@@ -66,31 +72,82 @@ class PolicyFile:
     judge: ModelSetup | HostJudgeSetup | None = None
     redactor: Redactor = field(default_factory=Redactor)
     hook: HookSetup = field(default_factory=HookSetup)
+    home: Path | None = None
+    """The one that it is the policy of. Any other was named by the user, and outranks a project."""
 
-    def setup(self, agent: str) -> AgentSetup:
-        setup = self.setups.get(agent) or AgentSetup(checks=self.checks)
-        return replace(setup, redactor=self.redactor)
+    def setup(self, agent: str, workspace: Path | None = None) -> AgentSetup:
+        """With the approved commands of the project that it works in."""
+        own = self.setups.get(agent)
+        workspace = workspace or (own and own.workspace) or Path()
+        if self.awaits_approval(workspace):
+            file = workspace.absolute() / PROJECT_FILE
+            unused = f"What is new in {file} is not used until you run `reactor approve` there."
+            warnings.warn(unused, stacklevel=1)
+        return self.setup_with(agent, approved(self.home or Home().path, workspace))
+
+    def setup_with(self, agent: str, project: ProjectCommands | None) -> AgentSetup:
+        """The agent's own commands come first, then the project's, and then the home's."""
+        setup, project = self.setups.get(agent), project or ProjectCommands()
+        setup = setup or AgentSetup(checks=self.checks)
+        first = {
+            n: c for n, c in setup.checks.items() if not self.home or c is not self.checks.get(n)
+        }
+        checks = {**setup.checks, **project.checks, **first}
+        return replace(
+            setup, checks=checks, setup=setup.setup or project.setup, redactor=self.redactor
+        )
+
+    def awaits_approval(self, workspace: Path) -> bool:
+        if not (workspace / PROJECT_FILE).is_file():
+            return False
+        try:
+            proposed = load_project_file(workspace / PROJECT_FILE)
+        except BadInput:
+            return True
+        return proposed != approved(self.home or Home().path, workspace)
 
 
 def load_policy_file(path: Path, *, required: bool = True) -> PolicyFile:
-    """With `required` off, a missing file gives the defaults."""
+    """With `required` off it is a home's, and a missing file gives the defaults."""
+    home = None if required and path.absolute() != Home().policy_file else path.parent
     try:
         data = path.read_bytes()
     except OSError as error:
         if isinstance(error, FileNotFoundError) and not required:
-            return PolicyFile()
+            return PolicyFile(home=home)
         raise BadInput(
             f"Cannot read the policy {path}: {error.strerror}. Check the path."
         ) from None
+    read = partial(_read, folder=path.absolute().parent)
+    return replace(_parse(data, str(path), read), home=home)
+
+
+def load_project_file(path: Path, name: str | None = None) -> ProjectCommands:
+    """What the file proposes, approved or not. `name` is what errors call it."""
+    try:
+        return _parse(path.read_bytes(), name or str(path), _read_project)
+    except OSError as error:
+        raise BadInput(
+            f"Cannot read {path}: {error.strerror}. `reactor init` in the project writes one."
+        ) from None
+
+
+def _parse(data: bytes, name: str, read: Callable[[dict[str, Any]], _Read]) -> _Read:
     try:
         text: str = webencodings.decode(data, webencodings.UTF8, "strict")[0]
-        return _read(tomllib.loads(text), path.absolute().parent)
+        return read(tomllib.loads(text))
     except UnicodeError:
-        raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        raise BadInput(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{path} is not valid TOML: {error}. Mend that line.") from None
+        raise BadInput(f"{name} is not valid TOML: {error}. Mend that line.") from None
     except BadSetting as error:
-        raise BadInput(f"{path}{_line_of(error.place, text)}: {error}") from None
+        raise BadInput(f"{name}{_line_of(error.place, text)}: {error}") from None
+
+
+def _read_project(tables: dict[str, Any]) -> ProjectCommands:
+    table_at((), tables, ("checks", "setup"))
+    checks = _checks(("checks",), tables.pop("checks", {}))
+    return ProjectCommands(checks, **read_table((), tables, {"setup": _command}))
 
 
 def _read(tables: dict[str, Any], folder: Path) -> PolicyFile:
@@ -132,6 +189,8 @@ def _read(tables: dict[str, Any], folder: Path) -> PolicyFile:
 
 
 def _refuse_unknown_checks(agent: str, policy: Policy, setup: AgentSetup) -> None:
+    if setup.workspace and os.path.lexists(setup.workspace / PROJECT_FILE):
+        return
     contract = policy.terms(agent).contract
     for name in contract.checks if contract else ():
         if name not in setup.checks:

@@ -37,6 +37,16 @@ _TOOLCHAINS = (
     {".rspec": "bundle exec rspec", "bin/rails": "bin/rails test"},
     {"phpunit.xml*": "vendor/bin/phpunit"},
 )
+# Files that a project has if it can run that program.
+_MARKS = {
+    **dict.fromkeys(
+        ("pytest", "ruff", "mypy", "uv", "poetry", "pdm"), ("*.py", "*/*.py", "*/*/*.py")
+    ),
+    **dict.fromkeys(("npm", *_LOCK_FILES.values()), ("package.json", "*/package.json")),
+    **_TASK_FILES,
+    "cargo": ("Cargo.toml", "*/Cargo.toml"),
+    "go": ("go.mod", "*/go.mod"),
+}
 
 
 def toml_key(name: str) -> str:
@@ -71,13 +81,32 @@ def find_checks(workspace: Path) -> list[Found]:
     return sorted(checks.values(), key=lambda found: list(_TASKS).index(found.name.split("-")[0]))
 
 
-def policy_text(workspace: Path, checks: list[Found], agent: str | None) -> str:
+def is_of_another_project(command: list[str], own: list[Found], workspace: Path) -> bool:
+    """Whether it is a command that `find_checks` gives for a language that is not used here."""
+    marks = _MARKS.get(Path(command[0]).name)
+    if marks is None or any(Path(found.command[0]).name == Path(command[0]).name for found in own):
+        return False
+    return _first(workspace, *marks) is None and bool(own or _first(workspace, "package.json"))
+
+
+def project_text(workspace: Path, checks: list[Found]) -> str:
+    """It may be committed, so it names no path of this machine."""
+    lines = ["# This project's checks. After an edit, run `reactor approve`.", "[checks]"]
+    for name, command, _ in checks:
+        words = [word.removeprefix(f"{workspace}/") for word in command]
+        lines.append(f"{toml_key(name)} = {toml_value(words)}")
+    return "\n".join(lines) + "\n"
+
+
+def policy_text(
+    workspace: Path, checks: list[Found], agent: str | None, *, defines_checks: bool
+) -> str:
     """The template, with what was found in place of its examples.
 
     Unless `agent` is named, the agent's table stays a comment, and binds nobody.
     """
     text = files("reactor.policy").joinpath("template.toml").read_text(encoding="utf-8")
-    if checks:
+    if checks and defines_checks:
         lines = (f"{toml_key(c.name)} = {toml_value(c.command)}\n" for c in checks)
         text = _replace_example(text, "checks", f"[checks]\n{''.join(lines)}")
     if checks or agent:
@@ -187,7 +216,6 @@ def _in_environment(workspace: Path, program: str) -> list[str]:
         if (workspace / lock).exists():
             return [manager, "run", program]
     own = _first(workspace, f".venv/bin/{program}", f"venv/bin/{program}")
-    # In full, as a private copy of the workspace has no virtual environment.
     return [str(own) if own else program]
 
 

@@ -61,7 +61,7 @@ def configure(parser: ArgumentParser, name: str) -> None:
 def run(arguments: Namespace) -> int:
     path = arguments.policy or Home().policy_file
     file = load_policy_file(path, required=bool(arguments.policy))
-    setup = file.setup(arguments.agent)
+    setup = file.setup(arguments.agent, arguments.workspace)
     workspace = arguments.workspace or setup.workspace
     program = arguments.program or setup.runner
     host = arguments.host or (not program and setup.host)

@@ -11,10 +11,12 @@ from pathlib import Path
 from adapters.hosts.hooks.settings import with_hooks
 from adapters.hosts.host import HookFormat, Host
 from adapters.hosts.registry import hook_formats, hosts
-from adapters.terminal.output import Style, note, say, shown
+from adapters.terminal.output import Style, note, one_line, say, shown
 from reactor.home import Home
 from reactor.policy.file import load_policy_file
 from reactor.policy.hook import HOOK_RULES, SKIP_MARK, SKIP_VARIABLE, read_rules
+from reactor.policy.project import PROJECT_FILE
+from reactor.policy.proposal import find_checks, is_of_another_project
 from reactor.policy.runners import HostJudgeSetup
 from signalstream.errors import BadInput
 from signalstream.private_file import write_private
@@ -90,10 +92,25 @@ def _command(arguments: Namespace) -> tuple[str, int]:
     """With the time that its host is to allow it."""
     policy = arguments.policy or Home().policy_file
     file = load_policy_file(policy, required=bool(arguments.policy))
-    checks = file.checks
-    for name in set(arguments.check) - checks.keys():
+    project = (arguments.project or Path()).absolute()
+    if arguments.check and not arguments.policy and file.awaits_approval(project):
         raise BadInput(
-            f"{shown(policy)} has no check {name!r}. Add it under [checks], or run `reactor init`."
+            f"The commands in {shown(project / PROJECT_FILE)} are not approved as they now are. "
+            "Look them over with `reactor approve` first."
+        )
+    checks = file.setup("", project).checks
+    for name in dict.fromkeys(arguments.check):
+        if name not in checks:
+            raise BadInput(
+                f"Neither this project nor {shown(policy)} has a check {name!r}. Add it under "
+                "[checks], or run `reactor init` in the project."
+            )
+        is_shared = checks[name] is file.checks.get(name)
+        if is_shared and not (arguments.policy or arguments.user):
+            _refuse_another_projects(name, checks[name].command, project)
+        origin = shown(policy) if is_shared else PROJECT_FILE
+        note(
+            one_line(f"The check {name} runs `{shlex.join(checks[name].command)}`, from {origin}.")
         )
     own, found = Path(sys.argv[0]).absolute(), shutil.which("reactor")
     # A project's settings are shared, so they name no path if they need not.
@@ -110,6 +127,14 @@ def _command(arguments: Namespace) -> tuple[str, int]:
     # A check that fails may be run again, on the files as they were.
     seconds = 2 * sum(check.timeout for check in checks.values()) + judging
     return shlex.join(words), round(seconds) + _SPARE_SECONDS
+
+
+def _refuse_another_projects(name: str, command: list[str], project: Path) -> None:
+    if is_of_another_project(command, find_checks(project), project):
+        raise BadInput(
+            f"The policy's check {name!r} runs `{shlex.join(command)}`, which does not fit this "
+            f"project. Run `reactor init` here, or define the check in {PROJECT_FILE}."
+        )
 
 
 def _files(arguments: Namespace, is_install: bool) -> dict[Path, HookFormat]:

@@ -4,16 +4,25 @@ import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from adapters.terminal.output import print_json, print_text, say, warn
+from adapters.terminal.output import one_line, print_json, print_text, say, warn
 from reactor.home import Home
-from reactor.policy.proposal import EXAMPLE_AGENT, Found, find_checks, policy_text, toml_key
+from reactor.policy.file import load_project_file
+from reactor.policy.project import PROJECT_FILE, approve, approved
+from reactor.policy.proposal import (
+    EXAMPLE_AGENT,
+    Found,
+    find_checks,
+    policy_text,
+    project_text,
+    toml_key,
+)
 from signalstream.errors import BadInput
 
 
 def configure(parser: ArgumentParser, name: str) -> None:
     parser.epilog = (
-        "The file holds the defaults, and the checks that the workspace's files suggest. "
-        "It never replaces one that exists, and no check is run."
+        "The policy holds the defaults. The checks that the workspace's files suggest go into its\n"
+        f"own {PROJECT_FILE}, or else into FILE. No file is replaced, and no check is run."
     )
     add = parser.add_argument
     add("file", nargs="?", type=Path, metavar="FILE", help="default: reactor.toml in the home")
@@ -28,8 +37,13 @@ def run(arguments: Namespace) -> int:
     if not workspace.is_dir():
         raise BadInput(f"The workspace {workspace} is no folder. Name the project's top folder.")
     checks = find_checks(workspace)
+    is_for_project = not (arguments.file or arguments.print)
+    own_file = workspace / PROJECT_FILE
+    if is_for_project and own_file.exists():
+        given = load_project_file(own_file).checks
+        checks = [Found(name, check.command, PROJECT_FILE) for name, check in given.items()]
     try:
-        text = policy_text(workspace, checks, arguments.agent)
+        text = policy_text(workspace, checks, arguments.agent, defines_checks=not is_for_project)
     except UnicodeError:
         raise BadInput(
             "The workspace's path or the agent's name is not UTF-8. Rename it."
@@ -40,6 +54,10 @@ def run(arguments: Namespace) -> int:
     home = Home()
     path = (arguments.file or home.policy_file).absolute()
     path = path / home.policy_file.name if path.is_dir() else path
+    # What is written here is ours, and not the repository's, so asking for it approves it.
+    is_own = is_for_project and checks and _create(own_file, project_text(workspace, checks))
+    if is_own:
+        approve(home.path, workspace, load_project_file(own_file))
     created = _create(path, text)
     if arguments.json:
         commands = {found.name: found.command for found in checks}
@@ -51,6 +69,13 @@ def run(arguments: Namespace) -> int:
         say(f"{path} exists, and is left as it is. To see a new one: reactor init --print")
         if checks:
             _list(workspace, checks)
+    if is_own and not arguments.json:
+        say(f"Wrote {own_file}. These checks are for this project alone.")
+    elif is_for_project and own_file.exists() and not arguments.json:
+        is_approved = approved(home.path, workspace) == load_project_file(own_file)
+        say(
+            f"{own_file} is {'approved' if is_approved else 'not approved: run `reactor approve`'}."
+        )
     if created and path == home.policy_file and home.instance():
         warn("The next `reactor up` can apply this file. Compare it with `reactor policy show`.")
     return 0
@@ -58,7 +83,7 @@ def run(arguments: Namespace) -> int:
 
 def _propose(workspace: Path, checks: list[Found], agent: str | None) -> None:
     if not checks:
-        say(f"Found no checks in {workspace}. Add yours under [checks].")
+        say(f"Found no checks in {workspace}. Add yours under [checks], in its {PROJECT_FILE}.")
         return
     _list(workspace, checks)
     if agent:
@@ -71,7 +96,7 @@ def _propose(workspace: Path, checks: list[Found], agent: str | None) -> None:
 def _list(workspace: Path, checks: list[Found]) -> None:
     say(f"Found these checks in {workspace}, and ran none of them:")
     for name, command, file in checks:
-        say(f"  {name}: {shlex.join(command)}  (from {file})")
+        say("  ", one_line(f"{name}: {shlex.join(command)}"), f"  (from {file})")
 
 
 def _create(path: Path, text: str) -> bool:

@@ -3,6 +3,7 @@
 import os
 import sys
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -15,15 +16,18 @@ from reactor.models import second_judge
 from reactor.policy.contracts import merge_contracts
 from reactor.policy.file import PolicyFile, load_policy_file
 from reactor.policy.hook import SKIP_VARIABLE, HookSetup, read_rules
+from reactor.policy.project import project_root
 from signalstream.errors import BadInput
 from signalstream.signals import RUNNABLE_HOSTS, Contract
 
 
 def configure(parser: ArgumentParser, name: str) -> None:
-    parser.usage = "reactor verify [OPTIONS] -- COMMAND ...\n       reactor verify [OPTIONS] --hook"
+    forms = ("-- COMMAND ...", "--base REF", "--hook")
+    parser.usage = "\n       ".join(f"reactor verify [OPTIONS] {form}" for form in forms)
     parser.epilog = (
         "COMMAND's stdout is its reply. It exits with 0 only if the work is accepted.\n\n"
-        "example:\n  reactor verify --path src/parse.py --check tests -- ./my-agent"
+        "examples:\n  reactor verify --path src/parse.py --check tests -- ./my-agent\n"
+        "  reactor verify --base main --reply description.md > summary.md"
     )
     parser.set_defaults(program=[])
     add = parser.add_argument
@@ -34,6 +38,9 @@ def configure(parser: ArgumentParser, name: str) -> None:
     add(
         "--timeout", type=seconds, metavar="TIME", help="COMMAND's limit (default: attempt_timeout)"
     )
+    add("--base", metavar="REF", help="judge the commits that REF lacks, and print a summary")
+    add("--reply", type=Path, metavar="FILE", help="with --base: what the author says; - is stdin")
+    add("--approve-base", action="store_true", help="with --base: run REF's own project's checks")
     add("--hook", action="store_true", help="be a Claude Code or Codex hook, and run no COMMAND")
     add(
         "--judge",
@@ -49,27 +56,43 @@ def configure(parser: ArgumentParser, name: str) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    if bool(arguments.program) == arguments.hook:
-        raise BadInput("Give either a command after `--`, or --hook. See `reactor verify --help`.")
+    if bool(arguments.program) + arguments.hook + (arguments.base is not None) != 1:
+        raise BadInput(
+            "Give either a command after `--`, or --base, or --hook. See `reactor verify --help`."
+        )
+    if (arguments.reply or arguments.approve_base) and arguments.base is None:
+        raise BadInput("--reply and --approve-base are for a branch. Add --base, or drop them.")
     if arguments.judge is True and not arguments.hook:
         raise BadInput(f"--judge needs a host. Give it {' or '.join(RUNNABLE_HOSTS)}.")
     if (arguments.warn_only or arguments.off) and not arguments.hook:
         raise BadInput("--warn-only and --off are for the hook. Add --hook, or drop them.")
+    if arguments.base is not None:
+        from adapters.cli.branch_gate import judge_branch
+
+        workspace = _folder(arguments.workspace or project_root(Path.cwd()))
+        return judge_branch(
+            arguments, workspace, _request(arguments), partial(_contract, arguments)
+        )
     return _hook(arguments) if arguments.hook else _command(arguments)
+
+
+def _request(arguments: Namespace) -> str | None:
+    if arguments.request == "-":
+        return sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
+    request: str | None = arguments.request
+    return request
 
 
 def _command(arguments: Namespace) -> int:
     from duty_loop.verify import verify_command
 
-    file, request = _policy_file(arguments), arguments.request
-    if request == "-":
-        request = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
+    file, workspace = _policy_file(arguments), _folder(arguments.workspace or Path.cwd())
     verifying = verify_command(
         arguments.program,
-        request=request,
+        request=_request(arguments),
         contract=_contract(arguments, file),
-        workspace=_folder(arguments.workspace or Path.cwd()),
-        checks=file.setup(arguments.agent or "").checks,
+        workspace=workspace,
+        checks=file.setup(arguments.agent or "", workspace).checks,
         seconds=arguments.timeout
         or file.policy.terms(arguments.agent).attempt_timeout.total_seconds(),
         judge=second_judge(file, arguments.judge),
@@ -104,7 +127,7 @@ def _hook(arguments: Namespace) -> int:
             _contract(arguments, file),
         )
         attempts = file.policy.terms(arguments.agent).max_attempts
-        checks = {**file.setup(arguments.agent or "").checks}
+        checks = {**file.setup(arguments.agent or "", workspace).checks}
         setup = HookSetup(arguments.warn_only or file.hook.warn_only, off | file.hook.off)
         task = guard.Task(str(workspace), contract, checks, attempts, setup)
         if event.is_a_home(workspace):

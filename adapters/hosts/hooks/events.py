@@ -13,6 +13,7 @@ from adapters.hosts.finding import head_of
 from adapters.hosts.host import HookFormat
 from adapters.hosts.records import Damaged, Fields, string
 from adapters.hosts.registry import hook_formats, hosts
+from reactor.policy.project import project_root
 from signalstream.errors import BadInput
 
 # Claude Code writes its transcript a moment after the fact.
@@ -46,7 +47,7 @@ class HookEvent(msgspec.Struct):
         """The project's root, wherever the agent has gone with `cd`, or else its git worktree."""
         root, here = os.environ.get(self.format.project_variable or ""), Path(self.cwd).absolute()
         if not root:
-            return here
+            return project_root(here)
         for folder in takewhile(Path(root).__ne__, (here, *here.parents)):
             with suppress(OSError):
                 if b"/worktrees/" in (folder / ".git").read_bytes():

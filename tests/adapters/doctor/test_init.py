@@ -33,7 +33,8 @@ def test_it_writes_the_defaults_into_a_private_home(run, tmp_path, monkeypatch):
     path = tmp_path / "new" / "reactor.toml"
     assert run("init", "--json") == {"file": str(path), "created": True, "checks": {}}
     loaded = load_policy_file(path)
-    assert vars(loaded) | {"redactor": None} == vars(PolicyFile()) | {"redactor": None}
+    local = {"redactor": None, "home": None}
+    assert vars(loaded) | local == vars(PolicyFile()) | local
     assert path.parent.stat().st_mode & 0o777 == 0o700
 
 
@@ -114,7 +115,9 @@ def test_it_proposes_the_checks_of_a_workspace(run, home, project, layout, propo
         (project / name).write_text(text)
     run("init", "--agent", "my.coder")
     loaded = load_policy_file(home.policy_file)
-    assert {name: " ".join(check.command) for name, check in loaded.checks.items()} == proposed
+    checks = loaded.setup("my.coder").checks
+    assert {name: " ".join(check.command) for name, check in checks.items()} == proposed
+    assert loaded.checks == {}
     contract = loaded.policy.terms("my.coder").contract
     assert contract == (Contract(checks=list(proposed)) if proposed else None)
     assert loaded.setup("my.coder").workspace == project

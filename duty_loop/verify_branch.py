@@ -1,0 +1,76 @@
+"""Judges a branch that already exists, as if an agent had just written it."""
+
+import asyncio
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from omega.checks import Check
+from omega.judge import SecondJudge, unwrap
+from omega.replies import Reading
+from omega.run import Run
+from omega.validator import Unverifiable, Validator
+from omega.workspace.pull_request import INSTALLED, PullRequest
+from omega.workspace.store import Store
+from signalstream.entries import Verdict
+from signalstream.signals import Contract
+
+_SETUP = "(setup)"
+_NO_REPLY = Reading("answer", "no_reply")
+
+
+async def verify_branch(
+    branch: PullRequest,
+    workspace: Path,
+    *,
+    request: str | None,
+    reply: str,
+    contract: Contract,
+    checks: Mapping[str, Check],
+    setup: list[str] | None,
+    judge: SecondJudge | None,
+) -> Verdict:
+    inside = workspace.relative_to(branch.top)
+    if setup and contract.checks:
+        # As a check, it is run for both commits, and the branch cannot rewrite what it does.
+        checks = {**checks, _SETUP: Check(setup)}
+        contract = replace(contract, checks=[_SETUP, *contract.checks])
+    contract = replace(contract, protected=[*contract.protected, *_installed(branch, inside)])
+    with tempfile.TemporaryDirectory(prefix="reactor-", ignore_cleanup_errors=True) as folder:
+        copy = Path(os.path.realpath(folder), branch.top.name)
+        moved = {name: _moved(check, branch.top, copy) for name, check in checks.items()}
+        validator = Validator(copy / inside, moved)
+        try:
+            await asyncio.to_thread(branch.check_out_start, copy, with_ignored=not setup)
+            (copy / inside).mkdir(parents=True, exist_ok=True)
+            async with validator.turn(contract, confined=True):
+                baseline = await validator.baseline(contract)
+                await asyncio.to_thread(branch.check_out_head, copy)
+                verdict = await validator.judge(
+                    request=request,
+                    run=unwrap(Run(reply, "finished"), request),
+                    contract=contract,
+                    baseline=baseline,
+                    second_judge=judge,
+                    reading=None if reply else _NO_REPLY,
+                )
+        except Unverifiable as error:
+            return error.verdict
+        finally:
+            Store(copy / inside).forget()
+    return verdict
+
+
+def _installed(branch: PullRequest, inside: Path) -> list[str]:
+    """What the branch commits among installed programs. It could stand in for a check's."""
+    paths = (Path(path) for path in branch.changed())
+    inner = (path.relative_to(inside) for path in paths if path.is_relative_to(inside))
+    return [f"./{path.as_posix()}" for path in inner if INSTALLED.intersection(path.parts)][:100]
+
+
+def _moved(check: Check, top: Path, copy: Path) -> Check:
+    command = [word.replace(f"{top}{os.sep}", f"{copy}{os.sep}") for word in check.command]
+    return replace(check, command=command)
