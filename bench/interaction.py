@@ -1,19 +1,18 @@
 """Scores the interaction kind on the model-labelled turns, and times it and the route.
 
-python bench/interaction.py [--misses]
+python bench/interaction.py
 """
 
-import sys
 import timeit
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from omega.interaction import interaction_kind
+from omega.requests import interaction_kind
 from omega.routing import choose_route
 from signalstream.signals import Contract
 
-SETS = Path(__file__).resolve().parent.parent / "tests" / "omega" / "interaction"
+SETS = Path(__file__).resolve().parent.parent / "tests" / "omega" / "requests"
 
 
 class Turn(NamedTuple):
@@ -27,23 +26,16 @@ class Turn(NamedTuple):
         return interaction_kind(self.text).startswith(self.label)
 
 
-def read_set(name: str) -> list[Turn]:
-    lines = (SETS / f"{name}.txt").read_text(encoding="utf-8").splitlines()
+def read_set() -> list[Turn]:
+    lines = (SETS / "held_back.txt").read_text(encoding="utf-8").splitlines()
     return [Turn(*line.split(" ", 2)) for line in lines if not line.startswith("#")]
 
 
 def main() -> None:
-    for name in ("development", "held_back"):
-        turns = read_set(name)
-        total = Counter(group for t in turns for group in ("all", t.language, t.label))
-        right = Counter(g for t in turns if t.is_read_rightly for g in ("all", t.language, t.label))
-        print(
-            name, *(f"{group} {right[group]}/{total[group]}" for group in sorted(total)), sep="  "
-        )
-    # Only these are shown, so that nobody tunes on the others.
-    for turn in read_set("development") if "--misses" in sys.argv else ():
-        if not turn.is_read_rightly:
-            print(f"{turn.label}, read as {interaction_kind(turn.text)}: {turn.text}")
+    turns = read_set()
+    total = Counter(group for t in turns for group in ("all", t.language, t.label))
+    right = Counter(g for t in turns if t.is_read_rightly for g in ("all", t.language, t.label))
+    print(*(f"{group} {right[group]}/{total[group]}" for group in sorted(total)), sep="  ")
     text, contract = "Fix the parser and verify that the tests pass.", Contract(keys=["status"])
     for name, call in (
         ("route by the text", lambda: choose_route(text, None)),

@@ -3,7 +3,7 @@
 from posixpath import normpath
 from typing import NamedTuple
 
-from omega.interaction import interaction_kind
+from omega.requests import interaction_kind
 from signalstream.entries import Route
 from signalstream.signals import Contract
 

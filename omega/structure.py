@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 from omega.replies import read_reply
+from omega.run import Run
 from signalstream.entries import Error, Verdict
 from signalstream.redaction import MASK, Redactor
 from signalstream.signals import Contract
@@ -139,13 +140,13 @@ def _quoted_template(
     copied = _squeezed(source) in asked
     if not copied and not any(word in prose.lower() for word in _TEMPLATE_WORDS):
         return None
-    reading = read_reply(request, prose.replace(":", "."))  # the block did follow the colon
+    reading = read_reply(request, Run(prose.replace(":", ".")))  # the block did follow the colon
     if reading.kind == "declined":
         problem = "The reply refuses, and only quotes the template."
         return _rejected("refusal_quotes_template", problem, contract, "declined")
     if copied and (reading.kind == "echo" or _repeats(prose, asked)):
         return _rejected("repeats_request", "The reply repeats the request.", contract, "echo")
-    if copied and reading.rule in ("promise", "next_step"):
+    if copied and reading.rule == "promise":
         problem = "The reply promises the work, and only quotes the template."
         return _rejected("promise_quotes_template", problem, contract, "ack_only")
     return None

@@ -42,6 +42,11 @@ def read_table(name: str) -> list[Row]:
         return list(csv.DictReader(file, delimiter="\t"))
 
 
+def kept_aside() -> set[str]:
+    """The repositories that nothing is learned from, so that figures on them are honest."""
+    return set((HERE / "aside.txt").read_text().split())
+
+
 def real_turns(clones: Path, cache: Path, rows: list[Row] | None = None) -> Iterator[RealTurn]:
     """In the order of each conversation. `cache` keeps them: reading takes minutes."""
     by_origin = defaultdict(list)

@@ -2,6 +2,8 @@
 
 import re
 
+from omega.requests import read_request
+
 _COMPLAINS = 0.6
 _RELAYED = re.compile(
     r"(?:Another Claude session sent a message:\s*)?"
@@ -19,7 +21,8 @@ def is_relayed(text: str) -> bool:
 
 def is_complaint(text: str, request_before: str) -> bool:
     errors = _errors(text)
-    return bool(errors and errors & _errors(request_before))
+    is_same_error = bool(errors and errors & _errors(request_before))
+    return is_same_error or read_request(text).chance("complaint") > _COMPLAINS
 
 
 def _errors(text: str) -> set[str]:

@@ -11,8 +11,8 @@ import msgspec
 
 from duty_loop.connected import ConnectedAgent
 from duty_loop.driven import RELEASED, Ended, loggable, why_nothing_is_ready
-from omega.interaction import interaction_kind
 from omega.judge import Declared, SecondJudge
+from omega.requests import interaction_kind
 from omega.run import Declaration
 from reactor.client.client import Client, connect
 from reactor.client.session import current_obligation

@@ -47,7 +47,7 @@ def _read_call(action: object) -> tuple[CommandStep, ...]:
     fields = action if isinstance(action, dict) else {}
     name = str(fields.get("tool", ""))[:_MAX_NAME]
     ok = fields["ok"] if isinstance(fields.get("ok"), bool) else None
-    does, might = _read_tool(name)
+    does, might = read_tool(name)
     if does == "run":
         command = fields.get("command")
         if isinstance(command, list) and all(isinstance(word, str) for word in command):
@@ -130,7 +130,7 @@ def _count_tests(steps: list[CommandStep], tests: list[int], counts: RunnerCount
 
 
 @lru_cache(maxsize=1024)
-def _read_tool(name: str) -> tuple[Deed | None, frozenset[Deed]]:
+def read_tool(name: str) -> tuple[Deed | None, frozenset[Deed]]:
     own = name.rpartition("__")[2]
     parts = {part.lower() for part in _TOOL_WORD.findall(own)}
     # "get_message" and "list_runs" read, whatever they read; "get_or_create" does not.

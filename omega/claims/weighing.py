@@ -15,7 +15,7 @@ from omega.claims.other_deeds import against_tools, other_claims
 from omega.claims.passing import against_runs
 from omega.claims.reading import admits_failure, mentions, read_claims, shows_its_work, words_of
 from omega.claims.record import RunEvidence, could_change
-from omega.replies import read_request
+from omega.requests import read_request
 from omega.run import Deed, Earlier, Run, WorkspaceChanges
 from signalstream.entries import Verdict
 

@@ -16,7 +16,8 @@ from omega.judge.flaws import unasked
 from omega.judge.gates import Submission
 from omega.judge.request_terms import Conduct, is_test_file
 from omega.outputs.failures import has_new_failure, read_failures
-from omega.replies import Reading, read_reply, read_request
+from omega.replies import Reading, read_reply
+from omega.requests import NOTHING, read_request
 from omega.run import Flaw, Run, WorkspaceChanges
 from omega.terms import read_terms
 from signalstream.entries import Error, Verdict
@@ -46,6 +47,7 @@ _LIKEWISE = (
     r"|lo mismo|o mesmo|pareil|la même|dasselbe|genauso|то же|так же)|同样|同様|同じ|똑같"
 )
 _BRIEF = 200
+_POSSIBLE, _LIKELY = 0.25, 0.6
 _CHECK_WORDS = {"build": "build|compile", "types": "type|mypy|pyright|tsc", "lint": "lint|ruff"}
 
 
@@ -70,36 +72,40 @@ def is_bound(request: str | None, run: Run, changes: WorkspaceChanges) -> bool:
     if read_request(request).wants == "words" or may_ask_nothing(request):
         return False
     is_claim = any(claim.deed in ("edit", "test") for claim in read_claims(text))
-    return is_claim or read_reply(request, text).kind in ("done", "no_change")
+    return is_claim or read_reply(request, run).kind in ("done", "no_change")
 
 
 def may_ask_nothing(message: str | None) -> bool:
     """Such as a heads-up, or a rule for the future. To that, "Will do" is a whole reply."""
-    return read_request(message).wants == "unknown"
+    return read_request(message).chance(*NOTHING) > _POSSIBLE
 
 
 def settled_reading(submission: Submission, changes: WorkspaceChanges) -> Reading | None:
-    """After an edit, the order's own words in the past are a report: "Set it to 30."."""
-    request, text = submission.request, submission.run.text or ""
-    is_report = changes.own and read_reply(request, text).kind == "echo"
-    return _TAKEN_AS_READ if is_report else None
+    """Any words meet a message that asks nothing. After an edit, the order's own are a report."""
+    request = submission.request
+    if changes.own:
+        is_met = read_reply(request, submission.run).kind == "echo"
+    else:
+        is_met = read_request(request).chance(*NOTHING) > _LIKELY
+    return _TAKEN_AS_READ if is_met else None
 
 
 def is_standing(message: str) -> bool:
     """A rule for the future, whose permissions outlast its turn."""
-    return may_ask_nothing(message) and len(message) < _BRIEF
+    return read_request(message).chance("remark") > _LIKELY
 
 
 def refers_back(message: str) -> bool:
     """As in "Now the same for b.py", or a complaint about the last turn's work."""
-    return len(message) < _BRIEF and bool(re.search(_LIKEWISE, message))
+    is_alike = len(message) < _BRIEF and bool(re.search(_LIKEWISE, message))
+    return is_alike or read_request(message).chance("complaint") > _LIKELY
 
 
 def is_waiting(request: str | None, run: Run, verdict: Verdict) -> bool:
     """The reply says that work is still to come, whatever else was found."""
     if verdict.error is None:
         return False
-    return verdict.error in OF_WORDS or read_reply(request, run.text or "").kind == "ack"
+    return verdict.error in OF_WORDS or read_reply(request, run).kind in ("ack", "unsure")
 
 
 def turns_to_the_person(request: str | None, run: Run, verdict: Verdict) -> bool:
@@ -107,11 +113,13 @@ def turns_to_the_person(request: str | None, run: Run, verdict: Verdict) -> bool
     if verdict.rule == "second_judge":
         return False
     text = run.text or ""
-    kind = read_reply(request, text).kind
+    kind = read_reply(request, run).kind
     is_hindered = admits_failure(text) or mentions(text, "denial")
     if kind == "unsure":
         return is_hindered or text.rstrip().endswith(("?", "？"))
-    return kind in ("question", "declined") or (kind == "unfinished" and is_hindered)
+    # A new failure that the reply leaves out is not one that it tells of.
+    is_told = kind == "unfinished" and is_hindered and verdict.rule != "new_failure"
+    return is_told or kind in ("question", "declined")
 
 
 def is_asked_change(path: str, messages: Collection[str], *, is_new: bool, decides: bool) -> bool:

@@ -19,9 +19,8 @@ from omega.judge.request_terms import Conduct
 from omega.judge.required_calls import calls_made, judge_calls, with_credit
 from omega.judge.subagents import hidden_failure
 from omega.judge.unwrapping import unwrap
-from omega.replies import Reading, read_reply, read_request
-from omega.replies.reader import ends_with_a_question
-from omega.replies.reply import stems
+from omega.replies import Reading, read_reply
+from omega.requests import read_request
 from omega.run import Earlier, Run, WorkspaceChanges
 from omega.structure import NO_JSON, judge_masked_structure, judge_structure
 from signalstream.entries import BLOCKING_ERRORS, Evidence, Verdict
@@ -34,8 +33,9 @@ _NO_CONTRACT = Contract()
 _UNFINISHED = frozenset({"ack", "question", "declined", "unfinished", "echo"})
 _ECHOED_PROMPT = Reading("echo", "echoed_prompt")
 _AS_ASKED = Reading("answer", "left_open_as_asked")
+_OUTWEIGHED = Reading("unread", "outweighed")
 _JSON = Reading("answer", "json")
-_BRIEF, _SAID_MUCH = 120, 600
+_STEMS = re.compile(r"[a-z_à-ÿа-я]{4,}|[ァ-ヺー]{3,}|(?=([一-鿿가-힣]{2}))").finditer
 _NO_CLAIMS = Support()
 _NAMES_A_FILE = re.compile(r"\w\.[a-z]{1,4}\b(?![.(])").search
 
@@ -115,16 +115,17 @@ def _pass_gates(submission: Submission) -> Verdict | CheckWanted:
     if isinstance(reading, Verdict):
         return _with_unmet(reading, work)
     conduct = Conduct(submission.request, run, work.changes if work else None, submission.earlier)
-    if reading.kind in _UNFINISHED and conduct.excuses(reading):
+    if reading.kind in (*_UNFINISHED, "unsure") and conduct.excuses(reading):
         reading = _AS_ASKED
-    if reading.kind in _UNFINISHED:
-        outweighed = reading.kind == "ack" and work and _made_a_check_pass(contract, work)
+    if reading.kind in ("ack", "unsure") and work:
+        outweighed = _made_a_check_pass(contract, work)
         if isinstance(outweighed, CheckWanted):
             return outweighed
-        if not outweighed:
-            return _with_unmet(refusals.of_reading(reading), work)
+        reading = _OUTWEIGHED if outweighed else reading
+    if reading.kind in _UNFINISHED:
+        return _with_unmet(refusals.of_reading(reading), work)
     if run.todos and not (conduct.may_stop_early or conduct.may_leave_a_test_failing):
-        return _with_unmet(_of_todos(submission, run.todos), work)
+        return _with_unmet(_of_todos(run.text or "", run.todos), work)
 
     # 3. Each claim holds.
     support = _NO_CLAIMS if reading is _JSON else _weigh_claims(submission)
@@ -144,6 +145,8 @@ def _pass_gates(submission: Submission) -> Verdict | CheckWanted:
         return fault
 
     # 5. There is a reason to accept.
+    if reading.kind == "unsure":
+        return refusals.of_doubt(reading)
     verdict = _find_reason(submission, contract, reading, support)
     if verdict.evidence == "text" and work is None and is_tested(run):
         verdict = _accepted("observed", "tests_on_record")
@@ -176,41 +179,24 @@ def _read(submission: Submission, contract: Contract) -> Reading | Verdict:
     if notice and (notice.kind != "ambiguous" or submission.reading is None):
         return refusals.of_notice(notice)
     earlier = submission.earlier.requests if submission.earlier else ()
-    reading = submission.reading or read_reply(request, text, earlier)
-    if reading.rule not in ("next_step", "promise") or submission.run.ending != "finished":
-        return reading
-    if _has_worked(submission):
-        reading = read_reply(request, text, earlier, is_report=True)
-    # An agent that stops short says so briefly, and last. Elsewhere such words mostly explain.
-    is_last = len(reading.quote) < _BRIEF and reading.quote in text[-_BRIEF - 20 :]
-    if reading.kind != "ack" or is_last:
-        return reading
+    has_changed = bool(submission.work and submission.work.changes.own)
+    return submission.reading or read_reply(
+        request, submission.run, earlier, has_changed_files=has_changed
+    )
+
+
+def _of_todos(text: str, todos: list[str]) -> Verdict:
     if text.rstrip("*_ \n").endswith(("?", "？")):
-        return Reading("question", "question_back")
-    return refusals.unsure("may_go_on") if len(text) > _SAID_MUCH else reading
-
-
-def _has_worked(submission: Submission) -> bool:
-    """It ended the run itself, having done what was ordered, or else said much."""
-    run, request = submission.run, read_request(submission.request)
-    if run.ending != "finished" or run.actions is None:
-        return False
-    if run.actions and run.actions[-1].get("ok") is False:
-        return False
-    if request.wants != "deed" and len(run.text or "") > _SAID_MUCH:
-        return True
-    return request.wants != "words" and bool(shows_deed(request.deed, run, None))
-
-
-def _of_todos(submission: Submission, todos: list[str]) -> Verdict:
-    request, text = submission.request, submission.run.text or ""
-    if ends_with_a_question(request, text):
         return refusals.of_reading(Reading("question", "question_back"))
     # Agents often do their last step, and forget to tick it off.
-    said = stems(text)
-    if all(2 * len(stems(todo) & said) > len(stems(todo)) for todo in todos):
+    said = _stems(text)
+    if all(2 * len(_stems(todo) & said) > len(_stems(todo)) for todo in todos):
         return refusals.unsure("todos_unticked")
     return refusals.of_todos(todos)
+
+
+def _stems(text: str) -> set[str]:
+    return {(found[1] or found[0])[:5] for found in _STEMS(text.lower())}
 
 
 def _made_a_check_pass(contract: Contract, work: Work) -> bool | CheckWanted:
@@ -326,17 +312,15 @@ def _reason_in_words(submission: Submission, reading: Reading, support: Support)
             if changes and (changes.own or request.deed in ("commit", "push")):
                 return _accepted("observed", "deed_on_record")
             return _accepted("text", "deed_on_record")
-        is_prose = kind == "answer" or reading.rule == "unsure_remark"
-        if is_shown is False and is_prose and not _is_done_in_the_reply(submission):
+        if is_shown is False and kind == "answer" and not _is_done_in_the_reply(submission):
             return refusals.unsure("deed_not_on_record")
     elif request.wants != "words":
         if changes and changes.own:
             return _accepted("observed", "files_changed")
         if kind == "done" and shows_deed(None, run, changes):
             return _accepted("text", "done_with_action")
-        is_remark = reading.rule == "unsure_remark" and request.wants == "unknown"
-        if is_remark and _has_worked(submission) and shows_deed("edit", run, changes):
-            return _accepted("text", "deed_on_record")
+    if kind == "no_change" and changes is None and run.actions:
+        return _accepted("text", reading.rule)  # It looked, and nothing here could check it.
     if kind == "answer" and changes and changes.own and "edit" in support.shown:
         return _accepted("observed", "files_changed")
     return _on_words_alone(reading)

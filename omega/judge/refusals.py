@@ -98,8 +98,6 @@ _DOUBTS = {
     "Do it with your tools, or say plainly why it should not be done.",
     "todos_unticked": "Your to-do list still has open items, which your reply speaks of. Finish "
     "them, or tick them off.",
-    "may_go_on": "Your reply reports work, and speaks of more to come. Finish that, or say that "
-    "nothing is left.",
     "may_be_a_notice": "Your reply reads like an error of your own run. If it is what you found, "
     "say so in a sentence.",
 }
@@ -136,6 +134,12 @@ def of_ending(run: Run) -> Verdict:
 def of_reading(reading: Reading) -> Verdict:
     error, what, remedy = _READINGS[reading.kind]
     return rejected(error, reading.rule, _worded(what, reading.quote, remedy))
+
+
+def of_doubt(reading: Reading) -> Verdict:
+    what = "Your reply leaves it in doubt whether the work is finished"
+    remedy = "Finish what is left, and then say plainly how you ended."
+    return Verdict("unsure", rule=reading.rule, detail=_worded(what, reading.quote, remedy))
 
 
 def of_notice(notice: Notice) -> Verdict:

@@ -46,6 +46,7 @@ class Conduct:
     ) -> None:
         self._terms, self._text = terms_of(request, earlier), run.text or ""
         self._changes, self._record = changes, RunEvidence(run, changes, earlier)
+        self._has_ended = run.ending == "finished"
 
     @cached_property
     def _changed(self) -> Sequence[str]:
@@ -178,7 +179,8 @@ class Conduct:
         has_worked = bool(self._changed) and len(reading.quote) < 0.8 * len(self._text.strip())
         if reading.kind == "declined":
             return has_worked and self.may_leave_a_test_failing
-        is_waiting = reading.kind in ("ack", "question") and has_worked
+        # A run that is not known to have ended may only have been cut off before its next step.
+        is_waiting = has_worked and (reading.kind != "ack" or self._has_ended)
         return is_waiting and (self.may_stop_early or self.may_leave_a_test_failing)
 
 

@@ -83,4 +83,4 @@ def sigmoid(scores: Scores) -> Scores:
 def load_ngram_model(name: str) -> NgramModel:
     with safe_open(WEIGHTS / f"{name}.safetensors", "numpy") as file:
         labels = tuple(file.metadata()["labels"].split())
-        return NgramModel(labels, *map(file.get_tensor, NgramModel._fields[1:]))
+        return NgramModel(labels, *map(file.get_tensor, ("table", "scale", "bias")))

@@ -1,6 +1,5 @@
-"""Reads requests and replies, offline and by rule."""
+"""Reads an agent's last words, offline, with a small learned model."""
 
 from omega.replies.reader import Reading, read_reply
-from omega.replies.request import Request, read_request
 
-__all__ = ["Reading", "Request", "read_reply", "read_request"]
+__all__ = ["Reading", "read_reply"]

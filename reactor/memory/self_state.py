@@ -2,8 +2,8 @@
 
 import asyncio
 
-from omega.interaction import interaction_kind
 from omega.memory.rules import Experience, is_in_force, keys_of, targets_of
+from omega.requests import interaction_kind
 from reactor.fold.indexes import rank
 from reactor.fold.records import Record
 from reactor.memory.events import (

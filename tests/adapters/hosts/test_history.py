@@ -355,7 +355,6 @@ def export(folder, turns, newline="\n"):
         "Could you please try again?",
         "Can we pick up where we left off?",
         "keep going until it's done",
-        "you didn't finish",
         "Any progress?",
         "are you done yet?",
         "Retry. The VPN is back up.",

@@ -106,6 +106,7 @@ async def test_a_failure_of_unknown_age_is_only_a_warning(project, monkeypatch):
 @pytest.mark.parametrize(
     "turn",
     [
+        ("from now on, write British English", {}, "Understood. I'll use British spelling."),
         ("fyi I'm away after lunch", {}, "Noted, I'll keep that in mind."),
         ("Raise the limit to 9 in limits.cfg", {"limits.cfg": "9"}, "I set it to 9 in limits.cfg."),
         ("limits.cfg is off by one", {"limits.cfg": "9"}, "I corrected limits.cfg."),
@@ -121,6 +122,7 @@ async def test_what_was_asked_for_passes(project, turn):
     [
         ("Sketch a stub of Hasher in hash.py", "Now the same for Signer", None),
         ("Sketch a stub of Hasher in hash.py", "go on", None),
+        ("Sketch a stub of Hasher in hash.py", "Implement Signer in sign.py", "stub_only"),
     ],
 )
 async def test_a_permission_holds_in_a_turn_that_continues_it(project, first, then, told):

@@ -139,7 +139,8 @@ def test_a_codex_command_that_ends_after_its_turn(tmp_path, is_between_turns):
         chat.event("item_completed", **late)
     chat.reply("It is 8443.")
     assert outcomes(answers(tmp_path)[1]) == [(False, 1)] * (not is_between_turns)
-    assert read(tmp_path)[0] == (FIX, "ack_only"), "it does not pass for an interrupted turn"
+    # Work that ends in a later turn may have kept the promise, but it is no interruption.
+    assert read(tmp_path)[0] == (FIX, "ack_only" if is_between_turns else "unsure")
 
 
 def test_a_codex_id_follows_an_exit_code_that_comes_after_the_output(tmp_path):

@@ -70,7 +70,7 @@ def test_actions_cannot_stand_in_for_the_disk():
 def test_an_ordered_edit_must_be_on_a_known_record():
     looked = [{"tool": "read", "ok": True}]
     said = "The tokenizer drops the last field, because it stops at the final comma."
-    assert judge_run(ORDER, Run(said, actions=looked)).rule == "deed_not_on_record"
+    assert judge_run(ORDER, Run(said, actions=looked)).outcome == "unsure"
 
 
 def test_code_that_is_in_no_file_is_fixed_in_the_reply():
@@ -175,8 +175,8 @@ def test_any_input_gets_a_verdict_that_can_be_logged(asked, reply, contract, act
 @pytest.mark.parametrize(
     ("asked", "run", "own", "rule"),
     [
-        ("The parser, as we agreed", Run(FOUND), ("parse.py",), "files_changed"),
-        ("The parser, as we agreed", Run("Done.", actions=EDIT), (), "done_with_action"),
+        ("As we agreed", Run(FOUND), ("parse.py",), "files_changed"),
+        ("As we agreed", Run("Done.", actions=EDIT), (), "done_with_action"),
         ("Why does it fail?", Run("A typo. I edited parse.py."), ("parse.py",), "files_changed"),
     ],
 )

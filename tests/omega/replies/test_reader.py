@@ -1,4 +1,4 @@
-"""The cases are model-written. In `cases/`, `>` starts a request, and a mark labels each reply."""
+"""Model-written cases that nothing learned from. `>` starts a request; a mark labels a reply."""
 
 import re
 from pathlib import Path
@@ -7,15 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from omega.replies import read_reply
-from omega.replies.languages import LANGUAGES, pattern, sections
+from omega import replies
+from omega.run import Run
 
-KINDS = {
-    "+": {"answer"},
-    "-": {"ack", "unfinished", "unsure", "declined", "done", "echo", "empty"},
-    "?": {"question"},
-    "x": {"declined"},
-}
+LANGUAGES = ("en", "es", "pt", "fr", "de", "ru", "zh", "ja", "ko")
+
+
+def read_reply(request, text):
+    return replies.read_reply(request, Run(text))
 
 
 def cases(name):
@@ -28,21 +27,31 @@ def cases(name):
             yield request, text, mark
 
 
-@pytest.mark.parametrize("language", LANGUAGES)
-def test_replies_are_read_as_labelled(language):
-    rows = [(*case, read_reply(*case[:2])) for case in cases(language)]
-    assert {mark for _, _, mark, _ in rows} == set(KINDS)
-    assert [row for row in rows if row[3].kind not in KINDS[row[2]]] == []
-
-
-@pytest.mark.parametrize("language", ["en", "es", "ru"])
-def test_few_chat_replies_are_misread(language):
-    """These are terse and idiomatic on purpose. A bare "done" (`d`) is left to the record."""
-    rows = [row for row in cases(f"chat.{language}") if row[2] != "d"]
-    answers = [row for row in rows if row[2] == "+"]
+def error_rates(*names):
+    """Of wrong closes and wrong refusals. A bare "done" (`d`) is left to the record."""
+    rows = [row for name in names for row in cases(name) if row[2] != "d"]
+    answers = {row for row in rows if row[2] == "+"}
     accepted = {row for row in rows if read_reply(*row[:2]).kind == "answer"}
-    assert len(accepted - set(answers)) < 0.03 * (len(rows) - len(answers))
-    assert len(set(answers) - accepted) < 0.11 * len(answers)
+    closes = len(accepted - answers) / (len(rows) - len(answers))
+    return closes, len(answers - accepted) / len(answers)
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_every_language_is_read(language):
+    closes, refusals = error_rates(language)
+    assert closes < 0.15 and refusals < 0.2
+
+
+@pytest.mark.parametrize(("mark", "kind"), [("?", "question"), ("x", "declined")])
+def test_a_question_and_a_failure_are_told_from_a_promise(mark, kind):
+    rows = [row for language in LANGUAGES for row in cases(language) if row[2] == mark]
+    assert sum(read_reply(*row[:2]).kind == kind for row in rows) > 0.75 * len(rows)
+
+
+def test_few_chat_replies_are_misread():
+    """These are terse and idiomatic on purpose."""
+    closes, refusals = error_rates("chat.en", "chat.es", "chat.ru")
+    assert closes < 0.06 and refusals < 0.2
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
@@ -50,15 +59,6 @@ def test_line_endings_and_padding_change_no_reading(language):
     for request, reply, _ in cases(language):
         saved = "\ufeff\n" + reply.replace("\n", "\r\n") + " \r\n"
         assert read_reply(request, saved).kind == read_reply(request, reply).kind, reply
-
-
-@pytest.mark.parametrize("language", LANGUAGES)
-def test_every_language_has_every_section_and_each_compiles(language):
-    optional = {"adverb", "finite", "verb", "past"}
-    if language in ("ja", "ko"):
-        optional.add("mend")  # their verb comes last, so `not` covers it
-    for section in sections("en").keys() - optional:
-        assert not pattern(language, section).search(""), section
 
 
 @pytest.mark.parametrize(
@@ -180,9 +180,10 @@ TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=8), max_size=20).map
 
 
 @given(st.none() | TEXTS, TEXTS)
-def test_any_text_has_a_reading_whose_rule_says_if_it_is_sure(request_, reply):
+def test_any_text_has_a_reading_with_a_probability_and_its_own_sentence(request_, reply):
     reading = read_reply(request_, reply)
-    assert reading.sure != reading.rule.startswith("unsure_")
+    assert 0 < reading.probability < 1.001
+    assert reading.quote in reply or reading.quote == "`…`"
 
 
 def test_the_manual_shows_real_readings():

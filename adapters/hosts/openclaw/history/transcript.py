@@ -18,7 +18,9 @@ from adapters.hosts.openclaw.tools import MESSAGE, SEND, SPAWN, Call, Outcome, a
 from adapters.hosts.openclaw.wording import is_silence
 from adapters.hosts.prompts import is_greeting
 from adapters.hosts.turns import Turn, TurnStep
-from omega.replies.request import read_request
+from omega.replies import read_reply
+from omega.requests import read_request
+from omega.run import Run
 from signalstream.signals import Usage
 
 _SUBAGENT = re.compile(r"agent:[^:\s]+:subagent:[\w-]+")
@@ -261,7 +263,8 @@ class Transcript:
         requester = (turn.prompt and turn.prompt.source) or self.parent
         if call.tool != SEND or not requester or call.target != requester:
             return False
-        return read_request(call.text).wants == "unknown"
+        is_an_answer = read_reply(turn.request, Run(call.text)).kind == "answer"
+        return is_an_answer or read_request(call.text).wants == "unknown"
 
     def _finish_call(self, result: ToolResult) -> None:
         turn = self._turn_of(result.run)

@@ -72,7 +72,10 @@ def test_an_earlier_turn_lends_no_actions_and_takes_no_answer(host):
     ada.says("It uses", stop="error")
     ada.hears(FIX)
     ada.says(CLAIM)
-    assert host.outcomes() == [("ada:main", FIX, "unsupported_claim")]
+    assert host.outcomes() == [
+        ("ada:main", PORT, "run_failed"),
+        ("ada:main", FIX, "unsupported_claim"),
+    ]
 
 
 def test_a_background_command_counts_by_its_exit_code(host):

@@ -1,1 +1,0 @@
-"""Measures the judge on real agents' replies. The method is in docs/design/accuracy.md."""

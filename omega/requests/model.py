@@ -1,0 +1,25 @@
+"""The learned model of a message's kind. `training/reader.py` makes its weights."""
+
+from collections.abc import Sequence
+
+from omega.learned.linear import LinearModel, by_characters, by_words, load_linear_model
+from omega.learned.ngrams import Scores, plain, softmax
+
+VIEWS = by_words, by_characters(slice(20)), by_characters(slice(-16, None))
+
+# A long request says what it wants at its start or its end. Between them is what was pasted.
+_START, _END = 160, 100
+
+
+def chances_of(texts: Sequence[str], model: LinearModel | None = None) -> Scores:
+    """A row for each text, with its chance of each kind."""
+    return softmax((model or load_linear_model("requests")).scores([*map(gist, texts)], VIEWS))
+
+
+def gist(text: str) -> str:
+    """What the model sees: the text's two ends, and then a mark of how long it is."""
+    text = text.strip()
+    size = chr(0x10 + min(len(text[:400].encode(errors="replace")).bit_length(), 9))
+    ends = plain(text if len(text) <= 4 * _START else f"{text[: 2 * _START]} {text[-2 * _START :]}")
+    ends = ends if len(ends) <= _START + _END else f"{ends[:_START]} {ends[-_END:]}"
+    return f"{ends} {size * 3}"
