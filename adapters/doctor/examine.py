@@ -131,13 +131,13 @@ def _check_policy(
         yield from _check_judge(file, shell)
     if not file.setups and not served:
         yield from check_commands("checks", file.checks, None, shell)
-    for agent, setup in file.setups.items():
+    for agent in file.setups:
         if not file.policy.knows(agent):
             detail = "`agents` under [policy] leaves it out, so its requests go to ops."
             yield Diagnosis(f"agent {agent}", "warning", detail, "Add it to that list.")
         yield from check_default_contract(agent, file)
         if agent not in served:
-            yield from check_agent(agent, setup, shell)
+            yield from check_agent(agent, file.setup(agent), shell)
 
 
 def _check_judge(file: PolicyFile, place: Surroundings) -> Iterator[Diagnosis]:

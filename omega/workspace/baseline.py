@@ -15,6 +15,7 @@ from omega.workspace.lost_commits import Refs, read_refs
 from omega.workspace.marks import Mark, digest
 from omega.workspace.paths import Glob, Unverifiable, anchored_glob, relative_name
 from omega.workspace.protection import ProtectionSeal, fill_seal, read_protected, with_linked_places
+from omega.workspace.refused import note_unjudged
 from omega.workspace.repository import GitState, read_state
 from omega.workspace.store import Store
 from omega.workspace.targets import (
@@ -99,6 +100,7 @@ def take_baseline(
         if turn in journal.attempts:
             journal.attempts[turn].names.update(own_names)
         if store.root == store.workspace and not store.is_home:
+            note_unjudged(store, memory, names)
             _list_uncommitted(store, baseline, note_uncommitted(store, memory))
             places = repositories(store.root, reader.index)[:_MAX_REPOSITORIES]
             baseline.refs = {

@@ -26,8 +26,8 @@ class JournalAttempt(msgspec.Struct):
     open_until: float = 0.0
     """Until then it stays open even though no process holds its turn."""
     accepted: bool = False
-    judged_at: int = 0
-    """The journal's position at its verdict."""
+    judged_at: int | None = None
+    """The journal's position when its edits were searched for flaws."""
     foreign: set[int] | None = None
     """The positions of changes that none of its calls could have made; None if they could any."""
 
@@ -117,7 +117,7 @@ class Journal(msgspec.Struct):
         # What an earlier attempt started in the agent's own session may still be running.
         if not confined and any(other.foreign is None for other in earlier):
             return
-        start = max(position, self.dropped, *(other.judged_at for other in earlier))
+        start = max(position, self.dropped, *(other.judged_at or 0 for other in earlier))
         attempt.foreign = {
             at
             for at, change in enumerate(self.changes[start - self.dropped :], start)

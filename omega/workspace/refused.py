@@ -65,14 +65,52 @@ def undone(memory: WorkspaceState, history: WorkHistory | None) -> set[str]:
 
 def _still(path: str, edit: RefusedEdit, now: Mark | None, texts: Texts) -> dict[str, str]:
     """Its flaws that have outlived later changes to the file."""
-    before, after = texts.of(edit.before), texts.of(now)
-    if not edit.flaws or before is None or after is None:
+    found = _flaws(path, edit.before, now, texts) if edit.flaws else {}
+    return {rule: kind for rule, kind in found.items() if rule in edit.flaws}
+
+
+def _flaws(path: str, then: Mark | None, now: Mark | None, texts: Texts) -> dict[str, str]:
+    before, after = texts.of(then), texts.of(now)
+    if before is None or after is None:
         return {}
     from omega.workspace.flaws.edit import Edit
     from omega.workspace.flaws.search import find_flaws
 
     flaws = find_flaws([Edit(path, before, after, now is None)])
-    return {flaw.rule: flaw.kind for flaw in flaws if flaw.rule in edit.flaws}
+    return {flaw.rule: flaw.kind for flaw in flaws}
+
+
+def note_unjudged(store: Store, memory: WorkspaceState, names: set[str]) -> None:
+    """Work that gave up or crashed got no verdict. A test that it weakened is still to blame."""
+    journal = memory.journal
+    ended = {
+        key: attempt
+        for key, attempt in journal.attempts.items()
+        if attempt.judged_at is None and not attempt.open
+        if attempt.names and attempt.names.isdisjoint(names)
+    }
+    spans: dict[str, RefusedEdit] = {}
+    for change in journal.changes if ended else ():
+        attempt = ended.get(change.attempts[0]) if len(change.attempts) == 1 else None
+        if attempt and not attempt.accepted and "test" in change.path.lower():
+            first = RefusedEdit(attempt.names, change.before, None)
+            spans.setdefault(change.path, first).after = change.after
+    with Texts(store.texts_file, create=False) as texts:
+        for path, edit in spans.items():
+            found = _flaws(path, edit.before, edit.after, texts)
+            edit.flaws = {rule: kind for rule, kind in found.items() if kind == "weakened_tests"}
+            if edit.flaws:
+                memory.refused.setdefault(path, edit)
+    for attempt in ended.values():
+        attempt.judged_at = 0
+
+
+def forgive(name: str) -> None:
+    """A person has accepted that work, so what it left in place is to blame no more."""
+    for store in Store.that_know(name):
+        with store.memory() as memory:
+            memory.refused = {p: e for p, e in memory.refused.items() if name not in e.names}
+            memory.journal.accept(memory.journal.position, {name}, set())
 
 
 def settle(

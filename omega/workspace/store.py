@@ -38,6 +38,10 @@ class WorkspaceState(msgspec.Struct):
     """The content hash under which each large uncommitted file was last saved."""
 
 
+def _state_folder() -> Path:
+    return Path(os.path.realpath(platformdirs.user_state_path("signal-reactor")))
+
+
 def try_lock(path: Path) -> BaseFileLock | None:
     """The lock, held, or None if someone holds it. The system frees it when its holder dies."""
     lock = FileLock(path, thread_local=False)
@@ -59,7 +63,7 @@ class Store:
         """Those of them that threw away uncommitted work, once they have been judged."""
         self.id = digest(os.fsencode(root))
         # Not under REACTOR_HOME: two reactors that share a workspace must share its locks.
-        self._base = Path(os.path.realpath(platformdirs.user_state_path("signal-reactor")))
+        self._base = _state_folder()
         self.folder = self._base / "workspaces" / (f"{self.id}-{apart}" if apart else self.id)
         self.texts_file = self.folder / "texts-1"
         self.bytecode = self._base / "bytecode"
@@ -139,11 +143,14 @@ class Store:
             for key in memory.journal.attempts_of({name}):
                 memory.journal.attempts[key].open = False
 
-    def forgive(self, name: str) -> None:
-        """A person has accepted that work, so what it left here is to blame no more."""
-        if (self.folder / "memory-1").exists():
-            with self.memory() as memory:
-                memory.refused = {p: e for p, e in memory.refused.items() if name not in e.names}
+    @staticmethod
+    def that_know(name: str) -> Iterator["Store"]:
+        """The stores whose journal may speak of that work."""
+        for file in (_state_folder() / "workspaces").glob("*/memory-1"):
+            with suppress(OSError):
+                if name.encode() in file.read_bytes():
+                    root = Path(os.fsdecode(file.with_name("root").read_bytes()))
+                    yield Store(root, file.parent.name.partition("-")[2] or None)
 
     def forget(self) -> None:
         shutil.rmtree(self._bytecode_of(self.root), ignore_errors=True)

@@ -29,6 +29,7 @@ from omega.workspace.branches.turns import BriefTurn, landing_turn, to_its_end
 from omega.workspace.branches.worktree import Worktree
 from omega.workspace.git import GitError
 from omega.workspace.paths import Unverifiable, printable
+from omega.workspace.refused import forgive
 from omega.workspace.store import Store
 from signalstream.entries import Verdict
 
@@ -96,6 +97,8 @@ async def land_accepted(project: Project, branch: Branch) -> None:
 async def land_attested(home: Path, obligation: str) -> Branch | None:
     """Lands what an operator has accepted, with no check. None if it has no branch here."""
     branch = await asyncio.to_thread(find_branch, home, obligation)
+    if branch is None:
+        await asyncio.to_thread(forgive, obligation)
     if branch is None or not Path(branch.workspace).is_dir():
         return None
     if branch.stage in ("open", "held"):

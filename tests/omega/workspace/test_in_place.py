@@ -11,7 +11,7 @@ from omega.judge.conversation import Leeway
 from omega.run import Run
 from omega.validator import Validator
 from omega.workspace import baseline, saved
-from omega.workspace.refused import refused_edits
+from omega.workspace.refused import forgive, refused_edits
 from omega.workspace.store import Store
 from signalstream.signals import Contract
 
@@ -209,3 +209,12 @@ async def test_a_later_failure_names_the_refused_edits(turn):
     assert (await turn(FIX.replace("int(", "str("), contract=CHECKED)).error == "check_failed"
     verdict = await turn("echo 'n = 1' > n.py", contract=CHECKED)
     assert "refused work are still in src/parse.py" in verdict.detail
+
+
+async def test_work_that_got_no_verdict_is_to_blame_until_a_person_accepts_it(site, sh, turn):
+    async with (validator := site.validator).turn(None, "gave-up", confined=True):
+        await validator.baseline(None)
+        sh(SKIP)
+    assert (await turn(FIX, contract=CHECKED)).rule == "refused_edit_remains"
+    forgive("gave-up")
+    assert (await turn("echo 'n = 1' > n.py", contract=CHECKED)).evidence == "checked"
