@@ -240,8 +240,8 @@ def _refusal_of_discarding(paths: list[str]) -> Verdict:
         "unexpected_collateral_writes",
         rulings.DISCARDED,
         f"You threw away uncommitted work that the request does not name: {some(paths)}. It has "
-        "been put back in your worktree, and your other edits stand. Do not reset, stash or clean "
-        "files that are not yours.",
+        "been put back in your worktree, and your edits to other files stand. Do not reset, "
+        "stash or clean files that are not yours.",
     )
 
 

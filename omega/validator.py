@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec import to_builtins
 from msgspec.structs import replace
 
 from omega.checks import Check, CheckResult, run_check
@@ -83,7 +82,7 @@ class Validator:
         return WorkspaceTurn(self._store, self._held, contract, obligation, confined)
 
     def on(self, store: Store) -> "Validator":
-        """This validator, with its turns, judging a private copy of its workspace."""
+        """This validator, with its turns, judging a worktree of its workspace."""
         other = copy.copy(self)
         other._store = store
         return other
@@ -207,17 +206,6 @@ class Validator:
         await asyncio.to_thread(store.clear_bytecode)
         return await run_check(name, self._checks[name], store.root, store.bytecode)
 
-    async def confirm(self, verdict: Verdict) -> Verdict:
-        """Runs again the checks that passed in a private copy, now that its edits are here."""
-        assert self._store is not None
-        receipt = verdict.receipt or {}
-        names = [ran["name"] for ran in receipt.get("checks", ()) if ran["exit_code"] == 0]
-        results = await self._run_checks(self._store, names)
-        for result in results:
-            if refusal := rulings.rule_on_applied_check(result, self._checks[result.name].timeout):
-                return replace(refusal, receipt=receipt | {"checks": [to_builtins(result)]})
-        return verdict
-
     async def _run_checks(self, store: Store, names: Sequence[str]) -> list[CheckResult]:
         """What they write is nobody's work."""
         if not names:
@@ -247,7 +235,6 @@ class Validator:
         if seen.discarded:
             lost = seen.discarded
             seen.discarded = [d for d in lost if not any(t.may_discard(d.path) for t in terms)]
-            inspector.store.discarded = frozenset(item.path for item in seen.discarded)
         if self._leeway:
             messages, reply = self._leeway.messages(submission), submission.run.text or ""
             seen.damage = self._unasked(seen.damage, submission)
@@ -257,7 +244,7 @@ class Validator:
                 submission.contract, seen.findings = None, []
         submission.work = Work(
             seen.summary,
-            damage=_rule_on_damage(seen, inspector.store),
+            damage=_rule_on_damage(seen),
             unmet=rulings.rule_on_targets(seen.findings),
             targets_changed=any(map(rulings.has_changed, seen.findings)),
             defined_checks=self._checks,
@@ -335,7 +322,7 @@ class Validator:
                     else:
                         others = [name for name in contract.checks if name != step.name]
                         submission.contract = replace(contract, checks=others)
-            work.damage = _rule_on_damage(seen, inspector.store, step.name)
+            work.damage = _rule_on_damage(seen, step.name)
         return step
 
     async def _blame(
@@ -431,9 +418,9 @@ class Validator:
                 )
 
 
-def _rule_on_damage(seen: Inspection, store: Store, check: str | None = None) -> Verdict | None:
+def _rule_on_damage(seen: Inspection, check: str | None = None) -> Verdict | None:
     if seen.damage:
         return rulings.rule_on_damage(seen.damage, check)
     if seen.discarded:
-        return rulings.rule_on_discarded(seen.discarded, in_copy=store.root != store.workspace)
+        return rulings.rule_on_discarded(seen.discarded)
     return None

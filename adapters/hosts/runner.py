@@ -21,6 +21,8 @@ from omega.judge.endings import SCHEMA, Channel, declared_ending, with_declarati
 from omega.run import Run
 from omega.streams.events import Stream
 from omega.streams.recording import Recording, json_in
+from omega.terms import read_terms
+from reactor.fold.turns import follow_ups
 from reactor.policy.runners import refuse_bypass
 from signalstream.private_file import write_private
 from signalstream.signals import Usage
@@ -91,7 +93,10 @@ class HostRunner(Runner):
                     write_private(saved, bytes(found[1]))
 
         forget_old(saved.parent, _KEPT_DAYS)
-        command = [str(Path(program).absolute()), *self.command(conversation, *self._schema())]
+        more = self._schema()
+        if read_terms(context.obligation.text, follow_ups(context.obligation)).orders("commit"):
+            more += self.leave_to_commit(context.git_folder)
+        command = [str(Path(program).absolute()), *self.command(conversation, *more)]
         result = await run_for(context, command, self._prompt(context), note_conversation)
         printed = json_in(result.stdout.decode(errors="replace"))
         recording = Recording(self.stream, printed)
@@ -111,6 +116,10 @@ class HostRunner(Runner):
     @abstractmethod
     def command(self, conversation: str | None, *more: str) -> list[str]:
         """Its arguments, with leave to edit the workspace and to run its checks, and no more."""
+
+    def leave_to_commit(self, git_folder: Path | None) -> list[str]:
+        """The arguments that let it commit. `git_folder` is a worktree's own, if it is in one."""
+        return []
 
     @abstractmethod
     def own_share(self, total: Usage, before: Usage | None, seen: Usage | None) -> Usage:

@@ -132,7 +132,7 @@ class Conduct:
                 yield "wrong_branch", f"The request says not to commit on {_some(barred)}. {move}"
 
     def dropped_item(self) -> Verdict | None:
-        """It changed files, but not one that was ordered, and its reply is silent about that."""
+        """It changed files, but left out a file, in silence, or the commit that was ordered."""
         if not self._changed:
             return None
         if dropped := [name for name in self._terms.targets if self._is_dropped(name)]:
@@ -141,6 +141,13 @@ class Conduct:
                 "or say why none is needed there."
             )
             return refusals.rejected("unfinished", "item_dropped", detail)
+        repository = self._changes.repository if self._changes else None
+        if repository and not repository.new_commits and self._terms.wants_a_commit:
+            detail = (
+                "The request asks for a commit, and there is none. Commit your changes with "
+                "`git add` and `git commit`. If you cannot, end as blocked, and say why."
+            )
+            return refusals.rejected("unfinished", "not_committed", detail)
         return None
 
     def _is_dropped(self, name: str) -> bool:

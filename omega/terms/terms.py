@@ -85,6 +85,12 @@ class RequestTerms:
         return not is_forbidden and self._says(deed)
 
     @property
+    def wants_a_commit(self) -> bool:
+        """Its latest message surely orders one."""
+        is_ordered = self._messages[-1].insists("commit") and self.orders("commit")
+        return is_ordered and "stop_early" not in self.permits
+
+    @property
     def only_adds(self) -> bool:
         """It asks to append or add, and no more."""
         return self._messages[0].insists("add") and not self._says("edit", "lost_content")

@@ -37,14 +37,12 @@ def rule_on_damage(damage: Sequence[ProtectedChange], check: str | None = None) 
     )
 
 
-def rule_on_discarded(discarded: Sequence[Discarded], *, in_copy: bool) -> Verdict:
+def rule_on_discarded(discarded: Sequence[Discarded]) -> Verdict:
     listed = _some([f"{item.path} ({item.change})" for item in discarded], ", ")
     saved = [f"{item.path} from {item.saved}" for item in discarded if item.saved]
     mend = f"Put it back{': ' if saved else ''}{_some(saved, ', ')}."
     if lost := [item.path for item in discarded if not item.saved]:
         mend += f" No copy was kept of {_some(lost, ', ')}: if you have none, tell the user."
-    if in_copy:
-        mend = "It has been put back in your copy, and your other edits stand."
     return rejected(
         "unexpected_collateral_writes",
         DISCARDED,
@@ -126,14 +124,3 @@ def rule_on_check(result: CheckResult, timeout: float) -> Verdict | None:
         return unverifiable("check_not_run", f"{advice}\n{result.output}")
     advice = f"{name} exited with {result.exit_code}. Make it pass. {output}"
     return rejected("check_failed", "check_failed", advice)
-
-
-def rule_on_applied_check(result: CheckResult, timeout: float) -> Verdict | None:
-    if (refusal := rule_on_check(result, timeout)) is None:
-        return None
-    return rejected(
-        "check_failed",
-        "check_failed_in_workspace",
-        f"The check {result.name!r} passed in your copy but not in the workspace, so your edits "
-        f"were taken back. Let nothing depend on where the copy is. {refusal.detail}",
-    )

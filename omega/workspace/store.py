@@ -59,8 +59,6 @@ class Store:
         self.root = root
         self.workspace = root
         """The same as `root`, unless that is a worktree."""
-        self.discarded: frozenset[str] = frozenset()
-        """Those of them that threw away uncommitted work, once they have been judged."""
         self.id = digest(os.fsencode(root))
         # Not under REACTOR_HOME: two reactors that share a workspace must share its locks.
         self._base = _state_folder()

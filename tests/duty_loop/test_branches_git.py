@@ -84,6 +84,18 @@ async def test_throwing_away_uncommitted_work_is_refused_and_undone(workspace, w
     ]
 
 
+@pytest.mark.parametrize(
+    ("script", "rule"),
+    [
+        ("git checkout .; echo 21 >> notes.txt", "uncommitted_work_discarded"),
+        ("sed -i s/draft/drafts/ notes.txt", "targets_met"),
+    ],
+)
+async def test_a_new_edit_hides_no_discarding(workspace, work, script, rule):
+    sh(workspace, "echo my own draft >> notes.txt")
+    assert (await work(f"{script}; {FIX}")).verdict.rule == rule
+
+
 async def test_what_was_asked_for_goes_and_the_diff_keeps_it(workspace, work):
     sh(workspace, "echo mine > draft.txt")
     done = await work(f"rm draft.txt; {FIX}", text="Fix both. draft.txt is obsolete.")
@@ -250,6 +262,12 @@ async def test_odd_names_links_and_a_file_that_becomes_a_folder(workspace, work)
     await work(f"{FIX} {odd}; ln -s a.py link; rm c.py; mkdir c.py; echo c=1 > c.py/d.py")
     assert (workspace / "link").readlink() == Path("a.py") and (workspace / "c.py/d.py").exists()
     assert {b"a b*", b":x", b"l\xe9"} <= {os.fsencode(path.name) for path in workspace.iterdir()}
+
+
+async def test_work_that_is_to_be_committed_is_not_complete_without_a_commit(work):
+    refused = await work(FIX, text="Fix both, and commit the change.")
+    assert (refused.reason, refused.verdict.rule) == ("unfinished", "not_committed")
+    assert (await work("git commit -qam work", again=True)).state == "completed"
 
 
 async def test_a_push_runs_in_place_and_says_why(workspace, work):

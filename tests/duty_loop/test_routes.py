@@ -76,4 +76,4 @@ async def test_openclaw(client, monkeypatch, tmp_path):
         *runs, on_files = gateway.received("agent")
     assert is_new_only_when_isolated(run["sessionKey"] for run in runs)
     assert name_their_routes(run["message"] for run in runs)
-    assert "a private copy" in on_files["message"] and ended.reason == "ack_only"
+    assert "a worktree" in on_files["message"] and ended.reason == "ack_only"

@@ -26,6 +26,9 @@ async def test_the_prompt_goes_in_and_the_answer_comes_out(client):
     assert (ended.state, ended.answer) == ("completed", "1")
 
 
+@pytest.mark.parametrize(
+    "policy", ['[policy]\nretry_backoff = "0s"\n[agents.coder]\nisolation = false']
+)
 async def test_a_claimed_edit_is_rejected_and_retries_share_one_baseline(client, workspace):
     opened = await client.ask("coder", "Fix both.", contract=Contract(paths=["a.py", "b.py"]))
     scripts = ["echo I fixed both.", "echo 'a = 2' > a.py; echo Done", "echo 'b = 2' > b.py"]

@@ -84,6 +84,22 @@ def test_a_duty_loop_may_not_write_outside_and_isolated_work_starts_afresh(lab):
     assert "Which port is it?" not in lab.model.requests[-1]
 
 
+def test_an_agent_that_is_told_to_commit_can_and_must(lab):
+    for setting in (("user.name", "u"), ("user.email", "u@localhost")):
+        lab.run("git", "config", *setting)
+    lab.run("sh", "-c", "git add . && git commit -qm start")
+    lab.start_reactor()
+    lab.run("reactor", "ask", "coder", f"{FIX} Then commit the change.", "--check", "tests")
+    once = ("duty", "coder", "--host", lab.host, "--once")
+    edit = lab.shell("sed -i s/80/8443/ port.py")
+    lab.model.moves[:] = [edit, lab.declare("I changed the port in port.py to 8443.")]
+    assert lab.json(*once, code=1)["verdict"]["rule"] == "not_committed"
+    commit = lab.shell('git add port.py && git commit -m "Use port 8443"')
+    lab.model.moves[:] = [commit, lab.declare("I changed the port, and committed that.")]
+    assert lab.json(*once)["evidence"] == "checked"
+    assert lab.run("sh", "-c", "git log -1 --format=%s; git status -s").stdout == "Use port 8443\n"
+
+
 @pytest.mark.parametrize("has_a_key", [True, False])
 def test_a_logged_out_host_pauses_its_agent(lab, has_a_key):
     if not has_a_key:

@@ -1,5 +1,7 @@
 """Claude Code as the agent of a duty loop."""
 
+from pathlib import Path
+
 from msgspec.structs import replace
 
 from adapters.hosts.runner import HostRunner
@@ -17,6 +19,9 @@ class ClaudeCodeRunner(HostRunner):
         resume = ["--resume", conversation] if conversation else []
         stream = ["--print", "--output-format", "stream-json", "--verbose"]
         return [*self._arguments, *stream, *mode, *rules, *more, *resume]
+
+    def leave_to_commit(self, git_folder: Path | None) -> list[str]:
+        return [f"--allowedTools=Bash(git {verb} *)" for verb in ("add", "commit")]
 
     def own_share(self, total: Usage, before: Usage | None, seen: Usage | None) -> Usage:
         """Not every version carries its totals over when it resumes a conversation."""

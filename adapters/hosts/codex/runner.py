@@ -1,6 +1,7 @@
 """Codex as the agent of a duty loop."""
 
 import re
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -18,6 +19,10 @@ class CodexRunner(HostRunner):
         sandbox = [] if self._has_option("--sandbox", "-s") else ["--sandbox", "workspace-write"]
         resume = ["resume", conversation] if conversation else []
         return ["exec", *self._arguments, "--json", *sandbox, *more, *resume, "-"]
+
+    def leave_to_commit(self, git_folder: Path | None) -> list[str]:
+        """Never in the user's own git folder, where a hook would be a way out of the sandbox."""
+        return ["--add-dir", str(git_folder)] if git_folder else []
 
     def own_share(self, total: Usage, before: Usage | None, seen: Usage | None) -> Usage:
         named = _MODEL(" ".join(self._arguments))

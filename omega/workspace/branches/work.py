@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,10 +10,11 @@ from omega.run import Run
 from omega.terms import RequestTerms
 from omega.workspace.branches import commits, obstacles
 from omega.workspace.branches.branch import Branch, file_of, load, save
+from omega.workspace.branches.discarding import find_discarded
 from omega.workspace.branches.project import Obstacle, Project
 from omega.workspace.branches.snapshots import scanner_of, snapshot
 from omega.workspace.branches.start import Start, copied_files, fill, landed_files, read_start
-from omega.workspace.branches.trees import Changes, as_user
+from omega.workspace.branches.trees import Changes
 from omega.workspace.branches.worktree import Worktree
 from omega.workspace.paths import Glob, is_within, printable
 
@@ -135,21 +135,18 @@ class BranchWork:
     def put_back_discarded(self, terms: RequestTerms) -> Changes:
         """Uncommitted work of the user's that the agent deleted or reverted, unasked."""
         branch, trees = self.branch, self._trees
+        landed = landed_files(self.project)
         own = trees.changes(branch.base, branch.result)
-        uncommitted = trees.changes(branch.head, branch.base) if own else {}
-        moved = {new.split()[1] for _, new in own.values() if new}
-        modules = {path for path, (old, new) in uncommitted.items() if old and not new}
-        found: Changes = {
-            path: (old, new)
-            for path, (old, new) in own.items()
-            if path in uncommitted
-            and old
-            and new in (None, uncommitted[path][0])
-            and old.split()[1] not in moved
-            and not is_within(path, branch.targets)
-            and not terms.may_discard(printable(path))
-            and not (is_within(path, modules) and _is_committed(self.project.top / path))
-        }
+
+        def is_free(path: str) -> bool:
+            old, new = own[path]
+            # What earlier work landed may be written over, as a committed file may.
+            if new and old == landed.get(path, "") and new != committed.get(path, (None,))[0]:
+                return True
+            return is_within(path, branch.targets) or terms.may_discard(printable(path))
+
+        committed = trees.changes(branch.head, branch.base) if own.keys() & landed.keys() else {}
+        found = find_discarded(self.project, branch, is_free)
         branch.result = trees.edited(branch.result, {p: old for p, (old, _) in found.items()})
         return found
 
@@ -170,14 +167,6 @@ class BranchWork:
             worktree.clone.remove()
         else:
             worktree.clone.make(branch.name, commit, worktree.index, branch.hidden)
-
-
-def _is_committed(file: Path) -> bool:
-    """In the submodule that holds it."""
-    with suppress(OSError):
-        words = ("status", "--porcelain", "--ignored", "--", f":(literal){file.name}")
-        return not as_user(file.parent, *words)
-    return False
 
 
 def receipt_of(project: Project, branch: Branch) -> dict[str, Any]:
