@@ -15,6 +15,7 @@ from signalstream.errors import BadInput, ReactorError, Unavailable
 COMMANDS = {
     "Run": {
         "demo": ("demo", "Watch the whole story on a real server, in a temporary home"),
+        "run": ("run", "Have a backlog done, and get one reviewed branch"),
         "up": ("up", "Run the reactor in the foreground"),
         "duty": ("duty", "Serve an agent's queue with a command, Claude Code or Codex"),
         "hold": ("hold", "Run a command while a workspace's duty loops claim nothing"),

@@ -26,6 +26,24 @@ def researcher(prompt: str) -> str:
     return json.dumps({"late_orders": orders.count("late")})
 
 
+def builder(prompt: str) -> str:
+    """Does a backlog's task, and names the tax rate only once its reviewer has asked for that."""
+    if "Add export.py" in prompt:
+        return "Should the export be CSV or JSON?\nREACTOR ENDING: question"
+    if "Add receipt.py" in prompt:
+        Path("receipt.py").write_text("from tax import gross\n\nprint(gross(100))\n")
+        return "I added receipt.py, which prints the price with tax."
+    head, rate = ("RATE = 1.2\n\n\n", "RATE") if "Name the rate" in prompt else ("", "1.2")
+    Path("tax.py").write_text(f"{head}def gross(net):\n    return net * {rate}\n")
+    return "I added tax.py."
+
+
+def critic(prompt: str) -> str:
+    if "net * 1.2" in prompt:
+        return json.dumps({"verdict": "request_changes", "comments": "Name the rate."})
+    return json.dumps({"verdict": "approve", "comments": "It does what was asked."})
+
+
 if __name__ == "__main__":
-    agent = {"acknowledger": acknowledger, "coder": coder, "researcher": researcher}[sys.argv[1]]
-    print(agent(sys.stdin.read()))
+    agents = {each.__name__: each for each in (acknowledger, coder, researcher, builder, critic)}
+    print(agents[sys.argv[1]](sys.stdin.read()))

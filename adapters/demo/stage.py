@@ -42,7 +42,7 @@ class Stage:
 
     async def start_reactor(self) -> tuple["subprocess.Popen[bytes]", dict[str, Any]]:
         """The process, and what it said of itself once it was ready."""
-        process = self.start([*_REACTOR, "up", "--port", "0", "--json"])
+        process = self.start_command("up", "--port", "0", "--json")
         assert process.stdout
         if not (line := await asyncio.to_thread(process.stdout.readline)):
             raise self.off_script("`reactor up` to start")
@@ -58,7 +58,10 @@ class Stage:
 
     def start_duty(self, agent: str, *flags: str) -> "subprocess.Popen[bytes]":
         words = ["duty", agent, "--workspace", str(self.workspace), *flags]
-        return self.start([*_REACTOR, *words, "--", *agent_command(agent)])
+        return self.start_command(*words, "--", *agent_command(agent))
+
+    def start_command(self, *words: str) -> "subprocess.Popen[bytes]":
+        return self.start([*_REACTOR, *words])
 
     def start(self, command: list[str]) -> "subprocess.Popen[bytes]":
         with self._log.open("ab") as log:
@@ -94,7 +97,7 @@ async def open_stage(policy: str) -> AsyncIterator[Stage]:
     """Takes over this process's environment, so that no setting of the user's plays a part."""
     async with contextlib.AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="reactor-demo-")))
-        for name in [name for name in os.environ if name.startswith("REACTOR_")]:
+        for name in [name for name in os.environ if name.startswith(("REACTOR_", "GIT_"))]:
             del os.environ[name]
         os.environ.update(REACTOR_HOME=str(folder / "home"), XDG_STATE_HOME=str(folder / "state"))
         stage = Stage(folder, stack)

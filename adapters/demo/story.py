@@ -7,6 +7,7 @@ import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
 
+from adapters.demo.backlog import run_a_backlog
 from adapters.demo.stage import Stage, agent_command
 from adapters.present.obligations import why
 from adapters.present.readback import Room, readback_document
@@ -27,6 +28,9 @@ retry_backoff = "0s"
 
 [checks]
 tests = {json.dumps([sys.executable, "-B", "-E", "-c", _TEST], ensure_ascii=False)}
+
+[agents.critic]
+runner = {json.dumps(agent_command("critic"), ensure_ascii=False)}
 """
 _FILES = {
     "price.py": "def cents(amount):\n    return int(amount * 100)\n",
@@ -50,6 +54,8 @@ async def tell_story(stage: Stage) -> None:
     await _stale_thread(stage)
     await _scene("The readback: what is still owed, and what closed on which evidence")
     print_document(readback_document(digest(await read_back_log(stage.client)), _READBACK))
+    await _scene("All of it at once: a backlog at night, and one reviewed branch in the morning")
+    await run_a_backlog(stage)
 
 
 async def _ack_and_silence(stage: Stage) -> Obligation:
@@ -146,11 +152,11 @@ async def _stale_thread(stage: Stage) -> None:
 def invite() -> None:
     say(("\nTry your own agent", "bold"), ": any command that reads a prompt and prints a reply.")
     for command, comment in (
-        ("reactor up", "in one terminal"),
-        ("reactor duty helper -- YOUR-COMMAND", "in a second"),
-        ('reactor ask helper "What is 6 times 7?" --wait', "in a third"),
+        ("reactor run backlog.md -- YOUR-COMMAND", "in a git repository"),
+        ("reactor run backlog.md --host claude-code", "or codex"),
+        ("reactor duty --help", "for a queue that stays open"),
     ):
-        say((f"  {command:50}", "cyan"), (f"# {comment}", "dim"))
+        say((f"  {command:44}", "cyan"), (f"# {comment}", "dim"))
     say("To watch a busy fleet on the dashboard: ", ("reactor demo --keep", "cyan"))
     if not shutil.which("reactor"):
         say(("`reactor` is not on your PATH yet. In a checkout, `make install` adds it.", "dim"))

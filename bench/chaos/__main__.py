@@ -13,9 +13,10 @@ from pathlib import Path
 import structlog
 
 from bench.chaos import trials
+from bench.chaos.landing import kill_landings
 from bench.chaos.trials import Outcome
 
-_TRIALS = ("kills", "pauses", "store", "log", "damage", "disk")
+_TRIALS = ("kills", "pauses", "store", "log", "damage", "disk", "run")
 _ROW = "{:<7} {:>8} {:>6} {:>8} {:>10} {:>9} {:>5} {:>7} {:>6} {:>11}"
 _HEADS = "trial seconds kills signals completed bad_runs lost double wrong unfinished"
 
@@ -38,6 +39,7 @@ def main() -> int:
         trials.swapped_log,
         trials.damaged_log,
         trials.full_disk,
+        kill_landings,
     )
     folder, outcomes = Path(tempfile.mkdtemp(prefix="reactor-chaos-")), []
     print(_ROW.format(*_HEADS.split()), flush=True)

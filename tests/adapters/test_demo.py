@@ -35,7 +35,9 @@ def test_the_demo_tells_its_story_and_leaves_nothing_behind(home, tmp_path):
         "reconciliation for ops",
         "review for reviewer (stale)",
         "4 open, 2 completed",
-        "reactor duty",
+        "2 of 3 tasks completed, and 1 needs you",
+        "approved (2)",
+        "reactor run",
     ]
     assert re.search(".*".join(map(re.escape, beats)), told, re.DOTALL), told
     assert [*tmp_path.iterdir(), *home.path.iterdir()] == []

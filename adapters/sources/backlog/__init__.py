@@ -13,6 +13,8 @@ from reactor.backlog.tasks import Backlog
 from signalstream.errors import BadInput
 
 _MAX_BYTES = 64 << 20
+_AROUND_JSON = re.compile(r"(?m)^(?:```|#|//).*")
+_A_TASK = re.compile(r"(?m)^[^\n\"{]{0,20}\[[ xX]\]")
 _JSON = re.compile(r'\s*(?:\{\s*"|\[\s*\{|\[\s*\]\s*\Z)')
 
 
@@ -37,4 +39,7 @@ def load_backlog(path: str) -> Backlog:
 
 def read_backlog(name: str, text: str) -> Backlog:
     text = re.sub(r"\r+\n?", "\n", text)
-    return (read_issues if _JSON.match(text) else read_checklist)(name, text)
+    bare = _AROUND_JSON.sub("", text)
+    if _JSON.match(bare) and (bare == text or not _A_TASK.search(text)):
+        return read_issues(name, bare)
+    return read_checklist(name, text)

@@ -76,6 +76,7 @@ def _issues(backlog: Backlog, text: str) -> Iterator[tuple[int, dict[str, Any]]]
 def _task(backlog: Backlog, line: int, issue: dict[str, Any]) -> Task:
     def words(*keys: str) -> str:
         value = next((issue[key] for key in keys if issue.get(key) is not None), "")
+        value = int(value) if isinstance(value, float) and value.is_integer() else value
         if not isinstance(value, str | int):
             raise backlog.fault(line, f"`{keys[0]}` is not text. Export the issues again.")
         return str(value).replace("\r\n", "\n").encode(errors="replace").decode().strip()
@@ -92,8 +93,8 @@ def _task(backlog: Backlog, line: int, issue: dict[str, Any]) -> Task:
         task.put_off = f"it is marked as {status}"
     elif (kind := words("issue_type")) in _NO_WORK:
         task.put_off = f"it is a {kind}, and no task"
-    if type(priority := issue.get("priority")) is int and 0 <= priority < 10:
-        task.priority = _USUAL_PRIORITY - priority
+    if level := re.fullmatch(r"[Pp]?([0-9])(?:\.0)?", str(issue.get("priority"))):
+        task.priority = _USUAL_PRIORITY - int(level[1])
     parts = [words("body", "description")]
     parts += [f"{label}: {more}" for key, label in _MORE_TEXT.items() if (more := words(key))]
     parts.append(_as_checklist(words("acceptance_criteria")))

@@ -158,7 +158,7 @@ def test_beads_keep_their_order_criteria_and_epics():
         bead("later", status="deferred"),
         bead("held", ("blocks", "later")),
     ]
-    backlog = read_backlog("issues.jsonl", "\n".join(beads))
+    backlog = read_backlog("issues.jsonl", "\n".join(["# Exported", *beads]))
     assert seen(backlog)[:3] == [
         ("first", "first", False, [], ["It is quick", "It is right"]),
         ("child", "child", False, ["first"], ["Works"]),
