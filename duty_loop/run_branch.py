@@ -64,6 +64,8 @@ class RunBranch:
         base = project.git("merge-base", head, tip, may_fail=True) if tip else [head]
         is_merged = base == [tip] and self.name.startswith("reactor/")
         if tip is None or (is_merged and tip != head):
-            project.git("update-ref", "-m", "reactor: run", f"refs/heads/{self.name}", head, tip or "")
+            project.git(
+                "update-ref", "-m", "reactor: run", f"refs/heads/{self.name}", head, tip or ""
+            )
             return head
         return base[0] if base else None

@@ -20,11 +20,16 @@ def connected(arguments: Namespace) -> AbstractAsyncContextManager[Client]:
     return connect(arguments.nats, space=arguments.space)
 
 
-def read(arguments: Namespace, question: Callable[[Client], Awaitable[T]]) -> T:
-    return run_async(_read(arguments, question), is_brief=True)
+def read(
+    arguments: Namespace, question: Callable[[Client], Awaitable[T]], *, can_age: bool = True
+) -> T:
+    """An answer that cannot age while no reactor runs needs no warning."""
+    return run_async(_read(arguments, question, can_age), is_brief=True)
 
 
-async def _read(arguments: Namespace, question: Callable[[Client], Awaitable[T]]) -> T:
+async def _read(
+    arguments: Namespace, question: Callable[[Client], Awaitable[T]], can_age: bool
+) -> T:
     try:
         async with connected(arguments) as client:
             return await question(client)
@@ -36,7 +41,7 @@ async def _read(arguments: Namespace, question: Callable[[Client], Awaitable[T]]
     from reactor.client.offline import open_store
 
     start_logs_if_used()
-    async with open_store(store_file, _warn_of_age) as stored:
+    async with open_store(store_file, _warn_of_age if can_age else lambda _: None) as stored:
         return await question(stored)
 
 

@@ -13,6 +13,8 @@ from reactor.backlog.plan import RunRecord
 from reactor.backlog.report import NEEDS_A_PERSON, RunReport, TaskReport
 from reactor.home import Home
 
+_AT_REST = ("queued", "waiting", *NEEDS_A_PERSON)
+
 
 def announce(record: RunRecord, home: Home, link: str | None, *, is_for_a_person: bool) -> None:
     """Anything but a terminal may be a log, and the token stays out of those."""
@@ -34,35 +36,35 @@ class RunProgress:
         for task in report.tasks:
             before = self._seen[task.number]
             self._seen[task.number] = _standing(task)
-            is_news = task.outcome not in ("queued", "waiting") or task.attempts > before[1]
-            was_refused = task.outcome == "queued" and task.why and before[0] != "waiting"
-            if _standing(task) != before and (is_news or was_refused):
-                self._tell(task)
+            if _standing(task) != before:
+                self._tell(task, before)
         if hold and hold != self._hold:
-            self._say(("waiting".ljust(21), "yellow"), hold)
+            self._say(("waiting", "yellow"), hold)
         self._hold = hold or ""
         if report.budget and report.completed and not (report.usage or self._has_warned):
             self._bar.clear()
             warn("The agent does not say what its runs cost, so --budget cannot count them.")
             self._has_warned = True
-        busy = sum(task.outcome in ("working", "in review") for task in report.tasks)
+        busy = sum(task.outcome in ("working", "in review", "landing") for task in report.tasks)
         done, wanted = report.completed, len(report.wanted)
         parts = [f"{done} of {wanted} completed", f"{busy} under way", brief_cost(report.usage)]
         self._bar.show(", ".join(filter(None, parts)), done, wanted)
 
-    def _tell(self, task: TaskReport) -> None:
-        word, style = outcome(task), STYLES.get(TONES[task.outcome], "")
-        if task.outcome == "working" and task.attempts > 1:
-            word = f"attempt {task.attempts}"
-        elif task.outcome == "queued" and task.why:
-            word, style = "sent back", "yellow"
-        self._say((word.ljust(21), style), f"{task.number} {line(task.title, 60)}")
-        if task.why and task.outcome in (*NEEDS_A_PERSON, "queued"):
-            note((f"{'':30}{line(task.why, 160)}", "dim"))
+    def _tell(self, task: TaskReport, before: tuple[str, int]) -> None:
+        name, is_a_retry = f"{task.number} {line(task.title, 50)}", task.outcome == "working"
+        if task.why and task.outcome in ("queued", "working") and before[0] not in _AT_REST:
+            self._say(("sent back", "yellow"), name, task.why)
+        if task.outcome not in ("queued", "waiting", "landing"):
+            word = f"attempt {task.attempts}" if is_a_retry and task.attempts > 1 else outcome(task)
+            why = task.why if task.outcome in NEEDS_A_PERSON else None
+            self._say((word, STYLES.get(TONES[task.outcome], "")), name, why)
 
-    def _say(self, word: tuple[str, Style], text: str) -> None:
+    def _say(self, word: tuple[str, Style], text: str, why: str | None = None) -> None:
         self._bar.clear()
-        note((f"{datetime.now().astimezone():%H:%M:%S} ", "dim"), word, text)
+        time = f"{datetime.now().astimezone():%H:%M:%S} "
+        note((time, "dim"), (word[0].ljust(21), word[1]), text)
+        if why:
+            note((f"{'':{len(time)}}  {line(why, 160)}", "dim"))
 
 
 def _standing(task: TaskReport) -> tuple[str, int]:

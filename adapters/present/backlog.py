@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import msgspec
 
-from adapters.present.blocks import Document, Item, Labelled, Phrase, Section, Sheet
+from adapters.present.blocks import Block, Document, Item, Labelled, Phrase, Section, Sheet
 from adapters.present.output import draw, json_text, write_report
 from adapters.present.styles import Tone
 from adapters.present.terminal import print_document
 from adapters.present.words import brief_cost, clock, cost, counted, dollars, line, short
-from adapters.terminal.output import print_json, print_text
+from adapters.terminal.output import print_json, print_text, width
+from adapters.terminal.table import natural_width
 from reactor.backlog.plan import RunRecord, contract_of
 from reactor.backlog.report import Outcome, RunReport, TaskReport, run_report
 from reactor.backlog.tasks import Backlog
@@ -32,12 +33,14 @@ TONES: dict[Outcome, Tone] = {
     "queued": "idle",
     "working": "info",
     "in review": "info",
+    "landing": "info",
     "completed": "good",
     "skipped": "idle",
 }
 HOLDS = ("met", "confirmed", "pointed")
 _REVIEWS = {"approve": "approved", "request_changes": "objected", None: "pending"}
 _QUOTED = 400
+_ROOM_FOR_A_TITLE = 32
 
 
 class PlannedTask(msgspec.Struct):
@@ -65,6 +68,8 @@ class PlannedRun(msgspec.Struct):
 class Column(NamedTuple):
     header: str
     cell: Callable[[TaskReport], str]
+    label: str = ""
+    """Says what a cell is, where there is no header."""
 
 
 def _criteria(task: TaskReport) -> str:
@@ -80,14 +85,14 @@ def _review(task: TaskReport) -> str:
 def _diff(task: TaskReport) -> str:
     if task.diff is None:
         return ""
-    return f"+{task.diff.added:,} -{task.diff.removed:,}" if task.diff.files else "none"
+    return f"+{task.diff.added:,} -{task.diff.removed:,}" if task.diff.files else "no change"
 
 
 _COLUMNS = (
-    Column("Criteria", _criteria),
+    Column("Criteria", _criteria, "criteria "),
     Column("Review", _review),
     Column("Diff", _diff),
-    Column("Attempts", lambda task: str(task.attempts or "")),
+    Column("Attempts", lambda task: str(task.attempts or ""), "attempts "),
     Column("Cost", lambda task: brief_cost(task.usage)),
 )
 
@@ -160,30 +165,17 @@ def _remedies(task: TaskReport) -> Iterator[Labelled]:
 
 
 def run_document(report: RunReport, form: str) -> Document:
-    """Markdown is for a pull request, so it names no command or folder of this machine."""
-    is_local, shown = form != "markdown", columns(report)
+    """Markdown is for a pull request, so it leaves out the commands for this machine."""
+    is_local = form != "markdown"
     needs = [
         _item(task, [*facts(task, report), *(_remedies(task) if is_local else ())])
         for task in report.needing_a_person
     ]
-    rows = [
-        [
-            Phrase(task.number, "figure", TONES[task.outcome]),
-            Phrase(outcome(task), "state", TONES[task.outcome]),
-            *(Phrase(column.cell(task), "figure") for column in shown),
-            Phrase(task.title),
-        ]
-        for task in report.tasks
-    ]
-    headers = ["No.", "Outcome", *(column.header for column in shown), "Task"]
-    if form != "terminal":  # Only a terminal needs the column that wraps to be the last.
-        headers.insert(1, headers.pop())
-        rows = [[row[0], row[-1], *row[1:-1]] for row in rows]
     landed = (task for task in report.tasks if task.outcome == "completed" and form != "terminal")
     details = [_item(task, found) for task in landed if (found := list(_findings(task)))]
     sections = [
         Section(f"Needs you ({len(needs):,})", needs, tone="bad"),
-        Section("Tasks", [Sheet(headers, rows)] * bool(rows)),
+        Section("Tasks", _rows(report, form)),
         Section("Criteria and reviews of the completed work", details, tone="good"),
         Section("Take it", _ways_to_take(report) * is_local, tone="good"),
     ]
@@ -196,6 +188,39 @@ def run_document(report: RunReport, form: str) -> Document:
         [section for section in sections if section.blocks],
         footer=started,
     )
+
+
+def _rows(report: RunReport, form: str) -> list[Block]:
+    """A table or, in a terminal that is too narrow for one, two lines for each task."""
+    shown = columns(report)
+    headers = ["No.", "Outcome", *(column.header for column in shown)]
+    rows = [
+        [
+            Phrase(task.number, "figure", TONES[task.outcome]),
+            Phrase(outcome(task), "state", TONES[task.outcome]),
+            *(Phrase(column.cell(task), "figure") for column in shown),
+        ]
+        for task in report.tasks
+    ]
+    texts = [[cell.text for cell in row] for row in rows]
+    room = width() if form == "terminal" else None
+    if rows and room and room - natural_width(headers, texts) < _ROOM_FOR_A_TITLE:
+        return [_two_lines(task, shown) for task in report.tasks]
+    # Only a terminal needs the column that wraps to be the last.
+    place = len(headers) if form == "terminal" else 1
+    headers.insert(place, "Task")
+    for row, task in zip(rows, report.tasks, strict=True):
+        row.insert(place, Phrase(task.title))
+    return [Sheet(headers, rows)] * bool(rows)
+
+
+def _two_lines(task: TaskReport, shown: list[Column]) -> Item:
+    cells = [column.label + cell for column in shown if (cell := column.cell(task))]
+    title = [
+        Phrase(f"{task.number} {task.title}"),
+        Phrase(f" · {outcome(task)}", "", TONES[task.outcome]),
+    ]
+    return Item(title, [Labelled("", " · ".join(cells), "muted")] * bool(cells))
 
 
 def _item(task: TaskReport, found: list[Labelled]) -> Item:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 
 from adapters.present.blocks import Block, Document, Item, Phrase, Sheet
 from adapters.terminal.output import harmless, one_line
@@ -52,8 +53,12 @@ def _phrase(phrase: Phrase) -> str:
 
 
 def _text(text: str) -> str:
+    """Only the words that could do something stand in code spans."""
     text = one_line(text)
-    return _code(text) if _ACTIVE.search(text) or _BLOCK_START.match(text) else text
+    if _BLOCK_START.match(text):
+        return _code(text)
+    runs = groupby(text.split(" "), lambda word: bool(_ACTIVE.search(word)))
+    return " ".join((_code if is_active else str)(" ".join(words)) for is_active, words in runs)
 
 
 def _code(text: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from reactor.backlog.plan import RunRecord, latest_work
-from reactor.backlog.report import open_review, total
+from reactor.backlog.report import is_landing, open_review, total
 from reactor.fold.indexes import is_ready
 from reactor.obligation import Obligation
 
@@ -28,7 +28,7 @@ def progress_of(record: RunRecord, known: Mapping[str, Obligation]) -> Progress:
     moving = [open_review(task, known) or task for task in tasks]
     running = [o for o in moving if o.state == "reviewing"]
     queued = [o for o in moving if o.state == "queued" and o.claimable]
-    queued.sort(key=lambda o: (not _only_lands(o), not o.is_approval, -o.priority, not o.attempts))
+    queued.sort(key=lambda o: (not is_landing(o), not o.is_approval, -o.priority, not o.attempts))
     if record.budget is None:
         return Progress(running, queued)
     rounds = (each.obligation for task in tasks for each in task.review_rounds)
@@ -39,20 +39,16 @@ def progress_of(record: RunRecord, known: Mapping[str, Obligation]) -> Progress:
             f"The budget cannot be kept, since {unpriced.model or 'the model'} has no price. Add "
             "it under [prices] in the policy, or leave out --budget."
         )
-        return Progress(running, list(filter(_only_lands, queued)), stopped)
+        return Progress(running, list(filter(is_landing, queued)), stopped)
     spent = _dollars(tasks) + _dollars(reviews)
     mean = {False: _mean_cost(tasks), True: _mean_cost(reviews)}
-    left = record.budget - spent - sum(mean[o.is_approval] for o in running if not _only_lands(o))
-    allowed = [o for o in queued if _only_lands(o) or 0 < left >= mean[o.is_approval] - 1e-9]
+    left = record.budget - spent - sum(mean[o.is_approval] for o in running if not is_landing(o))
+    allowed = [o for o in queued if is_landing(o) or 0 < left >= mean[o.is_approval] - 1e-9]
     stopped = (
         f"It has spent ${spent:,.2f} of its budget of ${record.budget:,.2f}, which leaves too "
         "little for another attempt. To go on, run it again with a larger --budget."
     )
     return Progress(running, allowed, stopped if len(allowed) < len(queued) else None)
-
-
-def _only_lands(work: Obligation) -> bool:
-    return work.reason == "approved"
 
 
 def _dollars(obligations: list[Obligation]) -> float:
@@ -61,5 +57,5 @@ def _dollars(obligations: list[Obligation]) -> float:
 
 
 def _mean_cost(obligations: list[Obligation]) -> float:
-    ended = (o.attempts - (o.state == "reviewing" and not _only_lands(o)) for o in obligations)
+    ended = (o.attempts - (o.state == "reviewing" and not is_landing(o)) for o in obligations)
     return _dollars(obligations) / max(sum(ended), 1)

@@ -22,6 +22,7 @@ Outcome = Literal[
     "queued",
     "working",
     "in review",
+    "landing",
     "completed",
     "skipped",
 ]
@@ -117,6 +118,11 @@ def total(usages: list[Usage | None]) -> Usage | None:
     return reduce(Usage.plus, filter(None, usages), Usage()) if any(usages) else None
 
 
+def is_landing(work: Obligation) -> bool:
+    """It is approved, so its next attempt runs no agent."""
+    return work.state in ("queued", "reviewing") and work.reason == "approved"
+
+
 def open_review(work: Obligation, known: Mapping[str, Obligation]) -> Obligation | None:
     is_waiting = work.is_in_review and work.review_rounds
     review = known.get(work.review_rounds[-1].obligation) if is_waiting else None
@@ -170,6 +176,8 @@ def _outcome(work: Obligation, review: Obligation | None) -> tuple[Outcome, str 
         return "blocked", f"Its reviewer, {review.agent}, gave no verdict. {cause}"
     if work.is_in_review:
         return "in review", None
+    if is_landing(work):
+        return "landing", None
     if work.state in ("queued", "reviewing"):
         return "queued" if work.state == "queued" else "working", refusal
     if work.needs_a_look:

@@ -48,7 +48,7 @@ def run(arguments: Namespace) -> int:
     async def report(client: Client) -> RunReport:
         return await read_report(client, _named(await recent_runs(client), arguments.run))
 
-    found = read(arguments, report)
+    found = read(arguments, report, can_age=False)
     given_format(arguments, [found.backlog])
     deliver_run(found, form, arguments.output)
     return 0

@@ -197,7 +197,9 @@ def _show_plan(given: _Given) -> int:
     arguments, record, known = given.arguments, given.record, dict[str, Obligation]()
     if given.branch.exists:
         with contextlib.suppress(Unavailable):
-            known = read(arguments, lambda client: RunReader(client, record.name).read())
+            known = read(
+                arguments, lambda client: RunReader(client, record.name).read(), can_age=False
+            )
     record.tasks = plan_run(given.backlog, record.name, given.common, known.values()).tasks
     plan = planned_run(given.backlog, record, known, given.common, arguments.jobs)
     if arguments.json:
