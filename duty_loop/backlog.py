@@ -11,7 +11,7 @@ from duty_loop.loop import DutyLoop
 from reactor.backlog.plan import WITHDRAWN, Plan, RunRecord, notice_of
 from reactor.backlog.progress import Progress, progress_of
 from reactor.backlog.reading import RunReader
-from reactor.backlog.report import RunReport, open_review, run_report
+from reactor.backlog.report import RunReport, open_review
 from reactor.client.client import Client
 from reactor.client.queue import QueueClient
 from reactor.client.session import PATIENCE_SECONDS
@@ -39,7 +39,7 @@ class BacklogRun:
 
     @property
     def report(self) -> RunReport:
-        report = run_report(self.record, self.known)
+        report = self._reader.report(self.record)
         report.stopped = self.stopped
         return report
 
@@ -75,7 +75,7 @@ class BacklogRun:
     async def retry(self) -> None:
         """Gives fresh attempts to what is stuck, but not to a question, which needs its reply."""
         for task in self.report.needing_a_person:
-            if task.obligation and task.outcome != "question":
+            if task.obligation and task.outcome not in ("question", "not landed"):
                 work = self.known[task.obligation]
                 stuck = open_review(work, self.known) or work
                 action = "reopen" if task.outcome == "suppressed" else "requeue"

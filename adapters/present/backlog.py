@@ -29,6 +29,7 @@ TONES: dict[Outcome, Tone] = {
     "failed": "bad",
     "blocked": "bad",
     "suppressed": "bad",
+    "not landed": "bad",
     "waiting": "idle",
     "queued": "idle",
     "working": "info",
@@ -107,7 +108,7 @@ def outcome(task: TaskReport) -> str:
     if task.outcome == "waiting":
         more = "…" * (len(task.waits_for) > 2)
         return f"waits for {', '.join(task.waits_for[:2])}{more}"
-    return f"completed ({task.evidence})" if task.evidence else task.outcome
+    return f"completed ({task.evidence})" if task.outcome == "completed" else task.outcome
 
 
 def headline(report: RunReport) -> Phrase:
@@ -160,6 +161,8 @@ def _remedies(task: TaskReport) -> Iterator[Labelled]:
         yield Labelled("its work", f"reactor diff {short(task.obligation)}", "code")
     if task.outcome == "question":
         yield Labelled("next", f"Run it again with --reply {shlex.quote(task.number)} TEXT.")
+    elif task.outcome == "not landed":
+        yield Labelled("next", "Mend that and run it again, or merge its branch yourself.")
     else:
         yield Labelled("next", "Reword the task and run it again, or run it with --retry.")
 

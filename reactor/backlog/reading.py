@@ -2,8 +2,9 @@
 
 import msgspec
 
+from omega.workspace.branches.branch import find_branch
 from reactor.backlog.plan import RunRecord
-from reactor.backlog.report import RunReport, run_report
+from reactor.backlog.report import RunReport, Unlanded, run_report
 from reactor.client.client import Client
 from reactor.obligation import FINAL, Obligation
 
@@ -31,6 +32,21 @@ class RunReader:
         self._known = known
         return known
 
+    def report(self, record: RunRecord) -> RunReport:
+        """As of the last read. Whether accepted work has landed since is known only on the disk."""
+        known, unlanded = self._known or {}, {}
+        for work in known.values():
+            if work.state == "completed" and work.agent == self._name and not _has_landed(work):
+                branch = find_branch(self._client.home.path, work.id)
+                if branch and branch.stage != "landed" and branch.commit:
+                    unlanded[work.id] = Unlanded(branch.name, branch.why or "it has yet to land")
+        return run_report(record, known, unlanded)
+
+
+def _has_landed(work: Obligation) -> bool:
+    kept = work.verdict.receipt.get("branch") if work.verdict and work.verdict.receipt else None
+    return isinstance(kept, dict) and kept.get("stage") == "landed"
+
 
 async def recent_runs(client: Client) -> list[RunRecord]:
     """The last start of each, the newest first."""
@@ -44,4 +60,6 @@ async def recent_runs(client: Client) -> list[RunRecord]:
 
 
 async def read_report(client: Client, record: RunRecord) -> RunReport:
-    return run_report(record, await RunReader(client, record.name).read())
+    reader = RunReader(client, record.name)
+    await reader.read()
+    return reader.report(record)

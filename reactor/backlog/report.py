@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime
 from functools import reduce
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -18,6 +18,7 @@ Outcome = Literal[
     "failed",
     "blocked",
     "suppressed",
+    "not landed",
     "waiting",
     "queued",
     "working",
@@ -26,7 +27,14 @@ Outcome = Literal[
     "completed",
     "skipped",
 ]
-NEEDS_A_PERSON: tuple[Outcome, ...] = ("question", "unsure", "failed", "blocked", "suppressed")
+NEEDS_A_PERSON: tuple[Outcome, ...] = (
+    "question",
+    "unsure",
+    "failed",
+    "blocked",
+    "suppressed",
+    "not landed",
+)
 """The quickest to settle come first."""
 
 
@@ -34,6 +42,11 @@ class DiffSize(msgspec.Struct):
     files: int = 0
     added: int = 0
     removed: int = 0
+
+
+class Unlanded(NamedTuple):
+    branch: str
+    why: str
 
 
 class _KeptBranch(msgspec.Struct):
@@ -90,8 +103,10 @@ class RunReport(msgspec.Struct, kw_only=True):
         return sorted(found, key=lambda task: NEEDS_A_PERSON.index(task.outcome))
 
 
-def run_report(record: RunRecord, known: Mapping[str, Obligation]) -> RunReport:
-    """`known` holds the run's obligations and their reviews, by id."""
+def run_report(
+    record: RunRecord, known: Mapping[str, Obligation], unlanded: Mapping[str, Unlanded] = {}
+) -> RunReport:
+    """`known` holds the run's obligations and their reviews. Both mappings are by id."""
     work = latest_work(o for o in known.values() if o.agent == record.name)
     by_message = {task.message: task.number for task in record.tasks if task.message}
     numbers = {o.id: by_message[o.message] for o in known.values() if o.message in by_message}
@@ -101,6 +116,10 @@ def run_report(record: RunRecord, known: Mapping[str, Obligation]) -> RunReport:
         else _unopened(listed)
         for listed in record.tasks
     ]
+    for task in tasks:
+        if waiting := unlanded.get(task.obligation or ""):
+            task.outcome, task.branch = "not landed", waiting.branch
+            task.why = f"It was accepted, but waits on {waiting.branch}: {waiting.why}."
     return RunReport(
         name=record.name,
         backlog=record.backlog,

@@ -6,7 +6,7 @@ from typing import Any
 
 from adapters.present import backlog
 from reactor.backlog.reading import RunReader, recent_runs
-from reactor.backlog.report import open_review, run_report
+from reactor.backlog.report import open_review
 from reactor.client.client import Client
 from signalstream.errors import NotFound
 
@@ -19,8 +19,9 @@ async def run(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
         if name:
             raise NotFound(f"There is no run called {name!r}.")
         return {"report": None}
-    known = await RunReader(client, record.name).read()
-    report, health = run_report(record, known), await client.health()
+    reader = RunReader(client, record.name)
+    known = await reader.read()
+    report, health = reader.report(record), await client.health()
     work = {task.number: known[task.obligation] for task in report.tasks if task.obligation}
     return {
         "report": report,

@@ -72,7 +72,7 @@ def test_a_question_holds_only_its_own_task_and_a_second_start_goes_on(night, ho
     assert not home.is_occupied()
 
     markdown = cli("report", "--format", "markdown").stdout
-    assert markdown.index("Which separator") < markdown.index("`Add one.py <b>@all</b>`")
+    assert markdown.index("Which separator") < markdown.index("Add `one.py <b>@all</b>`")
     assert str(night.folder) not in markdown
 
     night.write(tasks + "- [ ] Add good.py\n")
