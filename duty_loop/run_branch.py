@@ -10,6 +10,7 @@ from omega.workspace.branches.project import Obstacle, Project
 from omega.workspace.git import GitError, git
 from reactor.backlog.plan import contract_of
 from reactor.backlog.tasks import Backlog, Task
+from reactor.policy.project import PROJECT_FILE
 from signalstream.errors import BadInput
 from signalstream.signals import Contract
 
@@ -47,8 +48,8 @@ class RunBranch:
             why = obstacles.in_workspace(self.workspace, common, [checks[name]])
             if why := why or why_no_worktree(self._project, None, common, [checks[name]], how):
                 raise BadInput(
-                    f"The check {name} cannot run in a worktree: {why}. Change the check, or give "
-                    "--setup a command that prepares a worktree, like 'uv sync'."
+                    f"The check {name} cannot run in a worktree: {why}. Change the check, or put "
+                    f'a line like `setup = ["uv", "sync"]` in {PROJECT_FILE}, and approve it.'
                 )
         if why := obstacles.in_workspace(self.workspace, common, []):
             raise BadInput(f"No work can be done in a worktree of {self.workspace}: {why}.")

@@ -3,11 +3,10 @@
 import asyncio
 import contextlib
 import math
-import shlex
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -38,6 +37,7 @@ from reactor.client.client import Client
 from reactor.home import Home
 from reactor.obligation import Obligation
 from reactor.policy.file import AgentSetup, PolicyFile, load_policy_file
+from reactor.policy.project import PROJECT_FILE
 from reactor.policy.terms import read_policy
 from signalstream.errors import BadInput, Unavailable
 from signalstream.signals import RUNNABLE_HOSTS, Contract
@@ -60,7 +60,7 @@ def configure(parser: ArgumentParser, name: str) -> None:
     add("--host", choices=RUNNABLE_HOSTS, help="run this program as the agent")
     jobs = "tasks at a time (default: 1)"
     add("-j", "--jobs", type=whole_number(1, 64), default=1, metavar="N", help=jobs)
-    check = "a command from the policy's [checks] that all work must pass; can repeat"
+    check = "a command from [checks] that all work must pass; can repeat"
     add("--check", type=unicode_text, metavar="NAME", help=check, **many)
     protect = "nothing that matches this may change; can repeat"
     add("--protect", type=unicode_text, metavar="GLOB", help=protect, **many)
@@ -68,7 +68,6 @@ def configure(parser: ArgumentParser, name: str) -> None:
     add("--budget", type=_dollars, metavar="USD", help="the most that its tasks may cost")
     add("--branch", type=short_name, metavar="NAME", help="default: reactor/run/ and a name")
     add("--workspace", type=Path, metavar="DIR", help="the repository (default: this folder)")
-    add("--setup", type=_command, metavar="COMMAND", help="prepares a worktree, like 'uv sync'")
     add("--policy", type=Path, metavar="FILE", help="default: reactor.toml in the home")
     add("--dry-run", action="store_true", help="show the plan, and start nothing")
     add("--retry", action="store_true", help="give fresh attempts to the tasks that are stuck")
@@ -85,13 +84,6 @@ def _dollars(word: str) -> float:
     raise ArgumentTypeError(f"{word!r} is not an amount of US dollars above 0, like 40 or 2.50")
 
 
-def _command(word: str) -> list[str]:
-    with contextlib.suppress(ValueError):
-        if words := shlex.split(word):
-            return words
-    raise ArgumentTypeError(f"{word!r} is no command; write one like 'uv sync'")
-
-
 @dataclass(frozen=True)
 class _Given:
     """What was asked for, once it has proved sound."""
@@ -101,6 +93,7 @@ class _Given:
     common: Contract
     record: RunRecord
     branch: RunBranch
+    setup: AgentSetup
 
 
 def run(arguments: Namespace) -> int:
@@ -125,10 +118,6 @@ def run(arguments: Namespace) -> int:
 def _checked(arguments: Namespace, policy: PolicyFile, policy_path: str) -> _Given:
     backlog = load_backlog(arguments.file)
     tasks = in_order(backlog)
-    for name in arguments.check:
-        if name not in policy.checks:
-            raise BadInput(f"--check: {unknown_check(name, policy.checks, policy_path)}")
-    refuse_unknown_checks(backlog, policy.checks, policy_path)
     for number, _ in arguments.reply:
         if number not in (task.number for task in tasks):
             raise BadInput(f"--reply: {backlog.name} has no open task {number}. See --dry-run.")
@@ -137,9 +126,14 @@ def _checked(arguments: Namespace, policy: PolicyFile, policy_path: str) -> _Giv
     source = shown(file.resolve()) if arguments.file != "-" and file.is_file() else "stdin"
     label = arguments.branch.rpartition("/")[2] if arguments.branch else Path(source).stem
     name = run_name(label, str(workspace), arguments.branch or source)
-    branch = RunBranch(workspace, arguments.branch or f"reactor/run/{name}", arguments.setup)
+    setup, places = policy.setup(name, workspace), f"{PROJECT_FILE} or {policy_path}"
+    for check in arguments.check:
+        if check not in setup.checks:
+            raise BadInput(f"--check: {unknown_check(check, setup.checks, places)}")
+    refuse_unknown_checks(backlog, setup.checks, places)
+    branch = RunBranch(workspace, arguments.branch or f"reactor/run/{name}", setup.setup)
     common = Contract(checks=arguments.check, protected=arguments.protect, review=arguments.review)
-    branch.refuse_obstacles(backlog, tasks, common, policy.checks)
+    branch.refuse_obstacles(backlog, tasks, common, setup.checks)
     for warning in backlog.warnings[:10]:
         warn(warning)
     record = RunRecord(
@@ -150,7 +144,7 @@ def _checked(arguments: Namespace, policy: PolicyFile, policy_path: str) -> _Giv
         budget=arguments.budget,
         started_at=datetime.now(UTC),
     )
-    return _Given(arguments, backlog, common, record, branch)
+    return _Given(arguments, backlog, common, record, branch, setup)
 
 
 def _runners(given: _Given, policy: PolicyFile) -> dict[str, Runner]:
@@ -158,8 +152,7 @@ def _runners(given: _Given, policy: PolicyFile) -> dict[str, Runner]:
     arguments, workspace = given.arguments, given.branch.workspace
 
     def authors() -> Runner:
-        setup = AgentSetup(checks=policy.checks)
-        if runner := runner_for(setup, arguments.host, arguments.program, workspace):
+        if runner := runner_for(given.setup, arguments.host, arguments.program, workspace):
             return runner
         raise BadInput("No agent was given. Add --host claude-code, --host codex or -- COMMAND.")
 
@@ -170,7 +163,9 @@ def _runners(given: _Given, policy: PolicyFile) -> dict[str, Runner]:
             "Write it in full."
         )
     if reviewer := arguments.review:
-        runners[reviewer] = runner_for(policy.setup(reviewer), None, (), workspace) or authors()
+        runners[reviewer] = (
+            runner_for(policy.setup(reviewer, workspace), None, (), workspace) or authors()
+        )
     return runners
 
 
@@ -230,7 +225,7 @@ async def _run(given: _Given, runners: dict[str, Runner]) -> tuple[RunReport, bo
 
 def _loop(given: _Given, client: Client, agent: str, runner: Runner) -> DutyLoop:
     arguments, branch = given.arguments, given.branch
-    loop = DutyLoop(
+    return DutyLoop(
         client,
         agent,
         runner,
@@ -239,8 +234,6 @@ def _loop(given: _Given, client: Client, agent: str, runner: Runner) -> DutyLoop
         policy=arguments.policy,
         branch=branch.name if agent == given.record.name else None,
     )
-    loop.branching = replace(loop.branching, setup=arguments.setup or loop.branching.setup)
-    return loop
 
 
 async def _begin(given: _Given, live: BacklogRun, client: Client) -> None:
