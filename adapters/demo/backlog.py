@@ -14,7 +14,6 @@ _BACKLOG = """\
 - [ ] Add tax.py
 - [ ] Add receipt.py
   - after: 1
-  - [ ] Prices are still right. `check: tests`
 - [ ] Add export.py
 """
 _FLAGS = ("-j", "3", "--check", "tests", "--review", "critic", "--branch", "night")
