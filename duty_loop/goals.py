@@ -1,8 +1,7 @@
 """Re-checks an agent's goals. No model is called, and only news is written to the log."""
 
-import asyncio
-import time
 from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 
 import structlog
 
@@ -13,6 +12,7 @@ from reactor.goal_status import GoalStatus
 from reactor.reads import (
     GetGoals,
 )
+from reactor.timers import Timers
 from signalstream.entries import MAX_DETAIL, GoalFinding, Standing
 from signalstream.errors import BadInput, ReactorError
 from signalstream.link import Denied
@@ -35,34 +35,28 @@ class GoalChecker:
     ) -> None:
         self._client, self._queue_client, self._validator = client, queue_client, validator
         self._is_locked = is_locked
-        self._checked_at: dict[str, float] = {}
+        self._timers = Timers()
         self._is_denied = False
 
     async def keep(self) -> None:
-        while not self._is_denied:
-            await asyncio.sleep(await self._check_those_due(await self._goals()))
+        try:
+            while not self._is_denied:
+                goals = await self._goals()
+                await self._check_those_due(goals)
+                intervals = (min(goal.every_seconds, _LOOK_SECONDS) for goal in goals)
+                await self._timers.wait(min(intervals, default=_LOOK_FOR_FIRST_SECONDS))
+        finally:
+            self._timers.cancel()
 
     async def check_once(self) -> None:
         await self._check_those_due(await self._goals(tolerated=BadInput))
 
-    async def _check_those_due(self, goals: list[GoalStatus]) -> float:
-        """Returns how many seconds may pass before the next look."""
-        self._checked_at = {
-            g.name: self._checked_at[g.name] for g in goals if g.name in self._checked_at
-        }
+    async def _check_those_due(self, goals: list[GoalStatus]) -> None:
+        self._timers.cancel(but={goal.name for goal in goals})
         for goal in goals:
-            is_due = goal.standing is None or self._seconds_left(goal) <= 0
+            is_due = goal.standing is None or self._timers.is_due(goal.name)
             if is_due and goal.is_checkable and not self._is_locked():
-                await self._check(goal.name, goal.check)
-        if not goals:
-            return _LOOK_FOR_FIRST_SECONDS
-        waits = (self._seconds_left(goal) for goal in goals)
-        intervals = (goal.every_seconds for goal in goals)
-        return min([_LOOK_SECONDS, *intervals, *(wait for wait in waits if wait > 0)])
-
-    def _seconds_left(self, goal: GoalStatus) -> float:
-        last = self._checked_at.get(goal.name)
-        return 0 if last is None else last + goal.every_seconds - time.monotonic()
+                await self._check(goal.name, goal.check, goal.every_seconds)
 
     async def _goals(
         self, name: str | None = None, tolerated: type[ReactorError] = ReactorError
@@ -76,7 +70,7 @@ class GoalChecker:
             pass  # With no reactor there is nothing to report to. The next look tries again.
         return []
 
-    async def _check(self, name: str, check: str) -> None:
+    async def _check(self, name: str, check: str, every_seconds: float) -> None:
         goal = None
         try:
             async with self._validator.turn(Contract(checks=[check])):
@@ -92,7 +86,8 @@ class GoalChecker:
         except Unverifiable as error:
             goal = goal or await self._still_checkable(name, check)
             standing, detail = "unverifiable", error.detail
-        self._checked_at[name] = time.monotonic()
+        # Counted from its end, so that a slow check does not keep the workspace to itself.
+        self._timers.set(name, datetime.now(UTC) + timedelta(seconds=every_seconds))
         # If a person came meanwhile, the check may have seen half an edit.
         if goal and not self._is_locked():
             await self._report(goal, standing, detail)

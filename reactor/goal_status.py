@@ -42,6 +42,10 @@ class GoalStatus(msgspec.Struct, kw_only=True):
     is_checkable: bool
     may_repair: bool
 
+    @property
+    def is_broken(self) -> bool:
+        return self.state in ("broken", "repairing", "given_up")
+
 
 def goal_statuses(
     ledger: Ledger, now: datetime, agent: str | None = None, name: str | None = None

@@ -47,6 +47,7 @@ from reactor.reads import (
 )
 from reactor.replica.queries import Queries
 from reactor.replica.replica import Replica
+from reactor.schedules.status import schedule_statuses
 from reactor.store.database import Database
 from reactor.store.history import read_entries, read_obligation, read_records
 from reactor.store.snapshot import Checkpoint
@@ -174,12 +175,12 @@ class StoreReader:
         return []
 
     async def sql(self, read: GetTable) -> msgspec.Raw:
-        live = (await self._live()).as_json()
+        live = await self._live_for(read.query)
         request = SqlRequest(read.query, "table", live, read.values, read.limit)
         return msgspec.Raw(await self._queries.answer(request))
 
     async def parquet(self, read: GetParquet) -> msgspec.Raw:
-        live = (await self._live()).as_json()
+        live = await self._live_for(read.query)
         return msgspec.Raw(await self._queries.answer(SqlRequest(read.query, "parquet", live)))
 
     async def policy(self, _: GetPolicy) -> dict[str, Any]:
@@ -195,6 +196,15 @@ class StoreReader:
         live = Live()
         live.measure(self._replica.database.path)
         return live
+
+    async def _live_for(self, query: str) -> str:
+        """Goals and schedules can be many, so only a query that names them is given them."""
+        live, ledger, now = await self._live(), self._replica.ledger, datetime.now(UTC)
+        if "goals" in query.lower():
+            live.goals = goal_statuses(ledger, now)
+        if "schedules" in query.lower():
+            live.schedules = schedule_statuses(ledger, now)
+        return live.as_json()
 
     async def _rows(self, name: str, **parameters: object) -> list[tuple[Any, ...]]:
         await self._replica.commit()

@@ -13,6 +13,12 @@ from signalstream.entries import Judgement, OperatorAction, Verdict, answer_dige
 
 def change_policy(ledger: Ledger, policy: Policy) -> None:
     """Deadlines already set stand. Only who may claim what is decided again."""
+    times = {name: schedule.times for name, schedule in ledger.policy.schedules.items()}
+    kept = {name for name, each in policy.schedules.items() if each.times == times.get(name)}
+    ledger.scheduled_since = {
+        name: ledger.scheduled_since[name] if name in kept else ledger.now
+        for name in policy.schedules
+    }
     sources, ledger.policy = ledger.policy.sources, policy
     if sources == policy.sources:
         return

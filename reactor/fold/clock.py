@@ -30,6 +30,7 @@ def turn_back(ledger: Ledger, now: datetime) -> None:
     for goal in ledger.goals.values():
         goal.since = min(goal.since, now)
         goal.not_before = goal.not_before and goal.not_before - error
+    ledger.scheduled_since = {name: min(at, now) for name, at in ledger.scheduled_since.items()}
 
 
 def _correct(ledger: Ledger, record: Record, error: timedelta) -> bool:

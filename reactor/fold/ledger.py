@@ -54,6 +54,8 @@ class Ledger:
         self.limits: dict[str, Limits] = {}
         self.experience: dict[str, Experience] = {}
         self.goals: dict[str, Goal] = {}
+        self.scheduled_since: dict[str, datetime] = {}
+        """When each schedule got its present times. No earlier occurrence is owed."""
         self.awaited: dict[str, set[str]] = {}
         """Who waits for each obligation. While it is empty, no move is followed up."""
         self.moved: list[Record] = []

@@ -16,6 +16,7 @@ from reactor.goal_status import goal_statuses
 from reactor.health.report import Health, Live, Tension
 from reactor.policy.durations import format_duration
 from reactor.policy.terms import Thresholds, readable_size
+from reactor.schedules.status import schedule_statuses
 from reactor.sql import HEALTH, STATUS
 
 _NEEDS_A_PERSON = ("given_up", "unverifiable")
@@ -69,13 +70,14 @@ def assess(ledger: Ledger, rows: Rows, live: Live, now: datetime) -> Health:
     health = msgspec.convert(fields | {"stuck_count": rows["stuck_count"][0]["count"]}, Health)
     health.loops, health.followers = live.loops, live.followers
     health.suppressed, health.duplicates = ledger.counts.suppressed, ledger.counts.duplicates
-    limits = ledger.policy.health
+    health.schedules, limits = schedule_statuses(ledger, now), ledger.policy.health
     health.reasons = [
         *_machine(live, limits),
         *_few("reviews or reconciliations are exhausted", _exhausted(rows)),
         *_few("duty loops or followers are gone", _gone(live, now)),
         *_few("agents have no duty loop", _long_unserved(health, limits, now)),
         *_few("agents have old debts", _old_debts(rows, limits, now)),
+        *_few("schedules open nothing", _faulty_schedules(health)),
     ]
     add_dependencies(health, ledger)
     _add_limits(health, ledger, now)
@@ -83,7 +85,8 @@ def assess(ledger: Ledger, rows: Rows, live: Live, now: datetime) -> Health:
     add_tension(health, ledger, rows["strain"], now)
     health.status = "unhealthy" if health.reasons else "ok"
     is_halted = any(q.ready and q.agent in (*paused, *health.held) for q in health.queues)
-    health.needs_attention = bool(health.reasons or health.stuck_count or is_halted)
+    is_troubled = health.reasons or health.stuck_count or health.broken_goals
+    health.needs_attention = bool(is_troubled or is_halted)
     return health
 
 
@@ -155,6 +158,12 @@ def _old_debts(rows: Rows, limits: Thresholds, now: datetime) -> Iterator[str]:
                 f"{row['agent']} owes {debts} asked {_span(age)} ago. "
                 f"See why: reactor explain {row['id'][:8]}"
             )
+
+
+def _faulty_schedules(health: Health) -> Iterator[str]:
+    for schedule in health.schedules:
+        if schedule.fault:
+            yield f"The schedule {schedule.name} is not kept. {schedule.fault}"
 
 
 def _staffing(health: Health, limits: Thresholds, now: datetime) -> Iterator[str]:

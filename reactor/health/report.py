@@ -11,6 +11,7 @@ import msgspec
 from omega.forecast.outlook import Outlook
 from reactor.goal_status import GoalStatus
 from reactor.protocol import FollowerStatus, Loop
+from reactor.schedules.status import ScheduleStatus
 from signalstream.signals import Usage
 
 
@@ -106,6 +107,7 @@ class Health(msgspec.Struct):
     unserved: list[Unserved] = []
     rejections: list[Rejections] = []
     goals: list[GoalStatus] = []
+    schedules: list[ScheduleStatus] = []
     tension: list[Tension] = []
     """The agents that have any, the highest first."""
     forecast: Outlook | None = None
@@ -115,7 +117,11 @@ class Health(msgspec.Struct):
     today: dict[str, Usage] = {}
     """What each agent's runs have cost today, in UTC."""
     needs_attention: bool = False
-    """Work is stuck, or waits for an agent that is held back, even within the thresholds."""
+    """Work is stuck or waits for an agent that is held back, or a goal is broken."""
+
+    @property
+    def broken_goals(self) -> int:
+        return sum(goal.is_broken for goal in self.goals)
 
     @property
     def standing(self) -> str:
@@ -135,6 +141,8 @@ class Live(msgspec.Struct):
     log_bytes: int | None = None
     store_bytes: int = 0
     free_disk_bytes: int | None = None
+    goals: list[GoalStatus] = []
+    schedules: list[ScheduleStatus] = []
 
     def measure(self, store_file: Path) -> None:
         for path in (store_file, Path(f"{store_file}.wal")):

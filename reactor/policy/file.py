@@ -14,6 +14,7 @@ import webencodings
 
 from omega.checks import Check
 from reactor.home import Home
+from reactor.policy.cron import is_timezone, timezone_remedy
 from reactor.policy.durations import parse_duration
 from reactor.policy.hook import HookSetup, read_hook, read_switch
 from reactor.policy.project import PROJECT_FILE, ProjectCommands, approved
@@ -39,6 +40,7 @@ from reactor.policy.terms import (
 )
 from signalstream.errors import BadInput
 from signalstream.redaction import Redactor
+from signalstream.signals import Contract
 from signalstream.wire import suggestion
 
 _Read = TypeVar("_Read")
@@ -183,20 +185,29 @@ def _read(tables: dict[str, Any], folder: Path) -> PolicyFile:
             openclaw=openclaw,
         )
     policy = read_policy(tables)
+    redactor = redact.get("patterns", Redactor())
+    # The policy is logged, and with it what a schedule asks.
+    masked = {name: replace(s, text=redactor.text(s.text)) for name, s in policy.schedules.items()}
+    file = PolicyFile(replace(policy, schedules=masked), checks, setups, judge, redactor, hook)
     for agent, setup in setups.items():
-        _refuse_unknown_checks(agent, policy, setup)
-    return PolicyFile(policy, checks, setups, judge, redact.get("patterns", Redactor()), hook)
+        _refuse_unknown_checks(("agents", agent), policy.terms(agent).contract, setup)
+    for name, schedule in policy.schedules.items():
+        _refuse_unknown_checks(("schedules", name), schedule.contract, file.setup(schedule.agent))
+        # Not in `read_policy`: how a log folds must not turn on the zones that a machine has.
+        if not is_timezone(zone := schedule.timezone):
+            problem = f"there is no time zone {zone[:60]!r}; {timezone_remedy(zone)}"
+            raise BadSetting(("schedules", name, "timezone"), problem)
+    return file
 
 
-def _refuse_unknown_checks(agent: str, policy: Policy, setup: AgentSetup) -> None:
+def _refuse_unknown_checks(owner: Place, contract: Contract | None, setup: AgentSetup) -> None:
     if setup.workspace and os.path.lexists(setup.workspace / PROJECT_FILE):
         return
-    contract = policy.terms(agent).contract
     for name in contract.checks if contract else ():
         if name not in setup.checks:
             known = list(setup.checks)
             remedy = suggestion(name, known) if known else "define it under [checks]"
-            place = ("agents", agent, "contract", "checks")
+            place = (*owner, "contract", "checks")
             raise BadSetting(place, f"there is no check called {name[:60]!r}; {remedy}")
 
 

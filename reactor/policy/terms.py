@@ -10,12 +10,14 @@ from typing import Any, Literal, get_args
 
 import msgspec
 
+from reactor.policy.cron import parse_cron
 from reactor.policy.durations import format_duration, parse_duration
-from signalstream.entries import PolicyChange
+from signalstream.entries import MAX_DETAIL, PolicyChange
 from signalstream.errors import BadInput
 from signalstream.signals import HOST_SOURCES, MAX_NAME_LENGTH, OPENCLAW_SOURCE, Contract, Usage
 from signalstream.wire import suggestion
 
+_MAX_SCHEDULE_NAME = 200  # It is part of a thread's name.
 _UNITS = {"TB": 10**12, "GB": 10**9, "MB": 10**6, "KB": 10**3, "B": 1}
 
 RULES_VERSION = 4
@@ -32,7 +34,7 @@ what follows a reply in a watched conversation as evidence.
 RULES_3_HOSTS = (OPENCLAW_SOURCE, "claude-code", "codex", "specstory")
 """Watched even where a logged policy does not name them. A later host is named there."""
 
-LOGGED_TABLES = ("policy", "agents", "sources", "health", "prices")
+LOGGED_TABLES = ("policy", "agents", "sources", "health", "prices", "schedules")
 ClaimMode = Literal["always", "on_debt", "never"]
 Place = tuple[str, ...]
 
@@ -136,6 +138,24 @@ class Price:
         return min(round((fresh + usage.cached_tokens * self.cached) / 1e6, 9), 1e9)
 
 
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    cron: str
+    agent: str
+    text: str
+    timezone: str = "UTC"
+    contract: Contract | None = None
+
+    @property
+    def times(self) -> tuple[str, str]:
+        return self.cron, self.timezone
+
+    def as_table(self) -> dict[str, Any]:
+        table = {"cron": self.cron, "timezone": self.timezone, "agent": self.agent}
+        contract = {"contract": msgspec.to_builtins(self.contract)} if self.contract else {}
+        return table | {"text": self.text} | contract
+
+
 def watched(rules: int | None) -> dict[str, ClaimMode]:
     """A host runs its requests itself, so claiming them would run the work twice."""
     if rules is None:
@@ -152,6 +172,7 @@ class Policy:
     sources: Mapping[str, ClaimMode] = field(default_factory=lambda: watched(None))
     health: Thresholds = field(default_factory=Thresholds)
     prices: Mapping[str, Price] = field(default_factory=dict)
+    schedules: Mapping[str, Schedule] = field(default_factory=dict)
 
     def price_of(self, model: str | None) -> Price | None:
         """By the model's name, or by the longest pattern that matches it."""
@@ -172,7 +193,10 @@ class Policy:
     def as_tables(self) -> dict[str, Any]:
         """The shape of `reactor.toml`, with every default spelled out."""
         defaults = _as_table(self.defaults)
-        prices = {model: asdict(price) for model, price in sorted(self.prices.items())}
+        optional = {
+            "prices": {model: asdict(price) for model, price in sorted(self.prices.items())},
+            "schedules": {name: each.as_table() for name, each in sorted(self.schedules.items())},
+        }
         return {
             "policy": defaults | {"agents": sorted(self.agents)},
             "agents": {
@@ -181,7 +205,7 @@ class Policy:
             },
             "sources": {source: {"claim": mode} for source, mode in sorted(self.sources.items())},
             "health": self.health.as_table(),
-        } | ({"prices": prices} if prices else {})
+        } | {name: table for name, table in optional.items() if table}
 
 
 def _positive_duration(value: object) -> timedelta:
@@ -291,6 +315,40 @@ def _agent_terms(defaults: Terms, agent: str, table: object) -> Terms:
     return replace(defaults, **read_table(place, table, readers))
 
 
+def _cron(value: object) -> str:
+    parse_cron(value)
+    return " ".join(str(value).split())
+
+
+def _request_text(value: object) -> str:
+    if not isinstance(value, str) or not value.strip() or len(value) > MAX_DETAIL:
+        raise BadInput(f"must be what the agent is asked: 1 to {MAX_DETAIL:,} characters in quotes")
+    return value
+
+
+def _schedule(name: str, table: object, agents: frozenset[str]) -> Schedule:
+    place = "schedules", name
+    if not 0 < len(name) <= _MAX_SCHEDULE_NAME:
+        raise BadSetting(place, f"give it a name of 1 to {_MAX_SCHEDULE_NAME} characters")
+    if not isinstance(table, dict):
+        raise BadSetting(place, "must be a table; put each schedule under [schedules.NAME]")
+    readers: dict[str, Callable[[object], Any]] = {
+        "cron": _cron,
+        "timezone": _name,
+        "agent": _name,
+        "text": _request_text,
+        "contract": partial(_contract, (*place, "contract")),
+    }
+    given = read_table(place, table, readers)
+    for key, example in (("cron", "0 9 * * mon-fri"), ("agent", "coder"), ("text", "Do this.")):
+        if key not in given:
+            raise BadSetting(place, f'has no `{key}`; add a line like {key} = "{example}"')
+    if agents and given["agent"] not in agents:
+        remedy = suggestion(given["agent"], sorted(agents))
+        raise BadSetting((*place, "agent"), f"is not among the policy's `agents`; {remedy}")
+    return Schedule(**given)
+
+
 def _as_table(terms: Terms) -> dict[str, Any]:
     values = {name: value for name in TERMS if (value := getattr(terms, name)) is not None}
     if terms.contract:
@@ -346,4 +404,8 @@ def read_policy(tables: Mapping[str, Any], rules: int | None = None) -> Policy:
     health = Thresholds(**read_table(("health",), tables.get("health", {}), THRESHOLDS))
     priced = table_at(("prices",), tables.get("prices", {}))
     prices = {model: _price(model, table) for model, table in priced.items()}
-    return Policy(defaults, agents, differing, sources, health, prices)
+    scheduled = table_at(("schedules",), tables.get("schedules", {}))
+    if "schedules" in tables and rules is not None and rules < 4:
+        raise BadSetting(("schedules",), "needs version 4 of the fold's rules")
+    schedules = {name: _schedule(name, table, agents) for name, table in scheduled.items()}
+    return Policy(defaults, agents, differing, sources, health, prices, schedules)

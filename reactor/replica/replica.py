@@ -117,6 +117,7 @@ class Replica:
             experience=ledger.experience,
             goals=ledger.goals,
             rules=ledger.rules,
+            scheduled_since=ledger.scheduled_since,
         )
         commit.finish(after)
         self._commit, self._sealed_bytes = Commit(after), 0

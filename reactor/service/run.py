@@ -19,6 +19,7 @@ from reactor.policy.file import load_policy_file
 from reactor.policy.terms import RULES_VERSION, Policy, read_policy
 from reactor.replica.replica import Replica
 from reactor.service.api import NatsApi
+from reactor.service.scheduler import keep_schedules
 from reactor.service.service import Service
 from reactor.store.database import Corrupt, set_aside
 from reactor.tasks import Tasks
@@ -168,7 +169,7 @@ class _Run:
                 await api.open()
                 tasks.spawn(service.follow())
                 tasks.spawn(watch.watch())
-                tasks.spawn(self._start(service))
+                tasks.spawn(self._start_then_schedule(service))
                 waits = [tasks.spawn(event.wait()) for event in (self.stop, api.asked_to_reload)]
                 await tasks.run(asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED))
             finally:
@@ -192,6 +193,11 @@ class _Run:
                 if tries >= (2 * seconds if is_clustered else 2):
                     raise
                 await asyncio.sleep(0.5)
+
+    async def _start_then_schedule(self, service: Service) -> None:
+        """In that order, so that a schedule which has left the file makes up for nothing."""
+        await self._start(service)
+        await keep_schedules(service)
 
     async def _start(self, service: Service) -> None:
         await service.catch_up()

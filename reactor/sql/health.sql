@@ -132,6 +132,22 @@ SELECT unnest(from_json(coalesce(getvariable('live')::JSON -> '$.followers', '[]
     "sent": "BIGINT", "rejected": "BIGINT"
 }]'), recursive := true)
 
+-- name: goals
+-- Each goal: its state, the runs that its repairs have spent, and the latest repair.
+SELECT unnest(from_json(coalesce(getvariable('live')::JSON -> '$.goals', '[]'), '[{
+    "name": "VARCHAR", "agent": "VARCHAR", "check": "VARCHAR", "state": "VARCHAR",
+    "since": "TIMESTAMPTZ", "every_seconds": "DOUBLE", "spent": "INTEGER", "budget": "INTEGER",
+    "tension": "DOUBLE", "repair": "VARCHAR", "not_before": "TIMESTAMPTZ", "detail": "VARCHAR"
+}]'), recursive := true)
+
+-- name: schedules
+-- Each schedule: when it comes round next, and what its last occurrence opened.
+SELECT unnest(from_json(coalesce(getvariable('live')::JSON -> '$.schedules', '[]'), '[{
+    "name": "VARCHAR", "agent": "VARCHAR", "cron": "VARCHAR", "timezone": "VARCHAR",
+    "next_at": "TIMESTAMPTZ", "last_at": "TIMESTAMPTZ", "obligation": "VARCHAR",
+    "state": "VARCHAR", "text": "VARCHAR", "fault": "VARCHAR"
+}]'), recursive := true)
+
 -- name: delivery_failures
 -- Messages that did not reach their recipient, by recipient and reason.
 WITH failures AS (

@@ -38,6 +38,7 @@ class Checkpoint(msgspec.Struct):
     experience: dict[str, Experience] = {}
     goals: dict[str, Goal] = {}
     rules: int = 1
+    scheduled_since: dict[str, datetime] = {}
 
 
 def read_checkpoint(database: Database) -> Checkpoint:
@@ -49,6 +50,7 @@ def restore(database: Database, checkpoint: Checkpoint, ledger: Ledger) -> None:
     ledger.rules = checkpoint.rules
     ledger.limits = checkpoint.limits
     ledger.experience = checkpoint.experience
+    ledger.scheduled_since = checkpoint.scheduled_since
     if checkpoint.counts.policies:
         ledger.policy = read_policy(checkpoint.policy, checkpoint.rules)
     for record in sorted(

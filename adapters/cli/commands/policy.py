@@ -76,7 +76,7 @@ async def _replace(arguments: Namespace, policy: Policy) -> dict[str, Any]:
 def _sections(tables: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "policy", tables["policy"]
     yield "health", tables["health"]
-    for family in ("agents", "sources", "prices"):
+    for family in ("agents", "sources", "prices", "schedules"):
         for name, table in tables.get(family, {}).items():
             yield f"{family}.{toml_key(name)}", table
 

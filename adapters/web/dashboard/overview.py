@@ -13,11 +13,23 @@ from adapters.web.http import choice
 from reactor.client.client import Client
 from reactor.health import Health
 from reactor.readback.findings import find
+from reactor.sql import HEALTH
 
 # A bucket's seconds, and how many there are.
 _SPANS = {"1h": (120, 30), "24h": (3600, 24), "7d": (21_600, 28)}
 _LABELS = ((60, "%H:%M:%S"), (7200, "%H:%M"), (86_400, "%b %d %Hh"))
 _PROBLEMS, _ENDINGS, _DEBTORS, _AGENTS = 5, 6, 6, 14
+_DUTIES = 8
+# The worst first.
+_GOAL_TONES = {
+    "given_up": "bad",
+    "unverifiable": "bad",
+    "broken": "warn",
+    "repairing": "warn",
+    "unchecked": "idle",
+    "paused": "idle",
+    "holding": "good",
+}
 
 
 async def overview(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
@@ -59,6 +71,11 @@ async def overview(client: Client, given: Mapping[str, str]) -> dict[str, Any]:
         "agents": agents,
         "agent_rows": _agent_rows(agents, health),
         "endings": endings,
+        "goals": Panel(HEALTH["goals"].sql),
+        "goal_rows": sorted(health.goals, key=lambda g: [*_GOAL_TONES].index(g.state))[:_DUTIES],
+        "goal_tones": _GOAL_TONES,
+        "schedules": Panel(HEALTH["schedules"].sql),
+        "schedule_rows": sorted(health.schedules, key=lambda s: s.next_at or now)[:_DUTIES],
     }
 
 

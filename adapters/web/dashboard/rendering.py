@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlencode
 
@@ -43,6 +43,7 @@ _ENVIRONMENT.globals |= {"offered": offered, "bound_words": bound_words}
 _ENVIRONMENT.filters |= {
     "cost": words.brief_cost,
     "age": lambda value: words.age(moment(value)),
+    "left": lambda value: words.age(datetime.now(UTC), moment(value)),
     "clock": lambda value: words.clock(moment(value)),
     "counted": words.counted,
     "short": words.short,

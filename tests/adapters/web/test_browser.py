@@ -12,6 +12,9 @@ from playwright.async_api import async_playwright, expect
 from duty_loop import DutyLoop
 from duty_loop.runners import Command
 from reactor import Contract
+from reactor.client.queue import QueueClient
+from reactor.reads import GetGoals
+from signalstream.entries import GoalFinding, NewGoal
 from tests.support.cli import cli
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -316,3 +319,39 @@ async def test_the_report_counts_what_is_owed_and_shows_no_flag_or_prompt(page, 
     await expect(agents.locator("td:nth-child(2)")).to_have_text(["31", "1"])
     text = await page.locator("main").text_content()
     assert "more." in text and "--" not in text and "[Signal Reactor]" not in text
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [f"[schedules.leap]\ncron = '0 0 29 2 *'\nagent = 'bo'\ntext = '{MARKUP}'"],
+    ids=["schedule"],
+)
+async def test_a_broken_goal_leads_the_overview_and_schedules_show(page, client):
+    async def find(standing):
+        (goal,) = await client.read(GetGoals())
+        finding = GoalFinding(
+            agent="bo", goal="green", revision=goal.revision, standing=standing, detail=MARKUP
+        )
+        await QueueClient(client.session, "bo", None).submit(finding)
+        await page.reload()
+
+    await client.control(NewGoal(goal="green", agent="bo", check="t", every_seconds=60, budget=6))
+    await find("broken")
+    await expect(page.locator("h1")).to_have_text("1 goal is broken")
+    await expect(page.locator("#headline .pill")).to_have_text("needs attention")
+    await expect(page).to_have_title(re.compile(r"^\(1\) Overview"))
+    await expect(page.locator("main")).not_to_contain_text("No signal has arrived")
+    await expect(page.locator("#goals .row")).to_contain_text(MARKUP)
+    await expect(page.locator("#schedules .row")).to_contain_text(f"leap: {MARKUP}")
+    await expect(page.locator("#schedules .row")).to_contain_text("0 0 29 2 * in UTC · next in")
+    (row,) = await client.sql("FROM goals JOIN obligations ON repair = id SELECT goals.state, id")
+    assert row["state"] == "repairing"
+    await page.locator("#goals").get_by_role("link", name="repair").click()
+    await expect(page).to_have_url(re.compile(f"/obligations/{row['id']}"))
+    await page.goto("/health")
+    await expect(page.locator("h1")).to_contain_text("a goal is broken")
+    await expect(page.locator("#schedules")).to_contain_text("leap")
+    await page.goto("/")
+    await find("holding")
+    await expect(page.locator("h1")).to_have_text("Nothing needs attention")
+    await expect(page.locator("#headline .pill")).to_have_text("healthy")
