@@ -134,11 +134,12 @@ SELECT unnest(from_json(coalesce(getvariable('live')::JSON -> '$.followers', '[]
 
 -- name: goals
 -- Each goal: its state, the runs that its repairs have spent, and the latest repair.
-SELECT unnest(from_json(coalesce(getvariable('live')::JSON -> '$.goals', '[]'), '[{
+SELECT * RENAME ("check" AS check_name)
+FROM (SELECT unnest(from_json(coalesce(getvariable('live')::JSON -> '$.goals', '[]'), '[{
     "name": "VARCHAR", "agent": "VARCHAR", "check": "VARCHAR", "state": "VARCHAR",
     "since": "TIMESTAMPTZ", "every_seconds": "DOUBLE", "spent": "INTEGER", "budget": "INTEGER",
     "tension": "DOUBLE", "repair": "VARCHAR", "not_before": "TIMESTAMPTZ", "detail": "VARCHAR"
-}]'), recursive := true)
+}]'), recursive := true))
 
 -- name: schedules
 -- Each schedule: when it comes round next, and what its last occurrence opened.

@@ -86,15 +86,15 @@ async def test_reactors_that_race_open_one_request(
         return await append(log, lane, *rest, **options)
 
     async def after_both():
-        health = await client.health()
-        return health.duplicates and health
+        return (await client.health()).duplicates
 
     monkeypatch.setattr(Log, "append", append_together)
     set_year(YEAR + 2)
     async with RunningReactor(Home(tmp_path), endpoint=reactor.started.endpoint):
         # A new policy has the first reactor look again.
         await client.control(load_policy_file(home.policy_file).policy.as_entry())
-        health = await eventually(after_both)
+        await eventually(after_both)
+    health = await client.health()
     assert (health.open, health.duplicates, health.quarantined) == (1, 1, 0)
 
 
