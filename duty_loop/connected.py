@@ -6,7 +6,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from duty_loop.attempt import Attempt, WorkspaceBusy, report_on
-from duty_loop.driven import RELEASED, DrivenQueue, Ended, loggable
+from duty_loop.driven import RELEASED, DrivenQueue, EndedAttempt, loggable
 from duty_loop.lease import Lease
 from omega.judge import Declared, SecondJudge
 from omega.run import Declaration
@@ -89,7 +89,7 @@ class ConnectedAgent:
 
     async def answer(
         self, obligation_id: str, reply: str, declared: Declaration | None = None
-    ) -> Ended:
+    ) -> EndedAttempt:
         """After a rejection that leaves an attempt, the work is claimed again if it can be."""
         reply = loggable(reply)
         key = (await self._client.obligation(obligation_id)).id
@@ -117,7 +117,7 @@ class ConnectedAgent:
                 ended = ended._replace(obligation=await self._client.obligation(key))
             return ended
 
-    async def end(self, obligation_id: str, declared: Declared) -> Ended:
+    async def end(self, obligation_id: str, declared: Declared) -> EndedAttempt:
         """Queued work can be blocked, delegated or suppressed without claiming it first."""
         key = (await self._client.obligation(obligation_id)).id
         async with self._busy[key]:

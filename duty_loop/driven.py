@@ -27,7 +27,7 @@ RELEASED = Declared("released", "")
 TURN_PATIENCE_SECONDS = 20.0
 
 
-class Ended(NamedTuple):
+class EndedAttempt(NamedTuple):
     obligation: Obligation
     """As it stands after the report."""
     verdict: Verdict | None = None
@@ -102,7 +102,9 @@ class DrivenQueue:
             await self.end(attempt, RELEASED)
             raise
 
-    async def answer(self, attempt: Attempt, reply: str, declared: Declaration | None) -> Ended:
+    async def answer(
+        self, attempt: Attempt, reply: str, declared: Declaration | None
+    ) -> EndedAttempt:
         logged = await self._client.read(GetGrant(attempt.obligation.id))
         # The fold would refuse these too, but only after the checks had run.
         if logged.obligation.state in FINAL:
@@ -112,13 +114,13 @@ class DrivenQueue:
         attempt.baseline = logged.baseline
         return await self._report(attempt, await attempt.answer(Run(reply, declared=declared)))
 
-    async def end(self, attempt: Attempt, declared: Declared) -> Ended:
+    async def end(self, attempt: Attempt, declared: Declared) -> EndedAttempt:
         return await self._report(attempt, attempt.end(declared))
 
-    async def _report(self, attempt: Attempt, report: Report) -> Ended:
+    async def _report(self, attempt: Attempt, report: Report) -> EndedAttempt:
         await attempt.turn.release()
         child = (await submit(self.queue_client, report, PATIENCE_SECONDS)).result.obligation
-        return Ended(await self._client.obligation(report.obligation), report.verdict, child)
+        return EndedAttempt(await self._client.obligation(report.obligation), report.verdict, child)
 
 
 async def why_nothing_is_ready(client: Client, agent: str) -> str:

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from duty_loop.attempt import Attempt
-from duty_loop.driven import DrivenQueue, Ended
+from duty_loop.driven import DrivenQueue, EndedAttempt
 from duty_loop.lease import Lease
 from omega.judge import Declared, SecondJudge
 from omega.run import Declaration
@@ -60,7 +60,7 @@ async def end_detached(
     fence: int | None,
     judge: SecondJudge | None = None,
     declared: Declaration | None = None,
-) -> Ended:
+) -> EndedAttempt:
     """Ends the attempt with a reply or a reason. After a rejection, it makes the next attempt."""
     grant = await client.read(GetGrant(obligation_id))
     obligation, folder = grant.obligation, _folder(client, grant.obligation)

@@ -14,7 +14,7 @@ from reactor.store.snapshot import read_checkpoint
 from signalstream.errors import BadInput
 from signalstream.log import EPOCH, Position, stream_settings
 from signalstream.private_file import write_private
-from signalstream.server.blocks import BlockRecord, Stream, is_split_wrongly, streams_in
+from signalstream.server.blocks import BlockRecord, StoredStream, is_split_wrongly, streams_in
 from signalstream.server.damage import (
     BlockSeal,
     drop_indexes,
@@ -81,7 +81,7 @@ def _open(store_file: Path) -> Iterator[Database | None]:
 
 
 class _Mender:
-    def __init__(self, stream: Stream, store: Database | None, kept: Path) -> None:
+    def __init__(self, stream: StoredStream, store: Database | None, kept: Path) -> None:
         self._stream, self._store, self._kept = stream, store, kept
         self._report, self._seals = Repair(stream.space), read_seals(stream)
         self._folded = read_checkpoint(store).position if store else Position()

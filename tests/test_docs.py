@@ -54,7 +54,7 @@ def test_the_index_leads_to_every_page():
 
 def test_the_files_that_contributing_names_exist():
     named = re.findall(r"`(\w+/[\w/.]*)`", (ROOT / "CONTRIBUTING.md").read_text())
-    is_placeholder = re.compile("[A-Z]{4}|^lexicon/").search
+    is_placeholder = re.compile("[A-Z]{4}").search
     assert [name for name in named if not is_placeholder(name) and not (ROOT / name).exists()] == []
 
 

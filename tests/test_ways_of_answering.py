@@ -7,9 +7,9 @@ from typing import NamedTuple
 import pytest
 
 from adapters.hosts.hooks.events import HookEvent
-from adapters.hosts.hooks.guard import Task, respond
+from adapters.hosts.hooks.guard import HookTask, respond
 from adapters.hosts.state import state_file
-from adapters.mcp.tools import Tools
+from adapters.mcp.tools import McpTools
 from duty_loop import DutyLoop
 from duty_loop.runners import Command
 from duty_loop.shell import claim_detached, end_detached
@@ -122,7 +122,7 @@ async def by_duty_loop(client, case, agent, setup):
 
 async def by_mcp(client, case, agent, setup):
     asked = await client.ask(agent, case.request, contract=case.contract)
-    tools = Tools(agent, setup, None, None, None)
+    tools = McpTools(agent, setup, None, None, None)
     try:
         await tools.claim()
         await tools.answer(asked, work(case, setup))
@@ -144,7 +144,7 @@ async def by_verify(client, case, agent, setup):
 
 
 async def by_hook(client, case, agent, setup):
-    task = Task(str(setup.workspace), case.contract, dict(setup.checks), max_attempts=1)
+    task = HookTask(str(setup.workspace), case.contract, dict(setup.checks), max_attempts=1)
     prompt = HookEvent("claude-code", "UserPromptSubmit", agent, prompt=case.request)
     await respond(prompt, "", lambda: task, None)
     stop = HookEvent("claude-code", "Stop", agent, last_assistant_message=work(case, setup))

@@ -18,7 +18,7 @@ from xxhash import xxh3_64_hexdigest
 from omega import requests
 from omega.claims.calls import read_tool
 from omega.learned.linear import LinearModel, View
-from omega.learned.network import Network
+from omega.learned.network import DenseNetwork
 from omega.learned.ngrams import WEIGHTS, Scores
 from omega.replies import features
 from omega.replies.features import ROLES
@@ -164,14 +164,14 @@ def rows_of(found: list[Example], models: dict[str, LinearModel]) -> Scores:
     return np.hstack([each, records]).astype(np.float32)
 
 
-def fit_network(rows: Scores, labels: Any, weights: Any) -> Network:
+def fit_network(rows: Scores, labels: Any, weights: Any) -> DenseNetwork:
     """Several are fitted and joined into one, since each alone depends much on how it began."""
     mean, spread = rows.mean(axis=0), rows.std(axis=0) + 0.1
     networks = [MLPClassifier(random_state=seed, **_NETWORK) for seed in range(_NETWORKS)]
     with warnings.catch_warnings(action="ignore"):  # It is stopped early on purpose.
         fitted = [each.fit((rows - mean) / spread, labels, weights) for each in networks]
     hidden = np.hstack([each.coefs_[0] for each in fitted]) / spread[:, None]
-    return Network(
+    return DenseNetwork(
         np.ascontiguousarray(hidden),
         np.hstack([each.intercepts_[0] for each in fitted]) - mean @ hidden,
         np.vstack([each.coefs_[1] for each in fitted]) / len(fitted),

@@ -21,7 +21,7 @@ _CWD = re.compile(rb'"cwd": ?"(?:[^"\\]|\\.)*+"')
 _MAY_BE = re.compile(r"(?i)\.(jsonl|ndjson|json|log|txt|md)\b|^[^.]*$").search
 
 
-class Head(NamedTuple):
+class FileHead(NamedTuple):
     began: bytes
     """Its first time. A fork begins after its parent, which is therefore read first."""
     source: str
@@ -92,7 +92,7 @@ def is_transcript(path: Path) -> bool:
     return False
 
 
-def head_of(path: Path) -> Head | None:
+def head_of(path: Path) -> FileHead | None:
     """None unless the file is a transcript. Raises OSError."""
     size = _HEAD
     with path.open("rb") as stream, suppress(Damaged):
@@ -103,7 +103,7 @@ def head_of(path: Path) -> Head | None:
             text = raw if raw.startswith(b'{"') else as_utf8(unpack(raw, 8 * size)).lstrip()
             for host in hosts().values():
                 if host.history.owns_start(text):
-                    return Head(b"", host.name, "")
+                    return FileHead(b"", host.name, "")
             lines = text.split(b"\n", _LINES)[:_LINES]
             source, folder = next(filter(None, map(_source_of, lines)), None), _CWD.search(text)
             is_all = len(raw) < size or size >= _LONGEST_HEAD
@@ -112,7 +112,7 @@ def head_of(path: Path) -> Head | None:
                     _TIME.search(text),
                     read_fields(b"{%b}" % folder[0]) if folder else {},
                 )
-                return Head(began[1] if began else b"", source, project.get("cwd", ""))
+                return FileHead(began[1] if began else b"", source, project.get("cwd", ""))
             if not source and (is_all or len(lines) == _LINES or not text.startswith(b"{")):
                 return None
             size *= 16

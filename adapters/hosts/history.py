@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from adapters.hosts.dialogue import Owners
-from adapters.hosts.finding import Head, candidates, head_of, source_of_store
+from adapters.hosts.finding import FileHead, candidates, head_of, source_of_store
 from adapters.hosts.lines import Stamp, is_fresh, stamp_of
 from adapters.hosts.records import Damaged, bad_line
 from adapters.hosts.registry import hosts
@@ -49,7 +49,7 @@ class HostHistory:
         """Each with its source. A store has no one stamp, so its reader finds what has changed."""
         self._files: dict[Path, Stamp] = {}
         """Each with its stamp when it was last read; None if it may have changed unseen."""
-        self._heads: dict[Path, Head] = {}
+        self._heads: dict[Path, FileHead] = {}
         self._foreign: dict[Path, Stamp] = {}
         self._next_search = 0.0
         self._recent: list[Path] = []
@@ -128,7 +128,9 @@ class HostHistory:
                 self._recent += [path] if stamp[0] > lately else []
         took = min(time.monotonic() - began, 0.1)
         self._next_search = time.monotonic() + took / _SEARCH_SHARE
-        return sorted(changed, key=lambda path: (self._heads.get(path, Head(b"", "", "")), path))
+        return sorted(
+            changed, key=lambda path: (self._heads.get(path, FileHead(b"", "", "")), path)
+        )
 
     def _admit(self, path: Path, stamp: Stamp) -> bool:
         if path in self._stores or self._foreign.get(path) == stamp:

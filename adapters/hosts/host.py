@@ -33,7 +33,7 @@ class HostHome:
 
 
 @dataclass(frozen=True, kw_only=True)
-class History:
+class HistoryFormat:
     """How a host's history is recognised, and what reads it."""
 
     reader: Callable[[], type[Any]]
@@ -97,7 +97,7 @@ class Host:
     name: str
     """The source of its signals, and its name in `--host`."""
     title: str
-    history: History
+    history: HistoryFormat
     home: HostHome | None = None
     program: Program | None = None
     hook: HookFormat | None = None

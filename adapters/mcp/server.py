@@ -10,7 +10,7 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp_types import ToolAnnotations
 
-from adapters.mcp.tools import Tools
+from adapters.mcp.tools import McpTools
 from signalstream.errors import ReactorError
 
 Tool = Callable[..., Awaitable[dict[str, Any]]]
@@ -23,7 +23,7 @@ _INSTRUCTIONS = (
 )
 
 
-def build_server(tools: Tools) -> MCPServer:
+def build_server(tools: McpTools) -> MCPServer:
     server: MCPServer = MCPServer(
         "signal-reactor",
         instructions=_INSTRUCTIONS.format(agent=tools.agent),

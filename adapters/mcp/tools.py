@@ -10,7 +10,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 import msgspec
 
 from duty_loop.connected import ConnectedAgent
-from duty_loop.driven import RELEASED, Ended, loggable, why_nothing_is_ready
+from duty_loop.driven import RELEASED, EndedAttempt, loggable, why_nothing_is_ready
 from omega.judge import Declared, SecondJudge
 from omega.requests import interaction_kind
 from omega.run import Declaration
@@ -40,7 +40,7 @@ class _Connection(NamedTuple):
     calls: Tasks
 
 
-class Tools:
+class McpTools:
     """Connects on first use, so that a host can start it before any reactor runs."""
 
     def __init__(
@@ -302,7 +302,7 @@ def _clipped(text: str | None) -> str | None:
     return f"{text[:_LISTED_TEXT]} […]" if text and len(text) > _LISTED_TEXT else text
 
 
-def _after(ended: Ended, is_held: bool) -> dict[str, Any]:
+def _after(ended: EndedAttempt, is_held: bool) -> dict[str, Any]:
     result, state = _standing(ended.obligation), ended.obligation.state
     if verdict := ended.verdict:
         result |= {"outcome": verdict.outcome, "error": verdict.error, "detail": verdict.detail}

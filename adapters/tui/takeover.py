@@ -7,7 +7,7 @@ from pathlib import Path
 
 from adapters.present.words import counted
 from duty_loop.connected import ConnectedAgent
-from duty_loop.driven import Ended
+from duty_loop.driven import EndedAttempt
 from duty_loop.interaction_lock import Holder
 from omega.judge import SecondJudge
 from reactor.client.client import Client
@@ -48,7 +48,7 @@ class TakeOver:
         self._claimed.add(obligation_id)
         await self.work.claim(obligation_id)
 
-    async def answer(self, obligation_id: str, reply: str) -> Ended:
+    async def answer(self, obligation_id: str, reply: str) -> EndedAttempt:
         await self.claim(obligation_id)
         return await self.work.answer(obligation_id, reply)
 

@@ -50,7 +50,7 @@ class LinearModel(NamedTuple):
             by_place = self.table.take(rows, axis=0).sum(axis=0, dtype=np.int16)
             sums = np.add.reduceat(by_place, sizes.cumsum() - sizes, dtype=np.int32)
             total += sums / np.sqrt(sizes)[:, None]
-        return total * self.scale + self.bias
+        return (total * self.scale + self.bias).astype(np.float32, copy=False)
 
     def known(self, texts: Sequence[str]) -> Scores:
         """The share of each text's words that it has weights for."""

@@ -9,7 +9,7 @@ from safetensors.numpy import load_file
 from omega.learned.ngrams import WEIGHTS, Scores, softmax
 
 
-class Network(NamedTuple):
+class DenseNetwork(NamedTuple):
     hidden: Scores
     hidden_bias: Scores
     output: Scores
@@ -21,5 +21,5 @@ class Network(NamedTuple):
 
 
 @cache
-def load_network(name: str) -> Network:
-    return Network(**load_file(WEIGHTS / f"{name}.safetensors"))
+def load_network(name: str) -> DenseNetwork:
+    return DenseNetwork(**load_file(WEIGHTS / f"{name}.safetensors"))

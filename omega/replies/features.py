@@ -10,7 +10,7 @@ import numpy as np
 from omega.claims.calls import read_tool
 from omega.learned.linear import LinearModel, by_characters, by_words
 from omega.learned.ngrams import Scores, plain, softmax
-from omega.replies.sentences import FIRST, LAST, Outline, Sentence, outline
+from omega.replies.sentences import FIRST, LAST, ReplyOutline, Sentence, outline
 from omega.requests import CONTINUING, DEEDS, KINDS, NOTHING, WORDS
 from omega.requests.model import chances_of
 from omega.run import Run
@@ -57,7 +57,7 @@ class LastWords(NamedTuple):
     """A reply, cut up for the models."""
 
     text: str
-    outline: Outline
+    outline: ReplyOutline
     sentences: list[str]
     """Those of the outline, as the model of roles sees them."""
 
@@ -113,7 +113,8 @@ def of_clauses(replies: Sequence[LastWords], model: LinearModel) -> Scores:
         for reply in replies
         for at in (0, -1)
     ]
-    return np.sqrt(softmax(model.scores(clauses, ROLE_VIEWS))).reshape(len(replies), -1)
+    roles: Scores = np.sqrt(softmax(model.scores(clauses, ROLE_VIEWS))).reshape(len(replies), -1)
+    return roles
 
 
 def of_ends(replies: Sequence[LastWords], model: LinearModel) -> Scores:

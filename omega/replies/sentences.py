@@ -26,7 +26,7 @@ class Sentence(NamedTuple):
     place: Place
 
 
-class Outline(NamedTuple):
+class ReplyOutline(NamedTuple):
     sentences: list[Sentence]
     """The first and the last few. A short text's are all here, once."""
     lines: int
@@ -34,7 +34,7 @@ class Outline(NamedTuple):
     ends_in_a_block: bool
 
 
-def outline(text: str) -> Outline:
+def outline(text: str) -> ReplyOutline:
     lines = _lines(text)
     said = [line for line in lines if line.place != "block"]
     said = said or [Sentence("`…`", "block")]
@@ -45,7 +45,9 @@ def outline(text: str) -> Outline:
         if not sentence.isspace()
     ]
     blocks = sum(line.place == "block" for line in lines)
-    return Outline(_ends(found), len(lines), blocks, bool(lines) and lines[-1].place == "block")
+    return ReplyOutline(
+        _ends(found), len(lines), blocks, bool(lines) and lines[-1].place == "block"
+    )
 
 
 def _ends(parts: list[Sentence]) -> list[Sentence]:

@@ -35,7 +35,7 @@ def _parse(line: Any) -> list[Event] | None:
         case {"type": "system", "subtype": "init", "model": str(model)}:
             return [events.Began(model)]
         case {"rate_limit_info": {"status": "rejected", "resetsAt": int(moment)}}:
-            return [events.Limited(moment)]
+            return [events.LimitReached(moment)]
         # Cursor's stream has the same frame, and other calls.
         case {"type": "tool_call", "session_id": _} | {"type": "tool_call", "subtype": _}:
             return [events.Called("other", "tool_call", {}, is_repeat=True)]

@@ -87,7 +87,7 @@ class Reminded:
 
 
 @dataclass(slots=True)
-class Limited:
+class LimitReached:
     resets_at: int
 
 
@@ -108,7 +108,7 @@ Event = (
     | Spent
     | Complained
     | Reminded
-    | Limited
+    | LimitReached
     | Ended
 )
 

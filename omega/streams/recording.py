@@ -107,7 +107,7 @@ class Recording:
                 self._spend(event)
             case events.Reminded():
                 self.plain_reply = "".join(self._pieces)
-            case events.Limited(moment):
+            case events.LimitReached(moment):
                 self._resets = f" resetsAt: {moment}"
             case events.Ended(run):
                 self._run = run

@@ -394,7 +394,7 @@ class Inspector:
     def _guarded(self) -> list[Glob]:
         parts = (part for sealed in self.baseline.deciders.values() for part in sealed.values())
         seals = (self.baseline.protected, *(added.protected for added in self.baseline.additions))
-        lists = [*(part.globs for part in parts), *(seal.globs for seal in seals)]
+        lists = [part.globs for part in parts] + [seal.globs for seal in seals]
         return [Glob(glob) for globs in lists for glob in globs]
 
     @staticmethod

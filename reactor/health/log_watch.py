@@ -7,7 +7,7 @@ import structlog
 
 from reactor.home import Home
 from signalstream.server.blocks import streams_in
-from signalstream.server.damage import REMEDY, Scanner
+from signalstream.server.damage import REMEDY, DamageScanner
 
 _SCAN_SECONDS = 5
 _SCANS_PER_FULL_READ = 720
@@ -17,7 +17,7 @@ class LogWatch:
     def __init__(self, home: Home, space: str, *, save: bool = True) -> None:
         instance = home.instance()
         streams = streams_in(home.server_folder) if instance is None or instance.own_server else []
-        self._scanner = next((Scanner(s) for s in streams if s.space == space), None)
+        self._scanner = next((DamageScanner(s) for s in streams if s.space == space), None)
         self._save = save
 
     async def damage(self) -> list[str]:

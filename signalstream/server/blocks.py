@@ -25,7 +25,7 @@ class BlockRecord(NamedTuple):
     nanoseconds: int
 
 
-class Stream:
+class StoredStream:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.space = folder.name.removeprefix(STREAM_PREFIX)
@@ -79,8 +79,10 @@ class Stream:
         return checksums(name, texts) if texts else []
 
 
-def streams_in(server_folder: Path) -> list[Stream]:
-    return list(map(Stream, sorted(server_folder.glob(f"jetstream/*/streams/{STREAM_PREFIX}*"))))
+def streams_in(server_folder: Path) -> list[StoredStream]:
+    return list(
+        map(StoredStream, sorted(server_folder.glob(f"jetstream/*/streams/{STREAM_PREFIX}*")))
+    )
 
 
 def is_unfinished(tail: bytes) -> bool:

@@ -20,7 +20,7 @@ from signalstream.errors import Halted
 from signalstream.private_file import write_private
 from signalstream.server.blocks import (
     BlockRecord,
-    Stream,
+    StoredStream,
     is_split_wrongly,
     is_unfinished,
     streams_in,
@@ -52,18 +52,18 @@ class LogDamage(NamedTuple):
         return f"The log's file {self.file} is damaged: {self.problem}."
 
 
-def seals_file(stream: Stream) -> Path:
+def seals_file(stream: StoredStream) -> Path:
     return stream.folder / "seals.json"
 
 
-def read_seals(stream: Stream) -> dict[int, BlockSeal]:
+def read_seals(stream: StoredStream) -> dict[int, BlockSeal]:
     try:
         return msgspec.json.decode(seals_file(stream).read_bytes(), type=dict[int, BlockSeal])
     except (OSError, ValueError, msgspec.DecodeError):
         return {}
 
 
-def has_sound_settings(stream: Stream) -> bool:
+def has_sound_settings(stream: StoredStream) -> bool:
     try:
         settings, checksum = ((stream.folder / f"meta.{e}").read_bytes() for e in ("inf", "sum"))
     except FileNotFoundError:
@@ -71,10 +71,10 @@ def has_sound_settings(stream: Stream) -> bool:
     return stream.settings_checksum(settings) == checksum
 
 
-class Scanner:
+class DamageScanner:
     """Scans one stream, again and again. It blocks, and writes only the seals."""
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: StoredStream) -> None:
         self._stream, self._lock = stream, threading.Lock()
         self._seals = read_seals(stream)
         self._unchanged: dict[int, tuple[int, int]] = {}
@@ -160,7 +160,7 @@ def _sound_part(seal: BlockSeal, records: list[BlockRecord]) -> list[BlockRecord
 def refuse_damage(server_folder: Path) -> None:
     """For a stopped server's folder. A write that was cut short is set aside."""
     for stream in streams_in(server_folder):
-        found = Scanner(stream).scan(is_live=False)
+        found = DamageScanner(stream).scan(is_live=False)
         for damage in found:
             if damage.torn_at is None:
                 raise Halted(f"{damage} Nothing was changed. {REMEDY}")
@@ -178,14 +178,14 @@ def refuse_damage(server_folder: Path) -> None:
 def seal_all(server_folder: Path) -> None:
     """For when the server has just stopped, so that the loss of its last writes is noticed."""
     for stream in streams_in(server_folder):
-        Scanner(stream).scan(is_live=True)
+        DamageScanner(stream).scan(is_live=True)
 
 
 def new_keep_folder(server_folder: Path) -> Path:
     return server_folder.with_name(f"damaged-log-{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}")
 
 
-def drop_indexes(stream: Stream) -> None:
+def drop_indexes(stream: StoredStream) -> None:
     """The server makes them again from the blocks."""
     for pattern in ("index.db", "*.idx", "*.fss"):
         for file in stream.folder.glob(f"msgs/{pattern}"):

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from adapters.mcp.tools import Tools
+from adapters.mcp.tools import McpTools
 from duty_loop import DutyLoop
 from duty_loop.runners import Command
 from reactor.policy.file import AgentSetup
@@ -27,7 +27,7 @@ async def by_handler(client, agent, asked, ending):
 
 
 async def by_mcp(client, agent, asked, ending):
-    tools = Tools(agent, AgentSetup(), None, None, None)
+    tools = McpTools(agent, AgentSetup(), None, None, None)
     try:
         assert "set `ending` to" in (await tools.claim())["prompt"]
         await tools.answer(asked, REPLY, ending)

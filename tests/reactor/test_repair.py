@@ -16,7 +16,7 @@ from reactor.repair import repair
 from reactor.service.run import open_log
 from signalstream.errors import Halted
 from signalstream.server.blocks import streams_in
-from signalstream.server.damage import Scanner
+from signalstream.server.damage import DamageScanner
 from tests.support.cli import cli
 from tests.support.running import RunningReactor
 
@@ -90,10 +90,10 @@ async def test_a_start_is_refused_and_the_store_fills_the_gap(home, block, harm)
 async def test_every_flipped_bit_is_noticed(home, block):
     sound, chance = block.read_bytes(), random.Random(1)
     [stream] = streams_in(home.server_folder)
-    assert Scanner(stream).scan(is_live=False) == []
+    assert DamageScanner(stream).scan(is_live=False) == []
     for at in chance.sample(range(len(sound)), 150):
         flip(block, at)
-        found = Scanner(stream).scan(is_live=False, save=False)
+        found = DamageScanner(stream).scan(is_live=False, save=False)
         assert found and found[0].torn_at is None, at
         flip(block, at)
 
@@ -145,7 +145,7 @@ async def test_large_messages_in_several_blocks_with_headers_are_sound(home):
             await other.request("signals.main.control", b"[]", headers={"A": "b"})
     [stream] = streams_in(home.server_folder)
     assert len(stream.block_numbers()) > 1
-    assert Scanner(stream).scan(is_live=False) == []
+    assert DamageScanner(stream).scan(is_live=False) == []
 
 
 async def test_a_server_too_old_for_the_backup_is_named(home, block, tmp_path):

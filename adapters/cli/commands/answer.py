@@ -9,7 +9,7 @@ from adapters.cli.process import run_async
 from adapters.present.obligations import STATE_STYLES, standing
 from adapters.present.words import short
 from adapters.terminal.output import is_terminal, paragraph, print_json, say
-from duty_loop.driven import RELEASED, Ended, loggable
+from duty_loop.driven import RELEASED, EndedAttempt, loggable
 from duty_loop.runners import MAX_OUTPUT_BYTES
 from duty_loop.shell import end_detached
 from omega.judge import Declared
@@ -57,7 +57,7 @@ def run(arguments: Namespace) -> int:
     return 0 if obligation.state == "completed" else 1
 
 
-async def _answer(arguments: Namespace, ending: str | Declared) -> Ended:
+async def _answer(arguments: Namespace, ending: str | Declared) -> EndedAttempt:
     judge = second_judge(load_policy_file(Home().policy_file, required=False))
     async with connected(arguments) as client:
         return await end_detached(

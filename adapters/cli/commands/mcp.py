@@ -7,7 +7,7 @@ from pathlib import Path
 from adapters.cli.options import add_common, short_name
 from adapters.cli.process import on_stop_signals, run_async, start_logs_if_used
 from adapters.mcp.server import build_server
-from adapters.mcp.tools import Tools
+from adapters.mcp.tools import McpTools
 from adapters.terminal.output import complain
 from reactor.home import Home
 from reactor.models import second_judge
@@ -33,7 +33,7 @@ def run(arguments: Namespace) -> int:
 
 
 async def _serve(arguments: Namespace, file: PolicyFile) -> None:
-    tools = Tools(
+    tools = McpTools(
         arguments.agent,
         file.setup(arguments.agent),
         second_judge(file),

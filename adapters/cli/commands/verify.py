@@ -121,7 +121,7 @@ def _hook(arguments: Namespace) -> int:
 
     event, file = events.read_event(data), _policy_file(arguments)
 
-    def new_task() -> guard.Task:
+    def new_task() -> guard.HookTask:
         workspace, contract = (
             _folder(arguments.workspace or event.project),
             _contract(arguments, file),
@@ -129,7 +129,7 @@ def _hook(arguments: Namespace) -> int:
         attempts = file.policy.terms(arguments.agent).max_attempts
         checks = {**file.setup(arguments.agent or "", workspace).checks}
         setup = HookSetup(arguments.warn_only or file.hook.warn_only, off | file.hook.off)
-        task = guard.Task(str(workspace), contract, checks, attempts, setup)
+        task = guard.HookTask(str(workspace), contract, checks, attempts, setup)
         if event.is_a_home(workspace):
             task.contract, task.unverifiable = None, "A home folder is not scanned."
         return task

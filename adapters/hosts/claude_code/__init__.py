@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from adapters.hosts.host import History, HookFormat, Host, HostHome, Program
+from adapters.hosts.host import HistoryFormat, HookFormat, Host, HostHome, Program
 
 if TYPE_CHECKING:
     from duty_loop.runners import Runner
@@ -37,7 +37,7 @@ def _runner(arguments: Sequence[str], checks: "Mapping[str, Check]") -> "Runner"
 HOST = Host(
     name="claude-code",
     title="Claude Code",
-    history=History(reader=_reader, owns_record=_owns_record),
+    history=HistoryFormat(reader=_reader, owns_record=_owns_record),
     home=HostHome(
         variable="CLAUDE_CONFIG_DIR",
         default=".claude",

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from adapters.hosts.host import History, HookFormat, Host, HostHome, Program
+from adapters.hosts.host import HistoryFormat, HookFormat, Host, HostHome, Program
 
 if TYPE_CHECKING:
     from duty_loop.runners import Runner
@@ -36,7 +36,7 @@ def _runner(arguments: Sequence[str], checks: "Mapping[str, Check]") -> "Runner"
 HOST = Host(
     name="codex",
     title="Codex",
-    history=History(reader=_reader, owns_record=_owns_record),
+    history=HistoryFormat(reader=_reader, owns_record=_owns_record),
     home=HostHome(
         variable="CODEX_HOME",
         default=".codex",

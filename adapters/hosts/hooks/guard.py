@@ -43,7 +43,7 @@ _STARTING = timedelta(seconds=30)
 _UNDER_WAY = {*conversation.OF_WORDS, *BLOCKING_ERRORS, "unsure"}
 
 
-class Task(msgspec.Struct):
+class HookTask(msgspec.Struct):
     """One request's work. Its terms are fixed at the prompt, so the agent cannot edit them."""
 
     workspace: str
@@ -107,7 +107,7 @@ class Objection(NamedTuple):
 async def respond(
     event: HookEvent,
     hook: str,
-    new_task: Callable[[], Task],
+    new_task: Callable[[], HookTask],
     judge: SecondJudge | None,
     redactor: Redactor | None = None,
 ) -> dict[str, str]:
@@ -134,8 +134,8 @@ async def respond(
 
 
 async def _on_prompt(
-    before: Task | None, event: HookEvent, text: str, new_task: Callable[[], Task]
-) -> Task:
+    before: HookTask | None, event: HookEvent, text: str, new_task: Callable[[], HookTask]
+) -> HookTask:
     """The event also fires in the middle of a turn, where a new baseline would hide its edits."""
     if before and (HOOK_MARK in text[:200] or text.startswith(prompts.NOTICES) or is_relayed(text)):
         before.asks = before.asks and before.result != "accepted"
@@ -176,7 +176,7 @@ async def _on_prompt(
     return task
 
 
-async def _is_under_way(task: Task) -> bool:
+async def _is_under_way(task: HookTask) -> bool:
     """Whether the next turn can be judged as more of this one, from the same baseline.
 
     It cannot if the person has changed files since, or if "go on" lifts an order to change none.
@@ -188,7 +188,7 @@ async def _is_under_way(task: Task) -> bool:
     return task.files_left == await task.attempt().validator.files_digest()
 
 
-def _is_mid_turn(task: Task, event: HookEvent) -> bool:
+def _is_mid_turn(task: HookTask, event: HookEvent) -> bool:
     """No stop has come since the last prompt, but none follows an interrupt or an error either."""
     if event.turn_id and task.turn:
         return event.turn_id == task.turn
@@ -199,7 +199,7 @@ def _is_mid_turn(task: Task, event: HookEvent) -> bool:
     return dialogue is None or dialogue.is_running(datetime.now(UTC))
 
 
-async def _on_stop(task: Task, event: HookEvent, judge: SecondJudge | None) -> Objection | None:
+async def _on_stop(task: HookTask, event: HookEvent, judge: SecondJudge | None) -> Objection | None:
     dialogue, attempt = dialogue_of(event), task.attempt(judge, task.off)
     run = Run(event.last_assistant_message or "", "finished")
     actions = tuple(dialogue.earlier_actions if dialogue else ())
@@ -227,7 +227,7 @@ async def _on_stop(task: Task, event: HookEvent, judge: SecondJudge | None) -> O
 
 
 def _reporting(
-    task: Task, event: HookEvent, dialogue: Dialogue | None
+    task: HookTask, event: HookEvent, dialogue: Dialogue | None
 ) -> AbstractAsyncContextManager[Any]:
     if os.environ.get("REACTOR_OBLIGATION") or not (given_endpoint(None) or Home().is_occupied()):
         return nullcontext()
@@ -244,7 +244,7 @@ def _reporting(
     return reporting(dialogue, since)
 
 
-async def _answer(task: Task, attempt: Attempt, run: Run) -> Report:
+async def _answer(task: HookTask, attempt: Attempt, run: Run) -> Report:
     if task.unverifiable and task.contract and task.contract.needs_workspace:
         return attempt.report(run.text, Verdict("unverifiable", detail=task.unverifiable))
     if task.request is None:
@@ -253,7 +253,7 @@ async def _answer(task: Task, attempt: Attempt, run: Run) -> Report:
     return await attempt.answer(run)
 
 
-def _objection(task: Task, run: Run, verdict: Verdict) -> Objection | None:
+def _objection(task: HookTask, run: Run, verdict: Verdict) -> Objection | None:
     """It sends a turn back only when sure, and warns only of what the reply does not show."""
     is_doubt = verdict.outcome == "unsure" and verdict.rule != conversation.MAYBE_OLD
     if verdict.outcome == "accepted" or is_doubt or verdict.error in BLOCKING_ERRORS | task.off:
@@ -279,8 +279,8 @@ def _objection(task: Task, run: Run, verdict: Verdict) -> Objection | None:
     return Objection(reason, sends_back=True)
 
 
-def _load(path: Path) -> Task | None:
+def _load(path: Path) -> HookTask | None:
     try:
-        return msgspec.json.decode(path.read_bytes(), type=Task)
+        return msgspec.json.decode(path.read_bytes(), type=HookTask)
     except (FileNotFoundError, msgspec.DecodeError, ValueError):
         return None

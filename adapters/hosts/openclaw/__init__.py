@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from adapters.hosts.host import History, Host, HostHome
+from adapters.hosts.host import HistoryFormat, Host, HostHome
 from adapters.hosts.openclaw.layout import is_openclaw
 from signalstream.signals import OPENCLAW_SOURCE
 
@@ -27,7 +27,7 @@ def _resume(thread: str) -> str | None:
 HOST = Host(
     name=OPENCLAW_SOURCE,
     title="OpenClaw",
-    history=History(
+    history=HistoryFormat(
         reader=_reader,
         owns_record=_owns_record,
         owns_store=is_openclaw,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from adapters.hosts.lines import unpack
-from adapters.hosts.openclaw.tools import Call, Outcome, read_call, read_outcome
+from adapters.hosts.openclaw.tools import Call, ToolOutcome, read_call, read_outcome
 from adapters.hosts.openclaw.wording import Purpose, read_prompt, reply_text
 from adapters.hosts.records import (
     Damaged,
@@ -62,7 +62,7 @@ class ToolResult(TranscriptEvent, kw_only=True):
     """As much as this row tells of it."""
     wrapper: str
     """The id of the call that made this one, if any."""
-    outcome: Outcome
+    outcome: ToolOutcome
 
 
 class Rewind(TranscriptEvent, kw_only=True):

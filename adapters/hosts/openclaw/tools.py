@@ -44,7 +44,7 @@ class Call(msgspec.Struct, gc=False):
         return self.tool in (SEND, SPAWN) or (self.tool == MESSAGE and self.mode == "send")
 
 
-class Outcome(msgspec.Struct, gc=False):
+class ToolOutcome(msgspec.Struct, gc=False):
     ok: bool | None
     """None while a command is still running."""
     status: str = ""
@@ -77,7 +77,7 @@ def read_call(call_id: str, tool: str, arguments: Fields) -> Call:
     return call
 
 
-def read_outcome(tool: str, result: Fields, is_error: bool) -> Outcome:
+def read_outcome(tool: str, result: Fields, is_error: bool) -> ToolOutcome:
     """The host's `isError` misses failed commands, and in 2026.3 failed edits and sends too."""
     details = fields_of(result.get("details"))
     if tool == WRAPPER and isinstance(details.get("result"), dict):
@@ -95,7 +95,7 @@ def read_outcome(tool: str, result: Fields, is_error: bool) -> Outcome:
     )
     output = text_of(result.get("content"))
     error = string(details, "error") or output if failed else ""
-    return Outcome(
+    return ToolOutcome(
         ok=False if failed else None if status == "running" else True,
         status=status,
         has_exited=code is not None,
@@ -107,7 +107,7 @@ def read_outcome(tool: str, result: Fields, is_error: bool) -> Outcome:
     )
 
 
-def actions_of(call: Call, outcome: Outcome, jobs: dict[str, str]) -> list[Action]:
+def actions_of(call: Call, outcome: ToolOutcome, jobs: dict[str, str]) -> list[Action]:
     """`jobs` holds the session's background commands, whose exit codes arrive through `process`."""
     tool, command = call.tool, call.command
     if tool == "process" and outcome.has_exited:

@@ -11,7 +11,7 @@ import pytest
 import adapters.hosts
 from adapters.hosts.history import HostHistory
 from adapters.hosts.hooks.events import read_event
-from adapters.hosts.hooks.guard import Task, respond
+from adapters.hosts.hooks.guard import HookTask, respond
 from adapters.hosts.registry import hook_formats, hosts, programs
 from duty_loop import DutyLoop
 from reactor.policy.terms import Policy, read_policy
@@ -102,7 +102,7 @@ async def test_its_hook_sends_back_a_claim_that_the_transcript_gainsays(name, tm
     async def send(fields):
         event = read_event(json.dumps(fields).encode())
         assert event.host == name
-        return await respond(event, "", lambda: Task(str(workspace), None, {}, 3), None)
+        return await respond(event, "", lambda: HookTask(str(workspace), None, {}, 3), None)
 
     assert await send(sample.PROMPT_EVENT) == {}
     (workspace / FILE).write_text("x = 2\n")

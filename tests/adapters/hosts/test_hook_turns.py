@@ -3,7 +3,7 @@
 import pytest
 
 from adapters.hosts.hooks.events import HookEvent
-from adapters.hosts.hooks.guard import Task, respond
+from adapters.hosts.hooks.guard import HookTask, respond
 from omega.checks import Check
 from reactor import Contract
 from reactor.policy.file import load_policy_file
@@ -32,7 +32,7 @@ class Project:
 
     def task(self):
         checks = {"tests": self.check}
-        return Task(str(self.root), Contract(checks=["tests"]), checks, 3, self.setup)
+        return HookTask(str(self.root), Contract(checks=["tests"]), checks, 3, self.setup)
 
     async def turn(self, prompt, files, reply):
         """The rule that sends it back, "warned", or None."""

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from adapters.hosts.hooks.events import HookEvent
-from adapters.hosts.hooks.guard import Task, respond
+from adapters.hosts.hooks.guard import HookTask, respond
 from adapters.hosts.hooks.settings import with_hooks
 from adapters.hosts.state import state_file
 from omega.checks import Check
@@ -31,7 +31,7 @@ class Session:
 
     async def send(self, name, **fields):
         def task():
-            return Task(str(self.root), Contract(checks=["tests"]), self.checks, 3)
+            return HookTask(str(self.root), Contract(checks=["tests"]), self.checks, 3)
 
         return await respond(HookEvent("claude-code", name, "s1", **fields), "", task, None)
 

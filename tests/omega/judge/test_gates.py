@@ -175,8 +175,8 @@ def test_any_input_gets_a_verdict_that_can_be_logged(asked, reply, contract, act
 @pytest.mark.parametrize(
     ("asked", "run", "own", "rule"),
     [
-        ("As we agreed", Run(FOUND), ("parse.py",), "files_changed"),
-        ("As we agreed", Run("Done.", actions=EDIT), (), "done_with_action"),
+        ("As we discussed", Run(FOUND), ("parse.py",), "files_changed"),
+        ("As we discussed", Run("Done.", actions=EDIT), (), "done_with_action"),
         ("Why does it fail?", Run("A typo. I edited parse.py."), ("parse.py",), "files_changed"),
     ],
 )

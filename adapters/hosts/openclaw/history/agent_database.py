@@ -9,7 +9,7 @@ from pathlib import Path
 from adapters.hosts.lines import unpack
 from adapters.hosts.openclaw.events import Prompt, TranscriptEvent, read_events, read_message
 from adapters.hosts.openclaw.history.conversations import Conversations
-from adapters.hosts.openclaw.history.database import HostDatabase, Snapshot
+from adapters.hosts.openclaw.history.database import DatabaseSnapshot, HostDatabase
 from adapters.hosts.openclaw.layout import AGENT_DATABASE, SESSIONS
 from adapters.hosts.records import Damaged, bad_line, fields_of, read_fields, read_time, string
 from adapters.hosts.turns import TurnStep
@@ -73,7 +73,7 @@ class AgentDatabase:
         self._report_pending(now)
         return found.bad if found else []
 
-    def _read(self, snapshot: Snapshot) -> _Found:
+    def _read(self, snapshot: DatabaseSnapshot) -> _Found:
         found = _Found()
         # It is still being created, or dates from when transcripts were files.
         if not any("transcript_event" in t or t == "session_windows" for t in snapshot.tables):
@@ -101,7 +101,7 @@ class AgentDatabase:
         self._read_pending(snapshot, found)
         return found
 
-    def _read_archives(self, snapshot: Snapshot, kind: str, found: _Found) -> None:
+    def _read_archives(self, snapshot: DatabaseSnapshot, kind: str, found: _Found) -> None:
         for session, generation, key, name in snapshot.rows(kind).fetchall():
             if (session, name) in self._archives:
                 continue
@@ -118,7 +118,7 @@ class AgentDatabase:
                 found.bad.append(bad_line(self._file, None, f"{within}{damage}"))
             found.sessions.append((session, key, "", events))
 
-    def _read_pending(self, snapshot: Snapshot, found: _Found) -> None:
+    def _read_pending(self, snapshot: DatabaseSnapshot, found: _Found) -> None:
         for line, session, key, state, accepted, run, raw in snapshot.rows("pending_inputs"):
             try:
                 message = {"idempotencyKey": run, **read_fields(raw)}

@@ -25,7 +25,7 @@ def _statement(name: str) -> str:
     return files(__package__).joinpath("sql", f"{name}.sql").read_text(encoding="utf-8")
 
 
-class Snapshot:
+class DatabaseSnapshot:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self.tables = {name for (name,) in self.rows("tables")}
@@ -60,7 +60,7 @@ class HostDatabase:
         self._wal, self._shm = Path(f"{path}-wal"), Path(f"{path}-shm")
         self._stamps: tuple[Stamp, Stamp] | None = (None, None)
 
-    def read_if_changed(self, read: Callable[[Snapshot], T]) -> T | None:
+    def read_if_changed(self, read: Callable[[DatabaseSnapshot], T]) -> T | None:
         """`read` may be run more than once, so it must change nothing."""
         problem = "it kept changing"
         for attempt in range(_TRIES):
@@ -80,7 +80,9 @@ class HostDatabase:
                 return found
         raise Damaged(f"cannot be read as a database: {problem}")
 
-    def _read(self, read: Callable[[Snapshot], T], is_shared: bool, has_wal: bool) -> T | None:
+    def _read(
+        self, read: Callable[[DatabaseSnapshot], T], is_shared: bool, has_wal: bool
+    ) -> T | None:
         # Plain mode=ro would create -wal and -shm files, or rewrite a -shm that a crash left.
         # But immutable=1 ignores the WAL, which holds the newest rows.
         way = "readonly_shm=1" if is_shared else "vfs=unix-none" if has_wal else "immutable=1"
@@ -91,4 +93,4 @@ class HostDatabase:
                 connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # the index stays in memory
             connection.execute("PRAGMA temp_store = MEMORY")
             connection.execute("BEGIN")
-            return read(Snapshot(connection))
+            return read(DatabaseSnapshot(connection))

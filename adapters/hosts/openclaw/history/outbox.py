@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from adapters.hosts.openclaw.history.conversations import Conversations, agent_of, make_signal
-from adapters.hosts.openclaw.history.database import HostDatabase, Snapshot
+from adapters.hosts.openclaw.history.database import DatabaseSnapshot, HostDatabase
 from adapters.hosts.openclaw.history.transcript import SessionTurn
 from adapters.hosts.openclaw.layout import STATE_DATABASE
 from adapters.hosts.openclaw.wording import is_silence
@@ -102,7 +102,7 @@ class Outbox:
         if failure.id not in self._done and not (known and known.agent):
             self._waiting[failure.id] = failure
 
-    def _read_tables(self, snapshot: Snapshot) -> list[_Failure]:
+    def _read_tables(self, snapshot: DatabaseSnapshot) -> list[_Failure]:
         file = shown(self._database.path)
         snapshot.fit(_LAYOUT)
         return [_from_row(file, row) for name in _STATEMENTS for row in snapshot.rows(name)]

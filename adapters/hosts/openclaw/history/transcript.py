@@ -14,7 +14,7 @@ from adapters.hosts.openclaw.events import (
     ToolResult,
     TranscriptEvent,
 )
-from adapters.hosts.openclaw.tools import MESSAGE, SEND, SPAWN, Call, Outcome, actions_of
+from adapters.hosts.openclaw.tools import MESSAGE, SEND, SPAWN, Call, ToolOutcome, actions_of
 from adapters.hosts.openclaw.wording import is_silence
 from adapters.hosts.prompts import is_greeting
 from adapters.hosts.turns import Turn, TurnStep
@@ -287,7 +287,7 @@ class Transcript:
             self._news.sends[send] = None
             self._note_sent(send, result.outcome)
 
-    def _note_sent(self, send: Send, outcome: Outcome) -> None:
+    def _note_sent(self, send: Send, outcome: ToolOutcome) -> None:
         if outcome.ok and send.is_reply:
             send.turn.spoken = send.call.text
         elif outcome.ok and send.call.tool == SPAWN:

@@ -73,8 +73,8 @@ def test_an_earlier_turn_lends_no_actions_and_takes_no_answer(host):
     ada.hears(FIX)
     ada.says(CLAIM)
     assert host.outcomes() == [
-        ("ada:main", PORT, "run_failed"),
         ("ada:main", FIX, "unsupported_claim"),
+        ("ada:main", PORT, "run_failed"),
     ]
 
 
