@@ -11,31 +11,35 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 from msgspec.structs import replace
 
 from duty_loop.context import WakeContext
 from duty_loop.runners import as_reply, why_too_long
 from omega.judge import Declared, SecondJudge, declared_ending, unwrap
 from omega.judge.limits import names_a_limit, wait_named
+from omega.judge.review import judge_review
 from omega.judge.second_judge import with_cost_of_judge
 from omega.routing import OWN_SESSION, Routing
 from omega.run import Run
-from omega.validator import Unverifiable, Validator
+from omega.validator import Unverifiable, Validator, without_environment
+from omega.workspace.diffs import loggable_diff
 from omega.workspace.lock import WorkspaceTurn
 from omega.workspace.paths import printable
 from reactor.fold.transitions import Refused
 from reactor.obligation import Obligation
 from reactor.protocol import EntryResult, Grant
-from signalstream.entries import MAX_EDITS, Baseline, DutyEntry, Ending, Report, Verdict
+from signalstream.entries import MAX_EDITS, Baseline, Diff, DutyEntry, Ending, Report, Verdict
 from signalstream.errors import ReactorError, Unavailable
 from signalstream.redaction import mask_output
-from signalstream.signals import contract_digest
+from signalstream.signals import MAX_ENTRY_BYTES, contract_digest
 
 if TYPE_CHECKING:  # It imports nats, for which `verify` has no use.
     from reactor.client.queue import QueueClient
 
 _LIMITS = ("run_limited", "host_limit")
 _LIMIT_TEXT = 500
+_SPARE_BYTES = 16 * 1024
 
 
 class WorkspaceBusy(ReactorError):
@@ -55,6 +59,7 @@ class Attempt:
         "baseline",
         "branch_edits",
         "context",
+        "diff",
         "grant",
         "obligation",
         "takes_turn",
@@ -73,17 +78,21 @@ class Attempt:
         patience: float | None = None,
     ) -> None:
         work = self.obligation = grant.obligation
+        if work.is_approval:  # It changes no file, and waits for no workspace.
+            validator, workspace = Validator(None, {}), None
         self.grant, self.validator, self.baseline = grant, validator, grant.baseline
         self._second_judge, self._queue_client, self._patience = (
             second_judge,
             queue_client,
             patience,
         )
-        self.context = WakeContext(work, workspace, grant.work, grant.plan, routing)
+        self.context = WakeContext(work, workspace, grant.work, grant.plan, routing, grant.diff)
         # An agent that we start runs only inside the turn, so edits outside earn it no credit.
         self.turn = validator.turn(work.contract, work.id, confined=routing != OWN_SESSION)
         self.takes_turn = True
         self.branch_edits: list[str] | None = None
+        self.diff: Diff | None = None
+        """For the contract's reviewer."""
 
     async def begin(self) -> None:
         """Takes the turn and, before the obligation's first run, the baseline.
@@ -124,19 +133,27 @@ class Attempt:
             await self._take_turn()
         except Unverifiable as error:
             return self.report(text, error.verdict)
-        verdict = await (judge or self.validator.judge)(
-            request=work.text,
-            run=run if run.text is text else replace(run, text=text),
-            contract=work.contract,
-            baseline=self.baseline,
-            earlier=self.grant.earlier,
-            second_judge=self._second_judge,
-            turn=self._held_turn(),
-        )
+        run = run if run.text is text else replace(run, text=text)
+        if work.is_approval:
+            verdict = judge_review(without_environment(run))
+        else:
+            verdict = await (judge or self.validator.judge)(
+                request=work.text,
+                run=run,
+                contract=work.contract,
+                baseline=self.baseline,
+                earlier=self.grant.earlier,
+                second_judge=self._second_judge,
+                turn=self._held_turn(),
+                on_diff=None if judge else self._keep_diff,
+            )
         self.context.usage = with_cost_of_judge(self.context.usage, verdict)
         if verdict.rule in _LIMITS and self._queue_client and self.turn.confined:
             return self._rest(run)
         return self.report(text, verdict)
+
+    def _keep_diff(self, diff: Diff) -> None:
+        self.diff = diff
 
     def _rest(self, run: Run) -> Report:
         said = mask_output(run.failure or run.text or "", os.environ)
@@ -168,9 +185,11 @@ class Attempt:
 
     def report(self, reply: str | None, verdict: Verdict) -> Report:
         work, digest = self.obligation, contract_digest(self.obligation.contract)
-        return self._with_plan(
-            report_on(work, "answered", text=reply, verdict=verdict, contract=digest)
-        )
+        report = report_on(work, "answered", text=reply, verdict=verdict, contract=digest)
+        if self.diff and verdict.evidence and self._queue_client:
+            room = MAX_ENTRY_BYTES - _SPARE_BYTES - len(msgspec.json.encode(report))
+            report.diff = loggable_diff(self.diff, self._queue_client.masking.redactor, room)
+        return self._with_plan(report)
 
     def _with_plan(self, report: Report) -> Report:
         """Adds what the agent was told, and what it cost."""

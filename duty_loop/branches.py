@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 from duty_loop.attempt import Attempt, submit
 from duty_loop.runners import Agent, Runner, run_agent
 from omega.checks import Check
+from omega.judge.criteria import failing
 from omega.judge.refusals import rejected
 from omega.judge.request_terms import terms_of
 from omega.run import Run
@@ -21,6 +21,7 @@ from omega.workspace.branches import obstacles
 from omega.workspace.branches.branch import Branch, file_of, load, save
 from omega.workspace.branches.landing import land, some, turn_for
 from omega.workspace.branches.project import PREFIX, Obstacle, Project
+from omega.workspace.branches.review import diff_for_review, digest_of
 from omega.workspace.branches.start import set_up
 from omega.workspace.branches.store import WorktreeStore
 from omega.workspace.branches.turns import BriefTurn, to_its_end
@@ -28,8 +29,7 @@ from omega.workspace.branches.work import BranchWork, receipt_of
 from omega.workspace.paths import anchored_glob, printable, relative_name, resolve
 from omega.workspace.targets import targets_of
 from reactor.client.queue import QueueClient
-from reactor.obligation import Obligation
-from signalstream.entries import Renewal, Report, Verdict
+from signalstream.entries import Diff, Renewal, Report, Verdict
 from signalstream.redaction import mask_output
 from signalstream.signals import Contract, contract_digest
 
@@ -43,9 +43,6 @@ class Branching:
     home: Path
     setup: list[str] | None = None
     lands_on: str | None = None
-    holds: Callable[[Obligation], bool] = lambda _: False
-    """Whether work that passes the gates stays on its branch, for a review. A later attempt that
-    is no longer held lands that very work, and does not run the agent."""
 
 
 def why_no_worktree(
@@ -93,15 +90,14 @@ class _BranchAttempt:
         self._work: BranchWork | None = None
 
     async def prepare(self) -> Report | None:
-        """Returns the report on work that was accepted before a crash, and needs no other run."""
+        """Returns the report on work that needs no other run: approved, or cut off by a crash."""
         attempt, obligation = self._attempt, self._obligation
         await self._refuse_if_begun_in_place()
         project = await to_its_end(self._open_project)
         earlier = load(file_of(project, obligation.id))
         is_same = earlier and earlier.contract == contract_digest(obligation.contract)
-        is_sent_back = earlier and earlier.stage == "held" and self._how.holds(obligation)
-        if earlier and earlier.verdict and is_same and not is_sent_back:
-            verdict = await self._land(project, earlier, earlier.verdict)
+        if earlier and earlier.verdict and is_same and not self._was_sent_back(earlier):
+            verdict = await self._land_or_hold(project, earlier, earlier.verdict)
             return attempt.report(earlier.reply, verdict)
         work = await to_its_end(self._open_work, project)
         async with turn_for(project, work.branch):
@@ -188,8 +184,28 @@ class _BranchAttempt:
         branch.checks = dict(zip(passed, checks, strict=True))
         branch.stage, branch.contract = "held", contract_digest(self._obligation.contract)
         branch.verdict, branch.reply = verdict, mask_output(run.text or "", os.environ)
+        branch.after_review = self._latest_review
         await to_its_end(save, project, branch)
-        if self._how.holds(self._obligation):
+        return await self._land_or_hold(project, branch, verdict)
+
+    @property
+    def _latest_review(self) -> str | None:
+        rounds = self._obligation.review_rounds
+        return rounds[-1].obligation if rounds else None
+
+    def _is_approved(self, branch: Branch) -> bool:
+        work = self._obligation
+        return work.is_approved and work.review_rounds[-1].diff == digest_of(branch)
+
+    def _was_sent_back(self, branch: Branch) -> bool:
+        return branch.after_review != self._latest_review and not self._is_approved(branch)
+
+    async def _land_or_hold(self, project: Project, branch: Branch, verdict: Verdict) -> Verdict:
+        if self._is_approved(branch):
+            self._attempt.diff = Diff(digest_of(branch))
+            verdict = replace(verdict, criteria=self._obligation.criteria)
+        elif self._contract and self._contract.review:
+            self._attempt.diff = await to_its_end(diff_for_review, project, branch)
             return _with_receipt(verdict, project, branch)
         return await self._land(project, branch, verdict)
 
@@ -206,7 +222,9 @@ class _BranchAttempt:
         if not branch.has_changes:
             branch.stage = "landed"
         elif refusal := await land(project, branch, worktree, self._renew):
-            verdict = replace(refusal, receipt=(verdict.receipt or {}) | (refusal.receipt or {}))
+            receipt = (verdict.receipt or {}) | (refusal.receipt or {})
+            failed = [ran["name"] for ran in (refusal.receipt or {}).get("checks", ())]
+            verdict = replace(refusal, receipt=receipt, criteria=failing(verdict.criteria, failed))
             branch.stage, branch.verdict = "open", None
         await to_its_end(save, project, branch)
         return _with_receipt(verdict, project, branch)

@@ -15,6 +15,7 @@ from duty_loop.goals import GoalChecker
 from duty_loop.interaction_lock import Interacting, InteractionLock
 from duty_loop.narration import Narrated
 from duty_loop.pool import AttemptPool, CutShort
+from duty_loop.review import run_review
 from duty_loop.runners import (
     Agent,
     Command,
@@ -247,7 +248,8 @@ class DutyLoop:
         agent = self._agent
         if isinstance(agent, Runner) and (why := agent.cannot_do(obligation)):
             return report_on(obligation, "blocked", reason=why)
-        on_disk = obligation.contract is not None and obligation.contract.needs_workspace
+        contract = obligation.contract
+        on_disk = contract is not None and (contract.needs_workspace or bool(contract.review))
         attempt = Attempt(
             grant,
             self._disk_validator if on_disk else self._validator,
@@ -260,6 +262,8 @@ class DutyLoop:
             agent = Narrated(agent, self._client.home, self._queue_client.masking.redactor)
         inside = current_obligation.set(obligation.id)
         try:
+            if obligation.is_approval:
+                return await run_review(attempt, agent)
             if attempt.turn.store and self._wants_branch(attempt, on_disk):
                 return await self._on_branch(attempt, agent)
             await attempt.begin()

@@ -69,10 +69,14 @@ class Command(Runner):
             )
         # Absolute, since it runs in the workspace and was named from here.
         self._command = [str(Path(found).absolute()), *command[1:]]
+        # The work under review must not supply the script that reviews it.
+        scripts = ((word, (workspace or Path()) / word) for word in self._command)
+        self._as_reviewer = [str(f.absolute()) if os.path.isfile(f) else w for w, f in scripts]  # noqa: PTH113 (a word may be too long for a name)
         self.can_work_in_worktree = not any(word.startswith("../") for word in command[1:])
 
     async def __call__(self, context: WakeContext) -> str:
-        result = await run_for(context, self._command, context.prompt)
+        command = self._as_reviewer if context.obligation.is_approval else self._command
+        result = await run_for(context, command, context.prompt)
         reply = result.stdout.decode(errors="replace").strip()
         if result.exit_code:
             raise RunFailed(how_it_failed(result), reply)

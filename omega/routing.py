@@ -19,6 +19,7 @@ REASONS = {
     "analysis_request": "The request wants an explanation, with its grounds.",
     "mixed_turn": "The request wants both a change and a finding.",
     "direct_instruction": "The request is a plain instruction with no contract.",
+    "approval": "A review runs in a new conversation, apart from the work.",
     "own_session": "The agent claimed the work from its own session.",
     "not_copied": "This work cannot be done in a worktree, so it runs in the workspace itself.",
 }

@@ -3,7 +3,7 @@
 import asyncio
 import copy
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from omega.judge import (
     decide_on_words,
     is_close_call,
 )
+from omega.judge.criteria import judge_criteria, with_criteria
 from omega.judge.flaws import unasked
 from omega.judge.request_terms import terms_of
 from omega.replies import Reading
@@ -28,20 +29,25 @@ from omega.run import Earlier, Run
 from omega.terms import read_terms
 from omega.workspace import earlier_checks, rulings
 from omega.workspace.baseline import VERSIONS, read_baseline, take_baseline, uncovered, widened
+from omega.workspace.diffs import diff_in_place
 from omega.workspace.inspection import Inspection, Inspector, write_receipt
 from omega.workspace.journal import BY_CHECK
 from omega.workspace.lock import WorkspaceTurn, current_turn
 from omega.workspace.paths import Unverifiable
 from omega.workspace.protection import ProtectedChange
 from omega.workspace.store import Store
-from signalstream.entries import Verdict
+from signalstream.entries import Diff, Verdict
 from signalstream.redaction import mask_output
-from signalstream.signals import Contract
+from signalstream.signals import Contract, check_of
 
-__all__ = ["Unverifiable", "Validator", "WorkspaceTurn"]
+__all__ = ["Unverifiable", "Validator", "WorkspaceTurn", "without_environment"]
 
 _NO_CONTRACT = Contract()
 _FAILING = "failing_checks"
+_NO_DIFF = (
+    "The contract's criteria or reviewer need a diff, and no record of this workspace's changes "
+    "was kept. Give the agent a project's folder as its workspace, then requeue the work."
+)
 
 
 class Validator:
@@ -154,20 +160,21 @@ class Validator:
         second_judge: SecondJudge | None = None,
         turn: WorkspaceTurn | None = None,
         reading: Reading | None = None,
+        on_diff: Callable[[Diff], None] | None = None,
     ) -> Verdict:
         """The verdict on one attempt, whose run is already unwrapped.
 
         `turn` is needed only if several are held, and this task did not acquire the right one.
         `reading` stands in for the reader's, where no reply is owed.
+        `on_diff` is told what the work changed, if the contract wants a review.
         """
-        if run.failure:
-            failure = mask_output(run.failure, os.environ).encode(errors="replace").decode()
-            run = replace(run, failure=failure)
-        submission = Submission(request, run, contract, earlier, reading=reading)
+        submission = Submission(
+            request, without_environment(run), contract, earlier, reading=reading
+        )
         on_disk = contract is not None and contract.needs_workspace
         if on_disk or (self._store is not None and baseline is not None):
             try:
-                return await self._judge_work(submission, baseline, second_judge, turn)
+                return await self._judge_work(submission, baseline, second_judge, turn, on_diff)
             except (OSError, Unverifiable) as error:
                 cause = Unverifiable.from_os_error(error) if isinstance(error, OSError) else error
                 return cause.verdict
@@ -226,6 +233,7 @@ class Validator:
         baseline: dict[str, Any] | None,
         second_judge: SecondJudge | None,
         turn: WorkspaceTurn | None,
+        on_diff: Callable[[Diff], None] | None,
     ) -> Verdict:
         inspector = self._inspector(submission.contract or _NO_CONTRACT, baseline, turn)
         request, run = submission.request, submission.run
@@ -258,6 +266,19 @@ class Validator:
         verdict = await self._look_past(verdict, submission, inspector, seen, results)
         # A person who waits has been told of the earlier refusal, and may have let it stand.
         verdict = rulings.with_leftovers(verdict, seen.leftovers, may_refuse=not self._leeway)
+        contract = submission.contract or _NO_CONTRACT
+        if (
+            verdict.evidence
+            and seen.changes is None
+            and (contract.wants_pointers or contract.review)
+        ):
+            raise Unverifiable(_NO_DIFF, "no_diff")
+        if contract.criteria:
+            verdict = await self._judge_criteria(
+                verdict, submission, inspector.store, seen, results
+            )
+        if contract.review and on_diff:
+            on_diff(diff_in_place(inspector.store.root, seen.diffs))
         if verdict.outcome == "accepted":
             await asyncio.to_thread(inspector.record_acceptance, seen)
         elif not (self._leeway and verdict.error in self._leeway.off):
@@ -267,6 +288,27 @@ class Validator:
         return replace(
             verdict, receipt=write_receipt(seen, results) | (verdict.receipt or {}) | heard
         )
+
+    async def _judge_criteria(
+        self,
+        verdict: Verdict,
+        submission: Submission,
+        store: Store,
+        seen: Inspection,
+        results: list[CheckResult],
+    ) -> Verdict:
+        """The gates stop at the first fault, but each criterion is owed a result of its own."""
+        contract, work, run = submission.contract, submission.work, submission.run
+        assert contract is not None and work is not None
+        if run.ending in (None, "finished") and not work.damage:
+            names = filter(None, map(check_of, contract.criteria))
+            ran = await self._run_checks(store, [n for n in names if n not in work.checks])
+            results += ran
+            for result in ran:
+                timeout = self._checks[result.name].timeout
+                work.checks[result.name] = rulings.rule_on_check(result, timeout)
+        found = judge_criteria(contract, run.text or "", work.checks, seen.diffs, str(store.root))
+        return with_criteria(verdict, contract, found)
 
     async def _look_past(
         self,
@@ -416,6 +458,14 @@ class Validator:
                     "or, if the project's .reactor.toml has it, run `reactor approve` there.",
                     "unknown_check",
                 )
+
+
+def without_environment(run: Run) -> Run:
+    """What a failed command printed may hold the values of its environment's secrets."""
+    if not run.failure:
+        return run
+    failure = mask_output(run.failure, os.environ).encode(errors="replace").decode()
+    return replace(run, failure=failure)
 
 
 def _rule_on_damage(seen: Inspection, check: str | None = None) -> Verdict | None:

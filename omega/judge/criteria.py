@@ -66,6 +66,16 @@ def with_criteria(
     return replace(verdict, detail=detail or None, criteria=results)
 
 
+def failing(
+    results: Sequence[CriterionResult], checks: Sequence[str]
+) -> tuple[CriterionResult, ...]:
+    """The results, now that these checks have failed on the merge."""
+    detail = "Its check fails once the work is merged."
+    return tuple(
+        replace(c, result="unmet", detail=detail) if c.check in checks else c for c in results
+    )
+
+
 def _by_check(text: str, check: str, checks: Mapping[str, Verdict | None]) -> CriterionResult:
     if check not in checks:
         return CriterionResult(text, "untested", check, detail="Its check was not run.")

@@ -1,13 +1,22 @@
-"""The lines that a piece of work changed in one file, from the texts that were kept of it."""
+"""What a piece of work changed, line by line: for its criteria, and for its reviewer."""
 
+import os
 import re
+from collections.abc import Sequence
 from difflib import unified_diff
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
 
 from omega.run import FileDiff
 from omega.workspace.comparison import Texts
-from omega.workspace.marks import Mark
+from omega.workspace.marks import Mark, digest
 from omega.workspace.paths import printable
+from signalstream.entries import Diff
+from signalstream.redaction import Redactor, mask_output
 
+MAX_DIFF_BYTES = 200_000
 _HUNK = re.compile(r"@@ \S+ \+(\d+)").match
 
 
@@ -32,6 +41,20 @@ def diff_of(path: str, before: Mark | None, after: Mark | None, texts: Texts) ->
         number += line[0] != "-"
     text = head + "".join(f"{line}\n" for line in hunks)
     return FileDiff(name, text, len(lines) or None, tuple(sorted(changed)) if lines else ())
+
+
+def diff_in_place(workspace: Path, diffs: Sequence[FileDiff]) -> Diff:
+    text = "".join(diff.text for diff in diffs)
+    return Diff(digest(f"diff {text}".encode()), text, repository=printable(str(workspace)))
+
+
+def loggable_diff(diff: Diff, redactor: Redactor, room: int) -> Diff:
+    """Masked before it is cut to `room` bytes, as half a secret would not be recognised."""
+    whole = text = redactor.text(mask_output(diff.text[: 2 * MAX_DIFF_BYTES], os.environ))
+    room = max(min(room, MAX_DIFF_BYTES), 0)
+    while text and (size := len(msgspec.json.encode(text))) > room:
+        text = text[: len(text) * room // size].rpartition("\n")[0]
+    return replace(diff, text=text, is_cut=text != whole or len(diff.text) > 2 * MAX_DIFF_BYTES)
 
 
 def _lines(text: bytes) -> list[str]:

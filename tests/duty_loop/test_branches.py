@@ -3,7 +3,6 @@
 import asyncio
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
@@ -12,8 +11,6 @@ from duty_loop.runners import Command
 from omega.workspace.branches.branch import attempt_diff, find_branch
 from omega.workspace.store import Store
 from reactor import Contract
-from reactor.client.queue import QueueClient
-from signalstream.entries import Report
 from tests.support.cli import REACTOR
 from tests.support.running import eventually
 
@@ -195,32 +192,6 @@ async def test_attempts_overlap_and_the_checks_run_on_the_merge(client, home, wo
     rules = sorted(work.verdict.rule for work in works)
     assert rules == ["check_failed_after_merge", "checks_passed", "checks_passed"]
     assert len(files(workspace)) == 5
-
-
-async def test_held_work_lands_later_without_another_run(client, workspace):
-    opened, runs = await client.ask("coder", "Fix both.", contract=BOTH), []
-
-    def agent(context):
-        runs.append([(context.workspace / name).write_text(text) for name, text in FIXED.items()])
-        return "Done"
-
-    loop = DutyLoop(client, "coder", agent, workspace=workspace)
-    loop.branching = replace(loop.branching, holds=lambda _: True)
-    loop._queue_client.submit_all = lambda reports, *more: released(loop, reports, *more)
-    assert (await loop.run_once()).state == "queued" and files(workspace) == UNTOUCHED
-    done = await DutyLoop(client, "coder", agent, workspace=workspace).run_once()
-    assert (done.id, done.state, len(runs), files(workspace)) == (opened, "completed", 1, FIXED)
-
-
-def released(loop, reports, *more):
-    """As if each verdict had been lost on its way."""
-    lost = [
-        Report(agent=r.agent, obligation=r.obligation, fence=r.fence, ending="released")
-        if isinstance(r, Report)
-        else r
-        for r in reports
-    ]
-    return QueueClient.submit_all(loop._queue_client, lost, *more)
 
 
 async def test_a_private_copy_of_the_last_release_is_kept_whole(client, workspace, attempt):

@@ -134,7 +134,9 @@ async def _wake_contexts(
             some = shown[start : start + _READ_AT_ONCE]
             grants += await asyncio.gather(*(client.read(GetGrant(work.id)) for work in some))
     contexts = [
-        WakeContext(work, workspace, grant.work, grant.plan, routing_of(work, isolation))
+        WakeContext(
+            work, workspace, grant.work, grant.plan, routing_of(work, isolation), grant.diff
+        )
         for work, grant in zip(shown, grants, strict=True)
     ]
     return contexts + [WakeContext(work) for work in ready[len(shown) :]]

@@ -64,6 +64,8 @@ class Branch(msgspec.Struct, kw_only=True):
     """Those that passed, and must pass on what lands."""
     setup: list[str] | None = None
     contract: str | None = None
+    after_review: str | None = None
+    """The work's latest review when it was held. If there is a newer one, the log has heard."""
     reply: str = ""
     verdict: Verdict | None = None
     """Kept with `contract` and `reply`, so that accepted work is not done again after a crash."""
