@@ -93,6 +93,7 @@ class DrivenQueue:
             await self.end(attempt, Declared("blocked", REFUSALS["own_work"]))
             raise Refused("own_work")
         try:
+            _refuse_owed_calls(attempt.grant)
             await attempt.begin()
         except Unverifiable as error:
             await self._report(attempt, attempt.report(None, error.verdict))
@@ -121,6 +122,18 @@ class DrivenQueue:
         await attempt.turn.release()
         child = (await submit(self.queue_client, report, PATIENCE_SECONDS)).result.obligation
         return EndedAttempt(await self._client.obligation(report.obligation), report.verdict, child)
+
+
+def _refuse_owed_calls(grant: Grant) -> None:
+    """Before the work, since a call that was made and cannot be shown might be made again."""
+    contract, credited = grant.obligation.contract, grant.earlier.calls if grant.earlier else ()
+    if contract and (owed := [name for name in contract.calls if name not in credited]):
+        raise Unverifiable(
+            f"Its contract demands a call of {owed[0]}, and an answer that is given here has no "
+            "record of calls. Do not make the call. Have a duty loop run the agent through a host "
+            "that prints its events.",
+            "no_record_of_calls",
+        )
 
 
 async def why_nothing_is_ready(client: Client, agent: str) -> str:

@@ -1,4 +1,4 @@
-"""Backups: the log and the policy file in one zip archive. The store is rebuilt from them."""
+"""Backups: the log, the policy and the corrections in one zip archive. The store is rebuilt."""
 
 import asyncio
 import contextlib
@@ -28,7 +28,7 @@ from signalstream.server.binary import installed_server, read_version, version_o
 
 BACKUP_FORMAT = 1
 _SILENT_SECONDS = 30
-_MANIFEST, _SNAPSHOT, _POLICY = "manifest.json", "stream.tar.s2", "reactor.toml"
+_MANIFEST, _SNAPSHOT = "manifest.json", "stream.tar.s2"
 
 
 class Manifest(msgspec.Struct):
@@ -71,8 +71,9 @@ async def back_up(
                 now, version = datetime.now(UTC), log.link.server_version
                 manifest = Manifest(BACKUP_FORMAT, log.space, now, version, stream)
                 archive.writestr(_MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
-                if home.policy_file.exists():
-                    archive.writestr(_POLICY, home.policy_file.read_bytes())
+                for kept in (home.policy_file, home.corrections_file):
+                    if kept.exists():
+                        archive.writestr(kept.name, kept.read_bytes())
             await _verify(partial, log)
     return manifest
 
@@ -152,10 +153,19 @@ async def restore(
         rebuilt_file(store_file).unlink(missing_ok=True)
         if store_file.exists():
             set_aside(store_file, "replaced")
-        if _POLICY in archive.namelist() and not home.policy_file.exists():
-            write_private(home.policy_file, archive.read(_POLICY))
+        if home.policy_file.name in archive.namelist() and not home.policy_file.exists():
+            write_private(home.policy_file, archive.read(home.policy_file.name))
+        if home.corrections_file.name in archive.namelist():
+            _add_lines(home.corrections_file, archive.read(home.corrections_file.name))
         home.make_private()
     return manifest
+
+
+def _add_lines(file: Path, saved: bytes) -> None:
+    """The home may have corrections of its own, and neither side's may be lost."""
+    own = file.read_bytes() if file.exists() else b""
+    lines = dict.fromkeys([*saved.splitlines(), *own.splitlines()])
+    write_private(file, b"".join(line + b"\n" for line in lines))
 
 
 @contextlib.asynccontextmanager

@@ -2,11 +2,13 @@ import json
 import random
 import stat
 import zipfile
+from datetime import UTC, datetime
 
 import pytest
 
 from reactor import BadInput, connect
 from reactor.backup import back_up, restore
+from reactor.corrections import Correction, add_corrections, read_corrections
 from reactor.home import Home
 from tests.support.running import RunningReactor
 from tests.support.signals import asked, tangled_history
@@ -46,6 +48,26 @@ async def test_a_stopped_home_with_a_large_log_can_be_backed_up(reactor, client,
     await restore(new, tmp_path / "backup.zip", quiet)
     async with RunningReactor(new) as running:
         assert running.started.open == 20
+
+
+async def test_corrections_are_restored_beside_the_homes_own(reactor, home, tmp_path):
+    saved, shared, own = (
+        Correction(
+            at=datetime(2026, 1, day, tzinfo=UTC),
+            action="accept",
+            obligation=f"o{day}",
+            reason="It was done.",
+            source="codex",
+            thread="t",
+        )
+        for day in (1, 2, 3)
+    )
+    add_corrections(home.corrections_file, [saved, shared])
+    await back_up(home, tmp_path / "backup.zip", quiet)
+    new = Home(tmp_path / "new")
+    add_corrections(new.corrections_file, [shared, own])
+    await restore(new, tmp_path / "backup.zip", quiet)
+    assert read_corrections(new.corrections_file) == [saved, shared, own]
 
 
 async def test_nothing_is_overwritten(backup, reactor, home):

@@ -22,7 +22,7 @@ def configure(parser: ArgumentParser, name: str) -> None:
             "--replicas", type=whole_number(1, 5), metavar="N", help="copies on a cluster"
         )
     else:
-        parser.epilog = "It holds the log and reactor.toml. The reactor may be running or stopped."
+        parser.epilog = "It holds the log, reactor.toml and your corrections. The reactor may run."
     add_common(parser)
 
 

@@ -146,6 +146,19 @@ def test_a_message_that_the_person_did_not_write(text, is_it):
     assert is_relayed(text) == is_it
 
 
+@pytest.mark.parametrize(("said", "reopens"), [("still broken", True), ("Thanks!", False)])
+def test_a_complaint_after_a_completion_reopens_the_work(tmp_path, said, reopens):
+    chat = Claude(tmp_path, True)
+    chat.ask("Fix the parser.")
+    chat.edit("parse.py")
+    chat.reply("I fixed the signature in parse.py.")
+    assert left(read(chat.file)) == [("completed", None, False)]
+    chat.ask(said)
+    chat.reply(PROMISE)
+    again = [work for work in read(chat.file).obligations if work.kind == "reopened"]
+    assert [work.state for work in again] == ["queued"] * reopens
+
+
 def test_only_the_same_error_again_is_a_complaint():
     assert is_complaint(f"Traceback:\n  {ERROR}", f"Fix this: {ERROR}")
     assert not is_complaint("Fix this: KeyError: 'region' is not in the table", ERROR)

@@ -183,3 +183,12 @@ def test_the_command_lists_installs_and_skips(tmp_path, monkeypatch):
     assert "did you mean 'echo'" in cli(*install, "ecko", code=2).stderr
     monkeypatch.setenv("REACTOR_SKIP_HOOK", "1")
     assert cli("verify", "--hook", stdin="{").stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("form", "told"),
+    [("<teammate-message id='a'>{}</teammate-message>", "broken_limit"), ("{}", None)],
+)
+async def test_a_relayed_message_does_not_lift_the_persons_limit(project, form, told):
+    await project.turn("Explain a.py. Do not change any files.", {}, "Which part do you mean?")
+    assert await project.turn(form.format(NOTE[0]), *NOTE[1:]) == told
