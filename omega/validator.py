@@ -319,16 +319,18 @@ class Validator:
         results: list[CheckResult],
     ) -> Verdict:
         """In a conversation, no doubt and no rule that is off hides a later gate's refusal."""
-        if self._leeway is None or not (
-            first.outcome == "unsure" or first.error in self._leeway.off
-        ):
+        if self._leeway is None:
+            return first
+        is_open = first.outcome == "unsure" or first.error in self._leeway.off
+        if not is_open and first.error != "unfinished":
             return first
         verdict, rest = first, submission
         while past := conversation.looking_past(rest, verdict):
             rest = past
             verdict = await self._decide(rest, inspector, seen, results, submission)
             if verdict.error and verdict.error not in self._leeway.off | conversation.OF_WORDS:
-                return verdict
+                # To own up to one failure does not excuse a new one that the reply leaves out.
+                return verdict if is_open or verdict.rule == "new_failure" else first
         return first
 
     async def _decide(
