@@ -8,7 +8,7 @@ from functools import partial
 
 from duty_loop.attempt import report_on, submit
 from duty_loop.loop import DutyLoop
-from reactor.backlog.plan import WITHDRAWN, Plan, RunRecord, notice_of
+from reactor.backlog.plan import WITHDRAWN, RunPlan, RunRecord, notice_of
 from reactor.backlog.progress import Progress, progress_of
 from reactor.backlog.reading import RunReader
 from reactor.backlog.report import RunReport, open_review
@@ -18,6 +18,7 @@ from reactor.client.session import PATIENCE_SECONDS
 from reactor.fold.transitions import Refused
 from reactor.obligation import Obligation
 from reactor.tasks import Tasks
+from signalstream.entries import ActionName
 from signalstream.errors import Unavailable
 
 _BY = "reactor run"
@@ -56,12 +57,12 @@ class BacklogRun:
                         raise
                     await asyncio.sleep(_LOOK_SECONDS)
 
-    async def begin(self, plan: Plan) -> None:
+    async def begin(self, plan: RunPlan) -> None:
         client, own = self._client, self.record.name
         self.record.tasks = plan.tasks
-        for work in plan.withdrawn:
+        for withdrawn in plan.withdrawn:
             with contextlib.suppress(Refused):
-                await client.act("suppress", work, reason=WITHDRAWN, by=_BY)
+                await client.act("suppress", withdrawn, reason=WITHDRAWN, by=_BY)
         notice = notice_of(self.record, client.session.new_id())
         await client.session.append_signals([notice, *plan.requests])
         for work in (await self.look()).running:
@@ -78,7 +79,7 @@ class BacklogRun:
             if task.obligation and task.outcome not in ("question", "not landed"):
                 work = self.known[task.obligation]
                 stuck = open_review(work, self.known) or work
-                action = "reopen" if task.outcome == "suppressed" else "requeue"
+                action: ActionName = "reopen" if task.outcome == "suppressed" else "requeue"
                 await self._client.act(action, stuck.id, reason=_RETRY, by=_BY)
         waiting = {work.agent for work in (await self.look()).queued}
         for reviewer in waiting & (await self._client.health()).paused.keys():

@@ -46,7 +46,7 @@ def main() -> int:
     for name in dict.fromkeys(arguments.only):
         outcomes.append(asyncio.run(runs[_TRIALS.index(name)](folder / name, arguments.seed)))
         _print(outcomes[-1])
-    server = max(outcome.server for outcome in outcomes) or "not started"
+    server = max(outcome.server for outcome in outcomes) or "of an unknown version"
     print(f"\nseed {arguments.seed}, nats-server {server}, {os.cpu_count()} cores")
     if not all(outcome.passed for outcome in outcomes):
         print(f"FAILED. The homes, logs and records are in {folder}")

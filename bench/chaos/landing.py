@@ -35,7 +35,7 @@ echo "I added $name.py."
 """
 
 
-async def kill_landings(folder: Path, seed: int, tasks: int = 12) -> Outcome:
+async def kill_landings(folder: Path, seed: int, tasks: int = 8) -> Outcome:
     outcome, chance, began = Outcome("run"), random.Random(seed), time.monotonic()
     project, environment = _lay_out(folder, tasks)
 
@@ -84,6 +84,9 @@ async def kill_landings(folder: Path, seed: int, tasks: int = 12) -> Outcome:
     )
     if git("status", "--porcelain=2", "--branch") != before:
         outcome.problems.append("the checkout was changed")
+    check = subprocess.run([*REACTOR, "rebuild", "--check"], env=environment, capture_output=True)
+    if check.returncode:
+        outcome.problems.append(f"`reactor rebuild --check` disagrees: {check.stderr.decode()}")
     if not kills:
         outcome.problems.append("no landing was struck, so nothing was shown")
     return outcome

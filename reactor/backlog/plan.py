@@ -45,7 +45,7 @@ class RunRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 @dataclass
-class Plan:
+class RunPlan:
     tasks: list[Listed] = field(default_factory=list)
     requests: list[Signal] = field(default_factory=list)
     """Those that are new, each after the ones that it waits for."""
@@ -65,9 +65,9 @@ def latest_work(obligations: Iterable[Obligation]) -> dict[str, Obligation]:
     return {o.message: o for o in sorted(work, key=lambda o: o.opened_at) if o.message}
 
 
-def plan_run(backlog: Backlog, name: str, common: Contract, known: Iterable[Obligation]) -> Plan:
+def plan_run(backlog: Backlog, name: str, common: Contract, known: Iterable[Obligation]) -> RunPlan:
     """Work that has ended stays so while its task's words do. Open work must match in its terms."""
-    plan, work = Plan(), latest_work(known)
+    plan, work = RunPlan(), latest_work(known)
     versions = defaultdict[str, dict[str, Obligation]](dict)
     for message, each in work.items():
         versions[message.partition("-")[0]][message] = each
@@ -124,7 +124,7 @@ def contract_of(task: Task, common: Contract) -> Contract | None:
 def _signal(name: str, message: str, **fields: Any) -> Signal:
     """In a thread of its own, so that no task's conversation is another's."""
     thread = f"{name}/{message}"
-    place = {"id": thread, "thread": thread, "message": message, "source": SOURCE}
+    place: dict[str, Any] = {"id": thread, "thread": thread, "message": message, "source": SOURCE}
     return Signal(v=FORMAT_VERSION, kind="received", sender="user", to=name, **place, **fields)
 
 

@@ -21,7 +21,7 @@ class Named(NamedTuple):
     line: int
 
 
-class Item(NamedTuple):
+class Checkbox(NamedTuple):
     """A checkbox under a task."""
 
     text: str
@@ -41,7 +41,7 @@ class Task:
     title: str
     line: int
     body: str = ""
-    items: list[Item] = field(default_factory=list)
+    items: list[Checkbox] = field(default_factory=list)
     checks: list[Named] = field(default_factory=list)
     after: list[Named] = field(default_factory=list)
     priority: int = 0
@@ -56,7 +56,7 @@ class Task:
         return not (self.is_done or self.put_off)
 
     @property
-    def criteria(self) -> list[Item]:
+    def criteria(self) -> list[Checkbox]:
         """No diff could show what was done before, but a check can show that it still holds."""
         return [item for item in self.items if item.check or not item.is_ticked]
 

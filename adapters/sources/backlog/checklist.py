@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from reactor.backlog.tasks import Backlog, Item, Named, Task
+from reactor.backlog.tasks import Backlog, Checkbox, Named, Task
 from signalstream.errors import BadInput
 
 _BULLET = r"(?:\\?[-*+]|[•◦▪‣●○·–—])"
@@ -143,13 +143,13 @@ def _is_ticked(box: re.Match[str]) -> bool:
     return (box["mark"] or box["sign"] or " ") in "xX✓✔☑☒✅"
 
 
-def _item(words: str, line: int, is_ticked: bool) -> Item:
+def _item(words: str, line: int, is_ticked: bool) -> Checkbox:
     found = _CHECK_MARKED.search(words) or _CHECK_AT_END.search(words)
     if found is None:
-        return Item(words, line, None, is_ticked)
+        return Checkbox(words, line, None, is_ticked)
     check = next(filter(None, found.groups()))
     text = (words[: found.start()] + words[found.end() :]).strip()
-    return Item(text or f"The check {check} passes.", line, check, is_ticked)
+    return Checkbox(text or f"The check {check} passes.", line, check, is_ticked)
 
 
 def _is_dependency(
