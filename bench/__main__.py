@@ -17,6 +17,7 @@ from pathlib import Path
 import httpx
 
 from bench import transcripts
+from bench.branches import branches
 from bench.growth import growth
 from bench.history import AGENTS, Totals, write_history
 from bench.processes import REACTOR, cpu_seconds, reactor_up, resident, run, sampling_memory
@@ -241,7 +242,7 @@ def idle(scratch: Path) -> None:
 
 
 def main() -> int:
-    known = ["startup", "close-loop", "transcripts", "growth", "1m", "10m", "idle"]
+    known = ["startup", "close-loop", "transcripts", "growth", "branches", "1m", "10m", "idle"]
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=known, default=known, help="10m implies 1m")
     parser.add_argument("--transcripts", type=Path, metavar="DIR", help="Claude Code's, to read")
@@ -264,6 +265,8 @@ def main() -> int:
             show("transcripts", "skipped: give a folder with --transcripts")
         if "growth" in parts:
             growth(scratch)
+        if "branches" in parts:
+            branches(scratch)
         if "idle" in parts:
             idle(scratch)
         if "1m" in parts or "10m" in parts:
