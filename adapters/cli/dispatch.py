@@ -37,6 +37,7 @@ COMMANDS = {
         "tui": ("tui", "Watch queues, debts and signals live, and take an agent over"),
         "queue": ("queue", "List what is owed"),
         "explain": ("explain", "Show an obligation's history, and what would close it"),
+        "diff": ("diff", "Print what the work has changed, as a diff that git can apply"),
         "logs": ("logs", "Show what an attempt printed and which tools it called, live too"),
         "watch": ("watch", "Print changes as they happen, for a person or a notifier"),
         "memory": ("memory", "Show what an agent did and has learned, or drop a rule"),

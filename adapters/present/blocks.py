@@ -51,6 +51,18 @@ class Verbatim:
 
 
 @dataclass(frozen=True)
+class Patch:
+    """One file's part of a diff. Its lines keep their spaces."""
+
+    title: str
+    lines: Sequence[Phrase]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line.text for line in self.lines)
+
+
+@dataclass(frozen=True)
 class Figure:
     """Only HTML draws it, so it says nothing that the sections do not."""
 
@@ -62,7 +74,7 @@ class Figure:
     caption: str = ""
 
 
-Block = Phrase | Item | Sheet | Verbatim
+Block = Phrase | Item | Sheet | Verbatim | Patch
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from adapters.present.blocks import Block, Document, Item, Labelled, Phrase, Section, Sheet
+from adapters.present.diffs import Workplace, changes_section, size_in_words
 from adapters.present.obligations import (
     STATE_TONES,
     standing,
@@ -18,6 +19,7 @@ from omega.demands import contract_in_words
 from omega.routing import Routing
 from omega.streams.events import fields
 from omega.usage import read_usage
+from reactor.diffs import kept_in
 from reactor.explain import VERDICT_RULES, Explanation, Step
 from reactor.fold.turns import follow_ups
 from reactor.obligation import Obligation, criteria_of
@@ -29,13 +31,15 @@ _SAID: dict[str | None, str] = {"approve": "approved", "request_changes": "asked
 Detail = tuple[str, object]
 
 
-def explanation_document(explanation: Explanation, *, ways_first: bool = False) -> Document:
+def explanation_document(
+    explanation: Explanation, place: Workplace, *, ways_first: bool = False
+) -> Document:
     """The ways to close it come last, beside a shell's prompt, or first, on a page that scrolls."""
     work, steps, related = explanation.obligation, explanation.steps, explanation.related
     route = explanation.expected_route and f"likely {explanation.expected_route}"
-    head = Section(
-        "", [Item((), _facts([*_head_details(work), *whereabouts(explanation), ("route", route)]))]
-    )
+    details = [*_head_details(work), *place.facts, *whereabouts(explanation), ("route", route)]
+    head = Section("", [Item((), _facts(details))])
+    changes = [changes_section(place.changes)] if place.changes else []
     ways = Section("What would close it now", [Phrase(f"- {w}") for w in explanation.closes_when])
     history = list(_history(steps[-_MAX_STEPS:]))
     sections = [Section("History (UTC)", history, len(steps[:-_MAX_STEPS]))]
@@ -47,7 +51,7 @@ def explanation_document(explanation: Explanation, *, ways_first: bool = False) 
         work.id,
         Phrase(f"{work.kind}, {clip(standing(work), 200)}", "strong", state_tone(work)),
         (),
-        [head, ways, *sections] if ways_first else [head, *sections, ways],
+        [head, ways, *changes, *sections] if ways_first else [head, *sections, *changes, ways],
         rest=f"See them all: reactor explain {short(work.id)} --json",
     )
 
@@ -186,6 +190,11 @@ def _receipt(receipt: dict[str, Any]) -> Iterator[Detail]:
     for section, items in receipt.items():
         for item in items if isinstance(items, list) else [items]:
             match item:
+                case _ if section == "branch" and (kept := kept_in(receipt)):
+                    commit = kept.commit and f"at {kept.commit[:12]}: {size_in_words(kept)}"
+                    yield section, f"{kept.name} {commit or 'has no change'}"
+                case str(why) if section == "in_place":
+                    yield "in place", why
                 case {"path": path, "before": before, "after": after}:
                     result = item.get("result") or item.get("change")
                     yield section, f"{path}: {result}, {_hash(before)} → {_hash(after)}"

@@ -3,9 +3,9 @@
 import textwrap
 from collections.abc import Iterator
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len, chop_cells, set_cell_size
 
-from adapters.present.blocks import Document, Item, Labelled, Phrase, Sheet, Verbatim
+from adapters.present.blocks import Document, Item, Labelled, Patch, Phrase, Sheet, Verbatim
 from adapters.present.styles import STYLES
 from adapters.terminal.output import Style, harmless, one_line, say, width
 
@@ -63,6 +63,8 @@ class Layout:
                     yield from self._item(block)
                 elif isinstance(block, Sheet):
                     yield from self._sheet(block)
+                elif isinstance(block, Patch):
+                    yield from self._patch(block)
                 else:
                     yield from self._verbatim(block)
             if section.rest:
@@ -120,6 +122,14 @@ class Layout:
         yield from lines[:_VERBATIM_LINES] if is_cut else lines
         if is_cut:
             yield [("  │ …", "dim")]
+
+    def _patch(self, block: Patch) -> Iterator[Line]:
+        yield from self._wrapped("  ", one_line(block.title), "bold")
+        for line in block.lines:
+            text, style = harmless(line.text).expandtabs(4), _styled(line)[1]
+            pieces = chop_cells(text, max(self._columns - 4, _NARROWEST)) if self._columns else []
+            for place, piece in enumerate(pieces or [text]):
+                yield [("  ┊ " if place else "  │ ", "dim"), (piece, style)]
 
     def _wrapped(
         self, lead: str, text: str, style: Style, again: str = "", lead_style: Style = "dim"

@@ -1,5 +1,6 @@
 """The full screens: the lists, and one obligation's detail and logs."""
 
+import asyncio
 import shlex
 from dataclasses import dataclass
 from typing import ClassVar
@@ -14,6 +15,7 @@ from textual.screen import Screen
 from textual.widgets import DataTable, Footer, Static, TabbedContent, TabPane
 
 from adapters.present.blocks import Document
+from adapters.present.diffs import Workplace, workplace_of
 from adapters.present.explanation import explanation_document
 from adapters.present.obligations import standing, why_no_log
 from adapters.present.terminal import Layout
@@ -203,6 +205,7 @@ class Detail(Page):
         super().__init__(client)
         self._obligation_id, self._body = obligation_id, Static(Text("Reading…"))
         self._sequence: int | None = None
+        self._place = Workplace()
         self.explanation: Explanation | None = None
 
     def compose(self) -> ComposeResult:
@@ -217,12 +220,15 @@ class Detail(Page):
         return self._obligation_id
 
     async def load(self, health: Health) -> None:
-        if health.sequence != self._sequence:
-            explanation = await self._client.explain(self._obligation_id)
+        story = self.explanation
+        if story is None or health.sequence != self._sequence:
+            story = await self._client.explain(self._obligation_id)
             self._sequence = health.sequence
-            if explanation != self.explanation:
-                self.explanation = explanation
-                self._body.update(_Drawn(explanation_document(explanation, ways_first=True)))
+        # Work that waits can land with no entry in the log.
+        place = await asyncio.to_thread(workplace_of, story, self._client.home)
+        if (story, place) != (self.explanation, self._place):
+            self.explanation, self._place = story, place
+            self._body.update(_Drawn(explanation_document(story, place, ways_first=True)))
 
 
 class Logs(Page):

@@ -32,6 +32,17 @@ _ROOM_FOR_IDS = 128
 _STARTS = re.compile(r"(?<![A-Za-z0-9])\S|(?<=\\[nrt])\S")
 
 
+def redactor_of(home: Home) -> Redactor:
+    redactor = Redactor(values=environment_secrets(os.environ))
+    instance = home.instance()
+    for name in (home.policy_file, instance and instance.policy_file):
+        if name and Path(name).exists():
+            from reactor.policy.file import load_policy_file  # Slow to import.
+
+            redactor |= load_policy_file(Path(name)).redactor
+    return redactor
+
+
 class Masking:
     def __init__(self, home: Home, link: Link, subjects: Subjects) -> None:
         self._home, self._link, self._subject = home, link, subjects.original
@@ -41,14 +52,7 @@ class Masking:
 
     @cached_property
     def redactor(self) -> Redactor:
-        redactor = Redactor(values=environment_secrets(os.environ))
-        instance = self._home.instance()
-        for name in (self._home.policy_file, instance and instance.policy_file):
-            if name and Path(name).exists():
-                from reactor.policy.file import load_policy_file  # Slow to import.
-
-                redactor |= load_policy_file(Path(name)).redactor
-        return redactor
+        return redactor_of(self._home)
 
     def add(self, redactor: Redactor) -> None:
         """For the patterns of a policy file other than the home's."""

@@ -2,11 +2,20 @@
 
 from argparse import ArgumentParser, Namespace
 
+import msgspec
+
 from adapters.cli.connection import read
 from adapters.cli.options import add_common, short_name
+from adapters.present.diffs import workplace_of
 from adapters.present.explanation import explanation_document
 from adapters.present.terminal import print_document
 from adapters.terminal.output import print_json
+from reactor.client.client import Client
+from reactor.diffs import latest_attempt
+from reactor.explain import Explanation
+from reactor.home import Home
+
+_DIFF_LINES = 60
 
 
 def configure(parser: ArgumentParser, name: str) -> None:
@@ -15,9 +24,14 @@ def configure(parser: ArgumentParser, name: str) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    explanation = read(arguments, lambda client: client.explain(arguments.id))
+    async def look_up(client: Client) -> tuple[Explanation, Home]:
+        return await client.explain(arguments.id), client.home
+
+    explanation, home = read(arguments, look_up)
     if arguments.json:
-        print_json(explanation)
+        attempt = latest_attempt(explanation, home.path)
+        print_json(msgspec.structs.asdict(explanation) | {"branch": attempt and attempt.branch})
     else:
-        print_document(explanation_document(explanation))
+        place = workplace_of(explanation, home, _DIFF_LINES)
+        print_document(explanation_document(explanation, place))
     return 0

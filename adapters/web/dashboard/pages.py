@@ -1,5 +1,6 @@
 """What the queue, an obligation's page, the health queries and the console show."""
 
+import asyncio
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -7,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from adapters.present.diffs import workplace_of
 from adapters.present.explanation import exchanges, reservations, step_facts, whereabouts
 from adapters.present.obligations import why_no_log
 from adapters.web.dashboard.panel import Panel, load, load_health
@@ -75,11 +77,13 @@ async def obligation(client: Client, given: Mapping[str, str]) -> dict[str, Any]
         timeline.append((step, moved, step_facts(step, before)))
     now = datetime.now(UTC)
     findings = find([work, *story.related], {}, now)
+    place = await asyncio.to_thread(workplace_of, story, client.home)
     return {
         "health": await client.health(),
         "now": now,
         "finding": next((each for each in findings if each.obligation.id == work.id), None),
-        "details": [*exchanges(work), *whereabouts(story)],
+        "details": [*exchanges(work), *place.facts, *whereabouts(story)],
+        "changes": place.changes,
         "log": await client.last_logged(work.id, _LOG_LINES) or why_no_log(work),
         "story": story,
         "work": work,

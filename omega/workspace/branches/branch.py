@@ -107,6 +107,10 @@ def patch_of(project: Project, commit: str) -> Path:
 
 
 def attempt_diff(receipt: Mapping[str, Any] | None) -> str:
+    return attempt_patch(receipt).decode(errors="replace")
+
+
+def attempt_patch(receipt: Mapping[str, Any] | None, most: int = -1) -> bytes:
     """All that the work had changed when that receipt was written, even if its branch is gone.
 
     Raises NotFound if the attempt ran in place or on another machine, or if it has been pruned.
@@ -115,15 +119,17 @@ def attempt_diff(receipt: Mapping[str, Any] | None) -> str:
     if not kept:
         raise NotFound("That attempt did not run on a branch, so no diff of it was kept.")
     if not kept.get("commit"):
-        return ""
+        return b""
     commit, base = str(kept["commit"]), str(kept["base"])
     if commit.isalnum() and base.isalnum():  # Anyone who can write to the log can write a receipt.
         for file in projects_folder().glob(f"*/diffs/{commit}.patch"):
-            return file.read_bytes().decode(errors="replace")
+            with file.open("rb") as saved:
+                return saved.read(most)
         with suppress(GitError), tempfile.TemporaryFile() as patch:
-            as_user(Path(kept["repository"]), "diff-tree", "-p", "-M", base, commit, stdout=patch)
+            words = ("diff-tree", "-p", "--binary", "-M", base, commit)
+            as_user(Path(kept["repository"]), *words, stdout=patch)
             patch.seek(0)
-            return patch.read().decode(errors="replace")
+            return patch.read(most)
     raise NotFound(
         f"The commit {commit[:12]} is not in {kept['repository']}. It has been pruned, or the "
         "attempt ran on another machine: ask there."

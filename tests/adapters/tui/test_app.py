@@ -12,6 +12,7 @@ from duty_loop.runners import Command
 from duty_loop.shell import claim_detached
 from reactor import Contract
 from reactor.policy.file import load_policy_file
+from tests.support.branches import SECRET, edited_on_a_branch
 from tests.support.running import eventually
 from tests.support.signals import asked, replied
 from tests.support.verdicts import left_unsure
@@ -205,3 +206,12 @@ async def test_a_person_reads_an_attempts_log_and_replies_to_its_question(client
         await person.presses(*"Orders", "enter")
         await person.sees("is queued (input_received)")
     assert (await client.obligation(work)).exchanges[0].reply == "Orders"
+
+
+async def test_the_detail_shows_the_diff_beside_its_checks(client, home, tmp_path):
+    opened = await edited_on_a_branch(client, tmp_path / "project", HOSTILE)
+    async with tui(client, home, (110, 60)) as person:
+        await person.sees("coder owes", "Edit the notes")
+        await person.presses("enter", "enter")
+        await person.sees(f"reactor/{opened[:12]}", "ready failed", "-old line", f"+{SHOWN}")
+        assert "+use [redacted]" in person.screen and SECRET not in person.screen

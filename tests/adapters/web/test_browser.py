@@ -15,6 +15,7 @@ from reactor import Contract
 from reactor.client.queue import QueueClient
 from reactor.reads import GetGoals
 from signalstream.entries import GoalFinding, NewGoal
+from tests.support.branches import SECRET, edited_on_a_branch
 from tests.support.cli import cli
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -355,3 +356,17 @@ async def test_a_broken_goal_leads_the_overview_and_schedules_show(page, client)
     await find("holding")
     await expect(page.locator("h1")).to_have_text("Nothing needs attention")
     await expect(page.locator("#headline .pill")).to_have_text("healthy")
+
+
+async def test_a_diff_stays_text_hides_secrets_and_follows_the_landing(page, client, tmp_path):
+    opened = await edited_on_a_branch(client, tmp_path / "project", MARKUP)
+    await page.goto(f"/obligations/{opened}")
+    changes = page.locator("#changes")
+    await expect(changes).to_contain_text("ready failed, with exit code 1")
+    await expect(changes.locator("pre .bad")).to_have_text(["-old line"])
+    await expect(changes.locator("pre .good")).to_have_text([f"+{MARKUP}", "+use [redacted]"])
+    await expect(page.locator("#facts")).to_contain_text(f"It is on reactor/{opened[:12]}")
+    assert SECRET not in await page.content()
+    await client.act("accept", opened, reason="The check is wrong")
+    await refresh(page)
+    await expect(page.locator("#facts")).to_contain_text("It has landed in the workspace.")
