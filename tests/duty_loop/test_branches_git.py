@@ -96,6 +96,12 @@ async def test_a_new_edit_hides_no_discarding(workspace, work, script, rule):
     assert (await work(f"{script}; {FIX}")).verdict.rule == rule
 
 
+async def test_a_reset_takes_no_commit_from_the_user(workspace, work):
+    sh(workspace, "echo c=2 > c.py; git commit -qam two")
+    assert (await work(f"git reset --hard HEAD~; {FIX} git commit -qam work")).state == "completed"
+    assert sh(workspace, "git log --format=%s; git status -s; cat c.py") == "work\ntwo\none\nc=2"
+
+
 async def test_what_was_asked_for_goes_and_the_diff_keeps_it(workspace, work):
     sh(workspace, "echo mine > draft.txt")
     done = await work(f"rm draft.txt; {FIX}", text="Fix both. draft.txt is obsolete.")

@@ -19,7 +19,12 @@ def signing(project: Project) -> list[str]:
     return ["-S"] * project.is_on("commit.gpgsign")
 
 
-def without_uncommitted(project: Project, branch: Branch, tip: str, result: str) -> str:
+def _with_commits_since(project: Project, fork: str, head: str, tree: str) -> str:
+    trees = project.trees
+    return tree if fork == head else trees.carried(trees.tree_of(fork), trees.tree_of(head), tree)
+
+
+def _without_uncommitted(project: Project, branch: Branch, tip: str, fork: str) -> str:
     """The agent's commits, less what `git commit -a` swept up of the user's uncommitted work.
 
     They keep their hashes if there is none. An agent that edited nothing meant to commit it.
@@ -32,9 +37,10 @@ def without_uncommitted(project: Project, branch: Branch, tip: str, result: str)
     is_same = trees.run("rev-list", "-1", f"{tip}..{branch.head}") == []
     private = {*branch.hidden}
     for commit in _line_of(project, branch.head, tip):
-        tree = clean = trees.tree_of(commit)
-        if result != branch.base:
-            clean = trees.carried(branch.base, head, tree)
+        tree = trees.tree_of(commit)
+        clean = _with_commits_since(project, fork, branch.head, tree)
+        if branch.result != branch.base:
+            clean = trees.carried(branch.base, head, clean)
         if private:
             changes = trees.changes(head, clean)
             clean = trees.edited(clean, {p: changes[p][0] for p in private & changes.keys()})
@@ -109,7 +115,12 @@ def collect(worktree: Worktree, branch: Branch) -> None:
     branch.result = trees.edited(tree, {path: changes[path][0] for path in left_out})
     if not project.is_private:
         tip = worktree.clone.take_commits(branch.head)
-        branch.own_tip = without_uncommitted(project, branch, tip, branch.result)
+        fork = branch.head
+        if tip != fork and trees.run("rev-list", "-1", f"{tip}..{fork}"):
+            # It reset or rewrote the user's commits, which stay, and so does what they did.
+            fork = next(iter(trees.run("merge-base", tip, fork, may_fail=True)), fork)
+            branch.result = _with_commits_since(project, fork, branch.head, branch.result)
+        branch.own_tip = _without_uncommitted(project, branch, tip, fork)
 
 
 def rescue(worktree: Worktree) -> None:

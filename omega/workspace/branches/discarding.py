@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from omega.workspace.branches.branch import Branch
+from omega.workspace.branches.landed import landed_files
 from omega.workspace.branches.project import Project
 from omega.workspace.branches.trees import SUBMODULE, Changes, as_user
 from omega.workspace.marks import read_text
@@ -28,7 +29,9 @@ def find_discarded(project: Project, branch: Branch, is_free: Callable[[str], bo
         if not (is_within(path, modules) and _is_committed(project.top / path))
     }
     found = {p: both for p, both in at_risk.items() if both[1] in (None, uncommitted[p][0])}
-    edited = at_risk.keys() - found.keys()
+    # What earlier work landed may be written over, as a committed file may.
+    agents = landed_files(project, unmixed=True) if at_risk else {}
+    edited = [p for p, (old, _) in at_risk.items() if p not in found and old != agents.get(p)]
     with trees.draft() as folder:
         trees.export({path: uncommitted[path][0] for path in edited}, folder / "head")
         trees.export({path: own[path][0] for path in edited}, folder / "before")

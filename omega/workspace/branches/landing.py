@@ -1,7 +1,6 @@
 """Accepted work lands: merged with what has landed since, checked there, and then written."""
 
 import asyncio
-import json
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
@@ -15,12 +14,12 @@ from omega.judge.refusals import rejected
 from omega.workspace import rulings
 from omega.workspace.branches import commits, files
 from omega.workspace.branches.branch import Branch, file_of, find_branch, load, save
-from omega.workspace.branches.project import Obstacle, Project, write
+from omega.workspace.branches.landed import landed_files, note_landing
+from omega.workspace.branches.project import Obstacle, Project
 from omega.workspace.branches.start import (
     Start,
     copied_files,
     fill,
-    landed_files,
     read_start,
     set_up,
 )
@@ -33,7 +32,6 @@ from omega.workspace.refused import forgive
 from omega.workspace.store import Store
 from signalstream.entries import Verdict
 
-_REMEMBERED_FILES = 20_000
 _ATTESTED_SECONDS = 20
 
 
@@ -136,10 +134,17 @@ def _plan(project: Project, branch: Branch) -> _Plan:
         tip, clashes = commits.moved_onto(project, branch, start.head)
     plan = _Plan(start, tree, tip, conflicts or clashes)
     if not branch.lands_on:
-        wanted = trees.changes(start.tree, tree).keys() | branch.direct.keys()
+        wanted = trees.changes(start.tree, tree)
         plan.changes = {
             p: c for p, c in trees.changes(start.seen.tree, tree).items() if p in wanted
         }
+        # The merge knows nothing of what was left out of the start, and must not write over it.
+        unmerged = plan.changes.keys() & trees.changes(start.tree, start.seen.tree).keys()
+        written = {path: after for path, (_, after) in branch.direct.items()}
+        for path in [p for p in unmerged if plan.changes[p][0] != written.get(p, "")]:
+            if path not in branch.direct:
+                raise _Waits(f"{some([path])} holds edits of work that was refused")
+            del plan.changes[path]
         plan.before = {p: before.get(p) or files.status_of(top / p) for p in plan.changes}
     return plan
 
@@ -235,9 +240,7 @@ def _write_workspace(project: Project, branch: Branch, plan: _Plan) -> None:
             raise _Waits("you have staged changes to a file that it commits") from None
     branch.stage = "landing"
     save(project, branch)
-    older = [item for item in landed_files(project).items() if item[0] not in plan.changes]
-    landed = dict(older[-_REMEMBERED_FILES:]) | {p: new for p, (_, new) in plan.changes.items()}
-    write(project.folder / "landed", json.dumps(landed).encode())
+    note_landing(project, plan.changes, project.trees.changes(head.tree, plan.start.seen.tree))
     if missed := files.write_changes(project.trees, project.top, plan.changes, plan.before):
         raise _Waits(f"you have just changed {some(missed)}; its other files are written")
     if has_commits:

@@ -19,6 +19,7 @@ _ON_REFS = re.compile(
     r"(?i)\bgit (?:branch|checkout|switch|merge|rebase|cherry-pick|pull|stash|tag|init|remote)\b"
     r"|\b(?:rebase|cherry-pick|squash|amend)\b.{0,40}\b(?:branch|commits?|onto|main|master)\b"
     r"|\b(?:create|make|open|delete|merge|switch to|check out)(?: [\w/-]+){0,3} branch\b"
+    r"|\b(?:undo|drop|reset|reword)(?: \w+){0,3} commits?\b"
     r"|\btag (?:it|the (?:commit|release))\b"
 )
 

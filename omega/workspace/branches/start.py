@@ -73,13 +73,6 @@ def _refused_in_place(project: Project, tree: str) -> dict[str, Entry]:
     return entries
 
 
-def landed_files(project: Project) -> dict[str, Entry]:
-    """How the latest landings left each file, which tells their changes from the user's."""
-    with suppress(FileNotFoundError):
-        return dict(json.loads((project.folder / "landed").read_bytes()))
-    return {}
-
-
 def copied_files(project: Project, branch: Branch) -> list[str]:
     """The workspace's files that go into a worktree beside its tree."""
     if not branch.lands_on:

@@ -11,9 +11,10 @@ from omega.terms import RequestTerms
 from omega.workspace.branches import commits, obstacles
 from omega.workspace.branches.branch import Branch, file_of, load, save
 from omega.workspace.branches.discarding import find_discarded
+from omega.workspace.branches.landed import landed_files
 from omega.workspace.branches.project import Obstacle, Project
 from omega.workspace.branches.snapshots import scanner_of, snapshot
-from omega.workspace.branches.start import Start, copied_files, fill, landed_files, read_start
+from omega.workspace.branches.start import Start, copied_files, fill, read_start
 from omega.workspace.branches.trees import Changes
 from omega.workspace.branches.worktree import Worktree
 from omega.workspace.paths import Glob, is_within, printable
@@ -104,7 +105,12 @@ class BranchWork:
             return False
         if run.actions is not None:
             return any(str(self.project.top) in repr(action) for action in run.actions)
-        return bool(protected) or self.branch.result == self._began_with
+        return bool(protected) or self._is_unused()
+
+    def _is_unused(self) -> bool:
+        """No attempt has done any of its work in a worktree."""
+        branch = self.branch
+        return self._trees.changes(branch.base, branch.result).keys() <= branch.direct.keys()
 
     def take_direct_writes(self, protected: Collection[str]) -> None:
         """What an agent wrote to the workspace by its path is its work too, or its damage.
@@ -117,7 +123,8 @@ class BranchWork:
         now, landed = snapshot(project, branch.named).tree, landed_files(project)
         changes = trees.changes(self._start.seen.tree, now)
         globs = [Glob(self.in_repository(pattern)) for pattern in protected]
-        is_idle = branch.result == self._began_with
+        is_on_target = any(is_within(path, branch.targets) for path in [*changes, *branch.direct])
+        is_idle = self._is_unused() and (is_on_target or not branch.targets)
         if changes and not project.is_private:
             committed = trees.changes(self._start.head.tree, project.head().tree)
             landed |= {path: new for path, (_, new) in committed.items()}
@@ -135,17 +142,10 @@ class BranchWork:
     def put_back_discarded(self, terms: RequestTerms) -> Changes:
         """Uncommitted work of the user's that the agent deleted or reverted, unasked."""
         branch, trees = self.branch, self._trees
-        landed = landed_files(self.project)
-        own = trees.changes(branch.base, branch.result)
 
         def is_free(path: str) -> bool:
-            old, new = own[path]
-            # What earlier work landed may be written over, as a committed file may.
-            if new and old == landed.get(path, "") and new != committed.get(path, (None,))[0]:
-                return True
             return is_within(path, branch.targets) or terms.may_discard(printable(path))
 
-        committed = trees.changes(branch.head, branch.base) if own.keys() & landed.keys() else {}
         found = find_discarded(self.project, branch, is_free)
         branch.result = trees.edited(branch.result, {p: old for p, (old, _) in found.items()})
         return found
