@@ -189,7 +189,7 @@ class McpTools:
     ) -> dict[str, Any]:
         """Have another agent do a piece of work, and wait up to `wait_seconds` (at most 50) for its
         verdict and the route that it took. Name the files in the contract, as in {"paths":
-        ["a.py", "b.py"], "checks": ["tests"]}: work on several is done in isolation, and applied
+        ["a.py", "b.py"], "checks": ["tests"]}: the work is then done on a branch, and lands
         only if accepted. If it takes longer, call `get_answer` with the id; do not ask again.
         """
         result = await self.ask(agent, text, contract, thread, wait_seconds)
