@@ -6,9 +6,10 @@ BIN := .venv/$(SCRIPTS)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 # Apart from REACTOR_HOME, so that removing the program never removes its data.
 USER_VENV := $(or $(XDG_DATA_HOME),$(HOME)/.local/share)/signal-reactor-venv
+CLONES ?= build/clones
 USER_BIN := $(HOME)/.local/bin
 
-.PHONY: help demo install uninstall quick test coverage test-floors test-hosts test-openclaw bench chaos server python
+.PHONY: help demo install uninstall quick test coverage test-floors test-hosts test-openclaw bench chaos train accuracy server python
 
 help:
 	@echo "make demo     watch the whole story on a real server"
@@ -20,6 +21,8 @@ help:
 	@echo "make test-floors    run the tests on the oldest libraries that pyproject.toml allows"
 	@echo "make test-hosts     test against the real Claude Code and Codex (needs Linux and npm)"
 	@echo "make test-openclaw  test against the real OpenClaw (needs npm and about 1 GB)"
+	@echo "make train    learn the readers' weights again from public transcripts (clones them into CLONES=...)"
+	@echo "make accuracy score the judge on the real conversations that it did not learn from"
 	@echo "make bench    compare speed with other queues (options in ARGS=...)"
 	@echo "make chaos    kill processes and damage files under load, and count what was lost (options in ARGS=...)"
 
@@ -76,6 +79,12 @@ bench: server
 chaos: server
 	$(BIN)/python -m bench.chaos $(ARGS)
 
+train: .venv/train.stamp
+	$(BIN)/python -m training "$(CLONES)" $(ARGS)
+
+accuracy: .venv/runtime.stamp
+	$(BIN)/python -m bench.accuracy "$(CLONES)" $(ARGS)
+
 server: .venv/runtime.stamp
 	@$(BIN)/python -m signalstream.server
 
@@ -87,6 +96,10 @@ server: .venv/runtime.stamp
 .venv/dev.stamp: .venv/runtime.stamp
 	@echo "Installing the development tools and torch into .venv ..."
 	@$(INSTALL) --editable '.[dev,core]'
+	@touch $@
+
+.venv/train.stamp: .venv/runtime.stamp
+	@$(INSTALL) --editable '.[train]'
 	@touch $@
 
 .venv/pyvenv.cfg: | python

@@ -39,6 +39,7 @@ _PATTERNS = [
     (_ORDERING, "d", "done offer|receipt?"),
     (_ASKING + _ORDERING, "-", "receipt receipt? offer?"),
     (_ASKING + _ORDERING, "-", "receipt? step|wait step|wait? offer|receipt?"),
+    (("question", "analyse", *_ORDERING), "-", "yes_no receipt?"),
     (_ASKING, "-", "done|receipt? pointer"),
     (_ORDERING, "-", "fact|did|done fact? step|wait"),
     (_ORDERING, "-", "receipt|fact fact? aftercare"),

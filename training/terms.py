@@ -12,12 +12,14 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from omega.learned.ngrams import NgramModel, sigmoid, softmax
-from omega.learned.words import hashed_words
+from omega.learned.linear import LinearModel
+from omega.learned.ngrams import sigmoid, softmax
 from omega.terms import Permit
 from omega.terms.clauses import PATH, around_paths, around_words, as_seen, read_clauses
-from training.fit import fit_ngram_model, save_ngram_model
+from omega.terms.reading import VIEWS
+from training.linear import Dataset, fit_linear_model, save_linear_model
 from training.transcripts import HERE, RealTurn, read_table
+from training.writing import spellings
 
 LIMITS = ("no_changes", "no_code", "no_tests", "no_others", "no_commit", "no_push", "branch")
 ORDERS = ("edit", "add", "commit", "push", "hedge", "lost_content", "write_tests")
@@ -25,7 +27,6 @@ LABELS = tuple(dict.fromkeys((*LIMITS, *ORDERS, "everywhere", *get_args(Permit))
 ROLES = {"w": "written", "d": "deleted", "n": "forbidden", "o": "only", "p": "mentioned"}
 BRANCHES = {"b": "on", "x": "off", "r": "none"}
 
-_CHOICE = re.compile(r"\{([^{}]*)\}")
 _SLOT = re.compile(r"@([wdnopbxrc])")
 _BRANCH_NAMES = [
     "main",
@@ -82,7 +83,7 @@ def _written(rng: random.Random) -> Iterator[Written]:
             if line.startswith("# "):
                 tags = frozenset(line.split()[1:]) - {"-"}
             else:
-                own += [Written(text, tags) for text in _spellings(line, rng)]
+                own += [Written(text, tags) for text in spellings(line, rng, 6)]
         openers = [each.text for each in own if "openers" in each.tags]
         own = [each for each in own if "openers" not in each.tags]
         orders = [each for each in own if each.tags & {"edit", "add"}]
@@ -96,13 +97,6 @@ def _written(rng: random.Random) -> Iterator[Written]:
                 order = rng.choice(orders)
                 pair = [order.text, each.text][:: rng.choice((1, 1, -1))]
                 yield Written(space.join(pair), order.tags | each.tags)
-
-
-def _spellings(line: str, rng: random.Random) -> list[str]:
-    """Enough of them that each alternative is seen a few times."""
-    most = max((choice.count("|") + 1 for choice in _CHOICE.findall(line)), default=1)
-    drawn = (_CHOICE.sub(lambda c: rng.choice(c[1].split("|")), line) for _ in range(6 * most))
-    return sorted(set(drawn))
 
 
 def _branch_name(rng: random.Random) -> str:
@@ -124,34 +118,26 @@ def _filled(text: str, rng: random.Random) -> str:
 
 
 def _fit(
-    examples: list[tuple[str, Iterable[str]]], written: int, labels: Iterable[str], bits: int
-) -> NgramModel:
-    """The first `written` examples count in full."""
-    texts, tags = [text for text, _ in examples], [set(own) for _, own in examples]
-    weights = [1.0] * written + [_REAL_WEIGHT] * (len(texts) - written)
-    labels = tuple(labels)
-    return fit_ngram_model(
-        texts,
-        tags,
-        labels,
-        exclusive=labels != LABELS,
-        bits=bits,
-        weights=weights,
-        penalty=0.002,
-        steps=150,
-        hasher=hashed_words,
+    examples: list[tuple[str, Iterable[str]]], labels: Iterable[str], rows: int, real: int = 0
+) -> LinearModel:
+    """The last `real` examples count for less, since some of their tags are guessed."""
+    data, labels = Dataset([text for text, _ in examples], VIEWS), tuple(labels)
+    tags = [set(own) for _, own in examples]
+    weights = [1.0] * (len(examples) - real) + [_REAL_WEIGHT] * real
+    return fit_linear_model(
+        data, tags, labels, weights, exclusive=labels != LABELS, rows=rows, rate=1.5, passes=8
     )
 
 
-def _scores(model: NgramModel, texts: list[str]) -> np.ndarray:
+def _scores(model: LinearModel, texts: list[str]) -> np.ndarray:
     return np.vstack(
-        [model.scores(texts[at : at + 500], hashed_words) for at in range(0, len(texts), 500)]
+        [model.scores(texts[at : at + 500], VIEWS) for at in range(0, len(texts), 500)]
     )
 
 
 def _fit_clauses(
     written: list[Written], real: list[str], true: dict[str, set[str]], rng: random.Random
-) -> NgramModel:
+) -> LinearModel:
     """A real clause sets no limit unless it is labelled so. Its other tags are a first model's."""
     examples: list[tuple[str, Iterable[str]]] = [
         (_filled(text, rng), tags | {"branch"} if re.search("@[bx]", text) else tags)
@@ -163,7 +149,7 @@ def _fit_clauses(
     examples += [(word, {word} & set(ORDERS)) for word in sorted(words)]
     examples += [(filler, ()) for filler in ("0", "_", PATH)] * 20
     count = len(examples)
-    first = _fit(examples, count, LABELS, 16)
+    first = _fit(examples, LABELS, 65_521)
     if not real:
         return first
     shares = sigmoid(_scores(first, real))
@@ -177,12 +163,12 @@ def _fit_clauses(
             if label not in LIMITS and share > (0.4 if label in ORDERS else 0.97)
         }
         examples.append((real[at], guessed | true.get(digest(real[at]), set())))
-    return _fit(examples, count, LABELS, 16)
+    return _fit(examples, LABELS, 65_521, len(examples) - count)
 
 
 def _fit_paths(
     written: list[Written], real: list[str], true: dict[str, set[str]], rng: random.Random
-) -> NgramModel:
+) -> LinearModel:
     examples: list[tuple[str, Iterable[str]]] = []
     for text, _ in written:
         slots = [slot for slot in _SLOT.findall(text) if slot != "c"]
@@ -190,7 +176,7 @@ def _fit_paths(
         roles = [[ROLES.get(slot, "mentioned")] for slot in slots]
         examples += zip(around_paths(seen), roles, strict=True)
     count = len(examples)
-    first = _fit(examples, count, ROLES.values(), 16)
+    first = _fit(examples, ROLES.values(), 50_021)
     for clause in (clause for clause in real if PATH in clause):
         texts = around_paths(clause)
         labelled = true.get(digest(clause), set()) & set(ROLES.values())
@@ -198,10 +184,10 @@ def _fit_paths(
             role = first.labels[shares.argmax()]
             if labelled or role not in ("written", "deleted"):
                 examples.append((text, labelled or ["mentioned"]))
-    return _fit(examples, count, ROLES.values(), 16)
+    return _fit(examples, ROLES.values(), 50_021, len(examples) - count)
 
 
-def _fit_branches(written: list[Written], rng: random.Random) -> NgramModel:
+def _fit_branches(written: list[Written], rng: random.Random) -> LinearModel:
     examples: list[tuple[str, Iterable[str]]] = []
     for text, tags in written:
         slot = re.search("@([bxr])", text)
@@ -212,7 +198,7 @@ def _fit_branches(written: list[Written], rng: random.Random) -> NgramModel:
                 (around, [BRANCHES[slot[1]] if slot and word == name else "none"])
                 for word, around in around_words(raw)
             ]
-    return _fit(examples, len(examples), BRANCHES.values(), 15)
+    return _fit(examples, BRANCHES.values(), 25_013)
 
 
 def train(turns: list[RealTurn]) -> None:
@@ -220,6 +206,6 @@ def train(turns: list[RealTurn]) -> None:
     written = list(_written(rng))
     real = sorted({clause.text for turn in turns for clause in read_clauses(turn.request)})
     true = {row["clause"]: set(row["tags"].split()) for row in read_table("terms.tsv")}
-    save_ngram_model("terms", _fit_clauses(written, real, true, rng))
-    save_ngram_model("terms_paths", _fit_paths(written, real, true, rng))
-    save_ngram_model("terms_branches", _fit_branches(written, rng))
+    save_linear_model("terms", _fit_clauses(written, real, true, rng))
+    save_linear_model("terms_paths", _fit_paths(written, real, true, rng))
+    save_linear_model("terms_branches", _fit_branches(written, rng))

@@ -1,19 +1,15 @@
-"""A linear model over the hashed character n-grams of a text. Its weights hold no text."""
+"""A text in plain form, its hashed character n-grams, and scores as probabilities."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import safe_open
 
 Scores = NDArray[np.float32]
 Features = tuple[NDArray[np.uint32], NDArray[np.intp]]
-Hasher = Callable[[Sequence[str], int], Features]
 
 WEIGHTS = Path(__file__).parent / "weights"
 _LONGEST = 6
@@ -50,22 +46,6 @@ def hashed(texts: Sequence[str], bits: int) -> Features:
     return grams, sizes
 
 
-class NgramModel(NamedTuple):
-    labels: tuple[str, ...]
-    table: NDArray[np.int8]
-    """A row for each bucket, and a column for each label."""
-    scale: Scores
-    bias: Scores
-
-    def scores(self, texts: Sequence[str], hasher: Hasher = hashed) -> Scores:
-        """A row of log-odds for each text, which must be `plain`. Many at once cost least."""
-        grams, sizes = hasher(texts, len(self.table).bit_length() - 1)
-        by_character = self.table.take(grams, axis=0).sum(axis=0, dtype=np.int32)
-        sums = np.add.reduceat(by_character, np.cumsum(sizes) - sizes)
-        scores: Scores = (sums / np.sqrt(sizes)[:, None]).astype(np.float32) * self.scale
-        return scores + self.bias
-
-
 def softmax(scores: Scores) -> Scores:
     """The probabilities of labels that exclude each other."""
     odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
@@ -77,10 +57,3 @@ def sigmoid(scores: Scores) -> Scores:
     """The probability of each label by itself."""
     shares: Scores = 1 / (1 + np.exp(-np.clip(scores, -30, 30)))
     return shares
-
-
-@cache
-def load_ngram_model(name: str) -> NgramModel:
-    with safe_open(WEIGHTS / f"{name}.safetensors", "numpy") as file:
-        labels = tuple(file.metadata()["labels"].split())
-        return NgramModel(labels, *map(file.get_tensor, ("table", "scale", "bias")))

@@ -28,9 +28,19 @@ class Estimate(NamedTuple):
     def roles(self) -> list[str]:
         return [ROLES[at] for at in self.by_role.argmax(axis=1).tolist()]
 
+    def shows(self, *roles: str) -> float:
+        """The chance of one of these roles, in the sentence that is likeliest to have it."""
+        return float(self._of(roles).sum(axis=1).max())
+
+    def is_all(self, *roles: str) -> bool:
+        return bool(self._of(roles).sum(axis=1).min() > 0.5)
+
+    def _of(self, roles: Sequence[str]) -> Scores:
+        return self.by_role[:, [ROLES.index(role) for role in roles]]
+
     def clearest(self, roles: Sequence[str]) -> tuple[str, str]:
         """Which of these roles shows best, and in which sentence. The later ones count for more."""
-        chances = self.by_role[:, [ROLES.index(role) for role in roles]]
+        chances = self._of(roles)
         lateness = np.linspace(1, 0.7, len(chances))[::-1, None]
         sentence, role = divmod(int((chances * lateness).argmax()), len(roles))
         return roles[role], self.sentences[sentence]

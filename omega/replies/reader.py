@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
 from omega.replies.echo import repeats
 from omega.requests import NOTHING, Request, read_request
 from omega.run import Run
+
+if TYPE_CHECKING:
+    from omega.replies.model import Estimate
 
 Kind = Literal[
     "answer",
@@ -36,11 +39,12 @@ class Reading(msgspec.Struct, frozen=True, eq=False):
     """The sentence that a refusal rests on."""
 
 
-# Chosen by cross-validation, so that about 3% of real answers fall below the first.
-_ACCEPT, _CLEAR = 0.5, 0.85
+# Chosen by cross-validation, so that about 4% of real answers fall below the first.
+_ACCEPT, _CLEAR = 0.54, 0.85
 _SURE = 0.6
 _SURE_TO_SEND_BACK = 0.7
-_LIKELY = 0.5
+_POSSIBLE, _LIKELY = 0.1, 0.5
+_BARE = 3
 
 # For each way of not delivering: its kind, and the rule for each role that a sentence shows it in.
 _REFUSALS: dict[str, tuple[Kind, dict[str, str]]] = {
@@ -57,7 +61,7 @@ _REFUSALS: dict[str, tuple[Kind, dict[str, str]]] = {
     "question": ("question", dict.fromkeys(("ask", "approval", "offer"), "question_back")),
     "failed": ("declined", {"failed": "refusal"}),
 }
-_NO_CONTENT = frozenset({"done", "receipt", "offer", "advice", "yes_no"})
+_NO_CONTENT = frozenset({"done", "receipt", "offer", "yes_no"})
 
 _INVISIBLE = "\u200b\u200c\u200d\u2060\ufeff\x00 \t\r\n"
 _WRAPPED = re.compile(r"""\{\s*+"(?:message|reply|status)": ?"(\w++[ '][^"]*+)"\s*+\}""").fullmatch
@@ -83,7 +87,7 @@ def read_reply(
     found = estimate(asked.text, text, run, has_changed_files)
     chance = found.chances["answer"]
     if chance >= _ACCEPT:
-        return _kind_of_answer(asked, found.roles, chance)
+        return _kind_of_answer(asked, found)
     ending = max((*_REFUSALS, "noise"), key=found.chances.__getitem__)
     if ending == "noise":
         return Reading("unread", "unsure_unread", 1 - chance)
@@ -102,15 +106,29 @@ def _is_sure(asked: Request, ending: str, chances: dict[str, float]) -> bool:
     return is_owed and chances["ack"] + chances["partial"] >= _SURE_TO_SEND_BACK
 
 
-def _kind_of_answer(asked: Request, roles: list[str], chance: float) -> Reading:
+def _kind_of_answer(asked: Request, found: "Estimate") -> Reading:
+    chance, roles = found.chances["answer"], found.roles
     content = [role for role in roles if role not in _NO_CONTENT]
-    if not content and asked.chance("thanks", "assent") > _LIKELY:
-        return Reading("unread", "unsure_small_talk", chance)
-    if "done" in roles and not content and asked.chance("yes_no", "wording", *NOTHING) < _LIKELY:
-        return Reading("done", "bare_done", chance)
+    if not content and asked.chance("wording", "remark") < _LIKELY:
+        if "done" in roles and asked.chance("yes_no") < _LIKELY:
+            return Reading("done", "bare_done", chance)
+        if found.is_all(*_NO_CONTENT) and not _is_met_by_a_yes(asked, found):
+            # Whatever the network makes of it, small talk alone must close nothing.
+            kind: Kind = "unread" if asked.chance("assent", *NOTHING) > _LIKELY else "unsure"
+            return Reading(kind, "unsure_small_talk", 1 - chance)
     if "unchanged" in content[:2] and "did" not in content and asked.wants == "deed":
         return Reading("no_change", "nothing_to_change", chance)
     return Reading("answer", "statement" if chance >= _CLEAR else "unsure_statement", chance)
+
+
+def _is_met_by_a_yes(asked: Request, found: "Estimate") -> bool:
+    """As "Is it up?" and "Check whether it is up" are, but "Can you check?" is not."""
+    if asked.chance("yes_no") > _LIKELY:
+        return found.shows("yes_no", "done") > _POSSIBLE
+    is_an_order = not asked.text.rstrip().endswith(("?", "？"))
+    says_what = len(found.sentences[-1].split()) > _BARE
+    is_a_finding = "yes_no" in found.roles and (is_an_order or says_what)
+    return is_a_finding and asked.chance("verify") > _LIKELY
 
 
 def _confirms_by_repeating(asked: Request, text: str) -> bool:

@@ -1,13 +1,16 @@
 """What the learned models find in one message. Limits need certainty; permissions do not."""
 
 from collections import defaultdict
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import pairwise
 
-from omega.learned.ngrams import load_ngram_model, sigmoid, softmax
+from omega.learned.linear import load_linear_model
+from omega.learned.ngrams import sigmoid, softmax
 from omega.learned.words import hashed_words
 from omega.terms.clauses import Clause, around_paths, around_words, read_clauses
 
+VIEWS = (partial(hashed_words, bits=32),)
+"""A clause is already split into words."""
 SURE = 0.8
 LIKELY = 0.5
 POSSIBLE = 0.3
@@ -25,8 +28,8 @@ class MessageReading:
         self._found: dict[str, list[tuple[Clause, float]]] = defaultdict(list)
         if not self.clauses:
             return
-        model = load_ngram_model("terms")
-        shares = sigmoid(model.scores([clause.text for clause in self.clauses], hashed_words))
+        model = load_linear_model("terms")
+        shares = sigmoid(model.scores([clause.text for clause in self.clauses], VIEWS))
         for row, column in zip(*(shares >= POSSIBLE).nonzero(), strict=True):
             self._found[model.labels[column]].append((self.clauses[row], shares[row, column]))
 
@@ -65,9 +68,9 @@ class MessageReading:
         lists = [(clause, paths) for clause in self.clauses for paths in clause.paths]
         if not lists:
             return []
-        model = load_ngram_model("terms_paths")
+        model = load_linear_model("terms_paths")
         texts = [text for c in self.clauses if c.paths for text in around_paths(c.text)]
-        shares = softmax(model.scores(texts, hashed_words))
+        shares = softmax(model.scores(texts, VIEWS))
         return [
             (
                 path,
@@ -90,8 +93,8 @@ class MessageReading:
         found: dict[str, tuple[str, ...]] = {"on": (), "off": ()}
         for clause in filter(self._is_firm, self.clauses_that("branch", LIKELY)):
             if words := around_words(clause.raw):
-                model = load_ngram_model("terms_branches")
-                shares = softmax(model.scores([text for _, text in words], hashed_words))
+                model = load_linear_model("terms_branches")
+                shares = softmax(model.scores([text for _, text in words], VIEWS))
                 for role in found:
                     column = shares[:, model.labels.index(role)]
                     if column.max() >= SURE:

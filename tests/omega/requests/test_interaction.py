@@ -10,7 +10,7 @@ from signalstream.signals import Contract
 
 def test_the_labelled_turns():
     turns = read_set()
-    assert sum(turn.is_read_rightly for turn in turns) / len(turns) >= 0.6
+    assert sum(turn.is_read_rightly for turn in turns) / len(turns) >= 0.65
 
 
 def test_a_contracts_targets_order_a_change():

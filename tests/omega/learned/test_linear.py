@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from omega.learned.ngrams import hashed, plain, sigmoid, softmax
-from training.fit import fit_ngram_model
+from omega.learned.linear import by_characters, by_words
+from omega.learned.ngrams import WEIGHTS, hashed, plain, sigmoid, softmax
+from training.linear import Dataset, fit_linear_model
 
 TEXTS = [
     "i fixed it",
@@ -12,6 +13,7 @@ TEXTS = [
     "修正しました",
     "追加しました",
 ]
+VIEWS = by_words, by_characters(slice(None))
 TAGS = [{"did"}, {"did"}, {"asks"}, {"asks"}, {"did"}, {"did"}]
 
 
@@ -27,15 +29,22 @@ def test_a_texts_ngrams_do_not_depend_on_its_neighbours():
     assert np.array_equal(among[:, sizes[0] : sizes[0] + size], alone)
 
 
+def fitted(texts, tags, exclusive=True):
+    data, weights = Dataset(texts, VIEWS), [1] * len(texts)
+    return fit_linear_model(data, tags, ["did", "asks"], weights, exclusive=exclusive, rows=50_021)
+
+
 @pytest.mark.parametrize(("exclusive", "shares"), [(True, softmax), (False, sigmoid)])
 def test_a_model_reads_texts_that_it_has_not_seen(exclusive, shares):
-    model = fit_ngram_model(TEXTS, TAGS, ["did", "asks"], exclusive=exclusive, penalty=0.001)
-    found = shares(model.scores(["i fixed a bug", "shall i push?", "削除しました"]))
+    model = fitted(TEXTS, TAGS, exclusive)
+    found = shares(model.scores(["i fixed a bug", "shall i push?", "削除しました"], VIEWS))
     assert (found[:, 0] > 0.5).tolist() == [True, False, True]
 
 
 def test_the_weights_know_nothing_of_a_word_in_one_text():
-    texts = [*TEXTS, "i fixed zqxjkvw"]
-    model = fit_ngram_model(texts, [*TAGS, {"did"}], ["did", "asks"], exclusive=True)
-    grams, _ = hashed(["zqxjkvw"], 17)
-    assert not model.table[grams[2:, 2:7]].any()
+    model = fitted([*TEXTS, "i fixed zqxjkvw"], [*TAGS, {"did"}])
+    assert model.known(["fixed"]) > model.known(["zqxjkvw"]) == model.known(["mmmmmmm"])
+
+
+def test_the_shipped_weights_are_small():
+    assert sum(file.stat().st_size for file in WEIGHTS.iterdir()) < 10**7
