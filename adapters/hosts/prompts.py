@@ -2,7 +2,7 @@
 
 import re
 
-from omega.requests import RequestKind, read_request
+from omega.requests import DEEDS, RequestKind, read_request
 
 WAKE_MARK = "[Signal Reactor]"
 HOOK_MARK = "[reactor verify]"
@@ -27,7 +27,10 @@ def ends_by_asking(reply: str) -> bool:
 
 
 def asks_nothing(text: str) -> bool:
-    return _chance(text, "thanks", "greeting") > _SURE
+    """An order may hide at the end of a courtesy, as in "Thanks for that and run it"."""
+    if _chance(text, "thanks", "greeting") <= _SURE:
+        return False
+    return _chance(" ".join(text.split()[-2:]), *DEEDS) < _LIKELY
 
 
 def is_thank_you(text: str) -> bool:

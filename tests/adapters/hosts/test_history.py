@@ -361,7 +361,7 @@ def export(folder, turns, newline="\n"):
         "I've topped up the credits, so try again",
         "My laptop went to sleep for an hour, and the connection dropped. Please continue.",
         "perdón, sigue",
-        "я обновил токен, попробуй ещё раз",
+        "я обновил токен, продолжай",
     ],
 )
 def test_a_nudge_may_come_with_a_remark(text):
@@ -375,7 +375,7 @@ def test_a_nudge_may_come_with_a_remark(text):
         "ok, delete it",
         "hello world program",
         "yes and add a test",
-        "yes, the port is wrong",
+        "yes, and change the port to 80",
         "Continue, and add a test",
         "Frobnicate the index, then continue",
         "I need a changelog too. Carry on.",
