@@ -14,6 +14,7 @@ _BACKLOG = """\
 - [ ] Add tax.py
 - [ ] Add receipt.py
   - after: 1
+  - [ ] Prices are still right. `check: tests`
 - [ ] Add export.py
 """
 _FLAGS = ("-j", "3", "--check", "tests", "--review", "critic", "--branch", "night")
@@ -23,12 +24,13 @@ async def run_a_backlog(stage: Stage) -> None:
     if not shutil.which("git"):
         say(("   This scene needs git, which is not installed.", "dim"))
         return
+    stage.renew_patience()
     os.environ.update(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
     for role in ("AUTHOR", "COMMITTER"):
         os.environ.update({f"GIT_{role}_NAME": "demo", f"GIT_{role}_EMAIL": "demo@example.invalid"})
     (file := stage.workspace.with_name("backlog.md")).write_text(_BACKLOG)
-    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
-        await stage.finish(stage.start(["git", "-C", str(stage.workspace), *words]))
+    for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
+        await stage.finish(stage.start(["git", "-C", str(stage.workspace), *step]))
     for line in _BACKLOG.splitlines():
         say((f"   {line}", "dim"))
     say((f"   $ reactor run backlog.md {' '.join(_FLAGS)} -- AGENT\n", "cyan"))

@@ -88,6 +88,9 @@ class Stage:
                     await asyncio.sleep(0.1)
         raise self.off_script(expected)
 
+    def renew_patience(self) -> None:
+        self.patience.reschedule(asyncio.get_running_loop().time() + _PATIENCE_SECONDS)
+
     def off_script(self, expected: str) -> OffScript:
         return OffScript(expected, self._log.read_text(errors="replace"))
 

@@ -121,7 +121,7 @@ def headline(report: RunReport) -> Phrase:
 
 
 def totals(report: RunReport) -> str:
-    counts = Counter(task.outcome for task in report.tasks if task.outcome != "completed")
+    counts = Counter[str](task.outcome for task in report.tasks if task.outcome != "completed")
     parts = [f"{counts[name]:,} {name}" for name in TONES if counts[name]]
     attempts = counted(sum(task.attempts for task in report.tasks), "attempt")
     budget = f" (budget: {dollars(report.budget)})" if report.budget else ""

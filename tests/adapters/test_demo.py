@@ -36,6 +36,7 @@ def test_the_demo_tells_its_story_and_leaves_nothing_behind(home, tmp_path):
         "review for reviewer (stale)",
         "4 open, 2 completed",
         "2 of 3 tasks completed, and 1 needs you",
+        "approved (2)",
         "reactor run",
     ]
     assert re.search(".*".join(map(re.escape, beats)), told, re.DOTALL), told

@@ -19,7 +19,7 @@ from signalstream.server import find_server
 
 
 def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = "It takes about ten seconds, and leaves your own home and settings alone."
+    parser.epilog = "It takes about twenty seconds, and leaves your own home and settings alone."
     parser.add_argument(
         "--keep",
         action="store_true",

@@ -8,6 +8,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import structlog
@@ -55,15 +56,16 @@ def configure(parser: ArgumentParser, name: str) -> None:
         "  gh issue list --json number,title,body | reactor run - --check tests -- ./my-agent"
     )
     parser.set_defaults(program=[])
-    add, many = parser.add_argument, {"action": "append", "default": []}
+    add = parser.add_argument
+    many = partial(add, action="append", default=[], type=unicode_text)
     add("file", metavar="FILE", help="a checklist, GitHub's issues or Beads' export; - for stdin")
     add("--host", choices=RUNNABLE_HOSTS, help="run this program as the agent")
     jobs = "tasks at a time (default: 1)"
     add("-j", "--jobs", type=whole_number(1, 64), default=1, metavar="N", help=jobs)
     check = "a command from [checks] that all work must pass; can repeat"
-    add("--check", type=unicode_text, metavar="NAME", help=check, **many)
+    many("--check", metavar="NAME", help=check)
     protect = "nothing that matches this may change; can repeat"
-    add("--protect", type=unicode_text, metavar="GLOB", help=protect, **many)
+    many("--protect", metavar="GLOB", help=protect)
     add("--review", type=short_name, metavar="AGENT", help="who must approve each task")
     add("--budget", type=_dollars, metavar="USD", help="the most that its tasks may cost")
     add("--branch", type=short_name, metavar="NAME", help="default: reactor/run/ and a name")
@@ -72,7 +74,7 @@ def configure(parser: ArgumentParser, name: str) -> None:
     add("--dry-run", action="store_true", help="show the plan, and start nothing")
     add("--retry", action="store_true", help="give fresh attempts to the tasks that are stuck")
     reply = "answer the question of that task; can repeat"
-    add("--reply", nargs=2, type=unicode_text, metavar=("NUMBER", "TEXT"), help=reply, **many)
+    many("--reply", nargs=2, metavar=("NUMBER", "TEXT"), help=reply)
     add_format(parser)
     add_common(parser)
 
