@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 
 from omega.checks import Check
 from omega.judge import SecondJudge, unwrap
-from omega.replies import Reading
+from omega.replies import Reading, read_reply
 from omega.run import Run
 from omega.validator import Unverifiable, Validator
 from omega.workspace.pull_request import INSTALLED, PullRequest
@@ -19,7 +20,8 @@ from signalstream.entries import Verdict
 from signalstream.signals import Contract
 
 _SETUP = "(setup)"
-_NO_REPLY = Reading("answer", "no_reply")
+_DESCRIPTION = Reading("answer", "description")
+_HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 
 
 async def verify_branch(
@@ -34,6 +36,7 @@ async def verify_branch(
     judge: SecondJudge | None,
 ) -> Verdict:
     inside = workspace.relative_to(branch.top)
+    run = unwrap(Run(_HIDDEN.sub("", reply).strip(), "finished"), request)
     if setup and contract.checks:
         # As a check, it is run for both commits, and the branch cannot rewrite what it does.
         checks = {**checks, _SETUP: Check(setup)}
@@ -42,6 +45,8 @@ async def verify_branch(
     with tempfile.TemporaryDirectory(prefix="reactor-", ignore_cleanup_errors=True) as folder:
         copy = Path(os.path.realpath(folder), branch.top.name)
         moved = {name: _moved(check, branch.top, copy) for name, check in checks.items()}
+        if branch.has_uncommitted_edits():
+            moved = {name: _importing(check, copy / inside) for name, check in moved.items()}
         validator = Validator(copy / inside, moved)
         try:
             await asyncio.to_thread(branch.check_out_start, copy, with_ignored=not setup)
@@ -51,17 +56,30 @@ async def verify_branch(
                 await asyncio.to_thread(branch.check_out_head, copy)
                 verdict = await validator.judge(
                     request=request,
-                    run=unwrap(Run(reply, "finished"), request),
+                    run=run,
                     contract=contract,
                     baseline=baseline,
                     second_judge=judge,
-                    reading=None if reply else _NO_REPLY,
+                    reading=None if _leaves_work_open(request, run) else _DESCRIPTION,
                 )
         except Unverifiable as error:
             return error.verdict
         finally:
             Store(copy / inside).forget()
     return verdict
+
+
+def _leaves_work_open(request: str | None, run: Run) -> bool:
+    """The commits are the result. A description may be terse, ask, or say "this will"."""
+    reading = read_reply(request, run, has_changed_files=True)
+    is_promise = reading.kind == "ack" and not reading.quote.lower().startswith(("this", "it "))
+    return is_promise or reading.kind in ("unfinished", "declined")
+
+
+def _importing(check: Check, root: Path) -> Check:
+    """An editable install would import the checkout's code, and not the commit's."""
+    paths = filter(None, (str(root / "src"), str(root), os.environ.get("PYTHONPATH")))
+    return replace(check, command=["env", f"PYTHONPATH={os.pathsep.join(paths)}", *check.command])
 
 
 def _installed(branch: PullRequest, inside: Path) -> list[str]:

@@ -51,6 +51,9 @@ class PullRequest:
         options = ("-r", "-z", "--name-only", "--no-renames")
         return [*map(printable, git(self.top, "diff-tree", *options, self.start, self.head))]
 
+    def has_uncommitted_edits(self) -> bool:
+        return bool(git(self.top, "diff-index", "--name-only", "--ignore-submodules", self.head))
+
     def holds(self, commit: str, path: str) -> bool:
         return bool(git(self.top, "--literal-pathspecs", "ls-tree", "-z", commit, "--", path))
 

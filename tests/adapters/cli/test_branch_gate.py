@@ -84,6 +84,37 @@ def test_the_checks_are_the_bases_and_need_approval(run, branch):
     assert "may not choose" in run(*given, "new.toml", code=2)
 
 
+@pytest.mark.parametrize(
+    ("reply", "code"),
+    [
+        ("<!-- I updated test_m.py. -->This PR will rewrite one().", 0),
+        ("Rewrites one(). Should I rename it?", 0),
+        ("I could not get it to work.", 1),
+    ],
+)
+def test_a_description_need_not_read_like_a_report(run, branch, tmp_path, reply, code):
+    branch(GOOD)
+    (tmp_path / "reply").write_text(reply)
+    run("verify", "--base", "main", "--reply", tmp_path / "reply", "--approve-base", code=code)
+
+
+def test_an_editable_install_does_not_bring_in_uncommitted_code(run, branch, monkeypatch):
+    sh("git switch -q main; mkdir src; git mv m.py src; git commit -qm src; git switch -qC work")
+    branch(BREAK.replace("m.py", "src/m.py"))
+    sh("git checkout main src")
+    monkeypatch.setenv("PYTHONPATH", str(Path("src").absolute()))
+    assert run(*APPROVED, "--json", code=1)["error"] == "check_failed"
+
+
+def test_setup_runs_first_and_submodules_are_there(run, branch):
+    lib = "git clone -q . ../lib; git -c protocol.file.allow=always submodule add -q ../lib lib"
+    project = 'setup = ["cp", "lib/m.py", "made"]\n[checks]\ntests = ["test", "-s", "made"]\n'
+    Path(".reactor.toml").write_text(project)
+    sh(f"git switch -q main; {lib}; git commit -qam lib; git switch -qC work")
+    branch(GOOD)
+    assert run(*APPROVED, "--json")["evidence"] == "checked"
+
+
 def test_bad_input_is_named(run, branch):
     assert "no commit that" in run(*APPROVED, code=2)
     assert "has no commit '--all'" in run("verify", "--base=--all", code=2)
