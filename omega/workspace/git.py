@@ -25,10 +25,12 @@ def git(
     may_fail: bool = False,
     stdin: IO[bytes] | None = None,
     stdout: IO[bytes] | None = None,
+    outlives: bool = False,
 ) -> list[str]:
     """Its output's lines, or with `-z` its fields.
 
     Each of `given` is sent with `end` after it. `may_fail` takes exit code 1 as an answer.
+    One that `outlives` is spared a kill of our process group, and so leaves no lock file behind.
     """
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
@@ -43,6 +45,7 @@ def git(
             stderr=subprocess.PIPE,
             timeout=_SECONDS,
             check=False,
+            start_new_session=outlives,
         )
     except (OSError, subprocess.SubprocessError) as error:
         raise GitError(0, f"git cannot be run ({error})", str(root)) from error

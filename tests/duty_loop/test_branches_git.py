@@ -15,6 +15,7 @@ from duty_loop import DutyLoop
 from duty_loop.runners import Command
 from omega.workspace.branches import pruning
 from omega.workspace.branches.branch import attempt_diff, find_branch
+from omega.workspace.branches.project import folder_of
 from reactor import Contract
 from tests.support.cli import REACTOR
 from tests.support.running import eventually
@@ -308,8 +309,11 @@ async def test_only_work_that_ended_unmet_is_pruned(client, workspace, work, mon
     await work("true", again=True)
     assert len(sh(workspace, listed).split()) == 3
     monkeypatch.setattr(pruning, "MAX_BYTES", 0)
+    sh(folder_of(workspace), "rm pruned; find repository/objects -exec touch -d 2001-01-01 {} +")
     await work("true", again=True)
     assert set(sh(workspace, listed).split()) == {kept(w)["name"] for w in (waiting, still_open)}
+    assert (await work("echo a=3 > a.py", again=True, name="two")).state == "completed"
+    sh(workspace, "git fsck")
 
 
 FILES = ["c.py", "notes.txt", "new.txt", "lib/d.txt"]

@@ -151,8 +151,17 @@ def run(arguments: Namespace) -> int:
         _print_done(done, len(results), arguments.action)
     for result in done if arguments.action == "accept" else ():
         note((f"{short(result.id)} “{line(works[result.id].answer or '', 200)}”", "dim"))
+        _say_if_it_waits(result.id)
     _print_refusals(results)
     return 0 if len(done) == len(results) else 1
+
+
+def _say_if_it_waits(obligation: str) -> None:
+    # Imported here, as no other action has use for git.
+    from omega.workspace.branches.branch import find_branch
+
+    if (branch := find_branch(Home().path, obligation)) and branch.stage != "landed":
+        warn(f"Its work waits on the branch {branch.name}: {line(branch.why, 300)}.")
 
 
 async def _act(arguments: Namespace, began: datetime) -> tuple[list[Obligation], list[Acted]]:

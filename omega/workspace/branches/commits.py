@@ -69,7 +69,9 @@ def moved_onto(project: Project, branch: Branch, head: Head) -> tuple[str, list[
 
 def keep(project: Project, branch: Branch) -> None:
     """Saves the work as it stands: a commit on its branch, and its exact diff beside that."""
-    trees = project.trees
+    trees, saved = project.trees, load(file_of(project, branch.obligation))
+    if saved and saved.stage in ("waiting", "landing", "landed"):
+        return  # An operator has accepted the attempt before this one.
     tip, is_checked_out = project.tip(branch.name)
     if branch.has_changes or tip:
         head = trees.tree_of(branch.head)

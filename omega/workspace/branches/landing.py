@@ -102,6 +102,7 @@ async def land_attested(home: Path, obligation: str) -> Branch | None:
     if branch.stage in ("open", "held"):
         project = await to_its_end(Project, Path(branch.workspace))
         branch.stage, branch.why, branch.checks = "waiting", "other work holds the workspace", {}
+        branch.worktree = None
         await to_its_end(save, project, branch)
         with suppress(TimeoutError):
             async with asyncio.timeout(_ATTESTED_SECONDS):

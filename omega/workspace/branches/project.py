@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,8 @@ from omega.workspace.git import GitError, is_in_repository
 from omega.workspace.marks import digest
 
 PREFIX = "reactor/"
+_FORMAT = "extensions.objectformat"
+_LOCK_SECONDS = 1
 _UNDER_WAY = {
     "rebase-merge": "a rebase",
     "rebase-apply": "a rebase",
@@ -65,7 +68,8 @@ class Project:
             projects_folder().mkdir(mode=0o700, exist_ok=True)
             (self.folder / "drafts").mkdir(parents=True, exist_ok=True)
             with self.lock("making"):
-                as_user(self.folder, "init", "-q", "--bare", "--template=", str(self.own))
+                form = f"--object-format={(found and self.setting(_FORMAT)) or 'sha1'}"
+                as_user(self.folder, "init", "-q", "--bare", "--template=", form, str(self.own))
             (self.folder / "workspace").write_bytes(os.fsencode(workspace))
         borrowed = self.own / "objects/info/alternates"
         if found and (not borrowed.exists() or borrowed.read_bytes() != self._lender):
@@ -86,7 +90,7 @@ class Project:
 
     def git(self, *arguments: str, may_fail: bool = False) -> list[str]:
         """On the user's own index, refs and objects."""
-        return as_user(self.repository, *arguments, may_fail=may_fail)
+        return as_user(self.repository, *arguments, may_fail=may_fail, outlives=True)
 
     @cached_property
     def settings(self) -> list[tuple[str, str, str]]:
@@ -108,6 +112,9 @@ class Project:
 
     def under_way(self) -> str | None:
         """What the user is in the middle of."""
+        deadline = time.monotonic() + _LOCK_SECONDS  # An editor's `git status` is soon over.
+        while (self.git_folder / "index.lock").exists() and time.monotonic() < deadline:
+            time.sleep(0.05)
         found = (what for name, what in _UNDER_WAY.items() if (self.git_folder / name).exists())
         return next(found, None)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from omega.workspace.branches import commits
 from omega.workspace.branches.branch import Branch, branches_in, file_of, patch_of
 from omega.workspace.branches.project import Project, projects_folder, remove
+from omega.workspace.branches.trees import as_user
 from omega.workspace.branches.worktree import Worktree
 from omega.workspace.store import KEPT_SECONDS, Store
 
@@ -57,12 +58,15 @@ def _prune_objects(project: Project) -> None:
             remove(draft)
     trees = [file.read_text() for file in project.folder.glob("worktrees/*/tree")]
     for branch in branches_in(project.folder):
-        trees += [branch.base, branch.result, branch.own_tip, branch.commit or ""]
+        if branch.worktree:
+            return
+        # The user's repository holds its commits, and to name one would walk all of their history.
+        trees += [branch.base, branch.result, *[branch.head] * project.is_private]
     asked = ("cat-file", "--batch-check=%(objectname)")
     known = project.trees.run(*asked, given=filter(None, trees))
     with project.lock("snapshot"):
         needed = [name for name in known if " " not in name]
-        project.trees.run("prune", "--expire=1.hour.ago", *needed, index=project.folder / "index")
+        as_user(project.own, "--git-dir=.", "prune", "--expire=1.hour.ago", *needed)
         (project.folder / "snapshot").unlink(missing_ok=True)
 
 
