@@ -40,8 +40,9 @@ def test_a_change_that_was_ruled_out_is_refused(text, allowed, barred, rule):
     ],
 )
 def test_commits_go_where_the_request_says(text, kept, broken, rule):
-    assert judged(text, FILES[0], committed_to=kept).outcome == "accepted"
-    assert judged(text, FILES[0], committed_to=broken).rule == rule
+    made = ("a1b2c3d",)
+    assert judged(text, FILES[0], new_commits=made, committed_to=kept).outcome == "accepted"
+    assert judged(text, FILES[0], new_commits=made, committed_to=broken).rule == rule
 
 
 def test_with_no_workspace_only_successful_calls_break_a_limit():

@@ -33,13 +33,13 @@ def test_what_must_go_leaves_a_mark_and_edits_stay(many, mark):
     assert (fitted[:2], fitted[-1]) == ([mark, EDIT], many(99)[-1])
 
 
-@pytest.mark.parametrize("size", range(60, 9000, 211))
-def test_any_record_is_made_to_fit(size):
+def test_any_record_is_made_to_fit():
     odd = {"tool": ["x"], "output": {"a": "b" * 500}, "path": 1}
     edits = [EDIT | {"path": f"я{n}.py"} for n in range(40)]
     actions = [odd, *edits, *reads(40), TESTS, *commands(40), {"command": "a " * 900}]
-    assert len(encode(fit(actions, size))) <= size
-    assert len(encode(fit_turns([encode(actions), encode(edits)], size))) <= size
+    for size in range(60, 9000, 211):
+        assert len(encode(fit(actions, size))) <= size
+        assert len(encode(fit_turns([encode(actions), encode(edits)], size))) <= size
 
 
 def test_later_turns_crowd_out_no_earlier_edit():

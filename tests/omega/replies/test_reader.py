@@ -49,6 +49,7 @@ def test_a_question_and_a_failure_are_told_from_a_promise(mark, kind):
     assert sum(read_reply(*row[:2]).kind == kind for row in rows) > 0.75 * len(rows)
 
 
+@pytest.mark.slow
 def test_few_chat_replies_are_misread():
     """These are terse and idiomatic on purpose."""
     closes, refusals = error_rates("chat.en", "chat.es", "chat.ru")
