@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from duty_loop.context import WakeContext
 from duty_loop.runners import as_reply, why_too_long
 from omega.judge import Declared, SecondJudge, declared_ending, unwrap
+from omega.judge.criteria import without_pointers
 from omega.judge.limits import names_a_limit, wait_named
 from omega.judge.review import judge_review
 from omega.judge.second_judge import with_cost_of_judge
@@ -185,6 +186,7 @@ class Attempt:
 
     def report(self, reply: str | None, verdict: Verdict) -> Report:
         work, digest = self.obligation, contract_digest(self.obligation.contract)
+        reply = without_pointers(work.contract, reply)
         report = report_on(work, "answered", text=reply, verdict=verdict, contract=digest)
         if self.diff and verdict.evidence and self._queue_client:
             room = MAX_ENTRY_BYTES - _SPARE_BYTES - len(msgspec.json.encode(report))

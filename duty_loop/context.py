@@ -131,7 +131,7 @@ class WakeContext:
         if self._prompt is None:
             owed, work = self.obligation, self._work
             if owed.is_approval and work:
-                rest = _review(owed, work, self._diff, self.channel)
+                rest = _review(owed, work, self._diff, self._plan, self.channel)
             else:
                 rest = _paragraphs(owed, work, self._plan, self.channel)
             route = f"Route: {self.routing.says} {self.briefing or ''}".strip()
@@ -199,7 +199,11 @@ def _paragraphs(
 
 
 def _review(
-    review: Obligation, work: Obligation, diff: Diff | None, channel: endings.Channel | None
+    review: Obligation,
+    work: Obligation,
+    diff: Diff | None,
+    plan: Plan | None,
+    channel: endings.Channel | None,
 ) -> Iterator[str]:
     yield _TO_REVIEW.format(author=_line(work.agent))
     yield _quoted("The request:", work.text or "(no text was recorded)")
@@ -213,9 +217,13 @@ def _review(
     yield _quoted("The author's reply:", work.answer or "(none)")
     if diff:
         yield _quoted("The diff:", diff.text or "(no file was changed)")
+    elif work.review_rounds and work.review_rounds[-1].diff:
+        yield "The diff is added when the review is claimed. Approve nothing without it."
     if diff and diff.is_cut:
         yield "That is only the start of the diff. Approve only if you have read the rest too."
     yield from _history(review)
+    if plan:
+        yield from _advice(plan)
     yield _HOW_TO_ANSWER + _HOW_TO_DENY * bool(work.criteria)
     if channel == "field":
         yield f"{endings.ask_for_declaration(channel)}\nThat is of your review, not of the work."

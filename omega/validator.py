@@ -21,7 +21,7 @@ from omega.judge import (
     decide_on_words,
     is_close_call,
 )
-from omega.judge.criteria import judge_criteria, with_criteria
+from omega.judge.criteria import judge_criteria, with_criteria, without_pointers
 from omega.judge.flaws import unasked
 from omega.judge.request_terms import terms_of
 from omega.replies import Reading
@@ -237,6 +237,7 @@ class Validator:
     ) -> Verdict:
         inspector = self._inspector(submission.contract or _NO_CONTRACT, baseline, turn)
         request, run = submission.request, submission.run
+        submission.run = replace(run, text=without_pointers(submission.contract, run.text))
         seen = await asyncio.to_thread(inspector.inspect, request, run.text, run.actions)
         terms = [terms_of(submission.request, submission.earlier)]
         terms += map(read_terms, self._leeway.earlier if self._leeway else ())
@@ -275,7 +276,7 @@ class Validator:
             raise Unverifiable(_NO_DIFF, "no_diff")
         if contract.criteria:
             verdict = await self._judge_criteria(
-                verdict, submission, inspector.store, seen, results
+                verdict, submission, run, inspector.store, seen, results
             )
         if contract.review and on_diff:
             on_diff(diff_in_place(inspector.store.root, seen.diffs))
@@ -293,12 +294,13 @@ class Validator:
         self,
         verdict: Verdict,
         submission: Submission,
+        run: Run,
         store: Store,
         seen: Inspection,
         results: list[CheckResult],
     ) -> Verdict:
         """The gates stop at the first fault, but each criterion is owed a result of its own."""
-        contract, work, run = submission.contract, submission.work, submission.run
+        contract, work = submission.contract, submission.work
         assert contract is not None and work is not None
         if run.ending in (None, "finished") and not work.damage:
             names = filter(None, map(check_of, contract.criteria))

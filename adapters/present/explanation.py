@@ -146,6 +146,10 @@ def reservations(unchecked: Sequence[str], conditions: Sequence[str]) -> list[De
 
 def _step_details(step: Step, is_new_entry: bool) -> Iterator[Detail]:
     entry = step.entry or {}
+    # A reviewer's report moves the work too, but its route, cost and verdict are the review's.
+    if step.kind != "review" and (entry.get("verdict") or {}).get("rule") == "review_given":
+        yield "review", is_new_entry and entry.get("text")
+        return
     if is_new_entry and "type" not in entry and entry:
         route = "".join(f" {key} {_shown(entry[key])}" for key in ("from", "to") if key in entry)
         yield "signal", f"{entry['kind']}{route}, id {entry.get('id')}"
@@ -161,12 +165,11 @@ def _step_details(step: Step, is_new_entry: bool) -> Iterator[Detail]:
     yield "edits", step.rule == "stopped" and _edits(entry)
     yield "cost", is_new_entry and cost(step.usage)
     verdict = entry.get("verdict") or {}
-    # The verdict in a reviewer's report is on that reply, and not on the work that it moves.
     is_judged = step.rule in VERDICT_RULES or (step.rule, step.state) == (
         "review_asked",
         "answered",
     )
-    if verdict and is_judged and (step.kind == "review" or verdict.get("rule") != "review_given"):
+    if verdict and is_judged:
         grade = verdict.get("error") or (
             verdict.get("evidence") and f"evidence {verdict['evidence']}"
         )

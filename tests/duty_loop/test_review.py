@@ -7,7 +7,8 @@ import pytest
 from adapters.present.explanation import whereabouts
 from duty_loop import DutyLoop
 from duty_loop.runners import Command
-from reactor import Contract
+from duty_loop.shell import claim_detached, end_detached
+from reactor import Contract, Refused
 from signalstream.entries import Report
 
 APPROVE = """echo '{"verdict": "approve", "comments": "Fine."}'"""
@@ -122,6 +123,28 @@ async def test_the_reviewer_gets_the_work_as_data_and_no_secret(client, attempt,
     prompt = (tmp_path / "critic").read_text()
     assert "The diff:\n~~~~\n" in prompt and "only the start of the diff" in prompt
     assert key not in prompt and "HOST=hidden" not in prompt
+
+
+async def test_a_json_reply_can_point_too(client, attempt):
+    await client.ask("coder", "Set a.", contract=Contract(keys=["a"], criteria=["It is new."]))
+    done = await attempt("coder", "echo 'a = 2' > a.py; echo '{\"a\": 2}\nCRITERION 1: a.py:1'")
+    assert (done.evidence, results(done)) == ("observed", ["pointed"])
+
+
+async def test_a_session_reviews_the_work_of_others_and_never_its_own(client):
+    async def answer(agent, reply):
+        attempt = await claim_detached(client, agent, None, None)
+        return attempt, await end_detached(client, attempt.obligation.id, reply, None)
+
+    opened = await client.ask("coder", "Where is it?", contract=Contract(review="critic"))
+    await answer("coder", "It is in Oslo.")
+    review, _ = await answer("critic", '{"verdict": "approve"}')
+    assert "It is in Oslo." in review.context.prompt
+    assert (await client.wait(opened)).state == "completed"
+    await client.ask("coder", "Where is it?", contract=Contract(review="coder"))
+    await answer("coder", "It is in Oslo.")
+    with pytest.raises(Refused, match="own_work"):
+        await answer("coder", '{"verdict": "approve"}')
 
 
 async def test_an_agent_reviews_its_own_reply_in_a_new_conversation(client):

@@ -60,7 +60,7 @@ async def test_it_starts_before_the_reactor_and_offers_no_way_round_a_verdict(ho
             *("ask", "omega_work", "get_answer", "explain", "reply", "logs"),
         }
         assert {name for tool in tools for name in tool.input_schema["properties"]} == {
-            "ending",
+            *("ending", "due"),
             *("id", "text", "reason", "to", "agent", "contract", "thread", "wait_seconds"),
         }
         for _ in ("first start", "restart"):
@@ -210,3 +210,14 @@ async def test_a_request_from_held_work_is_its_child_and_its_question_can_be_ans
     assert (await client.obligation(asked["id"])).within == own
     loop.stop()
     await serving
+
+
+async def test_it_asks_with_criteria_a_reviewer_and_a_due_time(client):
+    contract = {"criteria": ["It parses. check: tests"], "review": "critic"}
+    asking = {"agent": "coder", "text": "Fix it.", "contract": contract, "wait_seconds": 0}
+    async with session("lead") as call:
+        assert "with a zone" in await call.error("ask", **asking, due="2099-01-01T00:00:00")
+        asked = await call("ask", **asking, due="2099-01-01T00:00:00Z")
+    assert [each["result"] for each in asked["criteria"]] == ["untested"]
+    work = await client.obligation(asked["id"])
+    assert (work.contract, work.due.year) == (Contract(**contract), 2099)
