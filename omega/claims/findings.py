@@ -69,6 +69,8 @@ def against_calls(claim: ReplyClaim, record: RunEvidence, any_tool: bool = False
         or (any_tool and (step.does != "look" or step.might))
         # Whatever a tool returns was examined, and "I ran a search" is true of one that reads.
         or deed == "look"
+        # A commit changes what others get, and its summary lists the files as changed.
+        or (deed == "edit" and step.does == "commit")
         or (deed == "run" and step.does == "look" and claim.is_vague)
     ]
     if not able:

@@ -38,11 +38,15 @@ class Reading(msgspec.Struct, frozen=True, eq=False):
     quote: str = ""
     """The sentence that a refusal rests on."""
 
+    @property
+    def is_clear(self) -> bool:
+        return self.probability >= _CLEAR
+
 
 # Chosen by cross-validation, so that about 4% of real answers fall below the first.
 _ACCEPT, _CLEAR = 0.54, 0.85
 _SURE = 0.6
-_SURE_TO_SEND_BACK = 0.7
+_SURE_TO_SEND_BACK = 0.8
 _POSSIBLE, _LIKELY = 0.1, 0.5
 _BARE = 3
 

@@ -129,7 +129,7 @@ class RequestTerms:
                 only = ()
             keeps = _keeps(message, keeps, has_targets=bool(changed))
             forbidden = _but((*forbidden, *message.paths("forbidden", sure=True)), free)
-            only += message.paths("only", sure=True)
+            only += message.paths("only", sure=True) if message.is_short else ()
             if message.is_short and message.insists("no_others") and message.says("edit", "add"):
                 only += named
             no_commit |= message.insists("no_commit")

@@ -245,3 +245,9 @@ def test_a_commit_from_an_earlier_turn_leaves_it_to_the_words():
     earlier = Earlier(actions=tuple(calls("$ git commit -am x")))
     assert shows_deed("commit", Run(actions=[]), None, earlier) is None
     assert shows_deed("edit", Run(actions=[]), None, earlier) is False
+
+
+def test_a_commit_may_be_the_change_that_is_claimed():
+    commit = [{"tool": "Bash", "command": "git add . && git commit -m images", "ok": True}]
+    said = "Fixed: the `logo.png` file was not committed. 2 files changed, 9 insertions."
+    assert weigh_claims("The logo is broken", Run(said, actions=commit), None, None).refusal is None
