@@ -36,7 +36,7 @@ class Checked(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Changes:
+class ShownDiff:
     summary: str
     checks: Sequence[Checked]
     files: Sequence[Patch]
@@ -48,7 +48,7 @@ class Changes:
 class Workplace:
     facts: Sequence[tuple[str, str]] = ()
     """The branch that holds the work, or why it has none."""
-    changes: Changes | None = None
+    changes: ShownDiff | None = None
 
 
 def workplace_of(story: Explanation, home: Home, lines: int = PAGE_LINES) -> Workplace:
@@ -67,10 +67,10 @@ def workplace_of(story: Explanation, home: Home, lines: int = PAGE_LINES) -> Wor
     except ReactorError as error:
         files, note = (), str(error)
     summary = f"attempt {attempt.number}: {size_in_words(attempt.branch)}"
-    return Workplace(facts, Changes(summary, list(checks_of(attempt)), files, note))
+    return Workplace(facts, ShownDiff(summary, list(checks_of(attempt)), files, note))
 
 
-def changes_section(changes: Changes) -> Section:
+def changes_section(changes: ShownDiff) -> Section:
     checks = [Labelled("check", f"{each.name} {each.result}") for each in changes.checks]
     note = [Phrase(changes.note, "muted")] if changes.note else []
     head = Item((), checks or [Labelled("", "No check ran.")])

@@ -33,7 +33,7 @@ async def test_a_wait_ends_on_unsure_work_and_names_the_command_that_settles_it(
 async def test_explain_shows_what_was_taken_on_trust_and_how_a_run_ended(client):
     story = await run("explain", await taken_on_trust(client))
     assert "evidence: text, 1 unchecked" in story and f"unchecked “{CLAIM}”" in story
-    assert "condition The check tests passed before the work too" in story
+    assert "condition The check tests proves nothing: it passed before too" in story
     detail = "The command exited with code 3.\n" + "noise\n" * 400 + "KeyError: 'port'"
     crash = Verdict("rejected", error="run_failed", detail=detail)
     story = await run("explain", await judged(client, "Fix it", "", crash))
