@@ -62,7 +62,7 @@ class RunProgress:
     def _say(self, word: tuple[str, Style], text: str, why: str | None = None) -> None:
         self._bar.clear()
         time = f"{datetime.now().astimezone():%H:%M:%S} "
-        note((time, "dim"), (word[0].ljust(21), word[1]), text)
+        note((time, "dim"), (word[0].ljust(22), word[1]), text)
         if why:
             note((f"{'':{len(time)}}  {line(why, 160)}", "dim"))
 
