@@ -15,6 +15,7 @@ case $name:$prompt in
 ask:*Semicolons*) ;;
 ask:*) printf 'Which separator should it use?\\nREACTOR ENDING: question\\n'; exit ;;
 slow:*) test -f "$(dirname "$0")/go" || sleep 60 ;;
+good:*) mkdir "$(dirname "$0")/limit" && echo "429 rate limit; try again in 2s" >&2 && exit 1 ;;
 bad:*) echo BROKEN = 1 > bad.py; echo "I added bad.py."; exit ;;
 esac
 echo "VALUE = 1" > $name.py; echo "I added $name.py."
@@ -79,7 +80,9 @@ def test_a_question_holds_only_its_own_task_and_a_second_start_goes_on(night, ho
     night.run("--reply", "1", "Semicolons.", "-o", page := night.folder / "report.html")
     assert "4 of 4 tasks completed" in page.read_text()
     assert "&lt;b&gt;@all" in page.read_text()
-    assert night.runs == ["ask", "ask", "bad", "good", "next", "one"]
+    assert night.runs == ["ask", "ask", "bad", "good", "good", "next", "one"], (
+        "a limit is waited out"
+    )
     files = night.git("ls-tree", "--name-only", report["branch"]).split()
     assert files == ["README", "ask.py", "good.py", "next.py", "one.py"]
     assert night.git("status", "--porcelain", "--branch") == "## main\n"

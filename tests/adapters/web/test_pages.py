@@ -7,7 +7,7 @@ from signalstream.entries import answer_digest
 from tests.support.running import eventually
 from tests.support.verdicts import CLAIM, left_unsure, taken_on_trust
 
-PAGES = ("/", "/?span=1h", "/?span=7d", "/queue", "/queue?state=stuck", "/health", "/sql")
+PAGES = ("/", "/?span=1h", "/?span=7d", "/queue", "/queue?state=stuck", "/health", "/sql", "/runs")
 
 
 async def text_of(http, path, status=200, **options):
