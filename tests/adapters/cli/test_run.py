@@ -11,11 +11,12 @@ pytestmark = pytest.mark.slow
 
 AGENT = """prompt=$(cat); name=$(printf %s "$prompt" | grep -o 'Add [a-z]*' | head -1 | cut -c5-)
 echo $name >> "$(dirname "$0")/runs"
+LIMIT="429 rate limit exceeded. Try again in 2 seconds"
 case $name:$prompt in
 ask:*Semicolons*) ;;
 ask:*) printf 'Which separator should it use?\\nREACTOR ENDING: question\\n'; exit ;;
 slow:*) test -f "$(dirname "$0")/go" || sleep 60 ;;
-good:*) mkdir "$(dirname "$0")/limit" && echo "429 rate limit; try again in 2s" >&2 && exit 1 ;;
+good:*) mkdir "$(dirname "$0")/limit" && echo "$LIMIT" >&2 && exit 1 ;;
 bad:*) echo BROKEN = 1 > bad.py; echo "I added bad.py."; exit ;;
 esac
 echo "VALUE = 1" > $name.py; echo "I added $name.py."
