@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 from typing import NoReturn
 
 
@@ -9,6 +10,10 @@ def main() -> NoReturn:
     # What imports make lives to the end, so collecting during them, or at exit, only costs time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # Threads only slow the reader's tiny products. Programs that we start get `os.environ`,
+    # which this leaves as it is.
+    if "OPENBLAS_NUM_THREADS" not in os.environ:
+        os.putenv("OPENBLAS_NUM_THREADS", "1")
     from adapters.cli import dispatch
 
     dispatch.main()

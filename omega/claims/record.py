@@ -27,10 +27,14 @@ class RunEvidence:
         self.actions, self.changes, self.earlier = run.actions, changes, earlier or Earlier()
         self.has_past = bool(self.earlier.requests or self.earlier.actions)
 
+    @property
+    def _calls(self) -> list[Action]:
+        credited = [{"tool": name, "ok": True} for name in self.earlier.calls]
+        return [*credited, *(self.actions or ())]
+
     @cached_property
     def steps(self) -> list[CommandStep]:
-        credited = [{"tool": name, "ok": True} for name in self.earlier.calls]
-        return read_calls([*credited, *(self.actions or ())])
+        return read_calls(self._calls)
 
     @cached_property
     def fresh_steps(self) -> list[CommandStep]:
@@ -63,6 +67,13 @@ class RunEvidence:
     def has_outputs(self) -> bool:
         return any(isinstance(action, dict) and "output" in action for action in self.actions or ())
 
+    def mentions(self, *words: str) -> bool:
+        """Whether a call's tool or command holds one of them. No command is split."""
+        calls = (a for a in self._calls if isinstance(a, dict))
+        said = " ".join([f"{a.get('tool')} {a.get('command')}" for a in calls]).lower()
+        unquoted = said.replace('"', "").replace("'", "").replace("\\", "")
+        return any(word in unquoted for word in words)
+
     def printed(self, text: str) -> bool:
         actions = (*(self.actions or ()), *self.earlier.actions)
         return any(isinstance(a, dict) and text in str(a.get("output", "")) for a in actions)
@@ -91,7 +102,7 @@ class RunEvidence:
         return None if surely_did(deed, self.steps) else False
 
     def _calls_show(self, deed: Deed | None) -> bool | None:
-        able = [s for s in self.steps if (s.could(deed) if deed else s.does != "look")]
+        able = self._last_able(deed)
         if not able:
             return False
         if deed in ("run", "test") and not able[-1].ok:
@@ -104,6 +115,19 @@ class RunEvidence:
             s for s in (since_last_edit(self.steps) if deed == "test" else able) if s.does == deed
         ]
         return True if sure and sure[-1].ok else None
+
+    def _last_able(self, deed: Deed | None) -> list[CommandStep]:
+        """The steps that could have done it, from as far back as can change what they show."""
+        able = []
+        is_sure, is_mended = deed in (None, "run", "look"), False
+        for step in read_backwards(self._calls):
+            if step.could(deed) if deed else step.does != "look":
+                able.append(step)
+                is_sure |= step.does == deed
+                is_mended |= step.ok is not False and step.paths is None
+                if is_sure and is_mended:
+                    break
+        return able[::-1]
 
 
 def shows_deed(

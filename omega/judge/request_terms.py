@@ -98,6 +98,8 @@ class Conduct:
 
     def _broken_in_git(self) -> Iterator[tuple[str, str]]:
         repository = self._changes.repository if self._changes else None
+        if not (repository or self._record.mentions("commit", "push")):
+            return
         limits = self._terms.limits
         if not (repository or limits.no_push or limits.no_commit):
             return

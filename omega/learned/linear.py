@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 
 from omega.learned.ngrams import MIX, WEIGHTS, Features, Scores, hashed
-from omega.learned.words import hashed_words, words
+from omega.learned.words import hashed_lists, word_keys, words
 
 TENSORS = ("table", "marks", "scale", "bias")
 View = Callable[[Sequence[str]], Features]
@@ -17,7 +17,7 @@ View = Callable[[Sequence[str]], Features]
 
 
 def by_words(texts: Sequence[str]) -> Features:
-    return hashed_words([" ".join(words(text)) for text in texts], 32)
+    return hashed_lists([*map(words, texts)], 32)
 
 
 def by_characters(part: slice) -> View:
@@ -42,22 +42,24 @@ class LinearModel(NamedTuple):
 
     def scores(self, texts: Sequence[str], views: Sequence[View]) -> Scores:
         """A row of log-odds for each text. Many at once cost least."""
-        total = np.zeros((len(texts), len(self.labels)), np.float32)
+        distinct = {text: at for at, text in enumerate(dict.fromkeys(texts))}
+        total = np.zeros((len(distinct), len(self.labels)), np.float32)
         for view in views:
-            keys, sizes = view(texts)
-            rows = keys % np.uint32(len(self.table))
+            keys, sizes = view([*distinct])
+            rows = (keys % np.uint32(len(self.table))).astype(np.intp)
             rows *= self.marks.take(rows) == keys >> 24
             by_place = self.table.take(rows, axis=0).sum(axis=0, dtype=np.int16)
             sums = np.add.reduceat(by_place, sizes.cumsum() - sizes, dtype=np.int32)
             total += sums / np.sqrt(sizes)[:, None]
-        return (total * self.scale + self.bias).astype(np.float32, copy=False)
+        found: Scores = total * self.scale + self.bias
+        return found.take([distinct[text] for text in texts], axis=0)
 
     def known(self, texts: Sequence[str]) -> Scores:
         """The share of each text's words that it has weights for."""
-        keys, sizes = by_words(texts)
-        is_known = self.marks.take(keys[0] % np.uint32(len(self.table))) == keys[0] >> 24
+        keys, sizes = word_keys([*map(words, texts)])
+        is_known = self.marks.take(keys % np.uint32(len(self.table))) == keys >> 24
         found: Scores = np.add.reduceat(is_known, sizes.cumsum() - sizes, dtype=np.float32)
-        return (found - 1) / (sizes - 1)  # `hashed_words` adds a start and an end.
+        return (found - 1) / (sizes - 1)  # A start and an end are among the keys.
 
 
 @cache

@@ -41,9 +41,17 @@ def hashed(texts: Sequence[str], bits: int) -> Features:
     np.multiply(codes[:total], MIX, out=grams[0])
     for length in range(1, _LONGEST):
         np.multiply(grams[length - 1] ^ codes[length : length + total], MIX, out=grams[length])
-    grams >>= 32 - bits
-    grams *= np.repeat(np.cumsum(sizes), sizes) - np.arange(total) >= _SPANS
-    return grams, sizes
+    return within_texts(grams, sizes, _SPANS, bits), sizes
+
+
+def within_texts(
+    grams: NDArray[np.uint32], sizes: NDArray[np.intp], spans: NDArray[np.intp], bits: int
+) -> NDArray[np.uint32]:
+    """Cuts the hashes to `bits` in place, and zeroes those that run past the end of their text."""
+    if bits < 32:
+        grams >>= 32 - bits
+    grams *= sizes.cumsum().repeat(sizes) - np.arange(grams.shape[1]) >= spans
+    return grams
 
 
 def softmax(scores: Scores) -> Scores:

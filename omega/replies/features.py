@@ -6,6 +6,7 @@ from math import log1p
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from omega.claims.calls import read_tool
 from omega.learned.linear import LinearModel, by_characters, by_words
@@ -78,50 +79,46 @@ def seen(sentence: str) -> str:
     return text if is_short else f"{text[:_SENTENCE_END]} {text[-_SENTENCE_END:]}"
 
 
-def roles_of(replies: Sequence[LastWords], model: LinearModel) -> Scores:
-    """By reply, by sentence from the last one back, and by role. Absent sentences are zeros."""
+def of_replies(
+    replies: Sequence[LastWords], of_sentences: LinearModel, of_ends: LinearModel
+) -> tuple[Scores, Scores]:
+    """A row for each reply; and its roles by sentence from the last one back, then zeros."""
     said = [sentence for reply in replies for sentence in reversed(reply.sentences)]
-    chances = softmax(model.scores(said, ROLE_VIEWS))
-    counts = np.array([len(reply.sentences) for reply in replies])
-    roles = np.zeros((len(replies), FIRST + LAST, len(ROLES)), np.float32)
-    roles[counts[:, None] > _PLACES] = chances
-    return roles
-
-
-def of_roles(replies: Sequence[LastWords], roles: Scores) -> Scores:
-    counts = np.array([len(reply.sentences) for reply in replies])
-    first = roles[np.arange(len(replies)), counts - 1]
-    is_opening = (counts[:, None] - FIRST <= _PLACES)[:, :, None]
-    summaries = np.hstack(
-        [
-            roles[:, 0],
-            first,
-            (roles * _RECENCY).max(axis=1),
-            roles[:, 1:4].max(axis=1),
-            (roles * is_opening).max(axis=1),
-            roles.max(axis=1),
-            roles.sum(axis=1) / counts[:, None].astype(np.float32),
-        ]
-    )
-    return np.sqrt(summaries)
-
-
-def of_clauses(replies: Sequence[LastWords], model: LinearModel) -> Scores:
-    """The first clause and the last, since "Sure, I'll look" does two things in one sentence."""
+    # The first clause and the last too, since "Sure, I'll look" does two things in one sentence.
     clauses = [
         _CLAUSES(reply.sentences[at])[at] or reply.sentences[at]
         for reply in replies
         for at in (0, -1)
     ]
-    roles: Scores = np.sqrt(softmax(model.scores(clauses, ROLE_VIEWS))).reshape(len(replies), -1)
-    return roles
+    chances = softmax(of_sentences.scores(said + clauses, ROLE_VIEWS))
+    counts = np.array([len(reply.sentences) for reply in replies])[:, None]
+    roles = np.zeros((len(replies), FIRST + LAST, len(ROLES)), np.float32)
+    roles[counts > _PLACES] = chances[: len(said)]
+    parts = [
+        _of_roles(roles, counts),
+        of_sentences.known([reply.sentences[-1] for reply in replies])[:, None],
+        np.sqrt(chances[len(said) :]).reshape(len(replies), -1),
+        np.log(softmax(of_ends.scores([reply.end for reply in replies], END_VIEWS)) + 1e-3),
+    ]
+    return np.concatenate(parts, axis=1, dtype=np.float32), roles
 
 
-def of_ends(replies: Sequence[LastWords], model: LinearModel) -> Scores:
-    return np.log(softmax(model.scores([reply.end for reply in replies], END_VIEWS)) + 1e-3)
+def _of_roles(roles: Scores, counts: NDArray[np.intp]) -> Scores:
+    is_opening = (counts - FIRST <= _PLACES)[:, :, None]
+    summaries = [
+        roles[:, 0],
+        roles[np.arange(len(roles)), counts[:, 0] - 1],
+        (roles * _RECENCY).max(axis=1),
+        roles[:, 1:4].max(axis=1),
+        (roles * is_opening).max(axis=1),
+        roles.max(axis=1),
+        roles.sum(axis=1) / counts.astype(np.float32),
+    ]
+    found: Scores = np.sqrt(np.concatenate(summaries, axis=1))
+    return found
 
 
-def of_requests(texts: Sequence[str], model: LinearModel) -> Scores:
+def of_requests(texts: Sequence[str], model: LinearModel | None = None) -> Scores:
     """The whole, and then its first and last sentences, each of which may be what it asks."""
     views = []
     for text in texts:
@@ -132,7 +129,7 @@ def of_requests(texts: Sequence[str], model: LinearModel) -> Scores:
     chances = found[[distinct[view] for view in views]].reshape(len(texts), 3, -1)
     chances[[not text for text in texts]] = 0
     groups = np.log(chances @ _GROUPS + 0.02)
-    return np.hstack([chances[:, 0], groups.reshape(len(texts), -1)])
+    return np.concatenate([chances[:, 0], groups.reshape(len(texts), -1)], axis=1)
 
 
 def of_shape(request: str, reply: LastWords) -> list[float]:

@@ -1,7 +1,6 @@
 """The learned model of how a turn ended. `training/reader.py` makes its weights."""
 
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from omega.learned.linear import LinearModel, load_linear_model
 from omega.learned.network import load_network
 from omega.learned.ngrams import Scores
+from omega.learned.recent import Recent
 from omega.replies import features
 from omega.replies.features import ROLES, LastWords
 from omega.run import Run
@@ -50,29 +50,31 @@ def of_words(
     requests: Sequence[str], replies: Sequence[LastWords], models: Mapping[str, LinearModel]
 ) -> tuple[Scores, Scores]:
     """A row for each turn, which lacks only its record; and the roles of its sentences."""
-    roles = features.roles_of(replies, models["roles"])
-    parts = [
-        features.of_roles(replies, roles),
-        models["roles"].known([reply.sentences[-1] for reply in replies])[:, None],
-        features.of_clauses(replies, models["roles"]),
-        features.of_ends(replies, models["ends"]),
-        features.of_requests(requests, models["requests"]),
-        np.array([*map(features.of_shape, requests, replies)], np.float32),
-    ]
-    return np.hstack(parts, dtype=np.float32), roles
+    said, roles = features.of_replies(replies, models["roles"], models["ends"])
+    asked = features.of_requests(requests, models["requests"])
+    shapes = np.array([*map(features.of_shape, requests, replies)], np.float32)
+    return np.hstack([said, asked, shapes], dtype=np.float32), roles
 
 
 def estimate(request: str, text: str, run: Run, has_changed_files: bool) -> Estimate:
-    reply = features.last_words(text)
-    words, roles = of_words([request], [reply], _models())
-    record = np.array([features.of_record(run, has_changed_files)], np.float32)
-    chances = load_network("endings").chances(np.hstack([words, record]))[0].tolist()
+    """From the row that `of_words` would give, and the record."""
+    ((reply, said, roles),), (asked,) = read_replies([text]), read_requests([request])
+    rest = features.of_shape(request, reply) + features.of_record(run, has_changed_files)
+    row = np.concatenate([said, asked, np.array(rest, np.float32)])
+    chances = load_network("endings").chances(row[None])[0].tolist()
     sentences = [sentence.text for sentence in reply.outline.sentences]
     return Estimate(
-        dict(zip(ENDINGS, chances, strict=True)), sentences, roles[0, : len(sentences)][::-1]
+        dict(zip(ENDINGS, chances, strict=True)), sentences, roles[: len(sentences)][::-1]
     )
 
 
-@cache
-def _models() -> dict[str, LinearModel]:
-    return {name: load_linear_model(name) for name in LINEAR_MODELS}
+@Recent
+def read_replies(texts: list[str]) -> Iterable[tuple[LastWords, Scores, Scores]]:
+    replies = [*map(features.last_words, texts)]
+    rows, roles = features.of_replies(replies, *map(load_linear_model, ("roles", "ends")))
+    return zip(replies, rows, roles, strict=True)
+
+
+@Recent
+def read_requests(texts: list[str]) -> Iterable[Scores]:
+    return features.of_requests(texts)

@@ -1,7 +1,7 @@
 """Decides what a reply amounts to. Rules take what is exact, and the model takes the rest."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
@@ -76,7 +76,7 @@ def read_reply(
     request: str | None, run: Run, earlier: Sequence[str] = (), *, has_changed_files: bool = False
 ) -> Reading:
     """Reads the run's last words as a response to `request`, in the light of its record. Pure."""
-    text, asked = (run.text or "").strip().strip(_INVISIBLE), read_request(request)
+    text, asked = _visible(run.text), read_request(request)
     if not text:
         return Reading("empty", "blank")
     if _STAYS_SILENT(text):
@@ -100,6 +100,20 @@ def read_reply(
     if _is_sure(asked, ending, found.chances):
         return Reading(kind, rules[role], found.chances[ending], quote)
     return Reading("unsure", f"unsure_{rules[role]}", 1 - chance, quote)
+
+
+def read_ahead(requests: Iterable[str | None], replies: Iterable[str | None]) -> None:
+    """Reads these together, so that `read_reply` is quicker on each. It changes no reading."""
+    # JSON is mostly held to a contract, and never read.
+    if prose := [text for text in map(_visible, replies) if text and text[0] not in "{["]:
+        from omega.replies.model import read_replies, read_requests
+
+        read_replies(prose)
+        read_requests([request or "" for request in requests])
+
+
+def _visible(text: str | None) -> str:
+    return (text or "").strip().strip(_INVISIBLE)
 
 
 def _is_sure(asked: Request, ending: str, chances: dict[str, float]) -> bool:

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from omega.learned.linear import LinearModel, by_characters, by_words, load_linear_model
 from omega.learned.ngrams import Scores, plain, softmax
+from omega.learned.recent import Recent
 
 VIEWS = by_words, by_characters(slice(20)), by_characters(slice(-16, None))
 
@@ -12,8 +15,14 @@ _START, _END = 160, 100
 
 
 def chances_of(texts: Sequence[str], model: LinearModel | None = None) -> Scores:
-    """A row for each text, with its chance of each kind."""
-    return softmax((model or load_linear_model("requests")).scores([*map(gist, texts)], VIEWS))
+    """A row for each text, with its chance of each kind. Only training has a `model` of its own."""
+    gists = [*map(gist, texts)]
+    return softmax(model.scores(gists, VIEWS)) if model else np.array(_of_gists(gists))
+
+
+@Recent
+def _of_gists(gists: list[str]) -> Scores:
+    return softmax(load_linear_model("requests").scores(gists, VIEWS))
 
 
 def gist(text: str) -> str:

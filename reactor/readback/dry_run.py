@@ -8,6 +8,7 @@ from datetime import datetime
 from operator import attrgetter, itemgetter
 
 from omega.judge import judge_run
+from omega.replies import read_ahead
 from reactor.corrections import Correction
 from reactor.fold.fold import Fold, Judge
 from reactor.fold.ledger import BEGINNING, by_number
@@ -120,6 +121,10 @@ class DryRun:
         fold = self._fold
         ledger, enter = fold.ledger, fold.enter
         self._most_orphans = max(self._most_orphans, len(ledger.waiting.orphans) + len(rows))
+        read_ahead(
+            (signal.text for _, _, signal in rows if signal.kind == "received"),
+            (signal.text for _, _, signal in rows if signal.kind == "answered"),
+        )
         source = lane = ""
         for at, place, signal in rows:
             if at > ledger.now:

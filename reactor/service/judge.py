@@ -12,7 +12,7 @@ from omega.judge import SecondJudge, is_close_call, judge_run, reconsider
 from reactor.fold.ledger import Ledger
 from reactor.fold.turns import Turns
 from reactor.protocol import Original
-from reactor.service.judge_workers import Case, JudgeWorkers, spare_cores
+from reactor.service.judge_workers import Case, JudgeWorkers, read_together, spare_cores
 from reactor.tasks import Tasks
 from signalstream.entries import Judgement, Verdict
 from signalstream.redaction import Redactor
@@ -99,7 +99,7 @@ class Judging:
             else:
                 here += batch
         if here:
-            self._log(here, map(self._originals.judge, here))
+            self._log(here, self._judge_here(here))
 
     def is_done_up_to(self, ledger: Ledger, entry: int) -> bool:
         """Whether every signal up to this entry has had its effect, verdict included.
@@ -115,7 +115,13 @@ class Judging:
     async def _log_when_judged(
         self, batch: list[Waiting], verdicts: Awaitable[list[Verdict] | None]
     ) -> None:
-        self._log(batch, await verdicts or map(self._originals.judge, batch))
+        self._log(batch, await verdicts or self._judge_here(batch))
+
+    def _judge_here(self, answers: list[Waiting]) -> Iterator[Verdict]:
+        for start in range(0, len(answers), _BATCH):
+            batch = answers[start : start + _BATCH]
+            read_together([each.case for each in batch])
+            yield from map(self._originals.judge, batch)
 
     def _log(self, batch: list[Waiting], verdicts: Iterable[Verdict]) -> None:
         judgements = []

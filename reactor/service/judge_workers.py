@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import partial
 
 from omega.judge import judge_run
+from omega.replies import read_ahead
 from omega.run import Earlier, Run
 from reactor.workers import Worker, start_worker
 from signalstream.entries import Verdict
@@ -23,6 +24,11 @@ _IDLE_SECONDS = 30
 
 Case = tuple[str | None, Run, Contract | None, Earlier | None]
 """The arguments of `judge_run`."""
+
+
+def read_together(cases: list[Case]) -> None:
+    """Makes the judging of each of them quicker."""
+    read_ahead((request for request, *_ in cases), (run.text for _, run, *_ in cases))
 
 
 def spare_cores() -> int:
@@ -100,8 +106,9 @@ def _work() -> None:
     """Until stdin closes, which it does however the reactor ends."""
     with suppress(EOFError):
         while True:
-            verdicts = [judge_run(*case) for case in pickle.load(sys.stdin.buffer)]
-            pickle.dump(verdicts, sys.stdout.buffer)
+            cases = pickle.load(sys.stdin.buffer)
+            read_together(cases)
+            pickle.dump([judge_run(*case) for case in cases], sys.stdout.buffer)
             sys.stdout.buffer.flush()
 
 

@@ -75,7 +75,7 @@ class _Command:
 
     def run(self, program: list[str]) -> int:
         try:
-            self._process = subprocess.Popen(program, close_fds=False)
+            self._process = subprocess.Popen(program, close_fds=False, env=os.environ)
         except OSError as error:
             raise BadInput(
                 f"Cannot run {program[0]!r}: {error.strerror}. Check its name and your PATH."
