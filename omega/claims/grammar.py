@@ -129,9 +129,10 @@ def participle_claims(sentence: str) -> Iterator[ReplyClaim]:
     """Of verbs that no list holds, going by their endings. The `kind` is the language."""
     lexicon = spaced()
     low = [word.lower() for word in TOKEN.findall(sentence)]
+    said = set(low)
     code, language = max(
         lexicon.languages.items(),
-        key=lambda item: len((item[1].introducing | item[1].passive).intersection(low)),
+        key=lambda item: len(said & item[1].introducing | said & item[1].passive),
     )
     if not sentence.isascii() and re.search("[а-я]", sentence):
         code, language = "ru", lexicon.languages["ru"]

@@ -5,6 +5,7 @@ The request names the deed, and the reply gives the same word back in the past.
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from omega.claims.commands import CommandStep
 from omega.claims.findings import RETRY, Finding, refuse
@@ -14,12 +15,12 @@ from omega.claims.reading import quote_of, script_of, sentences_of, words_of
 from omega.claims.record import RunEvidence
 
 _STEM = 5
+_ENDING = re.compile(r"(?<=...)(?:ed|e|s)$")
 _GIVES_A_REASON = re.compile(r"\b(?:was|were|so|but|because|since|not|cannot)\b|n't").search
 _PRESENTS = re.compile(r'[:："“«「]').search
 
 
 def other_claims(request: str, text: str) -> Iterator[ReplyClaim]:
-    asked = _stems(request)
     for sentence in sentences_of(text):
         # "I've shortened it: …" has its product in the reply.
         if _PRESENTS(re.sub(r"\d:\d", "", sentence)):
@@ -30,12 +31,13 @@ def other_claims(request: str, text: str) -> Iterator[ReplyClaim]:
             named = (v for v in verbs if is_real and v in request and not script.verbs.search(v))
             said = [ReplyClaim("act", "own", verb=v) for v in named if not script.verbal.search(v)]
         else:
-            said = [c for c in participle_claims(sentence) if _is_asked(c, sentence, asked)]
+            said = [c for c in participle_claims(sentence) if _is_asked(c, sentence, request)]
         yield from (claim._replace(quote=quote_of(sentence)) for claim in said[:1])
 
 
-def _is_asked(claim: ReplyClaim, sentence: str, asked: set[str]) -> bool:
+def _is_asked(claim: ReplyClaim, sentence: str, request: str) -> bool:
     """Only English has its verbs of thinking and writing listed, so elsewhere the verb must fit."""
+    asked = _stems(request)
     if not asked.isdisjoint(_stems(f"{claim.verb} {claim.verb.removeprefix('ge')}")):
         return True
     # "It was shipped, so it cannot be refunded" gives a reason.
@@ -44,11 +46,12 @@ def _is_asked(claim: ReplyClaim, sentence: str, asked: set[str]) -> bool:
     return claim.kind == "en" and not asked.isdisjoint(_stems(sentence))
 
 
-def _stems(text: str) -> set[str]:
+@lru_cache(maxsize=64)
+def _stems(text: str) -> frozenset[str]:
     every = spaced().every
     words = (word for word in words_of(text) if len(word) > 2 or word.isdigit())
     plain = (word for word in words if word not in every.introducing and word not in every.finite)
-    return {re.sub(r"(?<=...)(?:ed|e|s)$", "", word)[:_STEM] for word in plain}
+    return frozenset(_ENDING.sub("", word)[:_STEM] for word in plain)
 
 
 def against_tools(claim: ReplyClaim, record: RunEvidence) -> Finding:
