@@ -59,7 +59,7 @@ def verdict_marks(folder: Path, labels: dict[Key, Row]) -> Iterator[Mark]:
         if row["request"] != "none":
             yield "Wrong refusals" if is_answer else "Wrong closes", row, is_answer != is_accepted
         if row["reply"] in ("answer", "question", "failed"):
-            yield "Sent back", row, verdict["error"] not in (None, *_STOPS)
+            yield "Sent back", row, verdict.get("error") not in (None, *_STOPS)
 
 
 def list_marks(folder: Path, labels: dict[Key, Row]) -> Iterator[Mark]:
