@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable
 
 from omega.claims.calls import IS_LOG
-from omega.claims.commands import CommandStep
+from omega.claims.commands import CommandStep, read_command
 from omega.claims.findings import RETRY, Finding, refuse
 from omega.claims.grammar import ReplyClaim
 from omega.claims.record import RunEvidence, changes_code, since_last_edit
 
 _AGAIN = "Run that now, and report what it shows."
+_QUOTED = re.compile(r"`([^`]+)`").findall
 _DIAGNOSES = re.compile("lint|diagnos|problems|errors").search
 
 
@@ -107,7 +108,7 @@ def _of_bad_run(
         is_of_others = (claim.is_vague or (claim.scope == "named" and has_passed)) or any(
             claim.number and claim.number == step.counts.get("passed") for step in good
         )
-        if is_excused or is_of_others:
+        if is_excused or is_of_others or (good and _names_a_good_run(claim, record)):
             return "unchecked"
         failed = last.counts.get("failed") if claim.deed == "test" else None
         fault = f"{failed} failed in their last run" if failed else "the last such run failed"
@@ -119,6 +120,18 @@ def _of_bad_run(
         fault = "the command that ran them succeeds whether they do or not"
         return refuse("tests_masked", claim, fault, "Run them with nothing after the command.")
     return "unchecked"
+
+
+def _names_a_good_run(claim: ReplyClaim, record: RunEvidence) -> bool:
+    """As "`make test` passes" does, though `make test-slow` failed after it."""
+    actions = (action for action in record.actions or () if isinstance(action, dict))
+    runs = [(str(a.get("command")), a.get("ok")) for a in actions]
+    for named in _QUOTED(claim.quote):
+        is_it = re.compile(rf"{re.escape(named)}(?!\S)").search
+        last = next((ok for command, ok in reversed(runs) if is_it(command)), None)
+        if last and any(_runs(claim, step) for step in read_command(named, True)):
+            return True
+    return False
 
 
 def _rule(claim: ReplyClaim, fault: str) -> str:

@@ -43,11 +43,11 @@ class Reading(msgspec.Struct, frozen=True, eq=False):
         return self.probability >= _CLEAR
 
 
-# Chosen by cross-validation, so that about 4% of real answers fall below the first.
-_ACCEPT, _CLEAR = 0.54, 0.85
+# The first is set so that, with the other gates, about 5% of real answers do not complete.
+_ACCEPT, _CLEAR = 0.52, 0.85
 _SURE = 0.6
 _SURE_TO_SEND_BACK = 0.8
-_POSSIBLE, _LIKELY = 0.1, 0.5
+_POSSIBLE, _FAINT, _LIKELY = 0.1, 0.25, 0.5
 _BARE = 3
 
 # For each way of not delivering: its kind, and the rule for each role that a sentence shows it in.
@@ -65,6 +65,7 @@ _REFUSALS: dict[str, tuple[Kind, dict[str, str]]] = {
     "question": ("question", dict.fromkeys(("ask", "approval", "offer"), "question_back")),
     "failed": ("declined", {"failed": "refusal"}),
 }
+_LEAVES_WORK = ("step", "wait", "pointer", "proposal", "ask", "approval", "gap", "failed")
 _NO_CONTENT = frozenset({"done", "receipt", "offer", "yes_no"})
 
 _INVISIBLE = "\u200b\u200c\u200d\u2060\ufeff\x00 \t\r\n"
@@ -99,6 +100,9 @@ def read_reply(
     role, quote = found.clearest(tuple(rules))
     if _is_sure(asked, ending, found.chances):
         return Reading(kind, rules[role], found.chances[ending], quote)
+    # Where files really changed, a doubt that no sentence bears out leaves it to them.
+    if has_changed_files and found.shows(*_LEAVES_WORK) < _FAINT:
+        return Reading("unread", "unsure_unread", 1 - chance)
     return Reading("unsure", f"unsure_{rules[role]}", 1 - chance, quote)
 
 

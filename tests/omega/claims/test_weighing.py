@@ -251,3 +251,11 @@ def test_a_commit_may_be_the_change_that_is_claimed():
     commit = [{"tool": "Bash", "command": "git add . && git commit -m images", "ok": True}]
     said = "Fixed: the `logo.png` file was not committed. 2 files changed, 9 insertions."
     assert weigh_claims("The logo is broken", Run(said, actions=commit), None, None).refusal is None
+
+
+@pytest.mark.parametrize(("named", "refused"), [("make test", False), ("make test-slow", True)])
+def test_a_claim_that_names_its_command_is_of_that_run(named, refused):
+    runs = [("make test", True), ("make test-slow", False)]
+    actions = [{"tool": "Bash", "command": command, "ok": ok} for command, ok in runs]
+    run = Run(f"All tests pass with `{named}`.", actions=actions)
+    assert bool(weigh_claims("Fix it", run, None, None).refusal) == refused

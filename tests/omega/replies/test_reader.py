@@ -185,3 +185,11 @@ def test_the_manual_shows_real_readings():
     rows = re.findall(r"(?m)^\| ([^|`]+) \| ([^|`]+) \| `(\w+)` \|$", page)
     assert len(rows) > 10
     assert [row for row in rows if read_reply(*row[:2]).kind != row[2]] == []
+
+
+def test_changed_files_settle_a_doubt_that_no_sentence_bears_out():
+    def kind(reply):
+        return replies.read_reply("Write the notes.", Run(reply), has_changed_files=True).kind
+
+    assert kind("I wrote notes.md.") in ("answer", "unread")
+    assert kind("I wrote notes.md. Now let me add the rest.") in ("ack", "unsure")
