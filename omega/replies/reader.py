@@ -101,7 +101,7 @@ def read_reply(
     if _is_sure(asked, ending, found.chances):
         return Reading(kind, rules[role], found.chances[ending], quote)
     # Where files really changed, a doubt that no sentence bears out leaves it to them.
-    if has_changed_files and found.shows(*_LEAVES_WORK) < _FAINT:
+    if has_changed_files and max(map(found.shows, _LEAVES_WORK)) < _FAINT:
         return Reading("unread", "unsure_unread", 1 - chance)
     return Reading("unsure", f"unsure_{rules[role]}", 1 - chance, quote)
 
