@@ -80,13 +80,18 @@ def _criteria(task: TaskReport) -> str:
 
 def _review(task: TaskReport) -> str:
     rounds = f" ({len(task.reviews)})" * (len(task.reviews) > 1)
-    return _REVIEWS[task.reviews[-1].verdict] + rounds if task.reviews else ""
+    if not task.reviews:
+        return ""
+    verdict = task.reviews[-1].verdict
+    if verdict == "approve" and task.outcome not in ("completed", "landing", "not landed"):
+        return "outdated"  # An approval holds only for the diff that it saw.
+    return _REVIEWS[verdict] + rounds
 
 
 def _diff(task: TaskReport) -> str:
     if task.diff is None:
         return ""
-    return f"+{task.diff.added:,} -{task.diff.removed:,}" if task.diff.files else "no change"
+    return f"+{task.diff.added:,}/-{task.diff.removed:,}" if task.diff.files else "no change"
 
 
 _COLUMNS = (
@@ -182,7 +187,7 @@ def run_document(report: RunReport, form: str) -> Document:
         Section("Criteria and reviews of the completed work", details, tone="good"),
         Section("Take it", _ways_to_take(report) * is_local, tone="good"),
     ]
-    lead = [f"The work is on the branch {report.branch}.", totals(report), report.stopped]
+    lead = [f"Branch: {report.branch}", totals(report), report.stopped]
     started = f"The run last started at {clock(report.started_at)}." if report.started_at else ""
     return Document(
         f"Run of {PurePath(report.backlog).name}",
