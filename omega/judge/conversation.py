@@ -114,12 +114,13 @@ def turns_to_the_person(request: str | None, run: Run, verdict: Verdict) -> bool
         return False
     text = run.text or ""
     kind = read_reply(request, run).kind
-    is_hindered = admits_failure(text) or mentions(text, "denial")
+    # A new failure that the reply leaves out is not one that it tells of.
+    is_hindered = verdict.rule != "new_failure" and (
+        admits_failure(text) or mentions(text, "denial")
+    )
     if kind == "unsure":
         return is_hindered or text.rstrip().endswith(("?", "？"))
-    # A new failure that the reply leaves out is not one that it tells of.
-    is_told = kind == "unfinished" and is_hindered and verdict.rule != "new_failure"
-    return is_told or kind in ("question", "declined")
+    return (kind == "unfinished" and is_hindered) or kind in ("question", "declined")
 
 
 def is_asked_change(path: str, messages: Collection[str], *, is_new: bool, decides: bool) -> bool:
