@@ -13,6 +13,8 @@ from markdown_it import MarkdownIt
 
 from tests.support.managers import in_process
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[3]
 STEPS = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
 CHECK = f'[checks]\ntests = ["{sys.executable}", "-S", "-m", "unittest", "-q"]\n'
