@@ -59,7 +59,7 @@ class LinearModel(NamedTuple):
         keys, sizes = word_keys([*map(words, texts)])
         is_known = self.marks.take(keys % np.uint32(len(self.table))) == keys >> 24
         found: Scores = np.add.reduceat(is_known, sizes.cumsum() - sizes, dtype=np.float32)
-        return (found - 1) / (sizes - 1)  # A start and an end are among the keys.
+        return ((found - 1) / (sizes - 1)).astype(np.float32)  # Less the start and the end.
 
 
 @cache
