@@ -2,11 +2,15 @@
 
 import msgspec
 
-from omega.judge.criteria import HOW_TO_POINT
 from omega.terms import read_terms
 from omega.terms.wording import terms_in_words
 from signalstream.signals import Contract
 
+HOW_TO_POINT = (
+    "For each criterion with no check, add a line to your reply that points to the lines of your "
+    "diff that meet it, by their numbers in the file as you leave it, in this form: "
+    "CRITERION <number>: <path>:<first line>-<last line>"
+)
 A_REAL_ANSWER = (
     "The reply is a real answer that states the result: no ACK, promise or progress note, and "
     "nothing left undone."

@@ -5,16 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from omega.demands import HOW_TO_POINT
 from omega.judge.refusals import MAX_DETAIL
 from omega.run import FileDiff
 from signalstream.entries import CriterionResult, Error, Verdict
 from signalstream.signals import Contract, check_of
 
-HOW_TO_POINT = (
-    "For each criterion with no check, add a line to your reply that points to the lines of your "
-    "diff that meet it, by their numbers in the file as you leave it, in this form: "
-    "CRITERION <number>: <path>:<first line>-<last line>"
-)
 _MAX_POINTERS = 10
 _MAX_LINE = 2000
 _QUOTED = 120
