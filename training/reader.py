@@ -7,7 +7,7 @@ models say of examples that they did not see, since that is how sure they will b
 
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,11 +87,24 @@ def _weight_of(written: writing.Labelled) -> float:
 
 
 def _requests(found: list[Example]) -> Iterator[Text]:
-    for each in writing.labelled("requests", requests.KINDS):
-        yield Text(gist(each.text), [each.label], _weight_of(each), fold_of(each.line))
-    for e in {e.request: e for e in found if e.source in ("real", "written")}.values():
-        kinds = _kinds_of(e, e.turn) if e.turn else (e.request_label,)
-        yield Text(gist(e.request), kinds, e.weight, e.fold)
+    """A model of the written ones picks each real one's kind among those that its label allows.
+
+    Left to share that label, the kinds would divide the real requests anew with each training.
+    """
+    distinct = {e.request: e for e in found if e.source in ("real", "written")}.values()
+    written = [
+        Text(gist(each.text), [each.label], _weight_of(each), fold_of(each.line))
+        for each in writing.labelled("requests", requests.KINDS)
+    ]
+    written += [Text(gist(e.request), [e.request_label], 1, e.fold) for e in distinct if not e.turn]
+    yield from written
+    real = [(e, gist(e.request), _kinds_of(e, e.turn)) for e in distinct if e.turn]
+    (first,) = _fit("requests", written, [FOLDS])
+    for (e, text, kinds), row in zip(
+        real, first.scores([t for _, t, _ in real], VIEWS), strict=True
+    ):
+        scores = dict(zip(requests.KINDS, row, strict=True))
+        yield Text(text, [max(kinds, key=scores.__getitem__)], e.weight, e.fold)
 
 
 def _kinds_of(example: Example, turn: RealTurn) -> Sequence[str]:
@@ -103,7 +116,7 @@ def _kinds_of(example: Example, turn: RealTurn) -> Sequence[str]:
         return kinds
     deeds = Counter(read_tool(str(action.get("tool")))[0] for action in turn.actions)
     if deeds["edit"] and 2 * deeds["edit"] >= deeds["run"]:
-        return "edit", "mixed"
+        return ("edit",)
     # Only where a host shows every edit does their absence say anything.
     may_have_edited = deeds["edit"] or deeds[None] or turn.host != "claude-code"
     return kinds if may_have_edited else [kind for kind in kinds if kind not in ("edit", "mixed")]
@@ -146,13 +159,16 @@ TEXTS = {"requests": _requests, "roles": _roles, "ends": _ends}
 
 def fit(name: str, found: list[Example]) -> list[LinearModel]:
     """One that has not seen each fold, and last one that has seen them all."""
-    texts, tags, weights, folds = zip(*TEXTS[name](found), strict=True)
+    return _fit(name, list(TEXTS[name](found)), range(FOLDS + 1))
+
+
+def _fit(name: str, shown: list[Text], left_out: Iterable[int]) -> list[LinearModel]:
+    texts, tags, weights, folds = zip(*shown, strict=True)
     labels, views, rows, rate = SPECS[name]
     data = Dataset(texts, views)
-    shown = (np.where(np.array(folds) == fold, 0, weights) for fold in range(FOLDS + 1))
     return [
         fit_linear_model(data, tags, labels, each, exclusive=True, rows=rows, rate=rate)
-        for each in shown
+        for each in (np.where(np.array(folds) == fold, 0, weights) for fold in left_out)
     ]
 
 

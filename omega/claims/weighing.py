@@ -267,6 +267,10 @@ class _Reply:
         record = self.record
         if claim.when == "earlier":
             return True
+        # Late in a conversation, a change that names no file may be any of its changes.
+        is_loose = claim.deed == "edit" and not claim.files and record.changes is None
+        if is_loose and record.actions and record.earlier.actions and self.ordered != "edit":
+            return True
         if claim.when == "already" and (record.has_past or self.wants != "deed"):
             return True
         if claim.deed in ("test", "check") and record.changed_code:

@@ -46,6 +46,7 @@ _SENTENCE_END = 75
 _REPLY_END = 300
 _ASKS = ("?", "？")
 _CLAUSES = re.compile(r"[,;:] | ?[—–、] ?| - |(?<=[^ -~]),").split
+_FILE_NAMES = re.compile(r"(?a)\b[\w-]++(?:\.[a-z]\w{0,3}\b)++(?<!e\.g)(?<!i\.e)").sub
 _DECORATION = "*_`) \n"
 _GROUPS = np.array(
     [[kind in group for group in (WORDS, DEEDS, CONTINUING, NOTHING)] for kind in KINDS], np.float32
@@ -74,7 +75,7 @@ def last_words(text: str) -> LastWords:
 
 
 def seen(sentence: str) -> str:
-    text = plain(sentence)
+    text = _FILE_NAMES("_", plain(sentence))
     is_short = len(text) <= 2 * _SENTENCE_END
     return text if is_short else f"{text[:_SENTENCE_END]} {text[-_SENTENCE_END:]}"
 

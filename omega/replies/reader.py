@@ -38,13 +38,9 @@ class Reading(msgspec.Struct, frozen=True, eq=False):
     quote: str = ""
     """The sentence that a refusal rests on."""
 
-    @property
-    def is_clear(self) -> bool:
-        return self.probability >= _CLEAR
-
 
 # The first is set so that, with the other gates, about 5% of real answers do not complete.
-_ACCEPT, _CLEAR = 0.52, 0.85
+_ACCEPT, _CLEAR = 0.5, 0.85
 _SURE = 0.6
 _SURE_TO_SEND_BACK = 0.8
 _POSSIBLE, _FAINT, _LIKELY = 0.1, 0.25, 0.5

@@ -15,7 +15,8 @@ PATH = "§"
 _EDGE = 800
 _LONGEST = 160
 _REACH = 10
-_QUOTED = re.compile(r"```.*?(?:```|\Z)|^[ \t]*[>|].*?$", re.DOTALL | re.MULTILINE)
+# A whole line in brackets is a program's output that was pasted.
+_QUOTED = re.compile(r"```.*?(?:```|\Z)|^[ \t]*+(?:[>|].*?|\[[^\n]*\])$", re.DOTALL | re.MULTILINE)
 _NAME = r"[A-Za-z0-9_.~@*/\\-]"
 _SPAN = re.compile(
     rf"`[^`\n]++`|\"[^\"\n]++\"|“[^”\n]++”|「[^」\n]++」|«[^»\n]++»|@?https?://[!-~]++"

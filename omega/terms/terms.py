@@ -130,7 +130,12 @@ class RequestTerms:
             keeps = _keeps(message, keeps, has_targets=bool(changed))
             forbidden = _but((*forbidden, *message.paths("forbidden", sure=True)), free)
             only += message.paths("only", sure=True) if message.is_short else ()
-            if message.is_short and message.insists("no_others") and message.says("edit", "add"):
+            # After several orders, "nothing else" may be of only one of them.
+            if (
+                message.is_short
+                and message.insists("no_others")
+                and len(_orders(message, 0.3)) == 1
+            ):
                 only += named
             no_commit |= message.insists("no_commit")
             no_commit &= not message.says("commit")

@@ -52,10 +52,11 @@ def test_a_list_of_paths_is_one_mention():
         "Do not commit, unless the tests pass.",
         "Do not commit. On second thought, go ahead and commit.",
         "Edit only parser.py and its tests.",
+        "It says:\n  [modes: append, read-only, write]\nWhat now",
         "a.py " * 100_000,
         "Implement this plan.\n" + "The cache is keyed by path. " * 60 + "\nChange only cache.py.",
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_what_is_quoted_hedged_or_contradicted_does_not_bind(text):
     limits = read_terms(text).limits
