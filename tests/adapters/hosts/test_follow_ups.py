@@ -77,7 +77,7 @@ def test_a_readback_lists_only_the_promise_that_nothing_can_have_kept(chat):
     assert (agent.name, agent.reopened, agent.completed) == ("claude-code", 1, 4)
 
 
-@pytest.mark.parametrize("form", RENDERERS.keys() - {"csv", "json"})
+@pytest.mark.parametrize("form", sorted(RENDERERS.keys() - {"csv", "json"}))
 def test_each_format_opens_with_what_to_resume_and_says_how_to_dismiss_it(chat, form):
     shown = RENDERERS[form](digest(read(chat.file), is_of_files=True, paths=["saved"]))
     parts = ["Worth resuming", "claude --resume s1", "Needs a look", "--from saved", "(1 of 4)"]
