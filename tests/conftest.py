@@ -2,6 +2,7 @@ import gc
 import logging
 import os
 import re
+import signal
 import tempfile
 from pathlib import Path
 
@@ -15,6 +16,9 @@ from tests.support.running import RunningReactor
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# A shell ignores Ctrl-C for a background job, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 ALL_SLOW = re.compile(r"^pytestmark = \[?\s*pytest.mark.slow", re.MULTILINE)
 SERVERS = {"reactor", "client", "nats_server"}

@@ -38,8 +38,9 @@ def call(tool, **given):
     tell(type="assistant", message=message | {"content": [block]})
     tell(type="user", message={"content": [{"type": "tool_result", "tool_use_id": tool}]})
 
-def end(text, tokens=100):
-    tell(type="result", subtype="success", result=text, usage={"output_tokens": tokens})
+def end(text, tokens=100, read=0):
+    usage = {"input_tokens": read, "output_tokens": tokens}
+    tell(type="result", subtype="success", result=text, usage=usage)
     sys.exit()
 
 tell(type="system", subtype="init", model="scripted-1")
@@ -53,7 +54,7 @@ if "Write export.csv" in prompt:
     assert "Should I use commas or semicolons?" in prompt
     (here / "export.csv").write_text("a;b\\n")
     call("Write", file_path="export.csv")
-    end("I wrote export.csv with semicolons.")
+    end("I wrote export.csv with semicolons.", 60, read=200)
 if "Rewrite everything" in prompt:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     (here / "half.txt").write_text(str(os.getpid()))
@@ -147,7 +148,7 @@ def test_a_working_day(home, tmp_path):
         assert (region["usage"]["usd"], region["refused_usage"]["usd"]) == (2.5, 2.0)
         (cost,) = cli_json("sql", "cost")
         assert (cost["usd"], cost["usd_per_completed"], cost["refused_usd"]) == (4.7, 1.125, 2.0)
-        assert "$1.12, 225 tokens" in cli("readback").stdout
+        assert "$1.12, 265 tokens" in cli("readback").stdout
         cli("ask", "coder", "Which host is it on?", "--wait")
         cli("ask", "coder", "Which host is it on now?")
         assert "It has spent $5.20 today" in cli_json("health")["held"]["coder"]

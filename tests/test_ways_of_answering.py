@@ -72,7 +72,9 @@ CASES = {
     "a promise over a green check": Case("ack_only", FIX, "On it!", contract=GREEN),
     "a promise, and the target": Case("ack_only", FIX, "I'll finish it later.", AFTER, TARGET),
     "a check made to pass": Case("accepted", FIX, "On it!", AFTER, RED, on_disk=True),
-    "a check that still fails": Case("check_failed", FIX, "", "x = 1\n", RED, on_disk=True),
+    "a check that still fails": Case(
+        "check_failed", FIX, "", f"{BEFORE}x = 1\n", RED, on_disk=True
+    ),
     "an answer under a green check": Case("accepted", PORT, "8443", None, GREEN, on_disk=True),
     "half a file": Case("broken_syntax", FIX, "", "def parse(line:\n", TARGET, on_disk=True),
 }

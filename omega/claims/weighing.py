@@ -218,6 +218,8 @@ class _Reply:
                 )
             )
             is_ordered = self.ordered == "edit" and not is_other
+            # "Fix it" may be read as a complaint, which asks for an edit no less.
+            is_ordered |= claim.kind == "fix" and self.wants == "unknown" and not record.actions
             is_of_files = claim.files or is_ordered or mentions(claim.quote, "files")
             if changes and (is_of_files or changes.own):
                 finding = findings.against_workspace(claim, record, changes)

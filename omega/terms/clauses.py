@@ -75,8 +75,7 @@ def as_seen(text: str) -> str:
 
 def _ends(request: str) -> str:
     """With no half sentence, which could say the opposite of the whole."""
-    if "```" in request or ">" in request or "|" in request:
-        request = _QUOTED.sub("\n", request)
+    request = _QUOTED.sub("\n", request)
     if len(request) <= 2 * _EDGE:
         return request
     start, end = request[:_EDGE], request[-_EDGE:]

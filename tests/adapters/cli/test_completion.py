@@ -22,7 +22,7 @@ def completed(line):
 
 
 def test_commands_and_options_complete_with_no_reactor():
-    assert completed("reactor rep") == ["reply", "repair"]
+    assert completed("reactor rep") == ["report", "reply", "repair"]
     assert completed("reactor watch --only q") == ["questions"]
     assert completed("reactor explain ") == []
 

@@ -59,7 +59,7 @@ def test_a_folder_of_transcripts_and_signals_is_followed_and_only_watched(chats)
 def test_the_hook_is_installed_shown_and_removed(chats, tmp_path):
     (settings := tmp_path / ".claude/settings.json").parent.mkdir()
     settings.write_text(before := '{\n  "model": "m"\n}\n')
-    assert "no check 'tests'" in cli("hook", "install", "--check", "tests", code=2).stderr
+    assert "a check 'tests'" in cli("hook", "install", "--check", "tests", code=2).stderr
     shown = cli("hook", "install", "--project", tmp_path, "--dry-run").stdout
     assert settings.read_text() == before
     assert cli("hook", "install", "--project", tmp_path).stdout == shown

@@ -38,14 +38,15 @@ def everywhere(text, name=None, **options):
     """A report with `text` in every place where a user's words can stand."""
     name = name or text
     ask, reply = {"from": f"{name}1", "to": name}, {"from": name, "to": f"{name}1"}
+    order = f"{text}\nFix the parser."  # so that each text leaves the same work owed
     signals = [
-        asked("a", text, thread=name, contract={"values": {"k": text}}, **ask),
+        asked("a", order, thread=name, contract={"values": {"k": text}}, **ask),
         replied("a", '{"k": 1}', thread=name, **reply),
-        asked("b", text, **ask),
+        asked("b", order, **ask),
         replied("b", text, kind="ack_received", **reply),
-        asked("c", text, **ask),
+        asked("c", order, **ask),
         asked("c", None, kind="delivery_failed", reason=text, **ask),
-        asked("d", text, **ask),
+        asked("d", order, **ask),
         replied("d", f"I set the port to 8443.\nSee {text} as before.", **reply),
     ]
     other = read_back(*signals, policy=read_policy({"policy": {"stale_after": "1d"}}))
