@@ -47,7 +47,7 @@ def everywhere(text, name=None, **options):
         asked("c", order, **ask),
         asked("c", None, kind="delivery_failed", reason=text, **ask),
         asked("d", order, **ask),
-        replied("d", f"I set the port to 8443.\nSee {text} as before.", **reply),
+        replied("d", f"It choked on {text} before.\nI fixed the parser.", **reply),
     ]
     other = read_back(*signals, policy=read_policy({"policy": {"stale_after": "1d"}}))
     return digest(read_back(*signals), other=(name, other), **options)
