@@ -38,7 +38,7 @@ def everywhere(text, name=None, **options):
     """A report with `text` in every place where a user's words can stand."""
     name = name or text
     ask, reply = {"from": f"{name}1", "to": name}, {"from": name, "to": f"{name}1"}
-    order = f"{text}\nFix the parser."  # so that each text leaves the same work owed
+    order = f"{text}\nWhich port does it listen on?"  # so that each text leaves the same work owed
     signals = [
         asked("a", order, thread=name, contract={"values": {"k": text}}, **ask),
         replied("a", '{"k": 1}', thread=name, **reply),
@@ -47,7 +47,7 @@ def everywhere(text, name=None, **options):
         asked("c", order, **ask),
         asked("c", None, kind="delivery_failed", reason=text, **ask),
         asked("d", order, **ask),
-        replied("d", f"It choked on {text} before.\nI fixed the parser.", **reply),
+        replied("d", f"It listens on port 8443.\nI updated ports.py for {text}", **reply),
     ]
     other = read_back(*signals, policy=read_policy({"policy": {"stale_after": "1d"}}))
     return digest(read_back(*signals), other=(name, other), **options)
