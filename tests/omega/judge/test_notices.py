@@ -83,3 +83,8 @@ def test_a_status_is_no_reply(reply, is_status):
     notice = find_notice(ORDER, reply)
     assert (notice and notice.kind) == ("host_status" if is_status else None)
     assert find_notice("What is the status of w2?", reply) is None
+
+
+def test_an_editors_mark_of_a_stopped_turn_is_no_answer():
+    assert find_notice("Run the suite.", "I ran the first half.\n\n---\n\nCancelled")
+    assert not find_notice("What state is order 7 in?", "Cancelled")
