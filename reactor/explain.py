@@ -48,6 +48,7 @@ RULES = {
     "requester_moved_on": "The requester saw that it was not done, and asked for something else.",
     "work_went_on": "The agent went on working in a later turn, which may have delivered it.",
     "copy_has_no_reply": "It was read from a copy that may have been saved before the reply.",
+    "copy_went_on": "A later copy of the conversation showed what an earlier one left out.",
     "relayed": "The host or another agent sent a message, and the agent went on with it.",
     "contract_arrived": "The request arrived with a contract, so the work starts again under it.",
     "requester_replied": "The requester wrote again.",

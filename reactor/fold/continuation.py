@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from reactor.fold import lifecycle, watching
+from reactor.fold import lifecycle, matching, watching
 from reactor.fold.ledger import ByThread, Ledger
 from reactor.fold.records import Fact, Record
 from reactor.obligation import WORK, Exchange
@@ -22,10 +22,18 @@ _GAVE_UP = frozenset({"needs_input", "declined", "unsure", "attempts_exhausted"}
 def redirected(ledger: Ledger, fact: Fact) -> Fact:
     """What is said of a message that continues another is said of that other."""
     signal = fact.entry
-    first = ledger.continued.get((signal.thread, signal.message))
-    if first is None or signal.kind == "received":
+    work = ledger.continued.get((signal.thread, signal.message))
+    if work is None or signal.kind == "received":
         return fact
-    return replace(fact, entry=replace(signal, message=first))
+    # The first message may have had other recipients, to whom the later one was not sent.
+    if ledger.rules > 3 and signal.sender != work.agent:
+        if not matching.concerns(signal, work.agent):
+            return fact
+        if signal.kind == "ack_received":
+            signal = replace(signal, sender=work.agent)
+        elif signal.kind != "answered":
+            signal = replace(signal, to=work.agent)
+    return replace(fact, entry=replace(signal, message=work.message))
 
 
 def hangs_on_a_verdict(ledger: Ledger, signal: Signal) -> bool:
@@ -64,7 +72,7 @@ def join(ledger: Ledger, work: Record, message: Record, signal: Signal) -> None:
     work.continued_by = (*work.continued_by, message.message or "")
     if ledger.rules > 3:
         work.last_message = message.message
-    ledger.continued[work.thread, message.message] = work.message
+    ledger.continued[work.thread, message.message] = work
     watching.note_request(ledger, work, signal)
     rule = "relayed" if watching.is_relayed(ledger, signal) else "requester_replied"
     resume(ledger, work, message.text or "", message.opened_at, rule)
@@ -114,7 +122,8 @@ def _may_continue(ledger: Ledger, signal: Signal) -> bool:
 
 def _named(ledger: Ledger, signal: Signal, waiting: ByThread) -> Iterable[Record]:
     if isinstance(named := continues(signal), str):
-        return ledger.on_message(signal.thread, ledger.continued.get((signal.thread, named), named))
+        first = ledger.continued.get((signal.thread, named))
+        return ledger.on_message(signal.thread, first.message if first else named)
     return filter(_may_have_asked, waiting.get(signal.thread, {}).values())
 
 

@@ -42,8 +42,8 @@ class Ledger:
         self.without_follow_up: ByThread = {}
         """Those awaiting a verdict whose requester has not written again."""
         self.awaiting_input: ByThread = {}
-        self.continued: dict[tuple[str, str | None], str | None] = {}
-        """By thread and message, the message of the open work that it went on with."""
+        self.continued: dict[tuple[str, str | None], Record] = {}
+        """By thread and message, the open work that it went on with."""
         self.unjudged: list[Record] = []
         """Obligations whose next answer nobody has been asked to judge yet."""
         self.threads_to_resume: list[str] = []
@@ -138,7 +138,7 @@ class Ledger:
         """Takes a stored obligation back. Call it in the order of their numbers."""
         self.add(record)
         self._index_waits(record)
-        self.continued |= {(record.thread, m): record.message for m in record.continued_by}
+        self.continued |= {(record.thread, m): record for m in record.continued_by}
         if record.awaits:
             self.start_awaiting(record.id, record.awaits)
         for name in DEADLINES:

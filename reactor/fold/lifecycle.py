@@ -294,7 +294,7 @@ def _end(ledger: Ledger, record: Record, event: Event, rule: str, at: datetime) 
     if record.child:
         recall_child(ledger, record, "resolved" if event == "accept" else "parent_suppressed")
     record.ended_at = at if at > record.opened_at else record.opened_at
-    record.diff = None
+    record.diff = record.before_doubt = None
     ledger.move(record, event)
     ledger.note(record, rule)
     if record.thread not in ledger.threads:

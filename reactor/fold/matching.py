@@ -55,12 +55,12 @@ def keep_if_orphan(ledger: Ledger, fact: Fact) -> None:
         return
     for records in (ledger.on_message(signal.thread, signal.message), ended(ledger, signal)):
         for record in records:
-            if record.announced or (record.kind in WORK and _concerns(signal, record.agent)):
+            if record.announced or (record.kind in WORK and concerns(signal, record.agent)):
                 return
     ledger.waiting.add_orphan(fact)
 
 
-def _concerns(signal: Signal, agent: str) -> bool:
+def concerns(signal: Signal, agent: str) -> bool:
     """A debt opens one recipient's work early. Facts about the others wait for the request."""
     if signal.kind in ("ack_received", "answered"):
         return sent_by(signal, agent)

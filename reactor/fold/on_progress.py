@@ -169,6 +169,7 @@ def closed(ledger: Ledger, fact: Fact) -> None:
     if signal.reason == "cancelled" and signal.sender:
         for work in sorted(works, key=lambda record: len(record.chain)):
             if work.sender == signal.sender and work.state not in FINAL:
+                watching.copy_went_on(ledger, work)
                 lifecycle.suppress(ledger, work, "cancelled", "closed", fact.at)
     for work in works:
         if work.state == "queued" and work.is_fresh and not work.is_unsure:
@@ -223,6 +224,7 @@ def _predates_reopening(fact: Fact, record: Record) -> bool:
 def _acknowledge(ledger: Ledger, fact: Fact, record: Record) -> None:
     _reach(record, fact)
     if record.copy == "snapshot":  # It has every reply, so "on it" and no more is a promise.
+        watching.copy_went_on(ledger, record)
         record.copy = None
     is_first = record.acked_at is None or fact.at < record.acked_at
     if is_first and (record.kind != "reopened" or not _predates_reopening(fact, record)):
@@ -243,6 +245,7 @@ def _answer(ledger: Ledger, fact: Fact, record: Record) -> None:
         ledger.note(record, "answer_judged_by_hook")
         return
     _reach(record, fact)
+    watching.copy_went_on(ledger, record)
     signal, record.copy = fact.entry, None
     answer = Answer(fact.number, fact.at, signal.text, signal.actions)
     if signal.unknown:

@@ -8,7 +8,7 @@ import msgspec
 from omega.run import Run
 from reactor.fold.transitions import Refusal
 from reactor.obligation import Kind, Obligation, State
-from signalstream.entries import Diff, Error, Standing
+from signalstream.entries import Diff, Error, Standing, Verdict
 from signalstream.signals import Action, RunEnding, Signal, Usage
 
 E = TypeVar("E", covariant=True)
@@ -105,6 +105,8 @@ class Record(Obligation, kw_only=True, omit_defaults=True):
     """When its agent then ended a turn in which it may have delivered it."""
     copy: str | None = None
     """The kind of copy that it was read from, while that may be why it has no reply."""
+    before_doubt: tuple[str | None, Verdict | None, datetime | None] | None = None
+    """Its reason, verdict and `debt_at`, for when a later copy removes the doubt."""
     diff: Diff | None = None
     """What its reviewer sees, and later what it approved."""
 

@@ -52,6 +52,7 @@ def waits_for_requester(work: Record) -> bool:
 def note_request(ledger: Ledger, work: Record, signal: Signal) -> None:
     """For the request that opens the work, and for each that goes on with it."""
     if signal.unknown and is_watched(ledger, signal.source):
+        copy_went_on(ledger, work)
         work.copy, work.followed_at, work.worked_at = text_field(signal, "copy"), None, None
 
 
@@ -97,7 +98,7 @@ def settle(ledger: Ledger, work: Record) -> None:
         return
     if waits_for_requester(work):
         lifecycle.suppress(ledger, work, "superseded", "requester_moved_on", followed_at)
-    elif _is_since(work, work.worked_at) and work.state == "queued" and work.reason in _NO_RESULT:
+    elif work.state == "queued" and work.reason in _NO_RESULT and _may_be_delivered(ledger, work):
         _doubt(ledger, work, _WENT_ON)
 
 
@@ -106,12 +107,44 @@ def doubt_if_cut_off(ledger: Ledger, work: Record) -> None:
     is_silent = work.state == "queued" and work.reason in _SILENCES
     if work.copy and is_silent and _is_left_alone(ledger, work):
         _doubt(ledger, work, _CUT_OFF)
-        agent_worked(ledger, work.thread, work.agent, work.message, work.opened_at)
+        for earlier in _open_work(ledger, work.thread, work.agent, work.opened_at):
+            settle(ledger, earlier)
+
+
+def copy_went_on(ledger: Ledger, work: Record) -> None:
+    """A later copy shows more of the turn, so what was doubted for lack of it is so no longer."""
+    if work.copy and _is_doubted(work, _CUT_OFF):
+        _end_doubt(ledger, work)
+        for earlier in _open_work(ledger, work.thread, work.agent, work.opened_at):
+            if _is_doubted(earlier, _WENT_ON) and not _may_be_delivered(ledger, earlier):
+                _end_doubt(ledger, earlier)
+
+
+def _may_be_delivered(ledger: Ledger, work: Record) -> bool:
+    """By a later turn that used tools, or whose end a copy leaves out."""
+    return _is_since(work, work.worked_at) or any(
+        _is_doubted(later, _CUT_OFF) and _is_since(work, later.opened_at)
+        for later in _open_work(ledger, work.thread, work.agent, ledger.now)
+    )
+
+
+def _is_doubted(work: Record, verdict: Verdict) -> bool:
+    is_blocked = work.state == "blocked" and work.reason == "unsure"
+    return is_blocked and work.verdict is not None and work.verdict.rule == verdict.rule
 
 
 def _doubt(ledger: Ledger, work: Record, verdict: Verdict) -> None:
+    work.before_doubt = work.reason, work.verdict, work.debt_at
     work.verdict, work.debt_at = verdict, None
     lifecycle.block(ledger, work, "unsure", verdict.rule or "")
+
+
+def _end_doubt(ledger: Ledger, work: Record) -> None:
+    work.reason, work.verdict, debt_at = work.before_doubt or (None, None, None)
+    work.before_doubt = None
+    lifecycle.rest(ledger, work, "requeue", "copy_went_on")
+    if debt_at:
+        ledger.schedule(work, "debt_at", debt_at)
 
 
 def _open_work(ledger: Ledger, thread: str, agent: str, until: datetime) -> Iterator[Record]:

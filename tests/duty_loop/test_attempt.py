@@ -17,14 +17,14 @@ ON_DISK = Contract(paths=["a.py"])
 
 
 @pytest.fixture
-def attempt(tmp_path, monkeypatch):
-    monkeypatch.setattr(verify, "_TURN_PATIENCE_SECONDS", 0.05)
+def attempt(tmp_path):
     (tmp_path / "a.py").write_text("x = 1\n")
     return lambda: unlogged_attempt("Fix a.py", ON_DISK, Validator(tmp_path, {}), tmp_path, None)
 
 
-async def test_a_held_workspace_is_busy_and_judges_nothing(attempt, tmp_path):
+async def test_a_held_workspace_is_busy_and_judges_nothing(attempt, tmp_path, monkeypatch):
     await (first := attempt()).begin()
+    monkeypatch.setattr(verify, "_TURN_PATIENCE_SECONDS", 0.05)
     try:
         with pytest.raises(WorkspaceBusy, match="no attempt was used up"):
             await attempt().begin()
