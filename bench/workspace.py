@@ -55,7 +55,7 @@ async def attempt(root: Path, contract: Contract | None) -> tuple[float, float, 
     """
     validator = Validator(root, {})
     start = time.perf_counter()
-    async with validator.turn(contract):
+    async with validator.lock(contract):
         baseline = await validator.baseline(contract)
         ready = time.perf_counter()
         (root / TARGET).write_text(f"value = {time.time_ns()}\n")
@@ -80,7 +80,7 @@ async def measure(root: Path, files: int, rounds: int) -> None:
         runs = [(git(root, "status", "-s"), *await attempt(root, contract)) for _ in range(rounds)]
         status, before, after, size = map(statistics.median, zip(*runs, strict=True))
         print(
-            f"{name}: turn and baseline {before:.2f} s ({before / status:.1f} x), "
+            f"{name}: lock and baseline {before:.2f} s ({before / status:.1f} x), "
             f"verdict {after:.2f} s ({after / status:.1f} x), "
             f"`git status` {status:.2f} s, baseline {size:,.0f} bytes"
         )

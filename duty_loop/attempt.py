@@ -26,7 +26,7 @@ from omega.routing import OWN_SESSION, Routing
 from omega.run import Run
 from omega.validator import Unverifiable, Validator, without_environment
 from omega.workspace.diffs import loggable_diff
-from omega.workspace.lock import WorkspaceTurn
+from omega.workspace.lock import WorkspaceLock
 from omega.workspace.paths import printable
 from reactor.fold.transitions import Refused
 from reactor.obligation import Obligation
@@ -50,7 +50,7 @@ class WorkspaceBusy(ReactorError):
 
 
 class Attempt:
-    """With no `queue_client`, nothing is logged. Whoever begins it releases its `turn`.
+    """With no `queue_client`, nothing is logged. Whoever begins it releases its `lock`.
 
     `patience` is how many seconds it waits for the workspace or the reactor; None is for ever.
     """
@@ -65,9 +65,9 @@ class Attempt:
         "context",
         "diff",
         "grant",
+        "lock",
         "obligation",
-        "takes_turn",
-        "turn",
+        "takes_lock",
         "validator",
     )
 
@@ -91,28 +91,28 @@ class Attempt:
             patience,
         )
         self.context = WakeContext(work, workspace, grant.work, grant.plan, routing, grant.diff)
-        # An agent that we start runs only inside the turn, so edits outside earn it no credit.
-        self.turn = validator.turn(work.contract, work.id, confined=routing != OWN_SESSION)
-        self.takes_turn = True
+        # An agent that we start runs only under the lock, so other edits earn it no credit.
+        self.lock = validator.lock(work.contract, work.id, confined=routing != OWN_SESSION)
+        self.takes_lock = True
         self.branch_edits: list[str] | None = None
         self._actions: list[Action] | None = None
         self.diff: Diff | None = None
         """For the contract's reviewer."""
 
     async def begin(self) -> None:
-        """Takes the turn and, before the obligation's first run, the baseline.
+        """Takes the lock and, before the obligation's first run, the baseline.
 
         Raises Unverifiable if no work could be judged here, and Refused on a lost lease.
         """
-        await self._take_turn()
+        await self._take_lock()
         if self.baseline is not None:
             return
         work, baseline = self.obligation, self.grant.inherited_baseline
         # In the same workspace a child answers for its parent's damage too.
         if baseline is not None and self.validator.owns(baseline):
-            baseline = await self.validator.widen(baseline, work.contract, turn=self._held_turn())
+            baseline = await self.validator.widen(baseline, work.contract, lock=self._held_lock())
         else:
-            baseline = await self.validator.baseline(work.contract, turn=self._held_turn())
+            baseline = await self.validator.baseline(work.contract, lock=self._held_lock())
         if baseline is not None and self._queue_client:
             entry = Baseline(
                 agent=work.agent, obligation=work.id, fence=work.fence, baseline=baseline
@@ -140,7 +140,7 @@ class Attempt:
         if run.ending in (None, "finished") and (declared := declared_ending(text)):
             return self.end(declared)
         try:
-            await self._take_turn()
+            await self._take_lock()
         except Unverifiable as error:
             return self.report(text, error.verdict)
         run = run if run.text is text else replace(run, text=text)
@@ -154,11 +154,11 @@ class Attempt:
                 baseline=self.baseline,
                 earlier=self.grant.earlier,
                 second_judge=self._second_judge,
-                turn=self._held_turn(),
+                lock=self._held_lock(),
                 on_diff=None if judge else self._keep_diff,
             )
         self.context.usage = with_cost_of_judge(self.context.usage, verdict)
-        if verdict.rule in _LIMITS and self._queue_client and self.turn.confined:
+        if verdict.rule in _LIMITS and self._queue_client and self.lock.confined:
             return self._rest(run)
         return self.report(text, verdict)
 
@@ -197,7 +197,7 @@ class Attempt:
         """The report on an attempt whose lease was taken: what it cost, and what it changed."""
         edits, work = self.branch_edits, self.obligation
         if self.baseline is not None:
-            found = await self.validator.edits(work.contract, self.baseline, self.turn)
+            found = await self.validator.edits(work.contract, self.baseline, self.lock)
             edits = edits if found is None else [*found, *(edits or ())]
         if edits is not None:
             more = [f"and {len(edits) - MAX_EDITS:,} more"] * (len(edits) > MAX_EDITS)
@@ -232,7 +232,7 @@ class Attempt:
         if report.ending != "released":
             report.route, report.route_reason = context.routing
         # A handler that never read its prompt did not have the constraints.
-        if plan and (context.was_read or not self.turn.confined):
+        if plan and (context.was_read or not self.lock.confined):
             report.constraints = tuple(plan.constraints)
         if self._queue_client:
             if self._actions and len(msgspec.json.encode(report)) < _MOST_BEFORE_OUTLINE:
@@ -242,15 +242,15 @@ class Attempt:
             masking.entry(report, thread)
         return report
 
-    def _held_turn(self) -> WorkspaceTurn | None:
-        return self.turn if self.takes_turn else None
+    def _held_lock(self) -> WorkspaceLock | None:
+        return self.lock if self.takes_lock else None
 
-    async def _take_turn(self) -> None:
-        if self.turn.store is None or not self.takes_turn:
+    async def _take_lock(self) -> None:
+        if self.lock.store is None or not self.takes_lock:
             return
         try:
             async with asyncio.timeout(self._patience):
-                await self.turn.acquire()
+                await self.lock.acquire()
         except TimeoutError:
             raise WorkspaceBusy(
                 f"Another attempt holds the workspace {self.context.workspace}. Try again when it "

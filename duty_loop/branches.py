@@ -21,12 +21,12 @@ from omega.validator import Unverifiable
 from omega.workspace import rulings
 from omega.workspace.branches import obstacles
 from omega.workspace.branches.branch import Branch, file_of, load, save
-from omega.workspace.branches.landing import land, quoted, turn_for
+from omega.workspace.branches.landing import land, lock_for, quoted
 from omega.workspace.branches.project import PREFIX, Obstacle, Project
 from omega.workspace.branches.review_diff import diff_for_review, digest_of
 from omega.workspace.branches.start import set_up
 from omega.workspace.branches.store import WorktreeStore
-from omega.workspace.branches.waiting import BriefTurn, to_its_end
+from omega.workspace.branches.waiting import BriefLock, to_its_end
 from omega.workspace.branches.work import BranchWork, receipt_of
 from omega.workspace.paths import anchored_glob, printable, relative_name, resolve
 from omega.workspace.targets import targets_of
@@ -87,9 +87,9 @@ async def run_on_branch(
 
 class _BranchAttempt:
     def __init__(self, attempt: Attempt, queue_client: QueueClient, how: Branching) -> None:
-        assert attempt.turn.store is not None
+        assert attempt.lock.store is not None
         self._attempt, self._queue_client, self._how = attempt, queue_client, how
-        self._obligation, self._root = attempt.obligation, attempt.turn.store.root
+        self._obligation, self._root = attempt.obligation, attempt.lock.store.root
         self._contract = _with_relative_targets(self._root, attempt.obligation.contract)
         self._checks = attempt.validator.checks(self._contract or Contract())
         self._terms = terms_of(self._obligation.text, attempt.grant.earlier)
@@ -107,7 +107,7 @@ class _BranchAttempt:
             verdict = await self._land_or_hold(project, earlier, earlier.verdict)
             return attempt.report(earlier.reply, verdict)
         work = await to_its_end(self._open_work, project)
-        async with turn_for(project, work.branch):
+        async with lock_for(project, work.branch):
             await to_its_end(work.read_start, obligation.after, self._shares_scans_since())
         await to_its_end(work.fill)
         branch, worktree = work.branch, work.worktree
@@ -117,7 +117,7 @@ class _BranchAttempt:
         passed = worktree.just_passed
         self._baseline = await self._validator.baseline(self._contract, passed=passed) or {}
         await to_its_end(work.begin, self._baseline.get("protected", {}).get("outputs", ()))
-        attempt.takes_turn, context = False, attempt.context
+        attempt.takes_lock, context = False, attempt.context
         context.workspace, context.briefing = worktree.root, _briefing(work)
         context.git_folder = None if project.is_private else worktree.clone.folder
         return None
@@ -136,9 +136,9 @@ class _BranchAttempt:
         attempt, grant = self._attempt, self._attempt.grant
         baseline = grant.baseline or grant.inherited_baseline
         if attempt.validator.owns(baseline) and not self._how.lands_on:
-            async with attempt.turn:
+            async with attempt.lock:
                 contract = self._obligation.contract if grant.baseline else None
-                edits = await attempt.validator.edits(contract, baseline, attempt.turn)
+                edits = await attempt.validator.edits(contract, baseline, attempt.lock)
             if edits != []:
                 raise Obstacle("an earlier attempt left its edits in the workspace")
 
@@ -185,7 +185,7 @@ class _BranchAttempt:
         ]
         protected = [anchored_glob(self._root, glob) for glob in given]
         if work.may_have_written_directly(run, protected):
-            async with BriefTurn(self._root):
+            async with BriefLock(self._root):
                 await to_its_end(work.take_direct_writes, protected)
         discarded = await to_its_end(work.put_back_discarded, self._terms, run)
         await to_its_end(self._keep_for_the_gates)

@@ -83,8 +83,8 @@ class ConnectedAgent:
             await self._drop(attempt.obligation.id)
             raise
         if not self.holds(attempt.obligation.id):
-            # It lapsed while it waited for the turn, so nothing else would give that up.
-            await attempt.turn.release()
+            # It lapsed while it waited for the lock, so nothing else would give that up.
+            await attempt.lock.release()
         return attempt
 
     async def answer(
@@ -141,7 +141,7 @@ class ConnectedAgent:
         return self._live[key].attempt if key in self._live else self._lapsed.get(key)
 
     def _own_rival(self, attempt: Attempt) -> str | None:
-        """Work of this agent's own whose turn the attempt would wait for, and so for ever."""
+        """Work of this agent's own whose lock the attempt would wait for, and so for ever."""
         for key, hold in self._live.items():
             contracts = (attempt.obligation.contract, hold.attempt.obligation.contract)
             if self._setup.workspace and any(c and c.needs_workspace for c in contracts):
@@ -175,4 +175,4 @@ class ConnectedAgent:
             hold.lease.end()
             hold.time_limit.cancel()
         if attempt:
-            await attempt.turn.release()
+            await attempt.lock.release()

@@ -24,7 +24,7 @@ from signalstream.errors import BadInput, ReactorError
 
 RELEASED = Declared("released", "")
 # Shorter than the minute after which some hosts give a tool call up.
-TURN_PATIENCE_SECONDS = 20.0
+LOCK_PATIENCE_SECONDS = 20.0
 
 
 class EndedAttempt(NamedTuple):
@@ -82,7 +82,7 @@ class DrivenQueue:
             OWN_SESSION,
             self._judge,
             self.queue_client,
-            TURN_PATIENCE_SECONDS,
+            LOCK_PATIENCE_SECONDS,
         )
         attempt.context.channel = "argument"
         return attempt
@@ -119,7 +119,7 @@ class DrivenQueue:
         return await self._report(attempt, attempt.end(declared))
 
     async def _report(self, attempt: Attempt, report: Report) -> EndedAttempt:
-        await attempt.turn.release()
+        await attempt.lock.release()
         child = (await submit(self.queue_client, report, PATIENCE_SECONDS)).result.obligation
         return EndedAttempt(await self._client.obligation(report.obligation), report.verdict, child)
 

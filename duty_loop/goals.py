@@ -74,7 +74,7 @@ class GoalChecker:
     async def _check(self, name: str, check: str, every_seconds: float) -> None:
         goal = None
         try:
-            async with self._validator.turn(Contract(checks=[check])):
+            async with self._validator.lock(Contract(checks=[check])):
                 # The wait for the workspace may have been long.
                 goal = await self._still_checkable(name, check)
                 if goal is None:

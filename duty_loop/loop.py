@@ -267,7 +267,7 @@ class DutyLoop:
         try:
             if obligation.is_approval:
                 return await run_review(attempt, agent)
-            if attempt.turn.store and self._wants_branch(attempt, on_disk):
+            if attempt.lock.store and self._wants_branch(attempt, on_disk):
                 return await self._on_branch(attempt, agent)
             await attempt.begin()
             return await attempt.answer(
@@ -288,7 +288,7 @@ class DutyLoop:
             ) from None
         finally:
             current_obligation.reset(inside)
-            await attempt.turn.release()
+            await attempt.lock.release()
 
     def _wants_branch(self, attempt: Attempt, on_disk: bool) -> bool:
         is_apart = self._concurrency > 1 or attempt.context.route == "sessions_spawn"

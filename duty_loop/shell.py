@@ -47,7 +47,7 @@ async def claim_detached(
         return None
     await queue.begin(attempt)
     grant, folder = attempt.grant, _folder(client, attempt.obligation)
-    await attempt.turn.detach(min(lease_seconds, max(grant.lease_seconds, grant.timeout_seconds)))
+    await attempt.lock.detach(min(lease_seconds, max(grant.lease_seconds, grant.timeout_seconds)))
     for path, ticket in _tickets(folder).items():
         if ticket.rejected:
             path.unlink(missing_ok=True)

@@ -14,7 +14,7 @@ from omega.workspace.branches.file_writes import status_of
 from omega.workspace.branches.landing import land_accepted, land_attested
 from omega.workspace.branches.project import Project, folder_of
 from omega.workspace.branches.pruning import forget, prune, set_private_copies_aside
-from omega.workspace.branches.waiting import BriefTurn, to_its_end
+from omega.workspace.branches.waiting import BriefLock, to_its_end
 from omega.workspace.store import KEPT_SECONDS, Store
 from reactor.attempt_logs import drop_erased_logs, prune_logs
 from reactor.client.client import Client
@@ -55,7 +55,7 @@ class Tidier:
 
     async def _tidy(self, workspace: Path, only_waiting: bool) -> None:
         if not only_waiting and any(((store := Store(workspace)).folder / "copies").glob("*")):
-            async with BriefTurn(workspace):
+            async with BriefLock(workspace):
                 for folder in await to_its_end(set_private_copies_aside, store):
                     logger.warning("private_copy_kept", folder=str(folder))
         branches = await asyncio.to_thread(list, branches_in(folder_of(workspace)))

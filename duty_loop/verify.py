@@ -18,7 +18,7 @@ from reactor.protocol import Grant
 from signalstream.entries import Report, Verdict
 from signalstream.signals import Contract
 
-_TURN_PATIENCE_SECONDS = 60.0
+_LOCK_PATIENCE_SECONDS = 60.0
 
 
 def unlogged_attempt(
@@ -44,7 +44,7 @@ def unlogged_attempt(
     )
     routing = routing or choose_route(request, contract, isolation=False)
     grant = Grant(obligation, lease_seconds=0, timeout_seconds=0, attempts_left=0)
-    return Attempt(grant, validator, workspace, routing, judge, patience=_TURN_PATIENCE_SECONDS)
+    return Attempt(grant, validator, workspace, routing, judge, patience=_LOCK_PATIENCE_SECONDS)
 
 
 def verdict_of(report: Report) -> Verdict:
@@ -64,11 +64,11 @@ async def verify_command(
 ) -> tuple[str | None, Verdict]:
     """The command's reply, or None if it never ran, and the verdict."""
     command, outer = Command(program, workspace), os.environ.get("REACTOR_OBLIGATION")
-    # Inside an attempt, waiting for its turn would never end, and sharing its journal would
+    # Inside an attempt, waiting for its lock would never end, and sharing its journal would
     # take the credit for its edits.
     validator = Validator(workspace, checks, apart="nested" if outer else None)
     attempt = unlogged_attempt(request, contract, validator, workspace, judge, outer)
-    attempt.takes_turn, attempt.context.prompt = not outer, request or ""
+    attempt.takes_lock, attempt.context.prompt = not outer, request or ""
     try:
         await attempt.begin()
         run = await run_agent(command, attempt.context, seconds)
@@ -82,5 +82,5 @@ async def verify_command(
         )
         return None, Verdict("unverifiable", rule="workspace_busy", detail=detail)
     finally:
-        await attempt.turn.release()
+        await attempt.lock.release()
     return report.text if report.verdict else run.text, verdict_of(report)

@@ -51,7 +51,7 @@ async def verify_branch(
         try:
             await asyncio.to_thread(branch.check_out_start, copy, with_ignored=not setup)
             (copy / inside).mkdir(parents=True, exist_ok=True)
-            async with validator.turn(contract, confined=True):
+            async with validator.lock(contract, confined=True):
                 baseline = await validator.baseline(contract)
                 await asyncio.to_thread(branch.check_out_head, copy)
                 verdict = await validator.judge(

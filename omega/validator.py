@@ -1,4 +1,4 @@
-"""OMEGA's validator: holds a workspace's turns and baselines, and has each attempt judged."""
+"""OMEGA's validator: holds a workspace's locks and baselines, and has each attempt judged."""
 
 import asyncio
 import copy
@@ -25,14 +25,14 @@ from omega.workspace import earlier_checks, rulings
 from omega.workspace.baseline import VERSIONS, read_baseline, take_baseline, uncovered, widened
 from omega.workspace.check_runs import run_all_in, run_in
 from omega.workspace.inspection import Inspector
-from omega.workspace.lock import WorkspaceTurn, current_turn
+from omega.workspace.lock import WorkspaceLock, current_lock
 from omega.workspace.paths import Unverifiable
 from omega.workspace.store import Store
 from signalstream.entries import Diff, Verdict
 from signalstream.redaction import mask_output
 from signalstream.signals import Contract
 
-__all__ = ["Unverifiable", "Validator", "WorkspaceTurn", "without_environment"]
+__all__ = ["Unverifiable", "Validator", "WorkspaceLock", "without_environment"]
 
 _NO_CONTRACT = Contract()
 _FAILING = "failing_checks"
@@ -41,7 +41,7 @@ _FAILING = "failing_checks"
 class Validator:
     """Judges the attempts made in one workspace, or in none.
 
-    async with validator.turn(contract, obligation_id):
+    async with validator.lock(contract, obligation_id):
         baseline = logged_baseline or await validator.baseline(contract)
         run = Run(await agent())
         verdict = await validator.judge(request=text, run=run, contract=contract, baseline=baseline)
@@ -55,7 +55,7 @@ class Validator:
         apart: str | None = None,
         leeway: conversation.Leeway | None = None,
     ) -> None:
-        """`apart` names locks and a journal of its own, for judging inside another's turn.
+        """`apart` names locks and a journal of its own, for judging inside another attempt.
 
         `leeway` says that a person waits, and that the contract was not written for this
         request. So no check runs before the work, or for a turn that only talks.
@@ -63,20 +63,20 @@ class Validator:
         self._leeway = leeway
         self._store = None if workspace is None else Store(Path(os.path.realpath(workspace)), apart)
         self._checks = dict(checks)
-        self._held: list[WorkspaceTurn] = []
+        self._held: list[WorkspaceLock] = []
 
-    def turn(
+    def lock(
         self, contract: Contract | None, obligation: str | None = None, *, confined: bool = False
-    ) -> WorkspaceTurn:
+    ) -> WorkspaceLock:
         """The hold on the workspace, to keep from before the baseline until after the verdict.
 
         `obligation` keeps a retry's edits this work's own even if the retry crashes. `confined`
-        says that the agent only runs inside turns, so edits between them earn it no credit.
+        says that the agent only runs under a lock, so edits at other times earn it no credit.
         """
-        return WorkspaceTurn(self._store, self._held, contract, obligation, confined)
+        return WorkspaceLock(self._store, self._held, contract, obligation, confined)
 
     def on(self, store: Store) -> "Validator":
-        """This validator, with its turns, judging a worktree of its workspace."""
+        """This validator, with its locks, judging a worktree of its workspace."""
         other = copy.copy(self)
         other._store = store
         return other
@@ -85,7 +85,7 @@ class Validator:
         return [self._checks[name] for name in contract.checks if name in self._checks]
 
     async def end_detached(self, obligation: str) -> None:
-        """End a detached turn that gets no verdict, so that it overlaps no later one."""
+        """End a detached lock that gets no verdict, so that it overlaps no later one."""
         if self._store is not None:
             await asyncio.to_thread(self._store.end_attempts, obligation)
 
@@ -99,7 +99,7 @@ class Validator:
         self,
         contract: Contract | None,
         *,
-        turn: WorkspaceTurn | None = None,
+        lock: WorkspaceLock | None = None,
         passed: Mapping[str, Check] = {},
     ) -> dict[str, Any] | None:
         """Record the workspace before an obligation's first attempt; None with no workspace.
@@ -111,8 +111,8 @@ class Validator:
         self._refuse_unjudgeable(contract)
         if self._store is None or (self._store.is_home and not contract.needs_workspace):
             return None
-        turn = turn or self._own_turn(contract, set())
-        names, key = (set(turn.names), turn.key) if turn else (set(), None)
+        lock = lock or self._own_lock(contract, set())
+        names, key = (set(lock.names), lock.key) if lock else (set(), None)
         try:
             # Before the files are recorded, so that what the checks write is not the agent's.
             unknown = [name for name in contract.checks if passed.get(name) != self._checks[name]]
@@ -124,8 +124,8 @@ class Validator:
             )
         except OSError as error:
             raise Unverifiable.from_os_error(error) from error
-        if turn:
-            turn.names.update(taken["names"])
+        if lock:
+            lock.names.update(taken["names"])
         return taken | {_FAILING: failing} if failing else taken
 
     async def widen(
@@ -133,12 +133,12 @@ class Validator:
         inherited: dict[str, Any],
         contract: Contract | None,
         *,
-        turn: WorkspaceTurn | None = None,
+        lock: WorkspaceLock | None = None,
     ) -> dict[str, Any]:
         """A parent's baseline, and whatever the delegate's contract adds, as that is now."""
         assert self._store is not None
         more = uncovered(self._store, inherited, contract or _NO_CONTRACT)
-        added = more and await self.baseline(more, turn=turn)
+        added = more and await self.baseline(more, lock=lock)
         if not added:
             return inherited
         failing = sorted({*inherited.get(_FAILING, ()), *added.get(_FAILING, ())})
@@ -153,13 +153,13 @@ class Validator:
         baseline: dict[str, Any] | None,
         earlier: Earlier | None = None,
         second_judge: SecondJudge | None = None,
-        turn: WorkspaceTurn | None = None,
+        lock: WorkspaceLock | None = None,
         reading: Reading | None = None,
         on_diff: Callable[[Diff], None] | None = None,
     ) -> Verdict:
         """The verdict on one attempt, whose run is already unwrapped.
 
-        `turn` is needed only if several are held, and this task did not acquire the right one.
+        `lock` is needed only if several are held, and this task did not acquire the right one.
         `reading` stands in for the reader's, where no reply is owed.
         `on_diff` is told what the work changed, if the contract wants a review.
         """
@@ -169,7 +169,7 @@ class Validator:
         on_disk = contract is not None and contract.needs_workspace
         if on_disk or (self._store is not None and baseline is not None):
             try:
-                judging = self._judging(submission, baseline, turn)
+                judging = self._judging(submission, baseline, lock)
                 return await judging.verdict(
                     (baseline or {}).get(_FAILING) or (), second_judge, on_diff
                 )
@@ -184,11 +184,11 @@ class Validator:
         return verdict
 
     async def edits(
-        self, contract: Contract | None, baseline: dict[str, Any] | None, turn: WorkspaceTurn
+        self, contract: Contract | None, baseline: dict[str, Any] | None, lock: WorkspaceLock
     ) -> list[str] | None:
         """What work that gets no verdict has changed; None if that cannot be told."""
         try:
-            inspector = self._inspector(contract or _NO_CONTRACT, baseline, turn)
+            inspector = self._inspector(contract or _NO_CONTRACT, baseline, lock)
             seen = await asyncio.to_thread(inspector.inspect)
         except (OSError, Unverifiable):
             return None
@@ -208,9 +208,9 @@ class Validator:
         return rulings.rule_on_check(result, self._checks[name].timeout)
 
     def _judging(
-        self, submission: Submission, baseline: dict[str, Any] | None, turn: WorkspaceTurn | None
+        self, submission: Submission, baseline: dict[str, Any] | None, lock: WorkspaceLock | None
     ) -> AttemptJudging:
-        inspector = self._inspector(submission.contract or _NO_CONTRACT, baseline, turn)
+        inspector = self._inspector(submission.contract or _NO_CONTRACT, baseline, lock)
         if self._leeway:
             return ConversationJudging(submission, inspector, self._checks, self._leeway)
         return AttemptJudging(submission, inspector, self._checks)
@@ -222,7 +222,7 @@ class Validator:
         return await asyncio.to_thread(earlier_checks.files_digest, self._store)
 
     def _inspector(
-        self, contract: Contract, logged: dict[str, Any] | None, turn: WorkspaceTurn | None
+        self, contract: Contract, logged: dict[str, Any] | None, lock: WorkspaceLock | None
     ) -> Inspector:
         self._refuse_unjudgeable(contract)
         if logged is None or self._store is None:
@@ -233,20 +233,20 @@ class Validator:
             )
         baseline = read_baseline(self._store, logged)
         names = set(baseline.names)
-        turn = turn or self._own_turn(contract, names)
-        if turn is None:
+        lock = lock or self._own_lock(contract, names)
+        if lock is None:
             return Inspector(self._store, contract, baseline, names, None, False)
         return Inspector(
-            self._store, contract, baseline, names | turn.names, turn.key, turn.confined
+            self._store, contract, baseline, names | lock.names, lock.key, lock.confined
         )
 
-    def _own_turn(self, contract: Contract, names: set[str]) -> WorkspaceTurn | None:
-        """The caller's turn, which another task may have acquired."""
-        if (turn := current_turn.get()) in self._held and not names:
-            return turn
+    def _own_lock(self, contract: Contract, names: set[str]) -> WorkspaceLock | None:
+        """The caller's lock, which another task may have acquired."""
+        if (lock := current_lock.get()) in self._held and not names:
+            return lock
         named = [held for held in self._held if held.names & names]
-        if turn in self._held and (turn in named or not named):
-            return turn
+        if lock in self._held and (lock in named or not named):
+            return lock
         fitting = named or [h for h in self._held if (h.contract or _NO_CONTRACT) == contract]
         return fitting[0] if len(fitting) == 1 else None
 

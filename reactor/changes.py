@@ -19,7 +19,7 @@ _PROBLEMS = frozenset(
 )
 _BOOKKEEPING = frozenset(
     {"queued", "delivered", "baseline", "backoff_passed", "clock_corrected", "answer_waits"}
-    | {"answer_judged_by_hook", "work_found", "asked_within", "continues_work", "waits_its_turn"}
+    | {"answer_judged_by_hook", "work_found", "asked_within", "continues_work", "waits_in_queue"}
     | {"joined"}
 )
 _OPENED_AIDE = frozenset({"review_opened", "review_asked", "reconciliation_opened"})

@@ -88,7 +88,7 @@ RULES = {
     "approved": "The reviewer approved what it saw.",
     "review_withdrawn": "The work no longer waits for this review.",
     "unreviewed": "Its review ended with no verdict, so nothing is approved.",
-    "waits_its_turn": "It only waits its turn, so it is not stale yet.",
+    "waits_in_queue": "It only waits in a queue, so it is not stale yet.",
     "dependency_met": "Work that it waited for has completed.",
     "dependency_stuck": "Work that it waits for cannot complete as things stand.",
     "dependency_resumed": "The work that it waits for is moving again.",

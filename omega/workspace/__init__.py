@@ -1,1 +1,1 @@
-"""What really happened on disk: checksums of files, who changed them, and turns in a workspace."""
+"""What really happened on disk: checksums of files, who changed them, and the workspace's lock."""

@@ -79,7 +79,11 @@ class WorkspaceBaseline(msgspec.Struct, omit_defaults=True):
 
 
 def take_baseline(
-    store: Store, contract: Contract, checks: Mapping[str, Check], names: set[str], turn: str | None
+    store: Store,
+    contract: Contract,
+    checks: Mapping[str, Check],
+    names: set[str],
+    lock_key: str | None,
 ) -> dict[str, Any]:
     targets = targets_of(store.root, contract)
     own_names = sorted({secrets.token_hex(8), *names})
@@ -97,8 +101,8 @@ def take_baseline(
         for name in sorted(checks.keys() & {*contract.checks, CLAIMED_CHECK}):
             if sealed := seal_config(checks[name], store.root, reader.index):
                 baseline.check_config[name] = sealed
-        if turn in journal.attempts:
-            journal.attempts[turn].names.update(own_names)
+        if lock_key in journal.attempts:
+            journal.attempts[lock_key].names.update(own_names)
         tips = read_tips(store.root)
         if store.root == store.workspace and not store.is_home:
             note_unjudged(store, memory, names)

@@ -105,7 +105,7 @@ class Inspector:
     contract: Contract
     baseline: WorkspaceBaseline
     names: set[str]
-    turn: str | None
+    lock_key: str | None
     confined: bool
 
     def inspect(
@@ -248,8 +248,8 @@ class Inspector:
         uncommitted = uncommitted_at(self.store, self.baseline) if changes else set()
         heads = {".": state.head} if state and state.head else {}
         heads |= {place: refs.head for place, refs in self.baseline.refs.items()}
-        # With no turn, as in a conversation, nothing marks the time in which the agent worked.
-        own: set[Owner] = {"own"} if self.turn else whose.credited
+        # With no lock, as in a conversation, nothing marks the time in which the agent worked.
+        own: set[Owner] = {"own"} if self.lock_key else whose.credited
         moved = {change.after.content for change in changes if change.after}
         edits = {}
         for path in (change.path for change in changes):
@@ -265,7 +265,7 @@ class Inspector:
         # Git lets no pull or checkout overwrite uncommitted work.
         for path in brought_by_git(self.store.root, state, seen.repository) if edits else ():
             edits.pop(path, None)
-        if edits and actions and not self.turn:
+        if edits and actions and not self.lock_key:
             for path in _taken_back(journal, edits, actions):
                 del edits[path]
         if not edits:
@@ -388,7 +388,7 @@ class Inspector:
                 settle(memory, self.names, head_of(self.store.root), None)
 
     def _end_attempt(self, journal: Journal, reach: FileReach | None) -> None:
-        key = self.turn or secrets.token_hex(8)
+        key = self.lock_key or secrets.token_hex(8)
         if key not in journal.attempts:
             journal.begin(key, self.names)
         journal.attempts[key].names |= self.names

@@ -33,7 +33,7 @@ class JournalAttempt(msgspec.Struct):
     """What its work is known by: the obligation's id, the baseline's id."""
     open: bool = True
     open_until: float = 0.0
-    """Until then it stays open even though no process holds its turn."""
+    """Until then it stays open even though no process holds its lock."""
     accepted: bool = False
     judged_at: int | None = None
     """The journal's position when its edits were searched for flaws."""

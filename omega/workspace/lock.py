@@ -1,4 +1,4 @@
-"""A turn: one attempt's hold on a workspace, among all processes of this user on this machine."""
+"""One attempt's lock on a workspace, among all processes of this user on this machine."""
 
 import asyncio
 import secrets
@@ -17,20 +17,20 @@ from signalstream.signals import Contract
 
 _POLL_SECONDS = 0.02
 
-current_turn: ContextVar["WorkspaceTurn | None"] = ContextVar("current_turn", default=None)
+current_lock: ContextVar["WorkspaceLock | None"] = ContextVar("current_lock", default=None)
 
 
-class WorkspaceTurn:
+class WorkspaceLock:
     """Attempts with a disk contract hold the workspace alone; the others share it.
 
-    Everyone enters through the gate, and holds a lock of its own while inside. A turn that must
+    Everyone enters through the gate, and holds a file of its own while inside. Whoever must
     be alone keeps the gate, and waits for those inside to leave.
     """
 
     def __init__(
         self,
         store: Store | None,
-        held: list["WorkspaceTurn"],
+        held: list["WorkspaceLock"],
         contract: Contract | None,
         obligation: str | None,
         confined: bool,
@@ -41,7 +41,7 @@ class WorkspaceTurn:
         self.names = {obligation} if obligation else set()
         self.key = ""
         self._held = held
-        self._locks: list[BaseFileLock] = []
+        self._file_locks: list[BaseFileLock] = []
 
     async def __aenter__(self) -> Self:
         await self.acquire()
@@ -52,7 +52,7 @@ class WorkspaceTurn:
 
     async def acquire(self) -> None:
         """Wait for the workspace. Safe to cancel. Raises Unverifiable if it cannot be had."""
-        if self.store is None or self._locks:
+        if self.store is None or self._file_locks:
             return
         try:
             await self._enter(self.store)
@@ -62,7 +62,7 @@ class WorkspaceTurn:
                 raise Unverifiable.from_os_error(error) from error
             raise
         self._held.append(self)
-        current_turn.set(self)
+        current_lock.set(self)
 
     async def release(self) -> None:
         """Give the workspace up. May be called from any task, and more than once."""
@@ -74,7 +74,7 @@ class WorkspaceTurn:
         Until it is judged, or for `seconds`, other attempts know that they are not alone.
         """
         try:
-            if self.store is not None and self._locks:
+            if self.store is not None and self._file_locks:
                 await asyncio.to_thread(self._keep_open, self.store, seconds)
         except OSError as error:
             raise Unverifiable.from_os_error(error) from error
@@ -83,24 +83,24 @@ class WorkspaceTurn:
 
     async def _enter(self, store: Store) -> None:
         await asyncio.to_thread(store.prepare)
-        # Whoever waits at the gate holds the queue, so a busy loop cannot take turn after turn.
-        queue = await self._lock(store.folder / "queue.lock")
-        gate = await self._lock(store.folder / "gate.lock")
+        # Whoever waits at the gate holds the queue, so a busy loop cannot keep the others out.
+        queue = await self._take(store.folder / "queue.lock")
+        gate = await self._take(store.folder / "gate.lock")
         queue.release()
         alone = self.contract is not None and self.contract.needs_workspace
         if alone:
             inside = store.folder / "turns"
             await _until(lambda: not any(store.is_held(lock.name) for lock in inside.iterdir()))
         self.key = secrets.token_hex(8)
-        await self._lock(store.turn_lock(self.key))
+        await self._take(store.lock_file(self.key))
         if not alone:
             gate.release()
         await asyncio.to_thread(self._begin, store, self.key)
 
-    async def _lock(self, path: Path) -> BaseFileLock:
+    async def _take(self, path: Path) -> BaseFileLock:
         while (lock := try_lock(path)) is None:
             await asyncio.sleep(_POLL_SECONDS)
-        self._locks.append(lock)
+        self._file_locks.append(lock)
         return lock
 
     def _begin(self, store: Store, key: str) -> None:
@@ -114,13 +114,13 @@ class WorkspaceTurn:
                 attempt.open_until = time.time() + seconds
 
     def _unlock(self) -> None:
-        if self.store is None or not self._locks:
+        if self.store is None or not self._file_locks:
             return
-        while self._locks:
-            self._locks.pop().release()
+        while self._file_locks:
+            self._file_locks.pop().release()
         if self.key:
             with suppress(OSError):
-                self.store.turn_lock(self.key).unlink()
+                self.store.lock_file(self.key).unlink()
         if self in self._held:
             self._held.remove(self)
 

@@ -106,16 +106,16 @@ class Store:
         with suppress(OSError):
             prune_caches()
 
-    def turn_lock(self, key: str) -> Path:
+    def lock_file(self, key: str) -> Path:
         return self.folder / "turns" / key
 
     def is_held(self, key: str) -> bool:
-        lock = try_lock(self.turn_lock(key))
+        lock = try_lock(self.lock_file(key))
         if lock is None:
             return True
         lock.release()
         with suppress(OSError):
-            self.turn_lock(key).unlink()
+            self.lock_file(key).unlink()
         return False
 
     @contextmanager

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from omega.review import CONTRACT, read_review
-from reactor.fold import lifecycle, waiting_turn
+from reactor.fold import lifecycle, queue_wait
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record
 from reactor.fold.transitions import REFUSALS
@@ -56,7 +56,7 @@ def ask(ledger: Ledger, work: Record, diff: Diff | None, *, by_attempt: bool) ->
     this_round = ReviewRound(task.id, task.agent, diff.digest if diff else None)
     work.review_rounds = (*work.review_rounds[1 - _KEPT_ROUNDS :], this_round)
     work.child, work.reason, work.diff = task.id, IN_REVIEW, diff
-    waiting_turn.put_off(ledger, work, ledger.now)
+    queue_wait.put_off(ledger, work, ledger.now)
     ledger.note(work, "review_asked")
     ledger.add(task)
     ledger.note(task, "review_asked")
@@ -70,7 +70,7 @@ def decide(ledger: Ledger, work: Record, given: Record) -> Verdict | None:
     said = "approve" if answer.approves else "request_changes"
     *earlier, last = work.review_rounds
     work.review_rounds = (*earlier, replace(last, verdict=said, comments=comments))
-    waiting_turn.put_off(ledger, work, ledger.now)
+    queue_wait.put_off(ledger, work, ledger.now)
     if not answer.approves:
         work.diff = None
         work.excused_attempts += 1

@@ -11,8 +11,8 @@ from reactor.fold import (
     learning,
     lifecycle,
     pauses,
+    queue_wait,
     verdicts,
-    waiting_turn,
     watching,
 )
 from reactor.fold.ledger import Ledger
@@ -162,7 +162,7 @@ def _grant(ledger: Ledger, record: Record, entry: Claim) -> int:
 
 
 def _extend(ledger: Ledger, record: Record, seconds: float = 0, is_exact: bool = False) -> None:
-    waiting_turn.note_busy(ledger, record)
+    queue_wait.note_busy(ledger, record)
     terms = ledger.policy.terms(record.agent)
     term = terms.lease
     if seconds:

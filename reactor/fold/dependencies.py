@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from reactor.fold import lifecycle, waiting_turn
+from reactor.fold import lifecycle, queue_wait
 from reactor.fold.ledger import Ledger, by_number
 from reactor.fold.records import Record
 from reactor.fold.transitions import Refused
@@ -133,7 +133,7 @@ def _problem(ledger: Ledger, cause: Record | None) -> str | None:
 
 def _go_on(ledger: Ledger, work: Record, rule: str) -> None:
     if ledger.rules > 3 and not work.went_stale:
-        waiting_turn.put_off(ledger, work, ledger.now)
+        queue_wait.put_off(ledger, work, ledger.now)
     if work.state == "blocked" and work.reason in PROBLEMS:
         work.reason, work.reason_before = work.reason_before, None
         lifecycle.rest(ledger, work, "requeue", rule)

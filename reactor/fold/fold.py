@@ -20,8 +20,8 @@ from reactor.fold import (
     on_request,
     on_trouble,
     pauses,
+    queue_wait,
     verdicts,
-    waiting_turn,
     watching,
 )
 from reactor.fold.earlier_turns import Turns, turn_of_receipt
@@ -128,7 +128,7 @@ def _backoff_passed(ledger: Ledger, record: Record) -> None:
 def _due_passed(ledger: Ledger, work: Record) -> None:
     # A review that nobody takes up must not hide the work for ever.
     is_left = work.is_in_review or not lifecycle.is_attended(work)
-    if is_left and not waiting_turn.waits_its_turn(ledger, work):
+    if is_left and not queue_wait.waits_in_queue(ledger, work):
         watching.doubt_if_cut_off(ledger, work)
         lifecycle.go_stale(ledger, work, ledger.now)
 

@@ -24,7 +24,7 @@ def attempt(tmp_path):
 
 async def test_a_held_workspace_is_busy_and_judges_nothing(attempt, tmp_path, monkeypatch):
     await (first := attempt()).begin()
-    monkeypatch.setattr(verify, "_TURN_PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(verify, "_LOCK_PATIENCE_SECONDS", 0.05)
     try:
         with pytest.raises(WorkspaceBusy, match="no attempt was used up"):
             await attempt().begin()
@@ -32,14 +32,14 @@ async def test_a_held_workspace_is_busy_and_judges_nothing(attempt, tmp_path, mo
         reply, verdict = await verify_command(["true"], request="Fix a.py", seconds=9, **terms)
         assert (reply, verdict.rule) == (None, "workspace_busy")
     finally:
-        await first.turn.release()
+        await first.lock.release()
 
 
-async def test_a_turn_that_cannot_be_taken_is_reported_with_the_reply(attempt, monkeypatch):
+async def test_a_lock_that_cannot_be_taken_is_reported_with_the_reply(attempt, monkeypatch):
     async def refuse(_):
         raise Unverifiable("no_workspace", "The workspace is gone.")
 
-    monkeypatch.setattr(type((each := attempt()).turn), "acquire", refuse)
+    monkeypatch.setattr(type((each := attempt()).lock), "acquire", refuse)
     report = await each.answer(Run("I fixed a.py.", "finished"))
     assert (report.text, report.verdict.outcome) == ("I fixed a.py.", "unverifiable")
 

@@ -23,7 +23,7 @@ def judge(reply, contract=None, **more):
 
 def test_text_and_json_are_judged_without_waiting():
     validator = Validator(None, {})
-    at_once(validator.turn(None).acquire())
+    at_once(validator.lock(None).acquire())
     assert at_once(validator.baseline(Contract(keys=["port"]))) is None
     assert judge("8443").evidence == "text"
     assert judge('{"port": 8443}', Contract(keys=["port"])).evidence == "structure"

@@ -98,7 +98,7 @@ class HookTask(msgspec.Struct):
             self.request, self.contract, validator, workspace, judge, routing=OWN_SESSION
         )
         # The session may hold the workspace's turn itself, through a duty loop or MCP.
-        attempt.takes_turn, attempt.baseline = False, self.baseline
+        attempt.takes_lock, attempt.baseline = False, self.baseline
         return attempt
 
 

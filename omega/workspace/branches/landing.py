@@ -27,7 +27,7 @@ from omega.workspace.branches.start import (
     set_up,
 )
 from omega.workspace.branches.trees import Changes
-from omega.workspace.branches.waiting import BriefTurn, landing_turn, to_its_end
+from omega.workspace.branches.waiting import BriefLock, landing_lock, to_its_end
 from omega.workspace.branches.worktree import Worktree
 from omega.workspace.git import GitError
 from omega.workspace.paths import Unverifiable, printable
@@ -66,12 +66,12 @@ async def land(
     `worktree` is the one that it was made in. `still_wanted` may raise, just before the writing.
     A scan of the workspace that began after its agent `ended_at` may serve.
     """
-    async with landing_turn(project):
+    async with landing_lock(project):
         try:
             if (saved := load(file_of(project, branch.obligation))) and saved.stage == "landed":
                 branch.stage = "landed"
                 return None
-            async with turn_for(project, branch):
+            async with lock_for(project, branch):
                 plan = await to_its_end(_plan, project, branch, ended_at)
             if plan.conflicts:
                 return _conflict(plan.conflicts)
@@ -80,10 +80,10 @@ async def land(
                 return refusal
             if worktree and not is_unchecked:
                 worktree.note_passed(branch.checks, branch.result, branch.own_tip)
-            async with turn_for(project, branch) as turn:
+            async with lock_for(project, branch) as lock:
                 if still_wanted:
                     await still_wanted()
-                await to_its_end(_write, project, branch, plan, turn)
+                await to_its_end(_write, project, branch, plan, lock)
         except (_Waits, Obstacle, Unverifiable, OSError) as error:
             cause = error.strerror if isinstance(error, GitError) else error
             branch.stage, branch.why = "waiting", printable(str(cause))
@@ -117,8 +117,8 @@ async def land_attested(home: Path, obligation: str) -> Branch | None:
     return branch
 
 
-def turn_for(project: Project, branch: Branch) -> AbstractAsyncContextManager[BriefTurn | None]:
-    return nullcontext() if branch.lands_on else BriefTurn(project.workspace)
+def lock_for(project: Project, branch: Branch) -> AbstractAsyncContextManager[BriefLock | None]:
+    return nullcontext() if branch.lands_on else BriefLock(project.workspace)
 
 
 def _plan(project: Project, branch: Branch, since: float) -> _Plan:
@@ -218,11 +218,11 @@ def _check_out(branch: Branch, plan: _Plan, worktree: Worktree, is_new: bool) ->
         worktree.clone.make(branch.name, plan.tip, worktree.index, branch.hidden)
 
 
-def _write(project: Project, branch: Branch, plan: _Plan, turn: BriefTurn | None) -> None:
+def _write(project: Project, branch: Branch, plan: _Plan, lock: BriefLock | None) -> None:
     _wait_for_git(project, branch)
     head, tip = plan.start.head, plan.tip
-    if turn:
-        turn.journaled(branch.obligation, lambda: _write_workspace(project, branch, plan))
+    if lock:
+        lock.journaled(branch.obligation, lambda: _write_workspace(project, branch, plan))
     else:
         if project.trees.tree_of(tip) != plan.tree:
             message = f"{branch.subject}\n\nObligation: {branch.obligation}"

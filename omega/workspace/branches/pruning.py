@@ -80,7 +80,7 @@ def _forget_vanished_projects() -> None:
 
 
 def set_private_copies_aside(store: Store) -> list[Path]:
-    """Those that an earlier release left, each whole. Needs the workspace's turn."""
+    """Those that an earlier release left, each whole. Needs the workspace's lock."""
     moved = []
     for copy in list((store.folder / "copies").glob("*")):
         (store.folder / "unapplied").mkdir(exist_ok=True)

@@ -45,7 +45,7 @@ class Start:
 
 
 def read_start(project: Project, branch: Branch, recent: RecentScan | None = None) -> Start:
-    """Needs the workspace's turn, unless the work lands on a branch."""
+    """Needs the workspace's lock, unless the work lands on a branch."""
     trees, scanner = project.trees, scanner_of(project)
     if branch.lands_on:
         if project.tip(branch.lands_on)[0] is None:

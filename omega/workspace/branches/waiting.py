@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar, TypeVarTuple
 
 from omega.workspace.branches.project import Project
-from omega.workspace.lock import WorkspaceTurn
+from omega.workspace.lock import WorkspaceLock
 from omega.workspace.store import Store, try_lock
 from signalstream.signals import Contract
 
@@ -18,7 +18,7 @@ _ALONE = Contract(protected=["."])
 _POLL_SECONDS = 0.005
 
 
-class BriefTurn(WorkspaceTurn):
+class BriefLock(WorkspaceLock):
     """Keeps work in place out while the workspace is read or written. It scans nothing."""
 
     def __init__(self, workspace: Path) -> None:
@@ -43,7 +43,7 @@ class BriefTurn(WorkspaceTurn):
 
 
 @asynccontextmanager
-async def landing_turn(project: Project) -> AsyncIterator[None]:
+async def landing_lock(project: Project) -> AsyncIterator[None]:
     """Work lands one piece at a time, among all processes."""
     while (lock := try_lock(project.folder / "landing.lock")) is None:
         await asyncio.sleep(_POLL_SECONDS)

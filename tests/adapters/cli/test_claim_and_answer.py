@@ -102,13 +102,13 @@ async def test_a_close_call_goes_to_the_second_judge(client):
 
 
 async def test_a_claim_that_cannot_begin_says_why(client, tmp_path, monkeypatch):
-    monkeypatch.setattr(driven, "TURN_PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(driven, "LOCK_PATIENCE_SECONDS", 0.5)
     asked = await client.ask("coder", "Fix it", contract=Contract(checks=["missing"]))
-    async with Validator(tmp_path, {}).turn(None):
+    async with Validator(tmp_path, {}).lock(None):
         with pytest.raises(WorkspaceBusy):
             await claim_detached(client, "coder", None, None)
     assert (await client.obligation(asked)).attempts == 0
-    monkeypatch.setattr(driven, "TURN_PATIENCE_SECONDS", 20)
+    monkeypatch.setattr(driven, "LOCK_PATIENCE_SECONDS", 20)
     with pytest.raises(Unverifiable, match="'missing'"):
         await claim_detached(client, "coder", None, None)
     assert (await client.obligation(asked)).reason == "unverifiable"

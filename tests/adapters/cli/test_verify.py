@@ -60,7 +60,7 @@ async def test_the_hook_sends_the_agent_back_while_a_turn_is_held(workspace):
         event = {"hook_event_name": name, "session_id": "../s", "cwd": str(workspace), **fields}
         return cli(*words, stdin=json.dumps(event)).stdout
 
-    async with Validator(workspace, {}).turn(FIX):
+    async with Validator(workspace, {}).lock(FIX):
         assert hook("UserPromptSubmit", prompt="Fix the parser") == ""
         # A later release must find it, whatever options that adds.
         assert state_file("hooks", "../s", "[('checks', ['tests']), ('hook', True)]").exists()

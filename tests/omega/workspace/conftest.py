@@ -51,7 +51,7 @@ class Work:
 
     async def attempt(self, edit=None, reply="Done.", failure=None, confined=False):
         validator = self.site.validator
-        async with validator.turn(self.contract, self.id, confined=confined):
+        async with validator.lock(self.contract, self.id, confined=confined):
             self.baseline = self.baseline or await validator.baseline(self.contract)
             if edit:
                 edit()
@@ -59,10 +59,10 @@ class Work:
 
     async def claim(self):
         validator = self.site.validator
-        turn = validator.turn(self.contract, self.id)
-        await turn.acquire()
+        lock = validator.lock(self.contract, self.id)
+        await lock.acquire()
         self.baseline = self.baseline or await validator.baseline(self.contract)
-        await turn.detach(60)
+        await lock.detach(60)
 
     async def judge(self, validator, reply="Done.", failure=None):
         return await validator.judge(

@@ -42,11 +42,11 @@ def sh(site):
 
 @pytest.fixture
 def turn(site, sh):
-    """One piece of work, in a turn of its own or else as the hook sees it."""
+    """One piece of work, under a lock of its own or else as the hook sees it."""
 
     async def run(script, actions=None, contract=None, hook=False, request="Fix the parser"):
         validator = Validator(site.root, site.checks, leeway=Leeway() if hook else None)
-        held = validator.turn(contract, os.urandom(4).hex(), confined=True)
+        held = validator.lock(contract, os.urandom(4).hex(), confined=True)
         if not hook:
             await held.acquire()
         taken = await validator.baseline(contract)
@@ -344,7 +344,7 @@ async def test_a_later_failure_names_the_refused_edits(turn):
 
 
 async def test_work_that_got_no_verdict_is_to_blame_until_a_person_accepts_it(site, sh, turn):
-    async with (validator := site.validator).turn(None, "gave-up", confined=True):
+    async with (validator := site.validator).lock(None, "gave-up", confined=True):
         await validator.baseline(None)
         sh(SKIP)
     assert (await turn(FIX, contract=CHECKED)).rule == "refused_edit_remains"

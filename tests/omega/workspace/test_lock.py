@@ -12,7 +12,7 @@ from omega.validator import Validator
 from signalstream.signals import Contract
 
 async def main():
-    async with Validator(pathlib.Path(sys.argv[1]), {}).turn(Contract(paths=["a"])):
+    async with Validator(pathlib.Path(sys.argv[1]), {}).lock(Contract(paths=["a"])):
         print("held", flush=True)
         await asyncio.sleep(60)
 asyncio.run(main())
@@ -30,25 +30,25 @@ async def waits(task):
 )
 async def test_nothing_overlaps_an_attempt_with_a_disk_contract(site, first, second):
     validator = site.validator
-    turn = validator.turn(second)
-    async with validator.turn(first):
-        entering = asyncio.create_task(turn.acquire())
+    lock = validator.lock(second)
+    async with validator.lock(first):
+        entering = asyncio.create_task(lock.acquire())
         assert await waits(entering)
     await entering
-    await turn.release()
+    await lock.release()
 
 
 async def test_a_cancelled_wait_leaves_nothing_locked(site):
-    async with site.validator.turn(None):
-        entering = asyncio.create_task(site.validator.turn(ON_DISK).acquire())
+    async with site.validator.lock(None):
+        entering = asyncio.create_task(site.validator.lock(ON_DISK).acquire())
         assert await waits(entering)
         entering.cancel()
-        async with asyncio.timeout(20), site.validator.turn(None):
+        async with asyncio.timeout(20), site.validator.lock(None):
             assert entering.cancelled()
 
 
 @pytest.mark.slow
-async def test_the_turn_of_a_killed_process_is_free(site):
+async def test_the_lock_of_a_killed_process_is_free(site):
     holder = await asyncio.create_subprocess_exec(
         sys.executable, "-c", HOLDER, str(site.root), stdout=asyncio.subprocess.PIPE
     )
@@ -70,7 +70,7 @@ async def test_overlapping_attempts_get_no_credit_and_the_receipt_says_so(site, 
 
     async def attempt(edit):
         work = site.ask()
-        async with validator.turn(None):
+        async with validator.lock(None):
             work.baseline = await validator.baseline(None)
             await both_inside.wait()
             edit()
@@ -82,14 +82,14 @@ async def test_overlapping_attempts_get_no_credit_and_the_receipt_says_so(site, 
         assert verdict.receipt["changed"][0]["by"] == "overlapping_attempts"
 
 
-async def test_a_turn_can_be_held_across_tasks_and_leaves_nothing_in_the_workspace(site):
+async def test_a_lock_can_be_held_across_tasks_and_leaves_nothing_in_the_workspace(site):
     validator, work = site.validator, site.ask(paths=["src/parse.py"])
     files = set(site.root.rglob("*"))
     await work.attempt()
-    turn = validator.turn(work.contract)
-    await asyncio.create_task(turn.acquire())
+    lock = validator.lock(work.contract)
+    await asyncio.create_task(lock.acquire())
     site.fix()
     verdict = await asyncio.create_task(work.judge(validator))
-    await asyncio.create_task(turn.release())
+    await asyncio.create_task(lock.release())
     assert verdict.receipt["changed"][0]["by"] == "this_work"
     assert set(site.root.rglob("*")) == files

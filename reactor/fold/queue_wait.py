@@ -1,4 +1,4 @@
-"""Work that only waits its turn is not late, so the policy's `stale_after` starts again for it."""
+"""Work that only waits in a queue is not late, so `stale_after` starts again for it."""
 
 from datetime import datetime
 
@@ -24,12 +24,12 @@ def put_off(ledger: Ledger, work: Record, since: datetime) -> bool:
     return True
 
 
-def waits_its_turn(ledger: Ledger, work: Record) -> bool:
+def waits_in_queue(ledger: Ledger, work: Record) -> bool:
     """Call when it is due. If so, it is put off."""
     since = _last_sign_of_life(ledger, work) if ledger.rules > 3 else None
     if since is None or not put_off(ledger, work, since):
         return False
-    ledger.note(work, "waits_its_turn")
+    ledger.note(work, "waits_in_queue")
     return True
 
 
