@@ -25,6 +25,7 @@ RULES = {
     "answer_waits": "An answer arrived, and waits for an attempt, a verdict or other work.",
     "answer_from_another": "An answer came, but its `from` is not the agent who owes.",
     "answer_predates_reopening": "An answer came that is no later than the reopening.",
+    "review_predates_answer": "A review came that is older than the answer under review.",
     "answer_predates_request": "An answer came that names no `message`, and is dated too early.",
     "clock_corrected": "The log's clock had run ahead, so its times were put right.",
     "accepted": "The verdict accepted the answer.",

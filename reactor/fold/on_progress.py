@@ -221,6 +221,13 @@ def _predates_reopening(fact: Fact, record: Record) -> bool:
     return record.kind == "reopened" and fact.at <= record.opened_at
 
 
+def _predates_reviewed_answer(ledger: Ledger, fact: Fact, review: Record) -> bool:
+    work: Record | None = review
+    while work and work.kind not in WORK:  # A review can be delegated.
+        work = ledger.open.get(work.parent or "")
+    return bool(work and work.answered_at and fact.at < work.answered_at)
+
+
 def _acknowledge(ledger: Ledger, fact: Fact, record: Record) -> None:
     _reach(record, fact)
     if record.copy == "snapshot":  # It has every reply, so "on it" and no more is a promise.
@@ -240,6 +247,9 @@ def _answer(ledger: Ledger, fact: Fact, record: Record) -> None:
         record.disputed_at is not None and fact.at < record.disputed_at
     ):
         ledger.note(record, "answer_predates_reopening")
+        return
+    if record.is_approval and _predates_reviewed_answer(ledger, fact, record):
+        ledger.note(record, "review_predates_answer")
         return
     if record.judged_until and fact.at < record.judged_until:
         ledger.note(record, "answer_judged_by_hook")

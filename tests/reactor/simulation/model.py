@@ -203,7 +203,7 @@ class Model:
 
     def _is_proven(self, obligation, entry, changed):
         if entry.get("obligation") != obligation["id"]:
-            return any(
+            return self._is_approved(obligation, changed) or any(
                 (child["parent"], child["agent"], child["state"], child["contract"])
                 == (
                     obligation["id"],
@@ -219,6 +219,8 @@ class Model:
                 entry["action"] == "accept" and has_reply and obligation["evidence"] == "attested"
             )
         contract, grade = obligation["contract"], entry.get("verdict", {}).get("evidence")
+        if obligation["kind"] in WORK and "review" in (contract or ()):
+            return False  # This world has no branches, so only the approval completes such work.
         # A reviewer's contract is the fold's own, so the world has no digest of it.
         unknown = contract if obligation["kind"] == "review" else ()
         if grade not in GRADES or self.contracts.get(entry["contract"], unknown) != contract:
@@ -233,6 +235,16 @@ class Model:
         if entry["type"] == "report":
             return self._is_latest(entry)
         return self._answers(self._signals[entry["answer"]], obligation)
+
+    def _is_approved(self, work, changed):
+        """By its contract's reviewer, after its own accepted answer."""
+        return work["verdict"].outcome == "accepted" and any(
+            (review["parent"], review["agent"], review["kind"], review["state"])
+            == (work["id"], (work["contract"] or {}).get("review"), "review", "completed")
+            and '"verdict": "approve"' in review["answer"]
+            and review["answered_at"] >= work["answered_at"]
+            for review in changed.values()
+        )
 
     def _answers(self, signal, obligation):
         # A review is about its parent's message, and so about those that continue it.

@@ -22,6 +22,7 @@ from tests.reactor.simulation.runs import Audit, compare_late_with_inline, survi
 from tests.support.story import REVIEW_CONTRACTS, REVIEWS
 
 APPROVALS = {"review_asked", "review_withdrawn", "answer_during_review", "approved", "unreviewed"}
+APPROVALS |= {"review_predates_answer"}
 SCALE = int(os.environ.get("SIMULATION_SCALE", "1"))
 FIRST = int(os.environ.get("SIMULATION_SEED", "0"))
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(120 * SCALE)]
@@ -77,7 +78,7 @@ def test_work_that_needs_an_approval_keeps_the_same_invariants(monkeypatch):
         with naming(seed):
             tally += Audit(seed).tally
             compare_late_with_inline(seed)
-    assert tally["review_asked"] and tally["review_withdrawn"]
+    assert all(tally[rule] for rule in ("review_withdrawn", "approved", "review_predates_answer"))
 
 
 async def test_a_store_that_crashes_equals_its_rebuild(tmp_path):

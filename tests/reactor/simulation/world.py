@@ -7,7 +7,7 @@ from datetime import timedelta
 from omega.judge import judge_run
 from signalstream.entries import Verdict
 from signalstream.signals import Contract, contract_digest
-from tests.support.story import CONTRACTS, REPLIES, REQUEST, START
+from tests.support.story import CONTRACTS, REPLIES, REQUEST, REVIEWS, START
 
 AGENTS = ["bo", "cy", "di"]
 EVERYONE = ["ana", *AGENTS, "reviewer", "ops"]
@@ -209,6 +209,9 @@ class World:
                 sorted({r.agent for r in ledger.open.values()}) or ["nobody"]
             )
             return self.control("pause", agent=agent, paused=self._chance(0.2))
+        reviews = [r for r in ledger.open.values() if r.is_approval and r.state == "queued"]
+        if reviews and self._chance(0.3):
+            return self._review(self.random.choice(reviews))
         roll, choice = self.random.random(), self.random.choice
         unjudged = [r for r in ledger.open.values() if r.state == "answered" and r.answers]
         if unjudged and self._chance(0.4):
@@ -232,6 +235,12 @@ class World:
             fields = {"obligation": record.id, "reason": "by_hand", "to": choice(EVERYONE)}
             return self.control("action", action=action, **fields)
         return self.policy()
+
+    def _review(self, review):
+        at = self.now - timedelta(seconds=self.random.choice([0, 0, 0, 600]))
+        fields = {"id": self._id(), "kind": "answered", "at": at.isoformat()}
+        fields |= {"thread": review.thread, "message": review.message, "from": review.agent}
+        return "fact.host", fields | {"text": self.random.choice(list(REVIEWS.values()))}
 
     def _signal_from_the_past(self, ledger):
         lane, fields = self.signal()
