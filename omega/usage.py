@@ -1,63 +1,92 @@
 """What a run cost, from the counts that hosts and model servers give. Pure."""
 
 import re
-from typing import Any
+from contextlib import suppress
+from typing import Annotated, Any
+
+import msgspec
 
 from signalstream.signals import MAX_NAME_LENGTH, Usage
 
 _MOST = 10**12
-_COUNTS = frozenset(
-    {"input_tokens", "prompt_tokens", "input", "prompt_eval_count"}
-    | {"output_tokens", "completion_tokens", "output", "eval_count"}
-    | {"cached_input_tokens", "cache_read_input_tokens", "cacheRead", "cached_tokens"}
-    | {"cache_creation_input_tokens", "cacheWrite"}
-)
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=_MOST)]
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:[,_'\s]\d{3})+(?:\.\d+)?").fullmatch
 _GROUPED_BY_POINTS = re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+(,\d+)?").fullmatch
 _PLAIN = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?").fullmatch
 
 
+class _Counts(msgspec.Struct, gc=False):
+    """Each vendor has its own names for them."""
+
+    input_tokens: _Count = 0
+    prompt_tokens: _Count = 0
+    input: _Count = 0
+    prompt_eval_count: _Count = 0
+    output_tokens: _Count = 0
+    completion_tokens: _Count = 0
+    output: _Count = 0
+    eval_count: _Count = 0
+    cached_input_tokens: _Count = 0
+    cache_read_input_tokens: _Count = 0
+    cache_read: _Count = msgspec.field(default=0, name="cacheRead")
+    cached_tokens: _Count = 0
+    cache_creation_input_tokens: _Count = 0
+    cache_write: _Count = msgspec.field(default=0, name="cacheWrite")
+    prompt_tokens_details: Any = None
+    cost: Any = None
+
+
+_decode = msgspec.json.Decoder(_Counts).decode
+
+
 def read_usage(counts: object, model: object = None, usd: object = None) -> Usage | None:
-    """None unless it holds a count or a price. Each vendor has its own names for them."""
-    given: dict[str, Any] = counts if isinstance(counts, dict) else {}
-    numbers = {
-        name: value if type(value) is int and 0 <= value < _MOST else _count(value)
-        for name, value in given.items()
-        if name in _COUNTS
-    }
-    count, details = numbers.get, given.get("prompt_tokens_details")
+    """None unless it holds a count or a price. The counts may be still in JSON, as a `Raw`."""
+    given = _read_counts(counts)
     # OpenAI's input includes what was cached, and Anthropic's does not.
-    within = count("cached_input_tokens", 0)
-    if isinstance(details, dict):
+    within = given.cached_input_tokens
+    if isinstance(details := given.prompt_tokens_details, dict):
         cached = details.get("cached_tokens")
         within = within or (min(max(cached, 0), _MOST) if type(cached) is int else _count(cached))
-    fresh = count("input_tokens") or count("prompt_tokens") or count("input")
-    fresh = (fresh or count("prompt_eval_count", 0)) - within
-    output = count("output_tokens") or count("completion_tokens") or count("output")
-    cost = given.get("cost")
-    usd = usd if usd is not None else cost.get("total") if isinstance(cost, dict) else cost
+    fresh = given.input_tokens or given.prompt_tokens or given.input or given.prompt_eval_count
+    if usd is None:
+        usd = given.cost.get("total") if isinstance(given.cost, dict) else given.cost
     if isinstance(usd, str):
         usd = _number(usd.replace("$", ""), is_whole=False)
     return usage_of(
-        max(fresh, 0) + (count("cache_creation_input_tokens") or count("cacheWrite", 0)),
-        within
-        or count("cache_read_input_tokens")
-        or count("cacheRead")
-        or count("cached_tokens", 0),
-        output or count("eval_count", 0),
+        (fresh - within if fresh > within else 0)
+        + (given.cache_creation_input_tokens or given.cache_write),
+        within or given.cache_read_input_tokens or given.cache_read or given.cached_tokens,
+        given.output_tokens or given.completion_tokens or given.output or given.eval_count,
         model,
         usd,
     )
+
+
+def _read_counts(counts: object) -> _Counts:
+    if isinstance(counts, msgspec.Raw):
+        try:
+            return _decode(counts)
+        except (ValueError, RecursionError):
+            with suppress(ValueError, RecursionError):
+                counts = msgspec.json.decode(counts)
+    if not isinstance(counts, dict):
+        return _Counts()
+    try:
+        return msgspec.convert(counts, _Counts)
+    except ValueError:
+        numbers = {name: whole(n) for name, n in counts.items() if isinstance(name, str)}
+        others = {name: counts.get(name) for name in ("prompt_tokens_details", "cost")}
+        return msgspec.convert(numbers | others, _Counts)
 
 
 def usage_of(
     fresh: int, cached: int, output: int, model: object, usd: object = None
 ) -> Usage | None:
     """For a reader that knows its host's names. None unless there is a count or a price."""
-    price = float(usd) if isinstance(usd, int | float) and 0 < usd < 1e9 else None
+    price = float(usd) if isinstance(usd, (int, float)) and 0 < usd < 1e9 else None
     name = model[:MAX_NAME_LENGTH] if model and isinstance(model, str) else None
-    has_counts = fresh > 0 or cached or output
-    return Usage(max(fresh, 0), cached, output, price, name) if has_counts or price else None
+    fresh = fresh if fresh > 0 else 0
+    return Usage(fresh, cached, output, price, name) if fresh or cached or output or price else None
 
 
 def whole(value: object) -> int:

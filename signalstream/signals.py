@@ -91,14 +91,15 @@ class Usage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     def plus(self, other: "Usage | None") -> "Usage":
         if other is None:
             return self
-        is_priced = self.usd is not None or other.usd is not None
-        return Usage(
-            min(self.input_tokens + other.input_tokens, 2**53 - 1),
-            min(self.cached_tokens + other.cached_tokens, 2**53 - 1),
-            min(self.output_tokens + other.output_tokens, 2**53 - 1),
-            min(round((self.usd or 0.0) + (other.usd or 0.0), 9), 1e9) if is_priced else None,
-            other.model or self.model,
-        )
+        fresh = self.input_tokens + other.input_tokens
+        cached = self.cached_tokens + other.cached_tokens
+        output = self.output_tokens + other.output_tokens
+        if fresh + cached + output >= 2**53:
+            fresh, cached, output = (min(count, 2**53 - 1) for count in (fresh, cached, output))
+        usd = None
+        if self.usd is not None or other.usd is not None:
+            usd = min(round((self.usd or 0.0) + (other.usd or 0.0), 9), 1e9)
+        return Usage(fresh, cached, output, usd, other.model or self.model)
 
     def since(self, before: "Usage | None") -> "Usage":
         """Of two running totals, what was added."""

@@ -55,8 +55,7 @@ class Activity:
         return self.todos.still_open(counts_given_up=len(self.turns) < 2)
 
 
-@dataclass(slots=True)
-class _Words:
+class _Words(msgspec.Struct, gc=False):
     event: HostEvent
     text: str
     ending: RunEnding | None
@@ -159,10 +158,7 @@ class Dialogue:
 
     def call(self, event: HostEvent, call: str, actions: list[Action]) -> None:
         """A second report of one call replaces the first."""
-        self._retry()
-        if self._words and self._words.ending:
-            self.end()
-        self.go_on()
+        self._drop_words()
         activity = self.activity
         self.latest, activity.is_over = event, False
         for action in actions:
@@ -186,7 +182,7 @@ class Dialogue:
 
     def result(self, outcome: Outcome) -> None:
         call = outcome.call
-        activity, actions = self._calls.get(call, (self.activity, []))
+        activity, actions = self._calls.get(call) or (self.activity, [])
         if call in self._questions:
             del self._questions[call]
             activity.is_over = False
@@ -247,7 +243,7 @@ class Dialogue:
         if (todos := activity.open_todos) is not None:
             known["todos"] = todos
         for turn, prompt in activity.turns:
-            turn.reply, actions = clip(words.text), [dict(action) for action in activity.actions]
+            turn.reply, actions = clip(words.text), list(map(dict, activity.actions))
             step = TurnStep("answered", words.event, turn.reply)
             step.actions, step.shows_all_calls = actions, self.shows_all_calls
             step.run_fields = known | self._spent()
@@ -269,10 +265,7 @@ class Dialogue:
 
     def interrupt(self, event: HostEvent) -> None:
         """The person stopped the run, and so took the request back."""
-        self._retry()
-        if self._words and self._words.ending:
-            self.end()
-        self.go_on()
+        self._drop_words()
         activity, self.latest = self.activity, event
         self._questions.clear()
         for turn, prompt in () if activity.is_over else activity.turns:
@@ -298,6 +291,15 @@ class Dialogue:
         if self._words and self._words.may_retry:
             self._words = None
 
+    def _drop_words(self) -> None:
+        """Something follows them. They were the reply only if they came with an ending."""
+        if self._words:
+            self._retry()
+            if self._words and self._words.ending:
+                self.end()
+            self.go_on()
+        self.last_words = ""
+
     def _take_over(self, call: str, actions: list[Action]) -> None:
         """The agent may now speak of an earlier turn's call. It began before all of this turn's."""
         own = self.activity.actions
@@ -322,11 +324,9 @@ class Dialogue:
         turn.come_after(self._last_request)
         if not activity.turns:
             activity.actions[:0] = turn.actions
-            self._calls = {
-                call: made
-                for call, made in self._calls.items()
-                if call in self._jobs or any("ok" not in action for action in made[1])
-            }
+            calls = self._calls.items()
+            unended = {call for call, made in calls for action in made[1] if "ok" not in action}
+            self._calls = {c: made for c, made in calls if c in unended or c in self._jobs}
         turn.actions, self._last_request = activity.actions, turn
         activity.turns.append((turn, event))
         self._found += signals_of(self.place, turn, event, [])

@@ -1,24 +1,32 @@
 """A transcript that is one JSON document, with a list of `messages`."""
 
 import re
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 
 from adapters.hosts.lines import is_fresh, stamp_of
 from adapters.hosts.records import Damaged, Fields, bad_line, read_fields
+from adapters.hosts.transcripts import records
 from adapters.hosts.unpacking import as_utf8, unpack
 from adapters.terminal.output import shown
 from reactor.readback.batch import BadLine
 
+M = TypeVar("M")
 _ESCAPE = rb'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})'
 _BROKEN_LINE = re.compile(
     rb'(\n *+"\w++": ")(?!(?:[^"\\\n]++|%b)*+",?\r?\n)(.*)(",?\r?)(?=\n)' % _ESCAPE
 )
-_UNESCAPED = re.compile(rb'(%b)|(["\\])' % _ESCAPE)
+_UP_TO_UNESCAPED = re.compile(rb'((?:[^"\\]++|%b)*+)(["\\]?)' % _ESCAPE)
+_FIRST_MESSAGE = re.compile(rb'\n  "messages": \[\r?\n    (?=\{)').search
+_NEXT_MESSAGE = re.compile(rb",\r?\n    (?=\{)").match
 _MESSAGE_END = b"\n    }"
+_BLOCK = 1 << 17
 
 
 class _Document(msgspec.Struct, rename="camel", gc=False):
@@ -31,18 +39,15 @@ class _Document(msgspec.Struct, rename="camel", gc=False):
 _decode = msgspec.json.Decoder(_Document).decode
 
 
-class TranscriptDocument(NamedTuple):
-    head: Fields
-    messages: list[tuple[int, bytes]]
-    """Each with the line on which it begins."""
-
-
-def read_document(path: Path, bad: list[BadLine]) -> TranscriptDocument:
-    """Of one that is cut short, the messages that are whole."""
+def read_document(
+    decoder: msgspec.json.Decoder[M], path: Path, bad: list[BadLine]
+) -> tuple[Fields, list[tuple[int, M]]]:
+    """Its head, and its messages with their first lines. If it is cut short, the whole ones."""
     is_settled, text = not is_fresh(stamp_of(path)), path.read_bytes()
     if not text.startswith(b"{") or text[1:2] == b"\0":
         text = as_utf8(unpack(text))
         text = text[text.find(b"{") :]
+    messages, lines_taken, text = _take_indented(decoder.decode, text)
     try:
         document: _Document | None = _decode(text)
     except (ValueError, RecursionError):
@@ -54,16 +59,56 @@ def read_document(path: Path, bad: list[BadLine]) -> TranscriptDocument:
         if is_settled and document is None:
             raise Damaged("not a whole JSON document with a list of messages")
         if is_settled:
-            bad.append(bad_line(shown(path), text.count(b"\n") + 2, "cut short from here on"))
+            line = lines_taken + text.count(b"\n") + 2
+            bad.append(bad_line(shown(path), line, "cut short from here on"))
     if document is None:
-        return TranscriptDocument({}, [])
-    messages, line = [], text.count(b"\n", 0, max(text.find(b'"messages"'), 0)) + 1
+        return {}, []
+    line = lines_taken + text.count(b"\n", 0, max(text.find(b'"messages"'), 0)) + 1
     for message in map(bytes, document.messages):
         lines = message.count(b"\n")
-        messages.append((line + bool(lines), message))
+        messages += records(decoder, path, [(line + bool(lines), message)], bad)
         line += lines + bool(lines)
     head = {"info": document.info, "sessionId": document.session_id, "kind": document.kind}
-    return TranscriptDocument(head, messages)
+    return head, messages
+
+
+def _take_indented(
+    decode: Callable[[bytes | memoryview], M], text: bytes
+) -> tuple[list[tuple[int, M]], int, bytes]:
+    """The first messages, the count of their lines, and the document without them.
+
+    As the hosts indent it, each message is found by its last line, and is parsed only once.
+    The last whole one is always left.
+    """
+    if not (first := _FIRST_MESSAGE(text)):
+        return [], 0, text
+    messages, start, taken = [], first.end(), 0
+    line, view = text.count(b"\n", 0, start) + 1, memoryview(text)
+    for (lines, end), _ in pairwise(_message_ends(text, start)):
+        if not (following := _NEXT_MESSAGE(text, end)):
+            break
+        try:
+            try:
+                message = decode(view[start:end])
+            except msgspec.DecodeError:
+                message = decode(_BROKEN_LINE.sub(_mended, text[start:end]))
+        except (ValueError, RecursionError):
+            break
+        messages.append((line + taken, message))
+        start, taken = following.end(), lines + 1
+    return messages, taken, text[: first.end()] + text[start:]
+
+
+def _message_ends(text: bytes, start: int) -> Iterator[tuple[int, int]]:
+    """For each, the count of line breaks since the start, and its offset."""
+    data, count = np.frombuffer(text, np.uint8), 1
+    for block in range(start, len(text), _BLOCK):
+        breaks = (data[block : block + _BLOCK] == _MESSAGE_END[0]).nonzero()[0] + block
+        ends = data.take(breaks + (len(_MESSAGE_END) - 1), mode="clip") == _MESSAGE_END[-1]
+        for number in ends.nonzero()[0].tolist():
+            if text.startswith(_MESSAGE_END, offset := breaks.item(number)):
+                yield count + number, offset + len(_MESSAGE_END)
+        count += len(breaks)
 
 
 def _parsed(text: bytes) -> _Document | None:
@@ -76,4 +121,5 @@ def _parsed(text: bytes) -> _Document | None:
 
 def _mended(line: re.Match[bytes]) -> bytes:
     """Tools that mask secrets in a copy break its escapes. But each string has a line to itself."""
-    return line[1] + _UNESCAPED.sub(lambda found: found[1] or b"\\" + found[2], line[2]) + line[3]
+    pieces = _UP_TO_UNESCAPED.findall(line[2])
+    return line[1] + b"".join(sound + (odd and b"\\" + odd) for sound, odd in pieces) + line[3]

@@ -12,6 +12,7 @@ _RELAYED = re.compile(
 _ERROR = re.compile(
     r"\b(?:\w*(?:Error|Exception)|error|ERROR|panic|fatal)(?:\[\w+\]| \w+\d)?: .{12,}"
 )
+_ERROR_WORDS = ("rror", "Exception", "ERROR", "panic", "fatal")
 _MAX_PASTED = 20_000
 
 
@@ -26,4 +27,7 @@ def is_complaint(text: str, request_before: str) -> bool:
 
 
 def _errors(text: str) -> set[str]:
-    return {found.strip() for found in _ERROR.findall(text[:_MAX_PASTED])}
+    """The pattern is slow, so it is tried only on the lines that may match."""
+    lines = (line for line in text[:_MAX_PASTED].split("\n") if ": " in line)
+    suspects = (line for line in lines if any(map(line.__contains__, _ERROR_WORDS)))
+    return {found.strip() for line in suspects for found in _ERROR.findall(line)}

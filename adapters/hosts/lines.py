@@ -1,16 +1,16 @@
 """The lines of a transcript that may still be growing, or may have been packed."""
 
+import io
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 from adapters.hosts.records import Damaged, read_fields
 from adapters.hosts.unpacking import as_utf8, unpack
 
 Stamp = tuple[int, int, int] | None
 
-_BUFFER = 1 << 17
+_BLOCK = 1 << 17
 _TAIL = 64
 # File times are coarse: a file this fresh may change again and keep its stamp.
 _SETTLED_NS = 2_000_000_000
@@ -44,30 +44,32 @@ class GrowingFile:
         """Each with its number, which starts again at 1 if the file was rewritten."""
         stamp = stamp_of(self.path)
         is_settled = not is_fresh(stamp)
-        with self.path.open("rb", buffering=_BUFFER) as stream:
+        with self.path.open("rb", buffering=0) as stream:
             stream.seek(self._offset - len(self._tail))
             if not stamp or stamp[2] != self._inode or stream.read(len(self._tail)) != self._tail:
                 self._inode, self._tail = stamp[2] if stamp else 0, b""
                 self._offset = self._line = stream.seek(0)
-            start = stream.read(1)
-            stream.seek(self._offset)
-            if not self._offset and start != b"{":
+            block = stream.read(_BLOCK)
+            if not self._offset and not block.startswith(b"{"):
                 # It is packed, or an editor saved it: the host no longer writes to it.
-                yield from enumerate(as_utf8(unpack(stream.read())).split(b"\n"), 1)
-            else:
-                yield from self._appended(stream, is_settled)
+                yield from enumerate(as_utf8(unpack(block + stream.read())).split(b"\n"), 1)
+                block = b""
+            unended: list[bytes] = []
+            while block:
+                # In memory, the end of a long line is found several times as quickly as in a file.
+                lines = io.BytesIO(block).readlines()
+                rest = [] if block.endswith(b"\n") else [lines.pop()]
+                if lines:
+                    lines[0], unended = b"".join([*unended, lines[0]]), []
+                    yield from enumerate(lines, self._line + 1)
+                    self._offset += sum(map(len, lines))
+                    self._line, self._tail = self._line + len(lines), lines[-1][-_TAIL:]
+                unended += rest
+                block = stream.read(_BLOCK)
+        # An unended line is read again next time. While it may grow, it is not called damaged.
+        if (last := b"".join(unended)) and (is_settled or _is_whole(last)):
+            yield self._line + 1, last
         self.stamp = stamp if is_settled else None
-
-    def _appended(self, stream: BinaryIO, is_settled: bool) -> Iterator[tuple[int, bytes]]:
-        last = b""
-        for raw in stream:
-            if raw.endswith(b"\n"):
-                self._offset, self._line, last = self._offset + len(raw), self._line + 1, raw
-                yield self._line, raw
-            # An unended line is read again next time. While it may grow, it is not called damaged.
-            elif is_settled or _is_whole(raw):
-                yield self._line + 1, raw
-        self._tail = last[-_TAIL:] or self._tail
 
 
 def _is_whole(line: bytes) -> bool:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import TypeVar
 import msgspec
 
 from adapters.hosts.dialogue import Dialogue, Owners
+from adapters.hosts.finding import FileHead
 from adapters.hosts.lines import GrowingFile
 from adapters.hosts.prompts import read_together
 from adapters.hosts.records import Damaged, bad_line, read_fields
@@ -35,6 +36,8 @@ class TranscriptReader(ABC):
     """
     only_thread: str | None = None
     """If it is set, a store's other conversations need not be read."""
+    heads: Mapping[Path, FileHead] = {}
+    """What a search has already found out about its files."""
 
     def __init__(self, owners: Owners) -> None:
         self.dialogues: dict[str, Dialogue] = {}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from hashlib import blake2b
 from operator import attrgetter
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -44,8 +44,7 @@ class HostEvent(msgspec.Struct, kw_only=True, gc=False):
     line: int
 
 
-@dataclass(slots=True)
-class TurnStep:
+class TurnStep(msgspec.Struct, gc=False):
     """Something that a turn has to report, if it proves to be a request's."""
 
     kind: SignalKind
@@ -141,15 +140,18 @@ def signals_of(
     for step in steps:
         is_own = step.kind in ("ack_received", "answered")
         route = (place.agent, turn.sender) if is_own else (turn.sender, place.agent)
-        at = max(step.event.at, prompt.at)
-        more: dict[str, Any] = {
-            "reason": step.reason,
-            "actions": step.actions if step.shows_all_calls else None,
-            "unknown": step.run_fields,
-        }
-        more["expects_reply"] = turn.expects_reply or step.kind != "received"
         signal = make_signal(
-            place.source, step.kind, place.thread, turn.message, route, at, text=step.text, **more
+            place.source,
+            step.kind,
+            place.thread,
+            turn.message,
+            route,
+            max(step.event.at, prompt.at),
+            text=step.text,
+            reason=step.reason,
+            expects_reply=turn.expects_reply or step.kind != "received",
+            actions=step.actions if step.shows_all_calls else None,
+            unknown=step.run_fields,
         )
         # Added once it has its id, which was always made without them.
         if step.actions and not step.shows_all_calls:
@@ -158,14 +160,18 @@ def signals_of(
 
 
 def _request_fields(place: Conversation, turn: Turn) -> dict[str, object]:
-    known = {"project": place.project, "parent_thread": place.parent_thread}
-    fields: dict[str, object] = {name: value for name, value in known.items() if value}
+    fields: dict[str, object] = {"project": place.project} if place.project else {}
+    if place.parent_thread:
+        fields["parent_thread"] = place.parent_thread
     if earlier := turn.complains_of or turn.relayed_after:
         fields["continues"] = fit_name(earlier)
     elif turn.follows is not None:
         fields["continues"] = (turn.follows and fit_name(turn.follows.message)) or False
-    marks = {"complains": bool(turn.complains_of), "relayed": turn.relayed_after is not None}
-    return fields | {name: value for name, value in (marks | {"copy": place.copy}).items() if value}
+    if turn.complains_of:
+        fields["complains"] = True
+    if turn.relayed_after is not None:
+        fields["relayed"] = True
+    return fields | {"copy": place.copy} if place.copy else fields
 
 
 def make_signal(
@@ -175,17 +181,32 @@ def make_signal(
     message: str,
     route: tuple[str, str],
     at: datetime,
-    **more: Any,
+    *,
+    text: str | None = None,
+    reason: str | None = None,
+    expects_reply: bool = True,
+    actions: list[Action] | None = None,
+    unknown: dict[str, object] | None = None,
 ) -> Signal:
     """The id is a hash of the content, so no reading, however partial, can bring a conflict."""
-    sender, to = fit_name(route[0]) or None, fit_name(route[1]) or None
-    thread, message = fit_name(thread), fit_name(message)
-    signal = Signal(kind=kind, thread=thread, message=message, sender=sender, to=to, at=at, **more)
-    # A reply that was imported before runs had commands, endings and todos must keep its id.
-    actions, run_fields = signal.actions, signal.unknown
-    signal.actions, signal.unknown = actions and outline(actions), None
+    sender, to = route
+    if len(f"{thread}{message}{sender}{to}") > MAX_NAME_LENGTH:
+        thread, message, sender, to = map(fit_name, (thread, message, sender, to))
+    signal = Signal(
+        kind=kind,
+        thread=thread,
+        message=message,
+        sender=sender or None,
+        to=to or None,
+        at=at,
+        text=text,
+        reason=reason,
+        expects_reply=expects_reply,
+        # A reply that was imported before runs had commands, endings and todos must keep its id.
+        actions=actions and outline(actions),
+    )
     signal.id = blake2b(_encode(signal), digest_size=12).hexdigest()
-    signal.actions, signal.unknown = actions and for_signal(actions), run_fields or None
+    signal.actions, signal.unknown = actions and for_signal(actions), unknown or None
     signal.v, signal.source = FORMAT_VERSION, source
     return signal
 

@@ -258,7 +258,7 @@ def _read_response(session: _Session, record: _Record, message: _Message, event:
     event.id = message.id if message.id and isinstance(message.id, str) else event.id
     if session.counts != (counts := (event.id, message.usage)):
         session.counts = counts
-        _count(session, event.id, read_usage(_counts_in(message), message.model, record.cost))
+        _count(session, event.id, read_usage(message.usage, message.model, record.cost))
     stop = str(message.stop_reason)
     dialogue.say(event, text_of(content), _ENDINGS.get(stop))
     if stop == "tool_use":
@@ -292,13 +292,6 @@ def _read_notice(session: _Session, text: str) -> None:
     session.dialogue.notify(call, status == "completed")
     output = tag(text, "result") or tag(text, "summary")
     session.dialogue.result(session.tools.job_ended(call, job, status, output))
-
-
-def _counts_in(message: _Message) -> Fields:
-    try:
-        return read_fields(message.usage)
-    except Damaged:
-        return {}
 
 
 def _count(session: _Session, response: str, usage: Usage | None) -> None:

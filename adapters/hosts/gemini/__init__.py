@@ -19,7 +19,7 @@ _OPENS = re.compile(
 ).match
 _IS_OURS = re.compile(rb'"projectHash"\s*:|"type"\s*:\s*"gemini"').search
 _HAS_MESSAGES = re.compile(rb'"messages"\s*:\s*\[').search
-_HASH = re.compile(rb'"projectHash": ?"(\w{64})"').search
+_HASH = re.compile(rb'"projectHash": ?"([0-9a-f]{64})"').search
 _PATHS = re.compile(rb'[" ]((?:/|[A-Za-z]:\\\\)(?:[^\s"\\]|\\\\){1,300})').finditer
 _MOST_PATHS = 50
 
@@ -36,15 +36,19 @@ def _owns_file(path: Path, start: bytes) -> bool:
 
 def project_of(path: Path, start: bytes) -> str:
     """A transcript has only a hash of it, which one of the paths that it names may match."""
-    for folder in path.absolute().parents[1:3]:
+    for above in path.absolute().parents[1:3]:
         with suppress(OSError, ValueError):
-            return (folder / ".project_root").read_text(encoding="utf-8").strip()
-    hashed = _HASH(start)
-    for found in islice(_PATHS(start), _MOST_PATHS) if hashed else ():
-        named = found[1].replace(b"\\\\", b"\\")
-        for end in re.finditer(rb"[/\\]|$", named):
-            if hashed and sha256(named[: end.start()]).hexdigest().encode() == hashed[1]:
-                return named[: end.start()].decode(errors="replace")
+            return (above / ".project_root").read_text(encoding="utf-8").strip()
+    if not (hashed := _HASH(start)):
+        return ""
+    wanted, tried = bytes.fromhex(hashed[1].decode()), {b""}
+    for found in islice(_PATHS(start), _MOST_PATHS):
+        folder = found[1].replace(b"\\\\", b"\\")
+        while folder not in tried:
+            if sha256(folder).digest() == wanted:
+                return folder.decode(errors="replace")
+            tried.add(folder)
+            folder = folder[: max(folder.rfind(b"/"), folder.rfind(b"\\"), 0)]
     return ""
 
 

@@ -50,7 +50,7 @@ _FACT = r"\n(?:Error(?=: \(none)|Exit Code|Signal|Background PIDs|Process Group 
 _FACTS = re.compile(rf"{_FACT}(?:{_FACT})*+\Z").search
 _WENT_WRONG = re.compile(r"\n(?:Exit Code|Signal): (?!0$|\(none\))", re.MULTILINE).search
 _CUT_SHORT = ("Command was cancelled", "Command was automatically cancelled")
-_GAVE_UP = re.compile(r"[^\n]{0,200} finished\.\nTermination Reason: (?!GOAL)").match
+_GAVE_UP = re.compile(r"[^\n]{0,210}+(?<= finished\.)\nTermination Reason: (?!GOAL)").match
 
 
 class _Call(msgspec.Struct, gc=False):
@@ -91,9 +91,9 @@ class _Session:
     """After a summary, the turns that it keeps are written again under new ids."""
 
     def is_new(self, *what: object) -> bool:
-        count = len(self.told)
-        self.told.add(hash(what))
-        return len(self.told) > count
+        if is_new := (identity := hash(what)) not in self.told:
+            self.told.add(identity)
+        return is_new
 
 
 class GeminiReader(TranscriptReader):
@@ -108,9 +108,9 @@ class GeminiReader(TranscriptReader):
         with path.open("rb") as stream:
             start = start_in(stream.read(_START))
         if start.partition(b"\n")[0].strip() == b"{":
-            head, lines = read_document(path, bad)
+            head, messages = read_document(_DECODER, path, bad)
             self._headers[path] = _Record(head.get("sessionId"), head.get("kind"))
-            found = records(_DECODER, path, lines, bad)
+            found = iter(messages)
         else:
             found = records(_DECODER, path, self._new_lines(path), bad)
         session = None
@@ -130,7 +130,7 @@ class GeminiReader(TranscriptReader):
         header = self._headers.get(path, _Record())
         thread = str(header.session_id or path.stem)
         parent = shown(Path(path.absolute().parent.name)) if header.kind == "subagent" else ""
-        project = "" if thread in self._sessions else project_of(path, start)
+        project = head.project if (head := self.heads.get(path)) else project_of(path, start)
         dialogue = self._dialogue(path, thread, project, parent)
         return self._sessions.setdefault(thread, _Session(dialogue))
 
@@ -155,7 +155,7 @@ class GeminiReader(TranscriptReader):
                 _read_response(session, record, event)
             elif record.type not in ("user", "info", "warning", "error"):
                 self.unknown[str(record.type)[:40]] += 1
-            elif session.is_new(event.id, event.at):
+            elif session.is_new(event.id, record.timestamp):
                 (_read_prompt if record.type == "user" else _read_notice)(session, record, event)
 
 
@@ -200,18 +200,23 @@ def _read_notice(session: _Session, record: _Record, event: HostEvent) -> None:
 
 
 def _read_response(session: _Session, record: _Record, event: HostEvent) -> None:
-    dialogue, key = session.dialogue, (event.id, event.at)
+    dialogue, written = session.dialogue, (event.id, record.timestamp)
     if session.is_replaying and not record.model:
-        session.told.add(hash(key))
+        session.told.add(hash(written))
         return
     session.is_replaying = False
-    if record.tokens and session.is_new(key, "tokens"):
+    if record.tokens and session.is_new(written, "tokens"):
         dialogue.spend(_usage_of(fields_of(record.tokens), record.model))
     text = _words(record.content)
-    if text and not text.startswith(_PLACEHOLDER) and session.is_new(*key):
+    if text and not text.startswith(_PLACEHOLDER) and session.is_new(*written):
         dialogue.say(event, text)
     for number, call in enumerate(record.tool_calls or ()):
-        _read_call(session, event, f"{event.id}:{number}", call)
+        key = f"{event.id}:{number}"
+        if session.is_new(key, record.timestamp):
+            _read_call(dialogue, event, key, call)
+        dialogue.announces_calls |= call.status == "scheduled"
+        if call.status in _ENDED and session.is_new(key, record.timestamp, "result"):
+            _read_result(dialogue, event, key, call)
 
 
 def _usage_of(tokens: Fields, model: object) -> Usage | None:
@@ -220,17 +225,16 @@ def _usage_of(tokens: Fields, model: object) -> Usage | None:
     return usage_of(given + tool - cached, cached, output + thoughts, model)
 
 
-def _read_call(session: _Session, event: HostEvent, key: str, call: _Call) -> None:
-    dialogue, tool, given = session.dialogue, str(call.name), fields_of(call.args)
-    dialogue.announces_calls |= call.status == "scheduled"
-    if session.is_new(key, event.at):
-        if tool.startswith(_NO_DEED):
-            dialogue.call(event, key, [])
-        else:
-            tell_call(dialogue, event, key, tool, given)
-    if call.status not in _ENDED or not session.is_new(key, event.at, "result"):
-        return
-    outcome = _outcome(Outcome(key, call.status == "success", _output(call)), tool)
+def _read_call(dialogue: Dialogue, event: HostEvent, key: str, call: _Call) -> None:
+    if (tool := str(call.name)).startswith(_NO_DEED):
+        dialogue.call(event, key, [])
+    else:
+        tell_call(dialogue, event, key, tool, fields_of(call.args))
+
+
+def _read_result(dialogue: Dialogue, event: HostEvent, key: str, call: _Call) -> None:
+    tool, given = str(call.name), fields_of(call.args)
+    outcome = _outcome(key, tool, call.status, _output(call))
     tell_result(dialogue, outcome, tool, given)
     if outcome.ok and tool in _SHOW_THE_MODE:
         # Its output names the file in full.
@@ -248,25 +252,30 @@ def _report_in(result: object) -> str:
 
 
 def _output(call: _Call) -> str:
-    answers = [fields_of(part.get("functionResponse")) for part in listed(call.result)]
-    own = next((a for a in answers if a.get("id") == call.id), answers[0] if answers else {})
-    text = string(fields_of(own.get("response")), "output", "error") or _words(call.result)
+    own = None
+    for part in listed(call.result):
+        answer = fields_of(part.get("functionResponse"))
+        if answer.get("id") == call.id:
+            own = answer
+            break
+        own = answer if own is None else own
+    response = fields_of(own and own.get("response"))
+    text = string(response, "output", "error") or _words(call.result)
     if wrapper := _WRAPPED(text):
         return text[wrapper.end() :].removesuffix("\n</untrusted_context>")
     return text
 
 
-def _outcome(flagged: Outcome, tool: str) -> Outcome:
+def _outcome(key: str, tool: str, status: str, text: str) -> Outcome:
     """A command's status is "success" however it ended. The lines below its output tell."""
-    text = flagged.output
-    if not flagged.ok or _GAVE_UP(text) or text.startswith(_CUT_SHORT):
-        return flagged._replace(ok=False)
+    if status != "success" or _GAVE_UP(text) or text.startswith(_CUT_SHORT):
+        return Outcome(key, False, text)
     if tool != "run_shell_command":
-        return flagged
+        return Outcome(key, True, text)
     if facts := _FACTS(text, max(len(text) - 1000, 0)):
         output = text[: facts.start()]
         if output.startswith("Command: "):
             output = output.partition("\nOutput: ")[2] or output
         ok = not _WENT_WRONG(facts[0])
-        return Outcome(flagged.call, ok, output.removeprefix("Output: ").removeprefix("(empty)"))
-    return flagged._replace(ok=text.startswith("Output: ") or None)
+        return Outcome(key, ok, output.removeprefix("Output: ").removeprefix("(empty)"))
+    return Outcome(key, text.startswith("Output: ") or None, text)

@@ -14,7 +14,7 @@ from adapters.hosts.opencode import is_sqlite
 from adapters.hosts.opencode.database import OpenCodeDatabase, StoredSession
 from adapters.hosts.opencode.messages import SessionHead, SessionMessage, SessionTeller
 from adapters.hosts.records import Damaged, bad_line, fields_of, string
-from adapters.hosts.transcripts import TranscriptReader, records
+from adapters.hosts.transcripts import TranscriptReader
 from adapters.terminal.output import shown
 from reactor.readback.batch import BadLine
 
@@ -75,13 +75,13 @@ class OpenCodeReader(TranscriptReader):
         return not self._project or Path(session.head.project).is_relative_to(self._project)
 
     def _read_export(self, path: Path, bad: list[BadLine]) -> None:
-        document = read_document(path, bad)
-        info = fields_of(document.head.get("info"))
+        document, messages = read_document(_DECODER, path, bad)
+        info = fields_of(document.get("info"))
         created = fields_of(info.get("time")).get("created")
         thread, parent = string(info, "id") or path.stem, string(info, "parentID")
         began = created if isinstance(created, int) else 0
         head = SessionHead(thread, parent, string(info, "directory"), began)
-        if messages := list(records(_DECODER, path, document.messages, bad)):
+        if messages:
             self._teller(path, head).tell(messages)
 
     def _read_stored(

@@ -24,9 +24,12 @@ def _owns_file(path: Path, start: bytes) -> bool:
     """By its place, then by what only one of the two writes, and last by its name."""
     lines = b"\n" + start
     header = _HEADER(lines, 0, 4001)
-    if not (header or _ENTRY(lines)) or path.absolute().match("agents/*/sessions/*"):
+    if not (header or _ENTRY(lines)):
         return False
-    if path.absolute().match("--*--/*"):
+    *above, folder, _ = path.absolute().parts
+    if folder == "sessions" and above[-2:-1] == ["agents"]:
+        return False
+    if folder.startswith("--") and folder[2:].endswith("--"):
         return True
     if _OPENCLAWS(start):
         return False

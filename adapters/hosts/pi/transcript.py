@@ -7,21 +7,13 @@ import re
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 import msgspec
 
 from adapters.hosts.calls import ending_of, tell_call
 from adapters.hosts.dialogue import Dialogue, Owners
-from adapters.hosts.records import (
-    Damaged,
-    bad_line,
-    fields_of,
-    listed,
-    read_time,
-    string,
-    text_of,
-)
+from adapters.hosts.records import Damaged, bad_line, fields_of, listed, read_time, string
 from adapters.hosts.transcripts import TranscriptReader, read_ahead, records
 from adapters.hosts.turns import HostEvent
 from adapters.terminal.output import shown
@@ -42,26 +34,31 @@ _SKILL = re.compile(r'\A<skill name="([^"\n]+)".*?\n</skill>\s*', re.DOTALL)
 _AT_ONCE = timedelta(seconds=2)
 
 
-class _Block(TypedDict, total=False):
+class _Block(msgspec.Struct, gc=False):
     """Without the model's thinking, and the data of an image."""
 
-    type: Any
-    text: Any
-    id: Any
-    name: Any
-    arguments: Any
+    type: Any = None
+    text: Any = None
+    id: Any = None
+    name: Any = None
+    arguments: Any = None
 
 
 class _Message(msgspec.Struct, rename="camel", gc=False):
     role: Any = None
     content: list[_Block] | str | None = None
     model: Any = None
-    usage: Any = None
+    usage: msgspec.Raw = msgspec.Raw()
     stop_reason: Any = None
     error_message: Any = None
     tool_call_id: Any = None
     is_error: Any = None
     nested_calls: Any = None
+
+    def text(self) -> str:
+        if not isinstance(self.content, list):
+            return self.content or ""
+        return "\n".join([_string(each.text) for each in self.content if each.type == "text"])
 
 
 class _Entry(msgspec.Struct, gc=False):
@@ -113,18 +110,23 @@ class PiReader(TranscriptReader):
     def _session(self, path: Path) -> _Session:
         header = self._headers.get(path, _Entry("session"))
         thread = str(header.id or path.stem)
-        dialogue = self._dialogue(path, thread, header.cwd if isinstance(header.cwd, str) else "")
+        dialogue = self._dialogue(path, thread, _string(header.cwd))
         return self._sessions.setdefault(thread, _Session(dialogue))
+
+
+def _string(value: object) -> str:
+    return value if isinstance(value, str) else ""
 
 
 def _prompt_in(entry: _Entry) -> str:
     if entry.message is None or entry.message.role != "user":
         return ""
-    return _SKILL.sub(r"/skill:\1 ", text_of(entry.message.content)) or "(an image)"
+    return _SKILL.sub(r"/skill:\1 ", entry.message.text()) or "(an image)"
 
 
 def _read(session: _Session, entry: _Entry, line: int) -> None:
-    if (identity := hash((str(entry.id or line), str(entry.timestamp)))) in session.seen:
+    name = str(entry.id or line)
+    if (identity := hash((name, str(entry.timestamp)))) in session.seen:
         return
     session.seen.add(identity)
     dialogue, message = session.dialogue, entry.message
@@ -132,7 +134,7 @@ def _read(session: _Session, entry: _Entry, line: int) -> None:
         dialogue.spend(read_usage(spender.usage, spender.model))
     if message is None:
         return
-    event = HostEvent(id=str(entry.id or line), at=read_time(entry.timestamp), line=line)
+    event = HostEvent(id=name, at=read_time(entry.timestamp), line=line)
     if message.role == "user":
         # An id has eight digits, too few to tell a fork's copy from another session's prompt.
         event.id += f"-{event.at.timestamp():.0f}"
@@ -147,9 +149,10 @@ def _read(session: _Session, entry: _Entry, line: int) -> None:
 
 
 def _read_response(session: _Session, message: _Message, event: HostEvent) -> None:
-    dialogue, stop, text = session.dialogue, str(message.stop_reason), text_of(message.content)
+    dialogue, stop, text = session.dialogue, str(message.stop_reason), message.text()
     error = str(message.error_message or "The model's call failed.")
-    calls = [block for block in listed(message.content) if block.get("type") == "toolCall"]
+    blocks = message.content if isinstance(message.content, list) else ()
+    calls = [block for block in blocks if block.type == "toolCall"]
     if stop == "aborted" or (stop == "error" and error.rstrip(".").endswith("was aborted")):
         dialogue.interrupt(event)
     elif stop == "error":
@@ -160,14 +163,16 @@ def _read_response(session: _Session, message: _Message, event: HostEvent) -> No
         dialogue.say(event, text, None if calls else _ENDINGS.get(stop))
         session.calls.clear()
         for number, call in enumerate(calls):
-            session.calls.setdefault(string(call, "id"), []).append(key := f"{event.id}:{number}")
-            tell_call(dialogue, event, key, string(call, "name"), fields_of(call.get("arguments")))
+            session.calls.setdefault(_string(call.id), []).append(key := f"{event.id}:{number}")
+            tell_call(dialogue, event, key, _string(call.name), fields_of(call.arguments))
 
 
 def _read_result(session: _Session, message: _Message, event: HostEvent) -> None:
-    dialogue, nested = session.dialogue, fields_of(message.nested_calls)
+    dialogue, nested = session.dialogue, message.nested_calls
     if keys := session.calls.get(str(message.tool_call_id)):
-        dialogue.result(Outcome(keys.pop(0), not message.is_error, text_of(message.content)))
+        dialogue.result(Outcome(keys.pop(0), not message.is_error, message.text()))
+    if not isinstance(nested, dict):
+        return
     for number, call in enumerate(listed(nested.get("calls"))):
         key = f"{event.id}:{number}"
         tell_call(dialogue, event, key, string(call, "name"), fields_of(call.get("arguments")))

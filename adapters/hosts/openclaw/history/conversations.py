@@ -2,10 +2,11 @@
 
 from bisect import bisect_right, insort
 from collections import defaultdict
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from operator import attrgetter
+
+from msgspec.structs import replace
 
 from adapters.hosts.openclaw.events import Prompt
 from adapters.hosts.openclaw.history.transcript import (
@@ -185,14 +186,12 @@ class Conversations:
         if result.outcome.ok is False and send.receiver is None:
             reason = result.outcome.error or result.outcome.status or None
             self._refused[same].append((thread, send.message))
-            more = {"text": call.text, "reason": reason}
-            signals = [
-                make_signal("delivery_failed", thread, send.message, route, result.at, **more)
-            ]
+            place, at = (thread, send.message, route), result.at
+            signals = [make_signal("delivery_failed", *place, at, text=call.text, reason=reason)]
         elif result.outcome.ok:
             # Sending it again, with success, settles the earlier failures.
             earlier = self._refused.pop(same, ())
-            signals = [make_signal("delivered", *place, route, result.at) for place in earlier]
+            signals = [make_signal("delivered", *each, route, result.at) for each in earlier]
             if is_session and self._is_on_its_way(send, result.outcome.status):
                 place, at = (thread, send.message, route), send.event.at
                 signals.append(make_signal("received", *place, at, text=call.text))

@@ -158,6 +158,6 @@ def _fact(failure: _Failure, turn: SessionTurn | None) -> Sourced:
         thread, message = turn.transcript.thread, f"{turn.message}:reply"
         route, text = (turn.transcript.agent, turn.sender), turn.reply
     reason = clip(failure.reason.partition("\n")[0], 200) or "reply_not_delivered"
-    more = {"text": text or None, "reason": reason}
-    signal = make_signal("delivery_failed", thread, message, route, failure.at, **more)
+    place, at = (thread, message, route), failure.at
+    signal = make_signal("delivery_failed", *place, at, text=text or None, reason=reason)
     return Sourced(failure.file, 0, signal, is_about_sending=True)

@@ -32,7 +32,6 @@ _RETRY_WITHIN = timedelta(minutes=10)
 _REPLY_FED_BACK_WITHIN = timedelta(seconds=30)
 
 
-@dataclass(slots=True)
 class ReplyStep(TurnStep):
     children: tuple[str, ...] = ()
     only_relays: bool = False

@@ -1,0 +1,45 @@
+import json
+
+import msgspec
+import pytest
+
+from adapters.hosts.documents import read_document
+
+# Together they are longer than one block of the search for their ends.
+MESSAGES = [{"n": n, "text": "x" * 30_000, "parts": [{"a": [n]}] * (n % 3)} for n in range(12)]
+
+
+def read(tmp_path, text):
+    (file := tmp_path / "chat.json").write_bytes(text.encode())
+    head, messages = read_document(msgspec.json.Decoder(dict), file, bad := [])
+    return head, messages, bad
+
+
+def first_lines(text):
+    return [number for number, line in enumerate(text.splitlines()) if '"n":' in line]
+
+
+@pytest.mark.parametrize("indent", [2, 4, "\t"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_each_message_comes_with_its_first_line_however_it_is_indented(tmp_path, indent, newline):
+    document = {"sessionId": "s", "messages": MESSAGES, "others": [{"a": 1}] * 3, "kind": "main"}
+    text = json.dumps(document, indent=indent).replace("\n", newline)
+    head, messages, bad = read(tmp_path, text)
+    assert messages == list(zip(first_lines(text), MESSAGES, strict=True))
+    assert (head["sessionId"], head["kind"], bad) == ("s", "main", [])
+
+
+@pytest.mark.parametrize("broken", [0, 5, 11])
+def test_a_string_whose_escapes_were_broken_is_mended_in_any_message(tmp_path, broken):
+    given = [each | {"text": "KEY"} if each["n"] == broken else each for each in MESSAGES]
+    text = json.dumps({"messages": given}, indent=2).replace("KEY", r"a\n\REDACTED" + '" b')
+    _, messages, bad = read(tmp_path, text)
+    assert [line for line, _ in messages] == first_lines(text) and not bad
+    assert messages[broken][1]["text"] == 'a\n\\REDACTED" b'
+
+
+def test_what_is_no_message_is_reported_at_its_line_and_the_rest_is_read(tmp_path):
+    text = json.dumps({"messages": [*MESSAGES[:4], [7], *MESSAGES[4:]]}, indent=2)
+    _, messages, (bad,) = read(tmp_path, text)
+    assert messages == list(zip(first_lines(text), MESSAGES, strict=True))
+    assert bad.line == text.splitlines().index("    [") + 1
