@@ -2,7 +2,7 @@
 
 from heapq import merge
 
-from reactor.fold import lifecycle, matching, on_request
+from reactor.fold import lifecycle, matching, on_request, watching
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Fact, Record
 from reactor.fold.threads import age, newest_first
@@ -17,6 +17,7 @@ def stale(ledger: Ledger, fact: Fact) -> None:
             if lifecycle.is_attended(work):
                 ledger.note(work, "stale_but_attended")
             else:
+                watching.doubt_if_cut_off(ledger, work)
                 lifecycle.go_stale(ledger, work, fact.at)
         if not works and not matching.work_of(matching.ended(ledger, signal), signal, agent):
             matching.open_lone_side_task(ledger, fact, signal.message, agent, "review", "stale")

@@ -71,8 +71,9 @@ def test_late_verdicts_leave_the_same_work_as_inline_ones():
 
 def test_work_that_needs_an_approval_keeps_the_same_invariants(monkeypatch):
     digests = {contract_digest(Contract(**each)): each for each in REVIEW_CONTRACTS.values()}
-    for name, more in (("CONTRACTS", REVIEW_CONTRACTS), ("REPLIES", REVIEWS), ("DIGESTS", digests)):
-        monkeypatch.setattr(world, name, getattr(world, name) | more)
+    monkeypatch.setattr(world, "CONTRACTS", {"keys": world.CONTRACTS["keys"]} | REVIEW_CONTRACTS)
+    monkeypatch.setattr(world, "REPLIES", world.REPLIES | REVIEWS)
+    monkeypatch.setattr(world, "DIGESTS", world.DIGESTS | digests)
     tally = Counter()
     for seed in seeds(100):
         with naming(seed):
