@@ -8,8 +8,9 @@ import torch
 from safetensors.numpy import save_file
 from torch import Tensor, nn
 
-from omega.learned.convolution import LAYERS, MARKS, UNKNOWN, WINDOW, Convolution
+from omega.learned.convolution import LAYERS, WINDOW, Convolution
 from omega.learned.ngrams import WEIGHTS
+from omega.learned.pieces import MARKS, UNKNOWN
 from training.vectors import WordVectors
 
 _WIDTH, _FILTERS = 32, 160
@@ -93,7 +94,8 @@ def _batches(
     chance: np.random.Generator,
 ) -> Iterator[Batch]:
     """Texts of about one length go together."""
-    rows = [words.vocabulary.rows(each.text) for each in texts]
+    joined, sizes = words.vocabulary.rows([each.text for each in texts])
+    rows = np.split(joined.astype(np.intp), sizes.cumsum()[:-1])
     order = np.lexsort((chance.random(len(rows)), [*map(len, rows)]))
     for start in range(0, len(order), _BATCH):
         part = order[start : start + _BATCH]

@@ -22,9 +22,9 @@ class Dataset:
         parts = []
         for view in views:
             keys, sizes = view(texts)
-            owners = np.repeat(np.arange(len(texts), dtype=np.int32), sizes * len(keys))
-            found = keys.T.ravel()
-            parts.append((found, owners, (1 / np.sqrt(sizes, dtype=np.float32))[owners]))
+            seen = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes * len(keys))
+            values = (1 / np.sqrt(sizes, dtype=np.float32))[seen]
+            parts.append((keys.T.ravel(), seen % len(texts), values))
         found, owners, values = map(np.concatenate, zip(*parts, strict=True))
         self.keys, columns = np.unique(found, return_inverse=True)
         self.features = sparse.csr_matrix((values, (owners, columns)))

@@ -37,9 +37,9 @@ def without_additions(text: str) -> str:
 def read_together(prompts: Iterable[str]) -> None:
     """Makes the questions below quicker about each of them. It changes no answer."""
     if len(texts := list(prompts)) > 1:
-        from omega.requests.model import chances_of
+        from omega.requests.model import read_kinds
 
-        chances_of(texts)
+        read_kinds(texts)
 
 
 def ends_by_asking(reply: str) -> bool:

@@ -1,31 +1,30 @@
 """A convolution over word vectors. They are pretrained, so it can read a word it never met."""
 
 import re
+import struct
 from bisect import bisect_left
 from collections.abc import Sequence
-from functools import cache, lru_cache
-from itertools import chain
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cache, cached_property
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
-from omega.learned.ngrams import WEIGHTS, Scores
+from omega.learned.ngrams import WEIGHTS, Features, Scores
+from omega.learned.pieces import END, MARKS, START, UNKNOWN, PieceCodes
 
-UNKNOWN, START, END = MARKS = range(3)
-"""The first rows of a table of vectors. The words' rows follow, in the order of their keys."""
 WINDOW = np.arange(-1, 2)
 _SHORTEST_STEM, _LONGEST_WORD = 4, 24
 # The matches of more texts would not fit in the processor's cache.
-_BLOCK = 16
+_BLOCK = 24
+_pack = struct.Struct("I").pack
 
 # Unlike `words`, these keep punctuation, and tell "I'll" from "ill".
 tokens = re.compile(
     r"[\u30a1-\u30ff]+|[\u3040-\ud7ff]|[^\W_\u3040-\ud7ff]+(?:'[a-z]{1,2}\b)?|\S"
 ).findall
-_ascii_tokens = re.compile(r"[A-Za-z0-9]++(?:'[a-z]{1,2}\b)?|\S").findall
 
 
 def key_of(token: str) -> int:
@@ -33,17 +32,17 @@ def key_of(token: str) -> int:
 
 
 class WordIndex:
-    """The tokens that have a vector, by their sorted keys."""
+    """The tokens that have a vector, by their sorted keys. Their rows follow the `MARKS`."""
 
     def __init__(self, keys: NDArray[np.uint32]) -> None:
         self.keys = keys
         self._sorted = memoryview(keys)  # type: ignore[arg-type]
-        self._row = lru_cache(maxsize=32768)(self._find)
+        self._codes = PieceCodes(tokens, lambda t: _pack(self._find(t)), _pack(START), _pack(END))
 
-    def rows(self, text: str) -> list[int]:
-        """Of a `plain` text, between a start and an end."""
-        found = (_ascii_tokens if text.isascii() else tokens)(text)
-        return [START, *map(self._row, found or "_"), END]
+    def rows(self, texts: Sequence[str]) -> Features:
+        """Of `plain` texts, each between a start and an end; and how many each has."""
+        codes, sizes = self._codes.of([text if text.strip() else "_" for text in texts])
+        return codes[:, 0], sizes
 
     def _find(self, token: str) -> int:
         """A word that is not there stands for its longest start that is."""
@@ -54,7 +53,8 @@ class WordIndex:
         return UNKNOWN
 
 
-class Convolution(NamedTuple):
+@dataclass
+class Convolution:
     vocabulary: WordIndex
     vectors: NDArray[np.int8]
     kernel: Scores
@@ -63,22 +63,28 @@ class Convolution(NamedTuple):
     output: Scores
     output_bias: Scores
 
+    @cached_property
+    def _by_place(self) -> Scores:
+        return self.kernel.T.reshape(len(WINDOW), -1, len(self.kernel)).copy()
+
     def scores(self, texts: Sequence[str]) -> Scores:
         """Each filter is slid over three words at a time, and its strongest match counts."""
-        each = [*map(self.vocabulary.rows, texts)]
-        rows = np.fromiter(chain.from_iterable(each), np.intp)
-        sizes = np.array([*map(len, each)])
-        firsts, lasts = sizes.cumsum() - sizes + 1, sizes.cumsum() - 2
+        rows, sizes = self.vocabulary.rows(texts)
+        # A match is a sum over its three words, so each distinct word is multiplied only once.
+        distinct, words = np.unique(rows, return_inverse=True)
+        before, middle, after = self.vectors.take(distinct, 0).astype(np.float32) @ self._by_place
         strongest = np.empty((len(texts), len(self.kernel)), np.float32)
         order = sizes.argsort()
+        lasts, sizes = np.add.accumulate(sizes)[order] - len(WINDOW), sizes[order]
         for start in range(0, len(order), _BLOCK):
-            # Texts of about one length go together, and the shorter repeat their last word.
-            block = order[start : start + _BLOCK]
-            steps = np.arange(sizes[block[-1]] - 2)[:, None]
-            middles = np.minimum(firsts[block] + steps, lasts[block])
-            windows = self.vectors.take(rows.take(middles[:, :, None] + WINDOW), axis=0)
-            matches = windows.reshape(middles.size, -1).astype(np.float32) @ self.kernel.T
-            strongest[block] = matches.reshape(*middles.shape, -1).max(axis=0)
+            # Texts of about one length go together, and the shorter repeat their last words.
+            block = slice(start, start + _BLOCK)
+            steps = np.arange(len(WINDOW), sizes[block][-1] + 1)[:, None]
+            places = lasts[block] - np.maximum(sizes[block] - steps, 0)
+            matches = before.take(words.take(places), axis=0)
+            matches += middle.take(words[1:].take(places), axis=0)
+            matches += after.take(words[2:].take(places), axis=0)
+            strongest[order[block]] = np.maximum.reduce(matches)
         active = np.maximum(strongest + self.kernel_bias, 0, dtype=np.float64)
         found: Scores = (active @ self.output).astype(np.float32)
         return found + self.output_bias

@@ -2,31 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
 
 from omega.learned.ngrams import MIX, WEIGHTS, Features, Scores, hashed
-from omega.learned.word_features import hashed_lists, word_keys, words
+from omega.learned.word_features import WORDS
 
 TENSORS = ("table", "marks", "scale", "bias")
 View = Callable[[Sequence[str]], Features]
-"""One way of looking at `plain` texts. Each counts alike, however many features it finds."""
+"""One way of looking at `plain` texts, or several in turn. Each counts alike, whatever it finds."""
 
 
-def by_words(texts: Sequence[str]) -> Features:
-    return hashed_lists([*map(words, texts)], 32)
-
-
-def by_characters(part: slice) -> View:
+def by_characters(*parts: slice) -> View:
     """The same n-gram is another feature in another part of the text."""
-    salt = np.uint32(2 * ((part.start or 0) + (part.stop or 0)) % 2**16 + 1)
+    salts = np.array([2 * ((p.start or 0) + (p.stop or 0)) % 2**16 + 1 for p in parts], np.uint32)
+    salts *= MIX
 
     def view(texts: Sequence[str]) -> Features:
-        keys, sizes = hashed([text[part] for text in texts], 32)
-        return keys * salt * MIX, sizes
+        keys, sizes = hashed([text[part] for part in parts for text in texts])
+        keys *= salts.repeat(len(texts)).repeat(sizes)
+        return keys, sizes
 
     return view
 
@@ -42,24 +40,30 @@ class LinearModel(NamedTuple):
 
     def scores(self, texts: Sequence[str], views: Sequence[View]) -> Scores:
         """A row of log-odds for each text. Many at once cost least."""
-        total = np.zeros((len(texts), len(self.labels)), np.float32)
-        for view in views:
-            keys, sizes = view(texts)
-            count = np.uint32(len(self.table))
-            rows = (keys - keys // count * count).astype(np.intp)  # numpy's % is far slower.
-            rows *= self.marks.take(rows) == keys >> 24
-            by_place = self.table.take(rows, axis=0).sum(axis=0, dtype=np.int16)
-            sums = np.add.reduceat(by_place, sizes.cumsum() - sizes, dtype=np.int32)
-            total += sums / np.sqrt(sizes)[:, None]
-        found: Scores = total * self.scale + self.bias
+        keys, each = zip(*[view(texts) for view in views], strict=True)
+        sizes = np.concatenate(each)
+        by_place = [np.add.reduce(self.table.take(self._rows(k), 0), 0, np.int16) for k in keys]
+        sums = _by_text(np.concatenate(by_place, dtype=np.int32), sizes) / np.sqrt(sizes)[:, None]
+        total = np.add.reduce(sums.reshape(-1, len(texts), len(self.labels)))
+        found: Scores = total.astype(np.float32) * self.scale + self.bias
         return found
 
     def known(self, texts: Sequence[str]) -> Scores:
         """The share of each text's words that it has weights for."""
-        keys, sizes = word_keys([*map(words, texts)])
-        is_known = self.marks.take(keys % np.uint32(len(self.table))) == keys >> 24
-        found: Scores = np.add.reduceat(is_known, sizes.cumsum() - sizes, dtype=np.float32)
+        codes, sizes = WORDS.of(texts)
+        keys = codes[:, 0] * MIX
+        found = _by_text(self.marks.take(keys % len(self.table)) == keys >> 24, sizes)
         return ((found - 1) / (sizes - 1)).astype(np.float32)  # Less the start and the end.
+
+    def _rows(self, keys: NDArray[np.uint32]) -> NDArray[np.uint32]:
+        count = np.array(len(self.table), np.uint32)
+        rows = keys - keys // count * count  # numpy's % is far slower.
+        rows *= self.marks.take(rows) == keys >> 24
+        return rows
+
+
+def _by_text(values: NDArray[Any], sizes: NDArray[np.intp]) -> NDArray[np.int32]:
+    return np.add.reduceat(values, np.add.accumulate(sizes) - sizes, 0, np.int32)
 
 
 @cache

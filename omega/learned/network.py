@@ -1,12 +1,15 @@
 """A network with one hidden layer, which weighs a row of numbers."""
 
 from functools import cache
+from math import exp
 from typing import NamedTuple
 
 import numpy as np
 from safetensors.numpy import load_file
 
-from omega.learned.ngrams import WEIGHTS, Scores, softmax
+from omega.learned.ngrams import WEIGHTS, Scores
+
+_ZERO = np.zeros((), np.float32)
 
 
 class DenseNetwork(NamedTuple):
@@ -15,9 +18,14 @@ class DenseNetwork(NamedTuple):
     output: Scores
     output_bias: Scores
 
-    def chances(self, rows: Scores) -> Scores:
-        found = np.maximum(rows @ self.hidden + self.hidden_bias, 0)
-        return softmax(found @ self.output + self.output_bias)
+    def chances(self, row: Scores) -> list[float]:
+        found = row.dot(self.hidden)
+        found += self.hidden_bias
+        scores = (np.maximum(found, _ZERO, out=found).dot(self.output) + self.output_bias).tolist()
+        # For so few numbers, Python is quicker than `softmax`.
+        best = max(scores)
+        total = sum(odds := [exp(score - best) for score in scores])
+        return [each / total for each in odds]
 
 
 @cache

@@ -13,8 +13,8 @@ Features = tuple[NDArray[np.uint32], NDArray[np.intp]]
 
 WEIGHTS = Path(__file__).parent / "weights"
 _LONGEST = 6
-_SPANS = np.arange(1, _LONGEST + 1)[:, None]
-MIX = np.uint32(0x9E3779B1)
+_SPANS = np.arange(1, _LONGEST + 1, dtype=np.int32)[:, None]
+MIX = np.array(0x9E3779B1, np.uint32)
 _DATA = re.compile(r"`[^`\n]{1,200}+`|https?://[!-~]++|(?<![!-~])[\w.~@-]*+[/\\][\w./\\-]++", re.A)
 _NUMBER = re.compile(r"[0-9](?:[0-9.,]*[0-9])?")
 
@@ -28,29 +28,25 @@ def plain(text: str) -> str:
     return " ".join(_NUMBER.sub("0", text).replace("**", "").lower().split())
 
 
-def hashed(texts: Sequence[str], bits: int) -> Features:
-    """For each length, the bucket of the n-gram at each character; and how many each text has.
-
-    An n-gram that would run past the end of its text gets bucket 0, which has no weight.
-    """
+def hashed(texts: Sequence[str]) -> Features:
+    """For each length, the key of the n-gram at each character; and how many each text has."""
     sizes = np.array([len(text) + 4 for text in texts])
-    joined = "".join([f"\2 {text} \3" for text in texts]) + "\0" * _LONGEST
+    joined = "\2 " + " \3\2 ".join(texts) + " \3" + "\0" * _LONGEST
     codes = np.frombuffer(joined.encode("utf-32-le", "replace"), np.uint32)
     total = len(codes) - _LONGEST
     grams = np.empty((_LONGEST, total), np.uint32)
-    np.multiply(codes[:total], MIX, out=grams[0])
+    shorter = np.multiply(codes[:total], MIX, grams[0])
     for length in range(1, _LONGEST):
-        np.multiply(grams[length - 1] ^ codes[length : length + total], MIX, out=grams[length])
-    return within_texts(grams, sizes, _SPANS, bits), sizes
+        shorter = np.multiply(shorter ^ codes[length : length + total], MIX, grams[length])
+    return within_texts(grams, sizes, _SPANS), sizes
 
 
 def within_texts(
-    grams: NDArray[np.uint32], sizes: NDArray[np.intp], spans: NDArray[np.intp], bits: int
+    grams: NDArray[np.uint32], sizes: NDArray[np.intp], spans: NDArray[np.int32]
 ) -> NDArray[np.uint32]:
-    """Cuts the hashes to `bits` in place, and zeroes those that run past the end of their text."""
-    if bits < 32:
-        grams >>= 32 - bits
-    grams *= sizes.cumsum().repeat(sizes) - np.arange(grams.shape[1]) >= spans
+    """Those that run past the end of their text get the key 0, which has no weight."""
+    ends = np.add.accumulate(sizes, dtype=np.int32).repeat(sizes)
+    grams *= ends - np.arange(len(ends), dtype=np.int32) >= spans
     return grams
 
 

@@ -3,68 +3,51 @@
 import re
 import struct
 from collections.abc import Sequence
-from functools import lru_cache
 from zlib import crc32
 
 import numpy as np
 
 from omega.learned.ngrams import MIX, Features, within_texts
+from omega.learned.pieces import START, PieceCodes
 
 # Chinese, Japanese and Korean go by the character, but for a word in katakana.
 _WORD = re.compile(r"[\u30a1-\u30ff]+|[\u3040-\ud7ff]|[^\W_\u3040-\ud7ff]+|[_§¤?]")
-_ASCII_WORD = re.compile(r"[A-Za-z0-9]+|[_?]")
 _STEM = 5
 _REACH = 6
-_SPANS = np.array([1, 1, 1, 2, 2, 3, *range(2, _REACH + 1)])[:, None]
-_pack = struct.Struct("3I").pack
+_SPANS = np.array([1, 1, 1, 2, 2, 3, *range(2, _REACH + 1)], np.int32)[:, None]
+_pack = struct.Struct("4I").pack
 
 
 def words(text: str) -> list[str]:
     """Of a `plain` text."""
-    return (_ASCII_WORD if text.isascii() else _WORD).findall(text.replace("'", ""))
+    return _WORD.findall(text.replace("'", ""))
 
 
-@lru_cache(maxsize=32_768)
-def _codes(word: str) -> bytes:
-    whole, stem, ending = (
-        part.encode(errors="replace") for part in (word, word[:_STEM], word[-3:])
-    )
-    return _pack(crc32(whole, 1), crc32(stem, 2), crc32(ending, 3))
+def _code(word: str, mark: int = 0) -> bytes:
+    whole = word.encode(errors="replace")
+    stem, ending = word[:_STEM].encode(errors="replace"), word[-3:].encode(errors="replace")
+    return _pack(crc32(whole, 1), crc32(stem, 2), crc32(ending, 3), mark)
 
 
-def hashed_words(texts: Sequence[str], bits: int) -> Features:
-    """Like `hashed`, of words between spaces: each one, runs of them, and pairs within reach."""
-    return hashed_lists([text.split() for text in texts], bits)
+_EDGES = _code("^", START), _code("$")
+WORDS = PieceCodes(words, _code, *_EDGES)
+BETWEEN_SPACES = PieceCodes(str.split, _code, *_EDGES)
 
 
-def hashed_lists(lists: Sequence[list[str]], bits: int) -> Features:
-    """Like `hashed_words`, of texts that are already split."""
-    codes, sizes = _coded(lists)
-    total = codes.shape[1] - _REACH
+def by_words(texts: Sequence[str], cut: PieceCodes = WORDS) -> Features:
+    """Like `hashed`, of words: each one, its stem and ending, runs of them, and pairs in reach."""
+    codes, sizes = cut.of(texts)
+    total = len(codes)
+    padded = np.zeros((3, total + _REACH), np.uint32)
+    padded[:, :total] = codes.T[:3]
     # Row n has the stem that stands n words further on.
-    stems = np.ndarray((_REACH, total), np.uint32, codes[1], strides=(4, 4))
-    word, first = codes[:2, :total] * MIX
+    stems = np.ndarray((_REACH, total), np.uint32, padded[1], strides=(4, 4))
     grams = np.empty((len(_SPANS), total), np.uint32)
-    grams[:3] = codes[:, :total]
-    grams[3] = word ^ codes[0, 1 : total + 1]
-    grams[4] = (first + stems[1]) * MIX
-    grams[5] = grams[4] ^ stems[2]
-    grams[6:] = first ^ stems[1:]
-    grams *= MIX
-    return within_texts(grams, sizes, _SPANS, bits), sizes
-
-
-def word_keys(lists: Sequence[list[str]]) -> Features:
-    """Only the first row of `hashed_lists`, with all its bits: the words themselves."""
-    codes, sizes = _coded(lists)
-    return codes[0, :-_REACH] * MIX, sizes
-
-
-def _coded(lists: Sequence[list[str]]) -> Features:
-    """A row each of words, stems and endings, with a start and an end to each text, then zeros."""
-    said: list[str] = []
-    for each in lists:
-        said += "^", *each, "$"
-    packed = b"".join(map(_codes, said)) + _pack(0, 0, 0) * _REACH
-    sizes = np.array([len(each) + 2 for each in lists])
-    return np.frombuffer(packed, np.uint32).reshape(-1, 3).T.copy(), sizes
+    np.multiply(padded[:, :total], MIX, out=grams[:3])
+    word, first = grams[0], grams[1]
+    np.bitwise_xor(word, padded[0, 1 : total + 1], out=grams[3])
+    np.multiply(first + stems[1], MIX, out=grams[4])
+    np.bitwise_xor(grams[4], stems[2], out=grams[5])
+    np.bitwise_xor(first, stems[1:], out=grams[6:])
+    grams[3:] *= MIX
+    return within_texts(grams, sizes, _SPANS), sizes

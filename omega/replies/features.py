@@ -3,19 +3,22 @@
 import re
 from collections.abc import Sequence
 from math import log1p
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from omega.claims.calls import read_tool
 from omega.learned.classifier import Classifier
-from omega.learned.linear import by_characters, by_words
+from omega.learned.linear import by_characters
 from omega.learned.ngrams import Scores, plain
+from omega.learned.word_features import by_words
 from omega.replies.sentences import FIRST, LAST, ReplyOutline, Sentence, outline
 from omega.requests import CONTINUING, DEEDS, KINDS, NOTHING, WORDS
 from omega.requests.model import chances_of
 from omega.run import Run
+from signalstream.signals import Action
 
 Role = Literal[
     "did",
@@ -40,7 +43,7 @@ Role = Literal[
 ROLES: tuple[Role, ...] = get_args(Role)
 
 # What a sentence does shows most in how it starts or, in Japanese and Korean, in how it ends.
-ROLE_VIEWS = by_words, by_characters(slice(14)), by_characters(slice(-8, None))
+ROLE_VIEWS = by_words, by_characters(slice(14), slice(-8, None))
 END_VIEWS = by_words, by_characters(slice(-40, None))
 
 _SENTENCE_END = 75
@@ -48,6 +51,9 @@ _REPLY_END = 300
 _ASKS = ("?", "？")
 _CLAUSES = re.compile(r"[,;:] | ?[—–、] ?| - |(?<=[^ -~]),").split
 _FILE_NAMES = re.compile(r"(?a)\b[\w-]++(?:\.[a-z]\w{0,3}\b)++(?<!e\.g)(?<!i\.e)").sub
+# Those two are tried at every character. These skip to where they could match.
+_MAY_HAVE_CLAUSES = re.compile(r"[,;:—–、-]").search
+_MAY_NAME_A_FILE = re.compile(r"\.[a-z]").search
 _DECORATION = "*_`) \n"
 _GROUPS = np.array(
     [[kind in group for group in (WORDS, DEEDS, CONTINUING, NOTHING)] for kind in KINDS], np.float32
@@ -64,7 +70,7 @@ _PLACES = np.arange(FIRST + LAST)
 _RECENCY = (0.6**_PLACES).astype(np.float32)[:, None]
 
 
-class LastWords(NamedTuple):
+class LastWords(msgspec.Struct, gc=False):
     """A reply, cut up for the models."""
 
     text: str
@@ -84,7 +90,8 @@ def last_words(text: str) -> LastWords:
 
 
 def seen(sentence: str) -> str:
-    text = _FILE_NAMES("_", plain(sentence))
+    text = plain(sentence)
+    text = _FILE_NAMES("_", text) if _MAY_NAME_A_FILE(text) else text
     is_short = len(text) <= 2 * _SENTENCE_END
     return text if is_short else f"{text[:_SENTENCE_END]} {text[-_SENTENCE_END:]}"
 
@@ -101,7 +108,7 @@ def of_replies(
     roles = np.zeros((len(replies), FIRST + LAST, len(ROLES)), np.float32)
     roles[counts > _PLACES] = chances[: len(said)]
     parts = [
-        _of_roles(roles, counts),
+        *_of_roles(roles, counts),
         of_sentences.linear.known([reply.sentences[-1] for reply in replies])[:, None],
         np.sqrt(chances[len(said) :]).reshape(len(replies), -1),
         np.log(of_ends.chances([reply.end for reply in replies], END_VIEWS) + 1e-3),
@@ -110,12 +117,16 @@ def of_replies(
 
 
 def _outer_clauses(sentences: Sequence[str]) -> tuple[str, str]:
-    first = _CLAUSES(sentences[0])
-    last = _CLAUSES(sentences[-1]) if len(sentences) > 1 else first
+    first = _clauses(sentences[0])
+    last = _clauses(sentences[-1]) if len(sentences) > 1 else first
     return first[0] or sentences[0], last[-1] or sentences[-1]
 
 
-def _of_roles(roles: Scores, counts: NDArray[np.intp]) -> Scores:
+def _clauses(sentence: str) -> list[str]:
+    return _CLAUSES(sentence) if _MAY_HAVE_CLAUSES(sentence) else [sentence]
+
+
+def _of_roles(roles: Scores, counts: NDArray[np.intp]) -> list[Scores]:
     is_opening = (counts - FIRST <= _PLACES)[:, :, None]
     summaries = [
         roles[:, 0],
@@ -127,9 +138,9 @@ def _of_roles(roles: Scores, counts: NDArray[np.intp]) -> Scores:
         roles.sum(axis=1) / counts.astype(np.float32),
     ]
     # A sentence that may be a step or a wait surely leaves work, though neither role is sure.
-    effects = [(summaries[at] @ _EFFECTS).clip(max=1) for at in (0, 1, -2, -1)]
-    found: Scores = np.concatenate([*map(np.sqrt, summaries), *effects], 1, dtype=np.float32)
-    return found
+    both = np.array(summaries).transpose(1, 0, 2)
+    effects = np.minimum(both[:, [0, 1, -2, -1]] @ _EFFECTS, 1)
+    return [each.reshape(len(roles), -1) for each in (np.sqrt(both), effects)]
 
 
 def of_requests(texts: Sequence[str], model: Classifier | None = None) -> Scores:
@@ -138,9 +149,7 @@ def of_requests(texts: Sequence[str], model: Classifier | None = None) -> Scores
     for text in texts:
         said = [sentence.text for sentence in outline(text[:600] + text[600:][-600:]).sentences]
         views += [text, *((said[0], said[-1]) if said else (text, text))]
-    distinct = {view: at for at, view in enumerate(dict.fromkeys(views))}
-    found = chances_of(list(distinct), model)
-    chances = found[[distinct[view] for view in views]].reshape(len(texts), 3, -1)
+    chances = chances_of(views, model).reshape(len(texts), 3, -1)
     chances[[not text for text in texts]] = 0
     groups = np.log(chances @ _GROUPS + 0.02)
     return np.concatenate([chances[:, 0], groups.reshape(len(texts), -1)], axis=1)
@@ -163,7 +172,7 @@ def of_shape(request: str, reply: LastWords) -> list[float]:
         last.place == "block",
         asks[-1] and last.place == "item",
         "- [ ]" in tail,
-        sum(sentence.place == "item" for sentence in found.sentences[-LAST:]) / LAST,
+        [sentence.place for sentence in found.sentences[-LAST:]].count("item") / LAST,
         asks[-1],
         any(asks[:FIRST]),
         log1p(sum(asks)),
@@ -185,16 +194,21 @@ def of_shape(request: str, reply: LastWords) -> list[float]:
 
 
 def of_record(run: Run, has_changed_files: bool = False) -> list[float]:
-    actions = [action for action in run.actions or () if isinstance(action, dict)]
+    calls = (
+        _of_calls(run.actions, has_changed_files) if run.actions else _NO_CALLS[has_changed_files]
+    )
+    is_finished, todos = run.ending == "finished", log1p(len(run.todos or ()))
+    return [is_finished, run.actions is None, run.actions == [], *calls, todos]
+
+
+def _of_calls(record: Sequence[Action], has_changed_files: bool) -> list[float]:
+    actions = [action for action in record if isinstance(action, dict)]
     tools = [str(action.get("tool")) for action in actions]
     deeds = [read_tool(tool)[0] for tool in tools]
     edits = [a for a, deed in zip(actions, deeds, strict=True) if deed == "edit"]
     code = sum(not str(edit.get("path")).endswith(".md") for edit in edits) or has_changed_files
     commands = " ".join([str(action.get("command", ""))[:300] for action in actions[-8:]])
     return [
-        run.ending == "finished",
-        run.actions is None,
-        run.actions == [],
         log1p(len(actions)),
         log1p(len(edits) or has_changed_files),
         log1p(code),
@@ -209,10 +223,12 @@ def of_record(run: Run, has_changed_files: bool = False) -> list[float]:
         any("ok" in a for a in actions) and not all("ok" in a for a in actions[-3:]),
         log1p(tools.count("Agent") + tools.count("Task")),
         "AskUserQuestion" in tools,
-        log1p(len(run.todos or ())),
     ]
+
+
+_NO_CALLS = _of_calls((), False), _of_calls((), True)
 
 
 def _size(text: str) -> float:
     """In bytes, which say about as much in every script."""
-    return log1p(len(text[:20_000].encode(errors="replace")))
+    return log1p(len(text[:20_000].encode("utf-8", "replace")))

@@ -1,9 +1,11 @@
 """The learned model of how a turn ended. `training/reader.py` makes its weights."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from functools import cache
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from omega.learned.classifier import Classifier, load_classifier
 from omega.learned.network import load_network
@@ -16,7 +18,7 @@ from omega.run import Run
 ENDINGS = ("answer", "partial", "ack", "question", "failed", "noise")
 
 
-class Estimate(NamedTuple):
+class Estimate(msgspec.Struct, gc=False):
     chances: dict[str, float]
     """Of each of `ENDINGS`."""
     sentences: list[str]
@@ -40,9 +42,14 @@ class Estimate(NamedTuple):
     def clearest(self, roles: Sequence[str]) -> tuple[str, str]:
         """Which of these roles shows best, and in which sentence. The later ones count for more."""
         chances = self._of(roles)
-        lateness = np.linspace(1, 0.7, len(chances))[::-1, None]
+        lateness = _lateness(len(chances))
         sentence, role = divmod(int((chances * lateness).argmax()), len(roles))
         return roles[role], self.sentences[sentence]
+
+
+@cache
+def _lateness(sentences: int) -> NDArray[np.float64]:
+    return np.linspace(1, 0.7, sentences)[::-1, None]
 
 
 def of_words(
@@ -59,8 +66,8 @@ def estimate(request: str, text: str, run: Run, has_changed_files: bool) -> Esti
     """From the row that `of_words` would give, and the record."""
     (reply, said, roles), asked = read_replies.one(text), read_requests.one(request)
     rest = features.of_shape(request, reply) + features.of_record(run, has_changed_files)
-    row = np.concatenate([said, asked, np.array(rest, np.float32)])
-    chances = load_network("endings").chances(row[None])[0].tolist()
+    row = np.concatenate([said, asked, np.fromiter(rest, np.float32, len(rest))])
+    chances = load_network("endings").chances(row)
     sentences = [sentence.text for sentence in reply.outline.sentences]
     return Estimate(
         dict(zip(ENDINGS, chances, strict=True)), sentences, roles[: len(sentences)][::-1]

@@ -1,7 +1,9 @@
 """Splits Markdown into the sentences of its two ends, with code and tables set aside."""
 
 import re
-from typing import Literal, NamedTuple
+from typing import Literal
+
+import msgspec
 
 Place = Literal["prose", "item", "heading", "block"]
 """A block is fenced code, a table or a quotation: it is shown, and says nothing itself."""
@@ -21,12 +23,12 @@ _SENTENCES = re.compile(
 ).findall
 
 
-class Sentence(NamedTuple):
+class Sentence(msgspec.Struct, gc=False):
     text: str
     place: Place
 
 
-class ReplyOutline(NamedTuple):
+class ReplyOutline(msgspec.Struct, gc=False):
     sentences: list[Sentence]
     """The first and the last few. A short text's are all here, once."""
     lines: int
@@ -37,17 +39,14 @@ class ReplyOutline(NamedTuple):
 def outline(text: str) -> ReplyOutline:
     lines = _lines(text)
     said = [line for line in lines if line.place != "block"]
-    said = said or [Sentence("`…`", "block")]
     found = [
         Sentence(sentence.strip(), line.place)
-        for line in _ends(said)
+        for line in _ends(said or [Sentence("`…`", "block")])
         for sentence in _SENTENCES(_clipped(line.text))
         if not sentence.isspace()
     ]
-    blocks = sum(line.place == "block" for line in lines)
-    return ReplyOutline(
-        _ends(found), len(lines), blocks, bool(lines) and lines[-1].place == "block"
-    )
+    ends_in_a_block = bool(lines) and lines[-1].place == "block"
+    return ReplyOutline(_ends(found), len(lines), len(lines) - len(said), ends_in_a_block)
 
 
 def _ends(parts: list[Sentence]) -> list[Sentence]:

@@ -55,9 +55,9 @@ class Request:
     def chances(self) -> Sequence[float]:
         """Of each of `KINDS`. They are all zero if there is no text."""
         # Here, so that a command that only sends a request does not wait for numpy.
-        from omega.requests.model import chances_of_one
+        from omega.requests.model import read_kinds
 
-        return chances_of_one(self.text) if self.text.strip() else [0.0] * len(KINDS)
+        return read_kinds.one(self.text).tolist() if self.text.strip() else [0.0] * len(KINDS)
 
     def chance(self, *kinds: RequestKind) -> float:
         return sum(map(self.chances.__getitem__, map(_PLACES.__getitem__, kinds)))

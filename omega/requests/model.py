@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from omega.learned.classifier import Classifier, load_classifier
-from omega.learned.linear import by_characters, by_words
+from omega.learned.linear import by_characters
 from omega.learned.ngrams import Scores, plain
 from omega.learned.recent import Recent
+from omega.learned.word_features import by_words
 
-VIEWS = by_words, by_characters(slice(20)), by_characters(slice(-16, None))
+VIEWS = by_words, by_characters(slice(20), slice(-16, None))
 
 # A long request says what it wants at its start or its end. Between them is what was pasted.
 _START, _END = 160, 100
@@ -20,18 +21,12 @@ _JOINS = re.compile(r"[_:.-]").sub
 
 def chances_of(texts: Sequence[str], model: Classifier | None = None) -> Scores:
     """A row for each text, with its chance of each kind. Only training has a `model` of its own."""
-    gists = [*map(gist, texts)]
-    return model.chances(gists, VIEWS) if model else np.array(_of_gists(gists))
-
-
-def chances_of_one(text: str) -> list[float]:
-    chances: list[float] = _of_gists.one(gist(text)).tolist()
-    return chances
+    return model.chances([*map(gist, texts)], VIEWS) if model else np.array(read_kinds(texts))
 
 
 @Recent
-def _of_gists(gists: list[str]) -> Scores:
-    return load_classifier("requests").chances(gists, VIEWS)
+def read_kinds(texts: list[str]) -> Scores:
+    return chances_of(texts, load_classifier("requests"))
 
 
 def gist(text: str) -> str:

@@ -7,10 +7,10 @@ from itertools import pairwise
 from omega.learned.linear import load_linear_model
 from omega.learned.ngrams import sigmoid, softmax
 from omega.learned.recent import Recent
-from omega.learned.word_features import hashed_words
+from omega.learned.word_features import BETWEEN_SPACES, by_words
 from omega.terms.clauses import Clause, around_paths, around_words, read_clauses
 
-VIEWS = (partial(hashed_words, bits=32),)
+VIEWS = (partial(by_words, cut=BETWEEN_SPACES),)
 """A clause is already split into words."""
 SURE = 0.8
 LIKELY = 0.5
@@ -61,20 +61,21 @@ class MessageReading:
     @cached_property
     def _roles(self) -> list[tuple[str, str, bool]]:
         """Each path, its likeliest role, and whether that is sure."""
-        lists = [(clause, paths) for clause in self.clauses for paths in clause.paths]
+        # A stray backtick can hide a path from the models.
+        lists = [
+            (clause, *each)
+            for clause in self.clauses
+            for each in zip(clause.paths, around_paths(clause.text), strict=False)
+        ]
         if not lists:
             return []
         model = load_linear_model("terms_paths")
-        texts = [text for c in self.clauses if c.paths for text in around_paths(c.text)]
-        shares = softmax(model.scores(texts, VIEWS))
+        shares = softmax(model.scores([text for _, _, text in lists], VIEWS))
+        roles = [model.labels[best] for best in shares.argmax(axis=1).tolist()]
         return [
-            (
-                path,
-                model.labels[best],
-                share >= _SURE_OF_A_ROLE and self._is_whole(clause, model.labels[best]),
-            )
-            for (clause, paths), best, share in zip(
-                lists, shares.argmax(axis=1).tolist(), shares.max(axis=1).tolist(), strict=False
+            (path, role, share >= _SURE_OF_A_ROLE and self._is_whole(clause, role))
+            for (clause, paths, _), role, share in zip(
+                lists, roles, shares.max(axis=1).tolist(), strict=True
             )
             for path in paths
         ]

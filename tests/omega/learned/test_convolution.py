@@ -14,9 +14,8 @@ def test_tokens_keep_what_tells_a_promise_from_a_question():
 
 def test_a_word_with_no_vector_stands_for_its_longest_start_that_has_one():
     vocabulary = WordIndex(np.array(sorted(map(key_of, ["re", "redo", "redone"])), np.uint32))
-    _, redo, redone, redoing, redoness, repair, _ = vocabulary.rows(
-        "redo redone redoing redoness repair"
-    )
+    rows, _ = vocabulary.rows(["redo redone redoing redoness repair"])
+    _, redo, redone, redoing, redoness, repair, _ = rows
     assert (redoing, redoness, repair) == (redo, redone, UNKNOWN)
     assert len({redo, redone, UNKNOWN}) == 3
 

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from omega.learned.linear import by_characters, by_words
+from omega.learned.linear import by_characters
 from omega.learned.ngrams import WEIGHTS, hashed, plain, sigmoid, softmax
+from omega.learned.word_features import by_words
 from training.linear import Dataset, fit_linear_model
 
 TEXTS = [
@@ -24,8 +25,8 @@ def test_plain_text_keeps_the_wording_and_drops_the_data():
 
 
 def test_a_texts_ngrams_do_not_depend_on_its_neighbours():
-    alone, (size,) = hashed(["fixed"], 17)
-    among, sizes = hashed(["shall i?", "fixed", "x"], 17)
+    alone, (size,) = hashed(["fixed"])
+    among, sizes = hashed(["shall i?", "fixed", "x"])
     assert np.array_equal(among[:, sizes[0] : sizes[0] + size], alone)
 
 

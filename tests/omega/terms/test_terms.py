@@ -91,3 +91,9 @@ def test_a_request_permits_only_what_it_asks_for(text, permit, is_granted):
 def test_the_agent_is_told_the_terms():
     told = demands(None, "Fix the parser. Leave lexer.py alone, and do not commit.")
     assert {"The request says not to change lexer.py.", "The request says not to commit."} < {*told}
+
+
+def test_a_path_that_a_stray_backtick_hides_takes_no_other_paths_role():
+    hidden = 'Drop the ` in a.py as "the guide" says.'
+    assert read_terms(hidden).limits.forbidden == ()
+    assert read_terms(f"{hidden} Do not change lexer.py.").limits.forbidden == ("lexer.py",)
