@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from operator import attrgetter
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -77,17 +76,19 @@ class AgentRun(msgspec.Struct, gc=False):
 class SpanTree:
     """Some of the spans of one trace, added in any order."""
 
+    __slots__ = ("_children", "spans")
+
     def __init__(self, spans: Iterable[AgentSpan] = ()) -> None:
         self.spans: dict[str, AgentSpan] = {}
-        self._children: defaultdict[str, list[AgentSpan]] = defaultdict(list)
+        # Unlike lists of spans, dicts of them are no work for the garbage collector.
+        self._children: defaultdict[str, dict[str, AgentSpan]] = defaultdict(dict)
         for span in spans:
             self.add(span)
 
     def add(self, span: AgentSpan) -> bool:
         """False for a repeat."""
         if is_new := span.id not in self.spans:
-            self.spans[span.id] = span
-            self._children[span.parent].append(span)
+            self.spans[span.id] = self._children[span.parent][span.id] = span
         return is_new
 
     def above(self, span: AgentSpan) -> list[AgentSpan]:
@@ -99,7 +100,7 @@ class SpanTree:
 
     def run_of(self, agent: AgentSpan) -> AgentRun:
         run, above = self._run(agent, MAX_DEPTH, {agent.id}), self.above(agent)
-        run.outer = next((span for span in above if span.role == "agent"), None)
+        run.outer = next((s for s in above if s.role == "agent"), None) if above else None
         has_stopped = run.ending in ("failed", "waiting") and run.request is not None
         run.patience = 0.0 if run.is_whole or has_stopped else _LATE_SECONDS
         if not run.outer and (above[-1] if above else agent).parent:
@@ -117,7 +118,7 @@ class SpanTree:
         stack = [(agent, room, "")]
         while stack:
             parent, left, inside = stack.pop()
-            for span in self._children.get(parent.id, ()):
+            for span in self._children.get(parent.id, {}).values():
                 if not left or span.id in seen:
                     deeds.append((span, [LEFT_OUT]))
                     continue
@@ -127,7 +128,8 @@ class SpanTree:
                     deeds.append((span, _as_actions(inner, has_tool=inside == "tool")))
                     continue
                 run.own.append(span)
-                stack.append((span, left - 1, span.role or inside))
+                if span.id in self._children:
+                    stack.append((span, left - 1, span.role or inside))
                 if span.role == "tool":
                     tools.append(span)
                     deeds.append((span, [_action(span.name, span.ok) | span.words]))
@@ -165,15 +167,16 @@ def _read_ends(run: AgentRun, models: list[AgentSpan], tools: list[AgentSpan]) -
     agent, last = run.agent, models[-1] if models else run.agent
     # A framework's own later prompts, such as to try again, have the user's role too.
     first = models[:1] if agent.is_whole else []
-    asked = (span.words["request"] for span in (*first, agent, *models) if "request" in span.words)
-    run.request = next(asked, None)
+    for span in (*first, agent, *models):
+        if "request" in span.words:
+            run.request = span.words["request"]
+            break
     run.reply = agent.words.get("reply", last.words.get("reply"))
     if not agent.ok:
         run.reply = agent.words.get("error")
-    waits = any(tool.ending == "waiting" and tool.start >= last.start for tool in tools)
     if agent.ending or last.ending == "truncated":
         run.ending = agent.ending or "truncated"
-    elif waits:
+    elif tools and any(tool.ending == "waiting" and tool.start >= last.start for tool in tools):
         run.ending = "waiting"
 
 
@@ -226,16 +229,24 @@ def tell(run: AgentRun, before: Told | None, *, knows_thread: bool) -> tuple[lis
     if run.reply and MASK in run.reply:
         known[MARKER] = True
 
-    def signal(kind: SignalKind, at: datetime, **more: Any) -> Signal:
-        way = (agent.name, sender) if kind == "answered" else route
-        return make_signal(SOURCE, kind, thread, message, way, at, **more)
+    about, back = (thread, message), (agent.name, sender)
 
     def answer_at(at: datetime) -> Signal:
         if run.ending == "interrupted":
-            return signal("closed", at, reason="cancelled", unknown=known)
-        why = NO_CONTENT if run.lacks_content else None
-        return signal(
-            "answered", at, text=run.reply, reason=why, actions=run.actions, unknown=known
+            return make_signal(
+                SOURCE, "closed", *about, route, at, reason="cancelled", unknown=known
+            )
+        return make_signal(
+            SOURCE,
+            "answered",
+            thread,
+            message,
+            back,
+            at,
+            text=run.reply,
+            reason=NO_CONTENT if run.lacks_content else None,
+            actions=run.actions,
+            unknown=known,
         )
 
     answer, signals = answer_at(end), []
@@ -244,12 +255,18 @@ def tell(run: AgentRun, before: Told | None, *, knows_thread: bool) -> tuple[lis
     if not before or (run.request is not None and not before.has_request):
         is_courtesy = not run.actions and run.request and asks_nothing(run.request)
         parent = thread_of(run.outer) if run.outer else thread
-        asked = {
-            "text": run.request or None,
-            "expects_reply": not is_courtesy,
-            "unknown": {"parent_thread": parent} if parent != thread else None,
-        }
-        signals += [signal("received", start, **asked), signal("delivered", start)]
+        received = make_signal(
+            SOURCE,
+            "received",
+            thread,
+            message,
+            route,
+            start,
+            text=run.request or None,
+            expects_reply=not is_courtesy,
+            unknown={"parent_thread": parent} if parent != thread else None,
+        )
+        signals = [received, make_signal(SOURCE, "delivered", thread, message, route, start)]
     failures = sum(action.get("ok") is False for action in run.actions or ())
     has_usage = bool(run.usage or (before and before.has_usage))
     revisions = before.revisions + 1 if before else 0
@@ -259,7 +276,8 @@ def tell(run: AgentRun, before: Told | None, *, knows_thread: bool) -> tuple[lis
         answer = answer_at(end)
         # The first answer may have completed the work, and then no other is looked at.
         if failures > before.failures and _is_refused(run):
-            signals.append(signal("semantic_debt_reopened", end - _TICK, reason="late_span"))
+            kind: SignalKind = "semantic_debt_reopened"
+            signals += [make_signal(SOURCE, kind, *about, route, end - _TICK, reason="late_span")]
     return [*signals, answer], told
 
 

@@ -64,8 +64,8 @@ class OtelReader(TranscriptReader):
                 if not (trace := self._traces[span.trace]).add(span):
                     continue
                 if span.role == "agent":
-                    self._agents[span.trace, span.id] = _Found(span, file, line, now)
-                    self._changed[span.trace, span.id] = None
+                    self._agents[key := (span.trace, span.id)] = _Found(span, file, line, now)
+                    self._changed[key] = None
                 elif span.role:
                     self._loose.append((span, file))
                 for above in trace.above(span) if self._told else ():
@@ -87,7 +87,7 @@ class OtelReader(TranscriptReader):
             thread = thread_of(run.agent)
             is_known = self._first.setdefault(thread, key) != key and thread not in waiting
             signals, self._told[key] = tell(run, self._told.get(key), knows_thread=is_known)
-            found += (Sourced(file, line, signal) for signal in signals)
+            found += [Sourced(file, line, signal) for signal in signals]
             del self._changed[key]
             if run.lacks_content and not self._has_advised:
                 advice, self._has_advised = [BadLine(file, line, NO_CONTENT.rstrip("."))], True
