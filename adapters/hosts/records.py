@@ -24,6 +24,10 @@ def listed(value: object) -> list[Fields]:
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
+def string_of(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
 def string(fields: Fields, *names: str) -> str:
     for name in names:
         if (value := fields.get(name)) and isinstance(value, str):
@@ -68,7 +72,7 @@ def first_string(text: bytes, name: str) -> str | None:
 
 def read_time(value: object) -> datetime:
     try:
-        if not isinstance(value, str) and isinstance(value, int | float):
+        if isinstance(value, (int, float)):
             return datetime.fromtimestamp(value / 1000, UTC)
         moment = datetime.fromisoformat(str(value))
         if moment.tzinfo is UTC:

@@ -1,10 +1,10 @@
 """Claude Code's transcripts, as dialogues. Pure."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 import msgspec
 
@@ -14,13 +14,12 @@ from adapters.hosts.dialogue import Activity, Dialogue, Owners
 from adapters.hosts.prompts import HOOK_MARK, NOTICES, without_additions
 from adapters.hosts.records import (
     Damaged,
-    Fields,
     bad_line,
     fields_of,
     read_fields,
     read_time,
     string,
-    text_of,
+    string_of,
 )
 from adapters.hosts.transcripts import TranscriptReader, read_ahead, records
 from adapters.hosts.turns import HostEvent
@@ -59,29 +58,35 @@ _NO_BYTES = msgspec.Raw()
 _Scalar = str | float | bool | None
 
 
-class _Block(TypedDict, total=False):
+class _Block(msgspec.Struct, gc=False):
     """Without the model's thinking, and the data of an image."""
 
-    type: Any
-    text: Any
-    id: Any
-    name: Any
-    input: Any
-    tool_use_id: Any
-    is_error: Any
-    content: Any
+    type: Any = None
+    text: Any = None
+    id: Any = None
+    name: Any = None
+    input: Any = None
+    tool_use_id: Any = None
+    is_error: Any = None
+    content: "_Content" = None
+
+
+_Content = list[_Block | list[Any] | _Scalar] | dict[str, Any] | _Scalar
 
 
 class _Message(msgspec.Struct, gc=False):
-    id: Any = None
     model: Any = None
+    id: Any = None
+    content: _Content = None
     stop_reason: Any = None
     usage: msgspec.Raw = _NO_BYTES
-    content: list[_Block | list[Any] | _Scalar] | dict[str, Any] | _Scalar = None
 
-    @property
-    def blocks(self) -> Sequence[Any]:
-        return self.content if isinstance(self.content, list) else ()
+
+class _Attachment(msgspec.Struct, rename="camel", gc=False):
+    type: Any = None
+    is_meta: Any = None
+    prompt: _Content = None
+    origin: Any = None
 
 
 class _Record(msgspec.Struct, rename="camel", gc=False):
@@ -105,7 +110,7 @@ class _Record(msgspec.Struct, rename="camel", gc=False):
     total_cost: Any = msgspec.field(default=None, name="totalCostUSD")
     cost: Any = msgspec.field(default=None, name="costUSD")
     message: _Message | list[Any] | _Scalar = None
-    attachment: msgspec.Raw = _NO_BYTES
+    attachment: _Attachment | list[Any] | _Scalar = None
     tool_use_result: msgspec.Raw = _NO_BYTES
 
 
@@ -178,29 +183,45 @@ class ClaudeCodeReader(TranscriptReader):
         return self._sessions.setdefault(thread, _Session(dialogue))
 
 
+def _blocks(content: _Content, kind: str) -> list[_Block]:
+    found = []
+    for block in content if isinstance(content, list) else ():
+        if isinstance(block, _Block) and block.type == kind:
+            found.append(block)
+    return found
+
+
+def _text_of(content: _Content) -> str:
+    if isinstance(content, str):
+        return content
+    blocks = _blocks(content, "text")
+    return "\n".join([string_of(block.text) for block in blocks]) if blocks else ""
+
+
 def _prompt_in(record: _Record) -> str:
     is_said = record.type == "user" and not (record.tool_use_result or record.is_meta)
     if not (is_said and isinstance(record.message, _Message)):
         return ""
-    text = without_additions(text_of(record.message.content))
+    text = without_additions(_text_of(record.message.content))
     return "" if text.startswith(("<", "[", *_NO_PROMPT)) else text
 
 
 def _read(session: _Session, record: _Record, line: int) -> None:
-    dialogue = session.dialogue
+    dialogue, queued = session.dialogue, None
     if record.type == "system":
         if HOOK_MARK in str(record.hook_errors):
             dialogue.send_back(HOOK_MARK)
         elif record.subtype in ("stop_hook_summary", "turn_duration"):
             dialogue.end()
         return
-    if record.type == "attachment" and b"queued_command" not in bytes(record.attachment):
-        return
-    event = HostEvent(id=str(record.uuid or line), at=read_time(record.timestamp), line=line)
     if record.type == "attachment":
-        attachment = read_fields(record.attachment)
-        if attachment.get("type") == "queued_command" and not attachment.get("isMeta"):
-            _read_prompt(session, event, attachment.get("prompt"), attachment.get("origin"), True)
+        if not isinstance(queued := record.attachment, _Attachment):
+            return
+        if queued.type != "queued_command" or queued.is_meta:
+            return
+    event = HostEvent(id=str(record.uuid or line), at=read_time(record.timestamp), line=line)
+    if queued:
+        _read_prompt(session, event, queued.prompt, queued.origin, True)
     elif not isinstance(message := record.message, _Message):
         raise Damaged("its message is not a JSON object")
     elif record.type == "assistant":
@@ -210,14 +231,12 @@ def _read(session: _Session, record: _Record, line: int) -> None:
 
 
 def _read_user(session: _Session, record: _Record, message: _Message, event: HostEvent) -> None:
-    content, results = message.content, 0
-    for block in message.blocks:
-        if isinstance(block, dict) and block.get("type") == "tool_result":
-            _read_result(session, block, record)
-            results += 1
-    if results and results == len(message.blocks):
+    content = message.content
+    for block in (results := _blocks(content, "tool_result")):
+        _read_result(session, block, record)
+    if results == content:
         return
-    text = text_of(content).lstrip()
+    text = _text_of(content).lstrip()
     if text.startswith("[Request interrupted by user"):
         session.dialogue.interrupt(event)
     elif text.startswith("Stop hook feedback:"):
@@ -227,21 +246,17 @@ def _read_user(session: _Session, record: _Record, message: _Message, event: Hos
 
 
 def _read_prompt(
-    session: _Session, event: HostEvent, content: object, origin: object, mid_turn: bool
+    session: _Session, event: HostEvent, content: _Content, origin: object, mid_turn: bool
 ) -> None:
-    text, session.command = without_additions(text_of(content)), None
+    text, session.command = without_additions(_text_of(content)), None
     if text.startswith(NOTICES) or fields_of(origin).get("kind") == "task-notification":
         _read_notice(session, text)
     elif text.startswith(("<command-name>", "<command-message>")):
         session.command = event, f"{tag(text, 'command-name')} {tag(text, 'command-args')}"
     elif text == "Warmup" and session.dialogue.place.parent_thread:
         return
-    elif not text.startswith(_NO_PROMPT) and (text or _has_image(content)):
+    elif not text.startswith(_NO_PROMPT) and (text or _blocks(content, "image")):
         session.dialogue.prompt(event, text or "(an image)", mid_turn=mid_turn)
-
-
-def _has_image(content: object) -> bool:
-    return isinstance(content, list) and any(fields_of(b).get("type") == "image" for b in content)
 
 
 def _read_response(session: _Session, record: _Record, message: _Message, event: HostEvent) -> None:
@@ -253,28 +268,27 @@ def _read_response(session: _Session, record: _Record, message: _Message, event:
         session.command = None
     if record.is_api_error_message:
         ending: RunEnding = "limited" if record.error == "rate_limit" else "failed"
-        dialogue.fail(event, text_of(content), ending)
+        dialogue.fail(event, _text_of(content), ending)
         return
     event.id = message.id if message.id and isinstance(message.id, str) else event.id
     if session.counts != (counts := (event.id, message.usage)):
         session.counts = counts
         _count(session, event.id, read_usage(message.usage, message.model, record.cost))
     stop = str(message.stop_reason)
-    dialogue.say(event, text_of(content), _ENDINGS.get(stop))
+    dialogue.say(event, _text_of(content), _ENDINGS.get(stop))
     if stop == "tool_use":
         dialogue.go_on()
-    for block in message.blocks:
-        if isinstance(block, dict) and block.get("type") == "tool_use":
-            call, tool = string(block, "id"), string(block, "name")[:100]
-            given = fields_of(block.get("input"))
-            dialogue.call(event, call, session.tools.call(call, tool, given))
-            if tool in _QUESTIONS:
-                dialogue.ask(event, call, questions_in(given))
+    for block in _blocks(content, "tool_use"):
+        call, tool = string_of(block.id), string_of(block.name)[:100]
+        given = fields_of(block.input)
+        dialogue.call(event, call, session.tools.call(call, tool, given))
+        if tool in _QUESTIONS:
+            dialogue.ask(event, call, questions_in(given))
 
 
-def _read_result(session: _Session, block: Fields, record: _Record) -> None:
-    call, dialogue, details = string(block, "tool_use_id"), session.dialogue, {}
-    flagged = Outcome(call, not block.get("is_error"), text_of(block.get("content")))
+def _read_result(session: _Session, block: _Block, record: _Record) -> None:
+    call, dialogue, details = string_of(block.tool_use_id), session.dialogue, {}
+    flagged = Outcome(call, not block.is_error, _text_of(block.content))
     is_subagent, raw = session.tools.tool_of(call) in SUBAGENTS, record.tool_use_result
     start = bytes(memoryview(raw)[:100])
     if start.startswith(b"{") and (is_subagent or b'"async_launched"' in start):
@@ -282,8 +296,8 @@ def _read_result(session: _Session, block: Fields, record: _Record) -> None:
     outcomes = session.tools.result(flagged, details, dialogue.activity.todos)
     for outcome in outcomes:
         dialogue.result(outcome)
-    is_plainly_launched = is_subagent or "running in background with ID" in flagged.output[:200]
     if outcomes[0].goes_on:
+        is_plainly_launched = is_subagent or "running in background with ID" in flagged.output[:200]
         dialogue.flag(call, None if is_plainly_launched else True)
 
 

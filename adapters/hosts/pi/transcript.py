@@ -13,7 +13,15 @@ import msgspec
 
 from adapters.hosts.calls import ending_of, tell_call
 from adapters.hosts.dialogue import Dialogue, Owners
-from adapters.hosts.records import Damaged, bad_line, fields_of, listed, read_time, string
+from adapters.hosts.records import (
+    Damaged,
+    bad_line,
+    fields_of,
+    listed,
+    read_time,
+    string,
+    string_of,
+)
 from adapters.hosts.transcripts import TranscriptReader, read_ahead, records
 from adapters.hosts.turns import HostEvent
 from adapters.terminal.output import shown
@@ -58,7 +66,7 @@ class _Message(msgspec.Struct, rename="camel", gc=False):
     def text(self) -> str:
         if not isinstance(self.content, list):
             return self.content or ""
-        return "\n".join([_string(each.text) for each in self.content if each.type == "text"])
+        return "\n".join([string_of(each.text) for each in self.content if each.type == "text"])
 
 
 class _Entry(msgspec.Struct, gc=False):
@@ -110,12 +118,8 @@ class PiReader(TranscriptReader):
     def _session(self, path: Path) -> _Session:
         header = self._headers.get(path, _Entry("session"))
         thread = str(header.id or path.stem)
-        dialogue = self._dialogue(path, thread, _string(header.cwd))
+        dialogue = self._dialogue(path, thread, string_of(header.cwd))
         return self._sessions.setdefault(thread, _Session(dialogue))
-
-
-def _string(value: object) -> str:
-    return value if isinstance(value, str) else ""
 
 
 def _prompt_in(entry: _Entry) -> str:
@@ -163,8 +167,8 @@ def _read_response(session: _Session, message: _Message, event: HostEvent) -> No
         dialogue.say(event, text, None if calls else _ENDINGS.get(stop))
         session.calls.clear()
         for number, call in enumerate(calls):
-            session.calls.setdefault(_string(call.id), []).append(key := f"{event.id}:{number}")
-            tell_call(dialogue, event, key, _string(call.name), fields_of(call.arguments))
+            session.calls.setdefault(string_of(call.id), []).append(key := f"{event.id}:{number}")
+            tell_call(dialogue, event, key, string_of(call.name), fields_of(call.arguments))
 
 
 def _read_result(session: _Session, message: _Message, event: HostEvent) -> None:
