@@ -99,6 +99,5 @@ class HostDatabase:
             if has_wal and not is_shared:
                 connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # the index stays in memory
             connection.execute("PRAGMA temp_store = MEMORY")
-            connection.execute("PRAGMA cache_size = 64")  # pages are read once, so reuse a few
             connection.execute("BEGIN")
             return read(DatabaseSnapshot(connection, self._package))

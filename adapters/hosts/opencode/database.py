@@ -19,8 +19,6 @@ _LAYOUT = {
     "part": "id message_id data",
 }
 _INFO, _PART = msgspec.json.Decoder(MessageInfo), msgspec.json.Decoder(MessagePart)
-_MessageRow = tuple[int, str, bytes, list[tuple[int, bytes]]]
-"""Its number, id and data, and the number and data of each of its parts."""
 
 
 class StoredSession(NamedTuple):
@@ -54,22 +52,23 @@ class OpenCodeDatabase(HostDatabase):
         self, since: Mapping[str, float], bad: list[BadLine]
     ) -> dict[str, list[tuple[int, SessionMessage]]]:
         """Of each of these sessions from its time on, with the numbers of their rows."""
-        stored = self.read(lambda snapshot: [_rows(snapshot, *each) for each in since.items()])
-        return {t: list(self._decoded(rows, bad)) for t, rows in zip(since, stored, strict=True)}
 
-    def _decoded(
-        self, rows: list[_MessageRow], bad: list[BadLine]
+        def read(snapshot: DatabaseSnapshot) -> dict[str, list[tuple[int, SessionMessage]]]:
+            del bad[known:]  # Those of an earlier try.
+            return {name: list(self._stored(snapshot, name, at, bad)) for name, at in since.items()}
+
+        known = len(bad)
+        return self.read(read)
+
+    def _stored(
+        self, snapshot: DatabaseSnapshot, thread: str, since: float, bad: list[BadLine]
     ) -> Iterator[tuple[int, SessionMessage]]:
-        for row, name, data, raw_parts in rows:
-            parts = [part for _, part in records(_PART, self._named, raw_parts, bad)]
+        for row, name, data in snapshot.rows("messages", thread, since):
+            parts = records(_PART, self._named, snapshot.rows("parts", name), bad)
+            own = [part for _, part in parts]
             for _, info in records(_INFO, self._named, [(row, data)], bad):
                 info.id = name
-                yield row, SessionMessage(info, parts)
-
-
-def _rows(snapshot: DatabaseSnapshot, thread: str, since: float) -> list[_MessageRow]:
-    rows = snapshot.rows("messages", thread, since).fetchall()
-    return [(*row, snapshot.rows("parts", row[1]).fetchall()) for row in rows]
+                yield row, SessionMessage(info, own)
 
 
 def _sessions(snapshot: DatabaseSnapshot) -> list[StoredSession]:

@@ -83,8 +83,8 @@ class SessionTeller:
     def __init__(self, dialogue: Dialogue, created: float) -> None:
         self._dialogue, self._created = dialogue, created
         self._done: set[str] = set()
-        self._told: set[str] = set()
-        """Of the message that is being written."""
+        self._told: dict[str, bool] = {}
+        """The calls of the message that is being written, and whether each has ended."""
         self._jobs: dict[str, str] = {}
         self._busy_until = 0.0
         self._is_users_command = False
@@ -146,7 +146,8 @@ class SessionTeller:
                     break
                 self._call(event, f"{event.id}:{number}", str(part.tool), state, words)
                 words, has_calls = [], True
-                is_refused |= str(state.error).startswith(_REFUSALS)
+                if state.error and str(state.error).startswith(_REFUSALS):
+                    is_refused = True
         if is_over:
             ended = read_time(info.time.completed or info.time.created)
             end = HostEvent(id=event.id, at=ended, line=event.line)
@@ -158,11 +159,11 @@ class SessionTeller:
     def _call(self, event: HostEvent, key: str, tool: str, state: _State, words: list[str]) -> None:
         dialogue, given = self._dialogue, fields_of(state.input)
         if key not in self._told:
-            self._told.add(key)
+            self._told[key] = False
             dialogue.say(event, "\n\n".join(words))
             tell_call(dialogue, event, key, tool, given)
-        if state.status in ("completed", "error") and f"{key}:ended" not in self._told:
-            self._told.add(f"{key}:ended")
+        if state.status in ("completed", "error") and not self._told[key]:
+            self._told[key] = True
             tell_result(dialogue, self._outcome(key, tool, state), tool, given)
 
     def _outcome(self, key: str, tool: str, state: _State) -> Outcome:
