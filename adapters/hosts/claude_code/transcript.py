@@ -207,7 +207,7 @@ def _prompt_in(record: _Record) -> str:
 
 
 def _read(session: _Session, record: _Record, line: int) -> None:
-    dialogue, queued = session.dialogue, None
+    dialogue, attachment, queued = session.dialogue, record.attachment, None
     if record.type == "system":
         if HOOK_MARK in str(record.hook_errors):
             dialogue.send_back(HOOK_MARK)
@@ -215,8 +215,7 @@ def _read(session: _Session, record: _Record, line: int) -> None:
             dialogue.end()
         return
     if record.type == "attachment":
-        if not isinstance(queued := record.attachment, _Attachment):
-            return
+        queued = attachment if isinstance(attachment, _Attachment) else _Attachment()
         if queued.type != "queued_command" or queued.is_meta:
             return
     event = HostEvent(id=str(record.uuid or line), at=read_time(record.timestamp), line=line)

@@ -19,6 +19,7 @@ _LAYOUT = {
     "part": "id message_id data",
 }
 _INFO, _PART = msgspec.json.Decoder(MessageInfo), msgspec.json.Decoder(MessagePart)
+_Sessions = dict[str, list[tuple[int, SessionMessage]]]
 
 
 class StoredSession(NamedTuple):
@@ -48,17 +49,16 @@ class OpenCodeDatabase(HostDatabase):
 
         return self.read(read)
 
-    def messages(
-        self, since: Mapping[str, float], bad: list[BadLine]
-    ) -> dict[str, list[tuple[int, SessionMessage]]]:
+    def messages(self, since: Mapping[str, float], bad: list[BadLine]) -> _Sessions:
         """Of each of these sessions from its time on, with the numbers of their rows."""
 
-        def read(snapshot: DatabaseSnapshot) -> dict[str, list[tuple[int, SessionMessage]]]:
-            del bad[known:]  # Those of an earlier try.
-            return {name: list(self._stored(snapshot, name, at, bad)) for name, at in since.items()}
+        def read(snapshot: DatabaseSnapshot) -> tuple[_Sessions, list[BadLine]]:
+            own: list[BadLine] = []
+            return {t: list(self._stored(snapshot, t, at, own)) for t, at in since.items()}, own
 
-        known = len(bad)
-        return self.read(read)
+        found, unreadable = self.read(read)
+        bad += unreadable
+        return found
 
     def _stored(
         self, snapshot: DatabaseSnapshot, thread: str, since: float, bad: list[BadLine]
