@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from datetime import datetime
 from typing import TypeVar
 
-from adapters.cli.options import CommonArguments
+from adapters.cli.arguments import CommonArguments
 from adapters.cli.process import run_async, start_logs_if_used
 from adapters.present.words import age, clock
 from adapters.terminal.output import warn
@@ -20,6 +20,16 @@ def connected(arguments: CommonArguments) -> AbstractAsyncContextManager[Client]
     return connect(arguments.nats, space=arguments.space)
 
 
+def send(arguments: CommonArguments, work: Callable[[Client], Awaitable[T]]) -> T:
+    """For what only a running reactor can do."""
+    return run_async(_send(arguments, work), is_brief=True)
+
+
+async def _send(arguments: CommonArguments, work: Callable[[Client], Awaitable[T]]) -> T:
+    async with connected(arguments) as client:
+        return await work(client)
+
+
 def read(
     arguments: CommonArguments, question: Callable[[Client], Awaitable[T]], *, can_age: bool = True
 ) -> T:
@@ -31,8 +41,7 @@ async def _read(
     arguments: CommonArguments, question: Callable[[Client], Awaitable[T]], can_age: bool
 ) -> T:
     try:
-        async with connected(arguments) as client:
-            return await question(client)
+        return await _send(arguments, question)
     except Unavailable:
         home = Home()
         store_file = home.store_file(home.space(arguments.space))

@@ -7,8 +7,9 @@ import warnings
 from functools import cache
 from importlib import import_module
 from types import ModuleType
-from typing import NoReturn
+from typing import Any, NoReturn
 
+from adapters.cli.arguments import Arguments
 from adapters.terminal.output import complain, say, warn
 from signalstream.errors import BadInput, ReactorError, Unavailable
 
@@ -155,9 +156,14 @@ def _dispatch(words: list[str]) -> int:
     return code
 
 
-def parse_command(name: str, words: list[str]) -> tuple[ModuleType, argparse.Namespace]:
+def parse_command(name: str, words: list[str]) -> tuple[ModuleType, Any]:
     command, parser = parser_of(name)
-    return command, _parse(parser, words)
+    return command, record_of(command)(vars(_parse(parser, words)))
+
+
+def record_of(command: ModuleType) -> type[Arguments]:
+    record: type[Arguments] = command.run.__annotations__["arguments"]
+    return record
 
 
 @cache
@@ -172,7 +178,7 @@ def parser_of(name: str) -> tuple[ModuleType, argparse.ArgumentParser]:
         allow_abbrev=False,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    command.configure(parser, name)
+    record_of(command).configure(parser, name)
     return command, parser
 
 

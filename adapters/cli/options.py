@@ -1,63 +1,31 @@
 """Options and values that several commands share."""
 
 import getpass
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentTypeError
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
-from typing import Protocol
+from typing import Any
 
 from msgspec.structs import asdict
 
+from adapters.cli.arguments import (
+    Arguments,
+    CommonArguments,
+    Heading,
+    choice,
+    option,
+    positional,
+    repeated,
+    switch,
+)
 from adapters.sources.contract_file import load_contract
 from reactor.policy.durations import parse_duration
 from signalstream.errors import BadInput
 from signalstream.signals import MAX_CRITERIA, MAX_CRITERION_LENGTH, MAX_NAME_LENGTH, Contract
 
-_DEMANDS = {
-    "--key": ("keys", "KEY", "the reply is JSON with a real value under this key"),
-    "--path": ("paths", "PATH", "this file in the workspace really changes"),
-    "--protect": ("protected", "GLOB", "nothing that matches this changes"),
-    "--check": ("checks", "NAME", "this command from the policy's [checks] passes"),
-    "--calls": ("calls", "NAME", "the agent calls this tool, and the call succeeds"),
-    "--criterion": ("criteria", "TEXT", "this holds: by its `check: NAME`, or by the diff"),
-}
-
-
-class CommonArguments(Protocol):
-    """What a command's parser gives. Each command declares its own on top of these."""
-
-    json: bool
-    nats: str | None
-    space: str | None
-
-
-class ContractArguments(Protocol):
-    keys: list[str] | None
-    paths: list[str] | None
-    protected: list[str] | None
-    checks: list[str] | None
-    calls: list[str] | None
-    criteria: list[str] | None
-    contract: Path | None
-
-
-class WaitArguments(CommonArguments, Protocol):
-    wait: bool
-    timeout: float | None
-
-
-def add_common(parser: ArgumentParser) -> None:
-    """For every command that talks to the log."""
-    group = parser.add_argument_group("common options")
-    group.add_argument("--json", action="store_true", help="print JSON, whole and exact")
-    group.add_argument(
-        "--nats", metavar="URL", help="your own NATS server (default: REACTOR_NATS, or the home's)"
-    )
-    group.add_argument(
-        "--space", metavar="NAME", help="which log on it (default: REACTOR_SPACE, or the home's)"
-    )
+SOURCE_HELP = "signals or a host's transcripts: a file, a folder, or - for stdin"
 
 
 def whole_number(least: int, most: int) -> Callable[[str], int]:
@@ -131,36 +99,87 @@ def os_user() -> str | None:
         return None
 
 
-def add_contract(parser: ArgumentParser, *, with_review: bool = False) -> None:
-    add = parser.add_argument_group("the contract (the first six can repeat)").add_argument
-    for flag, (field, metavar, text) in _DEMANDS.items():
-        kind = {"calls": short_name, "criteria": criterion}.get(field, unicode_text)
-        add(flag, dest=field, action="append", type=kind, metavar=metavar, help=text)
-    if with_review:
-        add("--review", type=short_name, metavar="AGENT", help="this agent must approve the work")
-    add("--contract", type=Path, metavar="FILE", help="a JSON contract; the flags add to it")
+def _zone(word: str) -> tzinfo:
+    from zoneinfo import ZoneInfo
+
+    try:
+        if word.startswith(("+", "-")):
+            return datetime.fromisoformat(f"2026-01-01T00:00{word}").tzinfo or UTC
+        return UTC if word.upper() in ("UTC", "Z") else ZoneInfo(word)
+    except (ValueError, KeyError, OSError):
+        raise ArgumentTypeError(
+            f"{word!r} is not a time zone; write it like UTC, Europe/Madrid or +02:00"
+        ) from None
 
 
-def given_contract(arguments: ContractArguments) -> Contract | None:
-    fields = asdict(load_contract(arguments.contract) if arguments.contract else Contract())
-    for field, _, _ in _DEMANDS.values():
-        fields[field] = list(dict.fromkeys([*fields[field], *(getattr(arguments, field) or ())]))
-    fields["review"] = getattr(arguments, "review", None) or fields["review"]
-    if len(fields["criteria"]) > MAX_CRITERIA:
-        raise BadInput(f"A contract has at most {MAX_CRITERIA} criteria. Split the work.")
-    return None if (contract := Contract(**fields)) == Contract() else contract
+def _encoding(word: str) -> str:
+    try:
+        "a".encode(word)
+    except (LookupError, ValueError):
+        raise ArgumentTypeError(f"{word!r} is not an encoding, like cp1252 or cp1251") from None
+    return word
 
 
-def add_revision(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--revision",
-        type=whole_number(0, 2**53 - 1),
-        metavar="N",
-        help="refuse if it has changed since this revision, which `explain` shows",
+def id_argument() -> Any:
+    return positional("ID", short_name, "an id, or its first characters")
+
+
+def revision_option() -> Any:
+    meaning = "refuse if it has changed since this revision, which `explain` shows"
+    return option("N", whole_number(0, 2**53 - 1), meaning)
+
+
+class WaitArguments(CommonArguments):
+    wait: bool = switch("print the answer, or what blocked it")
+    timeout: float | None = option("TIME", seconds, "wait at most this long, like 90s or 5m")
+
+
+class SourceArguments(CommonArguments):
+    _ = Heading("for what a file leaves ambiguous")
+    input_format: str | None = choice(
+        ("jsonl", "json", "csv"),
+        "default: recognised by content",
+        only=("emit", "export", "follow", "readback"),
+    )
+    timezone: tzinfo | None = option(
+        "ZONE", _zone, "of times that name none: UTC, Europe/Madrid, +02:00"
+    )
+    date_order: str | None = choice(("dmy", "mdy"), "whether 03/04/2026 is in April or in March")
+    encoding: str | None = option(
+        "NAME", _encoding, "of text that is not UTF-8 and has no byte-order mark, such as cp1252"
     )
 
 
-def add_wait(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--wait", action="store_true", help="print the answer, or what blocked it")
-    add("--timeout", type=seconds, metavar="TIME", help="wait at most this long, like 90s or 5m")
+class ContractArguments(Arguments):
+    _ = Heading("the contract (the first six can repeat)")
+    keys: list[str] = repeated(
+        "KEY", unicode_text, "the reply is JSON with a real value under this key", "--key"
+    )
+    paths: list[str] = repeated(
+        "PATH", unicode_text, "this file in the workspace really changes", "--path"
+    )
+    protected: list[str] = repeated(
+        "GLOB", unicode_text, "nothing that matches this changes", "--protect"
+    )
+    checks: list[str] = repeated(
+        "NAME", unicode_text, "this command from the policy's [checks] passes", "--check"
+    )
+    calls: list[str] = repeated(
+        "NAME", short_name, "the agent calls this tool, and the call succeeds"
+    )
+    criteria: list[str] = repeated(
+        "TEXT", criterion, "this holds: by its `check: NAME`, or by the diff", "--criterion"
+    )
+    review: str | None = option(
+        "AGENT", short_name, "this agent must approve the work", only=["ask"]
+    )
+    contract: Path | None = option("FILE", Path, "a JSON contract; the flags add to it")
+
+    def given_contract(self) -> Contract | None:
+        fields = asdict(load_contract(self.contract) if self.contract else Contract())
+        for field in ("keys", "paths", "protected", "checks", "calls", "criteria"):
+            fields[field] = list(dict.fromkeys([*fields[field], *getattr(self, field)]))
+        fields["review"] = self.review or fields["review"]
+        if len(fields["criteria"]) > MAX_CRITERIA:
+            raise BadInput(f"A contract has at most {MAX_CRITERIA} criteria. Split the work.")
+        return None if (contract := Contract(**fields)) == Contract() else contract

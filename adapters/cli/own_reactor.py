@@ -8,10 +8,9 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Protocol
 
+from adapters.cli.arguments import CommonArguments, option
 from adapters.cli.connection import connected
-from adapters.cli.options import CommonArguments
 from adapters.terminal.output import note, warn
 from reactor.home import Home, given_endpoint
 from signalstream.errors import Unavailable
@@ -24,8 +23,8 @@ _LOOK_SECONDS = 1.0
 _STOP_SECONDS = 30
 
 
-class ReactorArguments(CommonArguments, Protocol):
-    policy: Path | None
+class ReactorArguments(CommonArguments):
+    policy: Path | None = option("FILE", Path, "default: reactor.toml in the home")
 
 
 class OwnReactor:

@@ -2,11 +2,11 @@
 
 import asyncio
 import os
-from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from adapters.doctor.agents import (
     Surroundings,
@@ -34,7 +34,7 @@ from reactor.policy.file import PolicyFile, load_policy_file
 from reactor.policy.runners import HostJudgeSetup
 from signalstream.errors import ReactorError
 
-Parse = Callable[[list[str]], Namespace]
+Parse = Callable[[str, list[str]], tuple[object, Any]]
 
 
 def examine(
@@ -57,6 +57,11 @@ def examine(
         )
     findings += _guarded("policy", lambda: _check_policy(home, policy, answers, services, parse))
     return list(dict.fromkeys(findings))
+
+
+def _arguments_of(service: InstalledService, parse: Parse) -> Any:
+    command, *words = service.record.words
+    return parse(command, words)[1]
 
 
 def _guarded(check: str, run: Callable[[], Iterable[Diagnosis]]) -> Iterator[Diagnosis]:
@@ -96,7 +101,7 @@ def _check_service(
 
 def _check_as_installed(home: Home, service: InstalledService, parse: Parse) -> Iterator[Diagnosis]:
     """With the service's own arguments, folder and variables, which need not be this shell's."""
-    record, given = service.record, parse(service.record.words)
+    record, given = service.record, _arguments_of(service, parse)
     place = Surroundings(Path(record.folder), record.environment, service.name)
     if not place.folder.is_dir():
         detail = f"It starts in {place.folder}, which is gone."
@@ -130,7 +135,7 @@ def _check_policy(
     else:
         yield Diagnosis("policy", "ok", str(path))
     shell = Surroundings(Path.cwd(), os.environ)
-    served = {parse(s.record.words).agent for s in services if s.record.words[0] == "duty"}
+    served = {_arguments_of(s, parse).agent for s in services if s.record.words[0] == "duty"}
     if not services:
         yield from _check_judge(file, shell)
     if not file.setups and not served:

@@ -2,9 +2,9 @@
 
 import os
 import re
-from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from adapters.hosts.host import Program
 from adapters.hosts.programs import program_of
@@ -43,7 +43,7 @@ _FILE = re.compile(
 _UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 
 
-def default_name(command: str, given: Namespace) -> str:
+def default_name(command: str, given: Any) -> str:
     if command == "duty":
         return name_for(command, given.agent, given.agent)
     if command == "follow":
@@ -52,7 +52,7 @@ def default_name(command: str, given: Namespace) -> str:
     return REACTOR
 
 
-def check_words(words: Iterable[str], given: Namespace) -> None:
+def check_words(words: Iterable[str], given: Any) -> None:
     for word in words:
         if _UNWRITABLE.search(word):
             raise BadInput(
@@ -68,7 +68,7 @@ def check_words(words: Iterable[str], given: Namespace) -> None:
         raise BadInput("A service keeps running, so leave out --once and --dry-run.")
 
 
-def needed_variables(command: str, given: Namespace, home: Home) -> list[str]:
+def needed_variables(command: str, given: Any, home: Home) -> list[str]:
     """The names of its keys. Raises BadInput for what would only fail again at every restart."""
     given_endpoint(given.nats)
     path = getattr(given, "policy", None)

@@ -132,6 +132,11 @@ def load_policy_file(path: Path, *, required: bool = True) -> PolicyFile:
     return replace(_parse(data, str(path), read), home=home)
 
 
+def load_local_policy(given: Path | None = None) -> PolicyFile:
+    """The file that the user named, or else the home's, which need not exist."""
+    return load_policy_file(given or Home().policy_file, required=bool(given))
+
+
 def load_project_file(path: Path, name: str | None = None) -> ProjectCommands:
     """What the file proposes, approved or not. `name` is what errors call it."""
     try:

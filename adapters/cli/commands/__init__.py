@@ -1,1 +1,1 @@
-"""One module for each command. Each has `configure(parser, name)` and `run(arguments)`."""
+"""One module for each command. Each has `run(arguments)`, whose annotation gives its parser."""

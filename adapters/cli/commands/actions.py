@@ -1,26 +1,25 @@
 """`reactor block`, `requeue`, `delegate`, `suppress`, `reopen`, `accept` and `release`."""
 
 import asyncio
-from argparse import ArgumentParser
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Protocol
 
 import msgspec
 from msgspec.structs import replace
 
-from adapters.cli.connection import connected
-from adapters.cli.options import (
+from adapters.cli.arguments import (
+    COMMAND,
     CommonArguments,
-    add_common,
-    add_revision,
-    duration,
-    os_user,
-    short_name,
-    unicode_text,
+    Heading,
+    option,
+    positional,
+    repeated,
+    switch,
 )
+from adapters.cli.connection import connected
+from adapters.cli.options import duration, os_user, revision_option, short_name, unicode_text
 from adapters.cli.process import run_async
 from adapters.present.obligations import print_obligations
 from adapters.present.words import counted, line, short
@@ -33,7 +32,7 @@ from reactor.fold.indexes import is_ready
 from reactor.fold.transitions import REFUSALS, Refused
 from reactor.home import Home
 from reactor.obligation import FINAL, WORK, Obligation
-from reactor.policy.file import load_policy_file
+from reactor.policy.file import load_local_policy
 from reactor.readback.batch import Batch
 from signalstream.entries import ActionName
 from signalstream.errors import BadInput, NotFound, ReactorError, Unavailable
@@ -50,6 +49,7 @@ _DONE = {
     "accept": "Accepted",
     "release": "Released",
 }
+_IN_BULK = _DONE.keys() - {"accept"}
 _MAX_LISTED = 10
 
 
@@ -115,48 +115,33 @@ async def act_on_all(
     return results
 
 
-class _Arguments(CommonArguments, Protocol):
-    ids: list[str]
-    reason: str
-    revision: int | None
-    dry_run: bool
-    agent: str | None
-    source: str | None
-    older_than: timedelta | None
-    action: ActionName
-    to: str | None
-    sources: list[str] | None
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.set_defaults(
-        action=name, to=None, agent=None, source=None, older_than=None, dry_run=False, sources=None
+class _Arguments(CommonArguments):
+    action: ActionName = COMMAND
+    ids: list[str] = positional("ID", short_name, "an id, or its first characters", nargs="*")
+    reason: str = option("TEXT", unicode_text, "why; required, and kept on record", default="")
+    revision: int | None = revision_option()
+    to: str | None = option(
+        "AGENT", short_name, "who takes it over", required=True, only=["delegate"]
     )
-    add, ids = parser.add_argument, "+" if name == "accept" else "*"
-    add("ids", nargs=ids, type=short_name, metavar="ID", help="an id, or its first characters")
-    add(
-        "--reason",
-        type=unicode_text,
-        default="",
-        metavar="TEXT",
-        help="why; required, and kept on record",
+    sources: list[str] = repeated(
+        "PATH",
+        str,
+        "the transcripts that the id is from; default: those of `readback --hosts`",
+        "--from",
+        only=CORRECTING_ACTIONS,
     )
-    add_revision(parser)
-    if name == "delegate":
-        add("--to", type=short_name, required=True, metavar="AGENT", help="who takes it over")
-    if name in CORRECTING_ACTIONS:
-        where = "the transcripts that the id is from; default: those of `readback --hosts`"
-        add("--from", dest="sources", action="append", metavar="PATH", help=where)
-    if name != "accept":
-        add("--dry-run", action="store_true", help="list what is selected, and change nothing")
-        add = parser.add_argument_group("in bulk, in place of ids (all must match)").add_argument
-        add("--agent", type=short_name, metavar="NAME", help="owed by this agent")
-        add("--source", type=short_name, metavar="NAME", help="from this source")
-        add("--older-than", type=duration, metavar="TIME", help="opened longer ago, like 7d")
-    add_common(parser)
+    dry_run: bool = switch("list what is selected, and change nothing", only=_IN_BULK)
+    _ = Heading("in bulk, in place of ids (all must match)")
+    agent: str | None = option("NAME", short_name, "owed by this agent", only=_IN_BULK)
+    source: str | None = option("NAME", short_name, "from this source", only=_IN_BULK)
+    older_than: timedelta | None = option(
+        "TIME", duration, "opened longer ago, like 7d", only=_IN_BULK
+    )
 
 
 def run(arguments: _Arguments) -> int:
+    if arguments.action not in _IN_BULK and not arguments.ids:
+        raise BadInput(f"Give the ID of the work to {arguments.action}.")
     filters = (arguments.agent, arguments.source, arguments.older_than)
     if bool(arguments.ids) == any(given is not None for given in filters):
         raise BadInput("Give either ids, or a selection by --agent, --source or --older-than.")
@@ -241,7 +226,7 @@ def _act_on_history(
             for batch in file.batches():
                 batches.append(batch)
                 bar.show(f"Reading {file.label}", file.position, file.size)
-    settings = load_policy_file(home.policy_file, required=False)
+    settings = load_local_policy()
     decide = partial(read_back_files, as_of=began, policy=settings.policy)
     earlier = [each for each in read_corrections(home.corrections_file) if each.at <= began]
     known = decide(batches, corrections=earlier).obligations or []
@@ -281,7 +266,7 @@ def _corrections(works: list[Obligation], arguments: _Arguments, at: datetime) -
     action, works = arguments.action, [work for work in works if work.source in HOST_SOURCES]
     if not works or action not in CORRECTING_ACTIONS:
         return []
-    reason = load_policy_file(Home().policy_file, required=False).redactor.text(arguments.reason)
+    reason = load_local_policy().redactor.text(arguments.reason)
     new = partial(Correction, at=at, action=action, reason=reason, by=os_user())
     return [
         new(obligation=w.id, source=w.source, thread=w.thread, message=w.last_message or w.message)

@@ -1,11 +1,10 @@
 """`reactor answer`."""
 
 import sys
-from argparse import ArgumentParser
-from typing import Protocol
 
+from adapters.cli.arguments import CommonArguments, choice, option, optional, positional, switch
 from adapters.cli.connection import connected
-from adapters.cli.options import CommonArguments, add_common, short_name, unicode_text, whole_number
+from adapters.cli.options import short_name, unicode_text, whole_number
 from adapters.cli.process import run_async
 from adapters.present.obligations import standing, state_style
 from adapters.present.words import short
@@ -16,42 +15,27 @@ from duty_loop.shell import end_detached
 from omega.judge import Declared
 from omega.judge.endings import MEANINGS
 from omega.run import Declaration
-from reactor.home import Home
 from reactor.models import second_judge
-from reactor.policy.file import load_policy_file
+from reactor.policy.file import load_local_policy
 from signalstream.errors import BadInput
 
 
-class _Arguments(CommonArguments, Protocol):
-    id: str
-    text: str | None
-    fence: int | None
-    ending: Declaration | None
-    block: bool
-    delegate: str | None
-    suppress: bool
-    release: bool
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = (
+class _Arguments(CommonArguments):
+    epilog = (
         "It exits with 0 only if the work is completed.\n\nexamples:\n"
         '  reactor answer 5bedbab7 --ending done "The port is 8443"\n'
         '  reactor answer 5bedbab7 --block "The database is down"'
     )
-    add = parser.add_argument
-    add("id", type=short_name, metavar="ID", help="what `reactor claim` took")
-    add(
-        "text", nargs="?", type=unicode_text, metavar="TEXT", help="the reply or reason; - is stdin"
-    )
-    add("--fence", type=whole_number(1, 2**53 - 1), metavar="N", help="what your claim printed")
-    add = parser.add_mutually_exclusive_group().add_argument
-    add("--ending", choices=list(MEANINGS), help="how the work that TEXT reports ended")
-    add("--block", action="store_true", help="end as blocked; TEXT says what it waits for")
-    add("--delegate", type=short_name, metavar="AGENT", help="pass it on; TEXT says why")
-    add("--suppress", action="store_true", help="end it unmet, for review; TEXT says why")
-    add("--release", action="store_true", help="hand it back, at no cost in attempts")
-    add_common(parser)
+    exclusive = ("ending", "block", "delegate", "suppress", "release")
+
+    id: str = positional("ID", short_name, "what `reactor claim` took")
+    text: str | None = optional("TEXT", unicode_text, "the reply or reason; - is stdin")
+    fence: int | None = option("N", whole_number(1, 2**53 - 1), "what your claim printed")
+    ending: Declaration | None = choice(list(MEANINGS), "how the work that TEXT reports ended")
+    block: bool = switch("end as blocked; TEXT says what it waits for")
+    delegate: str | None = option("AGENT", short_name, "pass it on; TEXT says why")
+    suppress: bool = switch("end it unmet, for review; TEXT says why")
+    release: bool = switch("hand it back, at no cost in attempts")
 
 
 def run(arguments: _Arguments) -> int:
@@ -71,7 +55,7 @@ def run(arguments: _Arguments) -> int:
 
 
 async def _answer(arguments: _Arguments, ending: str | Declared) -> EndedAttempt:
-    judge = second_judge(load_policy_file(Home().policy_file, required=False))
+    judge = second_judge(load_local_policy())
     async with connected(arguments) as client:
         return await end_detached(
             client, arguments.id, ending, arguments.fence, judge, arguments.ending

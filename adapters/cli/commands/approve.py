@@ -3,10 +3,9 @@
 import os
 import shlex
 import sys
-from argparse import ArgumentParser
 from pathlib import Path
-from typing import Protocol
 
+from adapters.cli.arguments import Arguments, optional, switch
 from adapters.terminal.output import is_terminal, note, one_line, print_json, say, shown
 from reactor.home import Home
 from reactor.policy.file import load_project_file
@@ -14,25 +13,18 @@ from reactor.policy.project import PROJECT_FILE, ProjectCommands, approve, appro
 from signalstream.errors import BadInput
 
 
-class _Arguments(Protocol):
-    project: Path | None
-    yes: bool
-    revoke: bool
-    json: bool
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = (
+class _Arguments(Arguments):
+    epilog = (
         f"It shows the commands in the project's {PROJECT_FILE}, and asks. Until you approve,\n"
         "none of them runs, and a later edit of the file changes nothing. It exits with 1 if\n"
         "they are left unapproved.\n\nexample:\n  reactor approve ~/src/parser --yes"
     )
-    add = parser.add_argument
-    add("project", nargs="?", type=Path, metavar="DIR", help="default: the project that you are in")
-    answer = parser.add_mutually_exclusive_group().add_argument
-    answer("--yes", action="store_true", help="approve without asking")
-    answer("--revoke", action="store_true", help="take this project's approval back")
-    add("--json", action="store_true", help="print the commands as JSON, and do not ask")
+    exclusive = ("yes", "revoke")
+
+    project: Path | None = optional("DIR", Path, "default: the project that you are in")
+    yes: bool = switch("approve without asking")
+    revoke: bool = switch("take this project's approval back")
+    json: bool = switch("print the commands as JSON, and do not ask")
 
 
 def run(arguments: _Arguments) -> int:

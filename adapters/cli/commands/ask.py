@@ -1,19 +1,14 @@
 """`reactor ask`."""
 
 import shlex
-from argparse import ArgumentParser
 from datetime import datetime
-from typing import Protocol
 
+from adapters.cli.arguments import option, positional, repeated, switch
 from adapters.cli.connection import connected
 from adapters.cli.options import (
     ContractArguments,
     WaitArguments,
-    add_common,
-    add_contract,
-    add_wait,
     deadline,
-    given_contract,
     short_name,
     unicode_text,
     whole_number,
@@ -25,53 +20,38 @@ from adapters.terminal.output import note, one_line, print_json, say, warn
 from reactor.client.client import Client
 from reactor.obligation import WORK, Obligation, request_id
 from reactor.policy.terms import read_policy
-from reactor.reads import (
-    GetLoops,
-)
+from reactor.reads import GetLoops
 from signalstream.errors import BadInput, NotFound, Unavailable
 from signalstream.link import Denied
 from signalstream.signals import Contract
 
 
-class _Arguments(ContractArguments, WaitArguments, Protocol):
-    agent: str
-    text: str
-    sender: str
-    thread: str | None
-    source: str
-    priority: int
-    due: datetime | None
-    after: list[str]
-    key: str | None
-    no_reply: bool
-    review: str | None
+class _Arguments(ContractArguments, WaitArguments):
+    epilog = 'example:\n  reactor ask builder "Fix the parser" --path src/parse.py --wait'
 
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = 'example:\n  reactor ask builder "Fix the parser" --path src/parse.py --wait'
-    add, priority = parser.add_argument, whole_number(-(2**31), 2**31 - 1)
-    add("agent", type=short_name, metavar="AGENT", help="who is to do it")
-    add("text", type=unicode_text, metavar="TEXT", help="what is asked")
-    add("--from", dest="sender", type=short_name, default="user", metavar="NAME", help="who asks")
-    add("--thread", type=short_name, metavar="T", help="the conversation (default: a new one)")
-    add("--source", type=short_name, default="default", metavar="S", help="which source states it")
-    add("--priority", type=priority, default=0, metavar="N", help="higher is served first")
-    late = "when it is overdue: a time with a zone, or a duration from now, like 8h"
-    add("--due", type=deadline, metavar="WHEN", help=late)
-    first = "an obligation that must complete first; repeatable"
-    add("--after", action="append", default=[], type=short_name, metavar="ID", help=first)
-    add("--id", dest="key", type=short_name, metavar="KEY", help="makes it safe to repeat")
-    add("--no-reply", action="store_true", help="a notice, to which nobody owes an answer")
-    add_wait(parser)
-    add_contract(parser, with_review=True)
-    add_common(parser)
+    agent: str = positional("AGENT", short_name, "who is to do it")
+    text: str = positional("TEXT", unicode_text, "what is asked")
+    sender: str = option("NAME", short_name, "who asks", "--from", default="user")
+    thread: str | None = option("T", short_name, "the conversation (default: a new one)")
+    source: str = option("S", short_name, "which source states it", default="default")
+    priority: int = option(
+        "N", whole_number(-(2**31), 2**31 - 1), "higher is served first", default=0
+    )
+    due: datetime | None = option(
+        "WHEN", deadline, "when it is overdue: a time with a zone, or a duration from now, like 8h"
+    )
+    after: list[str] = repeated(
+        "ID", short_name, "an obligation that must complete first; repeatable"
+    )
+    key: str | None = option("KEY", short_name, "makes it safe to repeat", "--id")
+    no_reply: bool = switch("a notice, to which nobody owes an answer")
 
 
 def run(arguments: _Arguments) -> int:
     if not arguments.text.strip():
         raise BadInput("The request's TEXT is empty. Say what is asked.")
     arguments.wait = arguments.wait or arguments.timeout is not None
-    contract = given_contract(arguments)
+    contract = arguments.given_contract()
     if arguments.no_reply and (arguments.wait or contract or arguments.after):
         raise BadInput("With --no-reply nothing is owed, so leave out the wait and the contract.")
     return run_async(_ask(arguments, contract), is_brief=True)

@@ -1,10 +1,9 @@
 """`reactor backup` and `reactor restore`."""
 
-from argparse import ArgumentParser
 from pathlib import Path
-from typing import Protocol
 
-from adapters.cli.options import CommonArguments, add_common, whole_number
+from adapters.cli.arguments import COMMAND, CommonArguments, option, positional
+from adapters.cli.options import whole_number
 from adapters.cli.process import run_async
 from adapters.present.words import counted
 from adapters.terminal.output import print_json, say
@@ -14,23 +13,15 @@ from reactor.home import Home
 from signalstream.errors import BadInput
 
 
-class _Arguments(CommonArguments, Protocol):
-    file: Path
-    is_restore: bool
-    replicas: int | None
+class _Arguments(CommonArguments):
+    epilog = (
+        "A backup holds the log, spans, policy and corrections, and the reactor may run.\n"
+        "For a restore, the reactor must be stopped, and the server must not have this log."
+    )
 
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.set_defaults(is_restore=name == "restore")
-    parser.add_argument("file", type=Path, metavar="FILE", help="the backup, a zip archive")
-    if name == "restore":
-        parser.epilog = "The reactor must be stopped, and the server must not have this log."
-        parser.add_argument(
-            "--replicas", type=whole_number(1, 5), metavar="N", help="copies on a cluster"
-        )
-    else:
-        parser.epilog = "It holds the log, spans, policy and corrections. The reactor may run."
-    add_common(parser)
+    command: str = COMMAND
+    file: Path = positional("FILE", Path, "the backup, a zip archive")
+    replicas: int | None = option("N", whole_number(1, 5), "copies on a cluster", only=["restore"])
 
 
 def run(arguments: _Arguments) -> int:
@@ -42,7 +33,7 @@ def run(arguments: _Arguments) -> int:
             copied += size
             bar.show(f"Copied {copied >> 20:,} MB", copied, None)
 
-        if not arguments.is_restore:
+        if arguments.command == "backup":
             work = back_up(home, file, on_chunk, nats=arguments.nats, space=arguments.space)
         elif arguments.space:
             raise BadInput("A log is restored into the space it came from. Leave --space out.")
@@ -53,7 +44,7 @@ def run(arguments: _Arguments) -> int:
     if arguments.json:
         fields = {"file": str(file), "space": manifest.space, "taken_at": manifest.taken_at}
         print_json(fields | {"messages": manifest.messages})
-    elif arguments.is_restore:
+    elif arguments.command == "restore":
         say(f"Restored {messages}. `reactor up --space {manifest.space}` folds them.")
     else:
         say(f"Saved {messages} to {file}.")

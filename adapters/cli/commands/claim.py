@@ -1,11 +1,10 @@
 """`reactor claim`."""
 
 import shlex
-from argparse import ArgumentParser
-from typing import Protocol
 
+from adapters.cli.arguments import CommonArguments, option, optional, positional
 from adapters.cli.connection import connected
-from adapters.cli.options import CommonArguments, add_common, seconds, short_name
+from adapters.cli.options import seconds, short_name
 from adapters.cli.process import run_async
 from adapters.present.words import clock, span
 from adapters.terminal.output import note, print_json, say
@@ -14,27 +13,15 @@ from duty_loop.shell import claim_detached
 from signalstream.errors import BadInput
 
 
-class _Arguments(CommonArguments, Protocol):
-    agent: str
-    id: str | None
-    lease: float | None
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = (
+class _Arguments(CommonArguments):
+    epilog = (
         "The workspace and checks come from [agents.AGENT] in the home's reactor.toml.\n\n"
         'example:\n  reactor claim builder\n  reactor answer 5bedbab7 "The port is 8443"'
     )
-    add = parser.add_argument
-    add("agent", type=short_name, metavar="AGENT", help="whose queue to take from")
-    add("id", nargs="?", type=short_name, metavar="ID", help="this one (default: the first ready)")
-    add(
-        "--lease",
-        type=seconds,
-        metavar="TIME",
-        help="how long (default, and most: attempt_timeout)",
-    )
-    add_common(parser)
+
+    agent: str = positional("AGENT", short_name, "whose queue to take from")
+    id: str | None = optional("ID", short_name, "this one (default: the first ready)")
+    lease: float | None = option("TIME", seconds, "how long (default, and most: attempt_timeout)")
 
 
 def run(arguments: _Arguments) -> int:

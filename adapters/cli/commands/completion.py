@@ -6,11 +6,13 @@ from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Iterable, Mapping
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import argcomplete
 from argcomplete.completers import FilesCompleter
 
+from adapters.cli.arguments import Arguments, one_of
+from adapters.cli.dispatch import record_of
 from adapters.terminal.output import one_line, print_text
 from signalstream.errors import BadInput, ReactorError
 
@@ -19,17 +21,14 @@ _PATIENCE_SECONDS = 1.5
 _MOST = 200
 
 
-class _Arguments(Protocol):
-    shell: str | None
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = (
+class _Arguments(Arguments):
+    epilog = (
         "Put this in your shell's start-up file:\n"
         '  eval "$(reactor completion bash)"    # or zsh\n'
         "  reactor completion fish | source"
     )
-    parser.add_argument("shell", nargs="?", choices=_SHELLS, help="default: that of $SHELL")
+
+    shell: str | None = one_of(_SHELLS, "default: that of $SHELL", nargs="?")
 
 
 def run(arguments: _Arguments) -> int:
@@ -47,7 +46,7 @@ def complete(commands: Mapping[str, tuple[str, str]]) -> None:
     for name, (module, summary) in commands.items():
         own = subparsers.add_parser(name, help=summary)
         if [name] == typed:
-            import_module(f"adapters.cli.commands.{module}").configure(own, name)
+            record_of(import_module(f"adapters.cli.commands.{module}")).configure(own, name)
     completer: Any = _values
     argcomplete.autocomplete(parser, always_complete_options=False, default_completer=completer)
 

@@ -4,11 +4,10 @@ import asyncio
 import contextlib
 import shlex
 import sys
-from argparse import ArgumentParser
-from typing import Protocol
 
 import structlog
 
+from adapters.cli.arguments import Arguments, switch
 from adapters.cli.process import on_stop_signals, run_async
 from adapters.demo.stage import Stage, open_stage
 from adapters.demo.story import POLICY, invite, tell_story
@@ -19,17 +18,10 @@ from reactor.home import Home
 from signalstream.server import find_server
 
 
-class _Arguments(Protocol):
-    keep: bool
+class _Arguments(Arguments):
+    epilog = "It takes about twenty seconds, and leaves your own home and settings alone."
 
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = "It takes about twenty seconds, and leaves your own home and settings alone."
-    parser.add_argument(
-        "--keep",
-        action="store_true",
-        help="then leave it running, with a dashboard and traffic, until Ctrl-C",
-    )
+    keep: bool = switch("then leave it running, with a dashboard and traffic, until Ctrl-C")
 
 
 def run(arguments: _Arguments) -> int:

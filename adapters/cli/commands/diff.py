@@ -1,11 +1,10 @@
 """`reactor diff`."""
 
 import sys
-from argparse import ArgumentParser
-from typing import Protocol
 
+from adapters.cli.arguments import CommonArguments, option
 from adapters.cli.connection import read
-from adapters.cli.options import CommonArguments, add_common, short_name, whole_number
+from adapters.cli.options import id_argument, whole_number
 from adapters.present.diffs import branch_in_words, checks_of, size_in_words, tone_of
 from adapters.present.styles import STYLES
 from adapters.present.words import counted, short
@@ -17,25 +16,16 @@ from reactor.home import Home
 from signalstream.errors import BadInput, NotFound
 
 
-class _Arguments(CommonArguments, Protocol):
-    id: str
-    attempt: int | None
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = (
+class _Arguments(CommonArguments):
+    epilog = (
         "In a pipe or a file the diff is exact, and `git apply` takes it at the repository's top.\n"
         "It is kept on the machine where the attempt ran. Secrets in it are not masked."
     )
-    add = parser.add_argument
-    add("id", type=short_name, metavar="ID", help="an id, or its first characters")
-    add(
-        "--attempt",
-        type=whole_number(1, 1_000_000),
-        metavar="N",
-        help="the work as that attempt left it (default: the latest)",
+
+    id: str = id_argument()
+    attempt: int | None = option(
+        "N", whole_number(1, 1_000_000), "the work as that attempt left it (default: the latest)"
     )
-    add_common(parser)
 
 
 def run(arguments: _Arguments) -> int:

@@ -1,12 +1,10 @@
 """`reactor doctor`."""
 
-from argparse import ArgumentParser, Namespace
 from collections import Counter
 from pathlib import Path
-from typing import Protocol
 
+from adapters.cli.arguments import CommonArguments, option
 from adapters.cli.dispatch import parse_command
-from adapters.cli.options import CommonArguments, add_common
 from adapters.cli.process import start_logs_if_used
 from adapters.doctor.examine import examine
 from adapters.present.words import counted
@@ -16,21 +14,15 @@ from reactor.home import Home
 _STYLES: dict[str, Style] = {"ok": "green", "warning": "yellow", "fault": "red"}
 
 
-class _Arguments(CommonArguments, Protocol):
-    policy: Path | None
+class _Arguments(CommonArguments):
+    epilog = "It changes nothing, and runs no agent or check. Exits 1 on a fault."
 
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = "It changes nothing, and runs no agent or check. Exits 1 on a fault."
-    parser.add_argument(
-        "--policy", type=Path, metavar="FILE", help="default: reactor.toml in the home"
-    )
-    add_common(parser)
+    policy: Path | None = option("FILE", Path, "default: reactor.toml in the home")
 
 
 def run(arguments: _Arguments) -> int:
     start_logs_if_used()
-    findings = examine(Home(), arguments.policy, arguments.nats, arguments.space, _parse)
+    findings = examine(Home(), arguments.policy, arguments.nats, arguments.space, parse_command)
     counts = Counter(finding.status for finding in findings)
     if arguments.json:
         print_json({"status": "fault" if counts["fault"] else "ok", "findings": findings})
@@ -43,7 +35,3 @@ def run(arguments: _Arguments) -> int:
                 paragraph(one_line(finding.remedy), lead=f"{'':{room + 11}}→ ")
         say(f"\n{counted(counts['fault'], 'fault')}, {counted(counts['warning'], 'warning')}.")
     return int(counts["fault"] > 0)
-
-
-def _parse(words: list[str]) -> Namespace:
-    return parse_command(words[0], words[1:])[1]

@@ -2,12 +2,11 @@
 
 import asyncio
 import shlex
-from argparse import ArgumentParser
 from pathlib import Path
-from typing import Protocol
 
+from adapters.cli.arguments import UNPARSED, CommonArguments, choice, option, positional, switch
 from adapters.cli.connection import connected
-from adapters.cli.options import CommonArguments, add_common, short_name, whole_number
+from adapters.cli.options import short_name, whole_number
 from adapters.cli.process import on_stop_signals, run_async
 from adapters.cli.runners import runner_for
 from adapters.hosts.registry import programs
@@ -20,11 +19,9 @@ from duty_loop.runners import Runner
 from reactor.fold.indexes import is_ready
 from reactor.home import Home
 from reactor.obligation import Obligation, routing_of
-from reactor.policy.file import load_policy_file
+from reactor.policy.file import load_local_policy
 from reactor.protocol import Grant
-from reactor.reads import (
-    GetGrant,
-)
+from reactor.reads import GetGrant
 from signalstream.errors import BadInput
 from signalstream.signals import HOST_CHOICES
 
@@ -32,20 +29,9 @@ _READ_AT_ONCE = 100
 _MAX_PROMPTS = 20
 
 
-class _Arguments(CommonArguments, Protocol):
-    agent: str
-    host: str | None
-    once: bool
-    dry_run: bool
-    workspace: Path | None
-    concurrency: int
-    policy: Path | None
-    program: list[str]
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.usage = "reactor duty AGENT [OPTIONS] [-- COMMAND ...]"
-    parser.epilog = (
+class _Arguments(CommonArguments):
+    usage = "reactor duty AGENT [OPTIONS] [-- COMMAND ...]"
+    epilog = (
         "COMMAND gets the prompt on its stdin and answers on its stdout. Without one,\n"
         "the policy file's `runner`, `host`, `primary` or `openclaw` of [agents.AGENT] is used.\n"
         "With --host, the words after -- are more arguments for that program.\n"
@@ -53,27 +39,21 @@ def configure(parser: ArgumentParser, name: str) -> None:
         "examples:\n  reactor duty coder --host claude-code --workspace ~/project\n"
         "  reactor duty builder --workspace ~/project -- ./my-agent"
     )
-    parser.set_defaults(program=[])
-    add = parser.add_argument
-    add("agent", type=short_name, metavar="AGENT", help="whose queue to serve")
-    add("--host", choices=HOST_CHOICES, help="run this program as the agent")
-    add("--once", action="store_true", help="make one attempt; exit 0 only if it completed")
-    add("--dry-run", action="store_true", help="print the prompts that are ready; claim nothing")
-    add("--workspace", type=Path, metavar="DIR", help="where it works (default: this folder)")
-    add(
-        "--concurrency",
-        type=whole_number(1, 10_000),
-        default=1,
-        metavar="N",
-        help="attempts at a time (default: 1)",
+
+    agent: str = positional("AGENT", short_name, "whose queue to serve")
+    host: str | None = choice(HOST_CHOICES, "run this program as the agent")
+    once: bool = switch("make one attempt; exit 0 only if it completed")
+    dry_run: bool = switch("print the prompts that are ready; claim nothing")
+    workspace: Path | None = option("DIR", Path, "where it works (default: this folder)")
+    concurrency: int = option(
+        "N", whole_number(1, 10_000), "attempts at a time (default: 1)", default=1
     )
-    add("--policy", type=Path, metavar="FILE", help="where to find its runner and checks")
-    add_common(parser)
+    policy: Path | None = option("FILE", Path, "where to find its runner and checks")
+    program: list[str] = UNPARSED
 
 
 def run(arguments: _Arguments) -> int:
-    path = arguments.policy or Home().policy_file
-    file = load_policy_file(path, required=bool(arguments.policy))
+    file = load_local_policy(arguments.policy)
     setup = file.setup(arguments.agent, arguments.workspace)
     workspace = arguments.workspace or setup.workspace
     program = arguments.program or setup.runner
@@ -92,7 +72,7 @@ def run(arguments: _Arguments) -> int:
         raise BadInput(
             f"No command was given. Write `reactor duty {shlex.quote(arguments.agent)} -- "
             f"COMMAND`, add --host, or set `runner`, `host`, `primary` or `openclaw` under "
-            f"[agents.{arguments.agent}] in {path}."
+            f"[agents.{arguments.agent}] in {arguments.policy or Home().policy_file}."
         )
     try:
         return run_async(_serve(arguments, runner))

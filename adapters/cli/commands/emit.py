@@ -1,34 +1,26 @@
 """`reactor emit`."""
 
-from argparse import ArgumentParser
-from typing import Protocol
-
+from adapters.cli.arguments import positional
 from adapters.cli.connection import connected
-from adapters.cli.options import CommonArguments, add_common
+from adapters.cli.options import SOURCE_HELP, SourceArguments
 from adapters.cli.process import relax_garbage_collector, run_async
 from adapters.present.words import counted
 from adapters.sources.files import SignalFile, open_sources
 from adapters.sources.merging import merged_by_time
-from adapters.sources.options import SOURCE_HELP, SourceArguments, SourceOptions, add_source_options
+from adapters.sources.options import SourceOptions
 from adapters.sources.publish import Published, drop_oversized, publish
 from adapters.terminal.bad_lines import MAX_BAD_LINES, BadLineWarnings
 from adapters.terminal.output import note, print_json, say, warn
 from adapters.terminal.progress import ProgressBar
 
 
-class _Arguments(CommonArguments, SourceArguments, Protocol):
-    files: list[str]
-    input_format: str | None
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = (
+class _Arguments(SourceArguments):
+    epilog = (
         "Good lines are kept even if others are refused; the exit code is then 2.\n"
         "Sending a file again is safe, since a repeated signal changes nothing."
     )
-    parser.add_argument("files", nargs="+", metavar="FILE", help=SOURCE_HELP)
-    add_source_options(parser)
-    add_common(parser)
+
+    files: list[str] = positional("FILE", str, SOURCE_HELP, nargs="+")
 
 
 def run(arguments: _Arguments) -> int:

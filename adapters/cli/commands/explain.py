@@ -1,12 +1,10 @@
 """`reactor explain`."""
 
-from argparse import ArgumentParser
-from typing import Protocol
-
 import msgspec
 
+from adapters.cli.arguments import CommonArguments
 from adapters.cli.connection import read
-from adapters.cli.options import CommonArguments, add_common, short_name
+from adapters.cli.options import id_argument
 from adapters.present.diffs import workplace_of
 from adapters.present.explanation import explanation_document
 from adapters.present.terminal import print_document
@@ -19,13 +17,8 @@ from reactor.home import Home
 _DIFF_LINES = 60
 
 
-class _Arguments(CommonArguments, Protocol):
-    id: str
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.add_argument("id", type=short_name, metavar="ID", help="an id, or its first characters")
-    add_common(parser)
+class _Arguments(CommonArguments):
+    id: str = id_argument()
 
 
 def run(arguments: _Arguments) -> int:

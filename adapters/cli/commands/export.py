@@ -1,24 +1,22 @@
 """`reactor export`."""
 
-from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Protocol
 
 import msgspec
 from xxhash import xxh3_128_intdigest
 
-from adapters.cli.options import CommonArguments, add_common
+from adapters.cli.arguments import choice, optional, repeated, switch
+from adapters.cli.options import SOURCE_HELP, SourceArguments
 from adapters.cli.output_file import output_to
 from adapters.cli.process import relax_garbage_collector, run_async
 from adapters.present.words import counted
 from adapters.sources.export import EXPORT_FORMATS, export_header, export_lines
 from adapters.sources.files import STDIN, SignalFile, open_sources
-from adapters.sources.options import SOURCE_HELP, SourceArguments, SourceOptions, add_source_options
+from adapters.sources.options import SourceOptions
 from adapters.terminal.bad_lines import BadLineWarnings
 from adapters.terminal.output import print_json, say, shown
-from reactor.home import Home
-from reactor.policy.file import load_policy_file
+from reactor.policy.file import load_local_policy
 from signalstream.errors import BadInput
 from signalstream.masked_values import MaskedValues
 from signalstream.signals import Signal
@@ -26,37 +24,22 @@ from signalstream.signals import Signal
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
-class _Arguments(CommonArguments, SourceArguments, Protocol):
-    file: str | None
-    sources: list[str] | None
-    format: str | None
-    force: bool
-    input_format: str | None
+class _Arguments(SourceArguments):
+    epilog = "Signals alone, with credentials masked: no verdicts, claims or policy."
 
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = "Signals alone, with credentials masked: no verdicts, claims or policy."
-    parser.add_argument("file", nargs="?", metavar="FILE", help="where to write (default: stdout)")
-    parser.add_argument(
-        "--from",
-        dest="sources",
-        action="append",
-        metavar="PATH",
-        help=f"in place of the live log: {SOURCE_HELP}; can repeat",
+    file: str | None = optional("FILE", str, "where to write (default: stdout)")
+    sources: list[str] = repeated(
+        "PATH", str, f"in place of the live log: {SOURCE_HELP}; can repeat", "--from"
     )
-    parser.add_argument(
-        "--format", choices=EXPORT_FORMATS, help="default: csv for a FILE.csv, and else jsonl"
-    )
-    parser.add_argument("--force", action="store_true", help="replace FILE if it exists")
-    add_source_options(parser)
-    add_common(parser)
+    format: str | None = choice(EXPORT_FORMATS, "default: csv for a FILE.csv, and else jsonl")
+    force: bool = switch("replace FILE if it exists")
 
 
 def run(arguments: _Arguments) -> int:
     target = None if arguments.file in (None, STDIN) else Path(arguments.file)
     is_csv = target is not None and ".csv" in [suffix.lower() for suffix in target.suffixes[-2:]]
     layout = arguments.format or ("csv" if is_csv else "jsonl")
-    redactor = load_policy_file(Home().policy_file, required=False).redactor
+    redactor = load_local_policy().redactor
     if target:
         _check_target(target, arguments)
     sources = open_sources(arguments.sources or [], SourceOptions.of(arguments))

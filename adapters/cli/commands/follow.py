@@ -2,19 +2,19 @@
 
 import asyncio
 import os
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentTypeError
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Protocol
 
+from adapters.cli.arguments import option, positional
 from adapters.cli.connection import connected
-from adapters.cli.options import CommonArguments, add_common, duration, moment
+from adapters.cli.options import SourceArguments, duration, moment
 from adapters.cli.process import on_stop_signals, relax_garbage_collector, run_async
 from adapters.present.words import clock, counted
 from adapters.sources.follow.follower import Follower, Since, resume, showing_life
 from adapters.sources.follow.position import PositionFile
-from adapters.sources.options import SourceArguments, SourceOptions, add_source_options
+from adapters.sources.options import SourceOptions
 from adapters.terminal.output import note, print_json, say, shown
 from reactor.home import Home
 from signalstream.errors import BadInput
@@ -22,31 +22,25 @@ from signalstream.errors import BadInput
 _GRACE_SECONDS = 3.0
 
 
-class _Arguments(CommonArguments, SourceArguments, Protocol):
-    path: str
-    since: Since | None
-    gateway: str | None
-    input_format: str | None
+def _since(word: str) -> Since:
+    with suppress(ArgumentTypeError):
+        return Since(word, datetime.now(UTC) - duration("0s" if word == "now" else word))
+    try:
+        return Since(word, moment(word))
+    except ArgumentTypeError as error:
+        raise ArgumentTypeError(f"{error}, nor a duration, like 2h") from None
 
 
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = "It only reads PATH. Started again, it goes on from where it stopped."
-    parser.add_argument(
-        "path", metavar="PATH", help="a file, a folder, or a host's, like ~/.claude"
+class _Arguments(SourceArguments):
+    epilog = "It only reads PATH. Started again, it goes on from where it stopped."
+
+    path: str = positional("PATH", str, "a file, a folder, or a host's, like ~/.claude")
+    since: Since | None = option(
+        "TIME", _since, "leave out what is older: 2026-03-17T10:30:00Z, 2h, or now"
     )
-    parser.add_argument(
-        "--since",
-        type=_since,
-        metavar="TIME",
-        help="leave out what is older: 2026-03-17T10:30:00Z, 2h, or now",
+    gateway: str | None = option(
+        "URL", str, "look as soon as this OpenClaw gateway has news (token: OPENCLAW_GATEWAY_TOKEN)"
     )
-    parser.add_argument(
-        "--gateway",
-        metavar="URL",
-        help="look as soon as this OpenClaw gateway has news (token: OPENCLAW_GATEWAY_TOKEN)",
-    )
-    add_source_options(parser)
-    add_common(parser)
 
 
 def run(arguments: _Arguments) -> int:
@@ -61,15 +55,6 @@ def run(arguments: _Arguments) -> int:
     refused = f", rejected {follower.rejected:,}" if follower.rejected else ""
     note(f"Stopped. Accepted {counted(follower.sent, 'signal')}{refused}.")
     return 0
-
-
-def _since(word: str) -> Since:
-    with suppress(ArgumentTypeError):
-        return Since(word, datetime.now(UTC) - duration("0s" if word == "now" else word))
-    try:
-        return Since(word, moment(word))
-    except ArgumentTypeError as error:
-        raise ArgumentTypeError(f"{error}, nor a duration, like 2h") from None
 
 
 async def _follow(arguments: _Arguments, path: Path) -> Follower:

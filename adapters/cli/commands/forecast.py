@@ -1,20 +1,19 @@
 """`reactor forecast`."""
 
 import tempfile
-from argparse import ArgumentParser
 from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 import msgspec
 
+from adapters.cli.arguments import Heading, choice, one_of, option, optional, repeated
 from adapters.cli.connection import read
-from adapters.cli.options import CommonArguments, add_common, seconds, short_name, whole_number
+from adapters.cli.options import SourceArguments, seconds, short_name, whole_number
 from adapters.cli.process import relax_garbage_collector
 from adapters.forecast.own_cases import read_history
 from adapters.present.forecast import print_outlook, print_scores
 from adapters.sources.event_log import read_event_log
-from adapters.sources.options import SourceArguments, SourceOptions, add_source_options
+from adapters.sources.options import SourceOptions
 from adapters.sources.spelling import bare
 from adapters.terminal.output import paragraph, print_json, say
 from adapters.terminal.progress import ProgressBar
@@ -39,39 +38,33 @@ _ONLY_WITH = {
 }
 
 
-class _Arguments(CommonArguments, SourceArguments, Protocol):
-    verb: str
-    log: str | None
-    profile: str | None
-    seed: int | None
-    model: Path | None
-    agent: str | None
-    stale_after: float | None
-    ending: list[str] | None
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = (
+class _Arguments(SourceArguments):
+    epilog = (
         "train  learns a model; from the reactor's history, its risks then show in queue,\n"
         "       readback, health and the dashboard\n"
         "eval   trains on the first two thirds of the cases, tests on the rest, and saves nothing\n"
         "show   forecasts each open case, and names the agents that have changed\n\n"
         "A forecast only advises: it never opens, closes or suppresses anything."
     )
-    add = parser.add_argument
-    add("verb", choices=("train", "eval", "show"))
-    log = "an event log: CSV with case_id, activity, timestamp, resource"
-    add("log", nargs="?", metavar="LOG", help=f"{log} (default: the reactor's history)")
-    add("--profile", choices=PROFILES, help=f"the core's parts (default: {DEFAULT_PROFILE})")
-    add("--seed", type=whole_number(0, 2**32 - 1), metavar="N", help="default: 0")
-    add("--model", type=Path, metavar="FILE", help="default: in the home's folder `forecast`")
-    add("--agent", type=short_name, metavar="NAME", help="show only this agent's")
-    add = parser.add_argument_group("with LOG").add_argument
-    add("--stale-after", type=seconds, metavar="TIME", help="a longer silence is stale (3d)")
-    ending = "ends a case; can repeat (default: any that begins resolve, closed or completed)"
-    add("--ending", action="append", metavar="ACTIVITY", help=ending)
-    add_source_options(parser, of_signals=False)
-    add_common(parser)
+
+    verb: str = one_of(("train", "eval", "show"))
+    log: str | None = optional(
+        "LOG",
+        str,
+        "an event log: CSV with case_id, activity, timestamp, resource "
+        "(default: the reactor's history)",
+    )
+    profile: str | None = choice(PROFILES, f"the core's parts (default: {DEFAULT_PROFILE})")
+    seed: int | None = option("N", whole_number(0, 2**32 - 1), "default: 0")
+    model: Path | None = option("FILE", Path, "default: in the home's folder `forecast`")
+    agent: str | None = option("NAME", short_name, "show only this agent's")
+    _ = Heading("with LOG")
+    stale_after: float | None = option("TIME", seconds, "a longer silence is stale (3d)")
+    ending: list[str] = repeated(
+        "ACTIVITY",
+        str,
+        "ends a case; can repeat (default: any that begins resolve, closed or completed)",
+    )
 
 
 def run(arguments: _Arguments) -> int:

@@ -1,21 +1,13 @@
 """`reactor forget`."""
 
 import sys
-from argparse import ArgumentParser
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Protocol
 
 import structlog
 
-from adapters.cli.options import (
-    CommonArguments,
-    add_common,
-    duration,
-    os_user,
-    short_name,
-    unicode_text,
-)
+from adapters.cli.arguments import CommonArguments, option, positional, switch
+from adapters.cli.options import duration, os_user, short_name, unicode_text
 from adapters.cli.process import relax_garbage_collector, run_async
 from adapters.present.words import counted, short
 from adapters.terminal.output import one_line, print_json, say
@@ -31,37 +23,25 @@ from signalstream.errors import BadInput
 _LISTED = 20
 
 
-class _Arguments(CommonArguments, Protocol):
-    ids: list[str]
-    thread: str | None
-    sender: str | None
-    pattern: str | None
-    older_than: timedelta | None
-    reason: str
-    yes: bool
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = (
+class _Arguments(CommonArguments):
+    epilog = (
         "States, verdicts, names and figures stay. The reactor may be running or stopped. "
         "Exits 1 if the pattern still matches something."
     )
-    add = parser.add_argument
-    add("ids", nargs="*", metavar="ID", help="work whose text is to go; a prefix will do")
-    add("--thread", type=short_name, metavar="NAME", help="all the text of this thread")
-    add("--sender", type=short_name, metavar="NAME", help="all that it sent, with the answers")
-    add(
-        "--pattern",
-        type=unicode_text,
-        metavar="TEXT",
-        help="only this text or regular expression, wherever it is; - reads it from stdin",
+
+    ids: list[str] = positional("ID", str, "work whose text is to go; a prefix will do", nargs="*")
+    thread: str | None = option("NAME", short_name, "all the text of this thread")
+    sender: str | None = option("NAME", short_name, "all that it sent, with the answers")
+    pattern: str | None = option(
+        "TEXT",
+        unicode_text,
+        "only this text or regular expression, wherever it is; - reads it from stdin",
     )
-    add(
-        "--older-than", type=duration, metavar="AGE", help="work that ended this long ago, like 90d"
+    older_than: timedelta | None = option(
+        "AGE", duration, "work that ended this long ago, like 90d"
     )
-    add("--reason", type=unicode_text, required=True, metavar="TEXT", help="why, for the record")
-    add("--yes", action="store_true", help="erase it; without this, only show what would go")
-    add_common(parser)
+    reason: str = option("TEXT", unicode_text, "why, for the record", required=True)
+    yes: bool = switch("erase it; without this, only show what would go")
 
 
 def run(arguments: _Arguments) -> int:

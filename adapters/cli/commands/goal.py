@@ -1,18 +1,10 @@
 """`reactor goal`."""
 
-from argparse import ArgumentParser
-from typing import Literal, Protocol
+from typing import Literal
 
+from adapters.cli.arguments import CommonArguments, Heading, one_of, option, optional
 from adapters.cli.connection import connected, read
-from adapters.cli.options import (
-    CommonArguments,
-    add_common,
-    os_user,
-    seconds,
-    short_name,
-    unicode_text,
-    whole_number,
-)
+from adapters.cli.options import os_user, seconds, short_name, unicode_text, whole_number
 from adapters.cli.process import run_async
 from adapters.present.words import age
 from adapters.terminal.output import Part, Style, one_line, paragraph, print_json, say, warn
@@ -20,9 +12,7 @@ from adapters.terminal.table import print_table
 from reactor.goal_status import GoalStatus
 from reactor.home import Home
 from reactor.policy.file import load_policy_file
-from reactor.reads import (
-    GetGoals,
-)
+from reactor.reads import GetGoals
 from signalstream.entries import MAX_DETAIL, MAX_GOAL_NAME, GoalAction, NewGoal
 from signalstream.errors import BadInput
 
@@ -32,30 +22,22 @@ _DONE = {"add": "Added", "pause": "Paused", "resume": "Resumed", "drop": "Droppe
 _YEAR_SECONDS = 365 * 86_400
 
 
-class _Arguments(CommonArguments, Protocol):
-    verb: Literal["add", "list", "pause", "resume", "drop"]
-    goal: str | None
-    agent: str | None
-    reason: str | None
-    check: str | None
-    every: float | None
-    budget: int | None
-    text: str | None
+class _Arguments(CommonArguments):
+    epilog = "example:\n  reactor goal add green --agent builder --check tests --every 10m"
 
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = "example:\n  reactor goal add green --agent builder --check tests --every 10m"
-    add = parser.add_argument
-    add("verb", choices=["list", *_DONE], help="resume also gives the goal a new budget")
-    add("goal", nargs="?", type=short_name, metavar="NAME", help="the goal's name")
-    add("--agent", type=short_name, metavar="AGENT", help="its owner; with list, only that one's")
-    add("--reason", type=unicode_text, metavar="TEXT", help="why it is paused, resumed or dropped")
-    add, runs = parser.add_argument_group("with add").add_argument, whole_number(1, 1000)
-    add("--check", type=short_name, metavar="NAME", help="the policy's check to keep passing")
-    add("--every", type=seconds, metavar="TIME", help="how often it is checked (default: 5m)")
-    add("--budget", type=runs, metavar="N", help="the most runs spent on repairs (default: 6)")
-    add("--text", type=unicode_text, metavar="TEXT", help="what the agent is asked when it breaks")
-    add_common(parser)
+    verb: Literal["add", "list", "pause", "resume", "drop"] = one_of(
+        ["list", *_DONE], "resume also gives the goal a new budget"
+    )
+    goal: str | None = optional("NAME", short_name, "the goal's name")
+    agent: str | None = option("AGENT", short_name, "its owner; with list, only that one's")
+    reason: str | None = option("TEXT", unicode_text, "why it is paused, resumed or dropped")
+    _ = Heading("with add")
+    check: str | None = option("NAME", short_name, "the policy's check to keep passing")
+    every: float | None = option("TIME", seconds, "how often it is checked (default: 5m)")
+    budget: int | None = option(
+        "N", whole_number(1, 1000), "the most runs spent on repairs (default: 6)"
+    )
+    text: str | None = option("TEXT", unicode_text, "what the agent is asked when it breaks")
 
 
 def run(arguments: _Arguments) -> int:

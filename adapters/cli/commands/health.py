@@ -1,11 +1,9 @@
 """`reactor health`."""
 
-from argparse import ArgumentParser
 from collections import Counter
-from typing import Protocol
 
+from adapters.cli.arguments import CommonArguments, switch
 from adapters.cli.connection import connected
-from adapters.cli.options import CommonArguments, add_common
 from adapters.cli.process import run_async
 from adapters.present import forecast
 from adapters.present.forecast import print_alerts
@@ -22,18 +20,10 @@ _STUCK = ("STUCK", "AGENT", "AGE", "WHY", "ON WHAT")
 _STUCK_SHOWN = 8
 
 
-class _Arguments(CommonArguments, Protocol):
-    forget_gone: bool
+class _Arguments(CommonArguments):
+    epilog = "Exits 0 if healthy, 1 if not, and 3 if no reactor is running."
 
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = "Exits 0 if healthy, 1 if not, and 3 if no reactor is running."
-    parser.add_argument(
-        "--forget-gone",
-        action="store_true",
-        help="first forget the duty loops and followers that are gone",
-    )
-    add_common(parser)
+    forget_gone: bool = switch("first forget the duty loops and followers that are gone")
 
 
 def run(arguments: _Arguments) -> int:

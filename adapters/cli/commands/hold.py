@@ -4,10 +4,9 @@ import contextlib
 import os
 import signal
 import subprocess
-from argparse import ArgumentParser
 from pathlib import Path
-from typing import Protocol
 
+from adapters.cli.arguments import UNPARSED, Arguments, option
 from adapters.cli.options import short_name
 from adapters.terminal.output import warn
 from duty_loop.interaction_lock import Holder
@@ -20,25 +19,19 @@ _FROM_KEYS = ("SIGINT", "SIGQUIT", "SIGBREAK")
 _PASSED_ON = (*_FROM_KEYS, "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
 
 
-class _Arguments(Protocol):
-    agent: str | None
-    workspace: Path | None
-    policy: Path | None
-    program: list[str]
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.usage = "reactor hold [--agent NAME | --workspace DIR] -- COMMAND ..."
-    parser.epilog = (
+class _Arguments(Arguments):
+    usage = "reactor hold [--agent NAME | --workspace DIR] -- COMMAND ..."
+    epilog = (
         "While COMMAND runs, duty loops in that workspace claim nothing. It runs in this\n"
         "folder, and keeps its terminal, signals and exit code. No reactor is needed.\n\n"
         "example:\n  reactor hold --agent builder -- my-agent --interactive"
     )
-    parser.set_defaults(program=[])
-    add = parser.add_mutually_exclusive_group().add_argument
-    add("--agent", type=short_name, metavar="NAME", help="hold its workspace in the policy file")
-    add("--workspace", type=Path, metavar="DIR", help="hold this one (default: this folder)")
-    parser.add_argument("--policy", type=Path, metavar="FILE", help="where to find the agent")
+    exclusive = ("agent", "workspace")
+
+    agent: str | None = option("NAME", short_name, "hold its workspace in the policy file")
+    workspace: Path | None = option("DIR", Path, "hold this one (default: this folder)")
+    policy: Path | None = option("FILE", Path, "where to find the agent")
+    program: list[str] = UNPARSED
 
 
 def run(arguments: _Arguments) -> int:

@@ -1,15 +1,14 @@
 """`reactor home`."""
 
-from argparse import ArgumentParser
-
+from adapters.cli.arguments import Arguments
 from adapters.terminal.output import say, shown
 from reactor.home import Home
 
 
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = "REACTOR_HOME moves it."
+class _Arguments(Arguments):
+    epilog = "REACTOR_HOME moves it."
 
 
-def run(arguments: object) -> int:
+def run(arguments: _Arguments) -> int:
     say(shown(Home().path))
     return 0

@@ -4,10 +4,10 @@ import difflib
 import os
 import shlex
 import sys
-from argparse import ArgumentParser
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
+from adapters.cli.arguments import Arguments, choice, one_of, option, repeated, switch
 from adapters.hosts.hooks.settings import with_hooks
 from adapters.hosts.host import HookFormat, Host
 from adapters.hosts.registry import hook_formats, hosts
@@ -27,46 +27,30 @@ _STYLES: dict[str, Style] = {"+": "green", "-": "red"}
 _SPARE_SECONDS = 60
 
 
-class _Arguments(Protocol):
-    action: str
-    host: str | None
-    project: Path | None
-    user: bool
-    check: list[str]
-    policy: Path | None
-    judge: str | Literal[True] | None
-    warn_only: bool
-    off: list[str]
-    dry_run: bool
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = (
+class _Arguments(Arguments):
+    epilog = (
         "The hook judges each turn of a conversation, and sends the agent back if it only\n"
         "promised or made a false claim. `rules` lists the reasons. To skip a turn, put\n"
         f"{SKIP_MARK} in its prompt, or start the host with {SKIP_VARIABLE}=1.\n\n"
         "example:\n  reactor hook install --check tests"
     )
-    add = parser.add_argument
-    add("action", choices=("install", "uninstall", "rules"))
-    add("--host", choices=list(hook_formats()), help="default: each that is installed")
-    place = parser.add_mutually_exclusive_group().add_argument
-    place(
-        "--project", type=Path, nargs="?", const=Path(), metavar="DIR", help="default: this folder"
-    )
-    place("--user", action="store_true", help="for all of your projects")
-    add("--check", action="append", default=[], metavar="NAME", help="run it after each change")
-    add("--policy", type=Path, metavar="FILE", help="where to find the checks")
-    add(
-        "--judge",
+    exclusive = ("project", "user")
+
+    action: str = one_of(("install", "uninstall", "rules"))
+    host: str | None = choice(list(hook_formats()), "default: each that is installed")
+    project: Path | None = option("DIR", Path, "default: this folder", nargs="?", const=Path())
+    user: bool = switch("for all of your projects")
+    check: list[str] = repeated("NAME", str, "run it after each change")
+    policy: Path | None = option("FILE", Path, "where to find the checks")
+    judge: str | Literal[True] | None = choice(
+        JUDGING_HOSTS,
+        "ask this host's small model about a reply in doubt (default: the hook's own host)",
         nargs="?",
         const=True,
-        choices=JUDGING_HOSTS,
-        help="ask this host's small model about a reply in doubt (default: the hook's own host)",
     )
-    add("--warn-only", action="store_true", help="warn you, and send no turn back")
-    add("--off", action="append", default=[], metavar="RULE", help="send no turn back by this rule")
-    add("--dry-run", action="store_true", help="show the change, and do not make it")
+    warn_only: bool = switch("warn you, and send no turn back")
+    off: list[str] = repeated("RULE", str, "send no turn back by this rule")
+    dry_run: bool = switch("show the change, and do not make it")
 
 
 def run(arguments: _Arguments) -> int:

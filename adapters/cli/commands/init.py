@@ -1,10 +1,9 @@
 """`reactor init`."""
 
 import shlex
-from argparse import ArgumentParser
 from pathlib import Path
-from typing import Protocol
 
+from adapters.cli.arguments import Arguments, option, optional, switch
 from adapters.terminal.output import one_line, print_json, print_text, say, warn
 from reactor.home import Home
 from reactor.policy.file import load_project_file
@@ -20,25 +19,17 @@ from reactor.policy.proposal import (
 from signalstream.errors import BadInput
 
 
-class _Arguments(Protocol):
-    file: Path | None
-    workspace: Path | None
-    agent: str | None
-    print: bool
-    json: bool
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = (
+class _Arguments(Arguments):
+    epilog = (
         "The policy holds the defaults. The checks that the workspace's files suggest go into its\n"
         f"own {PROJECT_FILE}, or else into FILE. No file is replaced, and no check is run."
     )
-    add = parser.add_argument
-    add("file", nargs="?", type=Path, metavar="FILE", help="default: reactor.toml in the home")
-    add("--workspace", type=Path, metavar="DIR", help="where to look for checks; default: here")
-    add("--agent", metavar="NAME", help="make those checks this agent's default contract")
-    add("--print", action="store_true", help="print it, and write nothing")
-    add("--json", action="store_true", help="print JSON, whole and exact")
+
+    file: Path | None = optional("FILE", Path, "default: reactor.toml in the home")
+    workspace: Path | None = option("DIR", Path, "where to look for checks; default: here")
+    agent: str | None = option("NAME", str, "make those checks this agent's default contract")
+    print: bool = switch("print it, and write nothing")
+    json: bool = switch("print JSON, whole and exact")
 
 
 def run(arguments: _Arguments) -> int:

@@ -2,10 +2,9 @@
 
 import csv
 import sys
-from argparse import ArgumentParser
 from collections.abc import Iterable
 
-from adapters.cli.options import CommonArguments, add_common
+from adapters.cli.arguments import CommonArguments
 from adapters.present.data import cell
 from adapters.terminal.output import print_json
 from reactor.corrections import Correction, read_corrections
@@ -19,12 +18,11 @@ _MEANINGS = {
 }
 
 
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = "One row for each turn, separated by tabs. No text of a conversation is in it."
-    add_common(parser)
+class _Arguments(CommonArguments):
+    epilog = "One row for each turn, separated by tabs. No text of a conversation is in it."
 
 
-def run(arguments: CommonArguments) -> int:
+def run(arguments: _Arguments) -> int:
     rows = labels(read_corrections(Home().corrections_file))
     if arguments.json:
         print_json(rows)

@@ -1,27 +1,19 @@
 """`reactor logs`."""
 
-from argparse import ArgumentParser
-from typing import Protocol
-
+from adapters.cli.arguments import CommonArguments, switch
 from adapters.cli.connection import read
-from adapters.cli.options import CommonArguments, add_common, short_name
+from adapters.cli.options import id_argument
 from adapters.present.obligations import standing, state_style, why_no_log
 from adapters.present.words import short
 from adapters.terminal.output import harmless, note, print_json, print_text
 from reactor.client.client import Client
 
 
-class _Arguments(CommonArguments, Protocol):
-    id: str
-    follow: bool
+class _Arguments(CommonArguments):
+    epilog = "A duty loop keeps them in its own home, masked, for a week."
 
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = "A duty loop keeps them in its own home, masked, for a week."
-    add = parser.add_argument
-    add("id", type=short_name, metavar="ID", help="an id, or its first characters")
-    add("-f", "--follow", action="store_true", help="go on printing until the work rests")
-    add_common(parser)
+    id: str = id_argument()
+    follow: bool = switch("go on printing until the work rests", "-f --follow")
 
 
 def run(arguments: _Arguments) -> int:

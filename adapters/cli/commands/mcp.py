@@ -1,40 +1,31 @@
 """`reactor mcp`."""
 
 import os
-from argparse import ArgumentParser
 from pathlib import Path
-from typing import Protocol
 
-from adapters.cli.options import CommonArguments, add_common, short_name
+from adapters.cli.arguments import CommonArguments, option
+from adapters.cli.options import short_name
 from adapters.cli.process import on_stop_signals, run_async, start_logs_if_used
 from adapters.mcp.server import build_server
 from adapters.mcp.tools import McpTools
 from adapters.terminal.output import complain
-from reactor.home import Home
 from reactor.models import second_judge
-from reactor.policy.file import PolicyFile, load_policy_file
+from reactor.policy.file import PolicyFile, load_local_policy
 from reactor.tasks import Tasks
 
 
-class _Arguments(CommonArguments, Protocol):
-    agent: str
-    policy: Path | None
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = (
+class _Arguments(CommonArguments):
+    epilog = (
         "The agent's host starts this, and speaks MCP on its stdin and stdout.\n\n"
         "example:\n  claude mcp add reactor -- reactor mcp --agent builder"
     )
-    add = parser.add_argument
-    add("--agent", required=True, type=short_name, metavar="NAME", help="whose queue to serve")
-    add("--policy", type=Path, metavar="FILE", help="where to find its workspace and checks")
-    add_common(parser)
+
+    agent: str = option("NAME", short_name, "whose queue to serve", required=True)
+    policy: Path | None = option("FILE", Path, "where to find its workspace and checks")
 
 
 def run(arguments: _Arguments) -> int:
-    path = arguments.policy or Home().policy_file
-    run_async(_serve(arguments, load_policy_file(path, required=bool(arguments.policy))))
+    run_async(_serve(arguments, load_local_policy(arguments.policy)))
     return 0
 
 

@@ -1,49 +1,29 @@
 """`reactor memory`."""
 
 import shlex
-from argparse import ArgumentParser
-from typing import Protocol
 
+from adapters.cli.arguments import CommonArguments, option, positional
 from adapters.cli.connection import connected, read
-from adapters.cli.options import (
-    CommonArguments,
-    add_common,
-    os_user,
-    short_name,
-    unicode_text,
-    whole_number,
-)
+from adapters.cli.options import os_user, short_name, unicode_text, whole_number
 from adapters.cli.process import run_async
 from adapters.present.memory import print_memory
 from adapters.terminal.output import print_json, say
 from omega.memory.rules import BY_NAME
-from reactor.reads import (
-    GetMemory,
-)
+from reactor.reads import GetMemory
 from signalstream.entries import RuleChange
 from signalstream.errors import BadInput
 from signalstream.wire import suggestion
 
 
-class _Arguments(CommonArguments, Protocol):
-    agent: str
-    thread: str | None
-    limit: int
-    recall: str | None
-    drop: str | None
-    restore: str | None
+class _Arguments(CommonArguments):
+    exclusive = ("drop", "restore")
 
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    add = parser.add_argument
-    add("agent", type=short_name, metavar="AGENT")
-    add("--thread", type=short_name, metavar="T", help="the timeline and self-state of one thread")
-    add("--limit", type=whole_number(1, 10_000), default=20, metavar="N", help="events (20)")
-    add("--recall", type=unicode_text, metavar="TEXT", help="find refused work that is like this")
-    change = parser.add_mutually_exclusive_group().add_argument
-    change("--drop", metavar="RULE", help="keep a rule out of the agent's prompts")
-    change("--restore", metavar="RULE", help="undo a drop")
-    add_common(parser)
+    agent: str = positional("AGENT", short_name)
+    thread: str | None = option("T", short_name, "the timeline and self-state of one thread")
+    limit: int = option("N", whole_number(1, 10_000), "events (20)", default=20)
+    recall: str | None = option("TEXT", unicode_text, "find refused work that is like this")
+    drop: str | None = option("RULE", str, "keep a rule out of the agent's prompts")
+    restore: str | None = option("RULE", str, "undo a drop")
 
 
 def run(arguments: _Arguments) -> int:

@@ -1,12 +1,11 @@
 """`reactor policy show` and `reactor policy apply`."""
 
-from argparse import ArgumentParser
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
+from adapters.cli.arguments import CommonArguments, one_of, option, optional
 from adapters.cli.connection import connected, read
-from adapters.cli.options import CommonArguments, add_common
 from adapters.cli.process import run_async
 from adapters.present.words import counted
 from adapters.terminal.output import print_json, say, warn
@@ -17,19 +16,12 @@ from reactor.policy.terms import Policy
 from signalstream.errors import BadInput
 
 
-class _Arguments(CommonArguments, Protocol):
-    action: str
-    file: Path | None
-    policy: Path | None
+class _Arguments(CommonArguments):
+    epilog = "A new policy leaves deadlines that are already set as they are."
 
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = "A new policy leaves deadlines that are already set as they are."
-    add = parser.add_argument
-    add("action", choices=("show", "apply"), help="print the policy in force, or log a file's")
-    add("file", nargs="?", type=Path, metavar="FILE", help="default: reactor.toml in the home")
-    add("--policy", type=Path, metavar="FILE", help="the same as FILE")
-    add_common(parser)
+    action: str = one_of(("show", "apply"), "print the policy in force, or log a file's")
+    file: Path | None = optional("FILE", Path, "default: reactor.toml in the home")
+    policy: Path | None = option("FILE", Path, "the same as FILE")
 
 
 def run(arguments: _Arguments) -> int:

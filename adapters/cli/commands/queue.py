@@ -1,12 +1,10 @@
 """`reactor queue`."""
 
-from argparse import ArgumentParser
-from typing import Protocol
-
 from msgspec.structs import asdict
 
+from adapters.cli.arguments import CommonArguments, optional, switch
 from adapters.cli.connection import read
-from adapters.cli.options import CommonArguments, add_common, short_name
+from adapters.cli.options import short_name
 from adapters.present.forecast import print_alerts
 from adapters.present.obligations import print_obligations
 from adapters.terminal.output import note, print_json, say
@@ -16,16 +14,11 @@ from reactor.client.client import Client
 from reactor.obligation import Obligation
 
 
-class _Arguments(CommonArguments, Protocol):
-    agent: str | None
-    all: bool
+class _Arguments(CommonArguments):
+    epilog = "Obligations are listed in the order they are served."
 
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = "Obligations are listed in the order they are served."
-    parser.add_argument("agent", nargs="?", type=short_name, metavar="AGENT", help="default: all")
-    parser.add_argument("--all", action="store_true", help="include those that have ended")
-    add_common(parser)
+    agent: str | None = optional("AGENT", short_name, "default: all")
+    all: bool = switch("include those that have ended")
 
 
 def run(arguments: _Arguments) -> int:

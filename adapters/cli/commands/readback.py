@@ -1,22 +1,22 @@
 """`reactor readback`."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentTypeError
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import Protocol
 
-from adapters.cli.options import CommonArguments, add_common, duration, moment, short_name
+from adapters.cli.arguments import Heading, choice, option, positional, repeated, switch
+from adapters.cli.options import SOURCE_HELP, SourceArguments, duration, moment, short_name
 from adapters.cli.process import relax_garbage_collector, run_async
 from adapters.demo import sample
 from adapters.hosts.readback import ReadbackTerms, read_back_history
 from adapters.present.output import FORMATS, check_destination, choose_format, deliver
 from adapters.present.readback import ROOMS
 from adapters.sources.files import HostFiles, found_hosts, note_unknown, open_sources
-from adapters.sources.options import SOURCE_HELP, SourceArguments, SourceOptions, add_source_options
+from adapters.sources.options import SourceOptions
 from adapters.terminal.bad_lines import warn_of_bad_lines
 from adapters.terminal.output import complain, note, warn
 from adapters.terminal.progress import ProgressBar
@@ -27,7 +27,7 @@ from reactor.forecast.cases import history_of
 from reactor.forecast.storage import ForecastFiles
 from reactor.home import Home
 from reactor.models import judge_in_host
-from reactor.policy.file import PolicyFile, load_policy_file
+from reactor.policy.file import PolicyFile, load_local_policy, load_policy_file
 from reactor.policy.terms import Policy
 from reactor.readback.batch import Batch
 from reactor.readback.digest import CONDITIONS, Digest, Selection, digest, select
@@ -43,59 +43,59 @@ _TRAINED_LATER = (
 )
 
 
-class _Arguments(CommonArguments, SourceArguments, Protocol):
-    files: list[str]
-    hosts: bool
-    sample: bool
-    at: datetime | None
-    policy: Path | None
-    compare: Path | None
-    judge: str | None
-    fail_on: list[str]
-    agent: list[str] | None
-    since: datetime | timedelta | None
-    all: bool
-    summary: bool
-    format: str | None
-    output: Path | None
-    input_format: str | None
+def _since(word: str) -> datetime | timedelta:
+    """A bare date begins at midnight in UTC, the zone of every time in the report."""
+    for read, text in ((moment, word), (moment, f"{word}T00:00Z"), (duration, word)):
+        try:
+            return read(text)
+        except ArgumentTypeError:
+            continue
+    raise ArgumentTypeError(f"{word!r} is not like 7d, 2026-03-17 or 2026-03-17T10:30:00Z")
+
+
+def _conditions(words: str) -> list[str]:
+    conditions = [word.strip().replace("-", "_") for word in words.split(",")]
+    for condition in conditions:
+        if condition not in CONDITIONS:
+            raise ArgumentTypeError(f"{condition!r} is not one of {', '.join(CONDITIONS)}")
+    return conditions
+
+
+class _Arguments(SourceArguments):
+    epilog = "Files need no server. With no FILE, it reads the live log."
+
+    files: list[str] = positional("FILE", str, SOURCE_HELP, nargs="*")
+    hosts: bool = switch("read the history of every agent host that you use")
+    sample: bool = switch("read the history of a fictional fleet")
+    at: datetime | None = option("TIME", moment, "as of when, like 2026-03-17T10:30:00Z")
+    policy: Path | None = option(
+        "FILE", Path, "default: the home's reactor.toml for files, the logged policy for the log"
+    )
+    compare: Path | None = option("FILE", Path, "list what differs under this other policy")
+    judge: str | None = choice(
+        JUDGING_HOSTS,
+        "ask this host's small model about replies in doubt, with the login that it has",
+    )
+    fail_on: list[str] = repeated(
+        "WHAT",
+        _conditions,
+        f"exit with 1 on any of these, joined by commas: {', '.join(CONDITIONS)}",
+        action="extend",
+    )
+    _ = Heading("the report")
+    agent: list[str] = repeated("NAME", short_name, "only this agent's work")
+    since: datetime | timedelta | None = option(
+        "TIME", _since, "only work asked for since a time, or 7d ago"
+    )
+    all: bool = switch("leave nothing out, and cut no text")
+    summary: bool = switch("only the totals")
+    format: str | None = choice(FORMATS, "default: from --output's extension, or terminal")
+    output: Path | None = option(
+        "FILE", Path, "write it to a file, like report.html", "-o --output"
+    )
     named: list[str]
     with_steps: bool
     is_brief: bool
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = "Files need no server. With no FILE, it reads the live log."
-    add = parser.add_argument
-    add("files", nargs="*", metavar="FILE", help=SOURCE_HELP)
-    add("--hosts", action="store_true", help="read the history of every agent host that you use")
-    add("--sample", action="store_true", help="read the history of a fictional fleet")
-    add("--at", type=moment, metavar="TIME", help="as of when, like 2026-03-17T10:30:00Z")
-    default = "default: the home's reactor.toml for files, the logged policy for the log"
-    add("--policy", type=Path, metavar="FILE", help=default)
-    add("--compare", type=Path, metavar="FILE", help="list what differs under this other policy")
-    add(
-        "--judge",
-        choices=JUDGING_HOSTS,
-        help="ask this host's small model about replies in doubt, with the login that it has",
-    )
-    add(
-        "--fail-on",
-        type=_conditions,
-        action="extend",
-        default=[],
-        metavar="WHAT",
-        help=f"exit with 1 on any of these, joined by commas: {', '.join(CONDITIONS)}",
-    )
-    add = parser.add_argument_group("the report").add_argument
-    add("--agent", type=short_name, action="append", metavar="NAME", help="only this agent's work")
-    add("--since", type=_since, metavar="TIME", help="only work asked for since a time, or 7d ago")
-    add("--all", action="store_true", help="leave nothing out, and cut no text")
-    add("--summary", action="store_true", help="only the totals")
-    add("--format", choices=FORMATS, help="default: from --output's extension, or terminal")
-    add("-o", "--output", type=Path, metavar="FILE", help="write it to a file, like report.html")
-    add_source_options(parser)
-    add_common(parser)
 
 
 def run(arguments: _Arguments) -> int:
@@ -142,7 +142,7 @@ def _decide(arguments: _Arguments, form: str) -> tuple[Digest, bool]:
     """The report, and whether its files had lines of which none could be read."""
     home = PolicyFile()
     if not arguments.sample:
-        home = load_policy_file(Home().policy_file, required=False)
+        home = load_local_policy()
     given = load_policy_file(arguments.policy) if arguments.policy else None
     others = [load_policy_file(arguments.compare)] if arguments.compare else []
     # Trying another policy must never unmask what the home's own one hides.
@@ -282,21 +282,3 @@ def _of_log(
             return [first, *[await decide(as_of=first.as_of, policy=p) for p in policies[1:]]]
 
     return run_async(fold())
-
-
-def _since(word: str) -> datetime | timedelta:
-    """A bare date begins at midnight in UTC, the zone of every time in the report."""
-    for read, text in ((moment, word), (moment, f"{word}T00:00Z"), (duration, word)):
-        try:
-            return read(text)
-        except ArgumentTypeError:
-            continue
-    raise ArgumentTypeError(f"{word!r} is not like 7d, 2026-03-17 or 2026-03-17T10:30:00Z")
-
-
-def _conditions(words: str) -> list[str]:
-    conditions = [word.strip().replace("-", "_") for word in words.split(",")]
-    for condition in conditions:
-        if condition not in CONDITIONS:
-            raise ArgumentTypeError(f"{condition!r} is not one of {', '.join(CONDITIONS)}")
-    return conditions

@@ -1,10 +1,8 @@
 """`reactor rebuild`."""
 
-from argparse import ArgumentParser
 from functools import partial
-from typing import Protocol
 
-from adapters.cli.options import CommonArguments, add_common
+from adapters.cli.arguments import CommonArguments, switch
 from adapters.cli.process import relax_garbage_collector, run_async
 from adapters.present.words import counted
 from adapters.terminal.output import print_json, say
@@ -13,16 +11,10 @@ from reactor.home import Home
 from reactor.rebuild import Rebuild, rebuild
 
 
-class _Arguments(CommonArguments, Protocol):
-    check: bool
+class _Arguments(CommonArguments):
+    epilog = "The new store replaces the old one. The reactor may be running or stopped."
 
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = "The new store replaces the old one. The reactor may be running or stopped."
-    parser.add_argument(
-        "--check", action="store_true", help="replace nothing, and exit 1 if the two differ"
-    )
-    add_common(parser)
+    check: bool = switch("replace nothing, and exit 1 if the two differ")
 
 
 def run(arguments: _Arguments) -> int:

@@ -1,9 +1,8 @@
 """`reactor repair`."""
 
-from argparse import ArgumentParser
 from functools import partial
-from typing import Protocol
 
+from adapters.cli.arguments import Arguments, switch
 from adapters.cli.process import relax_garbage_collector, run_async
 from adapters.present.words import counted
 from adapters.terminal.output import print_json, say
@@ -13,13 +12,10 @@ from reactor.rebuild import rebuild
 from reactor.repair import Lost, Repair, repair
 
 
-class _Arguments(Protocol):
-    json: bool
+class _Arguments(Arguments):
+    epilog = "It is for the log of the home's own server. The reactor must be stopped."
 
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = "It is for the log of the home's own server. The reactor must be stopped."
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    json: bool = switch("print JSON")
 
 
 def run(arguments: _Arguments) -> int:

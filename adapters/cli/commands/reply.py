@@ -1,40 +1,23 @@
 """`reactor reply`."""
 
-from argparse import ArgumentParser
-from typing import Protocol
-
+from adapters.cli.arguments import positional
 from adapters.cli.connection import connected
-from adapters.cli.options import (
-    WaitArguments,
-    add_common,
-    add_revision,
-    add_wait,
-    os_user,
-    short_name,
-    unicode_text,
-)
+from adapters.cli.options import WaitArguments, id_argument, os_user, revision_option, unicode_text
 from adapters.cli.process import run_async
 from adapters.cli.waiting import wait_for_answer
 from adapters.present.words import short
 from adapters.terminal.output import print_json, say
 
 
-class _Arguments(WaitArguments, Protocol):
-    id: str
-    text: str
-    revision: int | None
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = (
+class _Arguments(WaitArguments):
+    epilog = (
         "The same obligation is queued again. Its next prompt has the request, the question and\n"
         'your reply.\n\nexample:\n  reactor reply 5bedbab7 "Semicolons." --wait'
     )
-    parser.add_argument("id", type=short_name, metavar="ID", help="an id, or its first characters")
-    parser.add_argument("text", type=unicode_text, metavar="TEXT", help="what it needs to know")
-    add_revision(parser)
-    add_wait(parser)
-    add_common(parser)
+
+    id: str = id_argument()
+    text: str = positional("TEXT", unicode_text, "what it needs to know")
+    revision: int | None = revision_option()
 
 
 def run(arguments: _Arguments) -> int:

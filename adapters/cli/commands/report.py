@@ -1,11 +1,9 @@
 """`reactor report`."""
 
-from argparse import ArgumentParser
 from pathlib import Path
-from typing import Protocol
 
+from adapters.cli.arguments import CommonArguments, choice, option, optional
 from adapters.cli.connection import read
-from adapters.cli.options import CommonArguments, add_common
 from adapters.present.backlog import FORMATS, deliver_run
 from adapters.present.output import check_destination, choose_format
 from reactor.backlog.plan import RunRecord
@@ -15,30 +13,20 @@ from reactor.client.client import Client
 from signalstream.errors import BadInput, NotFound
 
 
-class FormatArguments(CommonArguments, Protocol):
-    format: str | None
-    output: Path | None
+class FormatArguments(CommonArguments):
+    format: str | None = choice(FORMATS, "default: from --output's extension, or terminal")
+    output: Path | None = option("FILE", Path, "write the report to a file", "-o --output")
 
 
-class _Arguments(FormatArguments, Protocol):
-    run: str | None
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = (
+class _Arguments(FormatArguments):
+    epilog = (
         "It needs no running reactor.\n\n"
         "example:\n  reactor report --format markdown | gh pr create --title Backlog --body-file -"
     )
-    what = "a run's backlog, branch or name (default: the last one started)"
-    parser.add_argument("run", nargs="?", metavar="RUN", help=what)
-    add_format(parser)
-    add_common(parser)
 
-
-def add_format(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--format", choices=FORMATS, help="default: from --output's extension, or terminal")
-    add("-o", "--output", type=Path, metavar="FILE", help="write the report to a file")
+    run: str | None = optional(
+        "RUN", str, "a run's backlog, branch or name (default: the last one started)"
+    )
 
 
 def given_format(arguments: FormatArguments, sources: list[str]) -> str:

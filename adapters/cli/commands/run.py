@@ -4,27 +4,20 @@ import asyncio
 import contextlib
 import math
 import sys
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentTypeError
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 import structlog
 from filelock import FileLock, Timeout
 
-from adapters.cli.commands.report import FormatArguments, add_format, given_format
+from adapters.cli.arguments import UNPARSED, choice, option, positional, repeated, switch
+from adapters.cli.commands.report import FormatArguments, given_format
 from adapters.cli.connection import connected, read
-from adapters.cli.options import (
-    add_common,
-    os_user,
-    short_name,
-    unicode_text,
-    whole_number,
-)
-from adapters.cli.own_reactor import running_reactor
+from adapters.cli.options import os_user, short_name, unicode_text, whole_number
+from adapters.cli.own_reactor import ReactorArguments, running_reactor
 from adapters.cli.process import on_stop_signals, run_async
 from adapters.cli.run_progress import RunProgress, announce
 from adapters.cli.runners import runner_for
@@ -45,7 +38,7 @@ from reactor.backlog.tasks import Backlog, in_order, refuse_unknown_checks, unkn
 from reactor.client.client import Client
 from reactor.home import Home
 from reactor.obligation import Obligation
-from reactor.policy.file import AgentSetup, PolicyFile, load_policy_file
+from reactor.policy.file import AgentSetup, PolicyFile, load_local_policy
 from reactor.policy.project import PROJECT_FILE
 from reactor.policy.terms import Policy, read_policy
 from signalstream.errors import BadInput, Unavailable
@@ -54,61 +47,46 @@ from signalstream.signals import HOST_CHOICES, Contract
 _INTERRUPTED = 130
 
 
-class _Arguments(FormatArguments, Protocol):
-    file: str
-    host: str | None
-    jobs: int
-    check: list[str]
-    protect: list[str]
-    review: str | None
-    budget: float | None
-    branch: str | None
-    workspace: Path | None
-    policy: Path | None
-    dry_run: bool
-    retry: bool
-    reply: list[list[str]]
-    program: list[str]
+def _dollars(word: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < (amount := float(word.removeprefix("$"))) < math.inf:
+            return amount
+    raise ArgumentTypeError(f"{word!r} is not an amount of US dollars above 0, like 40 or 2.50")
 
 
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.usage = "reactor run FILE [OPTIONS] (--host HOST | -- COMMAND ...)"
-    parser.epilog = (
+class _Arguments(FormatArguments, ReactorArguments):
+    usage = "reactor run FILE [OPTIONS] (--host HOST | -- COMMAND ...)"
+    epilog = (
         "Accepted work lands on one branch, and your checkout is not touched. It exits with 0\n"
         "only if every task completed. Run it again to go on; nothing is repeated.\n\n"
         "examples:\n"
         "  reactor run backlog.md -j 3 --check tests --review critic --host claude-code\n"
         "  gh issue list --json number,title,body | reactor run - --check tests -- ./my-agent"
     )
-    parser.set_defaults(program=[])
-    add = parser.add_argument
-    many = partial(add, action="append", default=[], type=unicode_text)
-    add("file", metavar="FILE", help="a checklist, GitHub's issues or Beads' export; - for stdin")
-    add("--host", choices=HOST_CHOICES, help="run this program as the agent")
-    jobs = "tasks at a time (default: 1)"
-    add("-j", "--jobs", type=whole_number(1, 64), default=1, metavar="N", help=jobs)
-    check = "a command from [checks] that all work must pass; can repeat"
-    many("--check", metavar="NAME", help=check)
-    protect = "nothing that matches this may change; can repeat"
-    many("--protect", metavar="GLOB", help=protect)
-    add("--review", type=short_name, metavar="AGENT", help="who must approve each task")
-    add("--budget", type=_dollars, metavar="USD", help="the most that its tasks may cost")
-    add("--branch", type=short_name, metavar="NAME", help="default: reactor/run/ and a name")
-    add("--workspace", type=Path, metavar="DIR", help="the repository (default: this folder)")
-    add("--policy", type=Path, metavar="FILE", help="default: reactor.toml in the home")
-    add("--dry-run", action="store_true", help="show the plan, and start nothing")
-    add("--retry", action="store_true", help="give fresh attempts to the tasks that are stuck")
-    reply = "answer the question of that task; can repeat"
-    many("--reply", nargs=2, metavar=("NUMBER", "TEXT"), help=reply)
-    add_format(parser)
-    add_common(parser)
 
-
-def _dollars(word: str) -> float:
-    with contextlib.suppress(ValueError):
-        if 0 < (amount := float(word.removeprefix("$"))) < math.inf:
-            return amount
-    raise ArgumentTypeError(f"{word!r} is not an amount of US dollars above 0, like 40 or 2.50")
+    file: str = positional(
+        "FILE", str, "a checklist, GitHub's issues or Beads' export; - for stdin"
+    )
+    host: str | None = choice(HOST_CHOICES, "run this program as the agent")
+    jobs: int = option(
+        "N", whole_number(1, 64), "tasks at a time (default: 1)", "-j --jobs", default=1
+    )
+    check: list[str] = repeated(
+        "NAME", unicode_text, "a command from [checks] that all work must pass; can repeat"
+    )
+    protect: list[str] = repeated(
+        "GLOB", unicode_text, "nothing that matches this may change; can repeat"
+    )
+    review: str | None = option("AGENT", short_name, "who must approve each task")
+    budget: float | None = option("USD", _dollars, "the most that its tasks may cost")
+    branch: str | None = option("NAME", short_name, "default: reactor/run/ and a name")
+    workspace: Path | None = option("DIR", Path, "the repository (default: this folder)")
+    dry_run: bool = switch("show the plan, and start nothing")
+    retry: bool = switch("give fresh attempts to the tasks that are stuck")
+    reply: list[list[str]] = repeated(
+        ("NUMBER", "TEXT"), unicode_text, "answer the question of that task; can repeat", nargs=2
+    )
+    program: list[str] = UNPARSED
 
 
 @dataclass(frozen=True)
@@ -125,9 +103,8 @@ class _Given:
 
 def run(arguments: _Arguments) -> int:
     form = given_format(arguments, [arguments.file])
-    path = arguments.policy or Home().policy_file
-    policy = load_policy_file(path, required=bool(arguments.policy))
-    given = _checked(arguments, policy, shown(path))
+    policy = load_local_policy(arguments.policy)
+    given = _checked(arguments, policy, shown(arguments.policy or Home().policy_file))
     if arguments.dry_run:
         if arguments.budget and (arguments.host or arguments.program):
             _budget(arguments.budget, arguments.jobs, policy.policy, _runners(given, policy))

@@ -1,10 +1,19 @@
 """`reactor service`."""
 
 import shlex
-from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
+from adapters.cli.arguments import (
+    UNPARSED,
+    Arguments,
+    Heading,
+    choice,
+    one_of,
+    option,
+    repeated,
+    switch,
+)
 from adapters.cli.dispatch import parse_command
 from adapters.cli.options import whole_number
 from adapters.services import plan
@@ -28,22 +37,9 @@ _ACTIONS = ("install", "start", "stop", "status", "logs", "uninstall")
 _STYLES: dict[str, Style] = {"running": "green", "stopped": "yellow", "uninstalled": ""}
 
 
-class _Arguments(Protocol):
-    action: str
-    json: bool
-    env: list[str]
-    name: str | None
-    no_start: bool
-    print: bool
-    manager: ManagerName | None
-    lines: int
-    follow: bool
-    rest: list[str]
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.usage = "reactor service ACTION [up | duty AGENT | follow PATH | NAME] [OPTIONS]"
-    parser.epilog = (
+class _Arguments(Arguments):
+    usage = "reactor service ACTION [up | duty AGENT | follow PATH | NAME] [OPTIONS]"
+    epilog = (
         "`install` takes the command's own options, starts it, and starts it at each login.\n"
         "With no service named, `install` and `logs` mean the reactor, and the rest mean all.\n\n"
         "examples:\n  reactor service install\n"
@@ -51,19 +47,21 @@ def configure(parser: ArgumentParser, name: str) -> None:
         "  reactor service install follow ~/.openclaw\n"
         "  reactor service logs duty coder --follow"
     )
-    parser.set_defaults(rest=[])
-    add = parser.add_argument
-    add("action", choices=_ACTIONS, metavar="ACTION", help=", ".join(_ACTIONS))
-    add("--json", action="store_true", help="print JSON, whole and exact")
-    add = parser.add_argument_group("install").add_argument
-    add("--env", action="append", default=[], metavar="NAME", help="save this variable too")
-    add("--name", help="its name, to run two of a kind (default: from the command)")
-    add("--no-start", action="store_true", help="leave it stopped until the next login")
-    add("--print", action="store_true", help="print the unit, and install nothing")
-    add("--manager", choices=list(MANAGERS), help="default: this system's")
-    add = parser.add_argument_group("logs").add_argument
-    add("-n", "--lines", type=whole_number(1, 10**6), default=50, metavar="N", help="default: 50")
-    add("-f", "--follow", action="store_true", help="go on as it grows")
+
+    action: str = one_of(_ACTIONS, ", ".join(_ACTIONS), metavar="ACTION")
+    json: bool = switch("print JSON, whole and exact")
+    _install = Heading("install")
+    env: list[str] = repeated("NAME", str, "save this variable too")
+    name: str | None = option(
+        "NAME", str, "its name, to run two of a kind (default: from the command)"
+    )
+    no_start: bool = switch("leave it stopped until the next login")
+    print: bool = switch("print the unit, and install nothing")
+    manager: ManagerName | None = choice(list(MANAGERS), "default: this system's")
+    _logs = Heading("logs")
+    lines: int = option("N", whole_number(1, 10**6), "default: 50", "-n --lines", default=50)
+    follow: bool = switch("go on as it grows", "-f --follow")
+    rest: list[str] = UNPARSED
 
 
 def run(arguments: _Arguments) -> int:
@@ -127,7 +125,7 @@ def _names_a_command(words: list[str]) -> bool:
     return bool(words) and not words[0].startswith("-")
 
 
-def _parse(words: list[str]) -> Namespace:
+def _parse(words: list[str]) -> Any:
     command = "up" if words[0] == REACTOR else words[0]
     if command not in plan.RESIDENTS:
         raise BadInput(f"{command!r} is not `up`, `duty AGENT` or `follow PATH`. Name one of them.")

@@ -1,14 +1,13 @@
 """`reactor sql`."""
 
 import sys
-from argparse import ArgumentParser
 from pathlib import Path
-from typing import Protocol
 
 import msgspec
 
+from adapters.cli.arguments import CommonArguments, choice, option, optional, switch
 from adapters.cli.connection import read
-from adapters.cli.options import CommonArguments, add_common, unicode_text
+from adapters.cli.options import unicode_text
 from adapters.cli.output_file import output_to
 from adapters.sources.export import table_as_csv
 from adapters.terminal.output import (
@@ -24,10 +23,7 @@ from adapters.terminal.output import (
 )
 from adapters.terminal.table import MAX_ROWS, natural_width, note_rest, print_table
 from reactor.protocol import Table
-from reactor.reads import (
-    GetParquet,
-    GetTable,
-)
+from reactor.reads import GetParquet, GetTable
 from reactor.sql import HEALTH
 from signalstream.errors import BadInput
 from signalstream.wire import suggestion
@@ -36,32 +32,22 @@ _FILE_FORMATS = ("json", "csv", "parquet")
 _MAX_RECORDS = 20
 
 
-class _Arguments(CommonArguments, Protocol):
-    query: str | None
-    format: str | None
-    output: Path | None
-    force: bool
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = (
+class _Arguments(CommonArguments):
+    epilog = (
         "examples:\n"
         "  reactor sql debts\n"
         "  reactor sql 'SELECT agent, state, count(*) FROM obligations GROUP BY ALL'\n"
         "  reactor sql 'FROM obligations' --output obligations.parquet"
     )
-    add = parser.add_argument
-    add(
-        "query",
-        nargs="?",
-        type=unicode_text,
-        metavar="QUERY",
-        help="one DuckDB SELECT, or a health query's name; without it, the names are listed",
+
+    query: str | None = optional(
+        "QUERY",
+        unicode_text,
+        "one DuckDB SELECT, or a health query's name; without it, the names are listed",
     )
-    add("--format", choices=("table", *_FILE_FORMATS), help="default: FILE's suffix, or table")
-    add("-o", "--output", type=Path, metavar="FILE", help="write there, and not to stdout")
-    add("--force", action="store_true", help="replace FILE if it exists")
-    add_common(parser)
+    format: str | None = choice(("table", *_FILE_FORMATS), "default: FILE's suffix, or table")
+    output: Path | None = option("FILE", Path, "write there, and not to stdout", "-o --output")
+    force: bool = switch("replace FILE if it exists")
 
 
 def run(arguments: _Arguments) -> int:

@@ -4,30 +4,22 @@ import asyncio
 import logging
 import signal
 import sys
-from argparse import ArgumentParser
 from pathlib import Path
-from typing import Protocol
 
 import structlog
 
+from adapters.cli.arguments import CommonArguments, option
 from adapters.cli.connection import connected
-from adapters.cli.options import CommonArguments, add_common, os_user
+from adapters.cli.options import os_user
 from adapters.terminal.output import is_terminal
-from reactor.home import Home
-from reactor.policy.file import load_policy_file
+from reactor.policy.file import load_local_policy
 from signalstream.errors import BadInput
 
 
-class _Arguments(CommonArguments, Protocol):
-    policy: Path | None
+class _Arguments(CommonArguments):
+    epilog = "Press ? for the keys, and q to quit."
 
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = "Press ? for the keys, and q to quit."
-    parser.add_argument(
-        "--policy", type=Path, metavar="FILE", help="where to find workspaces and checks"
-    )
-    add_common(parser)
+    policy: Path | None = option("FILE", Path, "where to find workspaces and checks")
 
 
 def run(arguments: _Arguments) -> int:
@@ -43,8 +35,7 @@ def run(arguments: _Arguments) -> int:
 
 
 async def _show(arguments: _Arguments) -> int:
-    path = arguments.policy or Home().policy_file
-    policy = load_policy_file(path, required=bool(arguments.policy))
+    policy = load_local_policy(arguments.policy)
     async with connected(arguments) as client:
         from adapters.tui.app import ReactorApp
 

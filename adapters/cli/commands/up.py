@@ -4,13 +4,13 @@ import asyncio
 import ipaddress
 import socket
 import sys
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentTypeError
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
 from urllib.parse import urlencode
 
-from adapters.cli.options import CommonArguments, add_common, whole_number
+from adapters.cli.arguments import CommonArguments, option, repeated, switch
+from adapters.cli.options import whole_number
 from adapters.cli.process import on_stop_signals, relax_garbage_collector, run_async
 from adapters.forecast.supervisor import supervise
 from adapters.present.words import counted
@@ -21,61 +21,11 @@ from adapters.web.guard import TICKET_SECONDS, Access, host_name, load_token
 from reactor.client.client import connect
 from reactor.home import Home, given_endpoint
 from reactor.models import second_judge
-from reactor.policy.file import load_policy_file
+from reactor.policy.file import load_local_policy
 from reactor.service.run import Reactor, Started
 from signalstream.errors import BadInput
 from signalstream.redaction import Redactor
 from signalstream.server import find_server
-
-
-class _Arguments(CommonArguments, Protocol):
-    port: int | None
-    host: str
-    allow_host: list[str]
-    policy: Path | None
-    replicas: int
-    upgrade_server: bool
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = "State lives in REACTOR_HOME. Without --nats, it starts a server of its own."
-    parser.add_argument(
-        "--port",
-        type=whole_number(0, 65535),
-        metavar="N",
-        help=f"the web port, 0 for a free one (default: {DEFAULT_PORT}, or a free one if taken)",
-    )
-    parser.add_argument(
-        "--host",
-        type=_address,
-        default=HOST,
-        metavar="ADDRESS",
-        help=f"the web port's IP address, such as 0.0.0.0 in a container (default: {HOST})",
-    )
-    parser.add_argument(
-        "--allow-host",
-        type=_name,
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="a further name by which the web port may be reached; can repeat",
-    )
-    parser.add_argument(
-        "--policy", type=Path, metavar="FILE", help="default: reactor.toml in the home"
-    )
-    parser.add_argument(
-        "--replicas",
-        type=whole_number(1, 5),
-        default=1,
-        metavar="N",
-        help="copies of a new log in your NATS cluster (default: 1)",
-    )
-    parser.add_argument(
-        "--upgrade-server",
-        action="store_true",
-        help="first fetch the makers' nats-server, if the one here is older than 2.14",
-    )
-    add_common(parser)
 
 
 def _address(given: str) -> str:
@@ -91,9 +41,34 @@ def _name(given: str) -> str:
     raise ArgumentTypeError(f"{given!r} is no host name; write one like reactor.example.com")
 
 
+class _Arguments(CommonArguments):
+    epilog = "State lives in REACTOR_HOME. Without --nats, it starts a server of its own."
+
+    port: int | None = option(
+        "N",
+        whole_number(0, 65535),
+        f"the web port, 0 for a free one (default: {DEFAULT_PORT}, or a free one if taken)",
+    )
+    host: str = option(
+        "ADDRESS",
+        _address,
+        f"the web port's IP address, such as 0.0.0.0 in a container (default: {HOST})",
+        default=HOST,
+    )
+    allow_host: list[str] = repeated(
+        "NAME", _name, "a further name by which the web port may be reached; can repeat"
+    )
+    policy: Path | None = option("FILE", Path, "default: reactor.toml in the home")
+    replicas: int = option(
+        "N", whole_number(1, 5), "copies of a new log in your NATS cluster (default: 1)", default=1
+    )
+    upgrade_server: bool = switch(
+        "first fetch the makers' nats-server, if the one here is older than 2.14"
+    )
+
+
 def run(arguments: _Arguments) -> int:
-    path = arguments.policy or Home().policy_file
-    settings = load_policy_file(path, required=bool(arguments.policy))
+    settings = load_local_policy(arguments.policy)
     reactor = Reactor(
         home=Home(),
         endpoint=given_endpoint(arguments.nats),

@@ -2,82 +2,54 @@
 
 import os
 import sys
-from argparse import ArgumentParser
 from functools import partial
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
 import msgspec
 
-from adapters.cli.options import (
-    ContractArguments,
-    add_contract,
-    given_contract,
-    seconds,
-    short_name,
-    unicode_text,
-)
+from adapters.cli.arguments import UNPARSED, choice, option, repeated, switch
+from adapters.cli.options import ContractArguments, seconds, short_name, unicode_text
 from adapters.cli.process import run_async
 from adapters.terminal.output import note, print_json, say
-from reactor.home import Home
 from reactor.models import second_judge
 from reactor.policy.contracts import merge_contracts
-from reactor.policy.file import PolicyFile, load_policy_file
+from reactor.policy.file import PolicyFile, load_local_policy
 from reactor.policy.hook import SKIP_VARIABLE, HookSetup, read_rules
 from reactor.policy.project import project_root
 from signalstream.errors import BadInput
 from signalstream.signals import JUDGING_HOSTS, Contract
 
 
-class _Arguments(ContractArguments, Protocol):
-    request: str | None
-    workspace: Path | None
-    agent: str | None
-    policy: Path | None
-    timeout: float | None
-    base: str | None
-    reply: Path | None
-    approve_base: bool
-    hook: bool
-    judge: str | Literal[True] | None
-    warn_only: bool
-    off: list[str]
-    json: bool
-    program: list[str]
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    forms = ("-- COMMAND ...", "--base REF", "--hook")
-    parser.usage = "\n       ".join(f"reactor verify [OPTIONS] {form}" for form in forms)
-    parser.epilog = (
+class _Arguments(ContractArguments):
+    usage = """reactor verify [OPTIONS] -- COMMAND ...
+       reactor verify [OPTIONS] --base REF
+       reactor verify [OPTIONS] --hook"""
+    epilog = (
         "COMMAND's stdout is its reply. It exits with 0 only if the work is accepted.\n\n"
         "examples:\n  reactor verify --path src/parse.py --check tests -- ./my-agent\n"
         "  reactor verify --base main --reply description.md > summary.md"
     )
-    parser.set_defaults(program=[])
-    add = parser.add_argument
-    add("--request", type=unicode_text, metavar="TEXT", help="for COMMAND's stdin; - is our stdin")
-    add("--workspace", type=Path, metavar="DIR", help="where it works (default: this folder)")
-    add("--agent", type=short_name, help="take this agent's checks and default contract")
-    add("--policy", type=Path, metavar="FILE", help="where to find the checks")
-    add(
-        "--timeout", type=seconds, metavar="TIME", help="COMMAND's limit (default: attempt_timeout)"
-    )
-    add("--base", metavar="REF", help="judge the commits that REF lacks, and print a summary")
-    add("--reply", type=Path, metavar="FILE", help="with --base: what the author says; - is stdin")
-    add("--approve-base", action="store_true", help="with --base: run REF's own project's checks")
-    add("--hook", action="store_true", help="be a host's hook, and run no COMMAND")
-    add(
-        "--judge",
+
+    request: str | None = option("TEXT", unicode_text, "for COMMAND's stdin; - is our stdin")
+    workspace: Path | None = option("DIR", Path, "where it works (default: this folder)")
+    agent: str | None = option("AGENT", short_name, "take this agent's checks and default contract")
+    policy: Path | None = option("FILE", Path, "where to find the checks")
+    timeout: float | None = option("TIME", seconds, "COMMAND's limit (default: attempt_timeout)")
+    base: str | None = option("REF", str, "judge the commits that REF lacks, and print a summary")
+    reply: Path | None = option("FILE", Path, "with --base: what the author says; - is stdin")
+    approve_base: bool = switch("with --base: run REF's own project's checks")
+    hook: bool = switch("be a host's hook, and run no COMMAND")
+    judge: str | Literal[True] | None = choice(
+        JUDGING_HOSTS,
+        "ask this host about a reply in doubt (default with --hook: the hook's own)",
         nargs="?",
         const=True,
-        choices=JUDGING_HOSTS,
-        help="ask this host about a reply in doubt (default with --hook: the hook's own)",
     )
-    add("--warn-only", action="store_true", help="with --hook: warn, and send no turn back")
-    add("--off", action="append", default=[], metavar="RULE", help="with --hook: skip this rule")
-    add("--json", action="store_true", help="print the verdict and the reply as JSON")
-    add_contract(parser)
+    warn_only: bool = switch("with --hook: warn, and send no turn back")
+    off: list[str] = repeated("RULE", str, "with --hook: skip this rule")
+    json: bool = switch("print the verdict and the reply as JSON")
+    program: list[str] = UNPARSED
 
 
 def run(arguments: _Arguments) -> int:
@@ -121,7 +93,10 @@ def _judging_host(arguments: _Arguments, default: str | None = None) -> str | No
 def _command(arguments: _Arguments) -> int:
     from duty_loop.verify import verify_command
 
-    file, workspace = _policy_file(arguments), _folder(arguments.workspace or Path.cwd())
+    file, workspace = (
+        load_local_policy(arguments.policy),
+        _folder(arguments.workspace or Path.cwd()),
+    )
     verifying = verify_command(
         arguments.program,
         request=_request(arguments),
@@ -156,7 +131,7 @@ def _hook(arguments: _Arguments) -> int:
 
     if (event := events.read_event(data)) is None:
         return 0
-    file = _policy_file(arguments)
+    file = load_local_policy(arguments.policy)
 
     def new_task() -> guard.HookTask:
         workspace, contract = (
@@ -189,17 +164,13 @@ def _contract(arguments: _Arguments, file: PolicyFile) -> Contract | None:
             f"The policy has no table [agents.{arguments.agent}]. Add it, or drop --agent."
         )
     default = file.policy.terms(arguments.agent).contract
-    contract = merge_contracts(default, given_contract(arguments))
+    contract = merge_contracts(default, arguments.given_contract())
     if contract and contract.review and not arguments.hook:
         raise BadInput(
             f"The contract wants a review by {contract.review!r}, and `verify` has no queue to "
             "ask for one in. Use `reactor ask`, or a contract without `review`."
         )
     return contract
-
-
-def _policy_file(arguments: _Arguments) -> PolicyFile:
-    return load_policy_file(arguments.policy or Home().policy_file, required=bool(arguments.policy))
 
 
 def _folder(workspace: Path) -> Path:

@@ -4,13 +4,12 @@ import asyncio
 import os
 import select
 import sys
-from argparse import ArgumentParser
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
 
+from adapters.cli.arguments import CommonArguments, choice, option
 from adapters.cli.connection import connected
-from adapters.cli.options import CommonArguments, add_common, short_name, whole_number
+from adapters.cli.options import short_name, whole_number
 from adapters.cli.process import on_stop_signals, run_async
 from adapters.present.obligations import plain_name, state_label
 from adapters.present.words import line, short
@@ -23,26 +22,18 @@ from signalstream.private_file import write_private
 _STYLES: dict[Topic, Style] = {"question": "yellow", "problem": "red", "progress": "dim"}
 
 
-class _Arguments(CommonArguments, Protocol):
-    agent: str | None
-    only: list[str]
-    after: int | None
-    cursor: Path | None
-
-
-def configure(parser: ArgumentParser, name: str) -> None:
-    parser.epilog = (
+class _Arguments(CommonArguments):
+    epilog = (
         "It prints one line for each change, until Ctrl-C.\n\nexample:\n"
         "  reactor watch --only questions --cursor ~/.reactor-cursor |\n"
         '    while read -r line; do notify-send Reactor "$line"; done'
     )
-    add = parser.add_argument
-    add("--agent", type=short_name, metavar="NAME", help="only what this agent owes")
-    add("--only", action="append", default=[], choices=list(TOPICS), help="it can repeat")
-    start = parser.add_mutually_exclusive_group().add_argument
-    start("--after", type=whole_number(0, 2**62), metavar="N", help="since that cursor; 0 is all")
-    start("--cursor", type=Path, metavar="FILE", help="keep the place there, and go on from it")
-    add_common(parser)
+    exclusive = ("after", "cursor")
+
+    agent: str | None = option("NAME", short_name, "only what this agent owes")
+    only: list[str] = choice(list(TOPICS), "it can repeat", action="append", default=[])
+    after: int | None = option("N", whole_number(0, 2**62), "since that cursor; 0 is all")
+    cursor: Path | None = option("FILE", Path, "keep the place there, and go on from it")
 
 
 def run(arguments: _Arguments) -> int:

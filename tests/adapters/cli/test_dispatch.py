@@ -2,9 +2,6 @@ import json
 import re
 import subprocess
 import sys
-from argparse import ArgumentParser
-from importlib import import_module
-from typing import get_type_hints
 
 import pytest
 
@@ -36,16 +33,6 @@ def test_every_command_has_help(exit_of, name):
     assert said.out.startswith(f"usage: reactor {name}")
 
 
-@pytest.mark.parametrize("module", sorted({m for s in COMMANDS.values() for m, _ in s.values()}))
-def test_a_command_declares_each_argument_that_its_parser_gives(module):
-    command, given = import_module(f"adapters.cli.commands.{module}"), set()
-    for name in (n for s in COMMANDS.values() for n, (m, _) in s.items() if m == module):
-        command.configure(parser := ArgumentParser(add_help=False), name)
-        given |= {action.dest for action in parser._actions} | set(parser._defaults)
-    worked_out = {"named", "with_steps", "is_brief"} if module == "readback" else set()
-    assert set(get_type_hints(get_type_hints(command.run)["arguments"])) == given | worked_out
-
-
 def test_help_leads_with_four_commands_and_names_every_other(exit_of):
     brief, full = (exit_of("--help", *more)[1].out for more in ((), ["--all"]))
     assert re.findall(r"(?m)^  ([a-z]+) ", brief) == ["readback", "hook", "run", "verify"]
@@ -65,6 +52,7 @@ def test_help_leads_with_four_commands_and_names_every_other(exit_of):
         (["suppress", "ab", "--agent", "b", "--reason", "r"], "either ids"),
         (["block", "ab"], "--reason"),
         (["accept", "--agent", "b", "--reason", "r"], "--agent"),
+        (["accept", "--reason", "r"], "the ID"),
         (["requeue", "--older-than", "3"], "with a unit"),
         (["duty", "b"], "[agents.b]"),
         (["duty", "b", "--", "no-such-program"], "no-such-program"),
