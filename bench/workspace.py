@@ -55,12 +55,12 @@ async def attempt(root: Path, contract: Contract | None) -> tuple[float, float, 
     """
     validator = Validator(root, {})
     start = time.perf_counter()
-    async with validator.lock(contract):
-        baseline = await validator.baseline(contract)
+    async with validator.lock(contract) as lock:
+        baseline = await validator.baseline(contract, lock=lock)
         ready = time.perf_counter()
         (root / TARGET).write_text(f"value = {time.time_ns()}\n")
         verdict = await validator.judge(
-            request="Fix it", run=Run("Done"), contract=contract, baseline=baseline
+            request="Fix it", run=Run("Done"), contract=contract, baseline=baseline, lock=lock
         )
     if verdict.evidence != "observed":
         raise SystemExit(f"the edit was not seen: {verdict}")

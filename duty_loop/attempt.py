@@ -55,22 +55,6 @@ class Attempt:
     `patience` is how many seconds it waits for the workspace or the reactor; None is for ever.
     """
 
-    __slots__ = (
-        "_actions",
-        "_patience",
-        "_queue_client",
-        "_second_judge",
-        "baseline",
-        "branch_edits",
-        "context",
-        "diff",
-        "grant",
-        "lock",
-        "obligation",
-        "takes_lock",
-        "validator",
-    )
-
     def __init__(
         self,
         grant: Grant,
@@ -85,11 +69,8 @@ class Attempt:
         if work.is_approval:  # It changes no file, and waits for no workspace.
             validator, workspace = Validator(None, {}), None
         self.grant, self.validator, self.baseline = grant, validator, grant.baseline
-        self._second_judge, self._queue_client, self._patience = (
-            second_judge,
-            queue_client,
-            patience,
-        )
+        self._second_judge, self._queue_client = second_judge, queue_client
+        self._patience = patience
         self.context = WakeContext(work, workspace, grant.work, grant.plan, routing, grant.diff)
         # An agent that we start runs only under the lock, so other edits earn it no credit.
         self.lock = validator.lock(work.contract, work.id, confined=routing != OWN_SESSION)
@@ -185,10 +166,8 @@ class Attempt:
         is_in_reply = not failure or (ends_in_a_limit(reply) and not names_a_limit(failure))
         said = mask_output(reply if is_in_reply else failure, os.environ)
         seconds = run.rest_seconds or wait_named(said, datetime.now().astimezone())
-        reason, seconds = (
-            as_reply(end_of(said, _LIMIT_TEXT)),
-            min(max(seconds or 0, 0), 1e9) or None,
-        )
+        seconds = min(max(seconds or 0, 0), 1e9) or None
+        reason = as_reply(end_of(said, _LIMIT_TEXT))
         if seconds is None and wants_payment(said):
             return self.left("paused", reason=f"Its account is out of credit. {reason}")
         return self.left("limited", reason=reason, rest_seconds=seconds)

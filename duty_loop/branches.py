@@ -120,6 +120,7 @@ class _BranchAttempt:
         attempt.takes_lock, context = False, attempt.context
         context.workspace, context.briefing = worktree.root, _briefing(work)
         context.git_folder = None if project.is_private else worktree.clone.folder
+        context.is_worktree_without_git = project.is_private
         return None
 
     def _shares_scans_since(self) -> float:

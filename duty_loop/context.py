@@ -3,6 +3,7 @@
 import re
 import uuid
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import starmap
 from pathlib import Path
 
@@ -60,56 +61,34 @@ _HOW_TO_DENY = (
 )
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class WakeContext:
     """What a handler is called with. Return an answer, or what one of its methods gives."""
 
-    __slots__ = (
-        "_diff",
-        "_plan",
-        "_prompt",
-        "_routing",
-        "_work",
-        "briefing",
-        "channel",
-        "git_folder",
-        "is_uncounted",
-        "max_usd",
-        "obligation",
-        "on_output",
-        "usage",
-        "workspace",
-    )
-
-    def __init__(
-        self,
-        obligation: Obligation,
-        workspace: Path | None = None,
-        work: Obligation | None = None,
-        plan: Plan | None = None,
-        routing: Routing | None = None,
-        diff: Diff | None = None,
-    ) -> None:
-        self.obligation = obligation
-        self.workspace = workspace
-        self._work = work
-        self._plan = plan
-        self._diff = diff
-        self._prompt: str | None = None
-        self._routing = routing
-        self.briefing: str | None = None
-        """What an agent in a worktree must know of it."""
-        self.git_folder: Path | None = None
-        """Where a commit in its worktree writes."""
-        self.channel: endings.Channel | None = "line"
-        """Where the prompt asks the agent to say how it ended."""
-        self.on_output: Callable[[bytes, bool], None] | None = None
-        """Takes what the agent's program prints, and whether that is from stderr."""
-        self.usage: Usage | None = None
-        """What the run has cost, for one that may return no `Run` to say so."""
-        self.is_uncounted = False
-        """Whether its runner was cut off, or gave no cost."""
-        self.max_usd: float | None = None
-        """What the run may cost, for a runner that takes a cap."""
+    obligation: Obligation
+    workspace: Path | None = None
+    work: Obligation | None = None
+    """What a review or a reconciliation concerns."""
+    plan: Plan | None = None
+    _routing: Routing | None = None
+    diff: Diff | None = None
+    briefing: str | None = None
+    """What an agent in a worktree or a reviewer's checkout must know of it."""
+    git_folder: Path | None = None
+    """Where a commit in its worktree writes."""
+    is_worktree_without_git: bool = False
+    """It works in a worktree of a workspace that is in no repository."""
+    channel: endings.Channel | None = "line"
+    """Where the prompt asks the agent to say how it ended."""
+    on_output: Callable[[bytes, bool], None] | None = None
+    """Takes what the agent's program prints, and whether that is from stderr."""
+    usage: Usage | None = None
+    """What the run has cost, for one that may return no `Run` to say so."""
+    is_uncounted: bool = False
+    """Whether its runner was cut off, or gave no cost."""
+    max_usd: float | None = None
+    """What the run may cost, for a runner that takes a cap."""
+    _prompt: str | None = None
 
     @property
     def route(self) -> str:
@@ -139,11 +118,8 @@ class WakeContext:
     @property
     def prompt(self) -> str:
         if self._prompt is None:
-            owed, work = self.obligation, self._work
-            if owed.is_approval and work:
-                rest = _review(owed, work, self._diff, self._plan, self.channel)
-            else:
-                rest = _paragraphs(owed, work, self._plan, self.channel)
+            owed, work = self.obligation, self.work
+            rest = _review(self, work) if owed.is_approval and work else _paragraphs(self)
             head = "\n".join(filter(None, [_head(owed), self.routing.advice, self.briefing]))
             self._prompt = "\n\n".join([head, *rest]) + "\n"
         return self._prompt
@@ -162,13 +138,13 @@ class WakeContext:
         return Run(text, "finished", declared=ending)
 
     def blocked(self, reason: str) -> str:
-        return endings.BLOCKED.format(reason=" ".join(reason.split()))
+        return endings.BLOCKED.format(reason=_line(reason))
 
     def delegated(self, agent: str, reason: str) -> str:
-        return endings.DELEGATED.format(agent=agent, reason=" ".join(reason.split()))
+        return endings.DELEGATED.format(agent=agent, reason=_line(reason))
 
     def suppressed(self, reason: str) -> str:
-        return endings.SUPPRESSED.format(reason=" ".join(reason.split()))
+        return endings.SUPPRESSED.format(reason=_line(reason))
 
 
 def _head(obligation: Obligation) -> str:
@@ -180,12 +156,8 @@ def _head(obligation: Obligation) -> str:
     )
 
 
-def _paragraphs(
-    obligation: Obligation,
-    work: Obligation | None,
-    plan: Plan | None,
-    channel: endings.Channel | None,
-) -> Iterator[str]:
+def _paragraphs(context: WakeContext) -> Iterator[str]:
+    obligation, work, channel = context.obligation, context.work, context.channel
     sender = _line(obligation.sender or "an unnamed sender")
     if obligation.kind in WORK:
         yield _quoted(f"The request, from {sender}:", obligation.text or "(no text was recorded)")
@@ -196,8 +168,7 @@ def _paragraphs(
     if work:
         yield from _state_of(work)
     yield from _history(obligation)
-    if plan:
-        yield from _advice(plan)
+    yield from _advice(context.plan or Plan())
     wanted = "\n".join(
         f"- {line}"
         for line in demands(obligation.contract, obligation.text, follow_ups(obligation))
@@ -209,13 +180,8 @@ def _paragraphs(
     yield "\n".join(endings.WAYS_OUT)
 
 
-def _review(
-    review: Obligation,
-    work: Obligation,
-    diff: Diff | None,
-    plan: Plan | None,
-    channel: endings.Channel | None,
-) -> Iterator[str]:
+def _review(context: WakeContext, work: Obligation) -> Iterator[str]:
+    review, diff, channel = context.obligation, context.diff, context.channel
     yield _TO_REVIEW.format(author=_line(work.agent))
     yield _quoted("The request:", work.text or "(no text was recorded)")
     for exchange in work.exchanges:
@@ -233,8 +199,7 @@ def _review(
     if diff and diff.is_cut:
         yield "That is only the start of the diff. Approve only if you have read the rest too."
     yield from _history(review)
-    if plan:
-        yield from _advice(plan)
+    yield from _advice(context.plan or Plan())
     yield _HOW_TO_ANSWER + _HOW_TO_DENY * bool(work.criteria)
     if channel == "field":
         yield f"{endings.ask_for_declaration(channel)}\nThat is of your review, not of the work."

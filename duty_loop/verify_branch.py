@@ -51,8 +51,8 @@ async def verify_branch(
         try:
             await asyncio.to_thread(branch.check_out_start, copy, with_ignored=not setup)
             (copy / inside).mkdir(parents=True, exist_ok=True)
-            async with validator.lock(contract, confined=True):
-                baseline = await validator.baseline(contract)
+            async with validator.lock(contract, confined=True) as lock:
+                baseline = await validator.baseline(contract, lock=lock)
                 await asyncio.to_thread(branch.check_out_head, copy)
                 verdict = await validator.judge(
                     request=request,
@@ -60,6 +60,7 @@ async def verify_branch(
                     contract=contract,
                     baseline=baseline,
                     second_judge=judge,
+                    lock=lock,
                     reading=None if _leaves_work_open(request, run) else _DESCRIPTION,
                 )
         except Unverifiable as error:

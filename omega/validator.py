@@ -25,7 +25,7 @@ from omega.workspace import earlier_checks, rulings
 from omega.workspace.baseline import VERSIONS, read_baseline, take_baseline, uncovered, widened
 from omega.workspace.check_runs import run_all_in, run_in
 from omega.workspace.inspection import Inspector
-from omega.workspace.lock import WorkspaceLock, current_lock
+from omega.workspace.lock import WorkspaceLock
 from omega.workspace.paths import Unverifiable
 from omega.workspace.store import Store
 from signalstream.entries import Diff, Verdict
@@ -41,10 +41,10 @@ _FAILING = "failing_checks"
 class Validator:
     """Judges the attempts made in one workspace, or in none.
 
-    async with validator.lock(contract, obligation_id):
-        baseline = logged_baseline or await validator.baseline(contract)
+    async with validator.lock(contract, obligation_id) as lock:
+        baseline = logged_baseline or await validator.baseline(contract, lock=lock)
         run = Run(await agent())
-        verdict = await validator.judge(request=text, run=run, contract=contract, baseline=baseline)
+        verdict = await validator.judge(run=run, baseline=baseline, lock=lock, ...)
     """
 
     def __init__(
@@ -63,7 +63,6 @@ class Validator:
         self._leeway = leeway
         self._store = None if workspace is None else Store(Path(os.path.realpath(workspace)), apart)
         self._checks = dict(checks)
-        self._held: list[WorkspaceLock] = []
 
     def lock(
         self, contract: Contract | None, obligation: str | None = None, *, confined: bool = False
@@ -73,10 +72,10 @@ class Validator:
         `obligation` keeps a retry's edits this work's own even if the retry crashes. `confined`
         says that the agent only runs under a lock, so edits at other times earn it no credit.
         """
-        return WorkspaceLock(self._store, self._held, contract, obligation, confined)
+        return WorkspaceLock(self._store, contract, obligation, confined)
 
     def on(self, store: Store) -> "Validator":
-        """This validator, with its locks, judging a worktree of its workspace."""
+        """This validator, judging a worktree of its workspace."""
         other = copy.copy(self)
         other._store = store
         return other
@@ -111,7 +110,6 @@ class Validator:
         self._refuse_unjudgeable(contract)
         if self._store is None or (self._store.is_home and not contract.needs_workspace):
             return None
-        lock = lock or self._own_lock(contract, set())
         names, key = (set(lock.names), lock.key) if lock else (set(), None)
         try:
             # Before the files are recorded, so that what the checks write is not the agent's.
@@ -159,7 +157,7 @@ class Validator:
     ) -> Verdict:
         """The verdict on one attempt, whose run is already unwrapped.
 
-        `lock` is needed only if several are held, and this task did not acquire the right one.
+        `lock` is the one that the attempt holds, if it holds one.
         `reading` stands in for the reader's, where no reply is owed.
         `on_diff` is told what the work changed, if the contract wants a review.
         """
@@ -169,7 +167,12 @@ class Validator:
         on_disk = contract is not None and contract.needs_workspace
         if on_disk or (self._store is not None and baseline is not None):
             try:
-                judging = self._judging(submission, baseline, lock)
+                inspector = self._inspector(contract or _NO_CONTRACT, baseline, lock)
+                judging = (
+                    ConversationJudging(submission, inspector, self._checks, self._leeway)
+                    if self._leeway
+                    else AttemptJudging(submission, inspector, self._checks)
+                )
                 return await judging.verdict(
                     (baseline or {}).get(_FAILING) or (), second_judge, on_diff
                 )
@@ -207,14 +210,6 @@ class Validator:
             raise Unverifiable.from_os_error(error) from error
         return rulings.rule_on_check(result, self._checks[name].timeout)
 
-    def _judging(
-        self, submission: Submission, baseline: dict[str, Any] | None, lock: WorkspaceLock | None
-    ) -> AttemptJudging:
-        inspector = self._inspector(submission.contract or _NO_CONTRACT, baseline, lock)
-        if self._leeway:
-            return ConversationJudging(submission, inspector, self._checks, self._leeway)
-        return AttemptJudging(submission, inspector, self._checks)
-
     async def files_digest(self) -> str | None:
         """Of the workspace as it was last seen, at a baseline or a verdict."""
         if self._store is None:
@@ -233,22 +228,11 @@ class Validator:
             )
         baseline = read_baseline(self._store, logged)
         names = set(baseline.names)
-        lock = lock or self._own_lock(contract, names)
         if lock is None:
             return Inspector(self._store, contract, baseline, names, None, False)
         return Inspector(
             self._store, contract, baseline, names | lock.names, lock.key, lock.confined
         )
-
-    def _own_lock(self, contract: Contract, names: set[str]) -> WorkspaceLock | None:
-        """The caller's lock, which another task may have acquired."""
-        if (lock := current_lock.get()) in self._held and not names:
-            return lock
-        named = [held for held in self._held if held.names & names]
-        if lock in self._held and (lock in named or not named):
-            return lock
-        fitting = named or [h for h in self._held if (h.contract or _NO_CONTRACT) == contract]
-        return fitting[0] if len(fitting) == 1 else None
 
     def _refuse_unjudgeable(self, contract: Contract) -> None:
         if self._store is None and contract.needs_workspace:

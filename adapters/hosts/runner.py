@@ -128,7 +128,7 @@ class HostRunner(ProgramRunner):
         more = self._schema() + (self.cap(context.max_usd) if context.max_usd else [])
         if orders_a_commit(context):
             more += self.leave_to_commit(context.git_folder)
-        if context.briefing and not context.git_folder:
+        if context.is_worktree_without_git:
             more += self.leave_to_work_without_git()
         command = [self._find(), *self.command(conversation, *more)]
         result = await run_for(context, command, self._prompt(context), note_conversation)

@@ -3,9 +3,7 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Self
 
@@ -17,8 +15,6 @@ from signalstream.signals import Contract
 
 _POLL_SECONDS = 0.02
 
-current_lock: ContextVar["WorkspaceLock | None"] = ContextVar("current_lock", default=None)
-
 
 class WorkspaceLock:
     """Attempts with a disk contract hold the workspace alone; the others share it.
@@ -28,19 +24,13 @@ class WorkspaceLock:
     """
 
     def __init__(
-        self,
-        store: Store | None,
-        held: list["WorkspaceLock"],
-        contract: Contract | None,
-        obligation: str | None,
-        confined: bool,
+        self, store: Store | None, contract: Contract | None, obligation: str | None, confined: bool
     ) -> None:
         self.store = store
-        self.contract = contract
+        self._is_alone = contract is not None and contract.needs_workspace
         self.confined = confined
         self.names = {obligation} if obligation else set()
         self.key = ""
-        self._held = held
         self._file_locks: list[BaseFileLock] = []
 
     async def __aenter__(self) -> Self:
@@ -61,8 +51,6 @@ class WorkspaceLock:
             if isinstance(error, OSError):
                 raise Unverifiable.from_os_error(error) from error
             raise
-        self._held.append(self)
-        current_lock.set(self)
 
     async def release(self) -> None:
         """Give the workspace up. May be called from any task, and more than once."""
@@ -87,13 +75,12 @@ class WorkspaceLock:
         queue = await self._take(store.folder / "queue.lock")
         gate = await self._take(store.folder / "gate.lock")
         queue.release()
-        alone = self.contract is not None and self.contract.needs_workspace
-        if alone:
-            inside = store.folder / "turns"
-            await _until(lambda: not any(store.is_held(lock.name) for lock in inside.iterdir()))
+        inside = store.folder / "turns"
+        while self._is_alone and any(store.is_held(lock.name) for lock in inside.iterdir()):
+            await asyncio.sleep(_POLL_SECONDS)
         self.key = secrets.token_hex(8)
         await self._take(store.lock_file(self.key))
-        if not alone:
+        if not self._is_alone:
             gate.release()
         await asyncio.to_thread(self._begin, store, self.key)
 
@@ -121,10 +108,3 @@ class WorkspaceLock:
         if self.key:
             with suppress(OSError):
                 self.store.lock_file(self.key).unlink()
-        if self in self._held:
-            self._held.remove(self)
-
-
-async def _until(condition: Callable[[], bool]) -> None:
-    while not condition():
-        await asyncio.sleep(_POLL_SECONDS)

@@ -22,7 +22,7 @@ class BriefLock(WorkspaceLock):
     """Keeps work in place out while the workspace is read or written. It scans nothing."""
 
     def __init__(self, workspace: Path) -> None:
-        super().__init__(Store(workspace), [], _ALONE, None, True)
+        super().__init__(Store(workspace), _ALONE, None, True)
 
     def _begin(self, store: Store, key: str) -> None:
         """Only a landing concerns the journal."""

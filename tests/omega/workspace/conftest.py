@@ -51,25 +51,26 @@ class Work:
 
     async def attempt(self, edit=None, reply="Done.", failure=None, confined=False):
         validator = self.site.validator
-        async with validator.lock(self.contract, self.id, confined=confined):
-            self.baseline = self.baseline or await validator.baseline(self.contract)
+        async with validator.lock(self.contract, self.id, confined=confined) as lock:
+            self.baseline = self.baseline or await validator.baseline(self.contract, lock=lock)
             if edit:
                 edit()
-            return await self.judge(validator, reply, failure)
+            return await self.judge(validator, reply, failure, lock)
 
     async def claim(self):
         validator = self.site.validator
         lock = validator.lock(self.contract, self.id)
         await lock.acquire()
-        self.baseline = self.baseline or await validator.baseline(self.contract)
+        self.baseline = self.baseline or await validator.baseline(self.contract, lock=lock)
         await lock.detach(60)
 
-    async def judge(self, validator, reply="Done.", failure=None):
+    async def judge(self, validator, reply="Done.", failure=None, lock=None):
         return await validator.judge(
             request=self.site.request,
             run=Run(reply, "failed" if failure else "finished", failure=failure),
             contract=self.contract,
             baseline=self.baseline,
+            lock=lock,
         )
 
 

@@ -47,12 +47,14 @@ def turn(site, sh):
     async def run(script, actions=None, contract=None, hook=False, request="Fix the parser"):
         validator = Validator(site.root, site.checks, leeway=Leeway() if hook else None)
         held = validator.lock(contract, os.urandom(4).hex(), confined=True)
-        if not hook:
-            await held.acquire()
-        taken = await validator.baseline(contract)
+        if lock := None if hook else held:
+            await lock.acquire()
+        taken = await validator.baseline(contract, lock=lock)
         sh(script)
         run = Run("I fixed the parser.", "finished", actions)
-        verdict = await validator.judge(request=request, run=run, contract=contract, baseline=taken)
+        verdict = await validator.judge(
+            request=request, run=run, contract=contract, baseline=taken, lock=lock
+        )
         await held.release()
         return verdict
 
@@ -344,8 +346,8 @@ async def test_a_later_failure_names_the_refused_edits(turn):
 
 
 async def test_work_that_got_no_verdict_is_to_blame_until_a_person_accepts_it(site, sh, turn):
-    async with (validator := site.validator).lock(None, "gave-up", confined=True):
-        await validator.baseline(None)
+    async with (validator := site.validator).lock(None, "gave-up", confined=True) as lock:
+        await validator.baseline(None, lock=lock)
         sh(SKIP)
     assert (await turn(FIX, contract=CHECKED)).rule == "refused_edit_remains"
     forgive("gave-up")

@@ -70,12 +70,12 @@ async def test_overlapping_attempts_get_no_credit_and_the_receipt_says_so(site, 
 
     async def attempt(edit):
         work = site.ask()
-        async with validator.lock(None):
-            work.baseline = await validator.baseline(None)
+        async with validator.lock(None) as lock:
+            work.baseline = await validator.baseline(None, lock=lock)
             await both_inside.wait()
             edit()
             await both_inside.wait()
-            return await work.judge(validator, reply)
+            return await work.judge(validator, reply, lock=lock)
 
     for verdict in await asyncio.gather(attempt(site.fix), attempt(lambda: None)):
         assert (verdict.outcome, verdict.receipt["overlapped"]) == (outcome, True)
@@ -89,7 +89,7 @@ async def test_a_lock_can_be_held_across_tasks_and_leaves_nothing_in_the_workspa
     lock = validator.lock(work.contract)
     await asyncio.create_task(lock.acquire())
     site.fix()
-    verdict = await asyncio.create_task(work.judge(validator))
+    verdict = await asyncio.create_task(work.judge(validator, lock=lock))
     await asyncio.create_task(lock.release())
     assert verdict.receipt["changed"][0]["by"] == "this_work"
     assert set(site.root.rglob("*")) == files
