@@ -6,22 +6,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from omega.workspace.comparison import is_secret_file
-from omega.workspace.git import git, is_in_repository
+from omega.workspace.git import AS_REACTOR, git, is_in_repository
 from signalstream.entries import Diff
 
 _MAX_COPIED_BYTES = 1 << 30
-_ENVIRONMENT = {"GIT_LFS_SKIP_SMUDGE": "1"} | {
-    f"GIT_{role}_{field}": "reactor"
-    for role in ("AUTHOR", "COMMITTER")
-    for field in ("NAME", "EMAIL")
-}
+_ENVIRONMENT = {"GIT_LFS_SKIP_SMUDGE": "1"} | AS_REACTOR
 
 
 def check_out(folder: Path, diff: Diff | None) -> bool:
     """Fills the empty folder. False if the work has no files, or this machine cannot read them."""
+    hashing = "sha256" if diff and len(diff.commit or "") == 64 else "sha1"
     try:
         # Even with no files, as a host may refuse to start outside a repository.
-        git(folder, "init", "-q", "--template=")
+        git(folder, "init", "-q", "--template=", f"--object-format={hashing}")
         if diff is None or diff.repository is None:
             return False
         if diff.commit and diff.base:

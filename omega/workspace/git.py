@@ -11,6 +11,12 @@ _SECONDS = 120
 _SETTINGS = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "log.showSignature=false")
 _ENVIRONMENT = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
 
+AS_REACTOR = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "Signal Reactor"), ("EMAIL", "reactor@localhost"))
+}
+
 
 class GitError(OSError):
     """Git is missing, or refused."""
@@ -26,6 +32,7 @@ def git(
     stdin: IO[bytes] | None = None,
     stdout: IO[bytes] | None = None,
     outlives: bool = False,
+    settings: Iterable[str] = (),
 ) -> list[str]:
     """Its output's lines, or with `-z` its fields.
 
@@ -33,10 +40,10 @@ def git(
     One that `outlives` is spared a kill of our process group, and so leaves no lock file behind.
     """
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    options = [word for setting in (*_SETTINGS, *settings) for word in ("-c", setting)]
     try:
         result = subprocess.run(
-            ["git", "--no-pager", "--no-replace-objects", *settings, *arguments],
+            ["git", "--no-pager", "--no-replace-objects", *options, *arguments],
             cwd=root,
             env={**inherited, **_ENVIRONMENT, "LC_ALL": "C", **env},
             stdin=stdin,
