@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from duty_loop.attempt import Attempt, submit
@@ -20,14 +21,14 @@ from omega.run import Run
 from omega.validator import Unverifiable
 from omega.workspace import rulings
 from omega.workspace.branches import obstacles
-from omega.workspace.branches.branch import Branch, file_of, load, save
+from omega.workspace.branches.branch import Branch, Kept, file_of, load, save
 from omega.workspace.branches.landing import land, lock_for, quoted
 from omega.workspace.branches.project import PREFIX, Obstacle, Project
 from omega.workspace.branches.review_diff import diff_for_review, digest_of
 from omega.workspace.branches.start import set_up
 from omega.workspace.branches.store import WorktreeStore
 from omega.workspace.branches.waiting import BriefLock, to_its_end
-from omega.workspace.branches.work import BranchWork, receipt_of
+from omega.workspace.branches.work import BranchWork
 from omega.workspace.paths import anchored_glob, printable, relative_name, resolve
 from omega.workspace.targets import targets_of
 from reactor.client.queue import QueueClient
@@ -275,7 +276,8 @@ class _BranchAttempt:
 
 
 def _with_receipt(verdict: Verdict, project: Project, branch: Branch) -> Verdict:
-    return replace(verdict, receipt=(verdict.receipt or {}) | receipt_of(project, branch))
+    kept = to_builtins(Kept.of(branch, printable(str(project.repository))))
+    return replace(verdict, receipt=(verdict.receipt or {}) | {"branch": kept})
 
 
 def _refusal_of_discarding(paths: list[str]) -> Verdict:

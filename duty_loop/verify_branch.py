@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from omega.checks import Check
+from omega.checks import Check, import_path, moved
 from omega.judge import SecondJudge, unwrap
 from omega.replies import Reading, read_reply
 from omega.run import Run
@@ -44,10 +44,11 @@ async def verify_branch(
     contract = replace(contract, protected=[*contract.protected, *_installed(branch, inside)])
     with tempfile.TemporaryDirectory(prefix="reactor-", ignore_cleanup_errors=True) as folder:
         copy = Path(os.path.realpath(folder), branch.top.name)
-        moved = {name: _moved(check, branch.top, copy) for name, check in checks.items()}
+        checks = {name: moved(check, branch.top, copy) for name, check in checks.items()}
         if branch.has_uncommitted_edits():
-            moved = {name: _importing(check, copy / inside) for name, check in moved.items()}
-        validator = Validator(copy / inside, moved)
+            env = ["env", f"PYTHONPATH={import_path(copy / inside)}"]
+            checks = {name: replace(c, command=[*env, *c.command]) for name, c in checks.items()}
+        validator = Validator(copy / inside, checks)
         try:
             await asyncio.to_thread(branch.check_out_start, copy, with_ignored=not setup)
             (copy / inside).mkdir(parents=True, exist_ok=True)
@@ -77,19 +78,8 @@ def _leaves_work_open(request: str | None, run: Run) -> bool:
     return is_promise or reading.kind in ("unfinished", "declined")
 
 
-def _importing(check: Check, root: Path) -> Check:
-    """An editable install would import the checkout's code, and not the commit's."""
-    paths = filter(None, (str(root / "src"), str(root), os.environ.get("PYTHONPATH")))
-    return replace(check, command=["env", f"PYTHONPATH={os.pathsep.join(paths)}", *check.command])
-
-
 def _installed(branch: PullRequest, inside: Path) -> list[str]:
     """What the branch commits among installed programs. It could stand in for a check's."""
     paths = (Path(path) for path in branch.changed())
     inner = (path.relative_to(inside) for path in paths if path.is_relative_to(inside))
     return [f"./{path.as_posix()}" for path in inner if INSTALLED.intersection(path.parts)][:100]
-
-
-def _moved(check: Check, top: Path, copy: Path) -> Check:
-    command = [word.replace(f"{top}{os.sep}", f"{copy}{os.sep}") for word in check.command]
-    return replace(check, command=command)

@@ -26,6 +26,17 @@ class Check(msgspec.Struct, forbid_unknown_fields=True):
     """Seconds."""
 
 
+def moved(check: Check, root: Path, copy: Path) -> Check:
+    """For a copy of the files under `root`."""
+    command = [word.replace(f"{root}{os.sep}", f"{copy}{os.sep}") for word in check.command]
+    return msgspec.structs.replace(check, command=command)
+
+
+def import_path(copy: Path) -> str:
+    """A `PYTHONPATH`. An editable install would import the workspace's code, not the copy's."""
+    return os.pathsep.join(filter(None, (str(copy / "src"), str(copy), os.getenv("PYTHONPATH"))))
+
+
 @dataclass(frozen=True, slots=True)
 class CheckResult:
     name: str

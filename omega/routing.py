@@ -64,16 +64,10 @@ def choose_route(
     if isolation and failures >= FAILURES_BEFORE_ISOLATION:
         return Routing("sessions_spawn", "repeated_failure")
     if contract is not None and (contract.keys or contract != _NO_CONTRACT):
-        on_files = contract.paths or contract.creates or contract.deletes or contract.contains
-        if on_files and isolation and _count_targets(contract) > 1:
+        if isolation and (targets := contract.targets) and len(set(map(normpath, targets))) > 1:
             return Routing("sessions_spawn", "several_targets")
         return _BY_CONTRACT
     if failures:
         return Routing("omega_delegate", "earlier_failure")
     kind = interaction_kind(text)
     return Routing("sessions_send" if kind == "direct_instruction" else "omega_delegate", kind)
-
-
-def _count_targets(contract: Contract) -> int:
-    names = (*contract.paths, *contract.creates, *contract.deletes, *contract.contains)
-    return len(set(map(normpath, names)))

@@ -4,7 +4,6 @@ An attempt's text is in numbered parts. The first and the last few are kept, so 
 it grows, and still shows how it began and how it ended.
 """
 
-import os
 import re
 import time
 from contextlib import suppress
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from reactor.home import Home
 from signalstream.entries import Erasure
+from signalstream.private_file import private_opener
 
 PART_BYTES = 256 * 1024
 KEPT_LAST_PARTS = 3
@@ -43,15 +43,11 @@ class LogWriter:
             if not self._size:
                 for folder in (self._home.path, self._folder.parent, self._folder):
                     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with open(self._path(self._part), "ab", opener=_private) as file:
+            with open(self._path(self._part), "ab", opener=private_opener) as file:
                 self._size += file.write(data)
 
     def _path(self, part: int) -> Path:
         return self._folder / f"{self._fence}-{part}.log"
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
 
 
 class LogReader:

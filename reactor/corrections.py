@@ -17,6 +17,7 @@ from reactor.fold.ledger import Ledger
 from reactor.obligation import FINAL, WORK
 from signalstream.entries import OperatorAction
 from signalstream.errors import BadInput
+from signalstream.private_file import private_opener
 from signalstream.signals import Name
 
 CorrectingAction = Literal["accept", "suppress", "reopen"]
@@ -60,7 +61,7 @@ def add_corrections(file: Path, corrections: Iterable[Correction]) -> None:
     """One write at the end, so two commands at once lose nothing."""
     if lines := msgspec.json.Encoder().encode_lines(corrections):
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with open(file, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600)) as opened:
+        with open(file, "a+b", opener=private_opener) as opened:
             opened.seek(max(opened.seek(0, os.SEEK_END) - 1, 0))
             # An editor may have dropped the last line's end.
             opened.write(lines if opened.read(1) in (b"", b"\n") else b"\n" + lines)

@@ -4,27 +4,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from omega.streams.events import fields
-from omega.workspace.branches.branch import attempt_patch, find_branch
+from omega.workspace.branches.branch import Kept, find_branch, kept_in
 from reactor.explain import Explanation
 from signalstream.errors import NotFound
 
 _DO_NOT_COUNT = ("released", "runner_paused", "limited")
-
-
-class Kept(msgspec.Struct, omit_defaults=True):
-    """A receipt's `branch`."""
-
-    name: str
-    repository: str
-    stage: str
-    base: str = ""
-    commit: str | None = None
-    lands_on: str | None = None
-    why: str = ""
-    size: dict[str, int] = {}
 
 
 @dataclass(frozen=True)
@@ -51,15 +36,7 @@ class Attempted:
                 "This work's text was erased, and its diff with it. Git may still have the "
                 f"commit {self.branch.commit[:12]} in {self.branch.repository}."
             )
-        return attempt_patch({"branch": msgspec.to_builtins(self.branch)}, most)
-
-
-def kept_in(receipt: dict[str, Any]) -> Kept | None:
-    """Any client can log a receipt, so no shape is taken for granted."""
-    try:
-        return msgspec.convert(receipt.get("branch"), Kept)
-    except msgspec.ValidationError:
-        return None
+        return self.branch.patch(most)
 
 
 def attempts_of(story: Explanation) -> list[Attempted]:
@@ -87,17 +64,7 @@ def latest_attempt(story: Explanation, home: Path) -> Attempted | None:
     if live is None or (logged and "in_place" in logged.receipt):
         return logged or next(reversed(attempts), None)
     was = logged and logged.branch
-    repository = was.repository if was else live.workspace
-    now = Kept(
-        live.name,
-        repository,
-        live.stage,
-        live.head,
-        live.commit,
-        live.lands_on,
-        live.why,
-        live.size,
-    )
+    now = Kept.of(live, was.repository if was else live.workspace)
     if logged and was and was.commit == live.commit:
         return replace(logged, branch=now, is_live=True)
     # An attempt that was stopped is kept too, though no receipt names it.

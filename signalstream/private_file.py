@@ -23,3 +23,8 @@ def write_private(path: Path, content: bytes, *, synced: bool = True) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def private_opener(path: str, flags: int) -> int:
+    """For `open`, so that a new file is only its owner's."""
+    return os.open(path, flags, 0o600)

@@ -172,6 +172,11 @@ class Contract(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_
         return bool(self.keys or self.values or self.schema is not None)
 
     @property
+    def targets(self) -> list[str]:
+        """The paths that the work must change, as they are given."""
+        return [*self.paths, *self.creates, *self.deletes, *self.contains]
+
+    @property
     def needs_workspace(self) -> bool:
         """Whether text alone cannot show that the contract is met."""
         on_disk = self.paths or self.creates or self.deletes or self.contains or self.protected

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 from adapters.present.blocks import Item, Labelled, Patch, Phrase, Section
 from adapters.present.styles import Tone
 from adapters.present.words import clip, counted, short
+from omega.workspace.branches.branch import Kept
 from omega.workspace.comparison import is_secret_file
 from reactor.client.masking import redactor_of
-from reactor.diffs import Attempted, Kept, latest_attempt
+from reactor.diffs import Attempted, latest_attempt
 from reactor.explain import Explanation
 from reactor.home import Home
 from reactor.obligation import Obligation

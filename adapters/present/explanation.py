@@ -23,7 +23,7 @@ from omega.demands import contract_in_words
 from omega.routing import Routing
 from omega.streams.events import fields
 from omega.usage import read_usage
-from reactor.diffs import kept_in
+from omega.workspace.branches.branch import kept_in
 from reactor.explain import VERDICT_RULES, Explanation, Step, is_question
 from reactor.fold.earlier_turns import follow_ups
 from reactor.obligation import Obligation, criteria_of, routing_of

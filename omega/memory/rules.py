@@ -183,10 +183,7 @@ def scopes_of(contract: Contract | None) -> tuple[Scope, ...]:
 
 
 def targets_of(contract: Contract | None) -> list[str]:
-    if contract is None:
-        return []
-    named = [*contract.paths, *contract.creates, *contract.deletes, *contract.contains]
-    return list(dict.fromkeys(named))
+    return list(dict.fromkeys(contract.targets)) if contract else []
 
 
 def keys_of(contract: Contract | None) -> list[str]:

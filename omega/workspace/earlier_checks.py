@@ -15,7 +15,7 @@ from pathlib import Path
 
 import msgspec
 
-from omega.checks import Check, CheckResult, run_check
+from omega.checks import Check, CheckResult, import_path, moved, run_check
 from omega.workspace.baseline import WorkspaceBaseline
 from omega.workspace.check_config.ties import file_naming
 from omega.workspace.checksums import Checksum, digest
@@ -55,21 +55,13 @@ async def result_before(
     with suppress(OSError), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         copy = Path(os.path.realpath(folder), "files", store.root.name)
         if await asyncio.to_thread(_lay_out, store, files, changed, copy):
-            result = await _run_in(copy, store.root, now.name, check, Path(folder, "bytecode"))
+            there, more = moved(check, store.root, copy), {"PYTHONPATH": import_path(copy)}
+            result = await run_check(now.name, there, copy, Path(folder, "bytecode"), more)
+            result = replace(result, output=result.output.replace(str(copy), str(store.root)))
             if result.ran and not result.timed_out:
                 _remember(store, key, result)
                 return result
     return None
-
-
-async def _run_in(copy: Path, root: Path, name: str, check: Check, bytecode: Path) -> CheckResult:
-    command = [word.replace(f"{root}{os.sep}", f"{copy}{os.sep}") for word in check.command]
-    # An editable install would import the workspace's code, and not the copy's.
-    paths = [str(copy / "src"), str(copy), os.environ.get("PYTHONPATH", "")]
-    more = {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
-    moved = msgspec.structs.replace(check, command=command)
-    result = await run_check(name, moved, copy, bytecode, more)
-    return replace(result, output=result.output.replace(str(copy), str(root)))
 
 
 def _files_at(

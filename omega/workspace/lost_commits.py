@@ -1,6 +1,5 @@
 """Work that only a branch or a stash holds: noted before an attempt, and looked for afterwards."""
 
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -11,13 +10,15 @@ import msgspec
 from omega.workspace.checksums import read_text
 from omega.workspace.git import GitError, git
 from omega.workspace.paths import printable
-from omega.workspace.repository import Tips
+from omega.workspace.repository import Tips, added_lines
 from omega.workspace.uncommitted import Discarded
 
 _MAX_REFS = 150
 _MAX_INNER_REFS = 8
 _MAX_COMMITS = 500
 _STASH = "a stash"
+# A stash is a merge, whose lines are its own.
+_OF_A_STASH = ("--root", "--diff-merges=first-parent")
 
 
 class Refs(msgspec.Struct, omit_defaults=True):
@@ -69,9 +70,10 @@ def find_lost(workspace: Path, place: str, before: Refs, now: Tips | None) -> It
         tips = sorted(names.keys() - set(held))
         if not (tips and (dropped := set(_only(root, tips, held)))):
             return
-        remade = _added(root, _only(root, held, [before.head, *names]), is_stash=True)
+        remade = added_lines(root, _only(root, held, [before.head, *names]), *_OF_A_STASH)
         for tip in filter(dropped.__contains__, tips):
-            added = _added(root, _only(root, [tip], held), is_stash=names[tip] == _STASH)
+            options = _OF_A_STASH if names[tip] == _STASH else ("--root",)
+            added = added_lines(root, _only(root, [tip], held), *options)
             if added and all(
                 lines.isdisjoint(remade.get(path, ())) and lines.isdisjoint(_lines(root / path))
                 for path, lines in added.items()
@@ -88,17 +90,3 @@ def _only(root: Path, tips: Iterable[str], others: Iterable[str]) -> list[str]:
 
 def _lines(file: Path) -> set[bytes]:
     return set(map(bytes.strip, (read_text(file) or b"").split(b"\n")))
-
-
-def _added(root: Path, commits: list[str], *, is_stash: bool) -> dict[str, set[bytes]]:
-    """By file, the lines that they add. A stash is a merge, whose lines are its own."""
-    options = ["-r", "-p", "-U0", "--root", "--no-prefix", "--relative", "--no-textconv"]
-    options += ["--diff-merges=first-parent"] * is_stash
-    added: dict[str, set[bytes]] = {}
-    path = ""
-    for line in git(root, "diff-tree", *options, "--stdin", given=commits) if commits else ():
-        if line.startswith("+++ "):
-            path = line[4:].rstrip("\t")
-        elif line.startswith("+") and any(map(str.isalnum, line)):
-            added.setdefault(path, set()).add(os.fsencode(line[1:].strip()))
-    return added

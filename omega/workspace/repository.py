@@ -200,17 +200,21 @@ def unmerged(root: Path) -> set[str]:
 
 def dropped_lines(root: Path, head: str) -> dict[str, set[bytes]]:
     """By file, the lines that were added by commits up to `head` which no ref holds any more."""
-    options = ("-r", "-p", "-U0", "--no-prefix", "--relative", "--no-textconv", "--stdin")
-    added: dict[str, set[bytes]] = {}
     try:
         dropped = git(root, "rev-list", f"--max-count={MAX_BRANCHES}", head, "--not", "--all")
-        lines = git(root, "diff-tree", *options, given=dropped) if dropped else []
+        return {printable(path): lines for path, lines in added_lines(root, dropped).items()}
     except GitError:
-        return added
-    held: set[bytes] = set()
-    for line in lines:
+        return {}
+
+
+def added_lines(root: Path, commits: list[str], *more: str) -> dict[str, set[bytes]]:
+    """By file, the lines that they add. `more` are options of `git diff-tree`."""
+    options = ("-r", "-p", "-U0", "--no-prefix", "--relative", "--no-textconv", *more)
+    added: dict[str, set[bytes]] = {}
+    path = ""
+    for line in git(root, "diff-tree", *options, "--stdin", given=commits) if commits else ():
         if line.startswith("+++ "):
-            held = added.setdefault(printable(line[4:].rstrip("\t")), set())
+            path = line[4:].rstrip("\t")
         elif line.startswith("+") and any(map(str.isalnum, line)):
-            held.add(os.fsencode(line[1:].strip()))
+            added.setdefault(path, set()).add(os.fsencode(line[1:].strip()))
     return added

@@ -12,6 +12,7 @@ from pathlib import Path
 from omega.workspace.checksums import as_text, digest
 from omega.workspace.comparison import is_secret_file
 from omega.workspace.store import KEPT_SECONDS, Store, WorkspaceState
+from signalstream.private_file import write_private
 from signalstream.redaction import Redactor
 
 MAX_BYTES = 256 * 1024 * 1024
@@ -62,10 +63,7 @@ def _copy(source: Path, copy: Path) -> bool:
     data = source.read_bytes()
     if digest(data) != copy.name or _holds_a_secret(source.name, data):
         return False
-    draft = copy.with_suffix(f".{os.getpid()}")
-    with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-        file.write(data)
-    draft.replace(copy)
+    write_private(copy, data, synced=False)
     return True
 
 

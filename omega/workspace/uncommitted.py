@@ -61,8 +61,7 @@ def _is_own_work(ignored: str) -> bool:
 def _unfiltered(root: Path, *arguments: str) -> list[str]:
     """Comparing files would run the filters that the repository names."""
     named = git(root, "config", "-z", "--name-only", "--get-regexp", r"^filter\.", may_fail=True)
-    settings = [word for name in named for word in ("-c", f"{name}=")]
-    return git(root, *settings, *arguments)
+    return git(root, *arguments, settings=[f"{name}=" for name in named])
 
 
 def repositories(root: Path, files: Mapping[str, object]) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, get_args
 
 import msgspec
 
+from omega.workspace.branches.branch import kept_in
 from reactor.backlog.plan import Listed, RunRecord, latest_work
 from reactor.obligation import FINAL, WITHDRAWN, Obligation, ReviewRound, criteria_of
 from signalstream.entries import CriterionResult, Evidence
@@ -29,12 +30,6 @@ class DiffSize(msgspec.Struct):
 class Unlanded(NamedTuple):
     branch: str
     why: str
-
-
-class _KeptBranch(msgspec.Struct):
-    name: str | None = None
-    commit: str | None = None
-    size: DiffSize | None = None
 
 
 class TaskReport(msgspec.Struct, kw_only=True):
@@ -174,7 +169,8 @@ def _task(
 ) -> TaskReport:
     paid = _paid_for([work], known)
     outcome, why = _outcome(work, open_review(work, known))
-    own_branch, diff = _left_behind(work)
+    kept = kept_in(work.verdict.receipt if work.verdict else None)
+    own_branch = kept.name if kept and kept.commit else None
     return TaskReport(
         number=listed.number,
         title=listed.title,
@@ -186,7 +182,7 @@ def _task(
         reply=work.answer,
         criteria=criteria_of(work),
         reviews=work.review_rounds,
-        diff=diff,
+        diff=msgspec.convert(kept.size, DiffSize) if kept else None,
         branch=branch if work.state == "completed" else own_branch,
         attempts=work.attempts,
         usage=total([each.usage for each in paid]),
@@ -219,13 +215,3 @@ def _outcome(work: Obligation, review: Obligation | None) -> tuple[Outcome, str 
     if work.state == "delegated":
         return "blocked", f"It was delegated to {work.delegated_to}, whom this run does not serve."
     return "blocked", work.question or (refusal if work.state == "answered" else work.reason)
-
-
-def _left_behind(work: Obligation) -> tuple[str | None, DiffSize | None]:
-    """Its branch and the size of its diff, as the last verdict's receipt gives them."""
-    receipt = work.verdict.receipt if work.verdict else None
-    try:
-        kept = msgspec.convert((receipt or {}).get("branch", {}), _KeptBranch)
-    except msgspec.ValidationError:
-        return None, None
-    return kept.name if kept.commit else None, kept.size or (DiffSize() if kept.name else None)

@@ -20,14 +20,7 @@ def least_evidence(contract: Contract, conditions: Collection[str] = ()) -> Evid
     """A check that passed before the work too is only a condition, and sets no grade."""
     if any(check not in conditions for check in contract.checks):
         return "observed" if contract.wants_pointers else "checked"
-    if (
-        contract.paths
-        or contract.creates
-        or contract.deletes
-        or contract.contains
-        or contract.calls
-        or contract.wants_pointers
-    ):
+    if contract.targets or contract.calls or contract.wants_pointers:
         return "observed"
     return "structure" if contract.wants_json else "text"
 

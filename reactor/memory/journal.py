@@ -22,7 +22,7 @@ from reactor.memory.shapes import MemoryEvent
 from reactor.replica.replica import Replica
 from reactor.store.database import Database
 from signalstream.errors import Halted
-from signalstream.private_file import write_private
+from signalstream.private_file import private_opener, write_private
 from signalstream.redaction import Redactor
 
 _PLAIN = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)\Z)[a-z0-9][a-z0-9_-]{0,63}")
@@ -64,7 +64,7 @@ def append_events(folder: Path, events: Sequence[MemoryEvent], redactor: Redacto
     for agent, own in by_agent.items():
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         shown = redactor.text(agent)
-        with open(folder / file_name(agent, redactor), "a+b", opener=_private) as file:
+        with open(folder / file_name(agent, redactor), "a+b", opener=private_opener) as file:
             last = _last_place(file)
             new = [
                 msgspec.structs.replace(event, agent=shown)
@@ -86,10 +86,6 @@ def drop_since(folder: Path, began: datetime) -> None:
         if file.stem >= f"{began:%Y-%m-%d}":
             file.unlink()
     (folder / "written.json").unlink(missing_ok=True)
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
 
 
 def _last_place(file: BinaryIO) -> JournalPosition | None:

@@ -40,11 +40,6 @@ def _joined(one: list[str], other: list[str]) -> list[str]:
     return list(dict.fromkeys([*one, *other]))
 
 
-def _targets(contract: Contract) -> set[str]:
-    given = (*contract.paths, *contract.creates, *contract.deletes, *contract.contains)
-    return set(map(normpath, given))
-
-
 def _trespasses(default: Contract, own: Contract) -> list[str]:
     """A target is exempt from a protected glob, unless it is protected by its own name too."""
     globs = []
@@ -52,7 +47,7 @@ def _trespasses(default: Contract, own: Contract) -> list[str]:
         # The validator refuses a glob that it cannot place.
         with suppress(Unverifiable):
             globs += [] if isabs(given) else [Glob(anchored_glob(Path(), given))]
-    added = sorted(_targets(own) - _targets(default))
+    added = sorted({*map(normpath, own.targets)} - {*map(normpath, default.targets)})
     return [path for path in added if any(glob.matches(path) for glob in globs)]
 
 

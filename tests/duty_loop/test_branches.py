@@ -8,7 +8,7 @@ import pytest
 
 from duty_loop import DutyLoop
 from duty_loop.runners import Command
-from omega.workspace.branches.branch import attempt_patch, find_branch
+from omega.workspace.branches.branch import Kept, find_branch, kept_in
 from omega.workspace.store import Store
 from reactor import Contract
 from tests.support.cli import REACTOR
@@ -59,7 +59,7 @@ async def test_edits_wait_on_their_branch_and_land_together(client, workspace, a
     changed = {(c["path"], c["by"]) for c in done.verdict.receipt["changed"]}
     assert changed == {("a.py", "this_work"), ("b.py", "this_work")}
     assert (await client.explain(opened)).route_reason == "several_targets"
-    assert b"-b = 1\n+b = 2" in attempt_patch(done.verdict.receipt)
+    assert b"-b = 1\n+b = 2" in kept_in(done.verdict.receipt).patch()
 
 
 async def test_damage_keeps_failing_and_never_reaches_the_workspace(client, workspace, attempt):
@@ -163,8 +163,8 @@ async def test_the_attempt_of_a_killed_loop_is_kept(client, home, workspace, att
     await client.act("suppress", opened, reason="Not wanted")
     await attempt("true")
     branch = find_branch(home.path, opened)
-    kept = {"branch": {"commit": branch.commit, "base": branch.head}}
-    assert b"+a = 2" in attempt_patch(kept) and files(workspace) == UNTOUCHED
+    kept = Kept.of(branch, str(workspace))
+    assert b"+a = 2" in kept.patch() and files(workspace) == UNTOUCHED
 
 
 async def test_accept_lands_the_work_that_it_attests(client, workspace, attempt):

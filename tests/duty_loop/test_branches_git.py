@@ -15,7 +15,7 @@ from duty_loop import DutyLoop
 from duty_loop.runners import Command
 from omega.run import Run
 from omega.workspace.branches import pruning, worktree
-from omega.workspace.branches.branch import attempt_patch, find_branch
+from omega.workspace.branches.branch import find_branch, kept_in
 from omega.workspace.branches.project import folder_of, projects_folder
 from reactor import Contract
 from tests.support.cli import REACTOR
@@ -144,7 +144,7 @@ async def test_what_was_asked_for_goes_and_the_diff_keeps_it(workspace, work):
     sh(workspace, "echo mine > draft.txt")
     done = await work(f"rm draft.txt; {FIX}", text="Fix both. draft.txt is obsolete.")
     assert done.state == "completed" and not (workspace / "draft.txt").exists()
-    assert b"-mine" in attempt_patch(done.verdict.receipt)
+    assert b"-mine" in kept_in(done.verdict.receipt).patch()
     assert sh(workspace, "git branch --format='%(refname:short)'") == "main"
 
 
@@ -154,7 +154,7 @@ async def test_each_attempt_is_a_commit_with_nothing_of_the_users(workspace, wor
     second = await work("echo a=3 > a.py", again=True)
     log = sh(workspace, f"git log -p -m {kept(second)['name']}")
     assert "mine" not in log and "+agent" in log and kept(first)["commit"] in log
-    assert b"+a=2" in attempt_patch(first.verdict.receipt)
+    assert b"+a=2" in kept_in(first.verdict.receipt).patch()
     assert (await work("echo b=2 > b.py", again=True)).state == "completed"
     assert sh(workspace, "git show --format=%s --name-only | xargs") == "own a.py notes.txt"
     assert sh(workspace, "git diff | grep '^+[^+]' | xargs") == "+a=3 +b=2 +mine"

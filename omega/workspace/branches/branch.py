@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import msgspec
 
@@ -106,27 +106,49 @@ def patch_of(project: Project, commit: str) -> Path:
     return project.folder / "diffs" / f"{commit}.patch"
 
 
-def attempt_patch(receipt: Mapping[str, Any] | None, most: int = -1) -> bytes:
-    """All that the work had changed when that receipt was written, even if its branch is gone.
+class Kept(msgspec.Struct, omit_defaults=True):
+    """A receipt's `branch`."""
 
-    Raises NotFound if the attempt ran in place or on another machine, or if it has been pruned.
-    """
-    kept = (receipt or {}).get("branch")
-    if not kept:
-        raise NotFound("That attempt did not run on a branch, so no diff of it was kept.")
-    if not kept.get("commit"):
-        return b""
-    commit, base = str(kept["commit"]), str(kept["base"])
-    if commit.isalnum() and base.isalnum():  # Anyone who can write to the log can write a receipt.
-        for file in projects_folder().glob(f"*/diffs/{commit}.patch"):
-            with file.open("rb") as saved:
-                return saved.read(most)
-        with suppress(GitError), tempfile.TemporaryFile() as patch:
-            words = ("diff-tree", "-p", "--binary", "-M", base, commit)
-            as_user(Path(kept["repository"]), *words, stdout=patch)
-            patch.seek(0)
-            return patch.read(most)
-    raise NotFound(
-        f"The commit {commit[:12]} is not in {kept['repository']}. It has been pruned, or the "
-        "attempt ran on another machine: ask there."
-    )
+    repository: str
+    name: str
+    stage: str
+    base: str = ""
+    commit: str | None = None
+    lands_on: str | None = None
+    why: str = ""
+    size: dict[str, int] = {}
+
+    @classmethod
+    def of(cls, branch: Branch, repository: str) -> Self:
+        where = repository, branch.name, branch.stage, branch.head, branch.commit
+        return cls(*where, branch.lands_on, branch.why, branch.size)
+
+    def patch(self, most: int = -1) -> bytes:
+        """All that the work had changed by then, even if its branch is gone.
+
+        Raises NotFound if the attempt ran on another machine, or if it has been pruned.
+        """
+        commit, base = self.commit, self.base
+        if not commit:
+            return b""
+        if commit.isalnum() and base.isalnum():  # Anyone who can write to the log can name them.
+            for file in projects_folder().glob(f"*/diffs/{commit}.patch"):
+                with file.open("rb") as saved:
+                    return saved.read(most)
+            with suppress(GitError), tempfile.TemporaryFile() as patch:
+                words = ("diff-tree", "-p", "--binary", "-M", base, commit)
+                as_user(Path(self.repository), *words, stdout=patch)
+                patch.seek(0)
+                return patch.read(most)
+        raise NotFound(
+            f"The commit {commit[:12]} is not in {self.repository}. It has been pruned, or the "
+            "attempt ran on another machine: ask there."
+        )
+
+
+def kept_in(receipt: Mapping[str, Any] | None) -> Kept | None:
+    """Any client can log a receipt, so no shape is taken for granted."""
+    try:
+        return msgspec.convert((receipt or {}).get("branch"), Kept)
+    except msgspec.ValidationError:
+        return None

@@ -1,6 +1,5 @@
 """The commits on a branch: the agent's own, and one for each attempt."""
 
-import os
 from contextlib import suppress
 
 from omega.workspace.branches.branch import Branch, file_of, load, patch_of, save
@@ -8,6 +7,7 @@ from omega.workspace.branches.file_writes import is_database, is_open_database
 from omega.workspace.branches.project import Head, Project
 from omega.workspace.branches.worktree import Worktree
 from omega.workspace.paths import is_within
+from signalstream.private_file import private_opener
 
 
 def _line_of(project: Project, head: str, tip: str) -> list[str]:
@@ -89,7 +89,7 @@ def keep(project: Project, branch: Branch) -> None:
         branch.commit = trees.commit(tree, parents, f"{message}\nResult: {branch.result[:12]}")
         patch = patch_of(project, branch.commit)
         patch.parent.mkdir(exist_ok=True)
-        with open(patch, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        with open(patch, "wb", opener=private_opener) as file:
             only_commits = branch.base == branch.result
             ends = (branch.head, branch.own_tip) if only_commits else (branch.base, branch.result)
             trees.write_patch(*ends, file)

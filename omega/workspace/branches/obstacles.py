@@ -36,8 +36,7 @@ def in_request(request: str, terms: RequestTerms) -> str | None:
 def in_workspace(workspace: Path, contract: Contract, checks: Sequence[Check]) -> str | None:
     if str(workspace) in Store(workspace).ignored or Path.home().is_relative_to(workspace):
         return "the workspace is a home folder, or the reactor's"
-    names = [*contract.paths, *contract.creates, *contract.deletes, *contract.contains]
-    names += [*contract.protected, *(glob for check in checks for glob in check.protected)]
+    names = [*contract.targets, *contract.protected, *(g for c in checks for g in c.protected)]
     if any({".git", *TOOL_CACHES}.intersection(name.split("/")) for name in names):
         return "the contract names git's own files, or a tool's cache"
     return None

@@ -47,8 +47,8 @@ class Scanner:
         """What the last scan saw of them, if that was all."""
 
     def run(self, *arguments: str, **options: Any) -> list[str]:
-        words = (*(word for each in self._settings for word in ("-c", each)), *arguments)
-        return self._trees.run(*words, files=self.files, index=self.index, end="\0", **options)
+        options |= {"settings": self._settings, "end": "\0"}
+        return self._trees.run(*arguments, files=self.files, index=self.index, **options)
 
     def tree(self, known: str, named: Collection[str] = (), but: Collection[str] = ()) -> str:
         """`known` is the tree that the index last held. `named` count even if they are ignored."""

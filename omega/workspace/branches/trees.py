@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from omega.workspace.git import GitError, git
+from omega.workspace.git import AS_REACTOR, GitError, git
 
 Entry = str | None
 """A file's mode and object, as `100644 ab12…`; None for no file."""
@@ -21,11 +21,6 @@ _SETTINGS = (
     *("core.safecrlf=false", "core.bare=false", "core.fsync=none", "submodule.recurse=false"),
     "merge.directoryRenames=false",
 )
-_REACTOR = {
-    f"GIT_{role}_{field}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for field, value in (("NAME", "Signal Reactor"), ("EMAIL", "reactor@localhost"))
-}
 
 
 def as_user(root: Path, *arguments: str, env: Mapping[str, str] = {}, **options: Any) -> list[str]:
@@ -57,9 +52,9 @@ class Trees:
             "GIT_WORK_TREE": files or self._top,
             "GIT_INDEX_FILE": index or self._drafts / "no-index",
         }
-        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         env = {name: str(place) for name, place in places.items()} | dict(env)
-        return as_user(files or self._top, *settings, *arguments, env=env, **options)
+        options["settings"] = (*_SETTINGS, *options.get("settings", ()))
+        return as_user(files or self._top, *arguments, env=env, **options)
 
     @contextmanager
     def draft(self) -> Iterator[Path]:
@@ -106,7 +101,7 @@ class Trees:
             return ours, []
 
         def commit(tree: str, *parents: str) -> str:
-            return self.run("commit-tree", "-m", "-", *parents, tree, env=_REACTOR)[0]
+            return self.run("commit-tree", "-m", "-", *parents, tree, env=AS_REACTOR)[0]
 
         root = commit(base)
         sides = commit(ours, "-p", root), commit(theirs, "-p", root)
@@ -131,7 +126,7 @@ class Trees:
         try:
             return self.run(*words, given=[message], env=env)[0]
         except GitError:
-            return self.run(*words, given=[message], env=_REACTOR | env)[0]
+            return self.run(*words, given=[message], env=AS_REACTOR | env)[0]
 
     def recommit(self, commit: str, tree: str, parent: str, *options: str) -> str:
         """With the author and the message of `commit`."""

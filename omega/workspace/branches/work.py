@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -171,17 +170,3 @@ class BranchWork:
             worktree.clone.remove()
         else:
             worktree.clone.make(branch.name, commit, worktree.index, branch.hidden)
-
-
-def receipt_of(project: Project, branch: Branch) -> dict[str, Any]:
-    kept = {
-        "repository": printable(str(project.repository)),
-        "name": branch.name,
-        "base": branch.head,
-        "commit": branch.commit,
-        "stage": branch.stage,
-        "lands_on": branch.lands_on,
-        "why": branch.why,
-        "size": branch.size,
-    }
-    return {"branch": {key: value for key, value in kept.items() if value}}
