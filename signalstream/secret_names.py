@@ -21,6 +21,10 @@ class _Needs(IntEnum):
     RANDOM = 3
 
 
+_SHORTEST = (1, 6, 6, 16)
+"""The length of a value, for each of those."""
+
+
 def _set_of(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
@@ -34,7 +38,6 @@ FOREIGN_CUES = (
     *("contraseña", "пароль", "パスワード", "密码", "密碼", "비밀번호", "암호"),
     *("токен", "ключ", "キー", "トークン", "密钥", "令牌", "토큰"),
 )
-_FOREIGN = r"[^\0-\xbf\u2190-\u27bf\u2010-\u203f\ufe0f\U0001f000-\U0001faff]"
 _PASSWORD = (
     r"(?:pass_?(?:word|wort|wd|phrase|code)|(?:_|db|require|store|key|admin|root|user|bind)"
     r"(?:pass|pwd?)|^pwd|(?:^|_)pword|pswd?|psk|^senha|wachtwoord|^parola|hasło|lösenord|şifre|khẩu|口令"
@@ -137,22 +140,22 @@ def compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern)
 
 
-def may_be_foreign(text: str) -> bool:
-    """Most text beyond ASCII has only dashes, marks and emoji, and so none of `FOREIGN_CUES`."""
-    return not text.isascii() and compiled(_FOREIGN).search(text) is not None
+def lower_case(text: str) -> str:
+    """Letter for letter."""
+    return text.replace("İ", "I").lower()
 
 
-def named_secrets(text: str, lower: str) -> Iterator[Span]:
-    """`lower` is the text in lower case, letter for letter."""
-    for cue in CUES + FOREIGN_CUES if may_be_foreign(text) else CUES:
-        at = lower.find(cue)
-        while at >= 0:
-            end = at + len(cue.rstrip("=:"))
-            if between := compiled(_BETWEEN).match(lower, end):
-                span, end = _secret_after(text, at, between)
-                if span:
-                    yield span
-            at = lower.find(cue, end)
+def named_secrets(cue: str, text: str) -> Iterator[Span]:
+    """Those whose name holds this cue."""
+    lower, length = lower_case(text), len(cue.rstrip("=:"))
+    at = lower.find(cue)
+    while at >= 0:
+        end = at + length
+        if between := compiled(_BETWEEN).match(lower, end):
+            span, end = _secret_after(text, at, between)
+            if span:
+                yield span
+        at = lower.find(cue, end)
 
 
 def is_secret_field(name: object, value: object) -> bool:
@@ -205,6 +208,8 @@ def _secret_after(text: str, cue: int, between: re.Match[str]) -> tuple[Span | N
         return None, end
     is_bare, (first, last) = found.lastgroup == "bare", found.span(found.lastgroup or 0)
     value, onward = text[first:last], max(end, last - 80)
+    if len(value) < _SHORTEST[needs] and onward == end:
+        return None, end
     if is_bare:
         value = _bare_value(value, is_variable=name.isupper() and between[0].endswith("="))
         last = first + len(value)
@@ -331,7 +336,7 @@ def _bare_needs(name: str, needs: _Needs, value: str, between: re.Match[str], af
 
 
 def _is_secret(value: str, needs: _Needs) -> bool:
-    if len(value) < (1, 6, 6, 16)[needs] or is_stand_in(value):
+    if len(value) < _SHORTEST[needs] or is_stand_in(value):
         return False
     if needs <= _Needs.WORD:
         return value.isascii() or not value.isalpha()

@@ -1,8 +1,13 @@
 """Where the secrets in a text are: by their shape, their place in a command, or their name."""
 
+import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from itertools import product
+from typing import NamedTuple
 
+from signalstream.anchors import Search, search_for
 from signalstream.secret_names import (
     CUES,
     FOREIGN_CUES,
@@ -10,7 +15,7 @@ from signalstream.secret_names import (
     compiled,
     is_secret_field,
     is_stand_in,
-    may_be_foreign,
+    lower_case,
     named_secrets,
 )
 
@@ -32,8 +37,17 @@ _TOKENS = (
 )
 # A word may start after an escape, and after the marks of emphasis or of a shell's default.
 _TOKEN = rf"(?a)(?:[_-]{{1,2}}|(?<=\\)[nrt]|(?<=%)[0-9A-F]{{2}})??({'|'.join(_TOKENS)})"
+_TOKEN_ANCHORS = (
+    "sk-|xai-|pplx-|nvapi-|tvly-|glpat-|gldt-|pypi-|k_live_|k_test_|whsec_|gsk_|hf_|r8_|npm_|ghp_"
+    "|gho_|ghu_|ghs_|ghr_|dop_v1_|lin_api_|ntn_|sb_secret_|sbp_|shpat_|shpss_|shpca_|glsa_|pcsk_"
+    "|lsv2_|ops_|age-secret-|hvs.|_pat_|tskey-|atatt3|pmak-|dapi|xox|xapp-|akia|asia|abia|acca|aiza"
+    "|gocspx-|ya29.|1//0|sg.|eyj|:aa"
+)
+_WORDS = bytes(b"x"[0] if bytes([c]).isalnum() or c in b"_-" else 32 for c in range(256))
 _LONG_WORD = b"x" * 15
-_WORDS = bytes(b"x"[0] if chr(c).isalnum() or c in b"_-" else 32 for c in range(256))
+# The seeds of NATS and the tokens of Discord have no anchor, and are known by their words' lengths.
+_LONGER_WORD = b"x" * 27
+_SEED, _DOTTED = b"x" * 58, b" xxxxxx " + _LONGER_WORD
 _COLOUR = r"(?:\x1b|\\(?:u001[bB]|x1[bB]|033|e)|\^\[)(?:\[[\d;:]{0,40}[mK]|\(B)"
 
 _KEY_EDGE = r"-----(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-{0,5}"
@@ -70,6 +84,10 @@ _OPTIONS = (
     (rf" -a {_ARGUMENT}", r"redis-cli|valkey-cli"),
     (rf" -w {_ARGUMENT}", r"ldap[a-z]+"),
 )
+_PROGRAM_ANCHORS = (
+    "curl|http |https |http\\|https\\|smbclient|lftp|mysql|mariadb|mongo|sshpass|7z|rar|openssl"
+    "|ssh-keygen| login|\nlogin|sqlcmd|bcp|zip|mosquitto_|redis-cli|valkey-cli|ldap"
+)
 _OPTION = r" -(?:[pPawSkN]|[a-zA-Z]{0,4}[uU]|-(?:proxy-)?user|-auth)"
 _PAIR = r"""["'][^"'\n]{1,99}+["'], ?["']([^"'\n]{1,200}+)["']\)"""
 # Not a word, a path or a version.
@@ -83,22 +101,24 @@ _BEFORE_ITS_NAME = (
     r"""(?i) (?:as|is|for) (?:the|my|your|our|its|a) (?:\w{1,20} )?password(?! ?\w)"""
 )
 _PIPED = r"""echo ["']?(?:\w{1,32}:)?([^\s"'|]{1,200}+)["']? ?\| ?"""
-# Under a word that the text must hold. Whichever group matches is the secret.
+_IN_URLS = (
+    r"""://[^\s:/"\\()]{0,200}+:(?!\d{1,5}[/?#,])([^\s/"\\]{1,300})@""",
+    r"://(?:(?<=nats://)|(?<=tls://)|(?<=http://)|(?<=https://))([\w.~%-]{16,300}+)@",
+)
+# Under their anchors. Whichever group matches is the secret.
 _SHAPES = {
-    "hooks": (r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{16,})",),
-    "://": (
-        r"""://[^\s:/"\\()]{0,200}+:(?!\d{1,5}[/?#,])([^\s/"\\]{1,300})@""",
-        r"://(?:(?<=nats://)|(?<=tls://)|(?<=http://)|(?<=https://))([\w.~%-]{16,300}+)@",
+    "hooks.slack|/webhooks/": (
+        r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{16,})",
     ),
     "bearer ": (
         r"[Bb](?i:earer) ++(?=[a-z_-]{0,40}+[A-Z0-9.][\w.-])(?![A-Z_]++\b)([\w.~+/=-]{12,})",
     ),
-    "auth": (
+    "authorization": (
         r"""[Aa](?i:uthorization\\?["']?\]?[:=, ]{1,3}+\\?["']?(?:basic|bearer|token|apikey) ++)"""
         r"(?![A-Za-z_]{1,15}+(?![\w+/=-]))([\w.~+/=-]++)(?!\()",
-        rf"uth ?[=(] ?\(?{_PAIR}",
     ),
-    "login": (rf"ogin\({_PAIR}", rf"[Ll]ogin{_SLASHED}"),
+    "auth=|auth =|auth(|auth (": (rf"uth ?[=(] ?\(?{_PAIR}",),
+    "login(|login:|login*": (rf"ogin\({_PAIR}", rf"[Ll]ogin{_SLASHED}"),
     "credential": (rf"redentials?\({_PAIR}", rf"redentials?{_SLASHED}"),
     "getconnection(": (rf"etConnection\([^\n,]{{1,200}}+, ?{_PAIR}",),
     "@tcp(": (r"""\w:([^\s:@"']{1,200}+)@tcp\(""",),
@@ -107,82 +127,104 @@ _SHAPES = {
     "securestring ": (r"""(?i)to-securestring (?:-string )?["']([^"'\n]{1,200}+)["']""",),
     "secret set ": (rf"secret set \w{{1,99}}+ (?:-b|--body)[ =]{_ARGUMENT}",),
     "cookie: ": (r"""[Cc]ookie: (?=[\w.-]{1,60}+=[^\s"'`<${]{8})([^\n"'`\\]++)""",),
-    "identified ": (
+    "identified by|identified with": (
         rf"(?i)identified (?:with \w{{1,40}} )?by (?=[\"']|\S{{0,40}}\d\S{{0,40}};){_ARGUMENT}",
     ),
-    "pass": (
+    "passw": (
         rf"{_PIPED}(?:sudo )?(?:chpasswd|[^\n|]{{0,99}}--password-stdin)",
         rf"htpasswd -\w{{0,5}}b\w{{0,5}} (?:\S{{1,200}} ){{1,2}}{_ARGUMENT}",
     ),
     "sudo -s": (rf"{_PIPED}sudo -S",),
 }
-_CUES = (
-    *CUES,
-    *("bearer ", "identified by", "identified with", "net user ", "sqlplus ", "securestring "),
-    *("login(", "login:", "login*", "getconnection(", "@tcp(", "cookie: ", "hooks"),
-)
-# A cue is sought only if the text has its rarest character, which costs far less to find.
-_RAREST_FIRST = "@=(*:qkwbpuc"
-_MARK_OF = {cue: next((c for c in _RAREST_FIRST if c in cue), cue[0]) for cue in _CUES}
-_CUES_BY_MARK = [
-    (mark, [cue for cue in _CUES if _MARK_OF[cue] == mark])
-    for mark in dict.fromkeys(_MARK_OF.values())
-]
-# Tools print "passed", "author" and "tokens" all the time.
-_TELLING = {
-    "pass": r"pass(?!ed|ing|es|[\n)])",
-    "auth": r"auth(?!or(?!iz)|entic|[/.-])",
-    "key": r"key(?!s|word|board)",
-    "token": r"token(?!s|iz)",
-    "hooks": r"hooks(?:\.slack|/\d)",
-}
 _TABLE_RULE = r"\|\n *\|[ :]*--[ :|-]*\n"
 
 
+# Tools print "passed", "author" and "tokens" all the time. So these cues count only where the name
+# may still be a secret's, which the pattern tells from the cue's last letter on.
+_COMMON_CUES = ("pass", "auth", "key", "token")
+_ends_a_word = re.compile(
+    rb"[a-z][A-Z]|[A-Z][a-z]|(?i:s(?:w|phrase|code)|h[_-]*+(?![\w./])|(?:se?|y|n)(?![a-z/])"
+    rb"|[\w-]{0,41}?(?:pat|sk|sig))"
+).match
+_FIELDS = ("cookie", "pin", "pat", "sk", "sig")
+_Finder = Callable[[str], Iterable[Span]]
+
+
+class _Search(NamedTuple):
+    anchors: str
+    """In lower case, with a bar between them."""
+    find: _Finder | None
+    beside: str = ""
+    """What the text must hold too."""
+
+
+def _searches() -> list[_Search]:
+    return [
+        *(_Search(_in_any_case(cue), partial(named_secrets, cue)) for cue in CUES + FOREIGN_CUES),
+        *(_Search(anchors, partial(_shaped, shapes)) for anchors, shapes in _SHAPES.items()),
+        # After this word, any name counts.
+        *(_Search("secret ", partial(named_secrets, cue)) for cue in _COMMON_CUES),
+        _Search(_TOKEN_ANCHORS, _tokens),
+        _Search(_PROGRAM_ANCHORS, _options, " -"),
+        _Search("://", partial(_shaped, _IN_URLS), "@"),
+        _Search(" password", _before_their_name),
+        _Search(",password", _csv_columns),
+        _Search("password", _columns, "|\n"),
+        _Search("private key", _private_keys),
+        # These may hide an anchor until the colours are gone, or until the JSON is read.
+        _Search("\x1b|" r"\x1b|\033|\e[|\e(|^[|\u001b", None, "["),
+        _Search(r"\u|\/", None, '"'),
+        # Names that count only as those of a JSON object's fields.
+        *(_Search(f'{name}"|{name}\\', None, ":") for name in _FIELDS),
+    ]
+
+
+def _in_any_case(word: str) -> str:
+    """Only ASCII is put in lower case for a search, which is far quicker."""
+    letters = ({letter} if letter.isascii() else {letter, letter.upper()} for letter in word)
+    return "|".join(map("".join, product(*letters)))
+
+
+@cache
+def _anchors() -> tuple[Search, list[tuple[_Finder | None, str, bool]]]:
+    pairs = [(anchor, search) for search in _searches() for anchor in search.anchors.split("|")]
+    rows = [(search.find, search.beside, anchor in _COMMON_CUES) for anchor, search in pairs]
+    return search_for(anchor for anchor, _ in pairs), rows
+
+
+def finders_for(text: str) -> set[_Finder | None]:
+    """Those whose anchors it holds, which is none for most texts."""
+    search, rows = _anchors()
+    data = text.encode("utf-8", "replace")
+    finders: set[_Finder | None] = set()
+    if hits := search(data.lower(), True):
+        seen = set()
+        for number, _, end in hits:
+            find, beside, is_common = rows[number]
+            if number not in seen and (not is_common or _ends_a_word(data, end - 1)):
+                seen.add(number)
+                if beside in text:
+                    finders.add(find)
+    if len(data) >= len(_SEED):
+        words = data.translate(_WORDS)
+        if words.find(_LONGER_WORD) >= 0 and (words.find(_SEED) >= 0 or words.find(_DOTTED) >= 0):
+            finders.add(_tokens)
+    return finders
+
+
 def may_hold_secret(text: str) -> bool:
-    """False for nearly all ordinary text, at a fraction of the cost of a search."""
-    if "[" in text and _has_colours(text):
-        text = compiled(_COLOUR).sub("", text) + compiled(_COLOUR).sub(" ", text)
-    if len(text) >= 15:
-        words = text.encode("ascii", "replace").translate(_WORDS)
-        if words.find(_LONG_WORD) >= 0 and _tokens(text, words):
-            return True
-    elif text.replace("-", "").isalnum() and text.isascii():
+    """If it may hold JSON or colours, only reading those tells."""
+    if not (finders := finders_for(text)):
         return False
-    lower = text.lower()
-    for mark, cues in _CUES_BY_MARK:
-        if mark in lower:
-            for cue in cues:
-                if cue in lower and (cue not in _TELLING or compiled(_TELLING[cue]).search(lower)):
-                    return True
-    if "@" in text and "://" in text:
+    if "```" in text or text.lstrip().startswith(("{", "[")):
         return True
-    if may_be_foreign(text) and any(cue in lower for cue in FOREIGN_CUES):
+    if None in finders and _has_colours(text):
         return True
-    return " -" in text and compiled(_OPTION).search(text) is not None
+    return any(True for find in finders if find for _ in find(text))
 
 
 def secret_spans(text: str) -> list[Span]:
-    lower = text.lower()
-    if len(lower) != len(text):
-        lower = text.replace("İ", "I").lower()
-    spans = _tokens(text, text.encode("ascii", "replace").translate(_WORDS))
-    spans += named_secrets(text, lower)
-    for cue, shapes in _SHAPES.items():
-        if cue in lower:
-            for shape in shapes:
-                found = (f.span(f.lastindex or 0) for f in compiled(shape).finditer(text))
-                spans += [(start, end) for start, end in found if not is_stand_in(text[start:end])]
-    if " password" in lower:
-        spans += _before_their_name(text)
-    if ",password" in lower:
-        spans += _csv_columns(text, lower)
-    if " -" in text:
-        spans += _options(text)
-    if "--" in text:
-        spans += _private_keys(text) if "PRIVATE KEY" in text else ()
-        spans += _columns(text) if "|\n" in text else ()
-    return spans
+    return [span for find in finders_for(text) if find for span in find(text)]
 
 
 def through_colours(find: Callable[[str], list[Span]], text: str) -> list[Span]:
@@ -208,8 +250,16 @@ def _has_colours(text: str) -> bool:
     return compiled(_COLOUR).search(text) is not None
 
 
-def _tokens(text: str, words: bytes) -> list[Span]:
+def _shaped(shapes: Iterable[str], text: str) -> Iterator[Span]:
+    for shape in shapes:
+        for found in compiled(shape).finditer(text):
+            if not is_stand_in(found[group := found.lastindex or 0]):
+                yield found.span(group)
+
+
+def _tokens(text: str) -> list[Span]:
     """Tried only at long words. `words` has an x for each character of a word."""
+    words = text.encode("ascii", "replace").translate(_WORDS)
     spans, match, at = [], compiled(_TOKEN).match, words.find(_LONG_WORD)
     while at >= 0:
         found = match(text, at)
@@ -252,8 +302,8 @@ def _before_their_name(text: str) -> Iterator[Span]:
             yield start + found.start(1), start + found.end(1)
 
 
-def _csv_columns(text: str, lower: str) -> Iterator[Span]:
-    for header in compiled(_CSV_HEADER).finditer(lower):
+def _csv_columns(text: str) -> Iterator[Span]:
+    for header in compiled(_CSV_HEADER).finditer(lower_case(text)):
         before, after = header[1].count(","), header[2].count(",")
         row = compiled(
             rf"\n(?:[^,\n]*+,){{{before}}}([^,\s]++)(?:,[^,\n]*+){{{after}}}\r?(?=\n|\Z)"

@@ -6,7 +6,7 @@ from typing import Any
 from omega.outputs.summaries import RunnerCounts, plain, read_counts
 from omega.shell import only_looks
 from signalstream.redaction import Redactor
-from signalstream.secret_shapes import may_hold_secret
+from signalstream.secret_shapes import finders_for
 
 CUT = "\n[… cut …]\n"
 """Stands where a part of the output was left out."""
@@ -35,9 +35,10 @@ def kept_output(
     kept: dict[str, Any] = {**counts_in(command, output)} if command else {}
     if len(output) > _WHOLE:
         output = _ends(output, _HEAD, _TAIL)
-    masked = _mask(output, found := set[str]())
+    found: set[str] = set()
+    masked = _mask(output, found)
     # What only its name shows to be a secret is masked with the reply, which may repeat it.
-    kept["output"] = output if any(_mask(value) == value for value in found) else masked
+    kept["output"] = output if found and any(_mask(value) == value for value in found) else masked
     return kept
 
 
@@ -45,9 +46,12 @@ def counts_in(command: str, output: str) -> RunnerCounts:
     """What the summaries in a command's output say."""
     if only_looks(command):
         return {}  # what a search finds is nobody's summary
-    limits = _FILTER.findall(command) if "|" in command else ()
-    is_whole = CUT not in output and all(n and output.count("\n") + 1 < int(n) for n in limits)
-    return read_counts(plain(output), is_whole=is_whole)
+    return read_counts(plain(output), lambda: _is_whole(command, output))
+
+
+def _is_whole(command: str, output: str) -> bool:
+    limits = _FILTER.findall(command)
+    return CUT not in output and all(n and output.count("\n") + 1 < int(n) for n in limits)
 
 
 def _ends(text: str, head: int, tail: int) -> str:
@@ -57,6 +61,6 @@ def _ends(text: str, head: int, tail: int) -> str:
     end = text[-tail:].partition("\n")[2]
     # A secret may stand on the line below its name.
     above, below = text[-len(end) - 60 : -len(end) - 1], end.partition("\n")[0]
-    if may_hold_secret(above) and not _mask(f"{above}\n{below}").endswith(below):
+    if finders_for(above) and not _mask(f"{above}\n{below}").endswith(below):
         end = end.partition("\n")[2]
     return text[: max(text.rfind("\n", 0, head), 0)] + CUT + end

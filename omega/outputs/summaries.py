@@ -1,9 +1,12 @@
 """The counts in the lines with which test runners, compilers and linters sum up."""
 
 import re
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import TypedDict
+
+from signalstream.anchors import Search, search_for
 
 
 class RunnerCounts(TypedDict, total=False):
@@ -84,9 +87,23 @@ _LINES = {
         r"error during build:|Failed to compile\.|COMPILATION ERROR|Build FAILED\.",
     ),
 }
-# Every shape starts with one of these. Most lines do not, and so are spared trying each shape.
-_START = r"[\dA-Z=#ℹ\[?✖×✓-]|ok |test result|no tests|error|collect2|[^\s:(]{1,300}+[:(]\d"
+# The first line of every shape holds one of these. Few others do, and no other line is tried.
+_AFTER_A_COUNT = (
+    "pass|fail|skip|pending|flaky|cancelled|test|deselected|xfailed|xpassed|warning|assertion|todo"
+    "|total|error|Error(s)|ERROR|issues"
+)
+_ANCHORS = (
+    # Node puts a sign in place of the count. All that is not ASCII is searched as "?".
+    *(f"{count} {word}" for count in "0123456789#?" for word in _AFTER_A_COUNT.split("|")),
+    *("test result: ", "Tests run: ", ", Assertions: ", "- Failed: ", "Test summary: "),
+    *("Total tests: ", "[  ", "FAIL", "OK (", "--- PASS", "--- SKIP", "ok ", "no tests ran"),
+    *("No test", "[no test", " inspected, ", "All checks passed", "no issues", "No syntax"),
+    *("target(s) in", "BUILD SUCCESS", "Build succeeded", "built in", "Compiled successfully"),
+    *(": error", "- error", "fatal error", ": E", ": F", ".go:", "error[E", "error: could not"),
+    *("Parse error", "error during", "Failed to compile", "COMPILATION ERROR"),
+)
 _SUMS_UP = ("tally", "nextest", "labelled", "ctest", "ran", "none")
+_PARTS = ("part", "cargo", "labelled_part", "go", "none_here")
 # Maven's levels, and the package that Turborepo or pnpm puts first.
 _PREFIX = r"(?:\[(?:INFO|ERROR|WARNING)\] |(?P<package>[\w@/.-]++[: ](?:[\w-]++:)++ ))??"
 _ESCAPE = re.compile(r"\x1b(?:\][89];[^\x1b]{0,500}\x1b\\|\[[\d;?]*[A-Za-z]|\(B)")
@@ -108,7 +125,24 @@ _MEANINGS = {
 @cache
 def _summary_lines() -> re.Pattern[str]:
     kinds = "|".join(f"(?P<{kind}>{'|'.join(shapes)})" for kind, shapes in _LINES.items())
-    return re.compile(rf"\n[ \t]*+{_PREFIX} *+(?={_START})(?:{kinds})", re.MULTILINE)
+    return re.compile(rf"\n[ \t]*+{_PREFIX} *+(?:{kinds})", re.MULTILINE)
+
+
+@cache
+def _search() -> Search:
+    return search_for(_ANCHORS)
+
+
+def _summaries(output: str) -> Iterator[re.Match[str]]:
+    output, done = f"\n{output}\n", 0
+    # With one byte for each character, a hit's place is the same in both.
+    for _, at, _ in _search()(output.encode("ascii", "replace"), False):
+        if at > done:
+            start = output.rfind("\n", done, at)
+            if start >= 0 and (found := _summary_lines().match(output, start, len(output) - 1)):
+                yield found
+                at = found.end()
+            done = output.find("\n", at)
 
 
 def plain(output: str) -> str:
@@ -118,12 +152,12 @@ def plain(output: str) -> str:
     return output.replace("\r\n", "\n").replace("\r", "\n") if "\r" in output else output
 
 
-def read_counts(output: str, *, is_whole: bool = True) -> RunnerCounts:
+def read_counts(output: str, is_whole: Callable[[], bool] = lambda: True) -> RunnerCounts:
     """The sum of all the summaries in a `plain` output. A part of one proves no absence."""
-    if not (summaries := list(_summary_lines().finditer(f"\n{output}"))):
+    if not (summaries := list(_summaries(output))):
         return {}
-    tests: Counter[str] = Counter()
-    kinds: Counter[str] = Counter()
+    tests: dict[str, int] = defaultdict(int)
+    kinds: dict[str, int] = defaultdict(int)
     errors: int | None = None
     is_nextest = "Summary [" in output
     for found in summaries:
@@ -135,7 +169,8 @@ def read_counts(output: str, *, is_whole: bool = True) -> RunnerCounts:
             errors = (errors or 0) + _errors(line)
         # nextest repeats, indented, Cargo's summary of each test that failed.
         elif not (kind == "cargo" and found[0].startswith("\n    ") and is_nextest):
-            tests.update(_tests(kind, line))
+            for meaning, count in _tests(kind, line).items():
+                tests[meaning] += count
     counts = _of_tests(tests, kinds, is_whole)
     if errors is not None or kinds["error"] or kinds["clean"]:
         # Ruff prints errors that it then fixes, so a summary outweighs them.
@@ -168,25 +203,26 @@ def _tests(kind: str, line: str) -> dict[str, int]:
 
 
 def _named(pairs: list[tuple[str, str]]) -> dict[str, int]:
-    named: Counter[str] = Counter()
+    named: dict[str, int] = defaultdict(int)
     for word, number in pairs:
         if word in _MEANINGS:
             named[_MEANINGS[word]] += int(number)
     total = named.pop("total", None)
     if total is not None and "passed" not in named:
-        named["passed"] = total - named["failed"] - named["skipped"]
+        named["passed"] = total - named.get("failed", 0) - named.get("skipped", 0)
     return named
 
 
-def _of_tests(tests: Counter[str], kinds: Counter[str], is_whole: bool) -> RunnerCounts:
+def _of_tests(
+    tests: dict[str, int], kinds: dict[str, int], is_whole: Callable[[], bool]
+) -> RunnerCounts:
     passed, failed = tests["passed"], tests["failed"] or min(kinds["bad"], 1)
     if passed > 0:
         return {"passed": passed, "failed": failed, "skipped": tests["skipped"]}
     if failed or kinds["good"]:
         return {"failed": failed}
     # Where each package or count has its own line, `| tail` may show only an empty one.
-    if not is_whole and kinds["of_a_package"]:
+    if kinds["of_a_package"] and not is_whole():
         return {}
-    ran = (*_SUMS_UP, "part", "cargo", "labelled_part", "go", "none_here") if is_whole else _SUMS_UP
-    is_empty = any(kinds[kind] for kind in ran)
+    is_empty = any(map(kinds.get, _SUMS_UP)) or (any(map(kinds.get, _PARTS)) and is_whole())
     return {"passed": 0, "failed": 0, "skipped": tests["skipped"]} if is_empty else {}

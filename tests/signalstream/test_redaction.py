@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from reactor.policy.file import load_policy_file
 from signalstream.errors import BadInput
 from signalstream.redaction import MASK, Redactor, ends_of
-from signalstream.secret_names import FOREIGN_CUES, may_be_foreign
 from signalstream.signals import MAX_CRITERION_LENGTH, Contract, Signal
 
 # Built from parts, so that no scanner takes this file for a leak.
@@ -341,8 +340,3 @@ def test_a_criterion_that_masks_lengthen_says_that_it_was_cut():
     signal = Signal(kind="received", id="a", thread="t", contract=Contract(criteria=[criterion]))
     [masked] = Redactor().signal(signal).contract.criteria
     assert len(masked) == MAX_CRITERION_LENGTH and "[cut to fit]" in masked
-
-
-def test_no_foreign_name_of_a_secret_is_passed_over():
-    assert all(may_be_foreign(cue) and may_be_foreign(cue.upper()) for cue in FOREIGN_CUES)
-    assert not may_be_foreign("Done — a → b ✅")

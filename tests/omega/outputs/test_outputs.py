@@ -6,11 +6,13 @@ A `failing` project has three tests that pass, two that fail and one that is ski
 
 import json
 from pathlib import Path
+from random import Random
 
 import pytest
 
-from omega.outputs import CUT, counts_in, kept_output
+from omega.outputs import CUT, counts_in, kept_output, summaries
 from signalstream.redaction import Redactor
+from tests.support.samples_of_patterns import samples
 
 RUNS = [*map(json.loads, Path(__file__).with_name("printed.jsonl").read_bytes().splitlines())]
 PRINTED = {run["name"]: run["output"] for run in RUNS}
@@ -78,3 +80,11 @@ def test_no_cut_parts_a_secret_from_its_name_on_the_line_above():
     for after in range(180, 250):
         output = f"{'a' * 1000}\n- name: DB_PASSWORD\n  value: Zq7Lm2Xv\n{'b' * after}"
         assert "Zq7" not in Redactor().text(kept_output("Bash", "make", output)["output"])
+
+
+@pytest.mark.parametrize("kind", summaries._LINES)
+def test_every_shape_of_a_summary_has_an_anchor(kind):
+    for shape in summaries._LINES[kind]:
+        output = "\n".join(samples(shape, Random(1), 100))
+        lines = [found[0] for found in summaries._summary_lines().finditer(f"\n{output}")]
+        assert lines and [found[0] for found in summaries._summaries(output)] == lines
