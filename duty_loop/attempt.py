@@ -214,10 +214,11 @@ class Attempt:
         if plan and (context.was_read or not self.lock.confined):
             report.constraints = tuple(plan.constraints)
         if self._queue_client:
-            if self._actions and len(msgspec.json.encode(report)) < _MOST_BEFORE_OUTLINE:
-                report.actions = outline(self._actions, output_masker(os.environ))
             masking, thread = self._queue_client.masking, self.obligation.thread
-            masking.remember(thread, masking.redactor.in_calls(self._actions))
+            if self._actions:
+                if len(msgspec.json.encode(report)) < _MOST_BEFORE_OUTLINE:
+                    report.actions = outline(self._actions, output_masker(os.environ))
+                masking.remember(thread, masking.redactor.in_calls(self._actions))
             masking.entry(report, thread)
         return report
 

@@ -78,11 +78,12 @@ class DutyLoop:
         if self._workspace and not self._workspace.is_dir():
             raise BadInput(f"The workspace {self._workspace} is not a folder. Create it first.")
         self._validator = self._disk_validator = Validator(self._workspace, setup.checks)
-        budget = handler.budget if isinstance(handler, Runner) else None
+        self._runner = handler if isinstance(handler, Runner) else None
+        budget = self._runner.budget if self._runner else None
         if self._workspace is None and isinstance(handler, Command):
             # A command runs in this folder, so that is where a contract's paths are.
             self._disk_validator = Validator(Path.cwd(), setup.checks)
-        folder = self._workspace or (Path.cwd() if isinstance(handler, Runner) else None)
+        folder = self._workspace or (Path.cwd() if self._runner else None)
         self._lock = InteractionLock(folder) if folder else None
         self._locked_for: str | None = None
         if branch and self._workspace is None:
@@ -247,8 +248,8 @@ class DutyLoop:
         # A person may have come while the claim was on its way.
         if self._stop.is_set() or self._is_locked():
             return report_on(obligation, "released")
-        agent = self._agent
-        if isinstance(agent, Runner) and (why := agent.cannot_do(obligation)):
+        agent, runner = self._agent, self._runner
+        if runner and (why := runner.cannot_do(obligation)):
             return report_on(obligation, "blocked", reason=why)
         contract = obligation.contract
         on_disk = contract is not None and (contract.needs_workspace or bool(contract.review))
@@ -260,9 +261,9 @@ class DutyLoop:
             self._second_judge,
             self._queue_client,
         )
-        if isinstance(agent, Runner):
-            attempt.context.max_usd = self.caps.get(obligation.id) if agent.takes_a_cap else None
-            agent = Narrated(agent, self._client.home, self._queue_client.masking)
+        if runner:
+            attempt.context.max_usd = self.caps.get(obligation.id) if runner.takes_a_cap else None
+            agent = Narrated(runner, self._client.home, self._queue_client.masking)
         inside = current_obligation.set(obligation.id)
         try:
             if obligation.is_approval:

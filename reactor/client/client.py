@@ -127,7 +127,8 @@ class Client:
             signal.after_obligations = [await self._whole_id(cause) for cause in causes]
         if key is not None and not list(await self.session.forgotten.without([signal])):
             return request_id(signal.thread, message, agent)
-        body = write_entry(*self.session.masking.signals(self.session.with_parent([signal])))
+        signals, is_new = self.session.with_parent([signal]), not thread and key is None
+        body = write_entry(*self.session.masking.signals(signals, is_new_thread=is_new))
         sequence = await self.session.append(fact_lane(read_signal(body).source), body)
         if key is not None:
             await self._refuse_conflict(key, sequence)

@@ -56,8 +56,9 @@ class Masking:
         """For the patterns of a policy file other than the home's."""
         self.redactor |= redactor
 
-    def signals(self, signals: Iterable[Signal]) -> list[Signal]:
-        self._values.refresh()
+    def signals(self, signals: Iterable[Signal], *, is_new_thread: bool = False) -> list[Signal]:
+        if not is_new_thread:
+            self._values.refresh()
         mask = self._signal
         masked = [mask(s) if s.text or s.reason or s.actions or s.unknown else s for s in signals]
         self._values.save()
