@@ -36,8 +36,10 @@ def homes() -> list[HostHome]:
 def history_folders(folder: Path) -> list[Path]:
     """Of a host's own folder, the parts to read. Empty for any other."""
     for home in homes():
+        if not home.history or not ("*" in home.history[0] or (folder / home.history[0]).exists()):
+            continue
         is_home = folder.match(home.default) or folder == home.path
-        if home.history and (is_home or any((folder / sign).exists() for sign in home.signs)):
+        if is_home or any((folder / sign).exists() for sign in home.signs):
             first, *others = (sorted(folder.glob(pattern)) for pattern in home.history)
             if first:
                 return [*first, *chain(*others)]
