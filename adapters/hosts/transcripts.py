@@ -111,7 +111,7 @@ def read_ahead(
 ) -> Iterator[tuple[int, R]]:
     """The same records. The prompts among them are read together, which is quicker."""
     while some := list(islice(found, _AT_A_TIME)):
-        read_together(filter(None, (prompt_in(record) for _, record in some)))
+        read_together([text.strip() for _, record in some if (text := prompt_in(record))])
         yield from some
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +20,13 @@ _OPENS = re.compile(
 _IS_OURS = re.compile(rb'"projectHash"\s*:|"type"\s*:\s*"gemini"').search
 _HAS_MESSAGES = re.compile(rb'"messages"\s*:\s*\[').search
 _HASH = re.compile(rb'"projectHash": ?"([0-9a-f]{64})"').search
-_PATHS = re.compile(rb'[" ]((?:/|[A-Za-z]:\\\\)(?:[^\s"\\]|\\\\){1,300})').finditer
+# Each begins with a fixed mark, to which a search skips quickly, and looks back from there.
+_REST = rb'(?:[^\s"\\]++|\\\\)++'
+_PATHS = (
+    re.compile(rb'/(?<=[" ](/))(%b)' % _REST).finditer,
+    re.compile(rb':(?<=[" ]([A-Za-z]:))(\\\\%b)' % _REST).finditer,
+)
+_LONGEST_PATH = 300
 _MOST_PATHS = 50
 
 
@@ -42,8 +48,8 @@ def project_of(path: Path, start: bytes) -> str:
     if not (hashed := _HASH(start)):
         return ""
     wanted, tried = bytes.fromhex(hashed[1].decode()), {b""}
-    for found in islice(_PATHS(start), _MOST_PATHS):
-        folder = found[1].replace(b"\\\\", b"\\")
+    for found in chain(*(islice(paths(start), _MOST_PATHS) for paths in _PATHS)):
+        folder = (found[1] + found[2].replace(b"\\\\", b"\\"))[:_LONGEST_PATH]
         while folder not in tried:
             if sha256(folder).digest() == wanted:
                 return folder.decode(errors="replace")
