@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Collection, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import msgspec
 from omega.checks import Check
 from omega.workspace.check_config.seal import SealedConfig, seal_config
 from omega.workspace.checksums import Checksum, digest
+from omega.workspace.git import is_in_repository
 from omega.workspace.journal import JournalEntry
 from omega.workspace.lost_commits import Refs, read_refs
 from omega.workspace.paths import Glob, Unverifiable, anchored_glob, relative_name
@@ -25,7 +27,7 @@ from omega.workspace.targets import (
     state_for_baseline,
     targets_of,
 )
-from omega.workspace.uncommitted import looks_made, note_uncommitted, repositories
+from omega.workspace.uncommitted import looks_made, note_uncommitted, read_status, repositories
 from signalstream.private_file import write_private
 from signalstream.signals import Contract
 
@@ -87,7 +89,10 @@ def take_baseline(
 ) -> dict[str, Any]:
     targets = targets_of(store.root, contract)
     own_names = sorted({secrets.token_hex(8), *names})
-    with store.memory() as memory:
+    is_in_place = store.root == store.workspace and not store.is_home
+    with store.memory() as memory, ThreadPoolExecutor() as beside_scan:
+        has_git = is_in_place and is_in_repository(store.root)
+        status = beside_scan.submit(read_status, store.root) if has_git else None
         journal = memory.journal
         by_checks = journal.last_by_checks() if contract.checks else []
         reader = store.observe(memory)
@@ -104,10 +109,11 @@ def take_baseline(
         if lock_key in journal.attempts:
             journal.attempts[lock_key].names.update(own_names)
         tips = read_tips(store.root)
-        if store.root == store.workspace and not store.is_home:
+        if is_in_place:
             note_unjudged(store, memory, names)
-            _list_uncommitted(store, baseline, note_uncommitted(store, memory))
-            for place in repositories(store.root, reader.index)[:_MAX_REPOSITORIES]:
+        if status:
+            _list_uncommitted(store, baseline, note_uncommitted(store, memory, status.result))
+            for place in repositories(reader.index)[:_MAX_REPOSITORIES]:
                 root, is_inner = store.root / place, place != "."
                 if refs := read_refs(
                     root, read_tips(root) if is_inner else tips, is_inner=is_inner

@@ -22,6 +22,12 @@ class GitError(OSError):
     """Git is missing, or refused."""
 
 
+class _Process(subprocess.Popen[bytes]):
+    def wait(self, timeout: float | None = None) -> int:
+        """Git has closed its output, and so is ending. A limit would have Python sleep and poll."""
+        return super().wait()
+
+
 def git(
     root: Path,
     *arguments: str,
@@ -41,27 +47,27 @@ def git(
     """
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     options = [word for setting in (*_SETTINGS, *settings) for word in ("-c", setting)]
+    sent = os.fsencode("".join(line + end for line in given))
     try:
-        result = subprocess.run(
+        with _Process(
             ["git", "--no-pager", "--no-replace-objects", *options, *arguments],
             cwd=root,
             env={**inherited, **_ENVIRONMENT, "LC_ALL": "C", **env},
-            stdin=stdin,
-            input=None if stdin else os.fsencode("".join(line + end for line in given)),
+            stdin=stdin or subprocess.PIPE,
             stdout=stdout or subprocess.PIPE,
             stderr=subprocess.PIPE,
-            timeout=_SECONDS,
-            check=False,
             start_new_session=outlives,
-        )
+        ) as process:
+            try:
+                output, errors = process.communicate(sent, _SECONDS)
+            finally:
+                process.kill()
     except (OSError, subprocess.SubprocessError) as error:
         raise GitError(0, f"git cannot be run ({error})", str(root)) from error
-    if result.returncode not in (0, int(may_fail)):
-        said = result.stderr.decode(errors="replace").strip().partition("\n")[0]
+    if process.returncode not in (0, int(may_fail)):
+        said = errors.decode(errors="replace").strip().partition("\n")[0]
         raise GitError(0, f"git says {said!r}", str(root))
-    return list(
-        filter(None, os.fsdecode(result.stdout or b"").split("\0" if "-z" in arguments else "\n"))
-    )
+    return list(filter(None, os.fsdecode(output or b"").split("\0" if "-z" in arguments else "\n")))
 
 
 def is_in_repository(root: Path) -> bool:

@@ -3,6 +3,7 @@
 import re
 import secrets
 from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
@@ -120,7 +121,8 @@ class Inspector:
         """
         seen, state = Inspection(is_unscanned=self.store.is_home), self.baseline.git
         reach = reach_of(actions, self.store.root) if self._is_in_place else None
-        with self.store.memory() as memory:
+        with ThreadPoolExecutor() as beside_scan, self.store.memory() as memory:
+            asking = beside_scan.submit(self._ask_git, reply or "")
             reader, journal = self.store.observe(memory), memory.journal
             self._end_attempt(journal, reach)
             history = self._history(journal)
@@ -139,8 +141,7 @@ class Inspector:
         credited: set[Owner] = {"own"} if self.confined else {"own", "nobody"}
         whose = Attribution(history, credited, self.baseline.outputs)
         seen.files = reader.index.keys()
-        seen.tips = read_tips(self.store.root)
-        seen.repository = read_repository(self.store.root, state, seen.tips, reply or "")
+        seen.tips, seen.repository = asking.result()
         if seen.repository and not could_use_git:
             seen.repository = msgspec.structs.replace(
                 seen.repository, new_commits=(), pushed=False, committed_to=()
@@ -168,6 +169,10 @@ class Inspector:
     @property
     def _is_in_place(self) -> bool:
         return self.store.root == self.store.workspace
+
+    def _ask_git(self, reply: str) -> tuple[Tips | None, Repository | None]:
+        tips = read_tips(self.store.root)
+        return tips, read_repository(self.store.root, self.baseline.git, tips, reply)
 
     def _lengths(self, files: Collection[str], reply: str) -> dict[str, int]:
         names = {citation.path.rpartition("/")[2] for citation in read_citations(reply)}

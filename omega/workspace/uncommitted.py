@@ -11,7 +11,7 @@ from pathlib import Path
 from omega.terms import RequestTerms
 from omega.workspace.checksums import Checksum
 from omega.workspace.comparison import is_secret_file
-from omega.workspace.git import GitError, git, is_in_repository
+from omega.workspace.git import GitError, git
 from omega.workspace.languages import UNKNOWN, language_of
 from omega.workspace.paths import is_trace, is_under, is_within, printable
 from omega.workspace.saved import keep_copy, save
@@ -30,6 +30,9 @@ _HASHED_AT_ONCE = 500
 _COMPARED_FILES = _COMPARED_LINES = 200
 WIPED = "wiped, and then edited"
 """By a git command on the record. To ask for an edit of the file is not to ask for that."""
+
+Status = list[tuple[str, str]]
+"""Paths, each after the letter that `git status` gives it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,41 +67,49 @@ def _unfiltered(root: Path, *arguments: str) -> list[str]:
     return git(root, *arguments, settings=[f"{name}=" for name in named])
 
 
-def repositories(root: Path, files: Mapping[str, object]) -> list[str]:
+def repositories(files: Mapping[str, object]) -> list[str]:
     """The workspace itself, as ".", and then its submodules that are checked out."""
     # A submodule's `.git` is a file, so the scan has seen it.
     inner = sorted(path.removesuffix("/.git") for path in files if path.endswith("/.git"))
-    return [".", *inner] if is_in_repository(root) else []
+    return [".", *inner]
 
 
-def note_uncommitted(store: Store, memory: WorkspaceState) -> list[str]:
-    """Saves the files with such work, and lists them. A folder stands for its files."""
+def note_uncommitted(store: Store, memory: WorkspaceState, own: Callable[[], Status]) -> list[str]:
+    """Saves the files with such work, and lists them. A folder stands for its files.
+
+    `own` waits for the status of the workspace's own repository.
+    """
     index = memory.index or {}
     edited: set[str] = set()
     ignored: set[str] = set()
-    for place in repositories(store.root, index):
-        prefix = "" if place == "." else f"{place}/"
-        with suppress(GitError):
-            for tag, path in _status(store.root / place):
-                if tag != "!":
-                    edited.add(prefix + path.rstrip("/"))
-                elif _is_own_work(path):
-                    ignored.add(prefix + path.rstrip("/"))
+    for place in repositories(index):
+        root, prefix = store.root / place, "" if place == "." else f"{place}/"
+        for tag, path in _hidden(root) + (read_status(root) if prefix else own()):
+            if tag != "!":
+                edited.add(prefix + path.rstrip("/"))
+            elif _is_own_work(path):
+                ignored.add(prefix + path.rstrip("/"))
     for places in filter(None, (edited, ignored)):
         save(store, memory, (p for p in index if is_within(p, places) and not is_trace(p)))
     return sorted(edited) + sorted(ignored)
 
 
-def _status(root: Path) -> list[tuple[str, str]]:
+def read_status(root: Path) -> Status:
     options = ("-z", "--no-renames", "--untracked-files=normal", "--ignored=matching")
-    is_top = (root / ".git/HEAD").exists()
-    prefix = "" if is_top else "".join(git(root, "rev-parse", "--show-prefix"))
-    lines = _unfiltered(root, "status", "--porcelain", "--ignore-submodules", *options, ".")
-    found = [(line[0], line[3:].removeprefix(prefix)) for line in lines]
-    # The status leaves out the edits of files marked `skip-worktree` or `assume-unchanged`.
-    hidden = (line[2:] for line in git(root, "ls-files", "-v", "-z") if line[0] in "Ssh")
-    found += [("M", path) for path in hidden if (root / path).exists()]
-    return [(tag, printable(path)) for tag, path in found if path]
+    with suppress(GitError):
+        is_top = (root / ".git/HEAD").exists()
+        prefix = "" if is_top else "".join(git(root, "rev-parse", "--show-prefix"))
+        lines = _unfiltered(root, "status", "--porcelain", "--ignore-submodules", *options, ".")
+        return [(s[0], printable(path)) for s in lines if (path := s[3:].removeprefix(prefix))]
+    return []
+
+
+def _hidden(root: Path) -> Status:
+    """The status leaves out the edits of files marked `skip-worktree` or `assume-unchanged`."""
+    with suppress(GitError):
+        marked = (line[2:] for line in git(root, "ls-files", "-v", "-z") if line[0] in "Ssh")
+        return [("M", printable(path)) for path in marked if (root / path).exists()]
+    return []
 
 
 def find_discarded(

@@ -138,7 +138,7 @@ async def respond(
         task = await _on_prompt(task, event, text, new_task)
         for folder in (path.parent, state_file("masked-values").parent):
             forget_old(folder, _KEPT_DAYS)
-    write_private(path, msgspec.json.encode(task))
+    write_private(path, msgspec.json.encode(task), synced=False)  # A power cut ends the turn too.
     return response
 
 
