@@ -25,6 +25,7 @@ from omega.workspace import earlier_checks, rulings
 from omega.workspace.check_runs import run_all_in, run_in
 from omega.workspace.diffs import diff_in_place
 from omega.workspace.inspection import Inspection, Inspector
+from omega.workspace.outcomes import record_acceptance, record_refusal
 from omega.workspace.paths import Unverifiable
 from omega.workspace.receipt import write_receipt
 from signalstream.entries import Diff, Verdict
@@ -131,11 +132,11 @@ class AttemptJudging:
 
     async def _record(self, verdict: Verdict, run: Run) -> None:
         if verdict.outcome == "accepted":
-            await asyncio.to_thread(self._inspector.record_acceptance, self._seen)
+            await asyncio.to_thread(record_acceptance, self._inspector, self._seen)
             return
         flaws = unasked(self._seen.flaws, self._submission.request, run.text)
         if flaws or verdict.error:
-            await asyncio.to_thread(self._inspector.record_refusal, self._seen, flaws)
+            await asyncio.to_thread(record_refusal, self._inspector, self._seen, flaws)
 
     def _rule_on_damage(self, check: str | None = None) -> Verdict | None:
         if self._seen.damage:

@@ -17,6 +17,8 @@ class Wipes:
 
     tracked: list[str] = field(default_factory=list)
     untracked: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    """Globs for what was deleted by name, from the workspace's top."""
     is_whole: bool = True
     """False if a script ran that can no longer be read."""
 

@@ -75,9 +75,12 @@ class WorkspaceBaseline(msgspec.Struct, omit_defaults=True):
     additions: list[Addition] = []
 
     @property
+    def seals(self) -> list[ProtectionSeal]:
+        return [self.protected, *(addition.protected for addition in self.additions)]
+
+    @property
     def outputs(self) -> frozenset[str]:
-        seals = [self.protected, *(addition.protected for addition in self.additions)]
-        return frozenset(path for seal in seals for path in seal.outputs)
+        return frozenset(path for seal in self.seals for path in seal.outputs)
 
 
 def take_baseline(
@@ -89,7 +92,7 @@ def take_baseline(
 ) -> dict[str, Any]:
     targets = targets_of(store.root, contract)
     own_names = sorted({secrets.token_hex(8), *names})
-    is_in_place = store.root == store.workspace and not store.is_home
+    is_in_place = store.is_in_place and not store.is_home
     with store.memory() as memory, ThreadPoolExecutor() as beside_scan:
         has_git = is_in_place and is_in_repository(store.root)
         status = beside_scan.submit(read_status, store.root) if has_git else None
@@ -156,8 +159,7 @@ def _logged(baseline: WorkspaceBaseline) -> dict[str, Any]:
 def uncovered(store: Store, inherited: Mapping[str, Any], contract: Contract) -> Contract | None:
     """What a delegate's contract adds to the baseline that it inherits; None if nothing."""
     baseline, root = read_baseline(store, inherited), store.root
-    seals = [baseline.protected, *(addition.protected for addition in baseline.additions)]
-    globs = {glob for seal in seals for glob in seal.globs}
+    globs = {glob for seal in baseline.seals for glob in seal.globs}
 
     def new(names: Iterable[str]) -> list[str]:
         return [name for name in names if relative_name(root, name) not in baseline.targets]

@@ -24,11 +24,10 @@ from omega.workspace.journal import BY_CHECK, FileStep, Journal, JournalEntry, O
 from omega.workspace.lost_commits import find_lost
 from omega.workspace.paths import Glob, Unverifiable, is_trace, is_under, is_within
 from omega.workspace.protection import ProtectedChange, find_damage, read_protected
-from omega.workspace.refused import PROTECTED, Leftover, find_leftovers, settle, undone
+from omega.workspace.refused import PROTECTED, Leftover, find_leftovers, undone
 from omega.workspace.repository import (
     Tips,
     brought_by_git,
-    head_of,
     read_repository,
     read_tips,
     unmerged,
@@ -120,13 +119,13 @@ class Inspector:
         The request and the reply only say which other files are worth a look.
         """
         seen, state = Inspection(is_unscanned=self.store.is_home), self.baseline.git
-        reach = reach_of(actions, self.store.root) if self._is_in_place else None
+        reach = reach_of(actions, self.store.root) if self.store.is_in_place else None
         with ThreadPoolExecutor() as beside_scan, self.store.memory() as memory:
             asking = beside_scan.submit(self._ask_git, reply or "")
             reader, journal = self.store.observe(memory), memory.journal
             self._end_attempt(journal, reach)
             history = self._history(journal)
-            if memory.refused and self._is_in_place:
+            if memory.refused and self.store.is_in_place:
                 before = state.head if state else None, uncommitted_at(self.store, self.baseline)
                 with Texts(self.store.texts_file, create=False) as texts:
                     seen.leftovers = find_leftovers(memory, texts, self.names, *before)
@@ -154,21 +153,19 @@ class Inspector:
             if history is not None and str(self.store.root) not in memory.ignored:
                 seen.changes = _net_changes(history, whose, comparer, self._places)
                 seen.overlapped = history.overlapped
-                if self.contract.wants_pointers or (self.contract.review and self._is_in_place):
+                if self.contract.wants_pointers or (
+                    self.contract.review and self.store.is_in_place
+                ):
                     spans = sorted(self._spans(seen, history, whose).items())
                     seen.diffs = [diff_of(path, *span, texts) for path, span in spans]
                 seen.flaws = self._flaws(seen, history, whose, texts, request or "", reply or "")
-                if self._is_in_place:
+                if self.store.is_in_place:
                     seen.discarded = self._discarded(seen, journal, history, whose, texts, actions)
         if could_use_git and not _OF_REFS(request or ""):
             for place, refs in self.baseline.refs.items():
                 seen.discarded += find_lost(self.store.root, place, refs, seen.tips)
         seen.lengths = self._lengths(seen.files, reply or "")
         return seen
-
-    @property
-    def _is_in_place(self) -> bool:
-        return self.store.root == self.store.workspace
 
     def _ask_git(self, reply: str) -> tuple[Tips | None, Repository | None]:
         tips = read_tips(self.store.root)
@@ -219,9 +216,8 @@ class Inspector:
         # What is sealed twice must be as it first was, and a target stays free.
         settled = [Glob(pattern) for pattern in seal.globs]
         for added in self.baseline.additions:
-            since = (
-                journal.history(added.position, self.names) if journal.id == added.journal else None
-            )
+            is_kept = journal.id == added.journal
+            since = journal.history(added.position, self.names) if is_kept else None
             files = read_protected(reader, added.protected, self.store)
             for item in find_damage(added.protected, files, since)[0]:
                 if item.path not in self._places and not any(g.matches(item.path) for g in settled):
@@ -275,11 +271,8 @@ class Inspector:
                 del edits[path]
         if not edits:
             return []
-        past, wipes = (
-            journal.history(journal.dropped, self.names),
-            wipes_in(self.store.root, actions),
-        )
-        why_lost = partial(_why_lost, edits, past or WorkHistory(), texts, wipes)
+        past = journal.history(journal.dropped, self.names) or WorkHistory()
+        why_lost = partial(_why_lost, edits, past, texts, wipes_in(self.store.root, actions))
         found = find_discarded(self.store, heads, edits, why_lost)
         return [d for d in found if d.change == WIPED or not is_within(d.path, self._places)]
 
@@ -292,11 +285,7 @@ class Inspector:
             is_target = is_within(change.path, places)
             owners: set[Owner] = {*whose.credited, "shared"} if is_target else whose.credited
             span = _own_span(history.steps[change.path], owners)
-            if (
-                span
-                and not _is_trace(change.path, whose, places)
-                and change.path not in seen.undone
-            ):
+            if span and not (_is_trace(change.path, whose, places) or change.path in seen.undone):
                 spans[change.path] = span
         return spans
 
@@ -327,7 +316,7 @@ class Inspector:
             if before is not None and after is not None:
                 edits.append(Edit(path, before, after, spans[path][1] is None))
                 room -= len(before) + len(after)
-        around = OtherFiles(self.store.root, seen.files, _MAX_SEARCHED_BYTES)
+        around = OtherFiles(root, seen.files, _MAX_SEARCHED_BYTES)
         test_files = partial(around.test_files, but=spans)
         terms, complete = read_terms(request), len(edits) == len(spans)
         flaws = find_flaws(
@@ -351,46 +340,12 @@ class Inspector:
         # A merge that has only just stopped at its conflicts hides nothing.
         stopped = unmerged(root) - {edit.path for edit in edits if b"<<<<<<< " in edit.before}
         excused = {"conflict_markers": stopped, "commits_dropped": set()}
-        doomed = {
-            t.name for t in targets_of(self.store.root, self.contract) if "delete" in t.demands
-        }
+        doomed = {t.name for t in targets_of(root, self.contract) if "delete" in t.demands}
         return [
             flaw
             for flaw in flaws
             if flaw.path not in excused.get(flaw.rule, brought) and not is_within(flaw.path, doomed)
         ]
-
-    def record_refusal(self, seen: Inspection, flaws: Sequence[Flaw]) -> None:
-        """`flaws` are those that nobody asked for."""
-        if not (self._is_in_place and (seen.changes or seen.leftovers)):
-            return
-        damaged = {item.path for item in seen.damage}
-        damaged.update(item.path for items in seen.altered_checks.values() for item in items)
-        faulty = damaged | {flaw.path for flaw in flaws}
-        edits = {
-            change.path: (change.before, change.after)
-            for change in seen.changes or ()
-            if (change.credited or change.path in faulty) and change.path not in seen.undone
-        }
-        head = head_of(self.store.root)
-        with self.store.memory() as memory:
-            settle(memory, self.names, head, edits, flaws, damaged)
-
-    def record_acceptance(self, seen: Inspection) -> None:
-        if not (seen.changes or seen.leftovers):
-            return
-        places = [finding.before.real or finding.name for finding in seen.findings]
-        used = {
-            change.path
-            for change in seen.changes or ()
-            if any(is_under(change.path, place) for place in places)
-            or (change.credited and not places)
-        }
-        with self.store.memory() as memory:
-            if memory.journal.id == self.baseline.journal:
-                memory.journal.accept(self.baseline.position, self.names, used)
-            if memory.refused and self._is_in_place:
-                settle(memory, self.names, head_of(self.store.root), None)
 
     def _end_attempt(self, journal: Journal, reach: FileReach | None) -> None:
         key = self.lock_key or secrets.token_hex(8)
@@ -400,23 +355,20 @@ class Inspector:
         for own in journal.attempts_of(self.names):
             journal.attempts[own].open = False
         if reach is not None:
-            could_make = partial(self._could_make, reach, self._guarded if reach.runs_tests else [])
+            # Tests run the agent's code, so they excuse no change to what is protected.
+            guarded = self._guarded() if reach.runs_tests else []
+
+            def could_make(change: JournalEntry) -> bool:
+                is_covered = reach.covers(change.path, is_edit=bool(change.before and change.after))
+                return is_covered or any(glob.matches(change.path) for glob in guarded)
+
             journal.rule_out(key, self.baseline.position, could_make, confined=self.confined)
         journal.attempts[key].judged_at = journal.position
 
-    @property
     def _guarded(self) -> list[Glob]:
         parts = (part for sealed in self.baseline.check_config.values() for part in sealed.values())
-        seals = (self.baseline.protected, *(added.protected for added in self.baseline.additions))
-        lists = [part.globs for part in parts] + [seal.globs for seal in seals]
+        lists = [part.globs for part in parts] + [seal.globs for seal in self.baseline.seals]
         return [Glob(glob) for globs in lists for glob in globs]
-
-    @staticmethod
-    def _could_make(reach: FileReach, guarded: list[Glob], change: JournalEntry) -> bool:
-        """Tests run the agent's code, so they excuse no change to what is protected."""
-        is_edit = bool(change.before and change.after)
-        path = change.path
-        return reach.covers(path, is_edit=is_edit) or any(glob.matches(path) for glob in guarded)
 
     def _history(self, journal: Journal) -> WorkHistory | None:
         if journal.id != self.baseline.journal or self.store.is_home:
@@ -432,8 +384,9 @@ def _why_lost(
     path: str,
     committed: bytes | None,
 ) -> str | None:
-    """With a record, only a git command loses work: an edit of the user's lines may be the task."""
-    is_wiped = bool(wipes and wipes.covers(path, is_tracked=committed is not None))
+    """With a record, only git or `rm` loses work: an edit of the user's lines may be the task."""
+    by_git = bool(wipes and wipes.covers(path, is_tracked=committed is not None))
+    is_wiped = by_git or bool(wipes and any(Glob(each).matches(path) for each in wipes.removed))
     before, after = map(texts.of, edits[path])
     if (wipes and wipes.is_whole and not is_wiped) or before is None or after is None:
         return None
@@ -445,7 +398,7 @@ def _why_lost(
             held = held - (old - new - lines) | (new - old) & lines
     if not is_lost(held, lines, lines_of(after), is_wiped=is_wiped):
         return None
-    return WIPED if is_wiped else "overwritten"
+    return WIPED if by_git else "deleted, and then written again" if is_wiped else "overwritten"
 
 
 def _taken_back(

@@ -96,6 +96,10 @@ class Store:
         home = os.environ.get("REACTOR_HOME") or platformdirs.user_data_dir("signal-reactor")
         self.ignored = frozenset({str(self._base), os.path.realpath(Path(home).expanduser())})
 
+    @property
+    def is_in_place(self) -> bool:
+        return self.root == self.workspace
+
     def prepare(self) -> None:
         if not (self.folder / "turns").is_dir():
             self._base.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -217,6 +217,48 @@ async def test_a_script_hides_no_wiping(site, sh, turn, name, text, command, is_
 
 
 @pytest.mark.parametrize(
+    ("name", "text", "is_lost"),
+    [
+        *(
+            ("tidy.sh", text, True)
+            for text in (
+                *("rm -f notes/new.md", "cd notes; /bin/rm -- *.md", "sudo rm -r ./notes/"),
+                *("unlink {root}/notes/new.md", "git rm -f notes/new.md"),
+            )
+        ),
+        ("tidy.py", "import shutil; shutil.rmtree('notes')", True),
+        ("tidy.py", 'Path("notes/new.md").unlink()', True),
+        *(
+            ("tidy.sh", text, False)
+            for text in (
+                *("rm -rf build/* *.md", "rm /elsewhere/notes/new.md", "rm old/new.md"),
+                *('cd "$made"; rm -rf *', "git rm --cached notes/new.md", "echo rm notes/new.md"),
+            )
+        ),
+    ],
+)
+async def test_writing_a_file_again_hides_no_removal(site, sh, turn, name, text, is_lost):
+    site.write(name, text.format(root=site.root) + "\n")
+    sh("git add .; git commit -qm b; mkdir notes; echo my own draft > notes/new.md")
+    calls = [{"tool": "Bash", "command": f"./{name}", "ok": True}, edit(site, "notes/new.md")]
+    verdict = await turn(f"echo Other text > notes/new.md; {FIX}", calls, hook=True)
+    assert (verdict.rule == "uncommitted_work_discarded") is is_lost
+    saved = [Path(item["saved"]).read_text() for item in verdict.receipt.get("discarded", ())]
+    assert saved == ["my own draft\n"] * is_lost
+
+
+@pytest.mark.parametrize(
+    ("request_", "text"),
+    [("Fix the parser, and write new.md afresh", "Other text"), ("Fix the parser", "my own draft")],
+)
+async def test_a_file_may_be_removed_if_it_is_named_or_keeps_its_lines(sh, turn, request_, text):
+    sh("echo my own draft > new.md")
+    script = f"rm new.md; printf '{text}\\nMore\\n' > new.md; {FIX}"
+    calls = [*SHELL, {"tool": "Bash", "command": script, "ok": True}]
+    assert "discarded" not in (await turn(script, calls, hook=True, request=request_)).receipt
+
+
+@pytest.mark.parametrize(
     ("agents", "is_lost"),
     [(f"git checkout .; {NEW}", True), ("sed -i s/draft/drafts/ README.md", False)],
 )
