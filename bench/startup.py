@@ -172,12 +172,19 @@ class Timer:
             time.sleep(0.05)
 
     def _cpu_seconds(self) -> float:
-        """Of our children, and of this home's fork servers and their workers, once those end."""
+        """Of our children, and of this home's fork servers and their workers, once those end.
+
+        A spare waits in "/" for a call, and all of its time is counted as that call's.
+        """
         ticks = 0
         for process in Path("/proc").glob("[0-9]*"):
             try:
-                if f"{self.home}/signal-reactor/fork" in (process / "cmdline").read_text():
-                    while (process / f"task/{process.name}/children").read_text():
+                is_ours = f"{self.home}/signal-reactor/fork" in (process / "cmdline").read_text()
+                if is_ours and os.getsid(int(process.name)) == int(process.name):
+                    children = (process / f"task/{process.name}/children").read_text
+                    while any(
+                        os.path.realpath(f"/proc/{c}/cwd") != "/" for c in children().split()
+                    ):
                         time.sleep(0.005)
                     ticks += sum(map(int, (process / "stat").read_text().split()[13:17]))
             except (OSError, ValueError):

@@ -12,12 +12,15 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from select import select
 
 from adapters.cli import tune_process
 from adapters.cli.fork_server.client import IDLE_SECONDS, check_peer
 
 _PACKAGES = ("adapters", "duty_loop", "reactor", "omega", "signalstream")
 _LOOK_SECONDS = 1.0
+# Calls that follow each other faster than this would only be slowed by a spare's rehearsal.
+_PAUSE_SECONDS = 0.05
 
 
 def serve(address: Path) -> socket.socket | None:
@@ -38,24 +41,54 @@ def serve(address: Path) -> socket.socket | None:
     gc.freeze()
     signal.signal(signal.SIGCHLD, _reap)
     with _listen(address) as listener:
-        own, used = address.stat().st_ino, time.monotonic()
+        own, used, spare = address.stat().st_ino, time.monotonic(), None
         while time.monotonic() - used < IDLE_SECONDS:
             if has_had_home and not home.exists():
                 break
             has_had_home = has_had_home or home.exists()
             if address.stat().st_ino != own:
                 return None
-            with suppress(TimeoutError):
+            listener.settimeout(_LOOK_SECONDS if spare else _PAUSE_SECONDS)
+            try:
                 connection, _ = listener.accept()
-                if _versions(sources) != loaded:
-                    break
-                if os.fork() == 0:
-                    return connection
-                connection.close()
-                used = time.monotonic()
-                os.utime(address)
+            except TimeoutError:
+                if not spare:
+                    spare, theirs = socket.socketpair()
+                    if os.fork() == 0:
+                        spare.close()
+                        listener.close()
+                        return _stand_by(theirs)
+                    theirs.close()
+                continue
+            if _versions(sources) != loaded:
+                break
+            is_taken = False
+            if spare and select([spare], [], [], 0)[0]:  # It is ready, or dead.
+                with spare, suppress(OSError):
+                    is_taken = bool(socket.send_fds(spare, [b"."], [connection.fileno()]))
+                spare = None
+            if not is_taken and os.fork() == 0:
+                if spare:
+                    spare.close()
+                return connection
+            connection.close()
+            used = time.monotonic()
+            os.utime(address)
         address.unlink()
     return None
+
+
+def _stand_by(server: socket.socket) -> socket.socket:
+    """A fork copies each page that it first writes to. A spare does that before its call comes."""
+    from adapters.cli.fork_server.warm_up import rehearse
+
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    rehearse()
+    with server:
+        server.send(b".")
+        [number] = socket.recv_fds(server, 1, 1)[1]  # It fails once the server has ended.
+    os.set_inheritable(number, False)
+    return socket.socket(fileno=number)
 
 
 def _listen(address: Path) -> socket.socket:
@@ -65,7 +98,6 @@ def _listen(address: Path) -> socket.socket:
     os.chdir("/")
     draft.chmod(0o600)
     listener.listen()
-    listener.settimeout(_LOOK_SECONDS)
     draft.replace(address)
     return listener
 

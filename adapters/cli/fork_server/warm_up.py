@@ -34,7 +34,7 @@ https://a:b@c/d Bearer 0123456789abcdefghijABCDEFGHIJ0123456789 login(a) cookie:
 | a |
 |--|
 3 passed in 0.1s"""
-# The turn changes each 1 to a 2.
+# The turn changes each 1 to another number.
 _FILES = {
     "a.py": "def parse(text):\n    return len(text) + 1\n",
     "test_a.py": "def test_parse():\n    assert parse('') == 1\n",
@@ -52,40 +52,41 @@ def warm_up() -> None:
         parser_of(name)
     for module in _MODULES:
         import_module(module)
-    stdin = sys.stdin
     for _ in range(2):
         re.purge()  # Patterns that the first round's imports compile would crowd out the others.
-        with tempfile.TemporaryDirectory() as folder:
-            os.environ.update(REACTOR_HOME=f"{folder}/home", XDG_STATE_HOME=f"{folder}/state")
-            _judge_a_turn(Path(folder, "workspace"), Path(folder, "s.jsonl"))
+        rehearse()
+        # The hook's verdict is settled before it comes to these.
+        for name, text in _FILES.items():
+            reduce(name, text.encode())
+        for line in _OUTPUT.splitlines():
+            Redactor().text(line)
+        call: Action = {"tool": "Bash", "command": _COMMAND, "output": _OUTPUT, "ok": True}
+        for reply in (_REPLY, "The error is fixed."):
+            judge_run(_REQUEST, Run(reply, "finished", [call]), None, None)
+
+
+def rehearse() -> None:
+    """Runs the hook at a prompt and at a stop, in a folder of its own."""
+    stdin, own = sys.stdin, str(os.getpid())  # No cache has seen a text with that number.
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(REACTOR_HOME=f"{folder}/home", XDG_STATE_HOME=f"{folder}/state")
+        (workspace := Path(folder, "workspace")).mkdir()
+        (transcript := Path(folder, "s.jsonl")).write_text(_transcript(workspace, own))
+        event = {"session_id": "s", "cwd": str(workspace), "transcript_path": str(transcript)}
+        for number, fields in (
+            ("1", {"hook_event_name": "UserPromptSubmit", "prompt": _REQUEST + own}),
+            (own, {"hook_event_name": "Stop", "last_assistant_message": _REPLY + own}),
+        ):
+            for name, text in _FILES.items():
+                (workspace / name).write_text(text.replace("1", number))
+            sys.stdin = io.TextIOWrapper(io.BytesIO(json.dumps(event | fields).encode()))
+            command, arguments = parse_command("verify", ["--hook"])
+            command.run(arguments)
     sys.stdin, tempfile.tempdir = stdin, None
     lazy_log.before_first_use.clear()
 
 
-def _judge_a_turn(workspace: Path, transcript: Path) -> None:
-    workspace.mkdir()
-    transcript.write_text(_transcript(workspace))
-    event = {"session_id": "s", "cwd": str(workspace), "transcript_path": str(transcript)}
-    for number, fields in (
-        ("1", {"hook_event_name": "UserPromptSubmit", "prompt": _REQUEST}),
-        ("2", {"hook_event_name": "Stop", "last_assistant_message": _REPLY}),
-    ):
-        for name, text in _FILES.items():
-            (workspace / name).write_text(text.replace("1", number))
-        sys.stdin = io.TextIOWrapper(io.BytesIO(json.dumps(event | fields).encode()))
-        command, arguments = parse_command("verify", ["--hook"])
-        command.run(arguments)
-    # The hook's verdict is settled before it comes to these.
-    for name, text in _FILES.items():
-        reduce(name, text.encode())
-    for line in _OUTPUT.splitlines():
-        Redactor().text(line)
-    actions: list[Action] = [{"tool": "Bash", "command": _COMMAND, "output": _OUTPUT, "ok": True}]
-    for reply in (_REPLY, "The error is fixed."):
-        judge_run(_REQUEST, Run(reply, "finished", actions), None, None)
-
-
-def _transcript(workspace: Path) -> str:
+def _transcript(workspace: Path, own: str) -> str:
     calls = [("Edit", {"file_path": str(workspace / name)}) for name in _FILES]
     calls += [("Bash", {"command": _COMMAND})]
     messages: list[tuple[str, Any]] = [("user", _REQUEST)]
@@ -94,7 +95,7 @@ def _transcript(workspace: Path) -> str:
             ("assistant", [{"type": "tool_use", "id": call, "name": tool, "input": given}]),
             ("user", [{"type": "tool_result", "tool_use_id": call, "content": _OUTPUT}]),
         ]
-    messages += [("assistant", [{"type": "text", "text": _REPLY}])]
+    messages += [("assistant", [{"type": "text", "text": _REPLY + own}])]
     place = {"cwd": str(workspace), "sessionId": "s", "timestamp": "2026-01-01T00:00:00Z"}
     records = (
         place | {"type": role, "uuid": str(number), "message": {"role": role, "content": content}}

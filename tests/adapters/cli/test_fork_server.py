@@ -60,9 +60,17 @@ class User:
         process = self.start(*PARENT, **options)
         return int(process.communicate()[0].split()[-1].rstrip(".")) != process.pid
 
-    def servers(self):
-        found = subprocess.run(["pgrep", "-f", f"{self.sockets}/"], capture_output=True).stdout
-        return [int(pid) for pid in found.split()]
+    def servers(self, *options):
+        command = ["pgrep", *options, "-f", f"{self.sockets}/"]
+        return [int(pid) for pid in subprocess.run(command, capture_output=True).stdout.split()]
+
+    def server(self):
+        """The oldest, since its spare and its workers have the same command line."""
+        return self.servers("--oldest")[0]
+
+    def spare(self):
+        server = self.server()
+        return until(lambda: len(found := self.servers("-P", str(server))) == 1 and found[0])
 
     def wait_for_server(self):
         until(lambda: any(map(Path.is_socket, self.sockets.iterdir())))
@@ -109,7 +117,7 @@ def state_of(pid):
 
 def test_a_command_gives_what_it_gives_without_the_server(user):
     assert user.is_served()
-    script = 'echo "It is $(pwd), $(umask), $OWN, $FIRST_CALLERS_KEY, $(cat), $(ls /dev/fd/)."'
+    script = 'echo "It is $(pwd), $(umask), $OWN, $FIRST_CALLERS_KEY, $(cat), $(ls /dev/f?/)."'
     for words, code in (
         (("verify", "--request", "-", "--", "sh", "-c", script), 0),
         (("verify", "--json", "--", "echo", "On it!"), 1),
@@ -124,6 +132,28 @@ def test_a_command_gives_what_it_gives_without_the_server(user):
         if "--json" in words:
             served, alone = (json.loads(each[0])["detail"] for each in (served, alone))
         assert served == alone
+
+
+def test_a_spare_takes_one_call_as_its_caller_and_may_be_killed(user):
+    script = 'echo "It is $PPID in $(pwd), $OWN, $REACTOR_HOME, $(cd /dev; echo fd/*)."'
+
+    def call_to_spare():
+        spare, said = user.spare(), user.run("verify", "--", "sh", "-c", script, OWN="ü")[0]
+        return f" {spare} " in said and (spare, said)
+
+    spare, said = until(call_to_spare)
+    assert said == f"It is {spare} in {user.work}, ü, {user.home}, fd/0 fd/1 fd/2 fd/3.\n"
+    until(lambda: state_of(spare) == "Z")
+    os.kill(spare := user.spare(), signal.SIGKILL)
+    until(lambda: state_of(spare) == "Z")
+    assert user.is_served()
+    until(call_to_spare)
+
+
+def test_a_spare_ends_with_its_server(own_user):
+    own_user.spare()
+    os.kill(own_user.server(), signal.SIGKILL)
+    until(lambda: not own_user.servers())
 
 
 @pytest.mark.parametrize("name", client.COMMANDS)
@@ -150,7 +180,7 @@ def test_the_policy_is_read_at_each_call(user):
 def test_the_socket_is_private_and_the_server_has_no_callers_secret(user):
     [address] = user.sockets.iterdir()
     assert [stat.S_IMODE(each.stat().st_mode) for each in (user.sockets, address)] == [0o700, 0o600]
-    [server] = until(lambda: len(found := user.servers()) == 1 and found)
+    server = user.server()
     assert b"FIRST_CALLERS_KEY" not in Path(f"/proc/{server}/environ").read_bytes()
 
 
@@ -178,7 +208,7 @@ def test_a_command_whose_worker_dies_is_not_run_again(user):
 
 
 def test_a_command_runs_once_by_itself_if_the_server_hangs(user):
-    [server] = until(lambda: len(found := user.servers()) == 1 and found)
+    server = user.server()
     script = f"echo ran >> {user.home}/hung; echo The port is 8443."
     os.kill(server, signal.SIGSTOP)
     try:
@@ -214,7 +244,7 @@ def test_a_caller_refuses_a_server_with_other_rights(monkeypatch):
 
 
 def test_an_edit_replaces_the_server_and_it_ends_with_its_home(own_user):
-    [old] = own_user.servers()
+    old = own_user.server()
     own_user.source.write_text("# edited")
     assert not own_user.is_served()
     own_user.wait_for_server()
