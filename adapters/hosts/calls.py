@@ -1,12 +1,10 @@
 """The tools that Gemini CLI, OpenCode, Copilot CLI and pi have in common. Pure."""
 
-import re
-
 from adapters.hosts.actions import PATCHED, questions_in
 from adapters.hosts.dialogue import Dialogue
 from adapters.hosts.records import Fields, string
 from adapters.hosts.turns import HostEvent
-from omega.judge.limits import is_another_cause
+from omega.judge.limits import names_a_limit
 from omega.records.actions import action_of
 from omega.records.todos import plan_of
 from omega.records.tools import Outcome
@@ -14,7 +12,6 @@ from signalstream.signals import Action, RunEnding
 
 _PLANNERS = ("write_todos", "todowrite")
 _QUESTIONS = ("ask_user", "question", "exit_plan_mode")
-_IS_LIMIT = re.compile(r"(?i)\b429\b|rate.?limit|usage.limit|quota|resource.exhausted").search
 
 
 def tell_call(dialogue: Dialogue, event: HostEvent, call: str, tool: str, given: Fields) -> None:
@@ -30,8 +27,9 @@ def tell_result(dialogue: Dialogue, outcome: Outcome, tool: str, given: Fields) 
 
 
 def ending_of(error: str) -> RunEnding:
-    start = error[:2000]
-    return "limited" if _IS_LIMIT(start) and not is_another_cause(start) else "failed"
+    """A host puts the provider's status or the kind of error first, and the details after it."""
+    start = " ".join(error[:1400].split())
+    return "limited" if names_a_limit(f"error: {start}") else "failed"
 
 
 def _actions_of(tool: str, given: Fields) -> list[Action]:

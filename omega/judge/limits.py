@@ -24,7 +24,7 @@ _LIMIT = partial(
     r"|overloaded_error|\b(?:is|are) (?:currently |temporarily )?(?:overloaded|at capacity)"
     r"|experiencing high (?:demand|load)|service[ _]?(?:temporarily )?unavailable"
     r"|\b(?:error|status|code|http)\W{1,4}(?:\w+\W{1,3})?(?:429|503|529)\b"
-    rf"|{_UNPAID}",
+    rf"|\berror: (?:rate_limit|quota)\b|{_UNPAID}",
     flags=re.IGNORECASE,
 )
 # The machine's own limits, and the agent's, are met again after any wait.
