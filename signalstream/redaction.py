@@ -107,6 +107,8 @@ class Redactor:
             for text in (action.get("command"), action.get("output")):
                 if isinstance(text, str):
                     self.text(text, found)
+            if "secrets" in action:
+                self.value(action["secrets"], found)
         return found
 
     def signal(self, signal: Signal, found: set[str] | None = None) -> Signal:

@@ -1,11 +1,13 @@
 """Which part of a tool's output goes on record. This runs on every result, so it must be cheap."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from omega.outputs.summaries import RunnerCounts, plain, read_counts
 from omega.shell import only_looks
-from signalstream.redaction import Redactor
+from signalstream.redaction import SHORTEST_VALUE, Redactor
+from signalstream.secret_names import is_everyday
 from signalstream.secret_shapes import finders_for
 
 CUT = "\n[… cut …]\n"
@@ -19,27 +21,66 @@ _FILE_TOOL = re.compile(
     r"|update_plan"
 ).fullmatch
 _FILTER = re.compile(r"(?<!\|)\|(?!\|)&? *+(?:(?:tail|head) -(?:n ?)?(\d{1,9})|(?!tee|cat))")
+_SETTINGS = re.compile(
+    r"\.(?:env|ini|cfg|conf|properties|tfvars|netrc|npmrc)\b|secrets?\.|credentials"
+).search
+_LONGEST_SETTINGS, _MOST_SECRETS = 10_000, 50
 _mask = Redactor().text
 
 
 def kept_output(
-    tool: str, command: str | None, output: str, *, failed: bool = False
+    tool: str, command: str | None, output: str, *, failed: bool = False, path: str = ""
 ) -> dict[str, Any]:
     """The fields to merge into the action of the call that printed this."""
-    if not output or (command is None and not failed and _FILE_TOOL(tool)):
+    if not output:
         return {}
+    if command is None and not failed and _FILE_TOOL(tool):
+        return _secrets_in(output, path)
     # Only its first line tells that the lines of a key are one, so it is masked before any cut.
     if "PRIVATE KEY" in output:
         output = _mask(output)
     output = plain(_ends(output, _MAX_READ // 4, _MAX_READ))
     kept: dict[str, Any] = {**counts_in(command, output)} if command else {}
     if len(output) > _WHOLE:
+        kept |= _secrets_in(output, command or path)
         output = _ends(output, _HEAD, _TAIL)
     found: set[str] = set()
     masked = _mask(output, found)
     # What only its name shows to be a secret is masked with the reply, which may repeat it.
     kept["output"] = output if found and any(_mask(value) == value for value in found) else masked
     return kept
+
+
+def _secrets_in(text: str, source: str) -> dict[str, Any]:
+    """Of a text that is not kept. They are masked with the reply, which may repeat them.
+
+    A search of all that agents read would cost more than the rest of the record, so only a file
+    of settings is searched whole. In any other text, the lines that speak of a password are.
+    """
+    text = text[:_MAX_READ]
+    if len(text) > _LONGEST_SETTINGS or not _SETTINGS(source):
+        if "assword" not in text and "ASSWORD" not in text:
+            return {}
+        text = "\n".join(_password_lines(text))
+    found: set[str] = set()
+    _mask(text, found)
+    named = [{"password": value} for value in sorted(found) if _needs_its_name(value)]
+    return {"secrets": named[:_MOST_SECRETS]} if named else {}
+
+
+def _needs_its_name(value: str) -> bool:
+    """Code gives a password's field such values as "Password", and replies use those too."""
+    is_word = is_everyday(value) or (value.isalpha() and "assword" in value)
+    return len(value) >= SHORTEST_VALUE and not is_word and _mask(value) == value
+
+
+def _password_lines(text: str) -> Iterator[str]:
+    """Each with the next, where its value may stand."""
+    for word in ("assword", "ASSWORD"):
+        end = 0
+        while (at := text.find(word, end)) >= 0:
+            start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at) + 1 or len(text)
+            yield text[start : text.find("\n", end) + 1 or None]
 
 
 def counts_in(command: str, output: str) -> RunnerCounts:

@@ -51,8 +51,8 @@ def settle(action: Action, ok: bool | None, output: str = "") -> None:
     if ok is not None:
         action["ok"] = ok
     if output:
-        failed = action.get("ok") is False
-        action |= kept_output(action["tool"], action.get("command"), output, failed=failed)
+        command, failed, path = action.get("command"), action.get("ok") is False, action.get("path")
+        action |= kept_output(action["tool"], command, output, failed=failed, path=path or "")
 
 
 def shortened(text: str, limit: int) -> str:
@@ -162,6 +162,10 @@ def _is_read(action: Action) -> bool:
     return str(action.get("tool")).lower() in _READS
 
 
+def _unless_a_mere_read(action: Action) -> Action | None:
+    return None if _is_read(action) and "secrets" not in action else action
+
+
 def _without_output(action: Action) -> Action:
     """Its counts stay."""
     output = action.get("output")
@@ -180,7 +184,7 @@ def _brief(action: Action) -> Action:
 _SACRIFICES: tuple[tuple[Callable[[list[Action], int], list[Action]], Action | None], ...] = (
     (_without_repeated_reads, None),
     (_oldest_first(_without_output), None),
-    (_oldest_first(lambda action: None if _is_read(action) else action), READS_LEFT_OUT),
+    (_oldest_first(_unless_a_mere_read), READS_LEFT_OUT),
     (_oldest_first(_brief), LEFT_OUT),
     (lambda actions, excess: _without_repeats(actions, bool), LEFT_OUT),
     (_oldest_first(lambda action: action if "path" in action else None), LEFT_OUT),

@@ -223,8 +223,10 @@ def _read_tool(span: AgentSpan, fields: Fields, error: str) -> None:
     elif span.ok:
         # That a shell's tool returned does not show that its command passed.
         span.ok = None if "command" in action else _outcome_in(output)
-    kept = kept_output(span.name, action.get("command"), output, failed=span.ok is False)
-    span.words = action | kept
+    command, path = action.get("command"), action.get("path", "")
+    span.words = action | kept_output(
+        span.name, command, output, failed=span.ok is False, path=path
+    )
 
 
 def _outcome_in(output: str) -> bool | None:

@@ -11,7 +11,9 @@ from random import Random
 import pytest
 
 from omega.outputs import CUT, counts_in, kept_output, summaries
-from signalstream.redaction import Redactor
+from omega.records.actions import fit, settle
+from signalstream.redaction import MASK, Redactor
+from signalstream.signals import Signal
 from tests.support.samples_of_patterns import samples
 
 RUNS = [*map(json.loads, Path(__file__).with_name("printed.jsonl").read_bytes().splitlines())]
@@ -88,3 +90,31 @@ def test_every_shape_of_a_summary_has_an_anchor(kind):
         output = "\n".join(samples(shape, Random(1), 100))
         lines = [found[0] for found in summaries._summary_lines().finditer(f"\n{output}")]
         assert lines and [found[0] for found in summaries._summaries(output)] == lines
+
+
+FILLER = "a line of a file\n" * 100
+
+
+@pytest.mark.parametrize(
+    ("action", "output"),
+    [
+        ({"tool": "Read", "path": "db.py"}, '     1→import os\n     2→DB_PASSWORD = "Zq7Lm2Xv"'),
+        ({"tool": "read", "path": "a.yaml"}, f"{FILLER}- name: dbPassword\n  value: Zq7Lm2Xv"),
+        ({"tool": "read_file", "path": "/a/.env.local"}, "PORT=80\nMAIL_API_KEY=Zq7Lm2Xv"),
+        ({"tool": "Bash", "command": "make"}, f"{FILLER}Password: Zq7Lm2Xv\n{FILLER}"),
+        ({"tool": "Bash", "command": "cat .env"}, f"{FILLER}DB=mysql://a:Zq7Lm2Xv@db\n{FILLER}"),
+    ],
+)
+def test_a_reply_cannot_repeat_a_secret_of_an_output_that_is_not_kept(action, output):
+    settle(action, True, output)
+    reads = [{"tool": "Read", "path": f"{number}.py"} for number in range(100)]
+    actions = fit([action, *reads], 1000)
+    signal = Signal(kind="answered", id="a", thread="t", text="Use Zq7Lm2Xv.", actions=actions)
+    masked = Redactor().signal(signal)
+    assert masked.text == f"Use {MASK}." and "Zq7" not in repr(masked)
+    assert Redactor().in_calls(actions) == {"Zq7Lm2Xv"}
+
+
+def test_code_about_passwords_leaves_no_secret_on_record():
+    code = 'labels = {password: "Password"}\npassword = form.password\nDB_PASSWORD=postgres'
+    assert kept_output("Read", None, code) == {}
