@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from itertools import filterfalse
 from typing import Any
 
@@ -34,6 +34,9 @@ _SECRET_VARIABLE = (
     r"|(?:^|_)(?:PASS|PAT|DSN|JWT|CREDS|SEED)(?:_|$)|_PWD$"
 )
 _IN_URL = r"(?<=://)[^/\s@]+(?=@)"
+# Keys, tools' names and paths come again and again.
+_NAME_LENGTH = 100
+_may_name_hold_secret = lru_cache(maxsize=4096)(may_hold_secret)
 ENTRY_TEXTS = ("text", "reason", "detail")
 
 
@@ -63,7 +66,8 @@ class Redactor:
         return self | Redactor(values=filterfalse(is_everyday, values)) if values else self
 
     def text(self, text: str, found: set[str] | None = None) -> str:
-        if not self._own and not may_hold_secret(text):
+        is_suspect = may_hold_secret if len(text) > _NAME_LENGTH else _may_name_hold_secret
+        if not self._own and not is_suspect(text):
             for value in self._values:
                 if value in text:
                     break
@@ -87,18 +91,26 @@ class Redactor:
         """Any JSON value, with its texts masked, and all that stands under a credential's name."""
         if isinstance(value, str):
             return self.text(value, found)
-        if isinstance(value, list | tuple):
-            return [self.value(item, found) for item in value]
         if isinstance(value, dict):
-            masked = {}
-            for key, item in value.items():
-                name = value.get("name", value.get("key")) if key == "value" else key
-                is_secret = is_secret_field(name, item)
-                if is_secret and found is not None:
-                    found.add(item)
-                masked[self.value(key)] = MASK if is_secret else self.value(item, found)
-            return masked
+            return self._fields(value, found)
+        if isinstance(value, (list, tuple)):
+            return [self.value(item, found) for item in value]
         return value
+
+    def _fields(self, fields: dict[Any, Any], found: set[str] | None) -> dict[Any, Any]:
+        masked = {}
+        for key, item in fields.items():
+            name = fields.get("name", fields.get("key")) if key == "value" else key
+            if not isinstance(item, str):
+                item = self.value(item, found)
+            elif not is_secret_field(name, item):
+                item = self.text(item, found)
+            else:
+                if found is not None:
+                    found.add(item)
+                item = MASK
+            masked[self.text(key) if isinstance(key, str) else self.value(key)] = item
+        return masked
 
     def in_calls(self, actions: Iterable[object] | None) -> set[str]:
         """The secrets that tools were given or have printed, which a reply may repeat."""

@@ -55,7 +55,8 @@ def test_no_name_is_passed_over_in_prose_or_in_json(monkeypatch):
         texts += [f"{name}={VALUE}", document, json.dumps([document])]
     assert_none_is_passed_over(texts[::3])
     masked = [Redactor().text(text) for text in texts]
-    monkeypatch.setattr(redaction, "may_hold_secret", lambda text: True)
+    for name in ("may_hold_secret", "_may_name_hold_secret"):
+        monkeypatch.setattr(redaction, name, lambda text: True)
     assert masked == [Redactor().text(text) for text in texts]
 
 

@@ -27,10 +27,10 @@ _REPLY = """## Done ✅
 - I ran `X=1 pytest`. All 3 tests pass, and the build works."""
 _COMMAND = "cd . && X=1 python -m pytest -q 2>&1 | tail"
 # Each rule of masking is compiled when a text first comes near it.
-_OUTPUT = """\x1b[1m密码\x1b[0m — author, keys, tokens, hooks
+_OUTPUT = """\x1b[1m密码\x1b[0m — author, keys, tokens
 $ curl -u a -p b -k c -w d -P e -N f
 password = some-word1, api_key: "${KEY}", db_pass=a.b(), token_x = abcdef12; auth = (a, b)
-https://a:b@c/d Bearer 0123456789abcdefghijABCDEFGHIJ0123456789 login(a) cookie: a
+https://a:b@c/d Bearer npm_0123456789abcdefghij login(a) cookie: a, authorization
 | a |
 |--|
 3 passed in 0.1s"""
