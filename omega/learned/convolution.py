@@ -71,7 +71,7 @@ class Convolution:
         """Each filter is slid over three words at a time, and its strongest match counts."""
         rows, sizes = self.vocabulary.rows(texts)
         # A match is a sum over its three words, so each distinct word is multiplied only once.
-        distinct, words = np.unique(rows, return_inverse=True)
+        distinct, words = _numbered(rows, len(self.vectors))
         before, middle, after = self.vectors.take(distinct, 0).astype(np.float32) @ self._by_place
         strongest = np.empty((len(texts), len(self.kernel)), np.float32)
         order = sizes.argsort()
@@ -88,6 +88,15 @@ class Convolution:
         active = np.maximum(strongest + self.kernel_bias, 0, dtype=np.float64)
         found: Scores = (active @ self.output).astype(np.float32)
         return found + self.output_bias
+
+
+def _numbered(rows: NDArray[np.uint32], limit: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The distinct rows, and each row's place among them. `np.unique` takes far longer."""
+    own, places = rows.astype(np.intp), np.empty(limit, np.intp)
+    places[own] = count = np.arange(len(own))
+    distinct = own[places.take(own) == count]
+    places[distinct] = count[: len(distinct)]
+    return distinct, places.take(own)
 
 
 LAYERS = ("kernel", "kernel_bias", "output", "output_bias")

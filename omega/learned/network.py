@@ -18,9 +18,15 @@ class DenseNetwork(NamedTuple):
     output: Scores
     output_bias: Scores
 
-    def chances(self, row: Scores) -> list[float]:
-        found = row.dot(self.hidden)
-        found += self.hidden_bias
+    def inputs(self, rows: Scores, columns: slice) -> Scores:
+        """What these columns of each row add to the hidden layer."""
+        # Row by row, since a product of matrices may round a row differently among others.
+        found: Scores = rows[:, None] @ self.hidden[columns]
+        return found[:, 0]
+
+    def chances(self, inputs: Scores) -> list[float]:
+        """From the sum of the `inputs` of all of one row's columns."""
+        found = inputs + self.hidden_bias
         scores = (np.maximum(found, _ZERO, out=found).dot(self.output) + self.output_bias).tolist()
         # For so few numbers, Python is quicker than `softmax`.
         best = max(scores)

@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 # The arrays of a larger batch would not fit in the processor's cache.
-_BATCH = 256
+_BATCH = 160
 _MOST_CHARACTERS = 2_000_000
 _ENTRY_CHARACTERS = 1_000
 

@@ -18,7 +18,6 @@ from omega.replies.sentences import FIRST, LAST, ReplyOutline, Sentence, outline
 from omega.requests import CONTINUING, DEEDS, KINDS, NOTHING, WORDS
 from omega.requests.model import chances_of
 from omega.run import Run
-from signalstream.signals import Action
 
 Role = Literal[
     "did",
@@ -49,10 +48,11 @@ END_VIEWS = by_words, by_characters(slice(-40, None))
 _SENTENCE_END = 75
 _REPLY_END = 300
 _ASKS = ("?", "？")
-_CLAUSES = re.compile(r"[,;:] | ?[—–、] ?| - |(?<=[^ -~]),").split
+# It starts with a set of characters, which a search can skip to.
+_CLAUSES = re.compile(
+    r"[ ,;:—–、](?:(?<=[,;:]) |(?<= )(?:[—–、] ?|- )|(?<=[—–、]) ?|(?<=[^ -~],))"
+).split
 _FILE_NAMES = re.compile(r"(?a)\b[\w-]++(?:\.[a-z]\w{0,3}\b)++(?<!e\.g)(?<!i\.e)").sub
-# Those two are tried at every character. These skip to where they could match.
-_MAY_HAVE_CLAUSES = re.compile(r"[,;:—–、-]").search
 _MAY_NAME_A_FILE = re.compile(r"\.[a-z]").search
 _DECORATION = "*_`) \n"
 _GROUPS = np.array(
@@ -117,13 +117,9 @@ def of_replies(
 
 
 def _outer_clauses(sentences: Sequence[str]) -> tuple[str, str]:
-    first = _clauses(sentences[0])
-    last = _clauses(sentences[-1]) if len(sentences) > 1 else first
+    first = _CLAUSES(sentences[0])
+    last = _CLAUSES(sentences[-1]) if len(sentences) > 1 else first
     return first[0] or sentences[0], last[-1] or sentences[-1]
-
-
-def _clauses(sentence: str) -> list[str]:
-    return _CLAUSES(sentence) if _MAY_HAVE_CLAUSES(sentence) else [sentence]
 
 
 def _of_roles(roles: Scores, counts: NDArray[np.intp]) -> list[Scores]:
@@ -155,7 +151,7 @@ def of_requests(texts: Sequence[str], model: Classifier | None = None) -> Scores
     return np.concatenate([chances[:, 0], groups.reshape(len(texts), -1)], axis=1)
 
 
-def of_shape(request: str, reply: LastWords) -> list[float]:
+def of_reply_shape(reply: LastWords) -> list[float]:
     text, found = reply.text.rstrip(_DECORATION), reply.outline
     tail, last = text[-600:], found.sentences[-1]
     question = max(tail.rfind("?"), tail.rfind("？"))
@@ -186,29 +182,24 @@ def of_shape(request: str, reply: LastWords) -> list[float]:
         log1p(text.count("✅")),
         "0" in reply.sentences[-1] or "_" in reply.sentences[-1],
         not any(map(str.isalnum, text[:40])),
-        _size(request),
-        request.startswith("/"),
-        request.rstrip().endswith(_ASKS),
-        not request,
     ]
 
 
+def of_request_shape(text: str) -> list[float]:
+    return [_size(text), text.startswith("/"), text.rstrip().endswith(_ASKS), not text]
+
+
 def of_record(run: Run, has_changed_files: bool = False) -> list[float]:
-    calls = (
-        _of_calls(run.actions, has_changed_files) if run.actions else _NO_CALLS[has_changed_files]
-    )
-    is_finished, todos = run.ending == "finished", log1p(len(run.todos or ()))
-    return [is_finished, run.actions is None, run.actions == [], *calls, todos]
-
-
-def _of_calls(record: Sequence[Action], has_changed_files: bool) -> list[float]:
-    actions = [action for action in record if isinstance(action, dict)]
+    actions = [action for action in run.actions or () if isinstance(action, dict)]
     tools = [str(action.get("tool")) for action in actions]
     deeds = [read_tool(tool)[0] for tool in tools]
     edits = [a for a, deed in zip(actions, deeds, strict=True) if deed == "edit"]
     code = sum(not str(edit.get("path")).endswith(".md") for edit in edits) or has_changed_files
     commands = " ".join([str(action.get("command", ""))[:300] for action in actions[-8:]])
     return [
+        run.ending == "finished",
+        run.actions is None,
+        run.actions == [],
         log1p(len(actions)),
         log1p(len(edits) or has_changed_files),
         log1p(code),
@@ -223,10 +214,8 @@ def _of_calls(record: Sequence[Action], has_changed_files: bool) -> list[float]:
         any("ok" in a for a in actions) and not all("ok" in a for a in actions[-3:]),
         log1p(tools.count("Agent") + tools.count("Task")),
         "AskUserQuestion" in tools,
+        log1p(len(run.todos or ())),
     ]
-
-
-_NO_CALLS = _of_calls((), False), _of_calls((), True)
 
 
 def _size(text: str) -> float:

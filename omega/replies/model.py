@@ -1,11 +1,12 @@
 """The learned model of how a turn ended. `training/reader.py` makes its weights."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache
+from itertools import accumulate, pairwise, starmap
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from omega.learned.classifier import Classifier, load_classifier
 from omega.learned.network import load_network
@@ -16,6 +17,10 @@ from omega.replies.features import ROLES, LastWords
 from omega.run import Run
 
 ENDINGS = ("answer", "partial", "ack", "question", "failed", "noise")
+# The network's columns, in the order of `of_words` and then the record.
+_SAID, _ASKED, _REPLY_SHAPE, _REQUEST_SHAPE, _RECORD = starmap(
+    slice, pairwise(accumulate((0, 189, 34, 25, 4, 18)))
+)
 
 
 class Estimate(msgspec.Struct, gc=False):
@@ -58,29 +63,40 @@ def of_words(
     """A row for each turn, which lacks only its record; and the roles of its sentences."""
     said, roles = features.of_replies(replies, models["roles"], models["ends"])
     asked = features.of_requests(requests, models["requests"])
-    shapes = np.array([*map(features.of_shape, requests, replies)], np.float32)
-    return np.hstack([said, asked, shapes], dtype=np.float32), roles
+    shapes = [*map(features.of_reply_shape, replies)], [*map(features.of_request_shape, requests)]
+    return np.hstack([said, asked, *shapes], dtype=np.float32), roles
 
 
 def estimate(request: str, text: str, run: Run, has_changed_files: bool) -> Estimate:
-    """From the row that `of_words` would give, and the record."""
-    (reply, said, roles), asked = read_replies.one(text), read_requests.one(request)
-    rest = features.of_shape(request, reply) + features.of_record(run, has_changed_files)
-    row = np.concatenate([said, asked, np.fromiter(rest, np.float32, len(rest))])
-    chances = load_network("endings").chances(row)
-    sentences = [sentence.text for sentence in reply.outline.sentences]
-    return Estimate(
-        dict(zip(ENDINGS, chances, strict=True)), sentences, roles[: len(sentences)][::-1]
-    )
+    """The network's first layer is a sum, so a reply's part and a request's are made in batches."""
+    (said, sentences, roles), asked = read_replies.one(text), read_requests.one(request)
+    record = _of_record(*features.of_record(run, has_changed_files))
+    chances = load_network("endings").chances(said + asked + record)
+    return Estimate(dict(zip(ENDINGS, chances, strict=True)), sentences, roles)
 
 
 @Recent
-def read_replies(texts: list[str]) -> Iterable[tuple[LastWords, Scores, Scores]]:
+def read_replies(texts: list[str]) -> Iterator[tuple[Scores, list[str], Scores]]:
+    """What each gives to the network, its sentences, and their roles."""
     replies = [*map(features.last_words, texts)]
     rows, roles = features.of_replies(replies, *map(load_classifier, ("roles", "ends")))
-    return zip(replies, rows, roles, strict=True)
+    shapes = [*map(features.of_reply_shape, replies)]
+    inputs = _inputs(rows, _SAID) + _inputs(shapes, _REPLY_SHAPE)
+    for reply, said, own in zip(replies, inputs, roles, strict=True):
+        sentences = [sentence.text for sentence in reply.outline.sentences]
+        yield said, sentences, own[len(sentences) - 1 :: -1]
 
 
 @Recent
 def read_requests(texts: list[str]) -> Iterable[Scores]:
-    return features.of_requests(texts)
+    shapes = [*map(features.of_request_shape, texts)]
+    return _inputs(features.of_requests(texts), _ASKED) + _inputs(shapes, _REQUEST_SHAPE)
+
+
+@lru_cache(maxsize=64)
+def _of_record(*row: float) -> Scores:
+    return _inputs([row], _RECORD).ravel()
+
+
+def _inputs(rows: ArrayLike, columns: slice) -> Scores:
+    return load_network("endings").inputs(np.asarray(rows, np.float32), columns)

@@ -1,7 +1,12 @@
+import numpy as np
+import pytest
+
 from omega.learned.classifier import load_classifier
+from omega.learned.network import load_network
 from omega.learned.recent import Recent
 from omega.replies import features
-from omega.replies.model import read_replies
+from omega.replies.model import estimate, of_words, read_replies
+from omega.run import Run
 
 
 def recording():
@@ -30,7 +35,16 @@ def test_old_texts_are_forgotten():
 
 def test_a_reply_is_read_the_same_alone_and_in_a_batch():
     texts = ["On it.", "I fixed the parser. Shall I push it?", "修正しました。", "…"]
-    models = [load_classifier(name) for name in ("roles", "ends")]
-    for text, (_, row, roles) in zip(texts, read_replies(texts), strict=True):
-        rows, all_roles = features.of_replies([features.last_words(text)], *models)
-        assert (row.tolist(), roles.tolist()) == (rows[0].tolist(), all_roles[0].tolist())
+    for text, (row, _, roles) in zip(texts, read_replies(texts), strict=True):
+        ((alone, _, own),) = read_replies._read([text])
+        assert (row.tolist(), roles.tolist()) == (alone.tolist(), own.tolist())
+
+
+def test_a_turn_is_read_as_training_reads_it():
+    request, text, run = "Can you fix it?", "I fixed the parser. Shall I push it?", Run("")
+    models = {name: load_classifier(name) for name in ("roles", "ends", "requests")}
+    (words,), _ = of_words([request], [features.last_words(text)], models)
+    network, row = load_network("endings"), np.hstack([words, features.of_record(run)])
+    wanted = network.chances(row @ network.hidden)
+    found = estimate(request, text, run, False).chances.values()
+    assert [*found] == pytest.approx(wanted, abs=1e-5)

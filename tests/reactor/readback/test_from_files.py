@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from omega.learned.recent import Recent
-from omega.replies import features, model
+from omega.replies import model
 from reactor.fold import fold
 from reactor.obligation import request_id
 from reactor.policy.terms import Policy
@@ -90,11 +90,11 @@ def test_sources_that_number_their_signals_alike_are_still_shared_out(monkeypatc
 
 
 def test_requests_that_are_answered_much_later_are_read_together(monkeypatch):
-    batches = []
+    batches, read_requests = [], model.read_requests
 
     def read(texts):
         batches.append(len(texts))
-        return features.of_requests(texts)
+        return read_requests(texts)
 
     monkeypatch.setattr(model, "read_requests", Recent(read))
     monkeypatch.setattr(from_files, "_CHUNK", 20)
