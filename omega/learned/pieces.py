@@ -54,4 +54,4 @@ class PieceCodes(dict[str, bytes]):
 @lru_cache(maxsize=1)
 def _pieces(joined: str) -> list[str]:
     """Two models read each batch in turn. One more start shows where the last text ends."""
-    return [_BEFORE, *joined.split(" "), _AFTER, _BEFORE]
+    return f"{_BEFORE} {joined} {_AFTER} {_BEFORE}".split(" ")
