@@ -12,12 +12,12 @@ def runner_for(
     setup: AgentSetup, host: str | None, words: Sequence[str], workspace: Path | None
 ) -> Runner | None:
     """`words` are the command or, with a host, more arguments for it."""
-    command = words or setup.runner
-    if host := host or (None if command else setup.host):
-        arguments = setup.arguments_for(host, words)
-        return program_of(host, arguments, workspace).runner(arguments, setup.checks)
-    if command:
-        return Command(command, workspace)
+    setup = setup.overridden(host, words)
+    if setup.host:
+        arguments = setup.host_arguments
+        return program_of(setup.host, arguments, workspace).runner(arguments, setup.checks)
+    if setup.runner:
+        return Command(setup.runner, workspace)
     if setup.models:
         from adapters.model_runner import ModelRunner
 

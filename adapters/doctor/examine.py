@@ -112,13 +112,8 @@ def _check_as_installed(home: Home, service: InstalledService, parse: Parse) -> 
     file = load_policy_file(path, required=bool(given.policy))
     yield from _check_judge(file, place)
     if record.words[0] == "duty":
-        setup = file.setup(given.agent)
+        setup = file.setup(given.agent).overridden(given.host, given.program)
         setup = replace(setup, workspace=given.workspace or setup.workspace)
-        if given.program or given.host:
-            runner = None if given.host else given.program
-            words = setup.arguments_for(given.host or "", given.program)
-            setup = replace(setup, runner=runner, host=given.host, host_arguments=words)
-            setup = replace(setup, models=(), openclaw=None)
         yield from check_agent(given.agent, setup, place)
 
 

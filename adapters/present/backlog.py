@@ -9,11 +9,10 @@ from typing import NamedTuple
 import msgspec
 
 from adapters.present.blocks import Block, Document, Item, Labelled, Phrase, Section, Sheet
-from adapters.present.output import draw, json_text, write_report
+from adapters.present.output import deliver
 from adapters.present.styles import Tone
-from adapters.present.terminal import print_document
 from adapters.present.words import brief_cost, clock, cost, counted, dollars, line, short
-from adapters.terminal.output import print_json, print_text, width
+from adapters.terminal.output import width
 from adapters.terminal.table import natural_width
 from reactor.backlog.plan import RunRecord, contract_of
 from reactor.backlog.report import Outcome, RunReport, TaskReport, run_report
@@ -304,13 +303,5 @@ def plan_document(plan: PlannedRun) -> Document:
     )
 
 
-def deliver_run(report: RunReport, form: str, path: Path | None) -> None:
-    if path:
-        text = json_text(report) if form == "json" else draw(run_document(report, form), form)
-        write_report(path, text)
-    elif form == "json":
-        print_json(report)
-    elif form == "terminal":
-        print_document(run_document(report, form))
-    else:
-        print_text(draw(run_document(report, form), form))
+def deliver_run(report: RunReport, form: str, path: Path | None = None) -> None:
+    deliver(report if form == "json" else run_document(report, form), form, path)

@@ -3,22 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-import msgspec
-
 from adapters.present.blocks import Block, Document, Item, Labelled, Phrase, Section, Sheet
 from adapters.present.calls import calls_in_words
 from adapters.present.diffs import Workplace, changes_section, size_in_words
-from adapters.present.obligations import (
-    STATE_TONES,
-    plain_name,
-    standing,
-    state_label,
-    state_tone,
-)
+from adapters.present.obligations import STATE_TONES, plain_name, standing, state_label, state_tone
 from adapters.present.resuming import resume_command
 from adapters.present.styles import Tone
 from adapters.present.words import clip, clock, cost, short
-from adapters.terminal.output import one_line
+from adapters.terminal.output import one_line, text_or_json
 from omega.demands import contract_in_words
 from omega.routing import Routing
 from omega.streams.events import fields
@@ -90,7 +82,7 @@ def _history(steps: Sequence[Step]) -> Iterator[Block]:
 
 
 def _facts(details: Iterable[Detail]) -> list[Labelled]:
-    return [Labelled(label, _clipped(_shown(value))) for label, value in details if value]
+    return [Labelled(label, _clipped(text_or_json(value))) for label, value in details if value]
 
 
 def _clipped(text: str) -> str:
@@ -168,14 +160,19 @@ def _step_details(step: Step, is_new_entry: bool) -> Iterator[Detail]:
         yield "review", is_new_entry and entry.get("text")
         return
     if is_new_entry and "type" not in entry and entry:
-        route = "".join(f" {key} {_shown(entry[key])}" for key in ("from", "to") if key in entry)
+        route = "".join(
+            f" {key} {text_or_json(entry[key])}" for key in ("from", "to") if key in entry
+        )
         yield "signal", f"{plain_name(entry['kind'])}{route}, id {entry.get('id')}"
         yield "at", entry.get("at")
     if is_new_entry:
         yield "text", entry.get("kind") != "received" and entry.get("text")
         yield from calls_in_words(entry["actions"]) if "actions" in entry else ()
         todos = entry.get("todos")
-        yield "left to do", "\n".join(map(_shown, todos)) if isinstance(todos, list) else todos
+        yield (
+            "left to do",
+            "\n".join(map(text_or_json, todos)) if isinstance(todos, list) else todos,
+        )
         yield from ((key, entry.get(key)) for key in ("holder", "reason", "by"))
         yield "ending", "type" not in entry and entry.get("ending")
         yield "to", "type" in entry and entry.get("to")
@@ -238,7 +235,3 @@ def _receipt(receipt: dict[str, Any]) -> Iterator[Detail]:
 
 def _hash(content: object) -> str:
     return "absent" if content is None else str(content).rpartition(":")[2][:12]
-
-
-def _shown(value: object) -> str:
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()

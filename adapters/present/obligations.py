@@ -1,7 +1,6 @@
 """An obligation's standing in words and colour, and obligations as a table."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 
 from adapters.present.forecast import risk_cell
 from adapters.present.styles import STYLES, Tone
@@ -88,11 +87,9 @@ def why_no_log(work: Obligation) -> str:
 
 
 def print_obligations(
-    obligations: Sequence[Obligation],
-    now: datetime | None = None,
-    forecasts: Mapping[str, Forecast] | None = None,
+    obligations: Sequence[Obligation], forecasts: Mapping[str, Forecast] | None = None
 ) -> None:
-    headers, rows = list(_HEADERS), [_row(obligation, now) for obligation in obligations]
+    headers, rows = list(_HEADERS), [*map(_row, obligations)]
     if forecasts:
         headers.insert(place := headers.index("WHY"), "RISK")
         for row, obligation in zip(rows, obligations, strict=True):
@@ -106,13 +103,13 @@ def print_obligations(
         print_table(headers[:-1], facts, whole=whole, below=below)
 
 
-def _row(obligation: Obligation, now: datetime | None) -> list[Part]:
+def _row(obligation: Obligation) -> list[Part]:
     return [
         short(obligation.id),
         (obligation.agent, "bold"),
         (plain_name(obligation.kind), "" if obligation.kind == "request" else "yellow"),
         (state_label(obligation.state), state_style(obligation)),
-        age(obligation.opened_at, now),
+        age(obligation.opened_at),
         why(obligation),
         (obligation.text or "", "dim"),
     ]

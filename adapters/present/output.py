@@ -26,20 +26,16 @@ _BY_SUFFIX = {
 }
 
 
-def choose_format(named: str | None, path: Path | None) -> str:
-    if named or path is None:
-        return named or "terminal"
-    if path.suffix.lower() not in _BY_SUFFIX:
-        raise BadInput(
-            f"The name {path} does not tell the format. "
-            "End it in .html, .md, .csv, .json or .txt, or give --format."
-        )
-    return _BY_SUFFIX[path.suffix.lower()]
-
-
-def check_destination(path: Path, sources: Sequence[str | Path]) -> None:
+def choose_format(
+    named: str | None, is_json: bool, path: Path | None, sources: Sequence[str | Path | None]
+) -> str:
     """Before the work, so that a slip costs no time and never overwrites what is being read."""
-    for source in (Path(source) for source in sources if source != "-"):
+    if is_json and named not in (None, "json"):
+        raise BadInput(f"--json and --format {named} disagree. Give one of them.")
+    named = "json" if is_json else named
+    if path is None:
+        return named or "terminal"
+    for source in (Path(source) for source in sources if source and source != "-"):
         is_same = path.exists() and source.exists() and path.samefile(source)
         if is_same or path.resolve().is_relative_to(source.resolve()):
             raise BadInput(
@@ -48,49 +44,47 @@ def check_destination(path: Path, sources: Sequence[str | Path]) -> None:
             )
     if path.is_dir() or not path.parent.is_dir():
         raise BadInput(f"Cannot write {path}. Name a file in a folder that exists.")
+    if not (form := named or _BY_SUFFIX.get(path.suffix.lower())):
+        raise BadInput(
+            f"The name {path} does not tell the format. "
+            "End it in .html, .md, .csv, .json or .txt, or give --format."
+        )
+    return form
 
 
-def deliver(digest: Digest, form: str, path: Path | None, *, everything: bool) -> None:
-    if path is None and form == "terminal":
-        print_document(document_for(digest, form, everything))
-    elif path is None and form == "json":
-        print_json(as_json(digest))
-    elif path is None:
-        print_text(drawn(digest, form, everything))
-    else:
+def deliver(report: object, form: str, path: Path | None = None) -> None:
+    """`report` is a document or, for JSON and CSV, the data."""
+    if path:
         # Without the mark, Excel reads a CSV in the system's legacy encoding.
-        write_report(path, "\ufeff" * (form == "csv") + drawn(digest, form, everything))
+        text = "\ufeff" * (form == "csv") + draw(report, form)
+        try:
+            path.write_bytes(text.encode())
+        except OSError as error:
+            raise BadInput(f"Cannot write {path}: {error.strerror}. Name another file.") from None
+        note(f"Wrote {path}")
+    elif form == "json":
+        print_json(report)
+    elif form == "terminal" and isinstance(report, Document):
+        print_document(report)
+    else:
+        print_text(draw(report, form))
 
 
-def write_report(path: Path, text: str) -> None:
-    try:
-        path.write_bytes(text.encode())
-    except OSError as error:
-        raise BadInput(f"Cannot write {path}: {error.strerror}. Name another file.") from None
-    note(f"Wrote {path}")
-
-
-def document_for(digest: Digest, form: str, everything: bool = False) -> Document:
+def readback_as(digest: Digest, form: str, everything: bool = False) -> object:
+    if form not in ROOMS:
+        return as_json(digest) if form == "json" else as_csv(digest)
     room = ROOMS[form]
     whole = Room(rejected=None if room.rejected else 0, is_a_page=room.is_a_page)
     return readback_document(digest, whole if everything else room)
 
 
-def drawn(digest: Digest, form: str, everything: bool = False) -> str:
+def draw(report: object, form: str) -> str:
     if form == "json":
-        return json_text(as_json(digest))
-    if form == "csv":
-        return as_csv(digest)
-    return draw(document_for(digest, form, everything), form)
-
-
-def json_text(value: object) -> str:
-    return harmless_json(msgspec.json.encode(value)).decode() + "\n"
-
-
-def draw(document: Document, form: str) -> str:
+        return harmless_json(msgspec.json.encode(report)).decode() + "\n"
+    if not isinstance(report, Document):
+        return str(report)
     if form == "html":
         from adapters.present.html import as_html  # Jinja is slow to import.
 
-        return as_html(document)
-    return as_markdown(document) if form == "markdown" else as_text(document)
+        return as_html(report)
+    return as_markdown(report) if form == "markdown" else as_text(report)

@@ -83,16 +83,16 @@ def needed_variables(command: str, given: Any, home: Home) -> list[str]:
     elif judge:
         names.append(judge.key_env)
     if command == "duty":
-        setup = file.setup(given.agent)
+        setup = file.setup(given.agent).overridden(given.host, given.program)
         workspace = given.workspace or setup.workspace
         if workspace and not workspace.is_dir():
             raise BadInput(f"The workspace {workspace} is not a folder. Create it first.")
-        if host := given.host or (not given.program and setup.host):
-            hosted = program_of(host, setup.arguments_for(host, given.program), workspace)
+        if setup.host:
+            hosted = program_of(setup.host, setup.host_arguments, workspace)
             Command([hosted.name])
             names += _variables_of(hosted)
-        elif program := given.program or setup.runner:
-            Command(program, workspace)
+        elif setup.runner:
+            Command(setup.runner, workspace)
         elif setup.models or setup.openclaw:
             names += [model.key_env for model in setup.models]
             token = setup.openclaw.token_env if setup.openclaw else None

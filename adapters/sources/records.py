@@ -26,7 +26,7 @@ _REWRITTEN = (
 _LIST_NAMES = ("signals", "events", "items", "entries", "records", "data")
 _OF_AN_ISSUE = {"number", "id", "body", "labels", "assignees"}
 _AN_ISSUE = "an issue, and no signal; to have a list of issues done, give it to `reactor run`"
-_UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
+NOT_JSON = (msgspec.DecodeError, ValueError, RecursionError)
 
 
 def without_place(reason: str) -> str:
@@ -36,7 +36,7 @@ def without_place(reason: str) -> str:
 def is_json(raw: bytes) -> bool:
     try:
         msgspec.json.decode(raw.decode(errors="replace"), type=msgspec.Raw)
-    except _UNREADABLE:
+    except NOT_JSON:
         return False
     return True
 
@@ -99,7 +99,7 @@ class RecordReader(ABC):
             refusal = str(error)
         try:
             value = msgspec.json.decode(raw)
-        except _UNREADABLE:
+        except NOT_JSON:
             reason = refusal if raw.decode(errors="replace").encode() == raw else WRONG_ENCODING
             batch.bad.append(BadLine(self._name, line, reason))
             return

@@ -84,6 +84,10 @@ def print_json(value: object) -> None:
     _write(sys.stdout, harmless_json(body), b"\n")
 
 
+def text_or_json(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
 def harmless_json(body: bytes) -> bytes:
     if body.isascii() and b"\x7f" not in body:
         return body

@@ -17,7 +17,7 @@ from adapters.terminal.output import harmless, one_line
 from adapters.tui import acts, rows
 from adapters.tui.screens import Detail, Lists, Logs, Opened, Page
 from adapters.tui.takeover import TakeOver
-from adapters.tui.widgets import Choice, Form, Help
+from adapters.tui.widgets import Choice, Help
 from reactor.client.client import Client
 from reactor.health import Health
 from reactor.models import second_judge
@@ -103,7 +103,7 @@ class ReactorApp(App[None]):
     def action_pause(self) -> None:
         if agent := self.page.agent:
             form = acts.pause_form(self._client, agent, self._user, self._pause_revision(agent))
-            self._do(self._fill_in(form))
+            self._do(self.push_screen_wait(form))
 
     def action_resume(self) -> None:
         async def resume(agent: str) -> str:
@@ -127,7 +127,7 @@ class ReactorApp(App[None]):
             return ""
 
         folder = one_line(str(setup.workspace or Path.cwd()))
-        self._do(self._fill_in(acts.takeover_form(agent, folder, begin)))
+        self._do(self.push_screen_wait(acts.takeover_form(agent, folder, begin)))
 
     def action_give_back(self) -> None:
         self._do(self._give_back())
@@ -160,15 +160,11 @@ class ReactorApp(App[None]):
             await takeover.claim(obligation.id)
             return f"{short(obligation.id)} is yours. Do the work, then press a and answer."
         if takeover and chosen == "answer":
-            return await self._fill_in(acts.answer_form(takeover, obligation))
-        for action in acts.ACTIONS:
-            if action == chosen:
-                form = acts.action_form(self._client, action, obligation, self._user)
-                return await self._fill_in(form)
+            return await self.push_screen_wait(acts.answer_form(takeover, obligation))
+        if action := next((name for name in acts.ACTIONS if name == chosen), None):
+            form = acts.action_form(self._client, action, obligation, self._user)
+            return await self.push_screen_wait(form)
         return None
-
-    async def _fill_in(self, form: Form) -> str | None:
-        return await self.push_screen_wait(form)
 
     def _do(self, work: Coroutine[Any, Any, str | None]) -> None:
         """Runs beside the keys, and says how it went."""

@@ -198,42 +198,7 @@ class _Drawn:
             yield Text.assemble(*((harmless(text), style) for text, style in line))
 
 
-class Detail(Page):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "app.pop_screen", "Back")]
-
-    def __init__(self, client: Client, obligation_id: str) -> None:
-        super().__init__(client)
-        self._obligation_id, self._body = obligation_id, Static(Text("Reading…"))
-        self._sequence: int | None = None
-        self._place = Workplace()
-        self.explanation: Explanation | None = None
-
-    def compose(self) -> ComposeResult:
-        yield from (self.status, self.notice, VerticalScroll(self._body, id="story"), Footer())
-
-    @property
-    def agent(self) -> str | None:
-        return self.explanation.obligation.agent if self.explanation else None
-
-    @property
-    def obligation(self) -> str | None:
-        return self._obligation_id
-
-    async def load(self, health: Health) -> None:
-        story = self.explanation
-        if story is None or health.sequence != self._sequence:
-            story = await self._client.explain(self._obligation_id)
-            self._sequence = health.sequence
-        # Work that waits can land with no entry in the log.
-        place = await asyncio.to_thread(workplace_of, story, self._client.home)
-        if (story, place) != (self.explanation, self._place):
-            self.explanation, self._place = story, place
-            self._body.update(_Drawn(explanation_document(story, place, ways_first=True)))
-
-
-class Logs(Page):
-    """The end of what its attempts printed. It follows along until the reader scrolls up."""
-
+class _OfOneObligation(Page):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "app.pop_screen", "Back")]
 
     def __init__(self, client: Client, obligation_id: str) -> None:
@@ -241,7 +206,6 @@ class Logs(Page):
         self._obligation_id, self._body = obligation_id, Static(Text("Reading…"))
         self._scroll = VerticalScroll(self._body, id="story")
         self._work: Obligation | None = None
-        self.text = ""
 
     def compose(self) -> ComposeResult:
         yield from (self.status, self.notice, self._scroll, Footer())
@@ -253,6 +217,29 @@ class Logs(Page):
     @property
     def obligation(self) -> str | None:
         return self._obligation_id
+
+
+class Detail(_OfOneObligation):
+    explanation: Explanation | None = None
+    _sequence: int | None = None
+    _place = Workplace()
+
+    async def load(self, health: Health) -> None:
+        story = self.explanation
+        if story is None or health.sequence != self._sequence:
+            story = await self._client.explain(self._obligation_id)
+            self._sequence = health.sequence
+        # Work that waits can land with no entry in the log.
+        place = await asyncio.to_thread(workplace_of, story, self._client.home)
+        if (story, place) != (self.explanation, self._place):
+            self.explanation, self._work, self._place = story, story.obligation, place
+            self._body.update(_Drawn(explanation_document(story, place, ways_first=True)))
+
+
+class Logs(_OfOneObligation):
+    """The end of what its attempts printed. It follows along until the reader scrolls up."""
+
+    text = ""
 
     async def load(self, health: Health) -> None:
         work = self._work = await self._client.at_work(self._obligation_id)

@@ -7,13 +7,14 @@ import re
 import secrets
 import time
 from collections.abc import Iterable
+from functools import partial
 
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from adapters.web.http import failure, failure_for
+from adapters.web.http import failure
 from reactor.home import Home
 from signalstream.errors import BadInput
 from signalstream.private_file import write_private
@@ -78,12 +79,6 @@ class Access:
     def is_token(self, given: str) -> bool:
         return _same(given, self._token)
 
-    def is_cookie(self, given: str) -> bool:
-        return _same(given, self.cookie)
-
-    def is_base(self, given: str) -> bool:
-        return _same(given, self.base)
-
     def logs_in(self, given: str) -> bool:
         if time.monotonic() < self._ticket_until and _same(given, self._ticket):
             self._ticket_until = 0.0
@@ -134,14 +129,14 @@ class Guard:
             await send(message)
 
         path, base = scope["path"], self._access.base
-        if self._access.is_base(path[: len(base)]) and path[len(base) :][:1] in ("", "/"):
+        if _same(path[: len(base)], base) and path[len(base) :][:1] in ("", "/"):
             scope = {**scope, "path": path[len(base) :] or "/", "base": base}
         await self._choose(HTTPConnection(scope))(scope, receive, send_guarded)
 
     def _choose(self, request: HTTPConnection) -> ASGIApp:
         headers, path = request.headers, request.scope["path"]
         host, origin = headers.get("host", "").lower(), headers.get("origin")
-        refuse = failure_for(request)
+        refuse = partial(failure, request)
         if host_name(host) not in self._names:
             return refuse(403, "This Host is refused. Allow its name: reactor up --allow-host NAME")
         # With the port, since a page on another port of this machine is another's page.
@@ -155,9 +150,9 @@ class Guard:
         if scheme.lower() == "bearer" and self._access.is_token(given.strip()):
             return self._app
         cookie = request.cookies.get(self._access.cookie_name, "")
-        if "base" in request.scope and self._access.is_cookie(cookie):
+        if "base" in request.scope and _same(cookie, self._access.cookie):
             if origin is None and request.scope["method"] not in ("GET", "HEAD"):
-                return failure(403, "A write by cookie needs an Origin. Send the bearer token.")
+                return refuse(403, "A write by cookie needs an Origin. Send the bearer token.")
             return self._app
         if "text/html" in headers.get("accept", "") and not path.startswith(API_PATHS):
             return self._sign_in

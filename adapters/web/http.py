@@ -1,6 +1,6 @@
 """Reads a query string, and answers in JSON with the status of each kind of error."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import get_args
 
 import msgspec
@@ -39,26 +39,14 @@ def as_json(value: object, status: int = 200, headers: Mapping[str, str] | None 
     return Response(msgspec.json.encode(value), status, headers, "application/json")
 
 
-def failure(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
-    return as_json({"error": message}, status, headers)
-
-
-def failure_for(request: HTTPConnection) -> Callable[..., Response]:
+def failure(
+    request: HTTPConnection, status: int, message: str, headers: Mapping[str, str] | None = None
+) -> Response:
     """OTLP wants a failure as a `Status`, in the encoding of the request."""
     if not request.scope["path"].startswith("/v1/"):
-        return failure
-    return _protobuf_failure if media_type(request.headers) == PROTOBUF else _status_failure
-
-
-def _status_failure(
-    status: int, message: str, headers: Mapping[str, str] | None = None
-) -> Response:
-    return as_json({"message": message}, status, headers)
-
-
-def _protobuf_failure(
-    status: int, message: str, headers: Mapping[str, str] | None = None
-) -> Response:
+        return as_json({"error": message}, status, headers)
+    if media_type(request.headers) != PROTOBUF:
+        return as_json({"message": message}, status, headers)
     from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
     # It has its message in the same field as `google.rpc.Status`, which is another package's.
@@ -75,5 +63,5 @@ def status_of(error: Exception) -> int:
 
 def failure_of(request: HTTPConnection, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        return failure_for(request)(error.status_code, error.detail, error.headers)
-    return failure_for(request)(status_of(error), str(error))
+        return failure(request, error.status_code, error.detail, error.headers)
+    return failure(request, status_of(error), str(error))

@@ -14,6 +14,7 @@ from starlette.exceptions import HTTPException
 
 from adapters.sources.cloudevents import from_event, is_event
 from adapters.sources.options import SourceOptions
+from adapters.sources.records import NOT_JSON, is_json
 from adapters.sources.spelling import respelled
 from reactor.client.bulk import Import
 from reactor.client.client import Client
@@ -25,7 +26,6 @@ from signalstream.wire import Raw, read_signal, write_entry
 MAX_BODY_BYTES = 4 << 20
 MAX_ENTRIES = 10_000
 _SIGNAL = {"kind", "thread"}
-_UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 
 
 class BadEntry(msgspec.Struct):
@@ -118,7 +118,7 @@ def _attribute(header: str, value: str) -> str:
 
 def _read_entry(raw: Raw) -> Signal:
     if b'"specversion"' in bytes(raw):
-        with suppress(*_UNREADABLE):
+        with suppress(*NOT_JSON):
             fields = msgspec.json.decode(raw)
             # A signal may have an unknown field of that name.
             if isinstance(fields, dict) and is_event(fields) and not fields.keys() >= _SIGNAL:
@@ -134,19 +134,11 @@ def _split(body: bytes) -> Sequence[Raw]:
         if whole.startswith(b"["):
             return msgspec.json.decode(whole, type=list[msgspec.Raw])
         return [msgspec.json.decode(whole, type=msgspec.Raw)]
-    except _UNREADABLE as error:
+    except NOT_JSON as error:
         first = whole.partition(b"\n")[0].strip()
         # In a broken document, a line that happens to be whole is no entry of its own.
-        if first == b"{" or (first.startswith(b"[") and not _is_json(first)):
+        if first == b"{" or (first.startswith(b"[") and not is_json(first)):
             raise BadInput(
                 f"{error}. Nothing was taken; mend the body and send it again."
             ) from None
     return lines
-
-
-def _is_json(text: bytes) -> bool:
-    try:
-        msgspec.json.decode(text, type=msgspec.Raw)
-    except _UNREADABLE:
-        return False
-    return True

@@ -66,10 +66,14 @@ class AgentSetup:
     """The command that installs the project's dependencies in a worktree."""
     redactor: Redactor = field(default_factory=Redactor)
 
-    def arguments_for(self, host: str, words: Sequence[str]) -> list[str]:
-        """`words` add to the policy's, unless they are a whole command."""
+    def overridden(self, host: str | None, words: Sequence[str]) -> "AgentSetup":
+        """By a command line. A host's `words` add to the policy's, unless they are a command."""
+        if not (host or words):
+            return self
         is_replaced = host != self.host or (host == ANY_ACP_AGENT and words)
-        return [*words] if is_replaced else [*self.host_arguments, *words]
+        arguments = [*words] if is_replaced else [*self.host_arguments, *words]
+        given = replace(self, host=host, host_arguments=arguments, models=(), openclaw=None)
+        return replace(given, runner=None if host else [*words])
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from contextlib import aclosing
 
 import pytest
 
-from adapters.hosts.openclaw.gateway.probe import wakeups
 from signalstream.errors import BadInput
+from tests.support.gateway import wakeups
 
 
 async def test_a_turn_wakes_the_subscriber(host, model):

@@ -9,6 +9,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from websockets.asyncio.server import serve
 from websockets.exceptions import ConnectionClosed
 
+from adapters.hosts.openclaw.gateway.probe import listen
+from reactor.tasks import Tasks
+
 TOKEN = "the-stand-in-token"
 
 
@@ -106,3 +109,13 @@ async def stand_in():
         yield gateway
     finally:
         await gateway.stop()
+
+
+async def wakeups(url, token):
+    """Yields at each wake-up of a subscription, and raises what ends it."""
+    woken = asyncio.Event()
+    async with Tasks() as tasks:
+        tasks.spawn(listen(url, token, woken.set))
+        while await tasks.run(woken.wait()):
+            woken.clear()
+            yield

@@ -3,13 +3,12 @@
 import sys
 
 from adapters.cli.arguments import CommonArguments, choice, option, optional, positional, switch
-from adapters.cli.connection import connected
+from adapters.cli.connection import send
 from adapters.cli.options import short_name, unicode_text, whole_number
-from adapters.cli.process import run_async
 from adapters.present.obligations import standing, state_style
 from adapters.present.words import short
 from adapters.terminal.output import is_terminal, paragraph, print_json, say
-from duty_loop.driven import RELEASED, EndedAttempt, loggable
+from duty_loop.driven import RELEASED, loggable
 from duty_loop.runners import MAX_OUTPUT_BYTES
 from duty_loop.shell import end_detached
 from omega.judge import Declared
@@ -39,7 +38,9 @@ class _Arguments(CommonArguments):
 
 
 def run(arguments: _Arguments) -> int:
-    ended = run_async(_answer(arguments, _ending(arguments)))
+    ending, judge = _ending(arguments), second_judge(load_local_policy())
+    given = arguments.id, ending, arguments.fence, judge, arguments.ending
+    ended = send(arguments, lambda client: end_detached(client, *given))
     obligation, verdict = ended.obligation, ended.verdict
     if arguments.json:
         print_json(obligation)
@@ -52,14 +53,6 @@ def run(arguments: _Arguments) -> int:
         if ended.can_mend:
             say("Mend that, and run `reactor answer` again. There is no need to claim or wait.")
     return 0 if obligation.state == "completed" else 1
-
-
-async def _answer(arguments: _Arguments, ending: str | Declared) -> EndedAttempt:
-    judge = second_judge(load_local_policy())
-    async with connected(arguments) as client:
-        return await end_detached(
-            client, arguments.id, ending, arguments.fence, judge, arguments.ending
-        )
 
 
 def _ending(arguments: _Arguments) -> str | Declared:

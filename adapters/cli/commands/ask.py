@@ -97,22 +97,21 @@ async def _opened(client: Client, agent: str, asked: str) -> Obligation | None:
     except (Unavailable, Denied):
         warn("No reactor answered. The request is in the log, and opens when one runs.")
         return None
-    is_served = any(loop.agent == agent and loop.state != "gone" for loop in loops)
+
+    def warn_if_unserved(name: str, whom: str) -> None:
+        if not any(loop.agent == name and loop.state != "gone" for loop in loops):
+            remedy = f"reactor duty {shlex.quote(name)} -- COMMAND"
+            warn(one_line(f"No duty loop serves {whom}. Start one: {remedy}"))
+
+    is_claimable = obligation.claimable or obligation.awaits
     if obligation.state == "blocked" and not obligation.attempts:
         warn(f"It is blocked ({obligation.reason}). See `reactor explain {short(asked)}`.")
-    elif obligation.state == "queued" and not (obligation.claimable or obligation.awaits):
+    elif obligation.state == "queued" and not is_claimable:
         warn(f"The policy only watches this source. See `reactor explain {short(asked)}`.")
-    if (
-        obligation.state == "queued"
-        and not is_served
-        and (obligation.claimable or obligation.awaits)
-    ):
-        remedy = f"reactor duty {shlex.quote(agent)} -- COMMAND"
-        warn(one_line(f"No duty loop serves {agent}, so the request waits. Start one: {remedy}"))
-    reviewer = obligation.contract and obligation.contract.review
-    if reviewer and not any(loop.agent == reviewer and loop.state != "gone" for loop in loops):
-        remedy = f"reactor duty {shlex.quote(reviewer)} -- COMMAND"
-        warn(one_line(f"No duty loop serves the reviewer, {reviewer}. Start one: {remedy}"))
+    elif obligation.state == "queued":
+        warn_if_unserved(agent, f"{agent}, so the request waits")
+    if reviewer := obligation.contract and obligation.contract.review:
+        warn_if_unserved(reviewer, f"the reviewer, {reviewer}")
     return obligation
 
 

@@ -1,15 +1,16 @@
 """`reactor claim`."""
 
 import shlex
+from functools import partial
 
 from adapters.cli.arguments import CommonArguments, option, optional, positional
-from adapters.cli.connection import connected
+from adapters.cli.connection import send
 from adapters.cli.options import seconds, short_name
-from adapters.cli.process import run_async
 from adapters.present.words import clock, span
 from adapters.terminal.output import note, print_json, say
 from duty_loop.driven import why_nothing_is_ready
 from duty_loop.shell import claim_detached
+from reactor.client.client import Client
 from signalstream.errors import BadInput
 
 
@@ -27,17 +28,16 @@ class _Arguments(CommonArguments):
 def run(arguments: _Arguments) -> int:
     if arguments.lease == 0:
         raise BadInput("--lease is zero, so the claim would end at once. Give a time like 5m.")
-    return run_async(_claim(arguments))
+    return send(arguments, partial(_claim, arguments))
 
 
-async def _claim(arguments: _Arguments) -> int:
-    async with connected(arguments) as client:
-        attempt = await claim_detached(client, arguments.agent, arguments.id, arguments.lease)
-        if attempt is None:
-            note(await why_nothing_is_ready(client, arguments.agent))
-            if arguments.json:
-                print_json(None)
-            return 1
+async def _claim(arguments: _Arguments, client: Client) -> int:
+    attempt = await claim_detached(client, arguments.agent, arguments.id, arguments.lease)
+    if attempt is None:
+        note(await why_nothing_is_ready(client, arguments.agent))
+        if arguments.json:
+            print_json(None)
+        return 1
     longest = max(attempt.grant.lease_seconds, attempt.grant.timeout_seconds)
     if arguments.lease and arguments.lease > longest:
         note(f"The lease lasts only {span(longest)}. For a longer one, raise attempt_timeout.")

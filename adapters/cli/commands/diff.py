@@ -29,14 +29,14 @@ class _Arguments(CommonArguments):
 
 
 def run(arguments: _Arguments) -> int:
-    async def look_up(client: Client) -> tuple[Explanation, Home]:
+    async def look_up(client: Client) -> Explanation:
         story = await client.explain(arguments.id)
         if not any(attempt.branch for attempt in attempts_of(story)):
             story = await client.explain((await client.at_work(arguments.id)).id)
-        return story, client.home
+        return story
 
-    story, home = read(arguments, look_up)
-    work, attempt = story.obligation, _chosen(story, home, arguments.attempt)
+    story = read(arguments, look_up)
+    work, attempt = story.obligation, _chosen(story, arguments.attempt)
     patch, branch = attempt.patch(), attempt.branch
     assert branch is not None
     if arguments.json:
@@ -56,8 +56,8 @@ def run(arguments: _Arguments) -> int:
     return 0
 
 
-def _chosen(story: Explanation, home: Home, number: int | None) -> Attempted:
-    attempts, latest = attempts_of(story), latest_attempt(story, home.path)
+def _chosen(story: Explanation, number: int | None) -> Attempted:
+    attempts, latest = attempts_of(story), latest_attempt(story, Home().path)
     name = short(story.obligation.id)
     if latest is None:
         raise NotFound(f"No attempt has been made at {name}. `reactor explain {name}` says why.")

@@ -56,8 +56,7 @@ def run(arguments: _Arguments) -> int:
     file = load_local_policy(arguments.policy)
     setup = file.setup(arguments.agent, arguments.workspace)
     workspace = arguments.workspace or setup.workspace
-    program = arguments.program or setup.runner
-    host = arguments.host or (not program and setup.host)
+    host = setup.overridden(arguments.host, arguments.program).host
     if arguments.dry_run:
         contexts = run_async(_wake_contexts(arguments, workspace, setup.isolation))
         known = programs().get(host or "")

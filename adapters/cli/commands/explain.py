@@ -9,9 +9,7 @@ from adapters.present.diffs import workplace_of
 from adapters.present.explanation import explanation_document
 from adapters.present.terminal import print_document
 from adapters.terminal.output import print_json
-from reactor.client.client import Client
 from reactor.diffs import latest_attempt
-from reactor.explain import Explanation
 from reactor.home import Home
 
 _DIFF_LINES = 60
@@ -22,10 +20,7 @@ class _Arguments(CommonArguments):
 
 
 def run(arguments: _Arguments) -> int:
-    async def look_up(client: Client) -> tuple[Explanation, Home]:
-        return await client.explain(arguments.id), client.home
-
-    explanation, home = read(arguments, look_up)
+    explanation, home = read(arguments, lambda client: client.explain(arguments.id)), Home()
     if arguments.json:
         attempt = latest_attempt(explanation, home.path)
         print_json(msgspec.structs.asdict(explanation) | {"branch": attempt and attempt.branch})

@@ -17,6 +17,7 @@ from adapters.sources.follow.position import PositionFile
 from adapters.sources.options import SourceOptions
 from adapters.terminal.output import note, print_json, say, shown
 from reactor.home import Home
+from reactor.tasks import Tasks
 from signalstream.errors import BadInput
 
 _GRACE_SECONDS = 3.0
@@ -78,21 +79,14 @@ async def _follow(arguments: _Arguments, path: Path) -> Follower:
 
 
 async def _run_until(stopped: asyncio.Event, follower: Follower, gateway: str | None) -> None:
-    running = asyncio.create_task(follower.run())
-    helpers = [stopped.wait(), *([_wake(follower, gateway)] if gateway else [])]
-    tasks = [running, *map(asyncio.create_task, helpers)]
-    await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    follower.stop()
-    await asyncio.wait([running], timeout=_GRACE_SECONDS)
-    for task in tasks:
-        task.cancel()
-    for result in await asyncio.gather(*tasks, return_exceptions=True):
-        if isinstance(result, Exception):
-            raise result
+    async with Tasks() as tasks:
+        running = tasks.spawn(follower.run())
+        if gateway:
+            from adapters.hosts.openclaw.gateway.probe import listen
 
-
-async def _wake(follower: Follower, url: str) -> None:
-    from adapters.hosts.openclaw.gateway.probe import wakeups
-
-    async for _ in wakeups(url, os.environ.get("OPENCLAW_GATEWAY_TOKEN")):
-        follower.wake()
+            tasks.spawn(listen(gateway, os.environ.get("OPENCLAW_GATEWAY_TOKEN"), follower.wake))
+        try:
+            await tasks.run(stopped.wait())
+        finally:
+            follower.stop()
+            await asyncio.wait([running], timeout=_GRACE_SECONDS)

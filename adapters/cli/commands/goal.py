@@ -1,17 +1,18 @@
 """`reactor goal`."""
 
+from functools import partial
 from typing import Literal
 
 from adapters.cli.arguments import CommonArguments, Heading, one_of, option, optional
-from adapters.cli.connection import connected, read
+from adapters.cli.connection import read, send
 from adapters.cli.options import os_user, seconds, short_name, unicode_text, whole_number
-from adapters.cli.process import run_async
 from adapters.present.words import age
 from adapters.terminal.output import Part, Style, one_line, paragraph, print_json, say, warn
 from adapters.terminal.table import print_table
+from reactor.client.client import Client
 from reactor.goal_status import GoalStatus
 from reactor.home import Home
-from reactor.policy.file import load_policy_file
+from reactor.policy.file import load_local_policy
 from reactor.reads import GetGoals
 from signalstream.entries import MAX_DETAIL, MAX_GOAL_NAME, GoalAction, NewGoal
 from signalstream.errors import BadInput
@@ -47,9 +48,8 @@ def run(arguments: _Arguments) -> int:
         raise BadInput("--check, --every, --budget and --text go with `reactor goal add` alone.")
     if verb == "list":
         goals = read(arguments, lambda client: client.read(GetGoals(arguments.agent)))
-        (print_json if arguments.json else _print_goals)(
-            [g for g in goals if name in (None, g.name)]
-        )
+        named = [goal for goal in goals if name in (None, goal.name)]
+        (print_json if arguments.json else _print_goals)(named)
         return 0
     if name is None or len(name) > MAX_GOAL_NAME:
         raise BadInput(f"Give a name of 1 to {MAX_GOAL_NAME} characters: reactor goal {verb} NAME")
@@ -61,7 +61,7 @@ def run(arguments: _Arguments) -> int:
         if verb == "add"
         else GoalAction(action=verb, goal=name, reason=reason, by=os_user())
     )
-    status = run_async(_change(arguments, change))
+    status = send(arguments, partial(_change, change))
     if arguments.json:
         print_json(status or {"name": name, "state": "dropped"})
     else:
@@ -76,11 +76,9 @@ def _new_goal(arguments: _Arguments, name: str) -> NewGoal:
     every = 300.0 if arguments.every is None else arguments.every
     if not 1 <= every <= _YEAR_SECONDS:
         raise BadInput("--every takes a time from 1s to 365d.")
-    path = Home().policy_file
-    if check not in load_policy_file(path, required=False).setup(agent).checks:
-        warn(
-            one_line(f"{path} has no check {check!r}. The owner's duty loop needs it in [checks].")
-        )
+    if check not in load_local_policy().setup(agent).checks:
+        remedy = "The owner's duty loop needs it in [checks]."
+        warn(one_line(f"{Home().policy_file} has no check {check!r}. {remedy}"))
     return NewGoal(
         goal=name,
         agent=agent,
@@ -92,10 +90,9 @@ def _new_goal(arguments: _Arguments, name: str) -> NewGoal:
     )
 
 
-async def _change(arguments: _Arguments, change: NewGoal | GoalAction) -> GoalStatus | None:
-    async with connected(arguments) as client:
-        await client.control(change)
-        return next((g for g in await client.read(GetGoals()) if g.name == arguments.goal), None)
+async def _change(change: NewGoal | GoalAction, client: Client) -> GoalStatus | None:
+    await client.control(change)
+    return next((g for g in await client.read(GetGoals()) if g.name == change.goal), None)
 
 
 def _print_goals(goals: list[GoalStatus]) -> None:

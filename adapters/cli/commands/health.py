@@ -3,14 +3,14 @@
 from collections import Counter
 
 from adapters.cli.arguments import CommonArguments, switch
-from adapters.cli.connection import connected
-from adapters.cli.process import run_async
+from adapters.cli.connection import send
 from adapters.present import forecast
 from adapters.present.forecast import print_alerts
 from adapters.present.obligations import HEALTH_STYLES, plain_name
 from adapters.present.words import age, cost, counted, line, short
 from adapters.terminal.output import Part, one_line, paragraph, print_json, say
 from adapters.terminal.table import MAX_ROWS, note_rest, print_table
+from reactor.client.client import Client
 from reactor.fold.dependencies import PROBLEMS
 from reactor.health.report import Health, Stuck, Tension
 from reactor.policy.terms import readable_size
@@ -27,13 +27,12 @@ class _Arguments(CommonArguments):
 
 
 def run(arguments: _Arguments) -> int:
-    async def ask() -> Health:
-        async with connected(arguments) as client:
-            if arguments.forget_gone:
-                await client.session.request(client.session.subjects.forget, type(None), {})
-            return await client.health()
+    async def ask(client: Client) -> Health:
+        if arguments.forget_gone:
+            await client.session.request(client.session.subjects.forget, type(None), {})
+        return await client.health()
 
-    health = run_async(ask())
+    health = send(arguments, ask)
     (print_json if arguments.json else _print_health)(health)
     return 0 if health.status == "ok" else 1
 

@@ -3,9 +3,8 @@
 import shlex
 
 from adapters.cli.arguments import CommonArguments, option, positional
-from adapters.cli.connection import connected, read
+from adapters.cli.connection import read, send
 from adapters.cli.options import os_user, short_name, unicode_text, whole_number
-from adapters.cli.process import run_async
 from adapters.present.memory import print_memory
 from adapters.terminal.output import print_json, say
 from omega.memory.rules import BY_NAME
@@ -44,13 +43,8 @@ def _change_rule(arguments: _Arguments) -> None:
     name = arguments.drop or arguments.restore or ""
     if name not in BY_NAME:
         raise BadInput(f"There is no rule {name!r}; {suggestion(name, list(BY_NAME))}")
-
-    async def record() -> None:
-        async with connected(arguments) as client:
-            entry = RuleChange(agent=agent, constraint=name, dropped=dropped, by=os_user())
-            await client.control(entry)
-
-    run_async(record())
+    entry = RuleChange(agent=agent, constraint=name, dropped=dropped, by=os_user())
+    send(arguments, lambda client: client.control(entry))
     if arguments.json:
         print_json({"agent": agent, "constraint": name, "dropped": dropped})
     elif dropped:

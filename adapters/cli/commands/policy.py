@@ -1,14 +1,15 @@
 """`reactor policy show` and `reactor policy apply`."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from adapters.cli.arguments import CommonArguments, one_of, option, optional
-from adapters.cli.connection import connected, read
-from adapters.cli.process import run_async
+from adapters.cli.connection import read, send
 from adapters.present.words import counted
 from adapters.terminal.output import print_json, say, warn
+from reactor.client.client import Client
 from reactor.home import Home
 from reactor.policy.file import load_policy_file
 from reactor.policy.proposal import toml_key, toml_value
@@ -44,7 +45,7 @@ def run(arguments: _Arguments) -> int:
 
 def _apply(arguments: _Arguments, path: Path) -> int:
     policy, home = load_policy_file(path).policy, Home()
-    before, after = _settings(run_async(_replace(arguments, policy))), _settings(policy.as_tables())
+    before, after = map(_settings, (send(arguments, partial(_replace, policy)), policy.as_tables()))
     changes = [
         {"setting": name, "before": before.get(name), "after": after.get(name)}
         for name in before | after
@@ -63,12 +64,11 @@ def _apply(arguments: _Arguments, path: Path) -> int:
     return 0
 
 
-async def _replace(arguments: _Arguments, policy: Policy) -> dict[str, Any]:
-    async with connected(arguments) as client:
-        before = await client.policy()
-        if before != policy.as_tables():
-            await client.control(policy.as_entry())
-        return before
+async def _replace(policy: Policy, client: Client) -> dict[str, Any]:
+    before = await client.policy()
+    if before != policy.as_tables():
+        await client.control(policy.as_entry())
+    return before
 
 
 def _sections(tables: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -13,7 +13,7 @@ from adapters.cli.options import SOURCE_HELP, SourceArguments, duration, moment,
 from adapters.cli.process import relax_garbage_collector, run_async
 from adapters.demo import sample
 from adapters.hosts.readback import ReadbackTerms, read_back_history
-from adapters.present.output import FORMATS, check_destination, choose_format, deliver
+from adapters.present.output import FORMATS, choose_format, deliver, readback_as
 from adapters.present.readback import ROOMS
 from adapters.sources.files import HostFiles, found_hosts, note_unknown, open_sources
 from adapters.sources.options import SourceOptions
@@ -104,7 +104,7 @@ def run(arguments: _Arguments) -> int:
     report, is_unreadable = _decide(arguments, form)
     warn_of_bad_lines(report.rejected)
     if not is_unreadable or (form == "json" and not arguments.output):
-        deliver(report, form, arguments.output, everything=arguments.all)
+        deliver(readback_as(report, form, arguments.all), form, arguments.output)
     if is_unreadable:
         complain('No line could be read. Each must be one signal: {"kind": …, "thread": …}')
         return 2
@@ -128,21 +128,15 @@ def _settle(arguments: _Arguments) -> str:
         arguments.files, arguments.at = [str(sample.PATH)], arguments.at or sample.AS_OF
     if arguments.judge and not arguments.files:
         raise BadInput("The log's verdicts stand, so --judge needs FILE or --hosts. Add one.")
-    if arguments.json and arguments.format not in (None, "json"):
-        raise BadInput(f"--json and --format {arguments.format} disagree. Give one of them.")
     if "difference" in arguments.fail_on and not arguments.compare:
         raise BadInput("--fail-on difference needs another policy. Add --compare FILE.")
-    if arguments.output:
-        read = [*arguments.files, arguments.policy, arguments.compare]
-        check_destination(arguments.output, [path for path in read if path])
-    return choose_format("json" if arguments.json else arguments.format, arguments.output)
+    read = [*arguments.files, arguments.policy, arguments.compare]
+    return choose_format(arguments.format, arguments.json, arguments.output, read)
 
 
 def _decide(arguments: _Arguments, form: str) -> tuple[Digest, bool]:
     """The report, and whether its files had lines of which none could be read."""
-    home = PolicyFile()
-    if not arguments.sample:
-        home = load_local_policy()
+    home = PolicyFile() if arguments.sample else load_local_policy()
     given = load_policy_file(arguments.policy) if arguments.policy else None
     others = [load_policy_file(arguments.compare)] if arguments.compare else []
     # Trying another policy must never unmask what the home's own one hides.

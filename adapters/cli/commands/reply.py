@@ -1,12 +1,14 @@
 """`reactor reply`."""
 
+from functools import partial
+
 from adapters.cli.arguments import positional
-from adapters.cli.connection import connected
+from adapters.cli.connection import send
 from adapters.cli.options import WaitArguments, id_argument, os_user, revision_option, unicode_text
-from adapters.cli.process import run_async
 from adapters.cli.waiting import wait_for_answer
 from adapters.present.words import short
 from adapters.terminal.output import print_json, say
+from reactor.client.client import Client
 
 
 class _Arguments(WaitArguments):
@@ -21,17 +23,15 @@ class _Arguments(WaitArguments):
 
 
 def run(arguments: _Arguments) -> int:
-    return run_async(_reply(arguments))
+    return send(arguments, partial(_reply, arguments))
 
 
-async def _reply(arguments: _Arguments) -> int:
-    async with connected(arguments) as client:
-        resumed = await client.reply(
-            arguments.id, arguments.text, by=os_user(), revision=arguments.revision
-        )
-        if arguments.wait or arguments.timeout is not None:
-            return await wait_for_answer(client, resumed, arguments)
-        work = await client.obligation(resumed)
+async def _reply(arguments: _Arguments, client: Client) -> int:
+    revision = arguments.revision
+    resumed = await client.reply(arguments.id, arguments.text, by=os_user(), revision=revision)
+    if arguments.wait or arguments.timeout is not None:
+        return await wait_for_answer(client, resumed, arguments)
+    work = await client.obligation(resumed)
     if arguments.json:
         print_json(work)
     else:

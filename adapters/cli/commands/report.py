@@ -5,7 +5,7 @@ from pathlib import Path
 from adapters.cli.arguments import CommonArguments, choice, option, optional
 from adapters.cli.connection import read
 from adapters.present.backlog import FORMATS, deliver_run
-from adapters.present.output import check_destination, choose_format
+from adapters.present.output import choose_format
 from reactor.backlog.plan import RunRecord
 from reactor.backlog.reading import read_report, recent_runs
 from reactor.backlog.report import RunReport
@@ -30,11 +30,7 @@ class _Arguments(FormatArguments):
 
 
 def given_format(arguments: FormatArguments, sources: list[str]) -> str:
-    if arguments.json and arguments.format not in (None, "json"):
-        raise BadInput(f"--json and --format {arguments.format} disagree. Give one of them.")
-    if arguments.output:
-        check_destination(arguments.output, sources)
-    form = choose_format("json" if arguments.json else arguments.format, arguments.output)
+    form = choose_format(arguments.format, arguments.json, arguments.output, sources)
     if form not in FORMATS:
         raise BadInput(f"A run's report has no {form}. End its name in .html, .md, .json or .txt.")
     return form

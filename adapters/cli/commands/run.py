@@ -5,7 +5,6 @@ import contextlib
 import math
 import sys
 from argparse import ArgumentTypeError
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -116,7 +115,7 @@ def run(arguments: _Arguments) -> int:
         except asyncio.CancelledError:
             return _INTERRUPTED
     if arguments.output:
-        deliver_run(report, "terminal", None)
+        deliver_run(report, "terminal")
     deliver_run(report, form, arguments.output)
     return _INTERRUPTED if was_stopped else int(report.completed < len(report.wanted))
 
@@ -175,23 +174,17 @@ def _runners(given: _Given, policy: PolicyFile) -> dict[str, Runner]:
     return runners
 
 
-@contextlib.contextmanager
-def _alone(record: RunRecord) -> Iterator[None]:
+def _alone(record: RunRecord) -> contextlib.AbstractContextManager[object]:
     home = Home()
     for folder in (home.path, home.path / "runs"):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    lock = FileLock(home.path / "runs" / f"{record.name}.lock", mode=0o600)
     try:
-        lock.acquire(timeout=1)
+        return FileLock(home.path / "runs" / f"{record.name}.lock", mode=0o600).acquire(timeout=1)
     except Timeout:
         raise BadInput(
             f"This backlog is being run already. `reactor report {record.name}` shows how far it "
             "is. To change the run, stop it with Ctrl-C and start it again."
         ) from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _show_plan(given: _Given) -> int:

@@ -19,6 +19,7 @@ from adapters.terminal.output import (
     print_json,
     say,
     shown,
+    text_or_json,
     width,
 )
 from adapters.terminal.table import MAX_ROWS, natural_width, note_rest, print_table
@@ -64,11 +65,13 @@ def run(arguments: _Arguments) -> int:
         body = read(arguments, lambda client: client.read(GetParquet(query)))
     else:
         table = read(arguments, lambda client: client.read(GetTable(query)))
-        if not target and layout != "csv":
-            (_print if layout == "table" else _print_json)(table)
+        if layout == "csv":
+            body = table_as_csv(table, for_spreadsheet=bool(target))
+        elif target:
+            body = harmless_json(msgspec.json.encode(table.as_objects())) + b"\n"
+        else:
+            _print(table) if layout == "table" else print_json(table.as_objects())
             return 0
-        is_file = target is not None
-        body = table_as_csv(table, for_spreadsheet=is_file) if layout == "csv" else _json(table)
     with output_to(target) as write:
         write(body)
     if target:
@@ -108,16 +111,11 @@ def _list_names(layout: str, target: Path | None) -> int:
     return 0
 
 
-def _print_json(table: Table) -> None:
-    print_json(table.as_objects())
-
-
-def _json(table: Table) -> bytes:
-    return harmless_json(msgspec.json.encode(table.as_objects())) + b"\n"
-
-
 def _print(table: Table) -> None:
-    rows = [[_shown(value) for value in row] for row in table.rows[:MAX_ROWS]]
+    rows = [
+        ["NULL" if value is None else text_or_json(value) for value in row]
+        for row in table.rows[:MAX_ROWS]
+    ]
     room = width()
     if rows and room and natural_width(table.columns, rows) > room + 2:
         rows = rows[:_MAX_RECORDS]
@@ -125,12 +123,6 @@ def _print(table: Table) -> None:
     else:
         print_table(table.columns, rows, whole=table.columns)
     note_rest(len(rows), len(table.rows), "--json lists them all.")
-
-
-def _shown(value: object) -> str:
-    if value is None:
-        return "NULL"
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
 def _print_records(columns: list[str], rows: list[list[str]]) -> None:

@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import NamedTuple
 
 AGENT_DATABASE = Path("agent", "openclaw-agent.sqlite")
 STATE_DATABASE = Path("state", "openclaw.sqlite")
@@ -11,31 +10,26 @@ SESSION_INDEX = "sessions.json"
 _AGENTS = "agents"
 
 
-class StateFolder(NamedTuple):
-    state: Path
-    agent: str | None
-    """The one agent that the path names; None for all of them."""
-
-
 def is_openclaw(path: Path) -> bool:
     """Whether this is OpenClaw's state folder, or an agent's folder or file inside one."""
     return locate(path) is not None
 
 
-def locate(path: Path) -> StateFolder | None:
+def locate(path: Path) -> tuple[Path, str | None] | None:
+    """The state folder, and the one agent that the path names: None for all of them."""
     try:
         path = path.resolve(strict=True)
         if _is_state(path):
-            return StateFolder(path, None)
+            return path, None
         if _is_state(path.parent) and path.name == _AGENTS:
-            return StateFolder(path.parent, None)
+            return path.parent, None
         if path.parts[-2:] == STATE_DATABASE.parts:
-            return StateFolder(path.parents[1], None)
+            return path.parents[1], None
         for folder in (path, *path.parents[:2]):
             inside = path.relative_to(folder).parts[:1]
             is_history = inside in ((), AGENT_DATABASE.parts[:1], (SESSIONS,))
             if is_history and folder.parent.name == _AGENTS and _is_agent(folder):
-                return StateFolder(folder.parents[1], folder.name)
+                return folder.parents[1], folder.name
     except (OSError, RuntimeError):
         pass
     return None

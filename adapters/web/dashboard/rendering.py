@@ -14,6 +14,7 @@ from adapters.present.causes import why_open
 from adapters.present.explanation import step_name, step_tone
 from adapters.present.html import templates
 from adapters.present.obligations import STATE_TONES, plain_name, state_label, state_tone, why
+from adapters.terminal.output import text_or_json
 from adapters.web.dashboard.actions import MEANINGS, offered, quoted
 
 _OWN_ADDRESS = re.compile(r'( (?:href|src|action|data-act|data-probe|data-names)=")/')
@@ -35,10 +36,6 @@ def moment(value: datetime | str) -> datetime:
     return datetime.fromisoformat(value) if isinstance(value, str) else value
 
 
-def _as_text(value: object) -> str:
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
-
-
 _ENVIRONMENT = templates(__package__)
 _ENVIRONMENT.globals |= {"url": url, "wording": wording, "tones": STATE_TONES, "why": why}
 _ENVIRONMENT.globals |= {"meanings": MEANINGS, "advice": forecast, "state_tone": state_tone}
@@ -56,6 +53,6 @@ _ENVIRONMENT.filters |= {
     "clip": words.clip,
     "line": words.line,
     "duration": words.span,
-    "text": _as_text,
+    "text": text_or_json,
     "json": lambda value: msgspec.json.format(msgspec.json.encode(value)).decode(),
 }

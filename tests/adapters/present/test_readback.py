@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 from adapters.present.data import as_csv
-from adapters.present.output import FORMATS, document_for, drawn
+from adapters.present.output import FORMATS, draw, readback_as
 from adapters.present.terminal import as_text
 from reactor.policy.terms import read_policy
 from reactor.readback.digest import Selection, digest
@@ -30,6 +30,12 @@ HOSTILE = [
     " \t@SUM(A1)",
     "-2+3",
 ]
+
+
+def drawn(report, form, everything=False):
+    return draw(readback_as(report, form, everything), form)
+
+
 RENDERERS = {form: partial(drawn, form=form) for form in FORMATS}
 as_html, as_markdown = RENDERERS["html"], RENDERERS["markdown"]
 
@@ -125,7 +131,7 @@ def test_a_large_history_fits_two_screens_of_80_columns_until_all_is_asked_for()
         if n % 7 < 6:
             signals.append(replied(f"m{n}", replies[n % 7], **place, **{"from": agent}))
     report = digest(read_back(*signals))
-    lines = as_text(document_for(report, "terminal"), columns=80).splitlines()
+    lines = as_text(readback_as(report, "terminal"), columns=80).splitlines()
     assert len(lines) <= 110
     assert max(map(cell_len, lines)) <= 80
     whole = drawn(report, "terminal", everything=True)

@@ -6,9 +6,8 @@ import pytest
 
 from adapters.hosts.openclaw.gateway.address import gateway_address
 from adapters.hosts.openclaw.gateway.connection import READ, connected
-from adapters.hosts.openclaw.gateway.probe import wakeups
 from signalstream.errors import BadInput, Unavailable
-from tests.support.gateway import TOKEN, Refuse, StandInGateway, stand_in
+from tests.support.gateway import TOKEN, Refuse, StandInGateway, stand_in, wakeups
 
 pytestmark = pytest.mark.slow
 

@@ -80,14 +80,14 @@ async def test_a_position_holds_only_while_it_hides_nothing(client):
 
 
 async def test_a_gateway_wakes_it_and_a_refusal_ends_it(client, home, tmp_path, monkeypatch):
-    async def wakeups(url, token):
+    async def listen(url, token, wake):
         assert (url, token) == ("the gateway", "a token")
         (tmp_path / "s").write_text(as_lines([asked("a")]))
-        yield
+        wake()
         await messages_are("a")
         raise BadInput("refused")
 
-    monkeypatch.setattr("adapters.hosts.openclaw.gateway.probe.wakeups", wakeups)
+    monkeypatch.setattr("adapters.hosts.openclaw.gateway.probe.listen", listen)
     monkeypatch.setattr("adapters.sources.follow.follower.REST_SECONDS", 3600)
     monkeypatch.setenv("OPENCLAW_GATEWAY_TOKEN", "a token")
     options, file = SourceOptions(), PositionFile(home, "main", tmp_path)
