@@ -1,16 +1,15 @@
 """`reactor verify --base`. Nothing that the branch holds has a say in which checks run."""
 
 import os
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
 import msgspec
-import webencodings
 from msgspec.structs import replace
 
+from adapters.cli.options import decoded, piped_text
 from adapters.cli.process import run_async
 from adapters.present.markdown import as_markdown
 from adapters.present.pull_request import branch_summary
@@ -78,10 +77,10 @@ def _reply(path: Path | None) -> str:
     if path is None:
         return ""
     try:
-        data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+        text = piped_text() if str(path) == "-" else decoded(path.read_bytes())
     except OSError as error:
         raise BadInput(f"Cannot read --reply {path}: {error.strerror}. Check the path.") from None
-    reply = as_reply(webencodings.decode(data, webencodings.UTF8, "replace")[0]).strip()
+    reply = as_reply(text).strip()
     if why := why_too_long(reply):
         raise BadInput(why)
     return reply

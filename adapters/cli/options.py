@@ -1,6 +1,7 @@
 """Options and values that several commands share."""
 
 import getpass
+import sys
 from argparse import ArgumentTypeError
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,6 +9,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
 from typing import Any
 
+import webencodings
 from msgspec.structs import asdict
 
 from adapters.cli.arguments import (
@@ -90,6 +92,16 @@ def deadline(word: str) -> datetime:
         return moment(word)
     except ArgumentTypeError as error:
         raise ArgumentTypeError(f"{error}, or a duration, like 8h") from None
+
+
+def piped_text(most: int = -1) -> str:
+    return decoded(sys.stdin.buffer.read(most))
+
+
+def decoded(data: bytes) -> str:
+    """UTF-8, unless a byte-order mark says otherwise, as one from PowerShell does."""
+    text: str = webencodings.decode(data, webencodings.UTF8)[0]
+    return text
 
 
 def os_user() -> str | None:

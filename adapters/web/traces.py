@@ -169,7 +169,9 @@ def _unpacked(body: bytes, packing: str) -> bytes:
     if packing == "gzip":
         body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_EXPORT_BYTES + 1)
     elif packing == "deflate":
-        body = zlib.decompressobj().decompress(body, MAX_EXPORT_BYTES + 1)
+        body = (stream := zlib.decompressobj()).decompress(body, MAX_EXPORT_BYTES + 1)
+        if not stream.eof and len(body) <= MAX_EXPORT_BYTES:
+            raise EOFError
     elif packing != "identity":
         raise HTTPException(415, "The Content-Encoding must be gzip or deflate, if there is one.")
     if len(body) > MAX_EXPORT_BYTES:

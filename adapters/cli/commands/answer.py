@@ -4,7 +4,7 @@ import sys
 
 from adapters.cli.arguments import CommonArguments, choice, option, optional, positional, switch
 from adapters.cli.connection import send
-from adapters.cli.options import short_name, unicode_text, whole_number
+from adapters.cli.options import piped_text, short_name, unicode_text, whole_number
 from adapters.present.obligations import standing, state_style
 from adapters.present.words import short
 from adapters.terminal.output import is_terminal, paragraph, print_json, say
@@ -62,7 +62,7 @@ def _ending(arguments: _Arguments) -> str | Declared:
     if text is None and (sys.stdin is None or is_terminal(sys.stdin)):
         raise BadInput("No TEXT was given. Write it after the ID, or pipe it in.")
     if text in (None, "-"):
-        text = sys.stdin.buffer.read(MAX_OUTPUT_BYTES).decode("utf-8-sig", errors="replace")
+        text = piped_text(MAX_OUTPUT_BYTES)
     text = loggable(text)
     if not (arguments.block or arguments.delegate or arguments.suppress):
         return text

@@ -1,13 +1,12 @@
 """`reactor forget`."""
 
-import sys
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import structlog
 
 from adapters.cli.arguments import CommonArguments, option, positional, switch
-from adapters.cli.options import duration, os_user, short_name, unicode_text
+from adapters.cli.options import duration, os_user, piped_text, short_name, unicode_text
 from adapters.cli.process import relax_garbage_collector, run_async
 from adapters.present.words import counted, short
 from adapters.terminal.output import one_line, print_json, say
@@ -76,7 +75,7 @@ def _order(arguments: _Arguments, home: Home) -> Order:
         ids=tuple(arguments.ids),
         thread=arguments.thread,
         sender=arguments.sender,
-        pattern=sys.stdin.read().strip("\r\n") if pattern == "-" else pattern,
+        pattern=piped_text().strip("\r\n") if pattern == "-" else pattern,
         ended_before=None if age is None else datetime.now(UTC) - age,
     )
     if order.regex and order.regex.fullmatch(""):

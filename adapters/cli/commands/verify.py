@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 
 from adapters.cli.arguments import UNPARSED, choice, option, repeated, switch
-from adapters.cli.options import ContractArguments, seconds, short_name, unicode_text
+from adapters.cli.options import ContractArguments, piped_text, seconds, short_name, unicode_text
 from adapters.cli.process import run_async
 from adapters.terminal.output import note, print_json, say
 from reactor.models import second_judge
@@ -67,23 +67,14 @@ def run(arguments: _Arguments) -> int:
         from adapters.cli.branch_gate import judge_branch
 
         workspace = _folder(arguments.workspace or project_root(Path.cwd()))
+        request, contract_of = _request(arguments), partial(_contract, arguments)
         host = _judging_host(arguments)
-        return judge_branch(
-            arguments,
-            arguments.base,
-            host,
-            workspace,
-            _request(arguments),
-            partial(_contract, arguments),
-        )
+        return judge_branch(arguments, arguments.base, host, workspace, request, contract_of)
     return _hook(arguments) if arguments.hook else _command(arguments)
 
 
 def _request(arguments: _Arguments) -> str | None:
-    if arguments.request == "-":
-        return sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
-    request: str | None = arguments.request
-    return request
+    return piped_text() if arguments.request == "-" else arguments.request
 
 
 def _judging_host(arguments: _Arguments, default: str | None = None) -> str | None:

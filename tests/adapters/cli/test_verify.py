@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import pytest
 
@@ -73,3 +74,12 @@ async def test_the_hook_sends_the_agent_back_while_a_turn_is_held(workspace):
 @pytest.mark.parametrize("words", [["--hook"], ["--hook", "--chekc", "tests"]])
 def test_a_broken_hook_never_exits_with_the_code_that_blocks(words):
     assert "error" in cli("verify", *words, stdin="{", code=1).stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_piped_request_may_have_any_byte_order_mark(workspace, encoding):
+    (request := workspace / "request.txt").write_text("Qué puerto?", encoding)
+    words = ("verify", "--json", "--workspace", workspace, "--request", "-", "--", "cat")
+    with request.open("rb") as stdin:
+        done = subprocess.run([*REACTOR, *words], stdin=stdin, capture_output=True)
+    assert json.loads(done.stdout)["answer"].startswith("Qué puerto?")

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import zlib
 
 import httpx
 import pytest
@@ -80,6 +81,8 @@ async def test_it_answers_as_the_specification_says(http, monkeypatch):
     assert await refusal(b"{") == (400, "The body is not valid ")
     assert await refusal(b"\xff\xff", **PROTOBUF) == (400, "The body is not OTLP's")
     assert await refusal(b"{}", content_encoding="gzip") == (400, "The body is not whole ")
+    cut = zlib.compress(b"{}")[:-4]
+    assert await refusal(cut, content_encoding="deflate") == (400, "The body is not whole ")
     assert (await refusal(b"{}", content_type="text/plain"))[0] == 415
     assert (await refusal(b"{}", content_encoding="br"))[0] == 415
     assert await refusal(b"", authorization="", **PROTOBUF) == (401, "Send the token in REAC")

@@ -259,6 +259,7 @@ def test_the_command_needs_no_reactor_for_a_hooks_state(home):
     home.policy_file.write_text(f"# {SECRET}")
     words = ("--pattern", "-", "--reason", "a password")
     assert "add --yes" in cli("forget", *words, stdin=f"{SECRET}\n").stdout
+    assert "add --yes" in cli("forget", *words, stdin=f"\ufeff{SECRET}\r\n").stdout
     assert SECRET in file.read_text()
     said = cli_json("forget", *words, "--yes", stdin=SECRET, code=1)
     assert (said["files"], said["left"]) == ([str(file)], [str(home.policy_file)])
