@@ -72,6 +72,8 @@ _MOMENT = partial(
 def names_a_limit(failure: str) -> bool:
     """Only its end counts: a limit that was met and outlasted may stand before the real cause."""
     lines = failure[-_TAIL:].strip().splitlines()[-12:]
+    if not any(map(_LIMIT, lines)):
+        return False  # Most failures end here, before the other patterns are compiled.
     for line in reversed(lines):
         if _CODE(line):
             continue
