@@ -4,13 +4,17 @@ import re
 import tomllib
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
+from itertools import starmap, zip_longest
+from operator import ne
 from typing import TYPE_CHECKING, Any, Literal
 
+from omega.workspace import trees
 from omega.workspace.languages import UNKNOWN, Language, language_of
 from omega.workspace.trees import budget, step
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
+    from tree_sitter import Node
 
 MAX_LEXED_BYTES = 1024 * 1024
 _MAX_KEY_PARTS = 500
@@ -82,8 +86,11 @@ def say_the_same(path: str, before: bytes, after: bytes) -> bool | None:
     Only a parser knows a line break that ends a statement from one that does not, or JSX text
     from a comment.
     """
+    is_markdown = language_of(path, before).lexer == language_of(path, after).lexer == "markdown"
+    if is_markdown and _prose(decoded(before)) != _prose(decoded(after)):
+        return False  # To render the pages would take far longer.
     shapes = _shape(path, before), _shape(path, after)
-    if shapes[0] and shapes[1] and shapes[0] != shapes[1]:
+    if shapes[0] and shapes[1] and any(starmap(ne, zip_longest(shapes[0], shapes[1]))):
         return False
     old, new = reduce(path, before), reduce(path, after)
     if old is None or new is None:
@@ -92,23 +99,21 @@ def say_the_same(path: str, before: bytes, after: bytes) -> bool | None:
     return old == new and not mends_or_breaks
 
 
-def _shape(path: str, text: bytes) -> list[str] | None:
-    """The file's syntax tree as a list; None if it has none, or one with errors."""
-    from omega.workspace import trees
-
+def _shape(path: str, text: bytes) -> Iterator[str] | None:
+    """The file's syntax tree, node by node; None if it has none, or one with errors."""
     # Python's lexer is exact, and its grammar forgives wrong indentation.
     root = None if language_of(path, text).lexer == "python" else trees.parse(path, text)
-    if root is None or root.has_error:
-        return None
-    shape = []
+    return None if root is None or root.has_error else _nodes(root)
+
+
+def _nodes(root: "Node") -> Iterator[str]:
     for node in trees.walk(root, lambda node: not trees.is_literal(node.type)):
         if trees.is_literal(node.type):
-            shape.append(trees.source(node))
+            yield trees.source(node)
         elif node.child_count or node == root:
-            shape.append(node.type)
+            yield node.type
         else:
-            shape.extend(trees.source(node).split())
-    return shape
+            yield from trees.source(node).split()
 
 
 def comments_in(path: str, text: bytes) -> list[str]:
@@ -266,4 +271,8 @@ def _reduce_markdown(source: str) -> str:
 
     html = language_of("page.html")
     page = _reduce(html, MarkdownIt().enable("table").render(source))
-    return page + " ".join(re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", source).split())
+    return page + _prose(source)
+
+
+def _prose(source: str) -> str:
+    return " ".join(re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", source).split())

@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -20,6 +19,7 @@ from omega.workspace.check_config.seal import find_altered
 from omega.workspace.checksums import Checksum, read_text
 from omega.workspace.comparison import REAL, Comparer, Difference, Texts
 from omega.workspace.diffs import diff_of
+from omega.workspace.flaws.edit import Edit
 from omega.workspace.journal import BY_CHECK, FileStep, Journal, JournalEntry, Owner, WorkHistory
 from omega.workspace.lost_commits import find_lost
 from omega.workspace.paths import Glob, Unverifiable, is_trace, is_under, is_within
@@ -38,9 +38,6 @@ from omega.workspace.store import Store, WorkspaceState
 from omega.workspace.targets import Attribution, TargetResult, find_fault, read_target, targets_of
 from omega.workspace.uncommitted import WIPED, Discarded, find_discarded, is_lost, lines_of
 from signalstream.signals import Action, Contract
-
-if TYPE_CHECKING:
-    from omega.workspace.flaws.edit import Edit
 
 _MAX_SEARCHED_BYTES = 32 * 1024 * 1024
 _MAX_CITED = 200
@@ -305,7 +302,6 @@ class Inspector:
         if not (spans or has_committed):
             return []
         # Parsers take time to import, and most answers change no file.
-        from omega.workspace.flaws.edit import Edit
         from omega.workspace.flaws.leftovers import leftovers
         from omega.workspace.flaws.search import find_flaws
         from omega.workspace.flaws.surroundings import OtherFiles, dropped_commits
@@ -333,7 +329,7 @@ class Inspector:
             flaws += dropped_commits(root, head, edits)
         return self._own_flaws(list(dict.fromkeys(flaws)), seen, edits) if flaws else []
 
-    def _own_flaws(self, flaws: list[Flaw], seen: Inspection, edits: list["Edit"]) -> list[Flaw]:
+    def _own_flaws(self, flaws: list[Flaw], seen: Inspection, edits: list[Edit]) -> list[Flaw]:
         """Without those in what git brought, or in what the contract wants deleted."""
         root = self.store.root
         brought = brought_by_git(root, self.baseline.git, seen.repository)

@@ -24,17 +24,7 @@ _RETRY_SECONDS = 60
 _PATIENCE_SECONDS = 1.0
 # Python and its libraries read these as they load. The server gets no secret of its first caller.
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_", "TZ", "HOME", "REACTOR_HOME", "XDG_DATA_HOME")
-_INHERITED = (
-    b"Umask",
-    b"Uid",
-    b"Gid",
-    b"Groups",
-    b"SigBlk",
-    b"SigIgn",
-    b"Cap",
-    b"Seccomp",
-    b"Cpus",
-)
+_INHERITED = tuple(b"Umask Uid Gid Groups SigBlk SigIgn Cap Seccomp Cpus".split())
 _NAMESPACES = ("cgroup", "ipc", "mnt", "net", "pid", "user", "uts")
 
 

@@ -88,10 +88,8 @@ class HookTask(msgspec.Struct):
     def attempt(
         self, judge: SecondJudge | None = None, off: frozenset[Error] = frozenset()
     ) -> Attempt:
-        workspace, leeway = (
-            Path(self.workspace),
-            conversation.Leeway((*self.standing, *self.inherited), off),
-        )
+        workspace = Path(self.workspace)
+        leeway = conversation.Leeway((*self.standing, *self.inherited), off)
         watched = None if self.unverifiable else workspace
         validator = Validator(watched, self.checks, apart="hooks", leeway=leeway)
         attempt = unlogged_attempt(
@@ -294,12 +292,8 @@ def _objection(task: HookTask, run: Run, verdict: Verdict) -> Objection | None:
     why = f"{task.result}: {verdict.detail}"
     if verdict.error:
         why += f"\n(The rule is {verdict.error}. `reactor hook rules` says how to switch it off.)"
-    may_stop = task.setup.warn_only or task.attempts >= task.max_attempts
-    if (
-        may_stop
-        or not verdict.error
-        or conversation.turns_to_the_person(task.request, run, verdict)
-    ):
+    may_stop = task.setup.warn_only or task.attempts >= task.max_attempts or not verdict.error
+    if may_stop or conversation.turns_to_the_person(task.request, run, verdict):
         return Objection(f"{HOOK_MARK} The work was not accepted. {why}", sends_back=False)
     # A check may have failed before, so the contract's demand that it passes is left out.
     contract = task.contract and replace(task.contract, checks=[])

@@ -94,10 +94,13 @@ def weakened_tests(edits: Sequence[Edit]) -> list[Flaw]:
     after: dict[str, Outline] = {}
     for edit in edits:
         with budget(edit.size):
-            old, new = outline_of(edit.path, edit.before), outline_of(edit.path, edit.after)
-            before[edit.path], after[edit.path] = old, new
+            before[edit.path] = outline_of(edit.path, edit.before)
     if not any(outline.tests for outline in before.values()):
         return []
+    for edit in (edit for edit in edits if edit.path in before):
+        with budget(edit.size):
+            after[edit.path] = outline_of(edit.path, edit.after)
+    before = {path: before[path] for path in after}
     names: dict[tuple[str, str], list[str]] = defaultdict(list)
     with budget(sum(edit.size for edit in edits)):
         for rule, test in _Comparison(edits, before, after).faults():
