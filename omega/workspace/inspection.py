@@ -150,9 +150,8 @@ class Inspector:
             if history is not None and str(self.store.root) not in memory.ignored:
                 seen.changes = _net_changes(history, whose, comparer, self._places)
                 seen.overlapped = history.overlapped
-                if self.contract.wants_pointers or (
-                    self.contract.review and self.store.is_in_place
-                ):
+                is_reviewed = self.contract.review and self.store.is_in_place
+                if is_reviewed or self.contract.wants_pointers:
                     spans = sorted(self._spans(seen, history, whose).items())
                     seen.diffs = [diff_of(path, *span, texts) for path, span in spans]
                 seen.flaws = self._flaws(seen, history, whose, texts, request or "", reply or "")

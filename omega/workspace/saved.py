@@ -4,14 +4,13 @@ All workspaces share one private folder, in which a file is named by its content
 """
 
 import os
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from omega.workspace.checksums import as_text, digest
 from omega.workspace.comparison import is_secret_file
-from omega.workspace.store import KEPT_SECONDS, Store, WorkspaceState
+from omega.workspace.store import BLOCK_BYTES, Store, WorkspaceState, surplus
 from signalstream.private_file import write_private
 from signalstream.redaction import Redactor
 
@@ -19,7 +18,6 @@ MAX_BYTES = 256 * 1024 * 1024
 _MAX_BYTES_AT_ONCE = 64 * 1024 * 1024
 _LARGE_BYTES = 256 * 1024
 """Of a larger file, only the latest state is kept."""
-_BLOCK_BYTES = 4096
 _NEEDED = ".discarded"
 
 
@@ -34,7 +32,7 @@ def save(store: Store, memory: WorkspaceState, paths: Iterable[str]) -> None:
             size = (store.root / path).lstat().st_size
             if not index[path].checksum.text or size > room or is_secret_file(path):
                 continue
-            room -= max(size, _BLOCK_BYTES)
+            room -= max(size, BLOCK_BYTES)
             if copy := _find(folder, content):
                 os.utime(copy)
             else:
@@ -74,16 +72,8 @@ def _holds_a_secret(name: str, data: bytes) -> bool:
 
 
 def _trim(folder: Path) -> None:
-    copies = []
-    for copy in folder.iterdir():
-        with suppress(FileNotFoundError):
-            status = copy.stat()
-            copies.append((copy.suffix == _NEEDED, status.st_mtime, status.st_size, copy))
-    room = MAX_BYTES
-    for _, used, size, copy in sorted(copies, reverse=True):
-        room -= max(size, _BLOCK_BYTES)
-        if room < 0 or time.time() - used > KEPT_SECONDS:
-            copy.unlink(missing_ok=True)
+    for copy in surplus(folder.iterdir(), MAX_BYTES, _NEEDED):
+        copy.unlink(missing_ok=True)
 
 
 def _clear_unshared(store: Store, memory: WorkspaceState) -> None:

@@ -5,7 +5,7 @@ import secrets
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -21,7 +21,8 @@ from signalstream import lazy_log
 
 KEPT_SECONDS = 30 * 24 * 3600
 """How long files that were replaced, or never applied, are kept."""
-_DAY = _FORGET_AFTER_SECONDS = 24 * 3600
+BLOCK_BYTES = 4096
+_DAY = 24 * 3600
 _MAX_BYTECODE_BYTES = 512 * 1024 * 1024
 _OUTSIDE_SCAN_KEPT = 200_000
 
@@ -54,16 +55,23 @@ def prune_caches() -> None:
         with suppress(OSError):
             if now - texts.with_name("memory-1").stat().st_mtime > KEPT_SECONDS:
                 texts.unlink()
-    files, room = [], _MAX_BYTECODE_BYTES
-    for file in base.glob("bytecode/**/*.pyc"):
+    for file in surplus(base.glob("bytecode/**/*.pyc"), _MAX_BYTECODE_BYTES):
         with suppress(OSError):
-            files.append(((status := file.stat()).st_mtime, status.st_size, file))
-    for written, size, file in sorted(files, reverse=True):
-        room -= size
-        if room < 0 or now - written > KEPT_SECONDS:
-            with suppress(OSError):
-                file.unlink()
-                os.removedirs(file.parent)
+            file.unlink()
+            os.removedirs(file.parent)
+
+
+def surplus(files: Iterable[Path], room: int, needed: str = "") -> Iterator[Path]:
+    """Those that are too old, or do not fit. The suffix `needed` comes first, then the latest."""
+    found = []
+    for file in files:
+        with suppress(OSError):
+            status = file.stat()
+            found.append((file.name.endswith(needed), status.st_mtime, status.st_size, file))
+    for _, used, size, file in sorted(found, reverse=True):
+        room -= max(size, BLOCK_BYTES)
+        if room < 0 or time.time() - used > KEPT_SECONDS:
+            yield file
 
 
 def try_lock(path: Path) -> BaseFileLock | None:
@@ -176,11 +184,15 @@ class Store:
         for file in (_state_folder() / "workspaces").glob("*/memory-1"):
             with suppress(OSError):
                 if name.encode() in file.read_bytes():
-                    root = Path(os.fsdecode(file.with_name("root").read_bytes()))
-                    yield Store(root, file.parent.name.partition("-")[2] or None)
+                    yield Store._kept_in(file.parent)
+
+    @staticmethod
+    def _kept_in(folder: Path) -> "Store":
+        root = Path(os.fsdecode((folder / "root").read_bytes()))
+        return Store(root, folder.name.partition("-")[2] or None)
 
     def forget(self) -> None:
-        shutil.rmtree(self._bytecode_of(self.root), ignore_errors=True)
+        shutil.rmtree(self._own_bytecode, ignore_errors=True)
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _is_our_output(self, path: str) -> bool:
@@ -196,26 +208,23 @@ class Store:
     def clear_bytecode(self) -> None:
         """Python trusts bytecode by size and whole seconds, so a check could run the old code."""
         with suppress(FileNotFoundError):
-            for entry in list(self._bytecode_of(self.root).iterdir()):
+            for entry in list(self._own_bytecode.iterdir()):
                 if not entry.is_dir():
                     entry.unlink(missing_ok=True)
                 elif entry.name not in SKIPPED:
                     shutil.rmtree(entry, ignore_errors=True)
 
-    def _bytecode_of(self, root: Path) -> Path:
-        return self.bytecode.joinpath(*root.parts[1:])
+    @property
+    def _own_bytecode(self) -> Path:
+        return self.bytecode.joinpath(*self.root.parts[1:])
 
     def _forget_vanished_workspaces(self) -> None:
         for folder in self.folder.parent.iterdir():
             with suppress(OSError):
                 keeps = any((folder / name).exists() for name in ("replaced", "unapplied"))
-                if time.time() - folder.stat().st_mtime > (
-                    KEPT_SECONDS if keeps else _FORGET_AFTER_SECONDS
-                ):
-                    root = Path(os.fsdecode((folder / "root").read_bytes()))
-                    if not root.exists():
-                        shutil.rmtree(self._bytecode_of(root), ignore_errors=True)
-                        shutil.rmtree(folder)
+                is_old = time.time() - folder.stat().st_mtime > (KEPT_SECONDS if keeps else _DAY)
+                if is_old and not (store := Store._kept_in(folder)).root.exists():
+                    store.forget()
 
 
 def _by_need(index: Index, journal: Journal) -> Iterator[str]:
