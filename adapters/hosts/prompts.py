@@ -22,7 +22,7 @@ _ADDED = re.compile(
 )
 _CLAUSES = re.compile(r"(?<=[,.;!])\s+|(?<=[，。、])(?=.)").split
 _ASKING = 400
-_BRIEF = 200
+_BRIEF, _NUDGE = 200, 40
 # A request that is taken for thanks is lost, which is the worse mistake.
 _SURE, _LIKELY, _EVEN = 0.9, 0.6, 0.5
 _ANSWER_WORDS = 8
@@ -39,7 +39,9 @@ def read_together(prompts: Iterable[str]) -> None:
     if len(texts := list(prompts)) > 1:
         from omega.requests.model import read_kinds
 
-        read_kinds(texts)
+        # `is_go_on` also reads the clauses of a nudge, and a batch costs less than they do alone.
+        nudges = (text for text in texts if len(text) <= _NUDGE)
+        read_kinds([*texts, *(clause for text in nudges for clause in _CLAUSES(text))])
 
 
 def ends_by_asking(reply: str) -> bool:

@@ -17,8 +17,8 @@ from omega.learned.pieces import END, MARKS, START, UNKNOWN, PieceCodes
 
 WINDOW = np.arange(-1, 2)
 _SHORTEST_STEM, _LONGEST_WORD = 4, 24
-# The matches of more texts would not fit in the processor's cache.
-_BLOCK = 24
+# The matches of more words would not fit in the processor's cache.
+_BLOCK = 256
 _pack = struct.Struct("I").pack
 
 # Unlike `words`, these keep punctuation, and tell "I'll" from "ill".
@@ -74,12 +74,13 @@ class Convolution:
         distinct, words = _numbered(rows, len(self.vectors))
         before, middle, after = self.vectors.take(distinct, 0).astype(np.float32) @ self._by_place
         strongest = np.empty((len(texts), len(self.kernel)), np.float32)
-        order = sizes.argsort()
+        order, start = sizes.argsort()[::-1], 0
         lasts, sizes = np.add.accumulate(sizes)[order] - len(WINDOW), sizes[order]
-        for start in range(0, len(order), _BLOCK):
+        while start < len(order):
             # Texts of about one length go together, and the shorter repeat their last words.
-            block = slice(start, start + _BLOCK)
-            steps = np.arange(len(WINDOW), sizes[block][-1] + 1)[:, None]
+            longest = int(sizes[start])
+            block = slice(start, start := start + 1 + _BLOCK // longest)
+            steps = np.arange(len(WINDOW), longest + 1)[:, None]
             places = lasts[block] - np.maximum(sizes[block] - steps, 0)
             matches = before.take(words.take(places), axis=0)
             matches += middle.take(words[1:].take(places), axis=0)
