@@ -192,7 +192,8 @@ def _usage(agent: AgentSpan, models: list[AgentSpan]) -> Usage | None:
 
 def _calls_without_span(speakers: list[AgentSpan], tools: list[AgentSpan]) -> list[Action]:
     """How they ended is not known, so they gainsay no claim."""
-    calls = {call: None for span in speakers for call in span.calls}
+    if not (calls := {call: None for span in speakers for call in span.calls}):
+        return []
     ran = {tool.call for tool in tools if tool.call}
     if ran.issuperset(named := {call for call, _ in calls}):
         return []
@@ -267,7 +268,7 @@ def tell(run: AgentRun, before: Told | None, *, knows_thread: bool) -> tuple[lis
             unknown={"parent_thread": parent} if parent != thread else None,
         )
         signals = [received, make_signal(SOURCE, "delivered", thread, message, route, start)]
-    failures = sum(action.get("ok") is False for action in run.actions or ())
+    failures = sum(action.get("ok") is False for action in run.actions) if run.actions else 0
     has_usage = bool(run.usage or (before and before.has_usage))
     revisions = before.revisions + 1 if before else 0
     told = Told(thread, sender, answer.id, failures, run.request is not None, has_usage, revisions)

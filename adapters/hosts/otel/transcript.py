@@ -13,7 +13,7 @@ import msgspec
 from adapters.hosts.dialogue import Owners
 from adapters.hosts.otel.frames import FramedFile, is_binary
 from adapters.hosts.otel.otlp import TraceExport, from_json, from_protobuf
-from adapters.hosts.otel.runs import NO_CONTENT, SOURCE, SpanTree, Told, tell, thread_of
+from adapters.hosts.otel.runs import NO_CONTENT, SOURCE, AgentRun, SpanTree, Told, tell, thread_of
 from adapters.hosts.otel.spans import AgentSpan, read_spans
 from adapters.hosts.prompts import read_together
 from adapters.hosts.records import Damaged, bad_line
@@ -28,6 +28,7 @@ _NO_AGENT = (
     "its instrumentation, with OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental"
 )
 _HEAD = 4096
+_RUNS_AT_A_TIME = 200
 
 
 class _Found(msgspec.Struct, frozen=True, gc=False):
@@ -73,17 +74,12 @@ class OtelReader(TranscriptReader):
                         self._changed[above.trace, above.id] = None
 
     def take(self, now: datetime | None) -> Iterable[Batch]:
-        runs, found, advice = {}, list[Sourced](), list[BadLine]()
-        waiting = set[str]()
-        for key in sorted(self._changed, key=lambda key: (self._agents[key].span.start, key)):
-            run = self._traces[key[0]].run_of(self._agents[key].span)
-            if not now or key in self._told or monotonic() - self._agents[key].at >= run.patience:
-                runs[key] = run
-            else:
-                waiting.add(thread_of(run.agent))
-        read_together({r.request for r in runs.values() if r.request and not r.actions})
-        for key, run in runs.items():
-            file, line = self._agents[key].file, self._agents[key].line
+        found, advice = list[Sourced](), list[BadLine]()
+        keys = sorted(self._changed, key=lambda key: (self._agents[key].span.start, key))
+        early = set(filter(self._is_early, keys)) if now else set()
+        waiting = {thread_of(self._agents[key].span) for key in early}
+        for key, run in self._runs([key for key in keys if key not in early]):
+            file, line = (agent := self._agents[key]).file, agent.line
             thread = thread_of(run.agent)
             is_known = self._first.setdefault(thread, key) != key and thread not in waiting
             signals, self._told[key] = tell(run, self._told.get(key), knows_thread=is_known)
@@ -101,6 +97,20 @@ class OtelReader(TranscriptReader):
     def unsettled_files(self) -> set[str]:
         self._loose = [(span, file) for span, file in self._loose if not self._is_told(span)]
         return {file for _, file in self._loose} | {self._agents[key].file for key in self._changed}
+
+    def _run(self, key: tuple[str, str]) -> AgentRun:
+        return self._traces[key[0]].run_of(self._agents[key].span)
+
+    def _runs(self, keys: list[tuple[str, str]]) -> Iterator[tuple[tuple[str, str], AgentRun]]:
+        for start in range(0, len(keys), _RUNS_AT_A_TIME):
+            runs = {key: self._run(key) for key in keys[start : start + _RUNS_AT_A_TIME]}
+            read_together({r.request for r in runs.values() if r.request and not r.actions})
+            yield from runs.items()
+
+    def _is_early(self, key: tuple[str, str]) -> bool:
+        """More of its spans may be on their way."""
+        waited = monotonic() - self._agents[key].at
+        return key not in self._told and waited < self._run(key).patience
 
     def _is_told(self, span: AgentSpan) -> bool:
         """Or it never will be, since its trace is known up to the root, and has no agent."""
