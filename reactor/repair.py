@@ -4,7 +4,7 @@ import shutil
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import msgspec
@@ -14,7 +14,7 @@ from reactor.home import Home
 from reactor.store.database import Corrupt, Database
 from reactor.stored_log import StoredLog
 from signalstream.errors import BadInput
-from signalstream.log import EPOCH, stream_settings
+from signalstream.log import EPOCH
 from signalstream.private_file import write_private
 from signalstream.server.blocks import (
     BlockRecord,
@@ -130,10 +130,8 @@ class _Mender:
             is_last = number == max(blocks, default=1)
             self._mend_block(number, records, max(sealed, self._folded) if is_last else None)
         if not has_sound_settings(stream):
-            created = {"Created": datetime.now(UTC)}
-            settings = msgspec.json.encode(created | stream_settings(stream.space, 1))
-            self._replace(stream.folder / "meta.inf", settings)
-            self._replace(stream.folder / "meta.sum", stream.settings_checksum(settings))
+            for file, content in stream.new_settings():
+                self._replace(file, content)
         drop_indexes(stream)
         seals_file(stream).unlink(missing_ok=True)
         report.shortened = sorted(self._store.shortened) if self._store else []

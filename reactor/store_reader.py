@@ -235,7 +235,7 @@ class StoreReader:
 def _changes(database: Database, rows: list[tuple[Any, ...]], read: GetChanges) -> list[Change]:
     topics = ((row, topic_of(*row[4:])) for row in rows)
     steps = [(row, topic) for row, topic in topics if topic and topic in (read.topics or [topic])]
-    records = {r.number: r for r in read_records(database, [row[1] for row, _ in steps])}
+    records = read_records(database, [row[1] for row, _ in steps])
     causes = [row[2] for row, topic in steps if row[2] and topic != "progress"]
     entries = {logged.number: logged.entry for logged in read_entries(database, causes)}
     return [

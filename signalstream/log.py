@@ -97,16 +97,26 @@ class Log:
             raise JetStreamError(fields["error"])
         return fields
 
+    async def info(self) -> dict[str, Any] | None:
+        """The stream's settings and state; None if there is no stream."""
+        return await self._find(f"STREAM.INFO.{self.stream}", _STREAM_NOT_FOUND)
+
+    async def _find(self, call: str, absent: int, body: object = None) -> dict[str, Any] | None:
+        try:
+            return await self.api(call, body)
+        except JetStreamError as error:
+            if error.code == absent:
+                return None
+            raise
+
     async def ensure(self, replicas: int = 1) -> int:
         """Creates the stream if it is missing, and refuses one that would drop history.
 
         Returns how many replicas it has.
         """
-        try:
-            config = (await self.api(f"STREAM.INFO.{self.stream}"))["config"]
-        except JetStreamError as error:
-            if error.code != _STREAM_NOT_FOUND:
-                raise
+        if info := await self.info():
+            config = info["config"]
+        else:
             config = stream_settings(self.space, replicas)
             await self.api(f"STREAM.CREATE.{self.stream}", config)
         capped = any(config.get(f"max_{of}", 0) > 0 for of in ("msgs", "bytes", "msgs_per_subject"))
@@ -121,13 +131,11 @@ class Log:
     async def extent(self) -> Extent | None:
         """How far the log reaches now; None if there is no stream."""
         try:
-            info = await self.api(f"STREAM.INFO.{self.stream}")
+            info = await self.info()
         except NoResponders:
             raise Unavailable("The NATS server has no JetStream. Start it with -js.") from None
-        except JetStreamError as error:
-            if error.code == _STREAM_NOT_FOUND:
-                return None
-            raise
+        if info is None:
+            return None
         if "cluster" in info and not info["cluster"].get("leader"):
             raise Unavailable(f"the stream {self.stream} has no leader")
         return msgspec.convert(info["state"], Extent)
@@ -138,23 +146,17 @@ class Log:
         return extent.last_seq if extent else 0
 
     async def stamp_of(self, sequence: int) -> datetime | None:
-        try:
-            found = await self.api(f"STREAM.MSG.GET.{self.stream}", {"seq": sequence})
-        except JetStreamError as error:
-            if error.code == _MESSAGE_NOT_FOUND:
-                return None
-            raise
-        return datetime.fromisoformat(found["message"]["time"])
+        call, wanted = f"STREAM.MSG.GET.{self.stream}", {"seq": sequence}
+        found = await self._find(call, _MESSAGE_NOT_FOUND, wanted)
+        return datetime.fromisoformat(found["message"]["time"]) if found else None
 
     async def next_on(self, lane: str, after: int) -> Message | None:
         """The lane's first message after that sequence."""
         wanted = {"seq": after + 1, "next_by_subj": self.prefix + lane}
-        try:
-            found = (await self.api(f"STREAM.MSG.GET.{self.stream}", wanted))["message"]
-        except JetStreamError as error:
-            if error.code == _MESSAGE_NOT_FOUND:
-                return None
-            raise
+        reply = await self._find(f"STREAM.MSG.GET.{self.stream}", _MESSAGE_NOT_FOUND, wanted)
+        if reply is None:
+            return None
+        found = reply["message"]
         position = Position(found["seq"], datetime.fromisoformat(found["time"]))
         return Message(position, lane, base64.b64decode(found.get("data", "")))
 

@@ -1,1 +1,1 @@
-"""Forecasts of open work. Nothing here needs torch; `omega.core` is the part that does."""
+"""Forecasts of open work. Nothing here needs torch; `core` is the part that does."""

@@ -211,9 +211,7 @@ class Session:
                 try:
                     _deliver(unanswered, await self.read(GetResults(lane, missed)))
                 except Denied as denied:
-                    for submission in unanswered.values():
-                        if not submission.answers.done():
-                            submission.answers.set_exception(denied)
+                    _fail((submission.answers for submission in unanswered.values()), denied)
                 except ReactorError:
                     continue
 
@@ -222,6 +220,12 @@ def _deliver(unanswered: dict[str, _Submission], results: list[EntryResult]) -> 
     for result in results:
         if submission := unanswered.get(result.id):
             submission.hear(result)
+
+
+def _fail(futures: Iterable[asyncio.Future[T]], error: Exception) -> None:
+    for future in futures:
+        if not future.done():
+            future.set_exception(error)
 
 
 class Watcher:
@@ -234,7 +238,7 @@ class Watcher:
         self._unsent: list[str] = []
         self._deadlines: dict[asyncio.Future[Obligation], float] = {}
         self._is_listening = False
-        session.link.on_denied(session.subjects.watch, self._fail)
+        session.link.on_denied(session.subjects.watch, self._on_denied)
 
     async def wait(self, obligation_id: str, timeout: float | None) -> Obligation:
         loop = asyncio.get_running_loop()
@@ -275,11 +279,7 @@ class Watcher:
     def _arm(self, future: asyncio.Future[Obligation]) -> None:
         """Most waits end long before their deadline, so only a near one gets a timer."""
 
-        def time_out() -> None:
-            if not future.done():
-                future.set_exception(TimeoutError())
-
-        future.get_loop().call_at(self._deadlines.pop(future), time_out)
+        future.get_loop().call_at(self._deadlines.pop(future), _fail, [future], TimeoutError())
 
     async def _send(self, ids: list[str]) -> None:
         session = self._session
@@ -298,15 +298,10 @@ class Watcher:
         for obligation_id in settled.too_large:
             self._session.tasks.spawn(self._fetch(obligation_id))
         for obligation_id in settled.unknown:
-            for future in self._waiting.get(obligation_id, ()):
-                if not future.done():
-                    future.set_exception(_not_found(obligation_id))
+            _fail(self._waiting.get(obligation_id, ()), _not_found(obligation_id))
 
-    def _fail(self, error: ReactorError) -> None:
-        for futures in self._waiting.values():
-            for future in futures:
-                if not future.done():
-                    future.set_exception(error)
+    def _on_denied(self, error: Denied) -> None:
+        _fail(itertools.chain.from_iterable(self._waiting.values()), error)
 
     def _resolve(self, obligation: Obligation) -> None:
         for future in self._waiting.get(obligation.id, ()):

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import sqlite3
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, suppress
@@ -18,7 +17,7 @@ import platformdirs
 import zstandard
 
 from omega.workspace.branches.branch import branches_in, load
-from omega.workspace.branches.project import projects_folder
+from omega.workspace.branches.project import projects_folder, remove
 from omega.workspace.store import try_lock
 from reactor.erasure.order import Order, stand_in
 from reactor.erasure.words import map_texts, without_words
@@ -240,8 +239,3 @@ def _edit_lines(
         except (ValueError, KeyError, TypeError):
             lines.append(otherwise(line))
     return b"\n".join(lines)
-
-
-def remove(path: Path) -> None:
-    with suppress(FileNotFoundError):
-        shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()

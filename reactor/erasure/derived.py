@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
+from omega.workspace.branches.project import remove
 from reactor.attempt_logs import drop_erased_logs
-from reactor.erasure.copies import remove
 from reactor.home import Home, rebuilt_file
 from reactor.memory.journal import drop_since
 from signalstream.erasures import Erasures, erasures_after

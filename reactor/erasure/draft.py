@@ -2,19 +2,18 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
-from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any
-
-import msgspec
 
 from reactor.erasure.order import Order
 from reactor.erasure.rewriter import Rewriter
+from reactor.home import Home
 from reactor.replica.replica import Progress, Replica, replay
 from signalstream.entries import Erasure
 from signalstream.errors import BadInput, Halted
 from signalstream.link import Link
-from signalstream.log import Log, Message, Position, save_snapshot, stream_settings
+from signalstream.log import Log, Message, Position, save_snapshot
 from signalstream.private_file import write_private
 from signalstream.reader import read_up_to
 from signalstream.server import LocalServer
@@ -63,10 +62,8 @@ class Draft:
             ]
         )
         self._write_block()
-        created = {"Created": datetime.now(UTC)}
-        settings = msgspec.json.encode(created | stream_settings(self._log.space, 1))
-        write_private(self._stream.folder / "meta.inf", settings)
-        write_private(self._stream.folder / "meta.sum", self._stream.settings_checksum(settings))
+        for file, content in self._stream.new_settings():
+            write_private(file, content)
         async with LocalServer(self._server_folder) as server:
             self._refuse_newer(server.version)
             link = Link(lambda: server.endpoint)
@@ -111,8 +108,10 @@ class Draft:
 
 
 @asynccontextmanager
-async def new_draft(log: Log, order: Order, folder: Path) -> AsyncIterator[Draft]:
+async def new_draft(home: Home, log: Log, order: Order) -> AsyncIterator[Draft]:
+    prefix = f"{home.erasing_folder(log.space).name}.draft"
     async with AsyncExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix=prefix, dir=home.path)))
         replicas = []
         for name in ("old", "new"):
             replicas.append(Replica(folder / f"{name}.duckdb"))

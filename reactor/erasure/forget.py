@@ -4,7 +4,6 @@ import asyncio
 import os
 import secrets
 import shutil
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
@@ -13,8 +12,9 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock, Timeout
 
+from omega.workspace.branches.project import remove
 from reactor.erasure import swap
-from reactor.erasure.copies import Copies, remove
+from reactor.erasure.copies import Copies
 from reactor.erasure.derived import set_aside_copies
 from reactor.erasure.draft import Draft, new_draft
 from reactor.erasure.order import Order
@@ -96,7 +96,7 @@ async def finish_cut_short(home: Home, log: Log) -> Erased | None:
 
 
 async def preview(home: Home, log: Log, order: Order, progress: Progress) -> Erased:
-    async with _one_at_a_time(home), _draft(home, log, order) as draft:
+    async with _one_at_a_time(home), new_draft(home, log, order) as draft:
         await draft.extend(await log.end(), progress)
         return _outcome(home, log.space, draft, for_real=False)
 
@@ -109,14 +109,6 @@ async def forget(home: Home, log: Log, order: Order, progress: Progress) -> Eras
         erased = await _carry_out(home, log, progress)
         assert erased
         return erased
-
-
-@asynccontextmanager
-async def _draft(home: Home, log: Log, order: Order) -> AsyncIterator[Draft]:
-    prefix = f"{home.erasing_folder(log.space).name}.draft"
-    with tempfile.TemporaryDirectory(prefix=prefix, dir=home.path) as folder:
-        async with new_draft(log, order, Path(folder)) as draft:
-            yield draft
 
 
 async def _carry_out(home: Home, log: Log, progress: Progress) -> Erased | None:
@@ -185,7 +177,7 @@ def _settle(server_folder: Path) -> None:
 async def _prepare(home: Home, log: Log, order: Order, progress: Progress) -> Erased:
     """Most of the work is done while the log is still open."""
     folder = home.erasing_folder(log.space)
-    async with _draft(home, log, order) as draft:
+    async with new_draft(home, log, order) as draft:
         await draft.extend(await swap.patiently(log.end), progress)
         _refuse_harm(draft)
         if not draft.rewriter.entries:

@@ -14,13 +14,12 @@ import msgspec
 
 from signalstream.erasures import CLOSING
 from signalstream.errors import BadInput, Halted, ReactorError, Unavailable
-from signalstream.log import JetStreamError, Log, Position, load_snapshot
+from signalstream.log import Log, Position, load_snapshot
 from signalstream.subjects import ERASURES
 
 T = TypeVar("T")
 
 _PATIENCE_SECONDS = 60
-_NOT_FOUND = 10059
 
 
 class Replacement(msgspec.Struct):
@@ -42,15 +41,6 @@ async def patiently(call: Callable[[], Awaitable[T]]) -> T:
             if time.monotonic() > deadline:
                 raise
             await asyncio.sleep(0.2)
-
-
-async def _info(log: Log) -> dict[str, Any] | None:
-    try:
-        return await log.api(f"STREAM.INFO.{log.stream}")
-    except JetStreamError as error:
-        if error.code == _NOT_FOUND:
-            return None
-        raise
 
 
 async def _settings(log: Log) -> dict[str, Any]:
@@ -92,7 +82,7 @@ async def close(log: Log) -> Position:
 
 async def reopen(log: Log) -> None:
     async def update() -> None:
-        info = await _info(log)
+        info = await log.info()
         if info and _is_closed(log, info):
             await log.api(f"STREAM.UPDATE.{log.stream}", _open_settings(log, info["config"]))
 
@@ -115,7 +105,7 @@ async def replace_log(log: Log, replacement: Replacement, snapshot: Path) -> boo
 
 async def _replace(log: Log, replacement: Replacement, snapshot: Path) -> bool:
     closed_at = replacement.closed_at
-    if info := await _info(log):
+    if info := await log.info():
         await log.extent()  # It raises until the stream has a leader.
         following = await log.next_on(ERASURES, closed_at.sequence)
         if following and replacement.erasure.encode() in following.body:
@@ -144,5 +134,5 @@ async def _replace(log: Log, replacement: Replacement, snapshot: Path) -> bool:
 
 
 async def is_closed(log: Log) -> bool:
-    info = await patiently(lambda: _info(log))
+    info = await patiently(log.info)
     return info is not None and _is_closed(log, info)

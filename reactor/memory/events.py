@@ -1,14 +1,14 @@
 """Reads events out of the store, with their secrets masked."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
-from reactor.fold.records import Record
 from reactor.memory.shapes import MemoryEvent
 from reactor.store.database import Database
-from reactor.store.pages import json_array, read_record
+from reactor.store.pages import json_array
+from reactor.store.store_history import by_numbers, read_records
 from signalstream.entries import Verdict
 from signalstream.redaction import Redactor
 
@@ -51,16 +51,11 @@ def excerpt(text: str | None, redactor: Redactor) -> str:
     return line if len(line) <= _SHOWN else f"{line[:_SHOWN]}…"
 
 
-def read_records(database: Database, numbers: Iterable[int]) -> dict[int, Record]:
-    records = (read_record(text) for (text,) in _among(database, "event_obligations", numbers))
-    return {record.number: record for record in records}
-
-
 def read_events(
     database: Database, steps: Sequence[tuple[Any, ...]], redactor: Redactor
 ) -> list[MemoryEvent]:
     records = read_records(database, (step[1] for step in steps))
-    entries = dict(_among(database, "event_entries", (step[2] for step in steps if step[2])))
+    entries = dict(by_numbers(database, "event_entries", (step[2] for step in steps if step[2])))
     events = []
     for step, number, entry, at, rule in steps:
         record = records[number]
@@ -96,9 +91,3 @@ def _touched(receipt: dict[str, Any]) -> list[str]:
         if item.get("result") == "met" and item.get("before") != item.get("after")
     ]
     return list(dict.fromkeys(str(item.get("path")) for item in [*met, *changed]))
-
-
-def _among(database: Database, name: str, numbers: Iterable[int]) -> list[Any]:
-    if not (wanted := sorted(set(numbers))):
-        return []
-    return database.rows(name, low=wanted[0], high=wanted[-1], numbers=json_array(wanted))

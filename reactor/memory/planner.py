@@ -10,9 +10,10 @@ from omega.memory.recall import CAPACITY, Recall, cues
 from omega.memory.rules import Experience, keys_of, scopes_of, targets_of
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record
-from reactor.memory.events import excerpt, read_records
+from reactor.memory.events import excerpt
 from reactor.protocol import Grant
 from reactor.replica.replica import Replica
+from reactor.store.store_history import read_records
 from signalstream.redaction import Redactor
 
 _SLICE = 200

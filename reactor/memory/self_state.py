@@ -6,19 +6,13 @@ from omega.memory.rules import Experience, is_in_force, keys_of, targets_of
 from omega.requests import interaction_kind
 from reactor.fold.indexes import rank
 from reactor.fold.records import Record
-from reactor.memory.events import (
-    EVERY_RULE,
-    FAILURES,
-    SUCCESSES,
-    excerpt,
-    read_events,
-    read_records,
-)
+from reactor.memory.events import EVERY_RULE, FAILURES, SUCCESSES, excerpt, read_events
 from reactor.memory.planner import Planner
 from reactor.memory.shapes import Memory, MemoryEvent, SelfState
 from reactor.obligation import WORK
 from reactor.replica.replica import Replica
 from reactor.store.database import Database
+from reactor.store.store_history import read_records
 from signalstream.redaction import Redactor
 
 _RECALLED = 10

@@ -27,6 +27,12 @@ def parse_duration(text: object) -> timedelta:
     return duration - duration % _UNITS["ms"]
 
 
+def positive_duration(text: object) -> timedelta:
+    if duration := parse_duration(text):
+        return duration
+    raise BadInput("must be longer than zero")
+
+
 def format_duration(duration: timedelta) -> str:
     parts = []
     for unit, length in _UNITS.items():

@@ -38,6 +38,7 @@ from reactor.policy.terms import (
     read_policy,
     read_table,
     table_at,
+    text_list,
 )
 from signalstream.errors import BadInput
 from signalstream.redaction import Redactor, quoted
@@ -45,6 +46,7 @@ from signalstream.signals import ANY_ACP_AGENT, Contract
 from signalstream.wire import suggestion
 
 _Read = TypeVar("_Read")
+_WAYS_TO_RUN = ("host", "openclaw", "primary", "runner")
 _AGENT_TABLES = ("contract", "checks", "primary", "fallback", "openclaw")
 
 
@@ -191,10 +193,8 @@ def _read(tables: dict[str, Any], folder: Path) -> PolicyFile:
         if table.get("host") == ANY_ACP_AGENT and not table.get("host_arguments"):
             remedy = 'needs the agent\'s command; add a line like host_arguments = ["agent", "acp"]'
             raise BadSetting((*place, "host"), remedy)
-        if "host" in table and (others := {"runner", "primary", "openclaw"} & table.keys()):
-            raise BadSetting(
-                (*place, "host"), f"the agent has a `{min(others)}` too; keep only one"
-            )
+        if len(ways := [way for way in _WAYS_TO_RUN if way in table]) > 1:
+            raise BadSetting((*place, ways[0]), f"the agent has a `{ways[1]}` too; keep only one")
         openclaw = read_agent_openclaw(place, table)
         models = read_agent_models(place, table)
         own_checks = _checks((*place, "checks"), table.pop("checks", {}))
@@ -236,7 +236,7 @@ def _refuse_unknown_checks(owner: Place, contract: Contract | None, setup: Agent
 def _checks(place: Place, table: object) -> dict[str, Check]:
     readers: dict[str, Callable[[object], Any]] = {
         "command": _command,
-        "protected": _texts,
+        "protected": text_list,
         "timeout": lambda value: parse_duration(value).total_seconds(),
     }
     checks = {}
@@ -253,28 +253,16 @@ def _age(value: object) -> timedelta:
 
 
 def _redactor(value: object) -> Redactor:
-    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
-        raise BadInput("must be a list of regular expressions, like ['ACME-[0-9]+']")
-    return Redactor(value)
-
-
-def _texts(value: object) -> list[str]:
-    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
-        raise BadInput('must be a list of texts, like ["tests/**"]')
-    return value
+    return Redactor(text_list(value, "a list of regular expressions, like ['ACME-[0-9]+']"))
 
 
 def _command(value: object) -> list[str]:
-    if not value or not isinstance(value, list) or not all(isinstance(w, str) for w in value):
-        raise BadInput('must be a program and its arguments as a list, like ["pytest", "-q"]')
-    return value
+    return text_list(value or None, 'a program and its arguments as a list, like ["pytest", "-q"]')
 
 
 def _host_arguments(value: object) -> list[str]:
-    if not isinstance(value, list) or not all(isinstance(word, str) for word in value):
-        raise BadInput('must be a list of words, like ["--model", "NAME"]')
-    refuse_bypass(value)
-    return value
+    refuse_bypass(words := text_list(value, 'a list of words, like ["--model", "NAME"]'))
+    return words
 
 
 def _path(value: object) -> Path:

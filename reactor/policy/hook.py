@@ -1,8 +1,10 @@
 """The table `[hook]`, and the rules by which the hook sends a turn back."""
 
+from typing import Any
+
 import msgspec
 
-from reactor.policy.terms import read_table
+from reactor.policy.terms import read_table, text_list
 from signalstream.entries import Error
 from signalstream.errors import BadInput
 from signalstream.redaction import quoted
@@ -46,9 +48,8 @@ def read_switch(value: object) -> bool:
     return value
 
 
-def read_rules(names: object, place: str = "") -> frozenset[Error]:
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise BadInput('must be a list of rules, like ["stub_only"]')
+def read_rules(value: object, place: str = "") -> frozenset[Error]:
+    names: list[Any] = text_list(value, 'a list of rules, like ["stub_only"]')
     for name in names:
         if name not in HOOK_RULES:
             hint = suggestion(name, list(HOOK_RULES))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-from reactor.policy.durations import parse_duration
+from reactor.policy.durations import positive_duration
 from reactor.policy.terms import BadSetting, Place, read_table, whole_number
 from signalstream.errors import BadInput
 from signalstream.signals import HOST_CHOICES, JUDGING_HOSTS
@@ -70,8 +70,6 @@ def read_agent_models(place: Place, table: dict[str, Any]) -> tuple[ModelSetup, 
     """Takes `primary` and `fallback` out of an agent's table, in the order they are tried."""
     if "fallback" in table and "primary" not in table:
         raise BadSetting((*place, "fallback"), "has no `primary` before it; add one, or rename it")
-    if "primary" in table and "runner" in table:
-        raise BadSetting((*place, "primary"), "the agent has a `runner` too; keep only one")
     roles = [role for role in ("primary", "fallback") if role in table]
     return tuple(read_model((*place, role), table.pop(role)) for role in roles)
 
@@ -79,10 +77,13 @@ def read_agent_models(place: Place, table: dict[str, Any]) -> tuple[ModelSetup, 
 # No error below repeats its value: a key may have been pasted in the wrong place.
 
 
-def _provider(value: object) -> object:
-    if value not in list(_DEFAULTS):
-        raise BadInput('must be "ollama", or "openai" for any OpenAI-compatible server')
-    return value
+def _matching(pattern: str, expected: str) -> Callable[[object], str]:
+    def read(value: object) -> str:
+        if not isinstance(value, str) or not re.fullmatch(pattern, value, re.ASCII):
+            raise BadInput(f"must be {expected}")
+        return value
+
+    return read
 
 
 def _url(value: object) -> str:
@@ -101,19 +102,8 @@ def _model(value: object) -> str:
     return value.strip()
 
 
-def _key_env(value: object) -> str:
-    if not isinstance(value, str) or not re.fullmatch(r"[A-Z_][A-Z0-9_]*", value):
-        raise BadInput(
-            'must be the name of an environment variable, in capitals, like "OPENAI_API_KEY"; '
-            "the key itself never goes in this file"
-        )
-    return value
-
-
 def _timeout(value: object) -> float:
-    if seconds := parse_duration(value).total_seconds():
-        return seconds
-    raise BadInput("must be longer than zero")
+    return positive_duration(value).total_seconds()
 
 
 def _temperature(value: object) -> float:
@@ -123,10 +113,16 @@ def _temperature(value: object) -> float:
 
 
 _READERS: dict[str, Callable[[object], Any]] = {
-    "provider": _provider,
+    "provider": _matching(
+        "ollama|openai", '"ollama", or "openai" for any OpenAI-compatible server'
+    ),
     "url": _url,
     "model": _model,
-    "key_env": _key_env,
+    "key_env": _matching(
+        r"[A-Z_][A-Z0-9_]*",
+        'the name of an environment variable, in capitals, like "OPENAI_API_KEY"; '
+        "the key itself never goes in this file",
+    ),
     "context": whole_number(512),
     "timeout": _timeout,
     "temperature": _temperature,
@@ -145,23 +141,9 @@ def read_agent_openclaw(place: Place, table: dict[str, Any]) -> OpenClawSetup | 
     """Takes `openclaw` out of an agent's table."""
     if "openclaw" not in table:
         return None
-    here = (*place, "openclaw")
-    for other in ("runner", "primary"):
-        if other in table:
-            raise BadSetting(here, f"the agent has a `{other}` too; keep only one")
     given = table.pop("openclaw")
     given = {"agent": place[-1]} | given if isinstance(given, dict) else given
-    return OpenClawSetup(**read_table(here, given, _OPENCLAW_READERS))
-
-
-def _matching(pattern: str, expected: str) -> Callable[[object], str]:
-    def read(value: object) -> str:
-        if not isinstance(value, str) or not re.fullmatch(pattern, value, re.ASCII):
-            # The value is not repeated: the token may have been pasted here.
-            raise BadInput(f"must be {expected}")
-        return value
-
-    return read
+    return OpenClawSetup(**read_table((*place, "openclaw"), given, _OPENCLAW_READERS))
 
 
 _OPENCLAW_READERS = {

@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args
 import msgspec
 
 from reactor.policy.cron import parse_cron
-from reactor.policy.durations import format_duration, parse_duration
+from reactor.policy.durations import format_duration, parse_duration, positive_duration
 from signalstream.entries import MAX_DETAIL, PolicyChange
 from signalstream.errors import BadInput
 from signalstream.signals import HOST_SOURCES, MAX_NAME_LENGTH, OPENCLAW_SOURCE, Contract, Usage
@@ -81,18 +81,12 @@ def _silence(text: object) -> timedelta:
     return duration
 
 
-def _lag(text: object) -> timedelta:
-    if duration := parse_duration(text):
-        return duration
-    raise BadInput("must be longer than zero")
-
-
 THRESHOLDS = {
     "debt_after": parse_duration,
     "unserved_after": parse_duration,
     "gone_after": _silence,
     "forget_after": parse_duration,
-    "max_lag": _lag,
+    "max_lag": positive_duration,
     "min_free_disk": _size,
 }
 
@@ -208,12 +202,6 @@ class Policy:
         } | {name: table for name, table in optional.items() if table}
 
 
-def _positive_duration(value: object) -> timedelta:
-    if duration := parse_duration(value):
-        return duration
-    raise BadInput("must be longer than zero")
-
-
 def whole_number(least: int, most: int = 10**9) -> Callable[[object], int]:
     def read(value: object) -> int:
         if type(value) is not int or not least <= value <= most:
@@ -221,6 +209,12 @@ def whole_number(least: int, most: int = 10**9) -> Callable[[object], int]:
         return value
 
     return read
+
+
+def text_list(value: object, form: str = 'a list of texts, like ["tests/**"]') -> list[str]:
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise BadInput(f"must be {form}")
+    return value
 
 
 def _dollars(value: object) -> float:
@@ -265,9 +259,9 @@ def _claim_mode(value: object) -> object:
 
 TERMS: dict[str, Callable[[object], Any]] = {
     "ack_grace": parse_duration,
-    "stale_after": _positive_duration,
-    "lease": _positive_duration,
-    "attempt_timeout": _positive_duration,
+    "stale_after": positive_duration,
+    "lease": positive_duration,
+    "attempt_timeout": positive_duration,
     "retry_backoff": parse_duration,
     "claim_within": parse_duration,
     "max_attempts": whole_number(1),

@@ -20,10 +20,6 @@ WHERE rule IN (SELECT unnest(from_json($rules, '["VARCHAR"]'))) AND obligation I
 )
 ORDER BY number DESC LIMIT $limit;
 
--- name: event_obligations
-SELECT record FROM store.obligations
-WHERE number BETWEEN $low AND $high AND number IN (SELECT unnest(from_json($numbers, '["BIGINT"]')));
-
 -- name: event_entries
 SELECT number, entry FROM store.entries
 WHERE number BETWEEN $low AND $high AND number IN (SELECT unnest(from_json($numbers, '["BIGINT"]')));

@@ -169,7 +169,7 @@ class StoreHistory:
 
     def _committed_finals(self, query: str, **parameters: str) -> Iterator[Record]:
         numbers = [number for (number,) in self._database.rows(query, **parameters)]
-        return (read_record(text) for (text,) in _by_numbers(self._database, "finals", numbers))
+        return (read_record(text) for (text,) in by_numbers(self._database, "finals", numbers))
 
     def _keep(self, records: Iterable[Record]) -> None:
         for record in records:
@@ -188,14 +188,15 @@ def add_late_usage(obligations: list[Obligation], rows: Iterable[tuple[Any, ...]
 
 
 def read_entries(database: Database, numbers: list[int]) -> Iterator[Logged[Signal | Entry]]:
-    return (read_logged(*row) for row in _by_numbers(database, "entries", numbers))
+    return (read_logged(*row) for row in by_numbers(database, "entries", numbers))
 
 
-def read_records(database: Database, numbers: list[int]) -> Iterator[Record]:
-    return (read_record(text) for (text,) in _by_numbers(database, "records", numbers))
+def read_records(database: Database, numbers: Iterable[int]) -> dict[int, Record]:
+    records = (read_record(text) for (text,) in by_numbers(database, "records", numbers))
+    return {record.number: record for record in records}
 
 
-def _by_numbers(database: Database, query: str, numbers: list[int]) -> Iterator[tuple[Any, ...]]:
+def by_numbers(database: Database, query: str, numbers: Iterable[int]) -> Iterator[tuple[Any, ...]]:
     """Asks for near neighbours together, so that the rows between far ones are skipped."""
     groups: dict[int, list[int]] = {}
     for number in numbers:

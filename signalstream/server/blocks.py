@@ -7,11 +7,13 @@ length, if the length's top bit is set; the body; and the checksum.
 import re
 import struct
 from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from signalstream.log import EPOCH, STREAM_PREFIX
+import msgspec
+
+from signalstream.log import EPOCH, STREAM_PREFIX, stream_settings
 
 _HEAD = struct.Struct("<IQqH")
 _SUM_BYTES = 8
@@ -78,6 +80,13 @@ class StoredStream:
         if length & _HAS_HEADERS:
             at += 4 + int.from_bytes(data[at : at + 4], "little")
         return lane, data[at : record.end - _SUM_BYTES]
+
+    def new_settings(self) -> Iterator[tuple[Path, bytes]]:
+        """The files that describe the stream, each with its content."""
+        created = {"Created": datetime.now(UTC)}
+        settings = msgspec.json.encode(created | stream_settings(self.space, 1))
+        yield self.folder / "meta.inf", settings
+        yield self.folder / "meta.sum", self.settings_checksum(settings)
 
     def settings_checksum(self, settings: bytes) -> bytes:
         return self._checksums(None, [settings])[0].hex().encode()

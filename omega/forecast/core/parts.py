@@ -1,7 +1,7 @@
 """The parts of the core, each of which a profile can leave out."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from hashlib import blake2b
 
@@ -90,9 +90,7 @@ class HoloODEFuncWithForcing(nn.Module):
             own * state + cross * swapped + torch.tanh(torch.addmm(forcing, state, self.coupling))
         )
 
-    def carry(
-        self, state: Tensor, code: Tensor, span: Tensor, solve: Callable[..., Tensor] | None = None
-    ) -> Tensor:
+    def carry(self, state: Tensor, code: Tensor, span: Tensor) -> Tensor:
         """Each state after its own span of warped time, under the event that `code` encodes."""
         decay, turn = _FASTEST_DECAY * self.decay.sigmoid(), _FASTEST_TURN * self.turn.sigmoid()
         given = self.drive(code), torch.cat([-decay, -decay]), torch.cat([-turn, turn])
@@ -102,8 +100,6 @@ class HoloODEFuncWithForcing(nn.Module):
             return span[:, None] * self.forward(now, *given)
 
         grid, options = torch.tensor([0.0, 1.0]), {"step_size": 1 / _STEPS + 1e-6}
-        if solve:
-            return solve(rate, state, grid, method="rk4", options=options)[-1]
         parameters = (*given, self.coupling)
         path: Tensor = odeint_adjoint(
             rate, state, grid, method="rk4", options=options, adjoint_params=parameters

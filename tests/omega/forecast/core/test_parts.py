@@ -8,15 +8,15 @@ from torch.nn.functional import cosine_similarity
 from torchdiffeq import odeint
 
 from omega.forecast.cases import Case, CaseEvent
-from omega.forecast.core import (
+from omega.forecast.core.parts import (
     EpisodicFossilMemory,
     HolographicRetina,
     HoloODEFuncWithForcing,
     JEPAPredictor,
     LocalMemoryEditor,
     NeuralLogicEngine,
+    bind,
 )
-from omega.forecast.core.parts import bind
 from omega.forecast.core.senses import lay_out, sense
 from omega.forecast.data import learn_vocabulary, tabulate
 from tests.support.fleet import DAY, HOUR, START, tickets
@@ -51,11 +51,16 @@ def test_a_bound_pair_resembles_neither_half_and_gives_one_back_for_the_other():
     assert cosine_similarity(unbound, other, dim=0) > 0.6
 
 
-def test_the_adjoints_gradients_agree_with_plain_odeints():
+def test_the_adjoints_gradients_agree_with_plain_odeints(monkeypatch):
     dynamics, span = HoloODEFuncWithForcing(16), torch.tensor([0.05, 0.3, 0.7, 1.0, 1.25])
     state, code = (torch.randn(5, 16, requires_grad=True) for _ in range(2))
     inputs, weights = [state, code, *dynamics.parameters()], torch.randn(5, 16)
-    adjoint, plain = (dynamics.carry(state, code, span, solve) for solve in (None, odeint))
+    adjoint = dynamics.carry(state, code, span)
+    monkeypatch.setattr(
+        "omega.forecast.core.parts.odeint_adjoint",
+        lambda *given, adjoint_params, **options: odeint(*given, **options),
+    )
+    plain = dynamics.carry(state, code, span)
     assert "OdeintAdjoint" in str(adjoint.grad_fn.next_functions)
     gradients = (torch.autograd.grad((end * weights).sum(), inputs) for end in (adjoint, plain))
     for one, other in zip(*gradients, strict=True):
