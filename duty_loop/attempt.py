@@ -75,6 +75,7 @@ class Attempt:
         # An agent that we start runs only under the lock, so other edits earn it no credit.
         self.lock = validator.lock(work.contract, work.id, confined=routing != OWN_SESSION)
         self.takes_lock = True
+        self.why_in_place: str | None = None
         self.branch_edits: list[str] | None = None
         self._actions: list[Action] | None = None
         self.diff: Diff | None = None
@@ -198,6 +199,8 @@ class Attempt:
     def report(self, reply: str | None, verdict: Verdict) -> Report:
         work, digest = self.obligation, contract_digest(self.obligation.contract)
         reply = without_pointers(work.contract, reply)
+        if why := self.why_in_place:
+            verdict = replace(verdict, receipt=(verdict.receipt or {}) | {"in_place": why})
         report = report_on(work, "answered", text=reply, verdict=verdict, contract=digest)
         if self.diff and verdict.evidence and self._queue_client:
             room = MAX_ENTRY_BYTES - _SPARE_BYTES - len(msgspec.json.encode(report))

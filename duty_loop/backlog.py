@@ -20,7 +20,7 @@ from reactor.client.queue import QueueClient
 from reactor.client.session import PATIENCE_SECONDS
 from reactor.fold.transitions import Refused
 from reactor.obligation import WITHDRAWN, Obligation
-from reactor.tasks import Tasks
+from reactor.tasks import Tasks, patiently
 from signalstream.entries import ActionName
 from signalstream.errors import Unavailable
 
@@ -47,17 +47,9 @@ class BacklogRun:
         return self._reader.report(self.record)
 
     async def look(self) -> Progress:
-        """Outlasts a reactor that is being started again."""
-        deadline = time.monotonic() + _OUTAGE_SECONDS
         async with self._reading:
-            while True:
-                try:
-                    self.known = await self._reader.read()
-                    return progress_of(self.record, self.known, self._budget)
-                except Unavailable:
-                    if time.monotonic() > deadline:
-                        raise
-                    await asyncio.sleep(_LOOK_SECONDS)
+            self.known = await patiently(self._reader.read, _OUTAGE_SECONDS)
+            return progress_of(self.record, self.known, self._budget)
 
     async def begin(self, plan: RunPlan) -> None:
         client, own = self._client, self.record.name

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from pathlib import Path
 
 import structlog
-from msgspec.structs import replace
 
 from duty_loop.attempt import Attempt, report_on
 from duty_loop.branches import Branching, run_on_branch
@@ -17,7 +16,6 @@ from duty_loop.narration import Narrated
 from duty_loop.pool import AttemptPool, CutShort
 from duty_loop.review import run_review
 from duty_loop.runners import (
-    Agent,
     Command,
     Handler,
     Runner,
@@ -26,7 +24,7 @@ from duty_loop.runners import (
     run_agent,
 )
 from duty_loop.tidying import Tidier
-from omega.routing import IN_PLACE, Routing
+from omega.routing import IN_PLACE
 from omega.validator import Unverifiable, Validator
 from omega.workspace.branches.project import Obstacle
 from omega.workspace.paths import printable
@@ -269,7 +267,10 @@ class DutyLoop:
             if obligation.is_approval:
                 return await run_review(attempt, agent)
             if attempt.lock.store and self._wants_branch(attempt, on_disk):
-                return await self._on_branch(attempt, agent)
+                try:
+                    return await run_on_branch(attempt, agent, self._queue_client, self.branching)
+                except Obstacle as obstacle:
+                    self._turn_to_workspace(attempt, printable(str(obstacle)))
             await attempt.begin()
             return await attempt.answer(
                 await run_agent(agent, attempt.context, grant.timeout_seconds)
@@ -295,12 +296,8 @@ class DutyLoop:
         is_apart = self._concurrency > 1 or attempt.context.route == "sessions_spawn"
         return self._isolation and bool(on_disk or is_apart or self.branching.lands_on)
 
-    async def _on_branch(self, attempt: Attempt, agent: Agent) -> Report:
-        """Or in place, if it cannot be done there and is to land in the workspace."""
-        try:
-            return await run_on_branch(attempt, agent, self._queue_client, self.branching)
-        except Obstacle as obstacle:
-            why, context = printable(str(obstacle)), attempt.context
+    def _turn_to_workspace(self, attempt: Attempt, why: str) -> None:
+        """For work that cannot be done in a worktree, unless it is to land on a branch."""
         if self.branching.lands_on:
             raise Unverifiable(
                 f"This work cannot be done in a worktree: {why}. Change that, or give the project "
@@ -308,14 +305,8 @@ class DutyLoop:
                 "no_worktree",
             )
         logger.warning("in_place", obligation=attempt.obligation.id, why=why)
-        context.routing = Routing(context.routing.route, IN_PLACE)
-        await attempt.begin()
-        report = await attempt.answer(
-            await run_agent(agent, context, attempt.grant.timeout_seconds)
-        )
-        if verdict := report.verdict:
-            report.verdict = replace(verdict, receipt=(verdict.receipt or {}) | {"in_place": why})
-        return report
+        attempt.context.routing = attempt.context.routing._replace(reason=IN_PLACE)
+        attempt.why_in_place = why
 
     async def _hand_back(self, pool: AttemptPool) -> None:
         self._stop.set()

@@ -64,7 +64,8 @@ def choose_route(
     if isolation and failures >= FAILURES_BEFORE_ISOLATION:
         return Routing("sessions_spawn", "repeated_failure")
     if contract is not None and (contract.keys or contract != _NO_CONTRACT):
-        if isolation and (targets := contract.targets) and len(set(map(normpath, targets))) > 1:
+        on_files = contract.paths or contract.creates or contract.deletes or contract.contains
+        if on_files and isolation and len(set(map(normpath, contract.targets))) > 1:
             return Routing("sessions_spawn", "several_targets")
         return _BY_CONTRACT
     if failures:

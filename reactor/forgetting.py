@@ -8,11 +8,11 @@ from reactor.erasure.copies import Copies
 from reactor.erasure.derived import drop_derived, unheeded
 from reactor.erasure.forget import Erased, finish_cut_short, forget, preview
 from reactor.erasure.order import Order
-from reactor.erasure.swap import patiently
 from reactor.home import Home, given_endpoint
 from reactor.reads import Reach
 from reactor.rebuild import stopped_log
 from reactor.replica.replica import Progress, Replica, replay
+from reactor.tasks import patiently
 from signalstream.errors import Unavailable
 from signalstream.log import Log
 

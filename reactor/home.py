@@ -125,7 +125,7 @@ class Home:
         lock = FileLock(self._lock_file, thread_local=False, mode=0o600)
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            lock.acquire(timeout=patience)
+            held = lock.acquire(timeout=patience)
         except Timeout:
             instance = self.instance()
             process = f" (process {instance.pid})" if instance else ""
@@ -138,10 +138,8 @@ class Home:
                 f"Cannot use {self.path} as the home: {error.strerror}. "
                 "Set REACTOR_HOME to a folder that you can write to."
             ) from None
-        try:
+        with held:
             yield
-        finally:
-            lock.release()
 
     def make_private(self) -> None:
         """Takes from others all access to the home, and to what we keep in it."""

@@ -1,9 +1,12 @@
 """Background tasks whose failure is never silent."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterator
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any, Self, TypeVar
+
+from signalstream.errors import Unavailable
 
 T = TypeVar("T")
 
@@ -75,6 +78,18 @@ class Tasks:
         if not task.cancelled() and (error := task.exception()) and not self._failure.done():
             self._failure.set_result(error)
             self._fail_awaited()
+
+
+async def patiently(call: Callable[[], Awaitable[T]], seconds: float = 60) -> T:
+    """Outlasts a reactor that is being started again, or a cluster that has yet to agree."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return await call()
+        except Unavailable:
+            if time.monotonic() > deadline:
+                raise
+            await asyncio.sleep(0.2)
 
 
 @contextmanager

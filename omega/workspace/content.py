@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import starmap, zip_longest
 from operator import ne
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, AnyStr, Literal
 
 from omega.workspace import trees
 from omega.workspace.languages import UNKNOWN, Language, language_of
@@ -199,7 +199,7 @@ def _words(language: Language, pieces: Iterable[Piece]) -> Iterator[str]:
                 if language.lexer == "make":
                     yield "\n\t" if indent.startswith("\t") else "\n"
                 else:
-                    yield f"\n{_depth(indents, indent if language.indented else '')}"
+                    yield f"\n{depth_of(indents, indent if language.indented else '')}"
             elif gap and last and _gap_counts(language, last[-1], word[:1]):
                 yield " "
             if language.lexer in ("python", "toml") and kind == "code" and word in "([{}])":
@@ -214,8 +214,11 @@ def _gap_counts(language: Language, left: str, right: str) -> bool:
     return language.gaps == "words" or left + right in _JOINING
 
 
-def _depth(indents: list[str], indent: str) -> int:
-    """How deep a line is nested; negative if it lines up with no enclosing line."""
+def depth_of(indents: list[AnyStr], indent: AnyStr) -> int:
+    """How deep a line is nested; negative if it lines up with no enclosing line.
+
+    Baselines of every version hold hashes that depend on it: keep it as it is.
+    """
     outdented = False
     while indents and not indent.startswith(indents[-1]):
         indents.pop()
@@ -223,7 +226,7 @@ def _depth(indents: list[str], indent: str) -> int:
     if indents and indents[-1] == indent:
         return len(indents)
     if not indents and indent:
-        indents.append("")
+        indents.append(indent[:0])
     indents.append(indent)
     return -len(indents) if outdented else len(indents)
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from omega.workspace.content import depth_of
+
 
 class _Syntax(NamedTuple):
     comment: bytes = rb"(?!)"
@@ -81,22 +83,8 @@ def _tokens(syntax: _Syntax, text: bytes) -> Iterator[bytes]:
             continue
         if line_start is not None:
             indent = text[line_start : match.start()] if syntax.indented else b""
-            yield b"\n%d" % _depth(indents, indent)
+            yield b"\n%d" % depth_of(indents, indent)
             line_start = None
         if syntax is _PYTHON and token in b"([{}])":
             brackets = max(0, brackets + (1 if token in b"([{" else -1))
         yield token
-
-
-def _depth(indents: list[bytes], indent: bytes) -> int:
-    """How deep a line is nested; negative if it lines up with no enclosing line."""
-    outdented = False
-    while indents and not indent.startswith(indents[-1]):
-        indents.pop()
-        outdented = True
-    if indents and indents[-1] == indent:
-        return len(indents)
-    if not indents and indent:
-        indents.append(b"")
-    indents.append(indent)
-    return -len(indents) if outdented else len(indents)

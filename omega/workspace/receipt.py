@@ -1,6 +1,6 @@
 """The receipt: what an inspection saw, cut to fit in a verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -28,34 +28,21 @@ def write_receipt(seen: Inspection, results: Sequence[CheckResult]) -> dict[str,
     # Failures first, so that they survive the cut.
     findings = sorted(seen.findings, key=lambda finding: finding.fault is None)
     checks = sorted(results, key=lambda result: result.passed)
-    commits = seen.repository.new_commits if seen.repository else ()
-    lists: dict[str, list[Any]] = {
-        "targets": [_target(finding) for finding in findings[:_LISTED]],
-        "damage": [_damage(damage) for damage in seen.damage[:_LISTED]],
-        "discarded": [asdict(item) for item in seen.discarded[:_LISTED]],
-        "excused": seen.excused[:_LISTED],
-        "changed": [_change(change) for change in (seen.changes or [])[:_LISTED]],
-        "checks": msgspec.to_builtins(checks[:_LISTED]),
-        "flaws": [{"path": flaw.path, "rule": flaw.rule} for flaw in seen.flaws[:_LISTED]],
-        "commits": list(commits[:_LISTED]),
-        "refused_earlier": [
-            {"path": e.path, "rules": [*e.rules]} for e in seen.leftovers[:_LISTED]
-        ],
+    sections: dict[str, tuple[Sequence[Any], Callable[[Any], object]]] = {
+        "targets": (findings, _target),
+        "damage": (seen.damage, _damage),
+        "discarded": (seen.discarded, asdict),
+        "excused": (seen.excused, str),
+        "changed": (seen.changes or [], _change),
+        "checks": (checks, msgspec.to_builtins),
+        "flaws": (seen.flaws, lambda flaw: {"path": flaw.path, "rule": flaw.rule}),
+        "commits": (seen.repository.new_commits if seen.repository else (), str),
+        "refused_earlier": (seen.leftovers, lambda e: {"path": e.path, "rules": [*e.rules]}),
     }
+    lists = {key: [*map(write, items[:_LISTED])] for key, (items, write) in sections.items()}
     while len(msgspec.json.encode(lists)) > MAX_BYTES:
         max(lists.values(), key=lambda items: len(msgspec.json.encode(items))).pop()
-    totals = (
-        len(findings),
-        len(seen.damage),
-        len(seen.discarded),
-        len(seen.excused),
-        len(seen.changes or []),
-        len(checks),
-        len(seen.flaws),
-        len(commits),
-        len(seen.leftovers),
-    )
-    unlisted = {key: total - len(lists[key]) for key, total in zip(lists, totals, strict=True)}
+    unlisted = {key: len(items) - len(lists[key]) for key, (items, _) in sections.items()}
     receipt: dict[str, Any] = {key: items for key, items in lists.items() if items}
     if seen.changes is None:
         receipt["journal"] = "unavailable"

@@ -20,6 +20,7 @@ from reactor.erasure.draft import Draft, new_draft
 from reactor.erasure.order import Order
 from reactor.home import Home
 from reactor.replica.replica import Progress
+from reactor.tasks import patiently
 from signalstream.entries import FORMAT_VERSION, MAX_DETAIL, Erasure
 from signalstream.erasures import KNOWN_WITHIN_SECONDS
 from signalstream.errors import BadInput, Halted, Unavailable
@@ -178,7 +179,7 @@ async def _prepare(home: Home, log: Log, order: Order, progress: Progress) -> Er
     """Most of the work is done while the log is still open."""
     folder = home.erasing_folder(log.space)
     async with new_draft(home, log, order) as draft:
-        await draft.extend(await swap.patiently(log.end), progress)
+        await draft.extend(await patiently(log.end), progress)
         _refuse_harm(draft)
         if not draft.rewriter.entries:
             return _outcome(home, log.space, draft, for_real=True)

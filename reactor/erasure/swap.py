@@ -6,18 +6,16 @@ closed to writers, deleted, and restored from a snapshot that has the same seque
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
+from reactor.tasks import patiently
 from signalstream.erasures import CLOSING
 from signalstream.errors import BadInput, Halted, ReactorError, Unavailable
 from signalstream.log import Log, Position, load_snapshot
 from signalstream.subjects import ERASURES
-
-T = TypeVar("T")
 
 _PATIENCE_SECONDS = 60
 
@@ -29,18 +27,6 @@ class Replacement(msgspec.Struct):
     closed_at: Position
     erasure: str
     """The id of the entry that follows `closed_at` in the new log."""
-
-
-async def patiently(call: Callable[[], Awaitable[T]]) -> T:
-    """A cluster takes a while to agree on each change."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while True:
-        try:
-            return await call()
-        except Unavailable:
-            if time.monotonic() > deadline:
-                raise
-            await asyncio.sleep(0.2)
 
 
 async def _settings(log: Log) -> dict[str, Any]:

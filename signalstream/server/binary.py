@@ -51,14 +51,12 @@ def find_server(notify: Notify, *, upgrade: bool = False) -> Path:
         target.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(target.with_name("fetch.lock"))
         try:
-            lock.acquire(blocking=False)
+            held = lock.acquire(blocking=False)
         except Timeout:
             notify("Waiting for another process that is fetching nats-server.")
-            lock.acquire()
-        try:
+            held = lock.acquire()
+        with held:
             return good_enough() or _fetch(target, notify, only_release=upgrade)
-        finally:
-            lock.release()
     except (ReactorError, OSError) as error:
         raise ReactorError(
             f"nats-server {'2.14' if upgrade else '2.10'} or later is not installed, and fetching "
