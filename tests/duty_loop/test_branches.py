@@ -210,3 +210,16 @@ async def test_a_private_copy_of_the_last_release_is_kept_whole(client, workspac
     await attempt("true")
     kept = sorted(file.read_text() for file in folder.glob("unapplied/*/**/a.py"))
     assert kept == ["files/work", "undo"]
+
+
+async def test_a_runner_is_told_of_a_worktree_without_git(client, attempt):
+    told = {}
+
+    async def note(context):
+        told[context.obligation.agent] = context.is_worktree_without_git
+        return "Done"
+
+    for agent in ("coder", "direct"):
+        await client.ask(agent, "Fix both.", contract=BOTH)
+        await attempt(note, agent)
+    assert told == {"coder": True, "direct": False}
