@@ -73,7 +73,7 @@ class Repository(msgspec.Struct, frozen=True):
 
     new_commits: tuple[str, ...] = ()
     known_commits: frozenset[str] = frozenset()
-    """The recent ones of every branch, new or not, if the reply may name one."""
+    """The recent ones of every branch, new or not, if the reply may name an older one."""
     pushed: bool = False
     """A remote's branch moved since the baseline, to a commit that a local branch holds."""
     unpushed: bool = False

@@ -116,9 +116,10 @@ class Inspector:
         The request and the reply only say which other files are worth a look.
         """
         seen, state = Inspection(is_unscanned=self.store.is_home), self.baseline.git
+        # Git works while the files are scanned. The thread ends when its pool is let go.
+        asking = ThreadPoolExecutor().submit(self._ask_git, reply or "")
         reach = reach_of(actions, self.store.root) if self.store.is_in_place else None
-        with ThreadPoolExecutor() as beside_scan, self.store.memory() as memory:
-            asking = beside_scan.submit(self._ask_git, reply or "")
+        with self.store.memory() as memory:
             reader, journal = self.store.observe(memory), memory.journal
             self._end_attempt(journal, reach)
             history = self._history(journal)
@@ -137,6 +138,7 @@ class Inspector:
         credited: set[Owner] = {"own"} if self.confined else {"own", "nobody"}
         whose = Attribution(history, credited, self.baseline.outputs)
         seen.files = reader.index.keys()
+        seen.lengths = self._lengths(seen.files, reply or "")
         seen.tips, seen.repository = asking.result()
         if seen.repository and not could_use_git:
             seen.repository = msgspec.structs.replace(
@@ -160,7 +162,6 @@ class Inspector:
         if could_use_git and not _OF_REFS(request or ""):
             for place, refs in self.baseline.refs.items():
                 seen.discarded += find_lost(self.store.root, place, refs, seen.tips)
-        seen.lengths = self._lengths(seen.files, reply or "")
         return seen
 
     def _ask_git(self, reply: str) -> tuple[Tips | None, Repository | None]:

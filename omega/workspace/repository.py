@@ -15,7 +15,7 @@ from omega.workspace.paths import printable
 
 MAX_BRANCHES = 200
 _MAX_COMMITS = 2000
-_MAY_NAME_A_COMMIT = re.compile(r"[0-9a-fA-F]{7}").search
+_MAY_NAME_COMMITS = re.compile(r"[0-9a-f]{7,}").findall
 _STASH = "refs/stash"
 _BROUGHT_IN = ("fetch", "pull", "clone")
 _MOVED_ONLY = ("checkout", "reset", "clone", "branch")
@@ -117,12 +117,12 @@ def read_repository(
     if before is None or now is None:
         return None
     try:
-        return _read_repository(root, before, now, wants_history=bool(_MAY_NAME_A_COMMIT(reply)))
+        return _read_repository(root, before, now, set(_MAY_NAME_COMMITS(reply)))
     except GitError:
         return None
 
 
-def _read_repository(root: Path, before: GitState, now: Tips, wants_history: bool) -> Repository:
+def _read_repository(root: Path, before: GitState, now: Tips, named: set[str]) -> Repository:
     head, branches = now.head, now.branches
     old = {*before.tips, *filter(None, [before.head])}
     local = {b.commit for b in branches if not b.is_remote} | set(filter(None, [head]))
@@ -143,7 +143,9 @@ def _read_repository(root: Path, before: GitState, now: Tips, wants_history: boo
     remote = {branch.commit for branch in branches if branch.is_remote}
     tips = local | remote
     ends = {b.name.removeprefix("refs/heads/"): b.commit for b in branches if not b.is_remote}
-    history = _commits(root, tips) if tips and wants_history else []
+    # The history is slow to list, and a reply mostly names the commit that it has just made.
+    names_older = not all(any(c.startswith(name) for c in (*new, *tips)) for name in named)
+    history = _commits(root, tips) if tips and names_older else []
     is_unpushed = head is not None and head not in remote
     if is_unpushed and remote:
         is_unpushed = bool(_commits(root, [str(head), *_excluding(remote)], "--max-count=1"))

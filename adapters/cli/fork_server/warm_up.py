@@ -61,7 +61,7 @@ def warm_up() -> None:
         for line in _OUTPUT.splitlines():
             Redactor().text(line)
         call: Action = {"tool": "Bash", "command": _COMMAND, "output": _OUTPUT, "ok": True}
-        for reply in (_REPLY, "The error is fixed."):
+        for reply in (_REPLY, "The error is fixed.", "修正しました。"):
             judge_run(_REQUEST, Run(reply, "finished", [call]), None, None)
 
 
