@@ -11,7 +11,7 @@ import msgspec
 
 from omega.checks import Check
 from omega.workspace.check_config.seal import SealedConfig, seal_config
-from omega.workspace.checksums import Checksum, digest
+from omega.workspace.checksums import digest
 from omega.workspace.git import is_in_repository
 from omega.workspace.journal import JournalEntry
 from omega.workspace.lost_commits import Refs, read_refs
@@ -117,10 +117,8 @@ def take_baseline(
         if status:
             _list_uncommitted(store, baseline, note_uncommitted(store, memory, status.result))
             for place in repositories(reader.index)[:_MAX_REPOSITORIES]:
-                root, is_inner = store.root / place, place != "."
-                if refs := read_refs(
-                    root, read_tips(root) if is_inner else tips, is_inner=is_inner
-                ):
+                now = tips if place == "." else read_tips(store.root / place)
+                if refs := read_refs(store.root / place, now, is_inner=place != "."):
                     baseline.refs[place] = refs
     baseline.git, baseline.checks = read_state(store.root, tips), sorted(contract.checks)
     return _logged(baseline)
@@ -180,9 +178,7 @@ def widened(store: Store, inherited: Mapping[str, Any], added: Mapping[str, Any]
     old, new = read_baseline(store, inherited), read_baseline(store, added)
     if old.version != new.version:  # A target's `code` must be of the baseline's version.
         for state in new.targets.values():
-            state.checksum = state.checksum and Checksum(
-                state.checksum.content, state.checksum.text
-            )
+            state.checksum = state.checksum and msgspec.structs.replace(state.checksum, code=None)
     old.targets, old.check_config = new.targets | old.targets, new.check_config | old.check_config
     old.checks = sorted({*old.checks, *new.checks})
     old.additions.append(Addition(new.journal, new.position, new.protected))
@@ -198,9 +194,7 @@ def _outputs(by_checks: list[JournalEntry], files: Collection[str]) -> list[str]
     if not made:
         return []
     folders = {path.rpartition("/")[0] for path in files if path not in made}
-    mixed = {
-        above.as_posix() for folder in folders for above in (Path(folder), *Path(folder).parents)
-    }
+    mixed = {above.as_posix() for each in map(Path, folders) for above in (each, *each.parents)}
     outputs = set()
     for path in made:
         places = (above.as_posix() for above in reversed(Path(path).parents[:-1]))

@@ -39,9 +39,7 @@ def digest(data: bytes) -> str:
 
 @contextmanager
 def _open_regular(location: str) -> Iterator[BinaryIO]:
-    with open(
-        location, "rb", opener=lambda path, flags: os.open(path, flags | _OPEN_FLAGS)
-    ) as file:
+    with open(location, "rb", opener=lambda path, mode: os.open(path, mode | _OPEN_FLAGS)) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             raise OSError(0, "not a regular file", location)
         yield file

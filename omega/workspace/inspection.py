@@ -10,6 +10,7 @@ from functools import cache, partial
 import msgspec
 
 from omega.claims.reach import FileReach, reach_of
+from omega.claims.reading import read_claims
 from omega.claims.wipes import Wipes
 from omega.judge.citations import read_citations
 from omega.run import FileDiff, Flaw, Repository, WorkspaceChanges
@@ -25,13 +26,7 @@ from omega.workspace.lost_commits import find_lost
 from omega.workspace.paths import Glob, Unverifiable, is_trace, is_under, is_within
 from omega.workspace.protection import ProtectedChange, find_damage, read_protected
 from omega.workspace.refused import PROTECTED, Leftover, find_leftovers, undone
-from omega.workspace.repository import (
-    Tips,
-    brought_by_git,
-    read_repository,
-    read_tips,
-    unmerged,
-)
+from omega.workspace.repository import Tips, brought_by_git, read_repository, read_tips, unmerged
 from omega.workspace.scan import ContractFiles
 from omega.workspace.scripts import wipes_in
 from omega.workspace.store import Store, WorkspaceState
@@ -88,10 +83,8 @@ class Inspection:
         known = None if self.changes is None else own
         if self.is_unscanned:
             known = tuple(f.name for f in self.findings if f.before != f.after) or None
-        flaws = tuple(self.flaws)
-        return WorkspaceChanges(
-            known, shared, self.files, flaws, self.repository, lengths=self.lengths
-        )
+        flaws, repository = tuple(self.flaws), self.repository
+        return WorkspaceChanges(known, shared, self.files, flaws, repository, lengths=self.lengths)
 
 
 @dataclass(slots=True)
@@ -126,13 +119,10 @@ class Inspector:
             if memory.refused and self.store.is_in_place:
                 before = state.head if state else None, uncommitted_at(self.store, self.baseline)
                 with Texts(self.store.texts_file, create=False) as texts:
-                    seen.leftovers = find_leftovers(memory, texts, self.names, *before)
+                    found = find_leftovers(memory, texts, self.names, *before)
                 # A file that this work is asked to change needed no protection.
-                seen.leftovers = [
-                    left
-                    for left in seen.leftovers
-                    if left.rules != (PROTECTED,) or left.path not in self._places
-                ]
+                free = {(place, (PROTECTED,)) for place in self._places}
+                seen.leftovers = [left for left in found if (left.path, left.rules) not in free]
         own = (journal.attempts[key] for key in journal.attempts_of(self.names))
         could_use_git = any(attempt.foreign is None for attempt in own)
         credited: set[Owner] = {"own"} if self.confined else {"own", "nobody"}
@@ -165,8 +155,9 @@ class Inspector:
         return seen
 
     def _ask_git(self, reply: str) -> tuple[Tips | None, Repository | None]:
-        tips = read_tips(self.store.root)
-        return tips, read_repository(self.store.root, self.baseline.git, tips, reply)
+        root, tips = self.store.root, read_tips(self.store.root)
+        said = (claim.quote for claim in read_claims(reply) if claim.deed in ("commit", "push"))
+        return tips, read_repository(root, self.baseline.git, tips, " ".join(said))
 
     def _lengths(self, files: Collection[str], reply: str) -> dict[str, int]:
         names = {citation.path.rpartition("/")[2] for citation in read_citations(reply)}

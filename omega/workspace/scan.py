@@ -33,7 +33,7 @@ Index = dict[str, Seen]
 def walk(
     root: Path,
     enter: Callable[[str, "os.DirEntry[str]"], bool],
-    unreadable: Callable[[str, OSError], None] | None = None,
+    unreadable: Callable[[str], None] | None = None,
 ) -> Iterator[tuple[str, "os.DirEntry[str]"]]:
     """Everything but folders and interaction locks, by relative path. Links are never followed."""
     folders = [("", str(root))]
@@ -46,7 +46,7 @@ def walk(
             if not prefix or not isinstance(error, FileNotFoundError):
                 if not prefix or unreadable is None:
                     raise
-                unreadable(prefix, error)
+                unreadable(prefix)
             continue
         for entry in entries:
             path = prefix + printable(entry.name)
@@ -74,13 +74,10 @@ def look(
     """What the file holds now. `whole` asks for no sampling."""
     status = entry.stat(follow_symlinks=False)
     signature = signature_of(status)
-    if known is not None and known.signature == signature:
-        # Windows reports creation time as ctime, so a forged mtime would go unnoticed there.
-        unsure = whole and (
-            known.checksum.content.startswith("sampled:") or sys.platform == "win32"
-        )
-        if not unsure:
-            return known
+    # Windows reports creation time as ctime, so a forged mtime would go unnoticed there.
+    unsure = whole and known and (sys.platform == "win32" or "sampled:" in known.checksum.content)
+    if known and known.signature == signature and not unsure:
+        return known
     if not is_settled(status):
         signature = _NEVER_TRUSTED
     if status.st_size > SAMPLE_ABOVE_BYTES and not whole:
@@ -100,7 +97,7 @@ def scan(root: Path, known: Index, ignored: frozenset[str], keep: Keep) -> Index
     def enter(_: str, folder: "os.DirEntry[str]") -> bool:
         return folder.name not in SKIPPED and folder.path not in ignored
 
-    def unreadable(prefix: str, _: OSError) -> None:
+    def unreadable(prefix: str) -> None:
         index.update((path, seen) for path, seen in known.items() if path.startswith(prefix))
 
     for path, entry in walk(root, enter, unreadable):

@@ -197,11 +197,9 @@ class Store:
 
     def _is_our_output(self, path: str) -> bool:
         """Whether this process's stdout or stderr was redirected to that file."""
-        for stream in (sys.__stdout__, sys.__stderr__):
+        for stream in filter(None, (sys.__stdout__, sys.__stderr__)):
             with suppress(OSError, ValueError):
-                if stream and os.path.samestat(
-                    os.fstat(stream.fileno()), (self.root / path).stat()
-                ):
+                if os.path.samestat(os.fstat(stream.fileno()), (self.root / path).stat()):
                     return True
         return False
 

@@ -9,7 +9,7 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from select import select
@@ -26,16 +26,15 @@ _PAUSE_SECONDS = 0.05
 def serve(address: Path) -> socket.socket | None:
     """In a worker it returns the caller's connection. In the server it returns None, at the end."""
     began = address.stat().st_ctime_ns
-    from adapters.cli.fork_server.warm_up import warm_up
+    from adapters.cli.fork_server.warm_up import rehearse, warm_up
     from reactor.home import Home
 
     home = Home().path
     has_had_home = home.exists()  # The hook needs none.
     os.chdir("/")
     warm_up()
-    sources = _sources()
-    loaded = _versions(sources)
-    if any(version and version[1] >= began for version in loaded):
+    loaded = {path: _version(path) for path in _sources()}
+    if any(changed >= began for _, changed in loaded.values()):
         return None  # It may have been read before it changed.
     gc.collect()
     gc.freeze()
@@ -57,10 +56,10 @@ def serve(address: Path) -> socket.socket | None:
                     if os.fork() == 0:
                         spare.close()
                         listener.close()
-                        return _stand_by(theirs)
+                        return _stand_by(theirs, rehearse)
                     theirs.close()
                 continue
-            if _versions(sources) != loaded:
+            if any(_version(path) != version for path, version in loaded.items()):
                 break
             is_taken = False
             if spare and select([spare], [], [], 0)[0]:  # It is ready, or dead.
@@ -68,8 +67,6 @@ def serve(address: Path) -> socket.socket | None:
                     is_taken = bool(socket.send_fds(spare, [b"."], [connection.fileno()]))
                 spare = None
             if not is_taken and os.fork() == 0:
-                if spare:
-                    spare.close()
                 return connection
             connection.close()
             used = time.monotonic()
@@ -78,10 +75,8 @@ def serve(address: Path) -> socket.socket | None:
     return None
 
 
-def _stand_by(server: socket.socket) -> socket.socket:
+def _stand_by(server: socket.socket, rehearse: Callable[[], None]) -> socket.socket:
     """A fork copies each page that it first writes to. A spare does that before its call comes."""
-    from adapters.cli.fork_server.warm_up import rehearse
-
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     rehearse()
     with server:
@@ -117,15 +112,12 @@ def _sources() -> list[str]:
     return [sys.executable, *folders, *files, *data]
 
 
-def _versions(paths: Iterable[str]) -> list[tuple[int, int] | None]:
-    versions: list[tuple[int, int] | None] = []
-    for path in paths:
-        try:
-            found = os.stat(path)  # noqa: PTH116
-            versions.append((found.st_ino, found.st_ctime_ns))
-        except OSError:
-            versions.append(None)
-    return versions
+def _version(path: str) -> tuple[int, int]:
+    try:
+        found = os.stat(path)  # noqa: PTH116
+    except OSError:
+        return 0, 0
+    return found.st_ino, found.st_ctime_ns
 
 
 def _reap(*_: object) -> None:

@@ -61,11 +61,8 @@ class HookEvent(msgspec.Struct):
         folder = folder.resolve()
         if Path.home().resolve().is_relative_to(folder):
             return True
-        transcript = self.transcript_path and Path(self.transcript_path).resolve()
-        return (
-            bool(transcript and transcript.is_relative_to(folder))
-            and not (folder / ".git").exists()
-        )
+        above = Path(self.transcript_path).resolve().parents if self.transcript_path else ()
+        return folder in above and not (folder / ".git").exists()
 
 
 def read_event(data: bytes) -> HookEvent | None:
