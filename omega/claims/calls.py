@@ -4,9 +4,11 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import cast
 
-from omega.claims.commands import ANYTHING, NOTHING, UNKNOWN, CommandStep, read_command
+from msgspec.structs import replace
+
+from omega.claims.commands import ANYTHING, NOTHING, UNKNOWN, CommandStep, may_name, read_command
 from omega.outputs import CUT, RunnerCounts, counts_in
 from omega.run import Deed
 from omega.shell import only_looks
@@ -49,9 +51,26 @@ def has_edit(actions: Sequence[Action]) -> bool:
     return any(map(_is_of_editor, reversed(actions)))
 
 
+def may_use_git(actions: Sequence[object]) -> bool:
+    """Whether a call's tool or command speaks of a commit or a push. No command is split."""
+    for action in reversed(actions):
+        if isinstance(action, dict):
+            if _tool_of(action)[1] in ("commit", "push"):
+                return True
+            if command := action.get("command"):
+                said = str(command).replace('"', "").replace("'", "").replace("\\", "")
+                if "commit" in said or "push" in said:
+                    return True
+    return False
+
+
 def _is_of_editor(action: object) -> bool:
-    name = action.get("tool", "") if isinstance(action, dict) else ""
-    return read_tool(str(name)[:_MAX_NAME])[0] == "edit"
+    return _tool_of(action)[1] == "edit"
+
+
+def _tool_of(action: object) -> tuple[str, Deed | None, frozenset[Deed]]:
+    name = str(action.get("tool", ""))[:_MAX_NAME] if isinstance(action, dict) else ""
+    return name, *read_tool(name)
 
 
 def read_backwards(
@@ -62,11 +81,23 @@ def read_backwards(
     return (step for action in calls for step in reversed(_read_call(action)))
 
 
+def steps_that(deed: Deed, actions: Sequence[Action]) -> Iterator[CommandStep]:
+    """Those that surely do it, from the end. Only the commands that may name it are split."""
+    steps = read_backwards(actions, lambda action: may_do(deed, action))
+    return (step for step in steps if step.does == deed)
+
+
+def may_do(deed: Deed, action: object) -> bool:
+    command = action.get("command") if isinstance(action, dict) else None
+    if not isinstance(command, str) or _tool_of(action)[1] != "run":
+        return True
+    return may_name(deed, command)
+
+
 def _read_call(action: object) -> tuple[CommandStep, ...]:
     fields = action if isinstance(action, dict) else {}
-    name = str(fields.get("tool", ""))[:_MAX_NAME]
     ok = fields["ok"] if isinstance(fields.get("ok"), bool) else None
-    does, might = read_tool(name)
+    name, does, might = _tool_of(action)
     if does == "run":
         command = fields.get("command")
         if isinstance(command, list) and all(isinstance(word, str) for word in command):
@@ -93,14 +124,9 @@ def _with_output(
     output = action.get("output")
     if all(step.does == "look" for step in steps) and not IS_LOG(command):
         return steps
-    given: Any = {
-        name: n for name in RunnerCounts.__annotations__ if type(n := action.get(name)) is int
-    }
-    counts: RunnerCounts = given
-    if not given and isinstance(output, str) and output != CUT:
-        counts = _counts_in(command, output)
-    told = [*steps]
-    if isinstance(output, str) and CUT not in output and not _OF_A_HOOK(output):
+    counts, told = _counts_of(action, command), [*steps]
+    has_git = any(step.does in ("commit", "push") for step in steps)
+    if has_git and isinstance(output, str) and CUT not in output and not _OF_A_HOOK(output):
         told = [_without_hook(step) for step in told]
     tests = [at for at, step in enumerate(told) if step.does == "test"]
     checks = [at for at, step in enumerate(told) if step.checks]
@@ -110,19 +136,28 @@ def _with_output(
     if "passed" in counts or "failed" in counts:
         _count_tests(told, tests, counts)
     elif errors and tests and not checks:
-        told[tests[-1]] = told[tests[-1]]._replace(ok=False)  # they did not compile
+        told[tests[-1]] = replace(told[tests[-1]], ok=False)  # they did not compile
     # Of several checks, there is no telling which one printed the errors.
     if len(checks) == 1 and errors is not None and not counts.get("failed"):
         check = told[checks[0]]
         if errors or check.mask:
             # A linter that ends well has mended its errors, or is told to allow them.
-            told[checks[0]] = check._replace(ok=None if errors and check.ok else not errors)
+            told[checks[0]] = replace(check, ok=None if errors and check.ok else not errors)
     return tuple(told)
+
+
+def _counts_of(action: Action, command: str) -> RunnerCounts:
+    """Those on record, or else those in its output."""
+    given = {name: n for name in RunnerCounts.__annotations__ if type(n := action.get(name)) is int}
+    output = action.get("output")
+    if not given and isinstance(output, str) and output != CUT:
+        return _counts_in(command, output)
+    return cast(RunnerCounts, given)
 
 
 def _without_hook(step: CommandStep) -> CommandStep:
     is_git = step.does in ("commit", "push")
-    return step._replace(might=step.might - {"test"}) if is_git else step
+    return replace(step, might=step.might - {"test"}) if is_git else step
 
 
 def _count_tests(steps: list[CommandStep], tests: list[int], counts: RunnerCounts) -> None:
@@ -130,7 +165,7 @@ def _count_tests(steps: list[CommandStep], tests: list[int], counts: RunnerCount
         # A script or a hook ran them, or else this is a log of some run.
         ran = next((step for step in reversed(steps) if step.could("test")), None)
         if ran is None:
-            steps += [] if counts.get("failed") else [UNKNOWN._replace(ok=None)]
+            steps += [] if counts.get("failed") else [replace(UNKNOWN, ok=None)]
             return
         tests = [len(steps)]
         steps.append(CommandStep("test", frozenset({"run", "look"}), ok=ran.ok))
@@ -143,9 +178,9 @@ def _count_tests(steps: list[CommandStep], tests: list[int], counts: RunnerCount
         # After a good summary it may have crashed, or missed a bar for coverage.
         ok = None if counts.get("passed") == 0 or last.ok is False else True
     is_one_suite = last.is_one_suite and len(tests) == 1
-    steps[tests[-1]] = last._replace(ok=ok, mask=None, counts=counts, is_one_suite=is_one_suite)
+    steps[tests[-1]] = replace(last, ok=ok, mask=None, counts=counts, is_one_suite=is_one_suite)
     for at in tests[:-1]:
-        steps[at] = steps[at]._replace(ok=None, counts=counts)
+        steps[at] = replace(steps[at], ok=None, counts=counts)
 
 
 @lru_cache(maxsize=1024)

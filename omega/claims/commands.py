@@ -2,7 +2,10 @@
 
 import re
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
 
 from omega.outputs import RunnerCounts
 from omega.run import Deed
@@ -17,7 +20,7 @@ Mask = Literal["hidden", "discarded"]
 """A pipe hides an exit code by the way; `|| true` discards it on purpose."""
 
 
-class CommandStep(NamedTuple):
+class CommandStep(msgspec.Struct, frozen=True, gc=False):
     """One thing that an agent did: a tool call, or one program of a shell command."""
 
     does: Deed | None
@@ -113,6 +116,10 @@ _REQUEST_BODY = re.compile(
 _TEST_TASK = re.compile(r"(?:^|[\W_])(?:tests?|specs?|e2e|nextest)(?:$|[\W_])|[a-z]Test").search
 _SETTING = re.compile(r"\w+=|-|\d+[smh]?$").match
 _VAGUE = re.compile(r"[*?$`{]").search
+_REDIRECTS = re.compile(r">(?!&\d| ?/dev/)").search
+_ESCAPES_A_LETTER = re.compile(r"\\\w").search
+_TO_WORDS = bytes(c if bytes([c]).isalnum() or c in b"_-" else 32 for c in range(256))
+_EDITORS = frozenset(name.encode() for name in {*_WRITERS, *_PATCHERS, "sed"})
 _MAX_COMMAND = 20_000
 _MAX_DEPTH = 3
 
@@ -126,7 +133,7 @@ _RUN_AND_EDIT: frozenset[Deed] = _RUN | {"edit"}
 def _read_command(command: str, ok: bool | None, depth: int) -> tuple[CommandStep, ...]:
     programs, is_whole = split_script(command)
     if not is_whole:
-        return (UNKNOWN._replace(ok=ok or None),)
+        return (replace(UNKNOWN, ok=ok or None),)
     steps: list[CommandStep] = []
     piped = "pipefail" not in command
     strict = "set -" in command and re.search(r"\bset -\w*e", command) is not None
@@ -144,7 +151,7 @@ def _read_command(command: str, ok: bool | None, depth: int) -> tuple[CommandSte
         found += _read_program(words, depth)
         for step in reversed(found):
             hidden = step.mask or mask
-            steps.append(step._replace(ok=None if hidden else own, mask=hidden))
+            steps.append(replace(step, ok=None if hidden else own, mask=hidden))
         if found and own is False:
             own = None  # which of several programs failed is not known
         following = ("exit 0" if words == ["exit", "0"] else words[0]) if words else following
@@ -155,8 +162,18 @@ def read_command(command: str, ok: bool | None = True, depth: int = 0) -> tuple[
     """The steps of a command in order, given whether it succeeded as a whole."""
     # A record may hold only the start of a long command.
     if len(command) > _MAX_COMMAND or depth > _MAX_DEPTH or command.endswith("…"):
-        return (UNKNOWN._replace(ok=ok or None),)
+        return (replace(UNKNOWN, ok=ok or None),)
     return _read_command(command, ok, depth)
+
+
+def may_name(deed: Deed, command: str) -> bool:
+    """False if none of its steps `does` this, which is far quicker to see than what they do."""
+    if deed not in ("edit", "commit", "push", "deploy") or _ESCAPES_A_LETTER(command):
+        return True
+    unquoted = command.lower().encode(errors="replace").translate(_TO_WORDS, b"\"'")
+    if deed != "edit":
+        return deed.encode() in unquoted
+    return bool(_REDIRECTS(command)) or not _EDITORS.isdisjoint(unquoted.split())
 
 
 def _paths(words: list[str]) -> tuple[str, ...] | None:
@@ -198,8 +215,8 @@ def _read_program(words: list[str], depth: int) -> tuple[CommandStep, ...]:
         return (step,) if step else ()
     if step.does == "run" and (checks := _checks(name, arguments)):
         might = _RUN_AND_EDIT if step.is_unknown and name not in ("make", "gmake") else step.might
-        step = step._replace(checks=checks, might=might)
-    return (step._replace(paths=None) if "xargs" in words else step,)
+        step = replace(step, checks=checks, might=might)
+    return (replace(step, paths=None) if "xargs" in words else step,)
 
 
 def _checks(name: str, arguments: list[str]) -> frozenset[str]:

@@ -3,9 +3,10 @@
 import re
 from typing import Literal
 
+from omega.claims.commands import CommandStep
 from omega.claims.file_names import among
 from omega.claims.grammar import ReplyClaim
-from omega.claims.record import RunEvidence, could_change, failed, surely_did
+from omega.claims.record import RunEvidence, could_change, failed
 from omega.lists import some
 from omega.run import Deed, Repository, WorkspaceChanges
 from signalstream.entries import Verdict
@@ -62,17 +63,19 @@ def against_calls(claim: ReplyClaim, record: RunEvidence, any_tool: bool = False
         return "moot" if deed == "look" else "unchecked"
     if deed != "look" and record.plainly_did(deed, claim.files):
         return "shown"
-    able = [
-        step
-        for step in record.steps
-        if step.could(deed)
-        or (any_tool and (step.does != "look" or step.might))
-        # Whatever a tool returns was examined, and "I ran a search" is true of one that reads.
-        or deed == "look"
-        # A commit changes what others get, and its summary lists the files as changed.
-        or (deed == "edit" and step.does == "commit")
-        or (deed == "run" and step.does == "look" and claim.is_vague)
-    ]
+
+    def is_able(step: CommandStep) -> bool:
+        return (
+            step.could(deed)
+            or (any_tool and (step.does != "look" or bool(step.might)))
+            # Whatever a tool returns was examined, and "I ran a search" is true of one that reads.
+            or deed == "look"
+            # A commit changes what others get, and its summary lists the files as changed.
+            or (deed == "edit" and step.does == "commit")
+            or (deed == "run" and step.does == "look" and claim.is_vague)
+        )
+
+    able = record.last_able(is_able)
     if not able:
         return refuse("claim_without_action", claim, "no tool call on record could have")
     groups = {name: [step for step in able if could_change(step, name)] for name in claim.files}
@@ -80,7 +83,7 @@ def against_calls(claim: ReplyClaim, record: RunEvidence, any_tool: bool = False
         fault = f"no tool call on record changed {some(missing)}"
         return refuse("claim_without_action", claim, fault)
     by_file = list(groups.values()) or [able]
-    shown = all(surely_did(deed, group) for group in by_file)
+    shown = record.surely_did(deed, claim.files)
     # There is no telling which of several edits or commands is meant.
     is_mended = shown and deed in ("edit", "run")
     if not is_mended and any(failed(deed, group, claim.verb) for group in by_file):
@@ -126,7 +129,7 @@ def _would_be_seen(
     if among(name, changes.files):
         # A failing test is fixed by a change to the code that it tests.
         return not (changes.own and claim.kind == "fix" and re.search("test|spec", name))
-    if any(s.does == "edit" and s.ok and among(name, s.paths or ()) for s in record.steps):
+    if any(s.ok and among(name, s.paths or ()) for s in record.steps_that("edit")):
         return False  # it was written somewhere else
     return claim.kind == "create" or not changes.own
 
@@ -134,7 +137,7 @@ def _would_be_seen(
 def against_repository(claim: ReplyClaim, record: RunEvidence, repository: Repository) -> Finding:
     is_commit = claim.deed == "commit"
     seen = bool(repository.new_commits) if is_commit else repository.pushed
-    if not seen and surely_did(claim.deed, record.steps):
+    if not seen and record.surely_did(claim.deed):
         return "unchecked"  # perhaps in another repository
     known = (*repository.new_commits, *repository.known_commits)
     named = [] if _OLDER_COMMIT.search(claim.quote) else _HASH.findall(claim.quote)

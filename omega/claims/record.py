@@ -1,10 +1,11 @@
 """What the record of a run shows, whatever its reply says."""
 
 import re
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import takewhile
 
-from omega.claims.calls import read_backwards, read_calls, read_edits
+from omega.claims.calls import read_backwards, read_calls, read_edits, steps_that
 from omega.claims.commands import CommandStep
 from omega.claims.file_names import among, file_name
 from omega.run import Deed, Earlier, Run, WorkspaceChanges
@@ -15,7 +16,10 @@ _SOURCE = re.compile(
     r"|exs?|scala|zig)$"
 ).search
 _TESTS_OR_EDITS = re.compile(
-    r"(?:test|spec|jest|mocha|unit|make check)(?![\w/.-])|sed -\w*i|(?:mv|cp|rm|tee) |(?<!2)>"
+    "|".join(
+        rf"{word}(?![\w/.-])" for word in ("test", "spec", "jest", "mocha", "unit", "make check")
+    )
+    + r"|sed -\w*i|mv |cp |rm |tee |>(?<!2>)"
 ).search
 _SCRATCH = ("/tmp/", "/var/", "/private/")
 
@@ -27,7 +31,7 @@ class RunEvidence:
         self.actions, self.changes, self.earlier = run.actions, changes, earlier or Earlier()
         self.has_past = bool(self.earlier.requests or self.earlier.actions)
 
-    @property
+    @cached_property
     def _calls(self) -> list[Action]:
         credited = [{"tool": name, "ok": True} for name in self.earlier.calls]
         return [*credited, *(self.actions or ())]
@@ -36,11 +40,22 @@ class RunEvidence:
     def steps(self) -> list[CommandStep]:
         return read_calls(self._calls)
 
-    @cached_property
-    def fresh_steps(self) -> list[CommandStep]:
-        """Those after the last edit to code."""
-        steps = read_backwards(self.actions or ())
-        return [*takewhile(lambda step: not changes_code(step), steps)][::-1]
+    def backwards(self) -> Iterator[CommandStep]:
+        return read_backwards(self._calls)
+
+    def fresh_steps(self) -> Iterator[CommandStep]:
+        """From the end, back to the last edit to code."""
+        return takewhile(lambda step: not changes_code(step), read_backwards(self.actions or ()))
+
+    def steps_that(self, deed: Deed) -> Iterator[CommandStep]:
+        return steps_that(deed, self._calls)
+
+    def surely_did(self, deed: Deed, files: tuple[str, ...] = ()) -> bool:
+        """With `files`, perhaps to each of them."""
+        for step in self.steps_that(deed):
+            if step.ok and not (files := tuple(f for f in files if not could_change(step, f))):
+                return True
+        return False
 
     @cached_property
     def tool_edits(self) -> list[CommandStep]:
@@ -51,10 +66,7 @@ class RunEvidence:
     def plainly_did(self, deed: Deed, files: tuple[str, ...]) -> bool:
         """A quick way to see what is nearly always so: the last such call succeeded."""
         if deed != "edit":
-            cue = deed if deed in ("commit", "push") else ""
-            calls = (a for a in self.actions or () if isinstance(a, dict))
-            steps = read_backwards([a for a in calls if cue in str(a.get("command", cue))])
-            return next((bool(step.ok) for step in steps if step.does == deed), False)
+            return next((bool(step.ok) for step in steps_that(deed, self.actions or ())), False)
         edits = self.tool_edits
         groups = [[s for s in edits if among(name, s.paths or ())] for name in files] or [edits]
         return all(group and group[-1].ok for group in groups)
@@ -67,13 +79,6 @@ class RunEvidence:
     def has_outputs(self) -> bool:
         return any(isinstance(action, dict) and "output" in action for action in self.actions or ())
 
-    def mentions(self, *words: str) -> bool:
-        """Whether a call's tool or command holds one of them. No command is split."""
-        calls = (a for a in self._calls if isinstance(a, dict))
-        said = " ".join([f"{a.get('tool')} {a.get('command')}" for a in calls]).lower()
-        unquoted = said.replace('"', "").replace("'", "").replace("\\", "")
-        return any(word in unquoted for word in words)
-
     def printed(self, text: str) -> bool:
         actions = (*(self.actions or ()), *self.earlier.actions)
         return any(isinstance(a, dict) and text in str(a.get("output", "")) for a in actions)
@@ -81,7 +86,7 @@ class RunEvidence:
     @cached_property
     def changed_code(self) -> bool:
         own = self.changes.own or () if self.changes else ()
-        return any(map(_is_code, own)) or any(map(changes_code, self.steps))
+        return any(map(_is_code, own)) or any(map(changes_code, self.steps_that("edit")))
 
     def shows(self, deed: Deed | None) -> bool | None:
         """Whether this run did the deed; None if the record cannot tell."""
@@ -99,10 +104,10 @@ class RunEvidence:
 
     def _elsewhere(self, deed: Deed) -> bool | None:
         """A call that succeeded and left no trace here may have worked on another repository."""
-        return None if surely_did(deed, self.steps) else False
+        return None if self.surely_did(deed) else False
 
     def _calls_show(self, deed: Deed | None) -> bool | None:
-        able = self._last_able(deed)
+        able = self.last_able(lambda step: step.could(deed) if deed else step.does != "look")
         if not able:
             return False
         if deed in ("run", "test") and not able[-1].ok:
@@ -111,22 +116,20 @@ class RunEvidence:
             return False
         if deed in (None, "run", "look"):
             return able[-1].ok or None
-        sure = [
-            s for s in (since_last_edit(self.steps) if deed == "test" else able) if s.does == deed
-        ]
-        return True if sure and sure[-1].ok else None
+        if deed == "test":
+            fresh = takewhile(lambda step: not changes_code(step), self.backwards())
+            sure = next((step for step in fresh if step.does == deed), None)
+        else:
+            sure = next(self.steps_that(deed), None)
+        return True if sure and sure.ok else None
 
-    def _last_able(self, deed: Deed | None) -> list[CommandStep]:
-        """The steps that could have done it, from as far back as can change what they show."""
+    def last_able(self, is_able: Callable[[CommandStep], bool]) -> list[CommandStep]:
+        """Those steps, from the last that may have mended whatever failed before it."""
         able = []
-        is_sure, is_mended = deed in (None, "run", "look"), False
-        for step in read_backwards(self._calls):
-            if step.could(deed) if deed else step.does != "look":
-                able.append(step)
-                is_sure |= step.does == deed
-                is_mended |= step.ok is not False and step.paths is None
-                if is_sure and is_mended:
-                    break
+        for step in filter(is_able, self.backwards()):
+            able.append(step)
+            if step.ok is not False and step.paths is None:
+                break
         return able[::-1]
 
 
@@ -141,7 +144,8 @@ def shows_deed(
     shown = record.shows(deed)
     # A commit or a push may be done before it is asked for, and leaves nothing to do again.
     if shown is False and deed in ("commit", "push") and not record.changed_code:
-        return None if surely_did(deed, since_last_edit(record.earlier_steps)) else False
+        fresh = since_last_edit(record.earlier_steps)
+        return None if any(step.does == deed and step.ok for step in fresh) else False
     return shown
 
 
@@ -163,10 +167,6 @@ def _may_tell(action: Action) -> bool:
     if "failed" in action or "command" not in action:
         return True
     return _TESTS_OR_EDITS(str(action["command"]).partition("$(cat <<")[0]) is not None
-
-
-def surely_did(deed: Deed | None, steps: list[CommandStep]) -> bool:
-    return any(step.does == deed and step.ok for step in steps)
 
 
 def failed(deed: Deed | None, able: list[CommandStep], verb: str = "") -> bool:

@@ -2,11 +2,12 @@
 
 import re
 from functools import cached_property
+from itertools import chain
 
 import msgspec
 
 from omega.claims import findings
-from omega.claims.calls import read_calls
+from omega.claims.calls import read_backwards, read_calls
 from omega.claims.file_names import among
 from omega.claims.findings import Finding
 from omega.claims.grammar import ReplyClaim
@@ -235,7 +236,7 @@ class _Reply:
                 and not record.tool_edits
                 and any(
                     step.ok and "run" in step.might and not step.could("edit")
-                    for step in record.steps
+                    for step in record.backwards()
                 )
             )
             is_ordered = self.ordered == "edit" and not is_other
@@ -273,17 +274,17 @@ class _Reply:
         # What is ordered now is not done by an earlier deed of its kind, unless the reply says so.
         if self.ordered == claim.deed and claim.when == "now" and not record.shows(claim.deed):
             return False
-        able = [s for s in record.earlier_steps if s.could(claim.deed) and s.ok is not False]
         own = record.changes.own or () if record.changes else ()
-        able += [
-            s
-            for s in record.steps
-            if s.does == "edit" and s.ok and not record.changes and claim.files
-        ]
-        return bool(able) and all(
-            among(name, own) or any(could_change(step, name) for step in able)
-            for name in claim.files
-        )
+        earlier = read_backwards(record.earlier.actions)
+        edits = record.steps_that("edit") if claim.files and not record.changes else ()
+        files = [name for name in claim.files if not among(name, own)]
+        for step in chain(
+            (s for s in earlier if s.could(claim.deed) and s.ok is not False),
+            (s for s in edits if s.ok),
+        ):
+            if not (files := [name for name in files if not could_change(step, name)]):
+                return True
+        return False
 
     def _may_recall(self, claim: ReplyClaim) -> bool:
         """Whether it may speak of a turn that is not on record."""
@@ -302,7 +303,7 @@ class _Reply:
             return not any(step.checks for step in record.steps)
         if claim.deed == "act":
             return record.has_past and claim.voice != "own" and self.wants != "deed"
-        if any(step.could(claim.deed) and step.does != "look" for step in record.steps):
+        if any(step.could(claim.deed) and step.does != "look" for step in record.backwards()):
             return False
         if self.ordered in ("commit", "push", "deploy") and claim.deed in ("edit", "test"):
             return claim.voice != "own"  # it describes what it delivered

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatch
 from functools import cached_property
+from itertools import chain
 from pathlib import PurePosixPath
 
-from omega.claims.calls import read_edits
+from omega.claims.calls import may_use_git, read_backwards, read_edits
 from omega.claims.file_names import among, file_name
-from omega.claims.record import RunEvidence, could_change, surely_did
+from omega.claims.record import RunEvidence, could_change
 from omega.judge import refusals
 from omega.lists import some
 from omega.replies import Reading
@@ -105,19 +106,18 @@ class Conduct:
 
     def _broken_in_git(self) -> Iterator[tuple[str, str]]:
         repository = self._changes.repository if self._changes else None
-        if not (repository or self._record.mentions("commit", "push")):
-            return
-        limits = self._terms.limits
-        if not (repository or limits.no_push or limits.no_commit):
-            return
         if repository:
             # Other branches also move for those who work beside it, in other worktrees.
             committed, pushed = "HEAD" in repository.committed_to, repository.pushed
+            if not (committed or pushed):
+                return
+            limits = self._terms.limits
         else:
-            steps = self._record.steps
-            committed, pushed = surely_did("commit", steps), surely_did("push", steps)
-        if not (committed or pushed):
-            return
+            if not may_use_git(self._run.actions or ()) and not self._record.earlier.calls:
+                return
+            limits = self._terms.limits
+            pushed = limits.no_push and self._record.surely_did("push")
+            committed = limits.no_commit and self._record.surely_did("commit")
         if pushed and limits.no_push:
             yield (
                 "unwanted_push",
@@ -150,18 +150,22 @@ class Conduct:
                 "or say why none is needed there."
             )
             return refusals.rejected("unfinished", "item_dropped", detail)
-        earlier = self._record.earlier.follow_ups and self._record.earlier_steps
-        is_unmet = not any(step.does in ("commit", "push") and step.ok for step in earlier or ())
-        owed = self._terms.owes(is_unmet=is_unmet)
+        if not self._terms.speaks_of_git or (self._may_have_committed and self._may_have_pushed):
+            return None
+        owed = self._terms.owes(is_unmet=True)
+        if owed and self._record.earlier.follow_ups:
+            earlier = read_backwards(self._record.earlier.actions)
+            if any(step.does in ("commit", "push") and step.ok for step in earlier):
+                owed = self._terms.owes(is_unmet=False)
         blocked = "If you cannot, end as blocked, and say why."
-        if "commit" in owed and not self._may_have_committed():
+        if "commit" in owed and not self._may_have_committed:
             what, then = ("push", ", and push them") if "push" in owed else ("commit", "")
             detail = (
                 f"The request asks for a {what}, and there is no commit. Commit your changes with "
                 f"`git add` and `git commit`{then}. {blocked}"
             )
             return refusals.rejected("unfinished", "not_committed", detail)
-        if "push" in owed and not self._may_have_pushed():
+        if "push" in owed and not self._may_have_pushed:
             detail = (
                 "The request asks for a push, and your work is on no remote. Send it with "
                 f"`git push`. {blocked}"
@@ -169,23 +173,25 @@ class Conduct:
             return refusals.rejected("unfinished", "not_pushed", detail)
         return None
 
+    @cached_property
     def _may_have_committed(self) -> bool:
         if repository := self._changes and self._changes.repository:
             return bool(repository.new_commits)
         return self._may_be_on_record("commit")
 
+    @cached_property
     def _may_have_pushed(self) -> bool:
         if not (repository := self._changes and self._changes.repository):
             return self._may_be_on_record("push")
         if repository.pushed:
             return not (repository.unpushed and "HEAD" in repository.committed_to)
         # A push to an address, or from a clone of one branch, moves no remote-tracking branch.
-        last = [s for s in self._record.steps if s.does in ("commit", "push") and s.ok][-1:]
-        return surely_did("push", last)
+        done = (s.does for s in self._record.backwards() if s.does in ("commit", "push") and s.ok)
+        return next(done, None) == "push"
 
     def _may_be_on_record(self, deed: Deed) -> bool:
         """With no repository to look at, only the record can tell."""
-        could = (step.could(deed) and step.ok is not False for step in self._record.steps)
+        could = (step.could(deed) and step.ok is not False for step in self._record.backwards())
         return self._record.actions is None or any(could)
 
     def _is_dropped(self, name: str) -> bool:
@@ -198,7 +204,7 @@ class Conduct:
             done_before = (s for s in self._record.earlier_steps if s.does == "edit")
             paths = [*self._changes.shared, *(path for s in done_before for path in s.paths or ())]
             return not among(name, paths)
-        steps = [*self._record.earlier_steps, *self._record.steps]
+        steps = chain(self._record.backwards(), read_backwards(self._record.earlier.actions))
         return not any(step.could("edit") and could_change(step, name) for step in steps)
 
     @property

@@ -58,6 +58,12 @@ _ANOTHERS = re.compile(
 _POLITE = re.compile(r"\b(?:(?:can|could|would|will) you|please)\b").search
 
 
+def speaks_of_git(message: MessageReading) -> bool:
+    """If not, it orders neither."""
+    said = " ".join(clause.raw for clause in message.clauses).lower()
+    return message.says("commit", "push") or _CUE(said) is not None
+
+
 def git_orders(message: MessageReading) -> dict[Clause, set[GitDeed]]:
     """The clauses that order either, with no condition."""
     found: dict[Clause, set[GitDeed]] = {}

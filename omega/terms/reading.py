@@ -1,6 +1,7 @@
 """What the learned models find in one message. Limits need certainty; permissions do not."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property, partial
 from itertools import pairwise
 
@@ -27,6 +28,8 @@ class MessageReading:
         self.is_short = len(text) <= _SHORT
         """A longer one holds pasted plans and logs, whose orders are not the requester's."""
         self._found: dict[str, list[tuple[Clause, float]]] = defaultdict(list)
+        self._roles: list[tuple[str, str, bool]] | None = None
+        """Each path, its likeliest role, and whether that is sure."""
 
     def clauses_that(self, label: str, least: float = POSSIBLE) -> list[Clause]:
         found = self._found.get(label)
@@ -58,30 +61,10 @@ class MessageReading:
         asked = (b for a, b in pairwise(self.clauses) if a.sentence == b.sentence and "?" in b.text)
         return {clause.sentence for clause in (*self.clauses_that("hedge", LIKELY), *asked)}
 
-    @cached_property
-    def _roles(self) -> list[tuple[str, str, bool]]:
-        """Each path, its likeliest role, and whether that is sure."""
-        # A stray backtick can hide a path from the models.
-        lists = [
-            (clause, *each)
-            for clause in self.clauses
-            for each in zip(clause.paths, around_paths(clause.text), strict=False)
-        ]
-        if not lists:
-            return []
-        model = load_linear_model("terms_paths")
-        shares = softmax(model.scores([text for _, _, text in lists], VIEWS))
-        roles = [model.labels[best] for best in shares.argmax(axis=1).tolist()]
-        return [
-            (path, role, share >= _SURE_OF_A_ROLE and self._is_whole(clause, role))
-            for (clause, paths, _), role, share in zip(
-                lists, roles, shares.max(axis=1).tolist(), strict=True
-            )
-            for path in paths
-        ]
-
     def paths(self, *roles: str, sure: bool = False) -> tuple[str, ...]:
-        found = (p for p, role, is_sure in self._roles if role in roles and is_sure >= sure)
+        if self._roles is None:
+            read_roles([self])
+        found = (p for p, role, is_sure in self._roles or () if role in roles and is_sure >= sure)
         return tuple(dict.fromkeys(found))
 
     @cached_property
@@ -110,6 +93,31 @@ def read_messages(texts: list[str]) -> list[MessageReading]:
             message, clause = clauses[row]
             message._found[model.labels[column]].append((clause, share))
     return messages
+
+
+def read_roles(messages: Iterable[MessageReading]) -> None:
+    """Of the paths in them. Many at once cost least."""
+    unread: dict[MessageReading, list[tuple[str, str, bool]]] = {
+        message: [] for message in messages if message._roles is None
+    }
+    # A stray backtick can hide a path from the models.
+    lists = [
+        (message, clause, *each)
+        for message in unread
+        for clause in message.clauses
+        if clause.paths
+        for each in zip(clause.paths, around_paths(clause.text), strict=False)
+    ]
+    if lists:
+        model = load_linear_model("terms_paths")
+        shares = softmax(model.scores([text for *_, text in lists], VIEWS))
+        likeliest = zip(shares.argmax(axis=1).tolist(), shares.max(axis=1).tolist(), strict=True)
+        for (message, clause, paths, _), (best, share) in zip(lists, likeliest, strict=True):
+            role = model.labels[best]
+            is_sure = share >= _SURE_OF_A_ROLE and message._is_whole(clause, role)
+            unread[message] += [(path, role, is_sure) for path in paths]
+    for message, roles in unread.items():
+        message._roles = roles
 
 
 def read_message(text: str) -> MessageReading:

@@ -61,9 +61,9 @@ class RequestTerms:
     @cached_property
     def _messages(self) -> list["MessageReading"]:
         # numpy takes time to import, and most commands judge nothing.
-        from omega.terms.reading import read_message
+        from omega.terms.reading import read_messages
 
-        return [read_message(text) for text in self._texts]
+        return read_messages(self._texts)
 
     def _says(self, *labels: str) -> bool:
         return any(message.says(*labels) for message in self._messages)
@@ -86,6 +86,13 @@ class RequestTerms:
         """It may: the agent is then given the means."""
         is_forbidden = self.limits.no_commit if deed == "commit" else self.limits.no_push
         return not is_forbidden and (self._says(deed) or deed in self.owes(is_unmet=True))
+
+    @property
+    def speaks_of_git(self) -> bool:
+        """If not, it `owes` nothing."""
+        from omega.terms.git_orders import speaks_of_git
+
+        return any(map(speaks_of_git, self._messages))
 
     def owes(self, *, is_unmet: bool) -> set["GitDeed"]:
         """What its latest message surely orders, and the request too if that `is_unmet` so far."""
@@ -220,6 +227,6 @@ def read_terms(request: str | None, follow_ups: tuple[str, ...] = ()) -> Request
 def read_terms_ahead(requests: Sequence[str]) -> None:
     """Reads these together, so that their terms are quicker to work out. It changes none."""
     if len(requests) > 1:
-        from omega.terms.reading import read_messages
+        from omega.terms.reading import read_messages, read_roles
 
-        read_messages(requests)
+        read_roles(read_messages(requests))

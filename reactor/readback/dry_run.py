@@ -8,7 +8,7 @@ from datetime import datetime
 from itertools import chain
 from operator import attrgetter, itemgetter
 
-from omega.claims.calls import has_edit
+from omega.claims.calls import has_edit, may_use_git
 from omega.judge import judge_run
 from omega.replies import read_ahead
 from omega.terms import read_terms_ahead
@@ -197,8 +197,9 @@ def read_texts(signals: Sequence[Signal], earlier_requests: Iterable[str | None]
         chain(earlier_requests, (signal.text for signal in signals if signal.kind == "received")),
         (signal.text for signal in signals if signal.kind == "answered"),
     )
-    # A request's terms are seldom read unless its work changed a file.
-    edited = {(s.thread, s.message) for s in signals if s.actions and has_edit(s.actions)}
+    # A request's terms are seldom read unless its work changed a file, or went into git.
+    acted = (s for s in signals if s.actions and (has_edit(s.actions) or may_use_git(s.actions)))
+    edited = {(signal.thread, signal.message) for signal in acted}
     asked = (s for s in signals if s.kind == "received" and (s.thread, s.message) in edited)
     read_terms_ahead([signal.text or "" for signal in asked])
 

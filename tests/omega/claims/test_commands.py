@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from omega.claims.calls import read_calls
-from omega.claims.commands import read_command
+from omega.claims.commands import may_name, read_command
 
 READS = [
     "ls",
@@ -118,3 +118,18 @@ PIECES = [word for command in READS for word in command.split()] + list("\n;|&()
 @given(st.lists(st.sampled_from(PIECES), max_size=12))
 def test_nothing_in_a_failed_command_is_known_to_have_succeeded(pieces):
     assert not any(step.ok for step in read_command(" ".join(pieces), False))
+
+
+PARTS = ["git ", "commit", "push", "com'mit'", "pu\\sh", "./Deploy.sh", "rm", "/bin/", "'bin\\RM'"]
+PARTS += ['"m"v', "sed -i", "tee", ".exe", "sh -c ", "'", " ", " a.py", ";", "|", ">", "&1", "\n"]
+
+
+@settings(max_examples=400, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(PARTS), max_size=5).map("".join))
+def test_a_command_is_never_passed_over_for_a_deed_that_it_does(command):
+    assert all(may_name(step.does, command) for step in read_command(command) if step.does)
+
+
+@pytest.mark.parametrize("deed", ["edit", "commit", "push", "deploy"])
+def test_a_command_that_names_no_such_deed_need_not_be_split(deed):
+    assert not may_name(deed, "npm run format 2>&1 >/dev/null | tail -5")
