@@ -1,7 +1,8 @@
 """The claims in one sentence. Negated, future, quoted and other people's deeds are none."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import cache
 from itertools import dropwhile, takewhile
 from typing import Literal, NamedTuple, cast
 
@@ -80,13 +81,13 @@ def spaced_claims(sentence: str) -> Iterator[ReplyClaim]:
     lexicon = spaced()
     every = lexicon.every
     words = TOKEN.findall(unquoted(sentence))
-    low = [word.lower() for word in words]
+    low = list(map(str.lower, words))
     if not lexicon.succeeding.isdisjoint(low):
         yield from _check_claims(low, sentence)
     start = 0  # of the clause
     implied: Voice | None = "elided"  # the voice of a verb with no subject; None if another's
-    opens = True
-    for at, word in enumerate(low):
+    opens, cues = True, [at for at, word in enumerate(low) if word in lexicon.cues]
+    for at, word in enumerate(low[: cues[-1] + 1] if cues else ()):
         if word in _BREAKS or word in every.conjunction:
             implied = _voice_after(low[start:at], word, implied)
             opens = opens and _is_opening(low[start:at])
@@ -105,7 +106,9 @@ def spaced_claims(sentence: str) -> Iterator[ReplyClaim]:
                 yield claim._replace(scope=_scope(low, start, at), number=_count(low[start:at]))
         elif word in lexicon.verbs:
             # Spanish and Portuguese share participles, and "no" negates in only one of them.
-            verb = max(lexicon.verbs[word], key=lambda verb: len(verb.grammar.intersection(low)))
+            verb, *others = verbs = lexicon.verbs[word]
+            if others:
+                verb = max(verbs, key=lambda verb: len(verb.grammar.intersection(low)))
             language = verb.language
             # German puts a whole list between its auxiliary and its verb.
             first = _clause_start(low, at) if language.verb_last else start
@@ -163,6 +166,11 @@ def _gone(files: tuple[str, ...], low: list[str], language: Spaced) -> tuple[str
     return () if is_part or ":" in low else tuple(f for f in files[:1] if f.lower() in first)
 
 
+@cache
+def _small_words(*lists: str, also: Collection[str]) -> frozenset[str]:
+    return frozenset(also).union(*(getattr(spaced().every, name) for name in lists))
+
+
 def _unticked(low: list[str]) -> list[str]:
     return " ".join(low).replace("`", "").split()
 
@@ -171,9 +179,11 @@ def _check_claims(low: list[str], sentence: str) -> Iterator[ReplyClaim]:
     """As in "the build succeeds", "lint and types are clean" and "no type errors"."""
     lexicon = spaced()
     every, words = lexicon.every, _unticked(low)
-    if words[0] in every.hedge - every.zero:
+    if lexicon.checks.keys().isdisjoint(words) or (
+        words[0] in every.hedge and words[0] not in every.zero
+    ):
         return
-    small = every.introducing | every.passive | every.conjunction | every.tests | _CHECK_WORDS
+    small = _small_words("introducing", "passive", "conjunction", "tests", also=_CHECK_WORDS)
     for at, word in enumerate(words):
         kind = lexicon.checks.get(word)
         if kind is None or (word == "type" and not _OF_TYPES(" ".join(words[at + 1 : at + 2]))):
@@ -208,7 +218,7 @@ def _check_claims(low: list[str], sentence: str) -> Iterator[ReplyClaim]:
 
 def _scope(low: list[str], start: int, at: int) -> Literal["all", "named", "plain"]:
     every = spaced().every
-    plain = every.introducing | every.passive | every.tests | every.all | {"still", "of"}
+    plain = _small_words("introducing", "passive", "tests", "all", also=("still", "of"))
     is_placed = not every.place.isdisjoint(low[at + 1 : at + 2]) or low[at + 1 : at + 2] == ["for"]
     if is_placed or any(w not in plain and not w[0].isdigit() for w in low[start:at]):
         return "named"

@@ -120,6 +120,8 @@ class Lexicon(NamedTuple):
     """The words for a build, a type check and a lint, each with which it is."""
     succeeding: Words
     """A claim about one of the `checks` has one of these too."""
+    of_claims: Words
+    """The `cues`, `checks` and `succeeding` words."""
     telling: dict[str, list[str]]
     """Small words, each with the codes of the languages that have it."""
 
@@ -171,8 +173,19 @@ def spaced() -> Lexicon:
     for code, language in languages.items():
         for word in language.introducing | language.passive:
             telling.setdefault(word, []).append(code)
+    of_claims = cues.union(checks, succeeding)
     return Lexicon(
-        verbs, passing, cues, weak, strengthening, every, languages, checks, succeeding, telling
+        verbs,
+        passing,
+        cues,
+        weak,
+        strengthening,
+        every,
+        languages,
+        checks,
+        succeeding,
+        of_claims,
+        telling,
     )
 
 

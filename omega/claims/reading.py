@@ -15,11 +15,12 @@ Topic = Literal["files", "record", "failing", "denial", "recalling", "shown", "t
 _MAX_QUOTE = 200
 _MAX_SENTENCE = 600
 _MAX_CLAIMS = 200
+_MAX_HEADING = 50
 _PUNCTUATION_TO_SPACE = bytes(c if chr(c).isalnum() or c > 127 else 32 for c in range(256))
 # Patterns of whole scripts are slow to compile, so they are left to be compiled on first use.
 _WIDE_PUNCTUATION = "[\xa0-\xbf\u2000-\u2bff\u3000-\u303f\ufe0f\U0001f000-\U0001faff]"
 _LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\([^()\s]{1,500}\)")
-_SENTENCE_END = re.compile(r"[.!?]\s(?<![ei]\.[ge]\.\s)|[。！？]")
+_SENTENCE_END = re.compile(r"[.!?。！？](?:(?<=[。！？])|\s(?<![ei]\.[ge]\.\s))")
 _BULLET = re.compile(r"\s*(?:[-*•+|]|\d+[.)])\s")
 _MARKER = re.compile(r"[\s#*•+|-]*(?:\d+[.)]\s)?(?:\[[xX]\])?\s*")
 _CJK = "[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7a3]"
@@ -34,39 +35,45 @@ _DONE = 25
 
 def read_claims(text: str) -> list[ReplyClaim]:
     lexicon, script = spaced(), script_of(text)
-    is_cued = script and (script.verbs.search(text) or script.passing.search(text))
-    lines = list(_own_lines(text))
-    cued = set() if script else {line for line in lines if _has_cue(line, lexicon)}
-    is_one_line = not script and lines == [text]
-    if not (is_cued or cued or (not is_one_line and _has_cue(text, lexicon))):
+    if script and not (
+        script.verbs.search(text)
+        or script.passing.search(text)
+        or _has_cue(words_of(text), lexicon)
+    ):
         return []
     claims: list[ReplyClaim] = []
     heading: ReplyClaim | None = None  # "Files changed:" claims the files that are listed under it
     passed = 0  # characters before this sentence
-    for line in lines:
+    for line in _own_lines(text):
+        words = words_of(line)
         if not (heading and _BULLET.match(line)):
-            heading = _heading(line, lexicon)
+            heading = _heading(line, words, lexicon) if len(line) <= _MAX_HEADING else None
+            if heading and not (
+                script or _has_cue(words, lexicon) or _has_cue(words_of(text), lexicon)
+            ):
+                heading = None
         elif (first := TOKEN.search(_plain(line))) and (name := file_name(first[0])):
-            is_old = not lexicon.every.already.isdisjoint(words_of(line))
+            is_old = not lexicon.every.already.isdisjoint(words)
             listed = heading._replace(quote=quote_of(line), files=(name,), is_aside=passed > _LEAD)
             claims += [] if is_old else [listed]
-        if not (script or line in cued):
+        if not (script or _has_cue(words, lexicon)):
             passed += len(line)
             continue
         for sentence in _sentences(_plain(line)):
             if script and re.search(_CJK, sentence):
                 said = list(unspaced_claims(sentence, script))
             else:
-                said = list(spaced_claims(sentence)) if _has_cue(sentence, lexicon) else []
+                is_cued = _has_cue(words_of(sentence), lexicon)
+                said = list(spaced_claims(sentence)) if is_cued else []
             # A table's cell names a state, such as "committed", more often than a deed.
             if line.startswith("|") or (passed and sentence.isalpha() and sentence.islower()):
                 said = [c for c in said if c.deed == "test" or c.files or c.voice == "own"]
-            quote = quote_of(sentence) if said else ""
-            is_aside = passed > _LEAD or line.startswith("#")
-            claims += [
-                c._replace(quote=quote, opens=c.opens and passed <= _DONE, is_aside=is_aside)
-                for c in said
-            ]
+            if said:
+                quote, is_aside = quote_of(sentence), passed > _LEAD or line.startswith("#")
+                claims += [
+                    c._replace(quote=quote, opens=c.opens and passed <= _DONE, is_aside=is_aside)
+                    for c in said
+                ]
             passed += len(sentence)
         if len(claims) > _MAX_CLAIMS:
             break
@@ -106,7 +113,8 @@ def admits_failure(text: str) -> bool:
 
 
 def words_of(text: str) -> list[str]:
-    if text.isascii():
+    # These are all that most English has beyond ASCII.
+    if text.isascii() or (text := text.replace("—", " ").replace("→", " ")).isascii():
         return text.encode().lower().translate(_PUNCTUATION_TO_SPACE).decode().split()
     plain = re.sub(_WIDE_PUNCTUATION, " ", text.lower()).encode(errors="replace")
     return plain.translate(_PUNCTUATION_TO_SPACE).decode().split()
@@ -129,14 +137,14 @@ def shows_its_work(request: str, text: str) -> bool:
     return len(given) >= 3 and len(given.intersection(words_of(text))) >= 0.6 * len(given)
 
 
-def _has_cue(text: str, lexicon: Lexicon) -> bool:
-    words = words_of(text)
-    if not (lexicon.succeeding.isdisjoint(words) or lexicon.checks.keys().isdisjoint(words)):
-        return True
-    if lexicon.cues.isdisjoint(words):
+def _has_cue(words: list[str], lexicon: Lexicon) -> bool:
+    if not (found := lexicon.of_claims.intersection(words)):
         return False
-    is_weak = lexicon.weak.issuperset(lexicon.cues.intersection(words))
-    return not is_weak or not lexicon.strengthening.isdisjoint(words)
+    if not (lexicon.succeeding.isdisjoint(found) or lexicon.checks.keys().isdisjoint(found)):
+        return True
+    if not (cues := lexicon.cues & found):
+        return False
+    return not (cues <= lexicon.weak and lexicon.strengthening.isdisjoint(words))
 
 
 def script_of(text: str) -> Unspaced | None:
@@ -177,14 +185,11 @@ def quote_of(sentence: str) -> str:
     return quote if len(quote) <= _MAX_QUOTE else start_of(quote, _MAX_QUOTE - 1) + "…"
 
 
-def _heading(line: str, lexicon: Lexicon) -> ReplyClaim | None:
-    if len(line) > 50:
-        return None
+def _heading(line: str, words: list[str], lexicon: Lexicon) -> ReplyClaim | None:
     if (script := script_of(line)) and script.files.search(line) and len(line) < 20:
         verb = script.verbs.search(line)
         is_edit = verb and verb.lastgroup in EDITS and script.heading.search(line, verb.end())
         return ReplyClaim("edit", "elided") if is_edit and not script.unreal.search(line) else None
-    words = words_of(line)
     if len(words) > 5 or lexicon.every.files.isdisjoint(words):
         return None
     verbs = [verb for word in words for verb in lexicon.verbs.get(word, ()) if verb.kind in EDITS]
