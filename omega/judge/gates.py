@@ -65,6 +65,8 @@ class Submission(msgspec.Struct, gc=False):
     work: Work | None = None
     reading: Reading | None = None
     """A second judge's, which stands in for the reader's."""
+    lists_unchecked: bool = True
+    """Whether the verdict quotes the claims that nothing could test."""
 
 
 class CheckWanted(NamedTuple):
@@ -74,12 +76,19 @@ class CheckWanted(NamedTuple):
 
 
 def judge_run(
-    request: str | None, run: Run, contract: Contract | None = None, earlier: Earlier | None = None
+    request: str | None,
+    run: Run,
+    contract: Contract | None = None,
+    earlier: Earlier | None = None,
+    *,
+    lists_unchecked: bool = True,
 ) -> Verdict:
     """The verdict where there is no workspace to look at. Pure, and never raises."""
     bare = unwrap(run, request)
     bare.is_masked = run.is_masked
-    return decide_on_words(Submission(request, bare, contract, earlier))
+    return decide_on_words(
+        Submission(request, bare, contract, earlier, lists_unchecked=lists_unchecked)
+    )
 
 
 def decide_on_words(submission: Submission) -> Verdict:
@@ -216,6 +225,8 @@ def _made_a_check_pass(contract: Contract, work: Work) -> bool | CheckWanted:
 
 def _weigh_claims(submission: Submission) -> Support | CheckWanted:
     work = submission.work
+    if work is None and submission.run.actions is None and not submission.lists_unchecked:
+        return _NO_CLAIMS  # With no record, a claim can be neither shown nor refused.
     changes = work.changes if work else None
     support = weigh_claims(submission.request, submission.run, changes, submission.earlier)
     if support.refusal or support.untested is None:

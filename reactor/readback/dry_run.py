@@ -5,6 +5,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from itertools import chain
 from operator import attrgetter, itemgetter
 
@@ -59,7 +60,8 @@ class DryRun:
         in_memory: bool = False,
     ) -> None:
         self._history = LookAheadHistory(look_ahead)
-        self._fold = Fold(self._history, policy=policy, judge=judge or judge_run)
+        judge = judge or partial(judge_run, lists_unchecked=not summary)
+        self._fold = Fold(self._history, policy=policy, judge=judge)
         self._look_ahead, self._turns = (
             look_ahead,
             (LazyTurns if in_memory else Turns)(self._fold.ledger),
