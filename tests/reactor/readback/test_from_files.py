@@ -78,10 +78,13 @@ def test_a_readback_in_several_processes_is_the_same(monkeypatch, twist):
     assert (listed.obligations, listed.pasts) == (whole.obligations, whole.pasts)
 
 
-@pytest.mark.parametrize(("record", "completed"), [({}, 1), ({"actions": []}, 0)])
+FAILED_RUN = {"actions": [{"tool": "bash", "command": "pytest", "ok": False}]}
+
+
+@pytest.mark.parametrize(("record", "completed"), [({}, 1), (FAILED_RUN, 0)])
 def test_a_summary_weighs_a_claim_wherever_a_record_could_refuse_it(record, completed):
     request = asked("m", "Why does the import fail?", at=at(-2))
-    text = "The parser dropped the last row. I fixed parser.py."
+    text = "The parser dropped the last row. All the tests pass."
     signals = [request, replied("m", text, at=at(-1), **record)]
     summary = read_back(signals, summary=True).summary
     assert (summary, summary.completed) == (read_back(signals).summary, completed)
