@@ -108,6 +108,13 @@ def _edit(turn: Turn, *, undo: bool = False) -> None:
             file.write_text(file.read_text().replace(old, new, 1))
 
 
+def _is_a_spare(pid: str) -> bool:
+    try:
+        return Path(f"/proc/{pid}/cwd").samefile("/")
+    except OSError:  # It is a worker that has just ended.
+        return False
+
+
 class Timer:
     """Runs commands in a home of their own, and keeps each one's seconds and CPU seconds."""
 
@@ -182,9 +189,7 @@ class Timer:
                 is_ours = f"{self.home}/signal-reactor/fork" in (process / "cmdline").read_text()
                 if is_ours and os.getsid(int(process.name)) == int(process.name):
                     children = (process / f"task/{process.name}/children").read_text
-                    while any(
-                        os.path.realpath(f"/proc/{c}/cwd") != "/" for c in children().split()
-                    ):
+                    while not all(map(_is_a_spare, children().split())):
                         time.sleep(0.005)
                     ticks += sum(map(int, (process / "stat").read_text().split()[13:17]))
             except (OSError, ValueError):

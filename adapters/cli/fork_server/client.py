@@ -70,10 +70,14 @@ def confinement(pid: int) -> list[object]:
     ]
 
 
+def peer_of(connection: _socket.socket) -> memoryview:
+    """Its process, user and group."""
+    return memoryview(connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)).cast("I")
+
+
 def check_peer(connection: _socket.socket) -> None:
     """Each side makes sure of the other."""
-    credentials = connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)
-    pid, user, _ = memoryview(credentials).cast("I")
+    pid, user, _ = peer_of(connection)
     if user != os.geteuid() or confinement(pid) != confinement(os.getpid()):
         raise PermissionError("The other process has other rights.")
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from select import select
 
 from adapters.cli import tune_process
-from adapters.cli.fork_server.client import IDLE_SECONDS, check_peer
+from adapters.cli.fork_server.client import IDLE_SECONDS, check_peer, peer_of
 
 _PACKAGES = ("adapters", "duty_loop", "reactor", "omega", "signalstream")
 _LOOK_SECONDS = 1.0
@@ -62,7 +62,8 @@ def serve(address: Path) -> socket.socket | None:
             if any(_version(path) != version for path, version in loaded.items()):
                 break
             is_taken = False
-            if spare and select([spare], [], [], 0)[0]:  # It is ready, or dead.
+            # A spare can be read from once it is ready, or dead.
+            if spare and _is_a_hook(connection) and select([spare], [], [], 0)[0]:
                 with spare, suppress(OSError):
                     is_taken = bool(socket.send_fds(spare, [b"."], [connection.fileno()]))
                 spare = None
@@ -73,6 +74,13 @@ def serve(address: Path) -> socket.socket | None:
             os.utime(address)
         address.unlink()
     return None
+
+
+def _is_a_hook(connection: socket.socket) -> bool:
+    """Other commands gain too little from a spare to pay for the next one."""
+    with suppress(OSError):
+        return b"\0--hook\0" in Path(f"/proc/{peer_of(connection)[0]}/cmdline").read_bytes()
+    return False
 
 
 def _stand_by(server: socket.socket, rehearse: Callable[[], None]) -> socket.socket:

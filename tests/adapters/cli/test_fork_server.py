@@ -134,20 +134,23 @@ def test_a_command_gives_what_it_gives_without_the_server(user):
         assert served == alone
 
 
-def test_a_spare_takes_one_call_as_its_caller_and_may_be_killed(user):
-    script = 'echo "It is $PPID in $(pwd), $OWN, $REACTOR_HOME, $(cd /dev; echo fd/*)."'
+def test_a_spare_takes_one_hook_as_its_caller_and_may_be_killed(user):
+    (project := user.work / "project").mkdir()
 
-    def call_to_spare():
-        spare, said = user.spare(), user.run("verify", "--", "sh", "-c", script, OWN="ü")[0]
-        return f" {spare} " in said and (spare, said)
+    def hook(name, **fields):
+        event = {"hook_event_name": name, "session_id": "spare", "cwd": "project"} | fields
+        return user.run("verify", "--hook", stdin=json.dumps(event))[0]
 
-    spare, said = until(call_to_spare)
-    assert said == f"It is {spare} in {user.work}, ü, {user.home}, fd/0 fd/1 fd/2 fd/3.\n"
-    until(lambda: state_of(spare) == "Z")
+    spare = user.spare()
+    until(lambda: not hook("UserPromptSubmit", prompt="Fix a.py") and state_of(spare) == "Z")
+    roots = user.sockets.parent.glob("workspaces/*-hooks/root")
+    assert [root.read_text() for root in roots] == [str(project)]
     os.kill(spare := user.spare(), signal.SIGKILL)
     until(lambda: state_of(spare) == "Z")
+    assert json.loads(hook("Stop", last_assistant_message="On it!"))["decision"] == "block"
+    spare = user.spare()
     assert user.is_served()
-    until(call_to_spare)
+    assert state_of(spare) != "Z"
 
 
 def test_a_spare_ends_with_its_server(own_user):
