@@ -6,8 +6,10 @@ Search = Callable[[bytes, bool], list[tuple[int, int, int]]]
 """Takes a text, and whether hits may overlap. A hit is an anchor's number, start and end."""
 
 
-def search_for(anchors: Iterable[str]) -> Search:
-    from ahocorasick_rs import BytesAhoCorasick, Implementation
+def search_for(anchors: Iterable[str], *, are_few: bool = False) -> Search:
+    """A few are found many times as quickly, but their hits cannot overlap."""
+    from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
     words = [anchor.encode() for anchor in anchors]
-    return BytesAhoCorasick(words, implementation=Implementation.DFA).find_matches_as_indexes
+    kind = MatchKind.LeftmostFirst if are_few else MatchKind.Standard
+    return BytesAhoCorasick(words, kind, Implementation.DFA).find_matches_as_indexes

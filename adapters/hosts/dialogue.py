@@ -22,6 +22,7 @@ from adapters.hosts.turns import (
 from omega.records.actions import fit, settle
 from omega.records.todos import Todos
 from omega.records.tools import Outcome
+from omega.usage import total_of
 from signalstream.signals import Action, RunEnding, Usage
 
 # A stop hook may yet send a reply back, and old versions do not say which words are the last.
@@ -44,10 +45,14 @@ class Activity:
     """Empty if nothing was asked of it."""
     actions: list[Action] = field(default_factory=list)
     todos: Todos = field(default_factory=Todos)
-    usage: Usage | None = None
+    usages: list[Usage] = field(default_factory=list)
     jobs: set[str] = field(default_factory=set)
     """The calls that go on in the background."""
     is_over: bool = False
+
+    @property
+    def usage(self) -> Usage | None:
+        return total_of(self.usages)
 
     @property
     def open_todos(self) -> list[str] | None:
@@ -220,7 +225,7 @@ class Dialogue:
 
     def spend(self, usage: Usage | None) -> None:
         if usage:
-            self.activity.usage = usage.plus(self.activity.usage)
+            self.activity.usages.append(usage)
 
     def send_back(self, feedback: str) -> None:
         """A stop hook keeps the agent going. Only ours does so because the reply was refused."""
@@ -332,7 +337,7 @@ class Dialogue:
         self._found += signals_of(self.place, turn, event, [])
 
     def _spent(self) -> dict[str, object]:
-        usage, self.activity.usage = self.activity.usage, None
+        usage, self.activity.usages = self.activity.usage, []
         return {"usage": msgspec.to_builtins(usage)} if usage else {}
 
     def _report(self, turn: Turn, prompt: HostEvent, step: TurnStep) -> None:

@@ -70,7 +70,7 @@ def is_assent(text: str) -> bool:
 
 def is_go_on(text: str) -> bool:
     """Such as "yes", "continue" or "try again", which names no work of its own."""
-    if set(text) <= {*"?.!… "}:
+    if not text.strip("?.!… "):
         return True
     if _chance(text, "go_on", "assent") + _chance(text, "choice") / 2 <= _EVEN:
         return False

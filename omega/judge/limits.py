@@ -27,6 +27,12 @@ _LIMIT = partial(
     rf"|\berror: (?:rate_limit|quota)\b|{_UNPAID}",
     flags=re.IGNORECASE,
 )
+# Most failures have none of these anchors, and then no pattern is compiled.
+_ANCHORS = (
+    *("limit", "quota", "cap", "credit", "usage", "billing", "insufficient", "too many"),
+    *("exhausted", "throttling", "overloaded", "experiencing", "unavailable"),
+    *("402", "429", "503", "529"),
+)
 # The machine's own limits, and the agent's, are met again after any wait.
 _OF_ANOTHER_KIND = partial(
     re.search,
@@ -71,9 +77,9 @@ _MOMENT = partial(
 
 def names_a_limit(failure: str) -> bool:
     """Only its end counts: a limit that was met and outlasted may stand before the real cause."""
+    if not any(map(failure[-_TAIL:].lower().__contains__, _ANCHORS)):
+        return False
     lines = failure[-_TAIL:].strip().splitlines()[-12:]
-    if not any(map(_LIMIT, lines)):
-        return False  # Most failures end here, before the other patterns are compiled.
     for line in reversed(lines):
         if _CODE(line):
             continue
@@ -91,8 +97,7 @@ def is_another_cause(line: str) -> bool:
 def ends_in_a_limit(reply: str) -> bool:
     """Of what a failed run printed for a reply. An agent's own sentence on limits is none."""
     last = reply[-_TAIL:].strip().rpartition("\n")[2]
-    found = _LIMIT(last)
-    if found is None or not names_a_limit(last):
+    if not (found := names_a_limit(last) and _LIMIT(last)):
         return False
     lead = re.split(r"[:\]{]", last[: found.start()])[-1]
     return len(lead.split()) <= 3 and not re.search(

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from omega.outputs.summaries import RunnerCounts, plain, read_counts
 from omega.shell import only_looks
+from signalstream.anchors import Search, search_for
 from signalstream.redaction import SHORTEST_VALUE, Redactor
 from signalstream.secret_names import is_everyday
 from signalstream.secret_shapes import finders_for
@@ -59,9 +61,9 @@ def _secrets_in(text: str, source: str) -> dict[str, Any]:
     """
     text = text[:_MAX_READ]
     if len(text) > _LONGEST_SETTINGS or not _SETTINGS(source):
-        if "assword" not in text and "ASSWORD" not in text:
+        if not (hits := _password_search()(text.encode("ascii", "replace"), False)):
             return {}
-        text = "\n".join(_password_lines(text))
+        text = "\n".join(_lines_at(text, [start for _, start, _ in hits]))
     found: set[str] = set()
     _mask(text, found)
     named = [{"password": value} for value in sorted(found) if _needs_its_name(value)]
@@ -74,11 +76,16 @@ def _needs_its_name(value: str) -> bool:
     return len(value) >= SHORTEST_VALUE and not is_word and _mask(value) == value
 
 
-def _password_lines(text: str) -> Iterator[str]:
-    """Each with the next, where its value may stand."""
-    for word in ("assword", "ASSWORD"):
-        end = 0
-        while (at := text.find(word, end)) >= 0:
+@cache
+def _password_search() -> Search:
+    return search_for(("assword", "ASSWORD"), are_few=True)
+
+
+def _lines_at(text: str, places: list[int]) -> Iterator[str]:
+    """Each with the next, where a value may stand."""
+    end = 0
+    for at in places:
+        if at >= end:
             start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at) + 1 or len(text)
             yield text[start : text.find("\n", end) + 1 or None]
 

@@ -1,9 +1,12 @@
 from datetime import UTC, datetime
+from random import Random
 
 import pytest
 
+from omega.judge import limits
 from omega.judge.limits import ends_in_a_limit, names_a_limit, wait_named, wants_payment
 from omega.judge.notices import find_notice
+from tests.support.samples_of_patterns import samples
 
 NOW = datetime(2026, 5, 4, 9, 0, 30, tzinfo=UTC)
 HOUR = 3600
@@ -100,3 +103,9 @@ def test_an_empty_account_is_a_limit_that_no_wait_mends(said):
     assert names_a_limit(said)
     assert wants_payment(said)
     assert not wants_payment("You exceeded your current quota. Check your billing details.")
+
+
+def test_every_wording_of_a_limit_has_an_anchor():
+    found = [s for s in samples(limits._LIMIT.args[0], Random(1), 2000) if limits._LIMIT(s)]
+    assert len(found) > 1000
+    assert [s for s in found if not any(word in s.lower() for word in limits._ANCHORS)] == []
