@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from itertools import takewhile
 from pathlib import Path
 
 
@@ -10,7 +11,7 @@ def write_private(path: Path, content: bytes, *, synced: bool = True) -> None:
 
     Unless it is `synced`, a power cut may leave it damaged.
     """
-    for folder in reversed([folder for folder in path.parents if not folder.exists()]):
+    for folder in reversed([*takewhile(lambda folder: not folder.exists(), path.parents)]):
         folder.mkdir(mode=0o700, exist_ok=True)
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     draft = Path(name)

@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
 from adapters.hosts.host import HostHome
 from adapters.hosts.records import Damaged, Fields, first_string, read_fields
@@ -18,15 +18,19 @@ _HEAD = 1 << 14
 _LONGEST_HEAD = 1 << 24
 _LINES = 30
 _TIME = re.compile(rb'"timestamp": ?"([^"]{10,40})"')
+_RECORD = re.compile(rb'"uuid": ?"([^"]{10,40})"')
 DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 _MAY_BE = re.compile(r"(?i)\.(jsonl|ndjson|json|log|txt|md)\b|^[^.]*$").search
 
 
-class FileHead(NamedTuple):
+@dataclass(frozen=True, order=True, slots=True)
+class FileHead:
     began: bytes
     """Its first time. A fork begins after its parent, which is therefore read first."""
     source: str
     project: str
+    first_record: bytes = field(default=b"", compare=False)
+    """That record's id, which most forks have from their parent."""
 
 
 def homes() -> list[HostHome]:
@@ -115,7 +119,8 @@ def head_of(path: Path) -> FileHead | None:
                 project = project_of(path, text) if project_of else first_string(text, "cwd")
                 if project is not None or is_all:
                     began = _TIME.search(text) if text.startswith(b"{") else None
-                    return FileHead(began[1] if began else b"", source, project or "")
+                    first = found[1] if (found := _RECORD.search(text)) else b""
+                    return FileHead(began[1] if began else b"", source, project or "", first)
             if not source and (is_all or len(lines) == _LINES or not text.startswith(b"{")):
                 return None
             size *= 16

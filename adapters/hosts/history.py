@@ -154,9 +154,8 @@ class HostHistory:
                 self._recent += [path] if stamp[0] > lately else []
         took = min(time.monotonic() - began, 0.1)
         self._next_search = time.monotonic() + took / _SEARCH_SHARE
-        return sorted(
-            changed, key=lambda path: (self._heads.get(path, FileHead(b"", "", "")), path)
-        )
+        unknown = FileHead(b"", "", "")
+        return sorted(changed, key=lambda path: (self._heads.get(path, unknown), path))
 
     def _admit(self, path: Path, stamp: Stamp) -> bool:
         if path in self._stores or self._foreign.get(path) == stamp:

@@ -65,9 +65,12 @@ class ConversationWork(Generic[R]):
     def read(self, files: list[tuple[FileHead, Path]]) -> Iterator[tuple[int, int]]:
         """Gives the bytes that have been read, and those to read."""
         results, done = self.results, 0
-        # Copies begin at the same time. Forks may not, so they are found by what they share,
-        # and read again together.
-        groups = _joined(((file,), [file[0].began or file[1]]) for file in files)
+        # Copies and most forks begin alike. Other forks are found by what they share, and read
+        # again together.
+        groups = _joined(
+            (((head, path),), [head.began or path, head.first_record or path])
+            for head, path in files
+        )
         while new := [group for group in groups if group not in results]:
             results |= {group: known for group in new if (known := self.recall(group))}
             sizes = {group: _size_of(group) for group in new if group not in results}

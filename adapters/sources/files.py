@@ -178,7 +178,7 @@ def note_skipped(folder: Path, skipped: Sequence[Path]) -> None:
 
 
 def _in_folder(folder: Path, options: SourceOptions, transcripts: set[Path]) -> list[SignalFile]:
-    holders = {parent for path in transcripts for parent in path.parents}
+    holders = {above for own in {p.parent for p in transcripts} for above in (own, *own.parents)}
     has_transcripts = folder in holders
     kept, skipped = signal_files(folder, options, without=transcripts)
     kept = [path for path in kept if not has_transcripts or head_of(path).strip(b"[] \r\n")]

@@ -78,7 +78,8 @@ def signal_files(
     """Those to read, and those to skip."""
     kept: list[Path] = []
     skipped: list[Path] = []
-    for path, is_possible in sorted(walk(folder), key=lambda found: by_age(found[0])):
-        if path not in without and not any(parent in without for parent in path.parents):
+    others = (found for found in walk(folder) if found[0] not in without)
+    for path, is_possible in sorted(others, key=lambda found: by_age(found[0])):
+        if not any(parent in without for parent in path.parents):
             (kept if is_possible and not is_foreign(path, options) else skipped).append(path)
     return kept, skipped

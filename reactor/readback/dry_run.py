@@ -67,7 +67,7 @@ class DryRun:
             (LazyTurns if in_memory else Turns)(self._fold.ledger),
         )
         self._fold.turns, self._sweep_at = self._turns, _SWEEP_BYTES
-        self._policy = policy
+        self._policy, self._in_memory = policy, in_memory
         self._is_summary, self._fold.ledger.keeps_steps = summary, not summary
         self._evidence: Counter[Evidence | None] = Counter()
         self._refused: list[tuple[int, str]] = []
@@ -131,8 +131,9 @@ class DryRun:
         fold = self._fold
         ledger, enter = fold.ledger, fold.enter
         self._most_orphans = max(self._most_orphans, len(ledger.waiting.orphans) + len(rows))
-        signals = [signal for _, _, signal in rows]
-        read_texts(signals, _requests_answered(ledger, signals))
+        if not self._in_memory:
+            signals = [signal for _, _, signal in rows]
+            read_texts(signals, _requests_answered(ledger, signals))
         source = lane = ""
         for at, place, signal in rows:
             if at > ledger.now:

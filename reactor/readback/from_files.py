@@ -46,7 +46,8 @@ def read_back_files(
 ) -> Readback:
     """A `judge` of the caller's own may take notes, so it is not called in another process.
 
-    `in_memory` is for a few signals, which are then neither spooled nor shared among cores.
+    `in_memory` is for a few signals, which are then neither spooled nor shared among cores. Their
+    caller does `read_texts`, for several such readbacks at once.
     """
     can_split = not (judge or in_memory) and can_fork() and cores() > 1
     with closing(_Input(as_of, cores() if can_split else 1, in_memory)) as given:

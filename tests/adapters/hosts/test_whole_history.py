@@ -1,3 +1,5 @@
+from uuid import UUID
+
 import pytest
 
 from adapters.hosts import whole_history
@@ -46,3 +48,18 @@ def test_a_small_history_starts_no_process(folder, monkeypatch):
     monkeypatch.setattr("os.fork", None)
     monkeypatch.setattr("multiprocessing.util.spawnv_passfds", None)
     assert told(WholeHistory(HostHistory([folder]))) == told(HostHistory([folder]))
+
+
+@pytest.mark.parametrize(("first_id", "readings"), [(str(UUID(int=1)), [2]), (None, [1, 1, 2])])
+def test_a_fork_is_read_again_only_if_its_start_does_not_tell(
+    tmp_path, monkeypatch, first_id, readings
+):
+    chat, sizes, read = Claude(tmp_path, False, "s"), [], whole_history.read_related
+    chat.record("attachment", uuid=first_id)
+    chat.ask("Fix the parser")
+    chat.fork("fork").ask("Fix the lexer")
+    monkeypatch.setattr(
+        whole_history, "read_related", lambda files: sizes.append(len(files)) or read(files)
+    )
+    assert told(WholeHistory(HostHistory([tmp_path]))) == told(HostHistory([tmp_path]))
+    assert sizes == readings
