@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from omega.checks import Check, import_path, moved
+from omega.checks import Check, importing_from, moved
 from omega.judge import SecondJudge, unwrap
 from omega.replies import Reading, read_reply
 from omega.run import Run
@@ -46,8 +46,7 @@ async def verify_branch(
         copy = Path(os.path.realpath(folder), branch.top.name)
         checks = {name: moved(check, branch.top, copy) for name, check in checks.items()}
         if branch.has_uncommitted_edits():
-            env = ["env", f"PYTHONPATH={import_path(copy / inside)}"]
-            checks = {name: replace(c, command=[*env, *c.command]) for name, c in checks.items()}
+            checks = {name: importing_from(each, copy / inside) for name, each in checks.items()}
         validator = Validator(copy / inside, checks)
         try:
             await asyncio.to_thread(branch.check_out_start, copy, with_ignored=not setup)

@@ -32,9 +32,14 @@ def moved(check: Check, root: Path, copy: Path) -> Check:
     return msgspec.structs.replace(check, command=command)
 
 
-def import_path(copy: Path) -> str:
-    """A `PYTHONPATH`. An editable install would import the workspace's code, not the copy's."""
-    return os.pathsep.join(filter(None, (str(copy / "src"), str(copy), os.getenv("PYTHONPATH"))))
+class _CheckOnCopy(Check, kw_only=True):
+    python_path: str
+
+
+def importing_from(check: Check, copy: Path) -> Check:
+    """An editable install would import the workspace's code, not the copy's."""
+    folders = filter(None, (str(copy / "src"), str(copy), os.getenv("PYTHONPATH")))
+    return _CheckOnCopy(*msgspec.structs.astuple(check), python_path=os.pathsep.join(folders))
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,16 +60,11 @@ class CheckResult:
         return self.exit_code is not None and self.exit_code not in _SHELL_CANNOT_RUN
 
 
-async def run_check(
-    name: str,
-    check: Check,
-    workspace: Path,
-    bytecode: Path,
-    variables: dict[str, str] | None = None,
-) -> CheckResult:
+async def run_check(name: str, check: Check, workspace: Path, bytecode: Path) -> CheckResult:
     """Run one check. Python keeps its bytecode in `bytecode`, and so reads none of the agent's."""
     env = clean_environment() | {"PYTHONPYCACHEPREFIX": str(bytecode), "PWD": str(workspace)}
-    env |= variables or {}
+    if isinstance(check, _CheckOnCopy):
+        env["PYTHONPATH"] = check.python_path
     env.pop("PYTHONDONTWRITEBYTECODE", None)
     try:
         result = await run_process(

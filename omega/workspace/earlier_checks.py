@@ -15,7 +15,7 @@ from pathlib import Path
 
 import msgspec
 
-from omega.checks import Check, CheckResult, import_path, moved, run_check
+from omega.checks import Check, CheckResult, importing_from, moved, run_check
 from omega.workspace.baseline import WorkspaceBaseline
 from omega.workspace.check_config.ties import file_naming
 from omega.workspace.checksums import Checksum, digest
@@ -55,8 +55,8 @@ async def result_before(
     with suppress(OSError), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         copy = Path(os.path.realpath(folder), "files", store.root.name)
         if await asyncio.to_thread(_lay_out, store, files, changed, copy):
-            there, more = moved(check, store.root, copy), {"PYTHONPATH": import_path(copy)}
-            result = await run_check(now.name, there, copy, Path(folder, "bytecode"), more)
+            there = importing_from(moved(check, store.root, copy), copy)
+            result = await run_check(now.name, there, copy, Path(folder, "bytecode"))
             result = replace(result, output=result.output.replace(str(copy), str(store.root)))
             if result.ran and not result.timed_out:
                 _remember(store, key, result)
