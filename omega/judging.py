@@ -11,7 +11,6 @@ from omega.judge import (
     SecondJudge,
     Submission,
     Work,
-    ask_second_judge,
     conversation,
     decide,
     is_close_call,
@@ -19,6 +18,7 @@ from omega.judge import (
 from omega.judge.criteria import judge_criteria, with_criteria, without_pointers
 from omega.judge.flaws import unasked
 from omega.judge.request_terms import terms_of
+from omega.judge.second_judge import hear
 from omega.run import Run
 from omega.terms import read_terms
 from omega.workspace import earlier_checks, rulings
@@ -57,7 +57,8 @@ class AttemptJudging:
         await self._inspect(failed_before)
         verdict, heard = await self._decide(submission), {}
         if second_judge and is_close_call(verdict):
-            heard = await ask_second_judge(second_judge, submission, verdict)
+            opinion = await second_judge(submission.request, submission.run)
+            heard = hear(opinion, submission, verdict)
             verdict = await self._decide(submission)
         verdict = await self._settle(verdict)
         if contract := submission.contract:

@@ -13,10 +13,10 @@ from omega.checks import Check
 from omega.judge import (
     SecondJudge,
     Submission,
-    ask_second_judge,
     conversation,
     decide_on_words,
     is_close_call,
+    reconsider,
 )
 from omega.judging import AttemptJudging, ConversationJudging
 from omega.replies import Reading
@@ -181,9 +181,7 @@ class Validator:
                 return cause.verdict
         verdict = decide_on_words(submission)
         if second_judge and is_close_call(verdict):
-            heard = await ask_second_judge(second_judge, submission, verdict)
-            verdict = decide_on_words(submission)
-            return replace(verdict, receipt=(verdict.receipt or {}) | heard)
+            return await reconsider(second_judge, verdict, submission)
         return verdict
 
     async def edits(

@@ -71,15 +71,14 @@ def add_corrections(file: Path, corrections: Iterable[Correction]) -> None:
 
 def entry_due(ledger: Ledger, correction: Correction) -> OperatorAction | None:
     """For work that was imported after the correction was made, if it is still as it was then."""
-    work = ledger.open.get(correction.obligation) or ledger.history.final(correction.obligation)
+    work = ledger.find(correction.obligation)
     # An earlier correction, which came too late here, had made this turn work of its own.
     if work and work.continues and correction.action != "reopen":
         work = ledger.open.get(work.continues)
     if work is None or work.answers or (work.answered_at or correction.at) > correction.at:
         return None
     if correction.action == "reopen":
-        place = work.thread, work.message
-        rounds = (*ledger.on_message(*place), *ledger.history.on_message(*place))
+        rounds = ledger.ever_on_message(work.thread, work.message)
         is_due = work.state in FINAL and not any(
             each.kind in WORK and each.number > work.number for each in rounds
         )

@@ -105,10 +105,7 @@ class StoreReader:
     async def explain(self, read: GetExplanation) -> Explanation:
         replica, record = self._replica, await self._find(read.prefix)
         obligation = await self._public(record)
-        siblings = [
-            *replica.history.on_message(record.thread, record.message),
-            *replica.ledger.on_message(record.thread, record.message),
-        ]
+        siblings = replica.ledger.ever_on_message(record.thread, record.message)
         related = [
             r.public() for r in sorted(siblings, key=lambda r: r.number) if r.id != record.id
         ]
@@ -221,7 +218,7 @@ class StoreReader:
 
     async def _find(self, prefix: str) -> Record:
         replica = self._replica
-        if record := replica.ledger.open.get(prefix) or replica.history.final(prefix):
+        if record := replica.ledger.find(prefix):
             return record
         ids = [row[0] for row in await self._rows("ids_starting_with", prefix=prefix.lower())]
         if not prefix or not ids:

@@ -2,14 +2,7 @@
 
 from omega.judge.endings import Declared, declared_ending
 from omega.judge.gates import CheckWanted, Submission, Work, decide, decide_on_words, judge_run
-from omega.judge.second_judge import (
-    Decision,
-    Opinion,
-    SecondJudge,
-    ask_second_judge,
-    is_close_call,
-    reconsider,
-)
+from omega.judge.second_judge import Decision, Opinion, SecondJudge, is_close_call, reconsider
 from omega.judge.unwrapping import unwrap
 
 __all__ = [
@@ -20,7 +13,6 @@ __all__ = [
     "SecondJudge",
     "Submission",
     "Work",
-    "ask_second_judge",
     "decide",
     "decide_on_words",
     "declared_ending",

@@ -85,7 +85,6 @@ def judge_run(
 ) -> Verdict:
     """The verdict where there is no workspace to look at. Pure, and never raises."""
     bare = unwrap(run, request)
-    bare.is_masked = run.is_masked
     return decide_on_words(
         Submission(request, bare, contract, earlier, lists_unchecked=lists_unchecked)
     )
@@ -121,30 +120,17 @@ def _pass_gates(submission: Submission) -> Verdict | CheckWanted:
         return refusals.NO_TEXT
 
     # 2. The words do not say that it is unfinished.
-    reading = as_declared(_read(submission, contract), run)
-    if isinstance(reading, Verdict):
-        return _with_unmet(reading, work)
     conduct = Conduct(submission.request, run, work.changes if work else None, submission.earlier)
-    if reading.kind in (*_UNFINISHED, "unsure") and conduct.excuses(reading):
-        reading = _AS_ASKED
-    if reading.kind in ("ack", "unsure") and work:
-        outweighed = _made_a_check_pass(contract, work)
-        if isinstance(outweighed, CheckWanted):
-            return outweighed
-        reading = _OUTWEIGHED if outweighed else reading
-    if reading.kind in _UNFINISHED:
-        return _with_unmet(refusals.of_reading(reading), work)
-    if run.todos and not (conduct.may_stop_early or conduct.may_leave_a_test_failing):
-        return _with_unmet(_of_todos(run.text or "", run.todos), work)
+    reading = _read_as_finished(submission, contract, conduct)
+    if not isinstance(reading, Reading):
+        return _with_unmet(reading, work) if isinstance(reading, Verdict) else reading
 
     # 3. Each claim holds.
     support = _NO_CLAIMS if reading is _JSON else _weigh_claims(submission)
     if not isinstance(support, Support):
         return support
-    if support.refusal:
-        return _with_unmet(support.refusal, work)
-    if invention := _find_invention(submission):
-        return _with_unmet(invention, work)
+    if untrue := support.refusal or _find_invention(submission):
+        return _with_unmet(untrue, work)
 
     # 4. The work is real, and meets the contract.
     if broken := conduct.broken_limit():
@@ -157,16 +143,39 @@ def _pass_gates(submission: Submission) -> Verdict | CheckWanted:
     # 5. There is a reason to accept.
     if reading.kind == "unsure":
         return refusals.of_doubt(reading)
-    verdict = _find_reason(submission, contract, reading, support)
-    if verdict.evidence == "text" and work is None and is_tested(run):
-        verdict = _accepted("observed", "tests_on_record")
+    conditions = _conditions(contract, work, reading) if work and contract.checks else ()
+    is_checked = work is not None and len(conditions) < len(set(contract.checks))
+    verdict = _find_reason(submission, contract, reading, support, is_checked)
     if contract.calls and verdict.evidence not in ("observed", "checked"):
-        is_checked = work and len(_conditions(contract, work, reading)) < len(set(contract.checks))
         verdict = _accepted("checked" if is_checked else "observed", "calls_made")
-    if verdict.evidence and (support.unchecked or contract.checks or waived):
-        conditions = _conditions(contract, work, reading) if work else ()
+    if verdict.evidence and (support.unchecked or conditions or waived):
         return replace(verdict, unchecked=support.unchecked, conditions=(*conditions, *waived))
     return verdict
+
+
+def _read_as_finished(
+    submission: Submission, contract: Contract, conduct: Conduct
+) -> Reading | Verdict | CheckWanted:
+    """The reading that the later gates go on with, if this one lets it pass."""
+    run, work = submission.run, submission.work
+    reading = as_declared(_read(submission, contract), run)
+    if isinstance(reading, Verdict):
+        return reading
+    if reading.kind in (*_UNFINISHED, "unsure") and conduct.excuses(reading):
+        reading = _AS_ASKED
+    if reading.kind in ("ack", "unsure") and work and not work.unmet:
+        # A check that the work made pass outweighs the words.
+        for name in (name for name in contract.checks if name in work.failed_before):
+            if name not in work.checks:
+                return CheckWanted(name)
+            if work.checks[name] is None:
+                reading = _OUTWEIGHED
+                break
+    if reading.kind in _UNFINISHED:
+        return refusals.of_reading(reading)
+    if run.todos and not (conduct.may_stop_early or conduct.may_leave_a_test_failing):
+        return _of_todos(run.text or "", run.todos)
+    return reading
 
 
 def _with_unmet(refusal: Verdict, work: Work | None) -> Verdict:
@@ -209,18 +218,6 @@ def _of_todos(text: str, todos: list[str]) -> Verdict:
 
 def _stems(text: str) -> set[str]:
     return {(found[1] or found[0])[:5] for found in _STEMS(text.lower())}
-
-
-def _made_a_check_pass(contract: Contract, work: Work) -> bool | CheckWanted:
-    if work.unmet:
-        return False
-    for name in contract.checks:
-        if name in work.failed_before:
-            if name not in work.checks:
-                return CheckWanted(name)
-            if work.checks[name] is None:
-                return True
-    return False
 
 
 def _weigh_claims(submission: Submission) -> Support | CheckWanted:
@@ -291,14 +288,15 @@ def _conditions(contract: Contract, work: Work, reading: Reading) -> tuple[str, 
 
 
 def _find_reason(
-    submission: Submission, contract: Contract, reading: Reading, support: Support
+    submission: Submission, contract: Contract, reading: Reading, support: Support, is_checked: bool
 ) -> Verdict:
     work = submission.work
     if work is None:
         if contract.wants_json:
             return _accepted("structure", "json_contract_met")
-        return _reason_in_words(submission, reading, support)
-    is_checked = len(_conditions(contract, work, reading)) < len(set(contract.checks))
+        verdict = _reason_in_words(submission, reading, support)
+        is_on_record = verdict.evidence == "text" and is_tested(submission.run)
+        return _accepted("observed", "tests_on_record") if is_on_record else verdict
     has_targets = bool(contract.paths or contract.creates or contract.deletes or contract.contains)
     is_unchanged = reading.kind == "no_change" and (is_checked or has_targets)
     if (

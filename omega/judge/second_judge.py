@@ -9,12 +9,11 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from omega.judge.gates import Submission, decide_on_words
-from omega.judge.unwrapping import unwrap
 from omega.replies import Reading
-from omega.run import Earlier, Run
+from omega.run import Run
 from signalstream.entries import Verdict
 from signalstream.redaction import Redactor
-from signalstream.signals import Contract, Usage
+from signalstream.signals import Usage
 
 Decision = Literal["answer", "unfinished", "ack", "question", "declined", "unsure"]
 
@@ -87,14 +86,8 @@ def turn_of(request: str | None, run: Run, redactor: Redactor) -> str:
     return json.dumps(turn, ensure_ascii=False)
 
 
-async def ask_second_judge(
-    judge: SecondJudge, submission: Submission, first: Verdict
-) -> dict[str, Any]:
+def hear(opinion: Opinion, submission: Submission, first: Verdict) -> dict[str, Any]:
     """Puts its reading into the submission, and returns what the receipt says of it."""
-    return _hear(await judge(submission.request, submission.run), submission, first)
-
-
-def _hear(opinion: Opinion, submission: Submission, first: Verdict) -> dict[str, Any]:
     decision = opinion.decision
     if decision and (decision != "unsure" or first.outcome == "accepted"):
         submission.reading = Reading(decision, "second_judge")
@@ -104,31 +97,15 @@ def _hear(opinion: Opinion, submission: Submission, first: Verdict) -> dict[str,
     return {"second_judge": heard | {name: value for name, value in more.items() if value}}
 
 
-def with_opinion(
-    opinion: Opinion,
-    verdict: Verdict,
-    request: str | None,
-    run: Run,
-    contract: Contract | None,
-    earlier: Earlier | None,
-) -> Verdict:
-    """The verdict of `judge_run` on a close call, once the second judge has been heard."""
-    submission = Submission(request, unwrap(run, request), contract, earlier)
-    receipt = _hear(opinion, submission, verdict)
+def with_opinion(opinion: Opinion, first: Verdict, submission: Submission) -> Verdict:
+    """The verdict of `decide_on_words` on a close call, once the second judge has been heard."""
+    receipt = hear(opinion, submission, first)
     verdict = decide_on_words(submission)
     return replace(verdict, receipt=(verdict.receipt or {}) | receipt)
 
 
-async def reconsider(
-    judge: SecondJudge,
-    verdict: Verdict,
-    request: str | None,
-    run: Run,
-    contract: Contract | None = None,
-    earlier: Earlier | None = None,
-) -> Verdict:
-    opinion = await judge(request, unwrap(run, request))
-    return with_opinion(opinion, verdict, request, run, contract, earlier)
+async def reconsider(judge: SecondJudge, first: Verdict, submission: Submission) -> Verdict:
+    return with_opinion(await judge(submission.request, submission.run), first, submission)
 
 
 def with_cost_of_judge(own: Usage | None, verdict: Verdict) -> Usage | None:

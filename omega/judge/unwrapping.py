@@ -66,6 +66,7 @@ def _merged(outer: Run, inner: Run) -> Run:
         inner.actions if outer.actions is None else outer.actions,
         outer.todos or inner.todos,
         " ".join(filter(None, (outer.failure, inner.failure))) or None,
+        outer.is_masked,
         usage=outer.usage or inner.usage,
         declared=outer.declared,
     )

@@ -31,13 +31,12 @@ def change_policy(ledger: Ledger, policy: Policy) -> None:
         lifecycle.refresh_claimable(ledger, record)
 
 
-def judgement(ledger: Ledger, entry: Judgement) -> Result | None:
+def judgement(ledger: Ledger, entry: Judgement) -> None:
     record = find_open(ledger, entry.obligation)
     if record.state != "answered" or not record.answers or record.answers[0].entry != entry.answer:
         raise Refused("already_judged")
     verdicts.check_verdict(record, entry.verdict, entry.contract)
     verdicts.judge_answer(ledger, record, entry.verdict)
-    return None
 
 
 def action(ledger: Ledger, entry: OperatorAction) -> Result:

@@ -7,7 +7,7 @@ from reactor.fold import lifecycle, queue_wait
 from reactor.fold.ledger import Ledger
 from reactor.fold.records import Record
 from reactor.fold.transitions import REFUSALS
-from reactor.obligation import APPROVAL, IN_REVIEW, WORK, ReviewRound, obligation_id
+from reactor.obligation import APPROVAL, IN_REVIEW, WORK, ReviewRound
 from signalstream.entries import MAX_DETAIL, CriterionResult, Diff, Verdict
 
 OWN_WORK = Verdict("unverifiable", rule="own_work", detail=REFUSALS["own_work"])
@@ -34,20 +34,15 @@ def ask(ledger: Ledger, work: Record, diff: Diff | None, *, by_attempt: bool) ->
     # An answer by signal uses an attempt too, so that its rounds are bounded.
     work.attempts += not by_attempt
     work.delegations += 1
-    task = Record(
-        id=obligation_id(work.thread, work.message, f"approval {work.id} {work.delegations}"),
+    task = lifecycle.derived(
+        work,
+        f"approval {work.id} {work.delegations}",
         agent=work.contract.review,
         kind="review",
-        thread=work.thread,
-        message=work.message,
         sender=work.sender,
-        text=work.text,
         reason=APPROVAL,
-        parent=work.id,
         opened_at=ledger.now,
-        source=work.source,
         contract=CONTRACT,
-        priority=work.priority,
         about=work.agent,
         released=True,
         depth=work.depth,

@@ -105,7 +105,7 @@ def report(ledger: Ledger, entry: Report) -> Result:
 
 def _stopped(ledger: Ledger, entry: Report) -> Result:
     """What an attempt left behind when its lease was taken. It changes no state."""
-    record = ledger.open.get(entry.obligation) or ledger.history.final(entry.obligation)
+    record = ledger.find(entry.obligation)
     if record is None:
         raise Refused("unknown_obligation")
     if record.agent != entry.agent:

@@ -58,8 +58,7 @@ def continued_work(ledger: Ledger, fact: Fact, message: str) -> Record | None:
         and len(work.continued_by) < _MAX_MESSAGES
         and not (watching.waits_for_requester(work) and watching.is_relayed(ledger, signal))
     ]
-    place = signal.thread, message
-    if not works or ledger.on_message(*place) or ledger.history.on_message(*place):
+    if not works or ledger.ever_on_message(signal.thread, message):
         return None
     return max(works, key=lambda work: (work.answered_at or work.opened_at, work.number))
 

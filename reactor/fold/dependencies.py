@@ -1,6 +1,5 @@
 """Work that must follow other work: it waits for its causes, and says when they are stuck."""
 
-from collections.abc import Iterable
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -21,7 +20,8 @@ def cause_of(ledger: Ledger, obligation: str) -> Record | None:
         return record
     if (final := ledger.history.final(obligation)) is None:
         return None
-    again = (r for r in _kin(ledger, final) if r.kind == "reopened" and r.agent == final.agent)
+    kin = ledger.ever_on_message(final.thread, final.message)
+    again = (r for r in kin if r.kind == "reopened" and r.agent == final.agent)
     return max((final, *again), key=by_number)
 
 
@@ -43,8 +43,8 @@ def closes_cycle(ledger: Ledger, work: Record) -> bool:
 
 def waiters_of(ledger: Ledger, record: Record) -> set[str]:
     """Who waits for it, for the work it was delegated from, or for the work it reopens."""
-    kin = [record, *_kin(ledger, record)] if record.parent else [record]
-    return {waiter for each in kin for waiter in ledger.awaited.get(each.id, ())}
+    kin = ledger.ever_on_message(record.thread, record.message) if record.parent else ()
+    return {waiter for each in (record, *kin) for waiter in ledger.awaited.get(each.id, ())}
 
 
 def follow(ledger: Ledger, moved: Record) -> None:
@@ -146,11 +146,6 @@ def _go_on(ledger: Ledger, work: Record, rule: str) -> None:
 def _postdate_answers(work: Record, moment: datetime) -> None:
     """An early answer counts from when its cause ended, so `ended_at` keeps the order too."""
     work.answers = tuple(replace(answer, at=max(answer.at, moment)) for answer in work.answers)
-
-
-def _kin(ledger: Ledger, record: Record) -> Iterable[Record]:
-    place = record.thread, record.message
-    return (*ledger.on_message(*place), *ledger.history.on_message(*place))
 
 
 def _place(record: Record) -> tuple[str, str | None, str]:

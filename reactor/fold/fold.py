@@ -66,6 +66,10 @@ REACTIONS: dict[SignalKind, Callable[[Ledger, Fact], None]] = {
 }
 
 _TIMESTAMPS: frozenset[SignalKind] = frozenset({"queued", "delivered", "ack_received"})
+_ORPHAN_LIMIT = (
+    f"orphan_limit: over {MAX_ORPHANS:,} signals wait for a `received`, and this one "
+    "waited longest; send its `received`, then send it again under a new id"
+)
 
 Judge = Callable[[str | None, Run, Contract | None, Earlier | None], Verdict]
 
@@ -110,7 +114,6 @@ def depends_on_verdict(ledger: Ledger, fact: Fact) -> bool:
 def _ack_grace_passed(ledger: Ledger, work: Record) -> None:
     if lifecycle.is_attended(work):
         return
-    work.debt_at = None
     standing = work.reason
     lifecycle.become_debt(ledger, work, "ack_without_answer")
     if work.state == "blocked":
@@ -209,8 +212,8 @@ class Fold:
             logged.result = self._apply(logged)
         if ledger.threads_to_resume or (ledger.unjudged and self._judge):
             self._settle()
-        if len(ledger.waiting.orphans) > MAX_ORPHANS:
-            self._drop_orphans()
+        while len(ledger.waiting.orphans) > MAX_ORPHANS:
+            self._quarantine(ledger.waiting.drop_oldest_orphan(), _ORPHAN_LIMIT)
         return logged.result
 
     def judge_waiting_answers(self, judge: Judge) -> None:
@@ -273,14 +276,6 @@ class Fold:
         self.ledger.changes.rejections.append(
             Rejection(logged.number, logged.sequence, logged.lane, logged.logged_at, reason, text)
         )
-
-    def _drop_orphans(self) -> None:
-        while len(self.ledger.waiting.orphans) > MAX_ORPHANS:
-            self._quarantine(
-                self.ledger.waiting.drop_oldest_orphan(),
-                f"orphan_limit: over {MAX_ORPHANS:,} signals wait for a `received`, and this one "
-                "waited longest; send its `received`, then send it again under a new id",
-            )
 
     def _settle(self) -> None:
         """Judges inline, if it may, and applies the facts that were held back."""

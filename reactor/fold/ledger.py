@@ -88,6 +88,13 @@ class Ledger:
         messages = self.threads.get(thread)
         return messages.get(message, ()) if messages else ()
 
+    def ever_on_message(self, thread: str, message: str | None) -> Sequence[Record]:
+        return (*self.on_message(thread, message), *self.history.on_message(thread, message))
+
+    def find(self, obligation: str) -> Record | None:
+        """Open or final."""
+        return self.open.get(obligation) or self.history.final(obligation)
+
     def in_thread(self, thread: str) -> list[Record]:
         records = (r for records in self.threads.get(thread, {}).values() for r in records)
         return sorted(records, key=by_number)

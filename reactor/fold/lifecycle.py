@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from reactor.fold import default_contract
 from reactor.fold.ledger import Ledger
@@ -72,23 +72,32 @@ def adopt_side_tasks(ledger: Ledger, work: Record, earlier: Sequence[Record]) ->
             refresh_claimable(ledger, task)
 
 
+def derived(parent: Record, role: str, **own: Any) -> Record:
+    """An obligation on its parent's message. `role` makes its id, and `own` is the rest."""
+    return Record(
+        id=obligation_id(parent.thread, parent.message, role),
+        thread=parent.thread,
+        message=parent.message,
+        text=parent.text,
+        parent=parent.id,
+        source=parent.source,
+        priority=parent.priority,
+        **own,
+    )
+
+
 def open_side_task(ledger: Ledger, work: Record, kind: Kind, reason: str, at: datetime) -> None:
     terms = ledger.policy.terms(work.agent)
     work.reviews += kind == "review"
     role = f"review {work.id} {work.reviews}" if kind == "review" else f"{kind} {work.agent}"
-    task = Record(
-        id=obligation_id(work.thread, work.message, role),
+    task = derived(
+        work,
+        role,
         agent=terms.reviewer if kind == "review" else terms.ops,
         kind=kind,
-        thread=work.thread,
-        message=work.message,
         sender=work.sender,
-        text=work.text,
         reason=reason,
-        parent=work.id,
         opened_at=at,
-        source=work.source,
-        priority=work.priority,
         claimable=work.claimable,
         about=work.agent,
         depth=work.depth,
@@ -201,20 +210,15 @@ def check_delegation(ledger: Ledger, record: Record, to: str | None) -> str:
 def delegate(ledger: Ledger, parent: Record, to: str, note: str | None) -> Record:
     recall_child(ledger, parent, "recalled")
     parent.delegations += 1
-    child = Record(
-        id=obligation_id(parent.thread, parent.message, f"child {parent.id} {parent.delegations}"),
+    child = derived(
+        parent,
+        f"child {parent.id} {parent.delegations}",
         agent=to,
         kind="request" if parent.kind in WORK else parent.kind,
-        thread=parent.thread,
-        message=parent.message,
         sender=parent.agent,
-        text=parent.text,
         reason=None if parent.kind in WORK else parent.reason,
-        parent=parent.id,
         opened_at=ledger.now,
-        source=parent.source,
         contract=parent.contract,
-        priority=parent.priority,
         due=parent.due if parent.due and parent.due > ledger.now else None,
         about=parent.about,
         note=note,
@@ -240,20 +244,15 @@ def delegate(ledger: Ledger, parent: Record, to: str, note: str | None) -> Recor
 def reopen(ledger: Ledger, final: Record, reason: str, at: datetime) -> Record:
     """Builds, and does not yet open, the obligation that follows a final one."""
     count = ledger.past(final.thread, final.message).counts[final.agent]
-    return Record(
-        id=obligation_id(final.thread, final.message, f"reopened {count} {final.agent}"),
+    return derived(
+        final,
+        f"reopened {count} {final.agent}",
         agent=final.agent,
         kind="reopened",
-        thread=final.thread,
-        message=final.message,
         sender=final.sender,
-        text=final.text,
         reason=reason,
-        parent=final.id,
         opened_at=at,
-        source=final.source,
         contract=final.contract,
-        priority=final.priority,
         announced=final.announced,
         project=final.project,
         parent_thread=final.parent_thread,

@@ -107,5 +107,5 @@ def lone_side_task(
 def has_had(
     ledger: Ledger, thread: str, message: str | None, about: str | None, kind: Kind
 ) -> bool:
-    records = (*ledger.on_message(thread, message), *ledger.history.on_message(thread, message))
+    records = ledger.ever_on_message(thread, message)
     return any(r.kind == kind and about in (r.about, None) for r in records)

@@ -7,7 +7,7 @@ from reactor.fold.records import Origin, Record
 
 def adopt(ledger: Ledger, work: Record, within: str) -> None:
     """For work that has just opened. Past a limit it is blocked, and waits for a person."""
-    parent = ledger.open.get(within) or ledger.history.final(within)
+    parent = ledger.find(within)
     if parent is None or parent is work:
         return
     work.within, work.depth = parent.id, parent.depth + len(parent.chain) + 1

@@ -47,21 +47,14 @@ def received(ledger: Ledger, fact: Fact) -> None:
 def misaddressed(ledger: Ledger, fact: Fact, message: str, agent: str | None) -> None:
     """The reconciliation stands in for the request, so only one that is still queued will do."""
     signal, reason = fact.entry, "unknown_recipient"
-    known = (
-        *ledger.on_message(signal.thread, message),
-        *ledger.history.on_message(signal.thread, message),
-    )
+    known = ledger.ever_on_message(signal.thread, message)
     side_tasks = [r for r in known if r.kind == "reconciliation" and not r.chain]
     own_id = obligation_id(signal.thread, message, f"misaddressed {agent or ''}")
     if any(task.id == own_id or (task.announced and task.about == agent) for task in side_tasks):
         return
     for task in side_tasks:
         if task.about == agent and task.parent is None and task.state == "queued":
-            task.announced, task.reason, task.text = (
-                True,
-                reason,
-                signal.text or task.text,
-            )
+            task.announced, task.reason, task.text = True, reason, signal.text or task.text
             ledger.changes.obligations[task.id] = task
             return
     task = matching.lone_side_task(ledger, fact, message, agent, "reconciliation", reason)

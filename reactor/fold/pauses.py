@@ -28,10 +28,8 @@ def budget_of(ledger: Ledger, agent: str, runners_own: int | None) -> int | None
 
 
 def attempts_left(ledger: Ledger, agent: str, budget: int, now: datetime) -> int:
-    limits = ledger.limits.get(agent)
-    return (
-        budget - sum(count for at, count in limits.spent if now - at < _HOUR) if limits else budget
-    )
+    spent = ledger.limits[agent].spent if agent in ledger.limits else ()
+    return budget - sum(count for at, count in spent if now - at < _HOUR)
 
 
 def hold_on(ledger: Ledger, agent: str, runners_budget: int | None, now: datetime) -> Hold | None:

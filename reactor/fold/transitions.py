@@ -13,90 +13,24 @@ Event = Literal[
     "claim", "answer", "accept", "requeue", "block", "delegate", "child_completed", "suppress"
 ]
 
+_WHILE_OPEN: dict[Event, State] = {
+    "answer": "answered",
+    "requeue": "queued",
+    "block": "blocked",
+    "suppress": "suppressed",
+}
 TRANSITIONS: dict[State, dict[Event, State]] = {
-    "queued": {
-        "claim": "reviewing",
-        "answer": "answered",
-        "requeue": "queued",
-        "block": "blocked",
-        "delegate": "delegated",
-        "suppress": "suppressed",
-    },
-    "reviewing": {
-        "answer": "answered",
-        "requeue": "queued",
-        "block": "blocked",
-        "delegate": "delegated",
-        "suppress": "suppressed",
-    },
-    "answered": {
-        "accept": "completed",
-        "answer": "answered",
-        "requeue": "queued",
-        "block": "blocked",
-        "delegate": "delegated",
-        "suppress": "suppressed",
-    },
-    "blocked": {
-        "answer": "answered",
-        "requeue": "queued",
-        "block": "blocked",
-        "delegate": "delegated",
-        "suppress": "suppressed",
-    },
-    "delegated": {
-        "child_completed": "completed",
-        "answer": "answered",
-        "requeue": "queued",
-        "block": "blocked",
-        "suppress": "suppressed",
-    },
+    "queued": {**_WHILE_OPEN, "delegate": "delegated", "claim": "reviewing"},
+    "reviewing": {**_WHILE_OPEN, "delegate": "delegated"},
+    "answered": {**_WHILE_OPEN, "delegate": "delegated", "accept": "completed"},
+    "blocked": {**_WHILE_OPEN, "delegate": "delegated"},
+    "delegated": {**_WHILE_OPEN, "child_completed": "completed"},
     "completed": {},
     "suppressed": {},
 }
 
-Refusal = Literal[
-    "unknown_obligation",
-    "not_yours",
-    "already_final",
-    "already_claimed",
-    "not_queued",
-    "not_claimable",
-    "backing_off",
-    "paused",
-    "over_budget",
-    "over_daily_limit",
-    "resting",
-    "stale_fence",
-    "lease_lost",
-    "already_reported",
-    "incomplete_report",
-    "contract_changed",
-    "evidence_too_weak",
-    "attestation_not_allowed",
-    "already_judged",
-    "awaiting_verdict",
-    "already_delegated",
-    "unknown_agent",
-    "delegation_cycle",
-    "delegation_too_deep",
-    "not_final",
-    "not_work",
-    "already_reopened",
-    "nothing_to_overrule",
-    "dependency_open",
-    "dependency_cycle",
-    "not_waiting",
-    "no_question",
-    "answer_changed",
-    "view_outdated",
-    "unknown_goal",
-    "goal_exists",
-    "stale_finding",
-    "id_conflict",
-    "unknown_rule",
-    "own_work",
-]
+Refusal = str
+"""A key of `REFUSALS`."""
 
 REFUSALS: dict[Refusal, str] = {
     "unknown_obligation": "There is no such obligation. `reactor queue --all` lists them.",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from omega.judge import Decision, Opinion, is_close_call, judge_run
+from omega.judge import Decision, Opinion, Submission, decide_on_words, is_close_call
 from omega.judge.second_judge import turn_of, with_opinion
 from omega.judge.unwrapping import unwrap
 from omega.run import Earlier, Run
@@ -38,17 +38,18 @@ class SecondOpinions:
     def judge(
         self, request: str | None, run: Run, contract: Contract | None, earlier: Earlier | None
     ) -> Verdict:
-        verdict = judge_run(request, run, contract, earlier)
+        submission = Submission(request, unwrap(run, request), contract, earlier)
+        verdict = decide_on_words(submission)
         if not is_close_call(verdict):
             return verdict
-        turn = turn_of(request, unwrap(run, request), self._host.redactor)
+        turn = turn_of(request, submission.run, self._host.redactor)
         asked = f"{self._host.name}\0{INSTRUCTIONS}\0{turn}".encode(errors="replace")
         key = blake2b(asked, digest_size=16).hexdigest()
         if (opinion := self._opinions.get(key)) is None:
             self._wanted[key] = request, turn
             return verdict
         self.used.add(key)
-        return with_opinion(opinion, verdict, request, run, contract, earlier)
+        return with_opinion(opinion, verdict, submission)
 
     def take_calls(self, requests: Collection[str | None] | None) -> list[dict[str, str]]:
         """The turns of each call that the last fold wants, for these requests or for all."""

@@ -51,11 +51,11 @@ def schedule_status(ledger: Ledger, name: str, now: datetime) -> ScheduleStatus:
     status.last_at = last_occurrence(cron, timezone, since, now)
     if status.last_at:
         key = _key(name, status.last_at)
-        known = (*ledger.on_message(key, key), *ledger.history.on_message(key, key))
+        known = ledger.ever_on_message(key, key)
         if works := [record for record in known if record.kind in WORK and not record.chain]:
             work = max(works, key=lambda record: record.number)
             if holder := work.continues:
-                work = ledger.open.get(holder) or ledger.history.final(holder) or work
+                work = ledger.find(holder) or work
             status.obligation, status.state = work.id, work.state
         elif now - status.last_at > _GRACE:
             status.fault = "Its last occurrence has opened nothing. See what `reactor up` logs."

@@ -8,7 +8,7 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
-from omega.judge import SecondJudge, is_close_call, judge_run, reconsider
+from omega.judge import SecondJudge, Submission, is_close_call, judge_run, reconsider, unwrap
 from reactor.fold.earlier_turns import Turns
 from reactor.fold.ledger import Ledger
 from reactor.protocol import Original
@@ -134,7 +134,9 @@ class Judging:
         self._tasks.spawn(self._append(judgements))
 
     async def _refer(self, second_judge: SecondJudge, waiting: Waiting, verdict: Verdict) -> None:
-        verdict = await reconsider(second_judge, verdict, *waiting.case)
+        request, run, contract, earlier = waiting.case
+        submission = Submission(request, unwrap(run, request), contract, earlier)
+        verdict = await reconsider(second_judge, verdict, submission)
         await self._reach(await self._append([_judgement(waiting, verdict)]))
         del self._referred[waiting.obligation, waiting.answer]
 

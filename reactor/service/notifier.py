@@ -79,7 +79,7 @@ class Notifier:
         if reply and poll.wants_work and not poll.leaving:
             asking[poll.holder] = _Poller(poll, reply)
         for obligation, fence in poll.leases if reply else ():
-            record = ledger.open.get(obligation) or ledger.history.final(obligation)
+            record = ledger.find(obligation)
             if reply and record and record.agent == agent:
                 self._holders[obligation] = fence, reply, time.monotonic()
                 await self._tell_holder(record)

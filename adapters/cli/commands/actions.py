@@ -314,9 +314,8 @@ def _print_refusals(results: list[Acted]) -> None:
     for result in results:
         if result.refusal:
             refused.setdefault(result.refusal, []).append(short(result.id))
-    meanings = {str(name): meaning for name, meaning in REFUSALS.items()}
     for name, ids in refused.items():
         more = f" and {len(ids) - _MAX_LISTED:,} more" if ids[_MAX_LISTED:] else ""
         complain(
-            f"{', '.join(ids[:_MAX_LISTED])}{more}: refused ({name}). {meanings.get(name, '')}"
+            f"{', '.join(ids[:_MAX_LISTED])}{more}: refused ({name}). {REFUSALS.get(name, '')}"
         )

@@ -1,6 +1,6 @@
 import pytest
 
-from omega.judge import Opinion, is_close_call, judge_run, reconsider
+from omega.judge import Opinion, Submission, is_close_call, judge_run, reconsider, unwrap
 from omega.run import Run
 from signalstream.signals import Contract
 
@@ -12,7 +12,8 @@ async def heard(decision, request=ASKED, run=None, contract=None):
         return Opinion("tiny", decision)
 
     run = run or Run(POLISH)
-    return await reconsider(judge, judge_run(request, run, contract), request, run, contract)
+    submission = Submission(request, unwrap(run, request), contract)
+    return await reconsider(judge, judge_run(request, run, contract), submission)
 
 
 def test_only_a_doubt_is_a_close_call():

@@ -2,12 +2,11 @@
 
 import json
 from pathlib import Path
-from typing import get_args
 
 import pytest
 
 from reactor.explain import RULES
-from reactor.fold.transitions import REFUSALS, Refusal
+from reactor.fold.transitions import REFUSALS
 from reactor.policy.terms import Policy
 from reactor.readback.from_files import read_back_files
 from tests.support.sources import from_bytes
@@ -41,7 +40,7 @@ def test_readback_of_a_file_follows_the_story(story, copies):
 
 def test_every_refusal_has_a_remedy_and_a_story():
     told = set().union(*(Telling(story).refusals for story in STORIES)) - {None}
-    assert told == set(get_args(Refusal)) == set(REFUSALS)
+    assert told == set(REFUSALS)
 
 
 def test_every_rule_is_explained_and_has_a_story():

@@ -56,6 +56,14 @@ def test_a_state_is_final_or_can_be_suppressed(state):
         assert TRANSITIONS[state]["suppress"] == "suppressed"
 
 
+def test_every_refusal_that_is_raised_has_a_remedy():
+    packages = ("adapters", "duty_loop", "reactor")
+    code = "".join(path.read_text() for name in packages for path in (ROOT / name).rglob("*.py"))
+    calls = re.findall(r"\b(?:Refused\(|Hold\(|refusal=)([^,)\n]*)", code)
+    named = set(re.findall(r'"(\w+)"', " ".join(calls)))
+    assert "lease_lost" in named and named <= set(REFUSALS)
+
+
 def test_only_the_ledger_sets_a_state():
     setters = [name for name, text in SOURCES.items() if re.search(r"\.state\b[\w., ]* = ", text)]
     assert setters == ["ledger.py"]

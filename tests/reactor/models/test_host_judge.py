@@ -8,7 +8,7 @@ import stat
 import pytest
 
 from adapters.hosts.state import state_file
-from omega.judge import Opinion, judge_run
+from omega.judge import Opinion, Submission, judge_run
 from omega.judge.second_judge import turn_of, with_cost_of_judge, with_opinion
 from omega.run import Run
 from reactor.models import second_judge
@@ -76,7 +76,7 @@ async def test_another_shape_or_silence_is_a_failure(say):
 def test_a_judge_that_failed_lets_no_close_call_complete():
     failed, run = Opinion("codex", "unsure", "failed"), Run(REPLY)
     close_call = Verdict("accepted", "text", rule="unsure_statement")
-    verdict = with_opinion(failed, close_call, ASKED, run, None, None)
+    verdict = with_opinion(failed, close_call, Submission(ASKED, run))
     assert (verdict.outcome, verdict.receipt["second_judge"]["failure"]) == ("unsure", "failed")
 
 
@@ -98,7 +98,7 @@ def test_it_sees_both_ends_of_a_long_reply():
 @pytest.mark.parametrize(("own", "usd"), [(None, 0.01), (Usage(5, usd=1), 1.01), (Usage(5), None)])
 def test_its_share_joins_the_attempt_s_cost(own, usd):
     opinion = Opinion("codex", "answer", usage=Usage(100, usd=0.01))
-    verdict = with_opinion(opinion, judge_run(ASKED, DOUBT), ASKED, DOUBT, None, None)
+    verdict = with_opinion(opinion, judge_run(ASKED, DOUBT), Submission(ASKED, DOUBT))
     total = with_cost_of_judge(own, verdict)
     assert (total.input_tokens, total.usd) == (105 if own else 100, usd)
 
