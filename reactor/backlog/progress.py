@@ -14,7 +14,7 @@ from reactor.obligation import Obligation
 class Progress:
     running: list[Obligation]
     queued: list[Obligation]
-    """Tasks and reviews that wait only for their turn, and that the budget allows."""
+    """Tasks and reviews that wait only for a free runner, and that the budget allows."""
     stopped: str | None = None
     """Why the budget lets no more begin."""
     shares: Mapping[str, float] = field(default_factory=dict)

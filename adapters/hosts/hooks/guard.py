@@ -95,7 +95,7 @@ class HookTask(msgspec.Struct):
         attempt = unlogged_attempt(
             self.request, self.contract, validator, workspace, judge, routing=OWN_SESSION
         )
-        # The session may hold the workspace's turn itself, through a duty loop or MCP.
+        # The session may hold the workspace's lock itself, through a duty loop or MCP.
         attempt.takes_lock, attempt.baseline = False, self.baseline
         return attempt
 
