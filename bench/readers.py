@@ -66,7 +66,7 @@ def measure(other: Path, folder: Path, form: str) -> tuple[float, float]:
     for once, whatever it reads.
     """
     for host in hosts().values():
-        host.history.reader()
+        host.history.reader({})
     list(HostHistory([other]).read())
     began = time.process_time()
     if bad := [line for batch in HostHistory([folder]).read() for line in batch.bad]:

@@ -137,7 +137,7 @@ class HostHistory:
 
     def _reader(self, source: str) -> TranscriptReader:
         if source not in self._readers:
-            self._readers[source] = hosts()[source].history.reader()(self._owners)
+            self._readers[source] = hosts()[source].history.reader(self._owners)
             self._readers[source].heads = self._heads
         return self._readers[source]
 

@@ -1,18 +1,25 @@
 """All that the rest of the program knows of an agent host. Each host's folder has one `HOST`.
 
-The record is loaded by commands that must start quickly, so a host imports its reader and its
-runner only inside the functions that make them.
+The record is loaded by commands that must start quickly, so a host names its reader and its
+runner with `lazy`.
 """
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from duty_loop.runners import Runner
     from omega.checks import Check
+
+
+def lazy(name: str, *first: object) -> Callable[..., Any]:
+    """Stands for the class `module:Class`, with its first arguments. A call imports it."""
+    module, _, member = name.partition(":")
+    return lambda *rest: getattr(import_module(module), member)(*first, *rest)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,8 +47,8 @@ class HostHome:
 class HistoryFormat:
     """How a host's history is recognised, and what reads it."""
 
-    reader: Callable[[], type[Any]]
-    """Gives its `TranscriptReader`."""
+    reader: Callable[[dict[int, int]], Any]
+    """Makes its `TranscriptReader`, from the `Owners` that all readers share."""
     owns_record: Callable[[dict[str, Any]], bool] = lambda record: False
     """Whether a line of JSON is from one of its transcripts."""
     owns_file: Callable[[Path, bytes], bool] = lambda path, start: False
@@ -86,8 +93,8 @@ class HookFormat:
     stop_event: str = "Stop"
     own_fields: tuple[str, ...] = ()
     """They tell its events from another host's, if no transcript does."""
-    renamed: Mapping[str, str] = field(default_factory=dict)
-    """Our name for each field of an event that it names otherwise."""
+    plan_prefix: str = ""
+    """What it puts before a prompt in plan mode."""
     project_variable: str | None = None
     """Names the project's root, where an event's `cwd` follows the agent's `cd`."""
     own_variable: str | None = None

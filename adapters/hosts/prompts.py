@@ -31,7 +31,7 @@ _NO_NEW_WORK: tuple[RequestKind, ...] = ("assent", "thanks", "go_on")
 
 def without_additions(text: str) -> str:
     """Less what a host or an editor put round the person's words."""
-    return _ADDED.sub("", text.removeprefix("[[PLAN]] ")).strip()
+    return _ADDED.sub("", text).strip()
 
 
 def read_together(prompts: Iterable[str]) -> None:

@@ -80,7 +80,7 @@ class AcpRunner(ProgramRunner):
         if not conversation or not (pattern := self.transcripts(glob.escape(conversation))):
             return None
         host = hosts()[self._host]
-        reader = host.history.reader()({})
+        reader = host.history.reader({})
         reader.only_thread = conversation
         with suppress(OSError, Damaged, ValueError):
             for path in sorted(host.home.path.glob(pattern)) if host.home else ():

@@ -1,14 +1,9 @@
 """Claude Code."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from adapters.hosts.host import HistoryFormat, HookFormat, Host, HostHome, Program
-
-if TYPE_CHECKING:
-    from duty_loop.runners import Runner
-    from omega.checks import Check
+from adapters.hosts.host import HistoryFormat, HookFormat, Host, HostHome, Program, lazy
 
 SPOKEN = frozenset({"user", "assistant", "system", "attachment"})
 
@@ -22,22 +17,13 @@ def _owns_record(record: dict[str, Any]) -> bool:
     return kind in ("queue-operation", "api-request-route", "last-prompt") and "sessionId" in record
 
 
-def _reader() -> type:
-    from adapters.hosts.claude_code.transcript import ClaudeCodeReader
-
-    return ClaudeCodeReader
-
-
-def _runner(arguments: Sequence[str], checks: "Mapping[str, Check]") -> "Runner":
-    from adapters.hosts.claude_code.runner import ClaudeCodeRunner
-
-    return ClaudeCodeRunner(HOST.name, arguments, checks)
-
-
 HOST = Host(
     name="claude-code",
     title="Claude Code",
-    history=HistoryFormat(reader=_reader, owns_record=_owns_record),
+    history=HistoryFormat(
+        reader=lazy("adapters.hosts.claude_code.transcript:ClaudeCodeReader"),
+        owns_record=_owns_record,
+    ),
     home=HostHome(
         variable="CLAUDE_CONFIG_DIR",
         default=".claude",
@@ -53,7 +39,7 @@ HOST = Host(
             r"|CLAUDE_CODE_(OAUTH_TOKEN|USE_\w+|SKIP_\w+_AUTH|CLIENT_\w+)"
             r"|AWS_(PROFILE|(DEFAULT_)?REGION|ENDPOINT_URL\w*)|CLOUD_ML_REGION|VERTEX_REGION_\w+"
         ),
-        runner=_runner,
+        runner=lazy("adapters.hosts.claude_code.runner:ClaudeCodeRunner", "claude-code"),
         schema_option="--json-schema",
     ),
     hook=HookFormat(settings=Path(".claude/settings.json"), project_variable="CLAUDE_PROJECT_DIR"),

@@ -1,14 +1,9 @@
 """Codex."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from adapters.hosts.host import HistoryFormat, HookFormat, Host, HostHome, Program
-
-if TYPE_CHECKING:
-    from duty_loop.runners import Runner
-    from omega.checks import Check
+from adapters.hosts.host import HistoryFormat, HookFormat, Host, HostHome, Program, lazy
 
 RECORDS = frozenset(
     {"session_meta", "event_msg", "response_item", "turn_context", "world_state", "compacted"}
@@ -21,22 +16,12 @@ def _owns_record(record: dict[str, Any]) -> bool:
     return is_current or record.get("record_type") == "state"
 
 
-def _reader() -> type:
-    from adapters.hosts.codex.transcript import CodexReader
-
-    return CodexReader
-
-
-def _runner(arguments: Sequence[str], checks: "Mapping[str, Check]") -> "Runner":
-    from adapters.hosts.codex.runner import CodexRunner
-
-    return CodexRunner(HOST.name, arguments, checks)
-
-
 HOST = Host(
     name="codex",
     title="Codex",
-    history=HistoryFormat(reader=_reader, owns_record=_owns_record),
+    history=HistoryFormat(
+        reader=lazy("adapters.hosts.codex.transcript:CodexReader"), owns_record=_owns_record
+    ),
     home=HostHome(
         variable="CODEX_HOME",
         default=".codex",
@@ -48,7 +33,7 @@ HOST = Host(
         package="@openai/codex",
         login="codex login",
         variables=r"CODEX_(HOME|API_KEY|CA_CERTIFICATE|OSS_\w+)|OPENAI_(BASE_URL|ORGANIZATION|PROJECT)",
-        runner=_runner,
+        runner=lazy("adapters.hosts.codex.runner:CodexRunner", "codex"),
         schema_option="--output-schema",
         takes_schema_file=True,
     ),

@@ -1,14 +1,9 @@
 """GitHub Copilot CLI."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from adapters.hosts.host import HistoryFormat, HookFormat, Host, HostHome, Program
-
-if TYPE_CHECKING:
-    from duty_loop.runners import Runner
-    from omega.checks import Check
+from adapters.hosts.host import HistoryFormat, HookFormat, Host, HostHome, Program, lazy
 
 _TELLING = ("session.start", "user.message", "assistant.message", "tool.execution_start")
 
@@ -18,22 +13,12 @@ def _owns_record(record: dict[str, Any]) -> bool:
     return is_event and record.get("type") in _TELLING and "specversion" not in record
 
 
-def _reader() -> type:
-    from adapters.hosts.copilot.transcript import CopilotReader
-
-    return CopilotReader
-
-
-def _runner(arguments: Sequence[str], checks: "Mapping[str, Check]") -> "Runner":
-    from adapters.hosts.copilot.runner import CopilotRunner
-
-    return CopilotRunner(HOST.name, arguments, checks)
-
-
 HOST = Host(
     name="copilot",
     title="Copilot CLI",
-    history=HistoryFormat(reader=_reader, owns_record=_owns_record),
+    history=HistoryFormat(
+        reader=lazy("adapters.hosts.copilot.transcript:CopilotReader"), owns_record=_owns_record
+    ),
     home=HostHome(
         variable="COPILOT_HOME",
         default=".copilot",
@@ -48,12 +33,13 @@ HOST = Host(
             r"COPILOT_(HOME|MODEL|OFFLINE|GITHUB_TOKEN|GH_HOST|PROVIDER_\w+)"
             r"|GH_(HOST|TOKEN)|GITHUB_TOKEN|NODE_EXTRA_CA_CERTS"
         ),
-        runner=_runner,
+        runner=lazy("adapters.hosts.copilot.runner:CopilotRunner", "copilot"),
     ),
     # Under Claude Code's names for its events, it sends them in nearly that host's form.
     hook=HookFormat(
         settings=Path(".github/hooks/signal-reactor.json"),
         own_fields=("timestamp",),
+        plan_prefix="[[PLAN]] ",
         project_variable="COPILOT_PROJECT_DIR",
         own_variable="COPILOT_HOOK_DIR",
         gives_reply=False,

@@ -1,18 +1,13 @@
 """Gemini CLI."""
 
 import re
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from adapters.hosts.host import HistoryFormat, HookFormat, Host, HostHome, Program
-
-if TYPE_CHECKING:
-    from duty_loop.runners import Runner
-    from omega.checks import Check
+from adapters.hosts.host import HistoryFormat, HookFormat, Host, HostHome, Program, lazy
 
 _OPENS = re.compile(
     rb'\{\s*"(?:sessionId|projectHash|startTime|lastUpdated|kind|messages|directories|summary)"'
@@ -58,23 +53,14 @@ def project_of(path: Path, start: bytes) -> str:
     return ""
 
 
-def _reader() -> type:
-    from adapters.hosts.gemini.transcript import GeminiReader
-
-    return GeminiReader
-
-
-def _runner(arguments: Sequence[str], checks: "Mapping[str, Check]") -> "Runner":
-    from adapters.hosts.gemini.runner import GeminiRunner
-
-    return GeminiRunner(HOST.name, arguments, checks)
-
-
 HOST = Host(
     name="gemini",
     title="Gemini CLI",
     history=HistoryFormat(
-        reader=_reader, owns_record=_owns_record, owns_file=_owns_file, project_of=project_of
+        reader=lazy("adapters.hosts.gemini.transcript:GeminiReader"),
+        owns_record=_owns_record,
+        owns_file=_owns_file,
+        project_of=project_of,
     ),
     home=HostHome(
         variable="GEMINI_CLI_HOME",
@@ -91,7 +77,7 @@ HOST = Host(
             r"GEMINI_(API_KEY\w*|MODEL|CLI_(HOME|SYSTEM_\w+|TRUST_WORKSPACE))|NODE_EXTRA_CA_CERTS"
             r"|GOOGLE_(API_KEY|APPLICATION_CREDENTIALS|CLOUD_\w+|GENAI_\w+|\w+_BASE_URL)"
         ),
-        runner=_runner,
+        runner=lazy("adapters.hosts.gemini.runner:GeminiRunner", "gemini"),
     ),
     hook=HookFormat(
         settings=Path(".gemini/settings.json"),

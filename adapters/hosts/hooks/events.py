@@ -72,8 +72,7 @@ def read_event(data: bytes) -> HookEvent | None:
         if "cursor_version" in given:
             return None
         host = _host_of(given)
-        ours = {hook_formats()[host].renamed.get(name, name): v for name, v in given.items()}
-        event = msgspec.convert(ours | {"host": host}, HookEvent)
+        event = msgspec.convert(given | {"host": host}, HookEvent)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise BadInput(
             f"--hook reads its host's event as JSON on stdin, and this is none ({error}). "
@@ -112,7 +111,7 @@ def dialogue_of(event: HookEvent) -> Dialogue | None:
     with suppress(OSError, Damaged, ValueError):
         while event.transcript_path:
             if not reader and path.exists() and (head := head_of(path)):
-                reader = hosts()[head.source].history.reader()({})
+                reader = hosts()[head.source].history.reader({})
             if reader:
                 reader.read(path, [])
                 dialogue: Dialogue | None = reader.dialogues.get(event.session_id)

@@ -132,7 +132,8 @@ async def respond(
             tell = event.format.warn if task.let_stop else event.format.send_back
             response = tell(mask(objection.text))
     else:
-        text = clip(mask(prompts.without_additions(event.prompt or "")))
+        prompt = (event.prompt or "").removeprefix(event.format.plan_prefix)
+        text = clip(mask(prompts.without_additions(prompt)))
         task = await _on_prompt(task, event, text, new_task)
         for folder in (path.parent, state_file("masked-values").parent):
             forget_old(folder, _KEPT_DAYS)

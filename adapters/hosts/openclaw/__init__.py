@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from adapters.hosts.host import HistoryFormat, Host, HostHome
+from adapters.hosts.host import HistoryFormat, Host, HostHome, lazy
 from adapters.hosts.openclaw.layout import is_openclaw
 from signalstream.signals import OPENCLAW_SOURCE
 
@@ -11,12 +11,6 @@ def _owns_record(record: dict[str, Any]) -> bool:
     kind, message = record.get("type"), record.get("message")
     is_header = kind == "session" and {"id", "timestamp"} <= record.keys()
     return is_header or (kind == "message" and isinstance(message, dict) and "role" in message)
-
-
-def _reader() -> type:
-    from adapters.hosts.openclaw.history.reader import OpenClawReader
-
-    return OpenClawReader
 
 
 def _resume(thread: str) -> str | None:
@@ -28,7 +22,7 @@ HOST = Host(
     name=OPENCLAW_SOURCE,
     title="OpenClaw",
     history=HistoryFormat(
-        reader=_reader,
+        reader=lazy("adapters.hosts.openclaw.history.reader:OpenClawReader"),
         owns_record=_owns_record,
         owns_store=is_openclaw,
         store_signs=("agents", "openclaw.json"),

@@ -1,16 +1,10 @@
 """OpenCode."""
 
 import re
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from adapters.hosts.host import HistoryFormat, Host, HostHome, Program
-
-if TYPE_CHECKING:
-    from duty_loop.runners import Runner
-    from omega.checks import Check
+from adapters.hosts.host import HistoryFormat, Host, HostHome, Program, lazy
 
 _IS_EXPORT = re.compile(rb'(?:Exporting session[^{]{0,80})?\{\s*"(?:info|messages)"\s*:').match
 _SESSION_ID = re.compile(rb'"(?:id|sessionID)"\s*:\s*"ses_|"projectID"\s*:').search
@@ -41,23 +35,14 @@ def _owns_store(path: Path) -> bool:
     return path.match("opencode*.db") or has_sessions(path)
 
 
-def _reader() -> type:
-    from adapters.hosts.opencode.reader import OpenCodeReader
-
-    return OpenCodeReader
-
-
-def _runner(arguments: Sequence[str], checks: "Mapping[str, Check]") -> "Runner":
-    from adapters.hosts.opencode.runner import OpenCodeRunner
-
-    return OpenCodeRunner(HOST.name, arguments, checks)
-
-
 HOST = Host(
     name="opencode",
     title="OpenCode",
     history=HistoryFormat(
-        reader=_reader, owns_file=_owns_file, project_of=_project_of, owns_store=_owns_store
+        reader=lazy("adapters.hosts.opencode.reader:OpenCodeReader"),
+        owns_file=_owns_file,
+        project_of=_project_of,
+        owns_store=_owns_store,
     ),
     home=HostHome(
         variable="XDG_DATA_HOME",
@@ -74,7 +59,7 @@ HOST = Host(
             r"OPENCODE_\w+|XDG_(CONFIG|DATA)_HOME|NODE_EXTRA_CA_CERTS"
             r"|(ANTHROPIC|OPENAI|OPENROUTER|GEMINI|GOOGLE_GENERATIVE_AI)_API_KEY"
         ),
-        runner=_runner,
+        runner=lazy("adapters.hosts.opencode.runner:OpenCodeRunner", "opencode"),
     ),
     resume="opencode --session {}".format,
 )

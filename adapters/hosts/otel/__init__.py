@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from adapters.hosts.host import HistoryFormat, Host
+from adapters.hosts.host import HistoryFormat, Host, lazy
 
 _AS_JSON = re.compile(rb'(?:\[\s*)?\{\s*"resourceSpans"\s*:').match
 _IS_FRAMED = re.compile(rb"(?s)[\0-\3].{3,9}\(\xef\xbf\xbd/").match
@@ -18,17 +18,11 @@ def _owns_file(path: Path, start: bytes) -> bool:
     return bool(_AS_JSON(start)) or is_protobuf(start)
 
 
-def _reader() -> type:
-    from adapters.hosts.otel.transcript import OtelReader
-
-    return OtelReader
-
-
 HOST = Host(
     name="otel",
     title="OpenTelemetry",
     history=HistoryFormat(
-        reader=_reader,
+        reader=lazy("adapters.hosts.otel.transcript:OtelReader"),
         owns_file=_owns_file,
         project_of=lambda path, start: "",
         owns_record=lambda record: "resourceSpans" in record,

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from adapters.hosts.host import HistoryFormat, Host, HostHome
+from adapters.hosts.host import HistoryFormat, Host, HostHome, lazy
 
 # A search skips to a line break far more quickly than to a `^`.
 _HEADER = re.compile(rb'\n\{(?=[^\n]*"cwd"\s*:)[^\n{]*"type"\s*:\s*"session"[^\n]*').search
@@ -40,16 +40,12 @@ def _owns_file(path: Path, start: bytes) -> bool:
     return bool(session and not path.name.startswith(session[1].decode()))
 
 
-def _reader() -> type:
-    from adapters.hosts.pi.transcript import PiReader
-
-    return PiReader
-
-
 HOST = Host(
     name="pi",
     title="pi",
-    history=HistoryFormat(reader=_reader, owns_file=_owns_file),
+    history=HistoryFormat(
+        reader=lazy("adapters.hosts.pi.transcript:PiReader"), owns_file=_owns_file
+    ),
     home=HostHome(
         variable="PI_CODING_AGENT_DIR",
         default=".pi/agent",

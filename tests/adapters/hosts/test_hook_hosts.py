@@ -9,6 +9,7 @@ from adapters.hosts.hooks.events import dialogue_of, read_event
 from adapters.hosts.hooks.guard import HookTask, respond
 from adapters.hosts.hooks.settings import with_hooks
 from adapters.hosts.registry import hook_formats
+from adapters.hosts.state import state_file
 from tests.adapters.hosts.more_writers import Copilot, Gemini
 from tests.adapters.hosts.samples import copilot, gemini
 
@@ -56,6 +57,13 @@ async def test_a_promise_is_sent_back_unless_it_is_a_plan(sample, send, tmp_path
         chat.reply("I will fix it, and then run the tests.")
         told = await send(sample.STOP_EVENT, transcript_path=str(chat.file), timestamp=next(stamps))
         assert ("reason" in told) == (mode != "plan")
+
+
+@pytest.mark.parametrize(("sample", "kept"), [(copilot, "Fix it."), (gemini, "[[PLAN]] Fix it.")])
+async def test_only_copilot_marks_a_prompt_in_plan_mode(sample, kept, send):
+    await send(sample.PROMPT_EVENT, prompt="[[PLAN]] Fix it.")
+    (saved,) = state_file("turns").parent.iterdir()
+    assert json.loads(saved.read_bytes())["request"] == kept
 
 
 async def test_copilot_is_answered_once_wherever_it_found_the_hook(send, tmp_path, monkeypatch):
