@@ -106,9 +106,7 @@ class Endpoint(msgspec.Struct, frozen=True, omit_defaults=True):
             raise BadInput("A TLS key was given without a TLS certificate. Give both.")
         return cls(
             urls=tuple(dict.fromkeys(url for url, _ in parsed)),
-            user=login.user,
-            password=login.password,
-            token=login.token,
+            **login._asdict(),
             creds=_readable(creds, "NATS credentials"),
             tls_ca=_readable(tls_ca, "TLS authority"),
             tls_cert=_readable(tls_cert, "TLS certificate"),

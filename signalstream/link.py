@@ -52,7 +52,7 @@ class Link:
         self._requests: dict[str, tuple[str, asyncio.Future[Msg]]] = {}
         self._numbers = itertools.count()
         self._reconnecting: asyncio.Task[None] | None = None
-        self._closed = False
+        self.closed = False
         self._last_error: Exception | None = None
         self._on_denied: list[tuple[str, Callable[[Denied], None]]] = []
         self._denial: Denied | None = None
@@ -93,17 +93,13 @@ class Link:
         return stack
 
     async def close(self) -> None:
-        self._closed = True
+        self.closed = True
         if self._reconnecting:
             self._reconnecting.cancel()
             await asyncio.wait([self._reconnecting])
         if self._connection:
             with contextlib.suppress(*_CONNECTION_ERRORS):
                 await self._connection.close()
-
-    @property
-    def closed(self) -> bool:
-        return self._closed
 
     async def subscribe(self, subject: str, handler: Handler, group: str = "") -> None:
         self._handlers[subject] = (handler, group)
@@ -268,7 +264,7 @@ class Link:
         self._connection = None
         self._subscriptions.clear()
         self._fail_requests(Unavailable("the connection to the NATS server broke"), lambda _: True)
-        if not self._closed:
+        if not self.closed:
             self._reconnecting = asyncio.create_task(self._reconnect(abandoned))
 
     async def _reconnect(self, abandoned: PatchedConnection | None) -> None:
@@ -276,7 +272,7 @@ class Link:
             await _hang_up(abandoned)
         refusals = 0
         # Not left to cancellation alone, which a `wait_for` in the handshake can swallow.
-        for failures in itertools.takewhile(lambda _: not self._closed, itertools.count()):
+        for failures in itertools.takewhile(lambda _: not self.closed, itertools.count()):
             await asyncio.sleep(min(0.02 * (failures + 1), 1.0))
             try:
                 await self._connect()

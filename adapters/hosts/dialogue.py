@@ -144,10 +144,8 @@ class Dialogue:
             self._retry()
             if self._words and self._words.event.id == event.id:
                 text = f"{self._words.text}\n\n{text}"
-            elif self._words and self._words.ending:
-                self.end()
             else:
-                self.go_on()
+                self._drop_words()
             self._words, self.activity.is_over = _Words(event, text, ending), False
             self.last_words = text
 

@@ -122,18 +122,20 @@ class HostHistory:
             yield from self._readers[source].take(now)
 
     def _read_file(self, path: Path) -> None:
-        stamp = stamp_of(path)
+        stamp, bad = stamp_of(path), list[BadLine]()
         is_settled = not is_fresh(stamp)
         try:
             if head := self._heads.get(path) or head_of(path):
                 self._heads[path] = head
-                self._reader(head.source).read(path, self._bad)
+                self._reader(head.source).read(path, bad)
                 self._files[path] = stamp if is_settled else None
         except FileNotFoundError:
-            return
+            pass
         except (Damaged, OSError) as damage:
             self._files[path] = stamp_of(path)
-            self._bad.append(bad_line(shown(path), None, getattr(damage, "strerror", damage)))
+            bad.append(bad_line(shown(path), None, getattr(damage, "strerror", damage)))
+        # Records are decoded ahead of their reading.
+        self._bad += sorted(bad, key=lambda each: each.line or inf)
 
     def _reader(self, source: str) -> TranscriptReader:
         if source not in self._readers:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from adapters.hosts.records import Damaged, read_fields
-from adapters.hosts.unpacking import as_utf8, unpack
+from adapters.hosts.unpacking import as_lines, as_utf8, unpack
 
 Stamp = tuple[int, int, int] | None
 
@@ -50,9 +50,12 @@ class GrowingFile:
                 self._inode, self._tail = stamp[2] if stamp else 0, b""
                 self._offset = self._line = stream.seek(0)
             block = stream.read(_BLOCK)
-            if not self._offset and not block.startswith(b"{"):
+            while not self._offset and b"\n" not in block and (more := stream.read(len(block))):
+                block += more
+            if not (self._offset or _is_as_written(block)):
                 # It is packed, or an editor saved it: the host no longer writes to it.
-                yield from enumerate(as_utf8(unpack(block + stream.read())).split(b"\n"), 1)
+                text = as_lines(as_utf8(unpack(block + stream.read())))
+                yield from enumerate(text.split(b"\n"), 1)
                 block = b""
             unended: list[bytes] = []
             while block:
@@ -70,6 +73,10 @@ class GrowingFile:
         if (last := b"".join(unended)) and (is_settled or _is_whole(last)):
             yield self._line + 1, last
         self.stamp = stamp if is_settled else None
+
+
+def _is_as_written(start: bytes) -> bool:
+    return start.startswith(b"{") and b"\r{" not in start.partition(b"\n")[0]
 
 
 def _is_whole(line: bytes) -> bool:

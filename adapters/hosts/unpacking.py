@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,10 +14,14 @@ import zstandard
 
 from adapters.hosts.records import Damaged
 from signalstream.errors import BadInput
+from signalstream.wire import split_message
 
 BLOCK_BYTES = 1 << 18
 _ZSTD_MAGIC, _GZIP_MAGIC = b"\x28\xb5\x2f\xfd", b"\x1f\x8b"
 _MAX_UNPACKED = 1 << 29
+_IS_ARRAY = re.compile(rb"\s*\[\s*\{").match
+# An array that is cut short is slow to take apart.
+_START_OF_ARRAY = 1 << 18
 
 
 def is_gzip(stream: BufferedReader) -> bool:
@@ -68,9 +73,18 @@ def as_utf8(data: bytes) -> bytes:
     return text.encode()
 
 
+def as_lines(text: bytes) -> bytes:
+    """JSON Lines again, if its records were saved as one array, or with only CR between them."""
+    if not _IS_ARRAY(text):
+        return text.replace(b"\r{", b"\n{")
+    items = split_message(text.rstrip().removesuffix(b"]") + b"]")
+    return b"\n".join(bytes(item).translate(None, b"\r\n") for item in items)
+
+
 def start_in(raw: bytes) -> bytes:
     """The text in a file's first bytes. What a host wrote itself needs no decoding."""
-    return raw if raw.startswith((b'{"', b"{\n")) else as_utf8(unpack(raw, 8 * len(raw))).lstrip()
+    text = raw if raw.startswith((b'{"', b"{\n")) else as_utf8(unpack(raw, 8 * len(raw))).lstrip()
+    return as_lines(text[:_START_OF_ARRAY] if text.startswith(b"[") else text)
 
 
 class Transcoder:

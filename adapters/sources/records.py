@@ -20,8 +20,8 @@ from signalstream.wire import read_signal
 HALF_WRITTEN = "half-written: the file ends in the middle of this; read it again once it is whole"
 WRONG_ENCODING = "not UTF-8 text; name its encoding, as in --encoding cp1252"
 _REWRITTEN = (
-    "a record from a host's transcript, which is read only from a file that has one record on each "
-    "line; name the host's own file"
+    "a record from a host's transcript, which is read only from a file, with one record on each "
+    "line or all in one array; name the host's own file"
 )
 _LIST_NAMES = ("signals", "events", "items", "entries", "records", "data")
 _OF_AN_ISSUE = {"number", "id", "body", "labels", "assignees"}

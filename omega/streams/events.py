@@ -1,8 +1,9 @@
 """What the lines of any host's stream can say."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from omega.records.actions import shortened
 from omega.records.todos import Plan
@@ -23,13 +24,11 @@ ENDINGS: dict[str, RunEnding] = {
 _MAX_FAILURE = 1500
 
 
-@dataclass(slots=True)
-class Began:
+class Began(Struct):
     model: str
 
 
-@dataclass(slots=True)
-class Said:
+class Said(Struct):
     text: str
     is_own: bool = True
     """False for a subagent's words, and for what the host says to the model."""
@@ -37,8 +36,7 @@ class Said:
     """It continues the words before it. Otherwise it replaces them, even if it is empty."""
 
 
-@dataclass(slots=True)
-class Called:
+class Called(Struct):
     call: str
     tool: str
     given: Mapping[str, Any]
@@ -46,53 +44,45 @@ class Called:
     """An earlier event has told of it, unless that was lost."""
 
 
-@dataclass(slots=True)
-class Returned:
+class Returned(Struct):
     outcome: Outcome
-    details: Mapping[str, Any] = field(default_factory=dict)
+    details: Mapping[str, Any] = {}
     is_own: bool = True
 
 
-@dataclass(slots=True)
-class JobEnded:
+class JobEnded(Struct):
     call: str
     job: str
     status: str
     output: str
 
 
-@dataclass(slots=True)
-class Planned:
+class Planned(Struct):
     plan: Plan
 
 
-@dataclass(slots=True)
-class Spent:
+class Spent(Struct):
     usage: Usage | None
     scope: Literal["response", "turn", "conversation"]
     """A conversation's total may include the earlier runs that this one resumed."""
     response: str = ""
 
 
-@dataclass(slots=True)
-class Complained:
+class Complained(Struct):
     """Of an error that need not end the run."""
 
     why: str
 
 
-@dataclass(slots=True)
-class Reminded:
+class Reminded(Struct):
     """The model ended in plain words, and the host asks it for its structured output."""
 
 
-@dataclass(slots=True)
-class LimitReached:
+class LimitReached(Struct):
     resets_at: int
 
 
-@dataclass(slots=True)
-class Ended:
+class Ended(Struct):
     run: Run
     """With no text if the last words stand."""
     error: str = ""
@@ -113,8 +103,7 @@ Event = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Stream:
+class Stream(Struct, frozen=True, kw_only=True):
     parse: Callable[[Any], list[Event] | None]
     """What one line says. None if it is not this host's."""
     starts: Callable[[Any], bool]

@@ -145,7 +145,6 @@ class ClaudeCodeReader(TranscriptReader):
 
     def read(self, path: Path, bad: list[BadLine]) -> None:
         names, session = None, None
-        first = len(bad)
         found = records(_DECODER, path, self._new_lines(path), bad)
         found = (each for each in found if each[1].type not in _BOOKKEEPING)
         for line, record in read_ahead(found, _prompt_in):
@@ -168,7 +167,6 @@ class ClaudeCodeReader(TranscriptReader):
                     _read(session, record, line)
                 except Damaged as damage:
                     bad.append(bad_line(shown(path), line, damage))
-        bad[first:] = sorted(bad[first:], key=lambda each: each.line or 0)
 
     def _session(self, path: Path, record: _Record) -> _Session | None:
         thread = string(fields_of(record.forked_from), "sessionId") or record.session_id

@@ -20,9 +20,9 @@ _EXIT_CODE = re.compile(r"with exit code (-?\d+)>").search
 _JOB = re.compile(r"(?:shellId|sessionId|with id|agent_id): ([\w-]+)").search
 
 
-class CopilotTools:
+class CopilotAgent:
     def __init__(self, dialogue: Dialogue) -> None:
-        self._dialogue = dialogue
+        self.dialogue = dialogue
         self._open: dict[str, tuple[str, str, str]] = {}
         """By the model's id for a call: our name for it, its tool, and the job that it looks at."""
         self._jobs: dict[str, str] = {}
@@ -34,9 +34,9 @@ class CopilotTools:
         given = {"input": arguments} if isinstance(arguments, str) else fields_of(arguments)
         self._open[call] = event.id, tool, string(given, "shellId", "sessionId")
         if tool in _NO_DEED or tool.startswith("read_"):
-            self._dialogue.call(event, event.id, [])
+            self.dialogue.call(event, event.id, [])
         else:
-            tell_call(self._dialogue, event, event.id, _PLAIN_NAMES.get(tool, tool), given)
+            tell_call(self.dialogue, event, event.id, _PLAIN_NAMES.get(tool, tool), given)
 
     def result(self, call: str, ok: bool, text: str, code: object) -> None:
         key, tool, job = self._open.pop(call, ("", "", ""))
@@ -46,26 +46,26 @@ class CopilotTools:
         elif ok and tool == "task" and text.startswith("Agent started in background"):
             outcome, job = Outcome(key, None, goes_on=True), _job_in(text[:300])
         elif ok and job in self._jobs and tool in _WATCHERS:
-            self._dialogue.result(_of_a_command(self._jobs[job], text, code)[0])
+            self.dialogue.result(_of_a_command(self._jobs[job], text, code)[0])
         elif ok and job in self._jobs and tool in _STOPPERS:
-            self._dialogue.result(Outcome(self._jobs[job], None, has_stopped=True))
+            self.dialogue.result(Outcome(self._jobs[job], None, has_stopped=True))
         if outcome.goes_on:
             self._jobs[job] = self._jobs[call] = key
-        self._dialogue.result(outcome)
+        self.dialogue.result(outcome)
 
     def subagent_ended(self, call: str, ok: bool, report: str, made_no_call: bool) -> None:
         if key := self._jobs.get(call):
-            self._dialogue.result(Outcome(key, ok, report, did_nothing=made_no_call))
+            self.dialogue.result(Outcome(key, ok, report, did_nothing=made_no_call))
         elif made_no_call:
             self._idle.add(call)
 
     def notify(self, kind: Fields) -> None:
         """The host wakes the agent, since a job has ended."""
         key, code = self._jobs.get(string(kind, "shellId", "agentId"), ""), kind.get("exitCode")
-        self._dialogue.notify(key, not code)
+        self.dialogue.notify(key, not code)
         if key:
             ok = code == 0 if isinstance(code, int) else None
-            self._dialogue.result(Outcome(key, ok, has_stopped=True))
+            self.dialogue.result(Outcome(key, ok, has_stopped=True))
 
 
 def _job_in(note: str) -> str:

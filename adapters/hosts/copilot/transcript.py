@@ -9,10 +9,19 @@ from typing import Any
 import msgspec
 
 from adapters.hosts.calls import ending_of
-from adapters.hosts.copilot.tools import CopilotTools
-from adapters.hosts.dialogue import Activity, Dialogue, Owners
+from adapters.hosts.copilot.tools import CopilotAgent
+from adapters.hosts.dialogue import Activity, Owners
 from adapters.hosts.prompts import HOOK_MARK
-from adapters.hosts.records import Damaged, Fields, bad_line, fields_of, listed, read_time, string
+from adapters.hosts.records import (
+    Damaged,
+    Fields,
+    bad_line,
+    fields_of,
+    listed,
+    read_time,
+    string,
+    string_of,
+)
 from adapters.hosts.transcripts import TranscriptReader, read_ahead, records
 from adapters.hosts.turns import HostEvent
 from adapters.terminal.output import shown
@@ -88,19 +97,13 @@ _DECODER = msgspec.json.Decoder(_Event)
 
 
 @dataclass(slots=True)
-class _Agent:
-    dialogue: Dialogue
-    tools: CopilotTools
-
-
-@dataclass(slots=True)
 class _Session:
     thread: str
     project: str
     seen: set[int] = field(default_factory=set)
-    agents: dict[str, _Agent] = field(default_factory=dict)
+    agents: dict[str, CopilotAgent] = field(default_factory=dict)
     """The main one has no name."""
-    callers: dict[str, _Agent] = field(default_factory=dict)
+    callers: dict[str, CopilotAgent] = field(default_factory=dict)
     """Who started each subagent, by the call."""
     has_receipts: bool = False
     """Whether each call of the model is accounted for. Older versions keep running totals."""
@@ -119,7 +122,7 @@ class CopilotReader(TranscriptReader):
 
     def read(self, path: Path, bad: list[BadLine]) -> None:
         session = self._of_files.get(path)
-        agents: dict[str, _Agent] = {}
+        agents: dict[str, CopilotAgent] = {}
         found = records(_DECODER, path, self._new_lines(path), bad)
         for line, record in read_ahead(found, _prompt_in):
             if session is None or record.type == "session.start":
@@ -151,22 +154,18 @@ class CopilotReader(TranscriptReader):
         session = self._of_files[path] = self._sessions.setdefault(thread, new)
         return session
 
-    def _agent(self, path: Path, session: _Session, name: str) -> _Agent:
+    def _agent(self, path: Path, session: _Session, name: str) -> CopilotAgent:
         thread, parent = (f"{session.thread}:{name}", session.thread) if name else ("", "")
         dialogue = self._dialogue(path, thread or session.thread, session.project, parent)
-        return session.agents.setdefault(name, _Agent(dialogue, CopilotTools(dialogue)))
-
-
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else ""
+        return session.agents.setdefault(name, CopilotAgent(dialogue))
 
 
 def _prompt_in(record: _Event) -> str:
-    return _text(record.data.content) if record.type == "user.message" else ""
+    return string_of(record.data.content) if record.type == "user.message" else ""
 
 
-def _prompt(session: _Session, agent: _Agent, event: HostEvent, data: _Data) -> None:
-    dialogue, text, source = agent.dialogue, _text(data.content), _text(data.source)
+def _prompt(session: _Session, agent: CopilotAgent, event: HostEvent, data: _Data) -> None:
+    dialogue, text, source = agent.dialogue, string_of(data.content), string_of(data.source)
     is_hosts = source.startswith(("system", "skill", "autopilot")) or data.is_autopilot_continuation
     if is_hosts and HOOK_MARK in text[:200]:
         dialogue.send_back(text)
@@ -174,8 +173,8 @@ def _prompt(session: _Session, agent: _Agent, event: HostEvent, data: _Data) -> 
         dialogue.prompt(event, text or "(an attachment)", mid_turn=data.delivery == "steering")
 
 
-def _response(session: _Session, agent: _Agent, event: HostEvent, data: _Data) -> None:
-    dialogue, text = agent.dialogue, _text(data.content)
+def _response(session: _Session, agent: CopilotAgent, event: HostEvent, data: _Data) -> None:
+    dialogue, text = agent.dialogue, string_of(data.content)
     if not session.has_receipts:
         dialogue.spend(usage_of(0, 0, made := whole(data.output_tokens), data.model))
         for total in () if dialogue.place.parent_thread else ("price", "tokens"):
@@ -194,64 +193,64 @@ def _response(session: _Session, agent: _Agent, event: HostEvent, data: _Data) -
         dialogue.falter(event, "", "finished")
 
 
-def _call(session: _Session, agent: _Agent, event: HostEvent, data: _Data) -> None:
+def _call(session: _Session, agent: CopilotAgent, event: HostEvent, data: _Data) -> None:
     if data.tool_name == "task":
         session.callers[str(data.tool_call_id)] = agent
-    agent.tools.call(event, str(data.tool_call_id), str(data.tool_name), data.arguments)
+    agent.call(event, str(data.tool_call_id), str(data.tool_name), data.arguments)
 
 
-def _result(session: _Session, agent: _Agent, event: HostEvent, data: _Data) -> None:
+def _result(session: _Session, agent: CopilotAgent, event: HostEvent, data: _Data) -> None:
     content = data.result.content if isinstance(data.result, _Result) else data.result
-    text = _text(content) or string(fields_of(data.error), "message")
+    text = string_of(content) or string(fields_of(data.error), "message")
     code = fields_of(data.shell_execution).get("exitCode")
-    agent.tools.result(str(data.tool_call_id), data.success is True, text, code)
+    agent.result(str(data.tool_call_id), data.success is True, text, code)
 
 
-def _task_complete(session: _Session, agent: _Agent, event: HostEvent, data: _Data) -> None:
+def _task_complete(session: _Session, agent: CopilotAgent, event: HostEvent, data: _Data) -> None:
     if data.success is not False:
-        agent.dialogue.say(event, _text(data.summary), "finished")
+        agent.dialogue.say(event, string_of(data.summary), "finished")
 
 
-def _error(session: _Session, agent: _Agent, event: HostEvent, data: _Data) -> None:
-    why = _text(data.message)
+def _error(session: _Session, agent: CopilotAgent, event: HostEvent, data: _Data) -> None:
+    why = string_of(data.message)
     agent.dialogue.falter(event, why, ending_of(f"{data.error_type} {why}"))
 
 
-def _abort(session: _Session, agent: _Agent, event: HostEvent, data: _Data) -> None:
+def _abort(session: _Session, agent: CopilotAgent, event: HostEvent, data: _Data) -> None:
     if data.reason == "autopilot_credit_limit":
         agent.dialogue.falter(event, "It reached its limit of credits.", "limited")
     else:
         agent.dialogue.interrupt(event)
 
 
-def _mode(session: _Session, agent: _Agent, event: HostEvent, data: _Data) -> None:
+def _mode(session: _Session, agent: CopilotAgent, event: HostEvent, data: _Data) -> None:
     agent.dialogue.is_planning = data.new_mode == "plan"
 
 
-def _notification(session: _Session, agent: _Agent, event: HostEvent, data: _Data) -> None:
-    agent.tools.notify(fields_of(data.kind))
+def _notification(session: _Session, agent: CopilotAgent, event: HostEvent, data: _Data) -> None:
+    agent.notify(fields_of(data.kind))
 
 
-def _subagent_ended(session: _Session, agent: _Agent, event: HostEvent, data: _Data) -> None:
-    dialogue, call, error = agent.dialogue, str(data.tool_call_id), _text(data.error)
+def _subagent_ended(session: _Session, agent: CopilotAgent, event: HostEvent, data: _Data) -> None:
+    dialogue, call, error = agent.dialogue, str(data.tool_call_id), string_of(data.error)
     is_own = bool(dialogue.place.parent_thread)
     if caller := session.callers.get(call):
         report = error or (dialogue.last_words if is_own else "")
         ok = not (error or data.cancelled)
-        caller.tools.subagent_ended(call, ok, report, ok and data.total_tool_calls == 0)
+        caller.subagent_ended(call, ok, report, ok and data.total_tool_calls == 0)
     if is_own and data.cancelled:
         dialogue.interrupt(event)
     elif is_own and error:
         dialogue.falter(event, error, ending_of(error))
 
 
-def _receipt(session: _Session, agent: _Agent, event: HostEvent, data: _Data) -> None:
+def _receipt(session: _Session, agent: CopilotAgent, event: HostEvent, data: _Data) -> None:
     session.has_receipts, usage = True, fields_of(data.usage)
     price = fields_of(usage.get("copilotUsage")).get("totalNanoAiu")
     agent.dialogue.spend(_usage_of(usage, usage.get("model"), price))
 
 
-def _totals(session: _Session, agent: _Agent, event: HostEvent, data: _Data) -> None:
+def _totals(session: _Session, agent: CopilotAgent, event: HostEvent, data: _Data) -> None:
     """What a total has grown by is a request's cost if only that one was worked on meanwhile."""
     if isinstance(price := data.total_nano_aiu, int | float):
         more = _growth(session, "price", {"price": round(price)})

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from adapters.hosts.host import HistoryFormat, Host, lazy
 
-_AS_JSON = re.compile(rb'(?:\[\s*)?\{\s*"resourceSpans"\s*:').match
+_AS_JSON = re.compile(rb'\{\s*"resourceSpans"\s*:').match
 _IS_FRAMED = re.compile(rb"(?s)[\0-\3].{3,9}\(\xef\xbf\xbd/").match
 """A length and then zstd's mark, as they look once they have been taken for text."""
 

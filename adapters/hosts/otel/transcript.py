@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
@@ -19,7 +18,7 @@ from adapters.hosts.prompts import read_together
 from adapters.hosts.records import Damaged, bad_line
 from adapters.hosts.transcripts import TranscriptReader
 from adapters.hosts.turns import Sourced, in_batches
-from adapters.hosts.unpacking import as_utf8, start_in, unpack
+from adapters.hosts.unpacking import as_lines, as_utf8, start_in, unpack
 from adapters.terminal.output import shown
 from reactor.readback.batch import BadLine, Batch
 
@@ -29,6 +28,7 @@ _NO_AGENT = (
 )
 _HEAD = 4096
 _RUNS_AT_A_TIME = 200
+_split = msgspec.json.Decoder(msgspec.Raw).decode_lines
 
 
 class _Found(msgspec.Struct, frozen=True, gc=False):
@@ -131,28 +131,17 @@ class OtelReader(TranscriptReader):
                 bad.append(bad_line(self._file, number, damage))
 
     def _documents(self, path: Path) -> Iterator[tuple[int, bytes]]:
-        """A line each, unless someone has indented the file or made an array of it."""
+        """A line each, unless someone has indented the file."""
         with path.open("rb") as stream:
             first = start_in(stream.read(_HEAD)).partition(b"\n")[0].strip()
-        if first.startswith(b"[") or (len(first) < _HEAD // 2 and first.endswith((b"{", b"["))):
-            text = as_utf8(unpack(path.read_bytes())).lstrip()
+        if len(first) < _HEAD // 2 and first.endswith((b"{", b"[")):
             try:
-                yield from ((1, piece) for piece in _split(text))
+                pieces = _split(as_lines(as_utf8(unpack(path.read_bytes()))))
             except (ValueError, RecursionError) as error:
                 raise Damaged(f"not valid JSON ({error})") from None
+            yield from ((1, bytes(piece)) for piece in pieces)
             return
         for number, raw in self._new_lines(path):
             is_tidy = raw.startswith(b"{") and raw.endswith(b"}\n")  # Stripping would copy it.
-            if not (is_tidy or (raw := raw.strip(b"\0 \t\r\n"))):
-                continue
-            pieces = [raw]
-            if b"\r" in raw:
-                with suppress(ValueError, RecursionError):
-                    pieces = _split(raw)
-            yield from ((number, piece) for piece in pieces)
-
-
-def _split(text: bytes) -> list[bytes]:
-    if text.startswith(b"["):
-        return list(map(bytes, msgspec.json.decode(text, type=list[msgspec.Raw])))
-    return list(map(bytes, msgspec.json.Decoder(msgspec.Raw).decode_lines(text)))
+            if is_tidy or (raw := raw.strip(b"\0 \t\r\n")):
+                yield number, raw

@@ -11,7 +11,7 @@ _ENTRY = re.compile(rb'\n\{[^\n{]*"type": ?"message"').search
 _ID = re.compile(rb'"id"\s*:\s*"([0-9a-f-]{36})"').search
 # Inside a string each quote would be escaped, so a talk about either host matches neither.
 _OPENCLAWS = re.compile(
-    rb'"(?:__openclaw"|provenance": ?\{"kind"|idempotencyKey": ?"'
+    rb'"(?:__openclaw"|provenance": ?\{ *"kind"|idempotencyKey": ?"'
     rb'|customType": ?"(?:openclaw|model-snapshot)|model": ?"(?:delivery-mirror|gateway-injected)'
     rb'|toolName": ?"(?:exec|sessions_\w+)"|cwd": ?"[^"]*\.openclaw[/\\]+workspace'
     rb'|text": ?"\[\w{3} \d{4}-\d\d-\d\d \d\d:\d\d)'

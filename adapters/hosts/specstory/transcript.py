@@ -9,6 +9,7 @@ from adapters.hosts.prompts import read_together
 from adapters.hosts.records import Damaged, bad_line, read_time
 from adapters.hosts.transcripts import TranscriptReader
 from adapters.hosts.turns import HostEvent
+from adapters.hosts.unpacking import as_utf8, unpack
 from adapters.terminal.output import shown
 from omega.markup import STOP_MARK, without_thoughts
 from reactor.readback.batch import BadLine
@@ -49,7 +50,7 @@ class SpecStoryReader(TranscriptReader):
     reads_exports = True
 
     def read(self, path: Path, bad: list[BadLine]) -> None:
-        rows = (row for _, raw in self._new_lines(path) for row in raw.splitlines() or [b""])
+        rows = [*as_utf8(unpack(path.read_bytes())).splitlines(), b""]
         # The first versions put a speaker with no name before each further part of a reply.
         text = b"\n".join(map(bytes.rstrip, rows)).decode()
         head, *parts = _SPEAKER.split(text.replace("\n---\n\n_****_\n", "\n\n\n\n"))

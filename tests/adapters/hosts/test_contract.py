@@ -77,6 +77,43 @@ def test_its_history_gives_the_turn_once_and_the_same_in_a_copy(name, tmp_path):
     assert {signal.id for signal in signals(both) + signals(both)} == {s.id for s in found}
 
 
+@pytest.mark.parametrize("name", ["claude-code", "codex", "gemini", "copilot", "pi"])
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda lines: "\r".join(lines).encode(),
+        lambda lines: "\r".join(lines).encode() + b"\n",
+        lambda lines: "\r".join([lines[0][:-1] + " " * 300_000 + "}", *lines[1:]]).encode(),
+        lambda lines: f"[{','.join(lines)}]".encode(),
+        lambda lines: json.dumps(list(map(json.loads, lines)), indent=4).encode("utf-16"),
+    ],
+    ids=["CR", "CR and a last LF", "CR after a long line", "an array", "an indented array"],
+)
+def test_its_records_read_the_same_in_an_array_or_between_carriage_returns(name, save, tmp_path):
+    file = sample_of(name).write_history(tmp_path)
+    expected = signals(HostHistory([file]))
+    file.write_bytes(save(file.read_text().splitlines()))
+    assert signals(HostHistory([file])) == expected != []
+
+
+def test_an_array_that_is_cut_short_gives_its_whole_records_and_names_the_broken_one(tmp_path):
+    file = sample_of("pi").write_history(tmp_path)
+    lines = file.read_text().splitlines()
+    file.write_text(f"[{','.join(lines)}"[:-20])
+    batches = list(HostHistory([file]).read())
+    assert [bad.line for batch in batches for bad in batch.bad] == [len(lines)]
+    assert REQUEST in [signal.text for batch in batches for signal in batch.signals]
+
+
+def test_damaged_lines_are_named_in_their_order(tmp_path):
+    file = sample_of("pi").write_history(tmp_path)
+    last = len(file.read_text().splitlines())
+    with file.open("a") as stream:
+        stream.write('{"type": "message", "message": {"role": "user"}}\n{"type": \n')
+    batches = HostHistory([file]).read()
+    assert [bad.line for batch in batches for bad in batch.bad] == [last + 1, last + 2]
+
+
 @pytest.mark.parametrize("name", programs())
 async def test_its_runner_gives_the_record_of_the_run(name, client, tmp_path, monkeypatch):
     (program := tmp_path / programs()[name].name).write_text(sample_of(name).PROGRAM)

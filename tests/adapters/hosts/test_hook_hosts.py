@@ -62,7 +62,7 @@ async def test_a_promise_is_sent_back_unless_it_is_a_plan(sample, send, tmp_path
 @pytest.mark.parametrize(("sample", "kept"), [(copilot, "Fix it."), (gemini, "[[PLAN]] Fix it.")])
 async def test_only_copilot_marks_a_prompt_in_plan_mode(sample, kept, send):
     await send(sample.PROMPT_EVENT, prompt="[[PLAN]] Fix it.")
-    (saved,) = state_file("turns").parent.iterdir()
+    (saved,) = state_file("hooks").parent.iterdir()
     assert json.loads(saved.read_bytes())["request"] == kept
 
 
