@@ -43,7 +43,6 @@ class Message(msgspec.Struct, gc=False):
 
 
 class Extent(msgspec.Struct, frozen=True):
-    first_seq: int
     last_seq: int
     bytes: int
     messages: int
