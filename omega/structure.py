@@ -115,6 +115,14 @@ def judge_structure(reply: str, contract: Contract, request: str | None = None) 
     return quoted or (_MET if contract.schema is None else _judge_schema(found, contract.schema))
 
 
+def is_all_json(reply: str) -> bool:
+    """It starts as JSON, or is a fenced block of it alone. Either has no words to be read."""
+    if reply.lstrip("\ufeff \t\n")[:1] in ("{", "["):
+        return True
+    source, prose = _fenced_block(reply.removeprefix("\ufeff").strip())
+    return source.startswith(("{", "[")) and not prose
+
+
 def _fenced_block(reply: str) -> tuple[str, str]:
     """The one fenced block and the prose round it; failing that, the whole reply."""
     if "```" not in reply and "~~~" not in reply:

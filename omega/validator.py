@@ -16,7 +16,7 @@ from omega.judge import (
     conversation,
     decide_on_words,
     is_close_call,
-    reconsider,
+    with_opinion,
 )
 from omega.judging import AttemptJudging, ConversationJudging
 from omega.replies import Reading
@@ -181,7 +181,8 @@ class Validator:
                 return cause.verdict
         verdict = decide_on_words(submission)
         if second_judge and is_close_call(verdict):
-            return await reconsider(second_judge, verdict, submission)
+            opinion = await second_judge(submission.request, submission.run)
+            return with_opinion(opinion, verdict, submission)
         return verdict
 
     async def edits(

@@ -2,7 +2,7 @@
 
 from omega.judge.endings import Declared, declared_ending
 from omega.judge.gates import CheckWanted, Submission, Work, decide, decide_on_words, judge_run
-from omega.judge.second_judge import Decision, Opinion, SecondJudge, is_close_call, reconsider
+from omega.judge.second_judge import Decision, Opinion, SecondJudge, is_close_call, with_opinion
 from omega.judge.unwrapping import unwrap
 
 __all__ = [
@@ -18,6 +18,6 @@ __all__ = [
     "declared_ending",
     "is_close_call",
     "judge_run",
-    "reconsider",
     "unwrap",
+    "with_opinion",
 ]

@@ -22,7 +22,7 @@ from omega.judge.unwrapping import unwrap
 from omega.replies import Reading, read_reply
 from omega.requests import Request, read_request
 from omega.run import Earlier, Run, WorkspaceChanges
-from omega.structure import NO_JSON, judge_masked_structure, judge_structure
+from omega.structure import NO_JSON, is_all_json, judge_masked_structure, judge_structure
 from signalstream.entries import BLOCKING_ERRORS, Evidence, Verdict
 from signalstream.redaction import start_of
 from signalstream.signals import Contract
@@ -194,7 +194,7 @@ def _read(submission: Submission, contract: Contract) -> Reading | Verdict:
             return refusals.of_declared(declared)
         if quotes_prompt(text) and not quotes_prompt(request or ""):
             return _ECHOED_PROMPT
-    if contract.wants_json and text.lstrip("\ufeff \t\n")[:1] in ("{", "["):
+    if contract.wants_json and is_all_json(text):
         return _JSON
     notice = find_notice("json" if contract.wants_json else request or "", text)
     if notice and (notice.kind != "ambiguous" or submission.reading is None):

@@ -104,10 +104,6 @@ def with_opinion(opinion: Opinion, first: Verdict, submission: Submission) -> Ve
     return replace(verdict, receipt=(verdict.receipt or {}) | receipt)
 
 
-async def reconsider(judge: SecondJudge, first: Verdict, submission: Submission) -> Verdict:
-    return with_opinion(await judge(submission.request, submission.run), first, submission)
-
-
 def with_cost_of_judge(own: Usage | None, verdict: Verdict) -> Usage | None:
     """An attempt's cost, with its second judge's share. A sum is priced only if the run was."""
     if not (counts := (verdict.receipt or {}).get("second_judge", {}).get("usage")):

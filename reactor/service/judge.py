@@ -4,12 +4,15 @@ import re
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from contextlib import suppress
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from omega.judge import SecondJudge, Submission, is_close_call, judge_run, reconsider, unwrap
+from omega.judge import SecondJudge, Submission, is_close_call, judge_run, unwrap, with_opinion
+from omega.run import Run
 from reactor.fold.earlier_turns import Turns
+from reactor.fold.fold import Judge
 from reactor.fold.ledger import Ledger
 from reactor.protocol import Original
 from reactor.service.judge_workers import Case, JudgeWorkers, read_together, spare_cores
@@ -33,6 +36,7 @@ class Waiting(msgspec.Struct, gc=False):
     case: Case
     ticket: str | None
     """Names its original, if it was masked."""
+    original: Original | None = None
 
 
 class Originals:
@@ -52,14 +56,15 @@ class Originals:
         while self._bytes > _MAX_ORIGINAL_BYTES:
             self._bytes -= self._held.popitem(last=False)[1][1]
 
-    def judge(self, waiting: Waiting) -> Verdict:
-        if waiting.ticket is None or waiting.ticket not in self._held:
-            return judge_run(*waiting.case)
+    def judge(self, waiting: Waiting, judge: Judge = judge_run) -> Verdict:
+        if held := self._held.pop(waiting.ticket or "", None):
+            waiting.original, size = held
+            self._bytes -= size
+        if (original := waiting.original) is None:
+            return judge(*waiting.case)
         request, run, contract, earlier = waiting.case
-        original, size = self._held.pop(waiting.ticket)
-        self._bytes -= size
         whole = replace(run, text=original.text, actions=original.actions, is_masked=False)
-        verdict = judge_run(request, whole, contract, earlier)
+        verdict = judge(request, whole, contract, earlier)
         if verdict.outcome == "accepted" and not verdict.unchecked:
             return verdict
         # It may quote the answer, and only the sender knew all that was secret in that.
@@ -133,10 +138,15 @@ class Judging:
                 self._tasks.spawn(self._refer(self._second_judge, waiting, verdict))
         self._tasks.spawn(self._append(judgements))
 
-    async def _refer(self, second_judge: SecondJudge, waiting: Waiting, verdict: Verdict) -> None:
-        request, run, contract, earlier = waiting.case
-        submission = Submission(request, unwrap(run, request), contract, earlier)
-        verdict = await reconsider(second_judge, verdict, submission)
+    async def _refer(self, second_judge: SecondJudge, waiting: Waiting, first: Verdict) -> None:
+        # The second judge is shown the masked answer, but the other gates still see the original.
+        request, run, *_ = waiting.case
+        opinion = await second_judge(request, unwrap(run, request))
+
+        def again(request: str | None, run: Run, *rest: Any) -> Verdict:
+            return with_opinion(opinion, first, Submission(request, unwrap(run, request), *rest))
+
+        verdict = self._originals.judge(waiting, again)
         await self._reach(await self._append([_judgement(waiting, verdict)]))
         del self._referred[waiting.obligation, waiting.answer]
 

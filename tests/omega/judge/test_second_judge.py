@@ -1,19 +1,16 @@
 import pytest
 
-from omega.judge import Opinion, Submission, is_close_call, judge_run, reconsider, unwrap
+from omega.judge import Opinion, Submission, is_close_call, judge_run, unwrap, with_opinion
 from omega.run import Run
 from signalstream.signals import Contract
 
 ASKED, POLISH = "Dlaczego eksport się nie udał?", "Zabrakło miejsca na dysku."
 
 
-async def heard(decision, request=ASKED, run=None, contract=None):
-    async def judge(request, run):
-        return Opinion("tiny", decision)
-
+def heard(decision, request=ASKED, run=None, contract=None):
     run = run or Run(POLISH)
     submission = Submission(request, unwrap(run, request), contract)
-    return await reconsider(judge, judge_run(request, run, contract), submission)
+    return with_opinion(Opinion("tiny", decision), judge_run(request, run, contract), submission)
 
 
 def test_only_a_doubt_is_a_close_call():
@@ -32,18 +29,18 @@ def test_only_a_doubt_is_a_close_call():
         ("declined",) * 2,
     ],
 )
-async def test_it_decides_what_the_words_are(decision, result):
-    verdict = await heard(decision)
+def test_it_decides_what_the_words_are(decision, result):
+    verdict = heard(decision)
     assert (verdict.evidence or verdict.error, verdict.rule) == (result, "second_judge")
     assert verdict.receipt["second_judge"]["decision"] == decision
 
 
-async def test_without_a_decision_the_doubt_stands():
-    assert (await heard(None)).outcome == "unsure"
+def test_without_a_decision_the_doubt_stands():
+    assert (heard(None)).outcome == "unsure"
 
 
-async def test_the_other_gates_still_hold():
+def test_the_other_gates_still_hold():
     claim = Run("I edited parse.py.", actions=[])
-    assert (await heard("answer", "Fix parse.py", claim)).error == "unsupported_claim"
-    assert (await heard("answer", "Fix parse.py", Run(POLISH, actions=[]))).outcome == "unsure"
-    assert (await heard("answer", contract=Contract(paths=["a"]))).outcome == "unverifiable"
+    assert (heard("answer", "Fix parse.py", claim)).error == "unsupported_claim"
+    assert (heard("answer", "Fix parse.py", Run(POLISH, actions=[]))).outcome == "unsure"
+    assert (heard("answer", contract=Contract(paths=["a"]))).outcome == "unverifiable"

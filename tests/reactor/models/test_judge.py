@@ -78,6 +78,23 @@ async def test_a_backlog_does_not_flood_a_silent_judge(server, home):
     assert len(server.heard) < 200
 
 
+@pytest.mark.filterwarnings("ignore::reactor.MaskedWarning")
+async def test_a_mask_changes_no_verdict_on_a_close_call(server, home):
+    secret, server.responses = "sk-ant-api03-Zq7Lm2Xv9Rt4Kp8Wn3Yb6Hc1Jd5Fg0Sa", [says("ANSWER")]
+    reply = f'```json\n{{"token": "{secret}"}}\n```\nWill that do?'
+    asked, *rest = exchange("a", "Give the token", reply)
+    contract = {"schema": {"properties": {"token": {"pattern": "^sk-"}}}}
+    async with RunningReactor(home, second_judge=judge_on(server, home)), connect() as client:
+        await client.emit([asked | {"contract": contract}, *rest])
+
+        async def judged():
+            return (await client.queue(ended=True))[0].verdict
+
+        verdict = await eventually(judged)
+    assert (verdict.outcome, verdict.receipt["second_judge"]["decision"]) == ("accepted", "answer")
+    assert secret not in f"{server.heard} {verdict}"
+
+
 @pytest.mark.slow
 async def test_a_slow_judge_holds_up_no_other_verdict_and_no_read(server, home, monkeypatch):
     monkeypatch.setattr("reactor.service.service._STALLED_SECONDS", 600)
