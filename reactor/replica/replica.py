@@ -99,7 +99,9 @@ class Replica:
             await self.start_commit()
 
     async def start_commit(self) -> None:
-        await self._written()
+        # A failed write stays here and fails every later commit: the file must not skip a batch.
+        while self._writing:
+            await asyncio.shield(self._writing)
         if not self.is_dirty:
             return
         self._seal()
@@ -166,11 +168,6 @@ class Replica:
         self._commit.add(changes, self.history.seal())
         self._sealed_entries = self.ledger.counts.entries
         self._sealed_bytes, self._unsealed_bytes = self._sealed_bytes + self._unsealed_bytes, 0
-
-    async def _written(self) -> None:
-        # A failed write stays here and fails every later commit: the file must not skip a batch.
-        while self._writing:
-            await asyncio.shield(self._writing)
 
     async def _write(self, commit: Commit) -> None:
         def write() -> None:

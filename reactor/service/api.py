@@ -1,18 +1,17 @@
 """The subjects that a running reactor answers on."""
 
 import asyncio
-import contextlib
 import time
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import msgspec
 from nats.aio.msg import Msg
 
-from reactor.fold.records import Record
 from reactor.health.log_watch import LogWatch
 from reactor.health.report import Live
 from reactor.memory.shapes import Memory
-from reactor.protocol import Beat, EntryResult, Grant, Loop, Poll, Settled, Watch
+from reactor.protocol import Beat, EntryResult, Grant, Loop, Original, Poll, Settled, Watch
 from reactor.reads import (
     READS,
     GetErased,
@@ -30,13 +29,13 @@ from reactor.store.database import Corrupt
 from reactor.store_reader import StoreReader, fingerprint
 from signalstream.erasures import Erasures, erasures_after
 from signalstream.errors import BadInput, Halted, Unavailable
+from signalstream.link import Handler
 from signalstream.signals import ERASED, Signal
 from signalstream.subjects import name_of
 from signalstream.wire import repeat_key
 
-_read_poll = msgspec.json.Decoder(Poll).decode
-_read_beat = msgspec.json.Decoder(Beat).decode
-_read_watch = msgspec.json.Decoder(Watch).decode
+T = TypeVar("T")
+
 _WATCH_SECONDS = 5.0
 
 
@@ -46,25 +45,30 @@ class NatsApi(StoreReader):
         self._service, self._instance, self._log_watch = service, instance, watch
         self._link = service.log.link
         self._responder = Responder(self._link, service.subjects, instance, service.tasks.spawn)
+        self._subscribed: list[str] = []
         self.asked_to_reload = asyncio.Event()
 
     async def open(self) -> None:
         subjects, responder = self._service.subjects, self._responder
-        await responder.serve_pages()
-        await responder.serve(subjects.read("*"), self._read, group="reactors")
-        await responder.serve(subjects.instance(self._instance, "*"), self._manage)
-        await self._link.subscribe(subjects.poll(None), self._on_poll)
-        await self._link.subscribe(subjects.watch, self._on_watch)
-        await self._link.subscribe(subjects.beat, self._on_beat)
-        await self._link.subscribe(subjects.forget, self._on_forget)
-        await self._link.subscribe(subjects.original, self._on_original)
+        handlers: dict[str, Handler] = {
+            subjects.page(self._instance, "*"): responder.on_page,
+            subjects.instance(self._instance, "*"): partial(responder.on_request, self._manage),
+            subjects.poll(None): self._on_poll,
+            subjects.watch: self._on_watch,
+            subjects.beat: self._on_beat,
+            subjects.forget: self._on_forget,
+            subjects.original: self._on_original,
+            subjects.read("*"): partial(responder.on_request, self._read),
+        }
+        self._subscribed = list(handlers)
+        for subject, handler in handlers.items():
+            # One reactor answers a read, and all of them hear the rest.
+            group = "reactors" if subject == subjects.read("*") else ""
+            await self._link.subscribe(subject, handler, group)
 
     async def close(self) -> None:
-        subjects = self._service.subjects
-        own = (subjects.page(self._instance, "*"), subjects.instance(self._instance, "*"))
-        signs = (subjects.poll(None), subjects.beat, subjects.forget, subjects.original)
         self._service.presence.save()
-        for subject in (subjects.read("*"), subjects.watch, *signs, *own):
+        for subject in reversed(self._subscribed):
             await self._link.unsubscribe(subject)
         self._responder.close()
         await super().close()
@@ -152,22 +156,19 @@ class NatsApi(StoreReader):
 
     async def _on_poll(self, message: Msg) -> None:
         agent = name_of(message.subject.rpartition(".")[2])
-        try:
-            poll = _read_poll(message.data)
-        except (msgspec.DecodeError, ValueError, RecursionError):
-            return
-        if agent:
+        if agent and (poll := _decoded(message, Poll)):
             self._service.presence.hear_loop(agent, poll)
             # A reactor that is behind would call loops to work that is long gone.
             reply = message.reply if can_reply(message) and self._service.is_caught_up else None
             await self._service.notifier.poll(self._replica.ledger, agent, poll, reply)
 
     async def _on_beat(self, message: Msg) -> None:
-        with contextlib.suppress(msgspec.DecodeError, ValueError, RecursionError):
-            self._service.presence.hear_follower(_read_beat(message.data))
+        if beat := _decoded(message, Beat):
+            self._service.presence.hear_follower(beat)
 
     async def _on_original(self, message: Msg) -> None:
-        self._service.originals.hear(message.data)
+        if original := _decoded(message, Original):
+            self._service.originals.hear(original, len(message.data))
 
     async def _on_forget(self, message: Msg) -> None:
         self._service.presence.forget_the_gone(time.time())
@@ -175,11 +176,7 @@ class NatsApi(StoreReader):
             await self._link.publish(message.reply, b"done\nnull")
 
     async def _on_watch(self, message: Msg) -> None:
-        try:
-            watch = _read_watch(message.data)
-        except (msgspec.DecodeError, ValueError, RecursionError):
-            return
-        if can_reply(message):
+        if can_reply(message) and (watch := _decoded(message, Watch)):
             self._service.tasks.spawn(self._watch(watch, message.reply))
 
     async def _watch(self, watch: Watch, reply: str) -> None:
@@ -201,12 +198,16 @@ class NatsApi(StoreReader):
         """Returns the ids that are not known."""
         ledger, history = self._replica.ledger, self._replica.history
         history.fetch_ids(obligation for obligation in ids if obligation not in ledger.open)
-        found: dict[str, Record | None] = {
-            obligation: ledger.open.get(obligation) or history.final(obligation)
-            for obligation in ids
-        }
+        found = {obligation: ledger.find(obligation) for obligation in ids}
         await self._service.notifier.watch(filter(None, found.values()), reply)
         return [obligation for obligation, record in found.items() if record is None]
+
+
+def _decoded(message: Msg, shape: type[T]) -> T | None:
+    try:
+        return msgspec.json.decode(message.data, type=shape)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return None
 
 
 async def _fail(error: Halted) -> None:

@@ -3,7 +3,6 @@
 import re
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
-from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -47,12 +46,10 @@ class Originals:
         self._held: OrderedDict[str, tuple[Original, int]] = OrderedDict()
         self._bytes = 0
 
-    def hear(self, body: bytes) -> None:
-        with suppress(msgspec.DecodeError, ValueError, RecursionError):
-            original = msgspec.json.decode(body, type=Original)
-            if original.ticket not in self._held:
-                self._held[original.ticket] = original, len(body)
-                self._bytes += len(body)
+    def hear(self, original: Original, size: int) -> None:
+        if original.ticket not in self._held:
+            self._held[original.ticket] = original, size
+            self._bytes += size
         while self._bytes > _MAX_ORIGINAL_BYTES:
             self._bytes -= self._held.popitem(last=False)[1][1]
 

@@ -5,7 +5,6 @@ The reactor only ever replies. It starts no agent, and hands work to no loop tha
 
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TypeVar
 
@@ -13,7 +12,7 @@ import msgspec
 
 from reactor.fold.earlier_turns import Turns
 from reactor.fold.ledger import Ledger
-from reactor.fold.pauses import Hold, hold_on
+from reactor.fold.pauses import hold_on
 from reactor.fold.records import Record, Result
 from reactor.memory.planner import Planner
 from reactor.protocol import EntryResult, Poll, Settled, Subjects
@@ -27,18 +26,6 @@ _SILENT_SECONDS = 5.0
 SETTLED = frozenset({"completed", "suppressed", "blocked"})
 
 _encode = msgspec.json.Encoder().encode
-
-
-@dataclass(slots=True)
-class _Poller:
-    poll: Poll
-    reply: str
-
-
-def _hold(ledger: Ledger, agent: str, poller: _Poller) -> Hold | None:
-    if agent not in ledger.limits:
-        return None
-    return hold_on(ledger, agent, poller.poll.budget, datetime.now(UTC))
 
 
 def granted(ledger: Ledger, results: Iterable[Result]) -> list[Record]:
@@ -68,7 +55,8 @@ class Notifier:
     def __init__(self, link: Link, subjects: Subjects, planner: Planner, turns: Turns) -> None:
         self._turns = turns
         self._link, self._subjects, self._planner = link, subjects, planner
-        self._asking: dict[str, dict[str, _Poller]] = {}
+        self._asking: dict[str, dict[str, tuple[Poll, str]]] = {}
+        """By agent and holder: its poll, and where to answer it."""
         self._watchers: dict[str, dict[str, float]] = {}
         self._holders: dict[str, tuple[int, str, float]] = {}
         """By obligation: the fence, where to tell its holder, and when that last asked."""
@@ -77,7 +65,7 @@ class Notifier:
         asking = self._asking.setdefault(agent, {})
         asking.pop(poll.holder, None)
         if reply and poll.wants_work and not poll.leaving:
-            asking[poll.holder] = _Poller(poll, reply)
+            asking[poll.holder] = poll, reply
         for obligation, fence in poll.leases if reply else ():
             record = ledger.find(obligation)
             if reply and record and record.agent == agent:
@@ -133,10 +121,10 @@ class Notifier:
     async def _offer(self, ledger: Ledger, agent: str) -> None:
         if self._asking.get(agent) and not ledger.queues.head(agent):
             return
-        for poller in self._asking.pop(agent, {}).values():
-            hold = _hold(ledger, agent, poller)
+        for poll, reply in self._asking.pop(agent, {}).values():
+            hold = hold_on(ledger, agent, poll.budget, datetime.now(UTC))
             body = f"{hold.refusal} {hold.reason}".encode() if hold else b"ready"
-            await self._link.publish(poller.reply, body)
+            await self._link.publish(reply, body)
 
     async def _tell_watchers(self, changed: Iterable[Record]) -> None:
         endings: dict[str, list[Record]] = {}

@@ -4,7 +4,6 @@ It is saved beside the store when it changes, so that a restart hides no death.
 """
 
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -57,16 +56,15 @@ class Presence:
         """Called each second. Silence counts only while this reactor could have heard."""
         now, limits = time.time(), self._ledger.policy.health
         silence = limits.gone_after.total_seconds()
-        if now < self._last_review:  # The clock was set back.
-            self._listening_since = now
-        for member in self._everyone():
-            member.seen, member.joined = min(member.seen, now), min(member.joined, now)
-        if not is_listening or now - self._last_review > max(silence / 2, 2):
+        # After the clock was set back, too, it is not known how long anyone was silent.
+        if not (is_listening and 0 <= now - self._last_review <= max(silence / 2, 2)):
             self._listening_since = now
         self._last_review = now
-        for member in self._everyone():
-            if not member.is_gone and now - max(member.seen, self._listening_since) > silence:
-                member.is_gone = self._is_changed = True
+        for members in (self._members.loops, self._members.followers):
+            for member in members.values():
+                member.seen, member.joined = min(member.seen, now), min(member.joined, now)
+                if not member.is_gone and now - max(member.seen, self._listening_since) > silence:
+                    member.is_gone = self._is_changed = True
         self.forget_the_gone(now - limits.forget_after.total_seconds())
         if self._is_changed:
             self.save()
@@ -119,10 +117,6 @@ class Presence:
             )
             for _, member in sorted(self._members.followers.items())
         ]
-
-    def _everyone(self) -> Iterator[_Member[Poll] | _Member[Beat]]:
-        yield from self._members.loops.values()
-        yield from self._members.followers.values()
 
     def _hear(self, members: dict[str, _Member[S]], owner: str, name: str, sign: S) -> None:
         key, now = f"{owner}\n{name}", time.time()

@@ -48,23 +48,17 @@ class Responder:
         self._link, self._subjects, self._instance, self._spawn = link, subjects, instance, spawn
         self._answers: dict[str, _Answer] = {}
 
-    async def serve(self, subject: str, method: Method, group: str = "") -> None:
-        async def on_request(message: Msg) -> None:
-            if can_reply(message):
-                ticket = secrets.token_hex(12)
-                self._answers[ticket] = _Answer(asyncio.create_task(_call(method, message)))
-                self._spawn(self._reply(ticket, message.reply))
-
-        await self._link.subscribe(subject, on_request, group)
-
-    async def serve_pages(self) -> None:
-        await self._link.subscribe(self._subjects.page(self._instance, "*"), self._on_page)
+    async def on_request(self, method: Method, message: Msg) -> None:
+        if can_reply(message):
+            ticket = secrets.token_hex(12)
+            self._answers[ticket] = _Answer(asyncio.create_task(_call(method, message)))
+            self._spawn(self._reply(ticket, message.reply))
 
     def close(self) -> None:
         for ticket in list(self._answers):
             self._forget(ticket)
 
-    async def _on_page(self, message: Msg) -> None:
+    async def on_page(self, message: Msg) -> None:
         ticket = message.subject.rpartition(".")[2]
         if can_reply(message) and ticket in self._answers:
             self._spawn(self._reply(ticket, message.reply))

@@ -53,12 +53,8 @@ class Service:
         erased_up_to: int = 0,
     ) -> None:
         self._erased_up_to = erased_up_to
-        self.log, self.replica, self.tasks, self.memory_service = (
-            log,
-            replica,
-            tasks,
-            memory_service,
-        )
+        self.log, self.replica, self.tasks = log, replica, tasks
+        self.memory_service = memory_service
         self.subjects = Subjects(log.space)
         self.originals = Originals(memory_service.planner.redactor)
         self.cache = TurnCache(replica)
@@ -172,8 +168,8 @@ class Service:
             self.memory_service.beat(self._entries_seen - entries)
             if due := self._corrections.take_due():
                 self.tasks.spawn(self.append(due))
-        if self.is_caught_up and _is_free(self._ticking) and self._needs_tick():
-            self._ticking = self.tasks.spawn(self.tick_if_needed())
+            if _is_free(self._ticking) and self._needs_tick():
+                self._ticking = self.tasks.spawn(self.tick_if_needed())
 
     def _needs_tick(self) -> bool:
         """A deadline has passed, or log time is ahead of the server's clock."""
