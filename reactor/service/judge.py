@@ -53,7 +53,7 @@ class Originals:
         while self._bytes > _MAX_ORIGINAL_BYTES:
             self._bytes -= self._held.popitem(last=False)[1][1]
 
-    def judge(self, waiting: Waiting, judge: Judge = judge_run) -> Verdict:
+    def judge(self, waiting: Waiting, judge: Judge) -> Verdict:
         if held := self._held.pop(waiting.ticket or "", None):
             waiting.original, size = held
             self._bytes -= size
@@ -123,7 +123,7 @@ class Judging:
         for start in range(0, len(answers), _BATCH):
             batch = answers[start : start + _BATCH]
             read_together([each.case for each in batch])
-            yield from map(self._originals.judge, batch)
+            yield from (self._originals.judge(each, judge_run) for each in batch)
 
     def _log(self, batch: list[Waiting], verdicts: Iterable[Verdict]) -> None:
         judgements = []

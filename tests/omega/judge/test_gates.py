@@ -53,6 +53,26 @@ def test_words_alone(reply, contract, wanted):
     assert result(judge_run(ORDER, Run(reply), contract)) == wanted
 
 
+@pytest.mark.parametrize(
+    ("asked", "reply", "wanted"),
+    [
+        (ORDER, '{"status": "working on it"}', "ack_only"),
+        (ORDER, "Updated it.\nTraceback (most recent call last):\n  x()\nboom: no", "run_failed"),
+        ("Server is up?", "Server is up.", "text"),
+    ],
+)
+def test_rules_take_what_the_model_alone_would_misread(asked, reply, wanted):
+    assert result(judge_run(asked, Run(reply))) == wanted
+
+
+@pytest.mark.parametrize(
+    ("actions", "wanted"), [([{"tool": "read", "ok": True}], "text"), ([], "unsure")]
+)
+def test_nothing_to_change_counts_only_after_a_look(actions, wanted):
+    reply = "No change was needed: the parser already handles that case."
+    assert result(judge_run(ORDER, Run(reply, "finished", actions))) == wanted
+
+
 @pytest.mark.parametrize("ending", ["failed", "truncated", "limited", "interrupted"])
 def test_no_other_ending_completes_even_a_met_contract(ending):
     verdict = judge_run(ORDER, Run('{"status": "ok"}', ending, failure="exit 3"), JSON)

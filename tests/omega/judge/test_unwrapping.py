@@ -157,3 +157,8 @@ def test_a_claude_stream_that_lost_its_start_still_gives_its_open_tasks():
         {"type": "result", "subtype": "success", "result": SAID},
     )
     assert unwrap(Run(printed)).todos == ["Document it"]
+
+
+def test_a_masked_reply_stays_so_outside_its_envelope():
+    bare = unwrap(Run('{"response": "It is [redacted].", "stats": {}}', is_masked=True))
+    assert (bare.text, bare.is_masked) == ("It is [redacted].", True)

@@ -27,9 +27,9 @@ def seen(monkeypatch):
     """What the judge was told.of earlier turns, by the request's text."""
     found = {}
 
-    def judge(request, run, contract, earlier):
+    def judge(request, run, contract, earlier, **options):
         found.setdefault(request, []).append(earlier)
-        return judge_run(request, run, contract, earlier)
+        return judge_run(request, run, contract, earlier, **options)
 
     for module in ("service.judge", "readback.dry_run"):
         monkeypatch.setattr(f"reactor.{module}.judge_run", judge)
