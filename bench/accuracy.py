@@ -83,7 +83,7 @@ def share(errors: list[bool]) -> str:
     count, rate, z = len(errors), sum(errors) / len(errors), 1.96
     middle = (rate + z * z / 2 / count) / (1 + z * z / count)
     reach = z * sqrt(rate * (1 - rate) / count + (z / 2 / count) ** 2) / (1 + z * z / count)
-    return f"{sum(errors)} of {count}, {rate:.1%} ({middle - reach:.0%} to {middle + reach:.0%})"
+    return f"{sum(errors)} of {count}, {rate:.1%} ({middle - reach:z.0%} to {middle + reach:.0%})"
 
 
 def main() -> None:
