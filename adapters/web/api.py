@@ -1,8 +1,7 @@
-"""The routes that programs may rely on. `openapi.json` describes each of them."""
+"""The routes that programs may rely on. `openapi.py` describes each of them."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from importlib.resources import files
 
 import msgspec
 from starlette.requests import Request
@@ -13,23 +12,16 @@ from adapters.web.backend import Backend
 from adapters.web.guard import read_body
 from adapters.web.http import KINDS, STATES, as_json, choice, number
 from adapters.web.intake import MAX_BODY_BYTES, take_in
+from adapters.web.openapi import Reply, description
 from reactor.changes import TOPICS
 from reactor.obligation import Obligation
 from reactor.reads import GetChanges
-from signalstream.entries import Count
 from signalstream.errors import BadInput, ReactorError
 from signalstream.redaction import Redactor, quoted
-from signalstream.signals import Name
 from signalstream.wire import suggestion
 
 _PROBE_SECONDS = 2
 _FILTERS = ("agent", "thread", "kind", "state", "limit", "cursor")
-
-
-class _Reply(msgspec.Struct, forbid_unknown_fields=True):
-    text: str
-    by: Name = "http"
-    revision: Count | None = None
 
 
 def _refuse_unknown(given: Mapping[str, str], filters: Sequence[str]) -> None:
@@ -74,8 +66,7 @@ class HttpApi:
             return Response(await exposition(client), media_type=CONTENT_TYPE)
 
     async def _openapi(self, _: Request) -> Response:
-        description = files(__package__).joinpath("openapi.json").read_bytes()
-        return Response(description, media_type="application/json")
+        return as_json(description())
 
     async def _signals(self, request: Request) -> Response:
         body = await read_body(request, MAX_BODY_BYTES)
@@ -110,7 +101,7 @@ class HttpApi:
 
     async def _reply(self, request: Request) -> Response:
         try:
-            given = msgspec.json.decode(await read_body(request, MAX_BODY_BYTES), type=_Reply)
+            given = msgspec.json.decode(await read_body(request, MAX_BODY_BYTES), type=Reply)
         except (msgspec.DecodeError, ValueError, RecursionError) as error:
             raise BadInput(f'{error}. Send a body like {{"text": "Semicolons."}}.') from None
         async with self._backend.client() as client:

@@ -106,14 +106,14 @@ async def test_the_description_is_valid_and_true(http, client, backend):
     def check(response, status, path=None):
         assert response.status_code == status
         operation = description["paths"][path or response.url.path][response.request.method.lower()]
-        described = operation["responses"][str(status)]
-        if "$ref" in described:
-            described = description["components"]["responses"][described["$ref"].split("/")[-1]]
-        schema = described["content"]["application/json"]["schema"]
+        schema = operation["responses"][str(status)]["content"]["application/json"]["schema"]
         jsonschema.validate(response.json(), schema | {"components": description["components"]})
         return response.json()
 
     signals = [request("a", contract={"keys": ["n"]}), answer("a", '{"n": 1}'), request("b")]
+    body = description["paths"]["/api/signals"]["post"]["requestBody"]["content"]
+    schema = body["application/json"]["schema"] | {"components": description["components"]}
+    jsonschema.validate([*signals, signals[1] | {"ending": "finished", "own": 1}], schema)
     check(await http.post("/api/signals", json=signals), 200)
     check(await http.post("/api/signals", json={}), 422)
     check(await http.post("/api/signals"), 400)
@@ -125,6 +125,7 @@ async def test_the_description_is_valid_and_true(http, client, backend):
     check(await http.get(one.format(id="zz")), 404, one)
     assert check(await http.get("/api/health"), 200)["open"] == 1
     check(await http.get("/api/health", headers={"authorization": ""}), 401)
+    assert check(await http.get("/api/changes?after=0"), 200)["changes"]
     check(await http.get("/healthz"), 200)
     check(await http.get("/readyz"), 200)
 
