@@ -1,6 +1,7 @@
 """The API in OpenAPI 3.1. Its schemas come from the types that the routes send and take."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from functools import cache
 from typing import Annotated, Any, Literal, get_args
 
@@ -9,9 +10,10 @@ from msgspec import Meta
 
 from adapters.web.http import KINDS, STATES
 from adapters.web.intake import Receipt
-from reactor.changes import TOPICS, ChangePage
-from reactor.health.report import Health
+from reactor.changes import TOPICS, Change, ChangePage
+from reactor.health.report import Health, QueueHealth
 from reactor.obligation import Obligation
+from reactor.protocol import Loop
 from signalstream.entries import Count
 from signalstream.signals import Name, RunEnding, Signal
 
@@ -71,12 +73,17 @@ def _schemas() -> Document:
     schemas: Document = msgspec.json.schema_components(types, ref_template=_SCHEMAS)[1]
     for schema in schemas.values():
         schema.pop("description", None)  # A docstring is for those who read the code.
+    for kind in (Signal, Obligation, Change, QueueHealth, Loop):
+        for field in msgspec.structs.fields(kind):
+            if datetime in (field.type, *get_args(field.type)):
+                schemas[kind.__name__]["properties"][field.encode_name]["format"] = "date-time"
     schemas["Obligation"]["required"] = list(schemas["Obligation"]["properties"])
     # The decoder fills some fields in, and keeps those that it does not know.
     signal, fields = schemas["Signal"], schemas["Signal"]["properties"]
     del signal["additionalProperties"], fields["v"], fields["implied_at"], fields["$unknown"]
     del fields["id"]["default"], fields["source"]["default"]
     signal["description"] = "One fact. Unknown fields are kept."
+    fields["actions"]["description"] = "The run's calls: `tool`, `ok`, `path`, `command`, `output`."
     fields["ending"] = {"enum": list(get_args(RunEnding))}
     fields["todos"] = {"type": "array", "items": _TEXT}
     del schemas["Contract"]["additionalProperties"]  # A later release may send more.
@@ -226,14 +233,8 @@ def _errors(*statuses: int) -> dict[int, Document]:
 
 
 def _parameter(name: str, says: str, schema: Document = _TEXT, place: str = "query") -> Document:
-    is_required = place == "path"
-    return {
-        "name": name,
-        "in": place,
-        "description": says,
-        "schema": schema,
-        "required": is_required,
-    }
+    named = {"name": name, "in": place, "required": place == "path"}
+    return named | {"description": says, "schema": schema}
 
 
 def _reference(kind: type) -> Document:

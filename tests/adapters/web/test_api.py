@@ -121,7 +121,8 @@ async def test_the_description_is_valid_and_true(http, client, backend):
     first, _ = check(await http.get("/api/obligations?state=all"), 200)["obligations"]
     one = "/api/obligations/{id}"
     assert check(await http.get(one.format(id=first["id"][:8])), 200, one) == first
-    assert set(first) == set(description["components"]["schemas"]["Obligation"]["properties"])
+    fields = description["components"]["schemas"]["Obligation"]["properties"]
+    assert set(first) == set(fields) and fields["ended_at"]["format"] == "date-time"
     check(await http.get(one.format(id="zz")), 404, one)
     assert check(await http.get("/api/health"), 200)["open"] == 1
     check(await http.get("/api/health", headers={"authorization": ""}), 401)
