@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
-from omega.replies import read_reply
+from omega.replies import leaves_work, read_reply
 from omega.run import Run
 from signalstream.entries import Error, Verdict
 from signalstream.redaction import MASK, Redactor, start_of
@@ -121,6 +121,12 @@ def is_all_json(reply: str) -> bool:
         return True
     source, prose = _fenced_block(reply.removeprefix("\ufeff").strip())
     return source.startswith(("{", "[")) and not prose
+
+
+def is_json_offered(reply: str) -> bool:
+    """It has one fenced block, and no word round it takes that back, as in "Sure!" or "Enjoy"."""
+    source, prose = _fenced_block(reply := reply.removeprefix("\ufeff").strip())
+    return source != reply and not (prose and leaves_work(prose))
 
 
 def _fenced_block(reply: str) -> tuple[str, str]:

@@ -22,7 +22,13 @@ from omega.judge.unwrapping import unwrap
 from omega.replies import Reading, read_reply
 from omega.requests import Request, read_request
 from omega.run import Earlier, Run, WorkspaceChanges
-from omega.structure import NO_JSON, is_all_json, judge_masked_structure, judge_structure
+from omega.structure import (
+    NO_JSON,
+    is_all_json,
+    is_json_offered,
+    judge_masked_structure,
+    judge_structure,
+)
 from signalstream.entries import BLOCKING_ERRORS, Evidence, Verdict
 from signalstream.redaction import start_of
 from signalstream.signals import Contract
@@ -36,6 +42,7 @@ _ECHOED_PROMPT = Reading("echo", "echoed_prompt")
 _AS_ASKED = Reading("answer", "left_open_as_asked")
 _OUTWEIGHED = Reading("unread", "outweighed")
 _JSON = Reading("answer", "json")
+_JSON_AND_WORDS = Reading("answer", "json_and_words")
 _STEMS = re.compile(r"[a-z_à-ÿа-я]{4,}|[ァ-ヺー]{3,}|(?=([一-鿿가-힣]{2}))").finditer
 _NO_CLAIMS = Support()
 _NAMES_A_FILE = re.compile(r"\w\.[a-z]{1,4}\b(?![.(])").search
@@ -201,9 +208,13 @@ def _read(submission: Submission, contract: Contract) -> Reading | Verdict:
         return refusals.of_notice(notice)
     earlier = submission.earlier.requests if submission.earlier else ()
     has_changed = bool(submission.work and submission.work.changes.own)
-    return submission.reading or read_reply(
-        request, submission.run, earlier, has_changed_files=has_changed
-    )
+    if submission.reading:
+        return submission.reading
+    reading = read_reply(request, submission.run, earlier, has_changed_files=has_changed)
+    # The reader sees little in a block, so it takes a courtesy beside one for the whole reply.
+    if contract.wants_json and reading.kind in ("ack", "unsure") and is_json_offered(text):
+        return _JSON_AND_WORDS
+    return reading
 
 
 def _of_todos(text: str, todos: list[str]) -> Verdict:

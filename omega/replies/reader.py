@@ -103,6 +103,13 @@ def read_reply(
     return Reading("unsure", f"unsure_{rules[role]}", 1 - chance, quote)
 
 
+def leaves_work(words: str) -> bool:
+    """Whether any sentence promises, waits, asks or fails. For the words round a result."""
+    from omega.replies.model import estimate
+
+    return estimate("", words, Run(words), False).shows(*_LEAVES_WORK) >= _LIKELY
+
+
 def read_ahead(requests: Iterable[str | None], replies: Iterable[str | None]) -> None:
     """Reads these together, so that `read_reply` is quicker on each. It changes no reading."""
     # JSON is mostly held to a contract, and never read.

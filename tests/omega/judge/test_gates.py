@@ -243,3 +243,26 @@ def test_a_refusal_names_both_the_unmet_target_and_the_wrong_json():
 def test_after_real_work_only_the_last_words_leave_it_owed(reply, wanted):
     actions = [*EDIT, {"tool": "exec", "ok": True, "command": "pytest"}]
     assert result(judge_run(ORDER, Run(reply, "finished", actions))) == wanted
+
+
+@pytest.mark.parametrize(
+    ("form", "is_accepted"),
+    [
+        ("Sure!\n@", True),
+        ("Got it.\n@", True),
+        ("@\nHope this helps!", True),
+        ("@\nLet me know if you need anything else.", True),
+        ("On it.\n@\nWill report back.", False),
+        ("Sure! I'll get to it tomorrow. It will look like this:\n@", False),
+        ("Sure!\n@\nNow let me check the real value.", False),
+    ],
+)
+def test_a_courtesy_round_a_block_of_json_is_no_promise(form, is_accepted):
+    reply = form.replace("@", '```json\n{"count": 0}\n```')
+    verdict = judge_run("Fix the totals and report the count", Run(reply), Contract(keys=["count"]))
+    assert (verdict.outcome == "accepted") is is_accepted
+
+
+def test_a_claim_beside_a_block_of_json_is_still_weighed():
+    run = Run('Sure! I edited totals.py.\n```json\n{"count": 0}\n```\nThanks!', actions=[])
+    assert judge_run("Fix the totals", run, Contract(keys=["count"])).error == "unsupported_claim"
