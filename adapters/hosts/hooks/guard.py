@@ -121,7 +121,8 @@ async def respond(
     mask = partial(_masked, redactor or Redactor(), event.session_id)
     if event.is_stop:
         task = task or new_task()
-        dialogue = dialogue_of(event) if task.asks or not event.format.gives_reply else None
+        # Even a turn that is not judged may repeat a secret that only its calls name.
+        dialogue = dialogue_of(event)
         is_known = event.format.gives_reply or _take_reply(event, dialogue)
         objection = await _on_stop(task, event, dialogue, judge) if task.asks and is_known else None
         if dialogue:

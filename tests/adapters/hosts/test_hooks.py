@@ -249,3 +249,13 @@ async def test_an_objection_quotes_no_password(session):
     await session.prompt(f"{FIX}. The password is Zq8vXk29LmPw")
     reason = (await session.stop("I will try Zq8vXk29LmPw later."))["reason"]
     assert "I will try [redacted] later." in reason and "Zq8v" not in reason
+
+
+async def test_a_skipped_turn_keeps_no_password_from_a_file(session, tmp_path):
+    chat = Claude(tmp_path, True)
+    await session.prompt(prompt := "[skip reactor] Show me the settings")
+    chat.ask(prompt)
+    chat.call("Read", {"file_path": ".env"}, result="DB_PASSWORD=Zq8vXk29LmPw")
+    chat.reply(reply := "It logs in with Zq8vXk29LmPw.")
+    assert await session.stop(reply, transcript_path=str(chat.file)) == {}
+    assert "It logs in with [redacted]." in state_file("hooks", "s1", "").read_text()
