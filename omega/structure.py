@@ -196,6 +196,8 @@ def _judge_object(found: dict[str, Any], contract: Contract) -> Verdict | None:
 
 def judge_masked_structure(text: str, contract: Contract, request: str | None) -> Verdict:
     """A masked value is a real one. If the verdict hangs on what it was, there is none."""
+    if MASK not in text:  # The secret was in a tool call.
+        return judge_structure(text, contract, request)
     stand_ins = ("k", "Zq7 -_+/=." * 100)
     one, other = (judge_structure(text.replace(MASK, s), contract, request) for s in stand_ins)
     is_about_values = one.outcome == "rejected" and one.rule not in (NO_JSON, "missing_keys")

@@ -53,14 +53,24 @@ _NO_CLAIMS = Support()
 
 
 def weigh_claims(
-    request: str | None, run: Run, changes: WorkspaceChanges | None, earlier: Earlier | None
+    request: str | None,
+    run: Run,
+    changes: WorkspaceChanges | None,
+    earlier: Earlier | None,
+    *,
+    may_be_as_found: bool = False,
 ) -> Support:
-    """Whether the record bears out each thing that the reply says was done."""
+    """Whether the record bears out each thing that the reply says was done.
+
+    With `may_be_as_found`, "it was already fixed" claims no edit.
+    """
     if not run.text:
         return _NO_CLAIMS
     if run.actions and (fault := _unread_source(request or "", run) or _unreached_server(run)):
         return Support(fault)
     claims = read_claims(run.text)
+    if may_be_as_found:
+        claims = [c for c in claims if c.deed != "edit" or c.when != "already" or c.voice == "own"]
     is_errand = len(run.text) <= _MAX_ERRAND and not _worked_on_files(run, changes)
     if request and is_errand and read_request(request).wants != "words":
         claims += other_claims(request[:_MAX_ERRAND], run.text)

@@ -133,7 +133,7 @@ def _pass_gates(submission: Submission) -> Verdict | CheckWanted:
         return _with_unmet(reading, work) if isinstance(reading, Verdict) else reading
 
     # 3. Each claim holds.
-    support = _NO_CLAIMS if reading is _JSON else _weigh_claims(submission)
+    support = _NO_CLAIMS if reading is _JSON else _weigh_claims(submission, contract, reading)
     if not isinstance(support, Support):
         return support
     if untrue := support.refusal or _find_invention(submission):
@@ -231,12 +231,22 @@ def _stems(text: str) -> set[str]:
     return {(found[1] or found[0])[:5] for found in _STEMS(text.lower())}
 
 
-def _weigh_claims(submission: Submission) -> Support | CheckWanted:
+def _weigh_claims(
+    submission: Submission, contract: Contract, reading: Reading
+) -> Support | CheckWanted:
     work = submission.work
     if work is None and submission.run.actions is None and not submission.lists_unchecked:
         return _NO_CLAIMS  # With no record, a claim can be neither shown nor refused.
     changes = work.changes if work else None
-    support = weigh_claims(submission.request, submission.run, changes, submission.earlier)
+    # The contract's checks will tell whether there was really nothing to change.
+    may_be_as_found = reading.kind == "no_change" and bool(work and contract.checks)
+    support = weigh_claims(
+        submission.request,
+        submission.run,
+        changes,
+        submission.earlier,
+        may_be_as_found=may_be_as_found,
+    )
     if support.refusal or support.untested is None:
         return support
     if work and TESTS in work.defined_checks:

@@ -266,3 +266,23 @@ def test_a_courtesy_round_a_block_of_json_is_no_promise(form, is_accepted):
 def test_a_claim_beside_a_block_of_json_is_still_weighed():
     run = Run('Sure! I edited totals.py.\n```json\n{"count": 0}\n```\nThanks!', actions=[])
     assert judge_run("Fix the totals", run, Contract(keys=["count"])).error == "unsupported_claim"
+
+
+@pytest.mark.parametrize(
+    ("reply", "contract", "check", "wanted"),
+    [
+        ("It was already fixed, so I changed nothing.", CHECK, None, "checked"),
+        ("Already implemented.", CHECK, None, "checked"),
+        ("Already implemented.", CHECK, FAILS, "check_failed"),
+        ("Already implemented.", None, None, "unsupported_claim"),
+        ("I already fixed it.", CHECK, None, "unsupported_claim"),
+    ],
+)
+def test_a_check_settles_whether_it_was_fixed_already(reply, contract, check, wanted):
+    work = Work(WorkspaceChanges(), checks={"tests": check})
+    assert result(decide(Submission(ORDER, Run(reply), contract, work=work))) == wanted
+
+
+def test_a_secret_in_a_call_hides_no_wrong_value():
+    run = Run('{"port": 80}', actions=[{"tool": "Read", "path": ".env"}], is_masked=True)
+    assert judge_run("Which port?", run, Contract(values={"port": 8443})).rule == "wrong_value"
