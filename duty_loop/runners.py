@@ -3,9 +3,11 @@
 import asyncio
 import inspect
 import os
+import types
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Generator, Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -175,18 +177,21 @@ def why_too_long(reply: str) -> str | None:
 
 async def run_agent(agent: Agent, context: WakeContext, seconds: float) -> Run:
     """The record of one run, however it ends. Raises only RunnerPaused."""
-    loop, limit = asyncio.get_running_loop(), asyncio.timeout(None)
-    # A timer costs more than a quick handler does, so only a run that pauses gets one.
-    arming = loop.call_soon(limit.reschedule, loop.time() + seconds)
+    limit = None
     try:
-        async with limit:
-            try:
-                returned = await agent(context)
-            except asyncio.CancelledError:
-                context.is_uncounted = isinstance(agent, Runner)
-                raise
-            finally:
-                arming.cancel()
+        # A time limit costs more than a quick handler does, so only a run that pauses gets one.
+        steps = agent(context).__await__()
+        try:
+            awaited = next(steps)
+        except StopIteration as end:
+            returned = end.value
+        else:
+            async with asyncio.timeout(seconds) as limit:
+                try:
+                    returned = await _rest_of(steps, awaited)
+                except asyncio.CancelledError:
+                    context.is_uncounted = isinstance(agent, Runner)
+                    raise
         context.is_uncounted = isinstance(agent, Runner)  # Until its record gives a cost.
         return returned if isinstance(returned, Run) else Run(as_reply(returned), "finished")
     except RunnerPaused:
@@ -199,8 +204,23 @@ async def run_agent(agent: Agent, context: WakeContext, seconds: float) -> Run:
         is_cancelled = isinstance(error, asyncio.CancelledError) and task and task.cancelling()
         if is_cancelled or isinstance(error, KeyboardInterrupt | GeneratorExit):
             raise
-        if limit.expired():
+        if limit and limit.expired():
             failure = f"The attempt was stopped at its time limit of {seconds:g} s."
         else:
             failure = f"The handler raised {type(error).__name__}: {start_of(str(error), 1500)}"
         return Run("", "failed", failure=failure)
+
+
+@types.coroutine
+def _rest_of(steps: Generator[Any, Any, object], awaited: object) -> Generator[Any, Any, object]:
+    """Goes on with a coroutine that has paused to wait for something."""
+    while True:
+        try:
+            yield awaited
+            break
+        except BaseException as error:
+            try:
+                awaited = steps.throw(error)
+            except StopIteration as end:
+                return end.value
+    return (yield from steps)

@@ -66,7 +66,7 @@ class CriterionResult(msgspec.Struct, frozen=True, omit_defaults=True):
     detail: str | None = None
 
 
-class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
+class Verdict(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     outcome: Outcome
     evidence: Evidence | None = None
     """The strongest proof; set only when accepted."""

@@ -127,7 +127,9 @@ def check_of(criterion: str) -> str | None:
     return found[1] or found[2] if found else None
 
 
-class Contract(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+class Contract(
+    msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False
+):
     """The evidence that closes a request. Every field that is given must hold.
 
     Paths and globs are relative to the workspace of the agent who owes the work.

@@ -1,3 +1,4 @@
+import asyncio
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -5,7 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from duty_loop import DutyLoop
-from duty_loop.runners import Command, how_it_failed
+from duty_loop.runners import Command, how_it_failed, run_agent
+from omega.run import Run
 from reactor import BadInput, Contract
 from tests.support.running import eventually
 
@@ -103,3 +105,22 @@ def test_the_end_of_stderr_never_begins_inside_a_key():
         stderr = f"bad key ghp_{'Zq7' * 12} {'.' * after}".encode()
         said = how_it_failed(SimpleNamespace(exit_code=1, stderr=stderr))
         assert "ghp_" in said or "Zq7" not in said
+
+
+async def test_a_handlers_own_timeouts_and_failed_waits_are_its_to_handle():
+    async def handler(_):
+        for _ in range(2):
+            with pytest.raises(TimeoutError):
+                async with asyncio.timeout(0):
+                    await asyncio.Event().wait()
+        await asyncio.sleep(0)
+        return "It went on."
+
+    async def gives_up(_):
+        with pytest.raises(ZeroDivisionError):
+            await asyncio.to_thread(lambda: 1 / 0)
+        return "It ended."
+
+    context = SimpleNamespace()
+    assert await run_agent(handler, context, 60) == Run("It went on.", "finished")
+    assert await run_agent(gives_up, context, 60) == Run("It ended.", "finished")
