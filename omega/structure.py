@@ -36,6 +36,7 @@ _BLANK = re.compile(
 _TYPE_HINT = re.compile(r"str(?:ing)?|int(?:eger)?|number|bool(?:ean)?|\w++ ?(?:\|| or ) ?\w.*")
 _TEMPLATE_WORDS = ("template", "format", "example", "plantilla", "ejemplo", "шаблон", "формат")
 _STATUS_KEYS = ("status", "outcome", "result", "estado", "статус")
+_DOUBTS = ("refusal", "unsure_refusal")
 _SUCCESS_KEYS = ("ok", "success")
 _FAILURE_KEYS = frozenset(_STATUS_KEYS + _SUCCESS_KEYS)
 _FAILURES = frozenset(
@@ -126,7 +127,10 @@ def is_all_json(reply: str) -> bool:
 def is_json_offered(reply: str) -> bool:
     """It has one fenced block, and no word round it takes that back, as in "Sure!" or "Enjoy"."""
     source, prose = _fenced_block(reply := reply.removeprefix("\ufeff").strip())
-    return source != reply and not (prose and leaves_work(prose))
+    if source == reply or not prose:
+        return source != reply
+    is_doubtful = read_reply(None, Run(prose.replace(":", "."))).rule in _DOUBTS
+    return not (is_doubtful or leaves_work(prose))
 
 
 def _fenced_block(reply: str) -> tuple[str, str]:

@@ -255,6 +255,8 @@ def test_after_real_work_only_the_last_words_leave_it_owed(reply, wanted):
         ("On it.\n@\nWill report back.", False),
         ("Sure! I'll get to it tomorrow. It will look like this:\n@", False),
         ("Sure!\n@\nNow let me check the real value.", False),
+        ("@\nThis is only a guess, I have not checked.", False),
+        ("@\nI haven't looked yet, but it would be something like this.", False),
     ],
 )
 def test_a_courtesy_round_a_block_of_json_is_no_promise(form, is_accepted):
