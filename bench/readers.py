@@ -1,5 +1,6 @@
 """The readers of Gemini CLI, OpenCode, Copilot CLI and pi, each against `json.loads` alone."""
 
+import gc
 import json
 import sqlite3
 import statistics
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
+from adapters.cli import tune_process
 from adapters.hosts.history import HostHistory
 from adapters.hosts.registry import hosts
 from bench.processes import run
@@ -65,17 +67,23 @@ def measure(other: Path, folder: Path, form: str) -> tuple[float, float]:
     Another host's transcripts first load the learned reader and the patterns, which a command pays
     for once, whatever it reads.
     """
+    as_plain_python = gc.get_threshold()
+    tune_process()
     for host in hosts().values():
         host.history.reader({})
     list(HostHistory([other]).read())
     began = time.process_time()
     if bad := [line for batch in HostHistory([folder]).read() for line in batch.bad]:
         raise SystemExit(str(bad[0]))
-    between, texts = time.process_time(), {"lines": lines, "whole": whole, "rows": rows}[form]
+    ours, texts = time.process_time() - began, {"lines": lines, "whole": whole, "rows": rows}[form]
+    # As in a process of its own, where no collection of garbage walks our objects.
+    gc.freeze()
+    gc.set_threshold(*as_plain_python)
+    began = time.process_time()
     for text in (text for path in folder.iterdir() for text in texts(path)):
         with suppress(ValueError):
             json.loads(text)
-    return between - began, time.process_time() - between
+    return ours, time.process_time() - began
 
 
 def compare(name: str, other: Path, folder: Path, form: str) -> None:
