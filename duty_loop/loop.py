@@ -270,7 +270,7 @@ class DutyLoop:
                 try:
                     return await run_on_branch(attempt, agent, self._queue_client, self.branching)
                 except Obstacle as obstacle:
-                    self._turn_to_workspace(attempt, printable(str(obstacle)))
+                    self._fall_back_to_workspace(attempt, printable(str(obstacle)))
             await attempt.begin()
             return await attempt.answer(
                 await run_agent(agent, attempt.context, grant.timeout_seconds)
@@ -296,7 +296,7 @@ class DutyLoop:
         is_apart = self._concurrency > 1 or attempt.context.route == "sessions_spawn"
         return self._isolation and bool(on_disk or is_apart or self.branching.lands_on)
 
-    def _turn_to_workspace(self, attempt: Attempt, why: str) -> None:
+    def _fall_back_to_workspace(self, attempt: Attempt, why: str) -> None:
         """For work that cannot be done in a worktree, unless it is to land on a branch."""
         if self.branching.lands_on:
             raise Unverifiable(

@@ -1,12 +1,10 @@
 """What a run cost, from the counts that hosts and model servers give. Pure."""
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated, Any
 
 import msgspec
-from msgspec.structs import astuple
 
 from signalstream.signals import MAX_NAME_LENGTH, Usage
 
@@ -89,16 +87,6 @@ def usage_of(
     name = model[:MAX_NAME_LENGTH] if model and isinstance(model, str) else None
     fresh = fresh if fresh > 0 else 0
     return Usage(fresh, cached, output, price, name) if fresh or cached or output or price else None
-
-
-def total_of(usages: Sequence[Usage]) -> Usage | None:
-    """Under the first model that is named."""
-    if not usages:
-        return None
-    fresh, cached, output, prices, models = zip(*map(astuple, usages), strict=True)
-    known = [price for price in prices if price is not None]
-    usd, model = sum(known) if known else None, next(filter(None, models), None)
-    return Usage().plus(Usage(sum(fresh), sum(cached), sum(output), usd, model))  # In its limits.
 
 
 def whole(value: object) -> int:

@@ -36,7 +36,7 @@ _SECRET_VARIABLE = (
 _IN_URL = r"(?<=://)[^/\s@]+(?=@)"
 # Keys, names and paths come again and again. An output is searched when kept, and for a report.
 _SHORT = 1000
-_may_name_hold_secret = lru_cache(maxsize=4096)(may_hold_secret)
+_may_short_text_hold_secret = lru_cache(maxsize=4096)(may_hold_secret)
 ENTRY_TEXTS = ("text", "reason", "detail")
 
 
@@ -66,7 +66,7 @@ class Redactor:
         return self | Redactor(values=filterfalse(is_everyday, values)) if values else self
 
     def text(self, text: str, found: set[str] | None = None) -> str:
-        is_suspect = may_hold_secret if len(text) > _SHORT else _may_name_hold_secret
+        is_suspect = may_hold_secret if len(text) > _SHORT else _may_short_text_hold_secret
         if not self._own and not is_suspect(text):
             for value in self._values:
                 if value in text:

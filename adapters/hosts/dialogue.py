@@ -22,7 +22,6 @@ from adapters.hosts.turns import (
 from omega.records.actions import fit, settle
 from omega.records.todos import Todos
 from omega.records.tools import Outcome
-from omega.usage import total_of
 from signalstream.signals import Action, RunEnding, Usage
 
 # A stop hook may yet send a reply back, and old versions do not say which words are the last.
@@ -45,14 +44,10 @@ class Activity:
     """Empty if nothing was asked of it."""
     actions: list[Action] = field(default_factory=list)
     todos: Todos = field(default_factory=Todos)
-    usages: list[Usage] = field(default_factory=list)
+    usage: Usage | None = None
     jobs: set[str] = field(default_factory=set)
     """The calls that go on in the background."""
     is_over: bool = False
-
-    @property
-    def usage(self) -> Usage | None:
-        return total_of(self.usages)
 
     @property
     def open_todos(self) -> list[str] | None:
@@ -223,7 +218,7 @@ class Dialogue:
 
     def spend(self, usage: Usage | None) -> None:
         if usage:
-            self.activity.usages.append(usage)
+            self.activity.usage = usage.plus(self.activity.usage)
 
     def send_back(self, feedback: str) -> None:
         """A stop hook keeps the agent going. Only ours does so because the reply was refused."""
@@ -335,7 +330,7 @@ class Dialogue:
         self._found += signals_of(self.place, turn, event, [])
 
     def _spent(self) -> dict[str, object]:
-        usage, self.activity.usages = self.activity.usage, []
+        usage, self.activity.usage = self.activity.usage, None
         return {"usage": msgspec.to_builtins(usage)} if usage else {}
 
     def _report(self, turn: Turn, prompt: HostEvent, step: TurnStep) -> None:

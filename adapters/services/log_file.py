@@ -1,10 +1,11 @@
 """A service's output, where the manager keeps none: its newest lines, in two bounded files."""
 
-import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+
+from signalstream.private_file import private_opener
 
 LIMIT_BYTES = 5 << 20
 
@@ -12,7 +13,7 @@ LIMIT_BYTES = 5 << 20
 def append_to_log(path: Path, line: bytes) -> None:
     """A full disk costs log lines, and nothing else."""
     with suppress(OSError):
-        with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as log:
+        with open(path, "ab", opener=private_opener) as log:
             log.write(line)
             size = log.tell()
         if size > LIMIT_BYTES:

@@ -95,7 +95,7 @@ def _work_paths() -> Document:
     limit = {"type": "integer", "minimum": 1, "maximum": 1000, "default": 100}
     states = _one_of(STATES) | {"default": "open"}
     return {
-        "/api/obligations": _get(
+        "/api/obligations": _route(
             "listObligations",
             "List obligations, in the order the log opened them.",
             {200: _content("One page.", ObligationPage)} | _errors(400),
@@ -108,26 +108,26 @@ def _work_paths() -> Document:
                 _parameter("cursor", "The `next` of the page before."),
             ],
         ),
-        "/api/obligations/{id}": _get(
+        "/api/obligations/{id}": _route(
             "getObligation",
             "Read one obligation.",
             {200: _content("The obligation.", Obligation)} | _errors(400, 404),
             parameters=one,
         ),
-        "/api/obligations/{id}/reply": _post(
+        "/api/obligations/{id}/reply": _route(
             "postReply",
             "Answer the question that blocks the work, so that it goes on.",
             {200: _content("The obligation that goes on.", Obligation)} | _errors(400, 404, 409),
             _content("`revision` is the obligation's, from when you read its question.", Reply),
             parameters=one,
         ),
-        "/api/obligations/{id}/logs": _get(
+        "/api/obligations/{id}/logs": _route(
             "getLogs",
             "Read what its attempts printed, if their duty loop shares the reactor's home.",
             {200: _content("Masked lines.", _PLAIN_TEXT)} | _errors(400, 404),
             parameters=one,
         ),
-        "/api/changes": _get(
+        "/api/changes": _route(
             "listChanges",
             "Read the changes after a cursor. With none, it gives the present cursor.",
             {200: _content("Ask again with `cursor`: at once, if there is `more`.", ChangePage)}
@@ -150,7 +150,7 @@ def _intake_paths() -> Document:
         "application/cloudevents-batch+json": {"type": "array", "items": _OBJECT},
     }
     return {
-        "/api/signals": _post(
+        "/api/signals": _route(
             "postSignals",
             "Publish signals, and answer once JetStream has acknowledged them. A repeat is safe.",
             {
@@ -164,7 +164,7 @@ def _intake_paths() -> Document:
                 {form: {"schema": schema} for form, schema in forms.items()},
             ),
         ),
-        "/v1/traces": _post(
+        "/v1/traces": _route(
             "exportTraces",
             "Send agents' spans, as OTLP over HTTP specifies.",
             {
@@ -179,28 +179,28 @@ def _intake_paths() -> Document:
 def _status_paths() -> Document:
     foreign = {403: _content(_ERRORS[403], Error)}
     return {
-        "/api/health": _get(
+        "/api/health": _route(
             "getHealth",
             "Read what `reactor health --json` prints.",
             {200: _content("The status, healthy or not, with its reasons.", Health)} | _errors(),
         ),
-        "/api/openapi.json": _get(
+        "/api/openapi.json": _route(
             "getOpenApi",
             "Read this description.",
             {200: _content("An OpenAPI document.", {_JSON: {"schema": _OBJECT}})} | _errors(),
         ),
-        "/metrics": _get(
+        "/metrics": _route(
             "getMetrics",
             "Read the Prometheus metrics.",
             {200: _content("The text exposition format.", _PLAIN_TEXT)} | _errors(),
         ),
-        "/healthz": _get(
+        "/healthz": _route(
             "isAlive",
             "Probe whether the process runs.",
             {200: _content("It runs.", Probe)} | foreign,
             security=[],
         ),
-        "/readyz": _get(
+        "/readyz": _route(
             "isReady",
             "Probe whether the reactor has caught up and answers through the log.",
             {200: _content("It is ready.", Probe), 503: _content("It is not.", Probe)} | foreign,
@@ -209,16 +209,19 @@ def _status_paths() -> Document:
     }
 
 
-def _get(name: str, summary: str, responses: dict[Any, Document], **more: object) -> Document:
-    by_status = {str(status): response for status, response in responses.items()}
-    return {"get": {"operationId": name, "summary": summary, "responses": by_status} | more}
-
-
-def _post(
-    name: str, summary: str, responses: dict[Any, Document], body: Document, **more: object
+def _route(
+    name: str,
+    summary: str,
+    responses: dict[Any, Document],
+    body: Document | None = None,
+    **more: object,
 ) -> Document:
-    operation = _get(name, summary, responses, requestBody=body | {"required": True}, **more)
-    return {"post": operation["get"]}
+    """A POST if it takes a body, and otherwise a GET."""
+    by_status = {str(status): response for status, response in responses.items()}
+    operation = {"operationId": name, "summary": summary, "responses": by_status} | more
+    if body is None:
+        return {"get": operation}
+    return {"post": operation | {"requestBody": body | {"required": True}}}
 
 
 def _content(says: str, content: type | Document) -> Document:

@@ -318,7 +318,7 @@ def _find_reason(
         verdict = _reason_in_words(submission, reading, support)
         is_on_record = verdict.evidence == "text" and is_tested(submission.run)
         return _accepted("observed", "tests_on_record") if is_on_record else verdict
-    has_targets = bool(contract.paths or contract.creates or contract.deletes or contract.contains)
+    has_targets = bool(contract.targets)
     is_unchanged = reading.kind == "no_change" and (is_checked or has_targets)
     if (
         work.targets_changed

@@ -171,7 +171,7 @@ def scopes_of(contract: Contract | None) -> tuple[Scope, ...]:
     if contract is None:
         return ("any",)
     scopes: tuple[Scope, ...] = ("any", "json") if contract.wants_json else ("any",)
-    if contract.paths or contract.creates or contract.deletes or contract.contains:
+    if contract.targets:
         scopes += ("files",)
     if contract.protected:
         scopes += ("protected",)

@@ -129,8 +129,7 @@ def _may_be_delivered(ledger: Ledger, work: Record) -> bool:
 
 
 def _is_doubted(work: Record, verdict: Verdict) -> bool:
-    is_blocked = work.state == "blocked" and work.reason == "unsure"
-    return is_blocked and work.verdict is not None and work.verdict.rule == verdict.rule
+    return work.needs_a_look and work.verdict is not None and work.verdict.rule == verdict.rule
 
 
 def _doubt(ledger: Ledger, work: Record, verdict: Verdict) -> None:

@@ -55,7 +55,7 @@ def test_no_name_is_passed_over_in_prose_or_in_json(monkeypatch):
         texts += [f"{name}={VALUE}", document, json.dumps([document])]
     assert_none_is_passed_over(texts[::3])
     masked = [Redactor().text(text) for text in texts]
-    for name in ("may_hold_secret", "_may_name_hold_secret"):
+    for name in ("may_hold_secret", "_may_short_text_hold_secret"):
         monkeypatch.setattr(redaction, name, lambda text: True)
     assert masked == [Redactor().text(text) for text in texts]
 
