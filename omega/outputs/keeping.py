@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from omega.outputs.summaries import RunnerCounts, plain, read_counts
@@ -10,7 +10,7 @@ from omega.shell import only_looks
 from signalstream.anchors import Search, search_for
 from signalstream.redaction import SHORTEST_VALUE, Redactor
 from signalstream.secret_names import is_everyday
-from signalstream.secret_shapes import finders_for
+from signalstream.secret_shapes import finders_for, secret_spans
 
 CUT = "\n[… cut …]\n"
 """Stands where a part of the output was left out."""
@@ -21,11 +21,20 @@ _MAX_READ = 100_000
 _FILE_TOOL = re.compile(
     r"(?i)(?:notebook|multi)?(?:read|view|edit|write|replace)(?:_?file)?|apply_patch|todowrite"
     r"|update_plan"
-).fullmatch
+)
 _FILTER = re.compile(r"(?<!\|)\|(?!\|)&? *+(?:(?:tail|head) -(?:n ?)?(\d{1,9})|(?!tee|cat))")
 _SETTINGS = re.compile(
     r"\.(?:env|ini|cfg|conf|properties|tfvars|netrc|npmrc)\b|secrets?\.|credentials"
-).search
+)
+# An agent names the same few tools and files again and again.
+_is_file_tool = lru_cache(maxsize=256)(_FILE_TOOL.fullmatch)
+_names_settings = lru_cache(maxsize=256)(_SETTINGS.search)
+_PASSWORDS = ("assword", "ASSWORD")
+_KEYS = ("KEY", "Key", "key", "TOKEN", "oken", "SECRET", "ecret")
+_SIGNS = ("=", " =", "  ", ":", " :", '":', "':", "' =")
+_has_long_value = re.compile(
+    rb"(?=[^\n0-9]{0,100}+[0-9]).{0,60}?(?<![\w+/-])(?=[A-Za-z_+/-]{0,40}+\d)[\w+/-]{16}"
+).match
 _LONGEST_SETTINGS, _MOST_SECRETS = 10_000, 50
 _mask = Redactor().text
 
@@ -36,7 +45,7 @@ def kept_output(
     """The fields to merge into the action of the call that printed this."""
     if not output:
         return {}
-    if command is None and not failed and _FILE_TOOL(tool):
+    if command is None and not failed and _is_file_tool(tool):
         return _secrets_in(output, path)
     # Only its first line tells that the lines of a key are one, so it is masked before any cut.
     if "PRIVATE KEY" in output:
@@ -49,7 +58,7 @@ def kept_output(
     found: set[str] = set()
     masked = _mask(output, found)
     # What only its name shows to be a secret is masked with the reply, which may repeat it.
-    kept["output"] = output if found and any(_mask(value) == value for value in found) else masked
+    kept["output"] = masked if all(map(secret_spans, found)) else output
     return kept
 
 
@@ -57,13 +66,18 @@ def _secrets_in(text: str, source: str) -> dict[str, Any]:
     """Of a text that is not kept. They are masked with the reply, which may repeat them.
 
     A search of all that agents read would cost more than the rest of the record, so only a file
-    of settings is searched whole. In any other text, the lines that speak of a password are.
+    of settings is searched whole. In any other text, the lines that speak of a password are, and
+    those that give a key, a token or a secret a long value.
     """
     text = text[:_MAX_READ]
-    if len(text) > _LONGEST_SETTINGS or not _SETTINGS(source):
-        if not (hits := _password_search()(text.encode("ascii", "replace"), False)):
+    if len(text) > _LONGEST_SETTINGS or not _names_settings(source):
+        places, data = [], text.encode("ascii", "replace")
+        for number, start, end in _name_search()(data, False):
+            if number < len(_PASSWORDS) or _has_long_value(data, end):
+                places.append(start)
+        if not places:
             return {}
-        text = "\n".join(_lines_at(text, [start for _, start, _ in hits]))
+        text = "\n".join(_lines_at(text, places))
     found: set[str] = set()
     _mask(text, found)
     named = [{"password": value} for value in sorted(found) if _needs_its_name(value)]
@@ -73,12 +87,14 @@ def _secrets_in(text: str, source: str) -> dict[str, Any]:
 def _needs_its_name(value: str) -> bool:
     """Code gives a password's field such values as "Password", and replies use those too."""
     is_word = is_everyday(value) or (value.isalpha() and "assword" in value)
-    return len(value) >= SHORTEST_VALUE and not is_word and _mask(value) == value
+    return len(value) >= SHORTEST_VALUE and not is_word and not secret_spans(value)
 
 
 @cache
-def _password_search() -> Search:
-    return search_for(("assword", "ASSWORD"), are_few=True)
+def _name_search() -> Search:
+    """With more than 64 anchors it would be several times as slow."""
+    keys = (name + sign for name in _KEYS for sign in _SIGNS)
+    return search_for((*_PASSWORDS, *keys), are_few=True)
 
 
 def _lines_at(text: str, places: list[int]) -> Iterator[str]:

@@ -115,6 +115,31 @@ def test_a_reply_cannot_repeat_a_secret_of_an_output_that_is_not_kept(action, ou
     assert Redactor().in_calls(actions) == {"Zq7Lm2Xv"}
 
 
-def test_code_about_passwords_leaves_no_secret_on_record():
+@pytest.mark.parametrize(
+    "line",
+    [
+        'API_KEY = "@"',
+        'WEATHER_KEY      = "@"',
+        'const accessToken = process.env.ACCESS || "x", apiKey = "@";',
+        'secret := "@"',
+        "  client_secret: @",
+        '  "authToken": "@",',
+        "    'api_key' => '@',",
+        'key: str = os.getenv("MAPS_API_KEY", "@")',
+        "export SLACK_TOKEN=@",
+    ],
+)
+@pytest.mark.parametrize("tool", ["Read", "Bash"])
+def test_a_reply_cannot_repeat_a_key_of_no_known_shape_that_stands_in_code(tool, line):
+    key = "7f3Kq9Lm2Xv8Rt4Zp6Wn1Yb5"
+    action = {"tool": tool} | ({"path": "app.py"} if tool == "Read" else {"command": "cat app.py"})
+    settle(action, True, f"{FILLER}{line.replace('@', key)}\n{FILLER}")
+    signal = Signal(kind="answered", id="a", thread="t", text=f"It has {key}.", actions=[action])
+    masked = Redactor().signal(signal)
+    assert masked.text == f"It has {MASK}." and key not in repr(masked)
+
+
+def test_code_about_secrets_leaves_none_on_record():
     code = 'labels = {password: "Password"}\npassword = form.password\nDB_PASSWORD=postgres'
+    code += '\ntoken = exchange_oauth2_credentials(code)\nkey: "settings-panel-row-2"'
     assert kept_output("Read", None, code) == {}
