@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from signalstream.entries import Entry, Verdict
 from signalstream.errors import BadInput
 from signalstream.secret_names import Span, compiled, is_everyday, is_secret_field
-from signalstream.secret_shapes import may_hold_secret, secret_spans, through_colours
+from signalstream.secret_shapes import may_be_json, may_hold_secret, secret_spans, through_colours
 from signalstream.signals import MARKER, MAX_CRITERION_LENGTH, Signal
 
 MASK = "[redacted]"
@@ -73,7 +73,8 @@ class Redactor:
                     break
             else:
                 return text
-        redactor, own = self, set[str]()
+        redactor = self
+        own: set[str] = set()
         try:
             for _ in range(_MAX_PASSES):
                 masked = redactor._once(text, own)
@@ -187,8 +188,10 @@ class Redactor:
         return replace(verdict, detail=detail, receipt=receipt, unchecked=unchecked)
 
     def _once(self, text: str, found: set[str]) -> str:
+        if not (documents := _json_documents(text)):
+            return self._plain(text, found)
         pieces, done = [], 0
-        for start, end in _json_documents(text):
+        for start, end in documents:
             pieces += [self._plain(text[done:start], found), self._json(text[start:end], found)]
             done = end
         return "".join([*pieces, self._plain(text[done:], found)])
@@ -198,8 +201,9 @@ class Redactor:
         if not spans:
             return text
         # A value that ends a sentence takes the full stop with it.
-        found.update(text[start:end].rstrip(".,;:!?)") for start, end in spans)
-        return _with_masks(text, [*spans, *_places(text, MASK)])
+        for start, end in spans:
+            found.add(text[start:end].rstrip(".,;:!?)"))
+        return _with_masks(text, [*spans, *_places(text, MASK)] if MASK in text else spans)
 
     def _json(self, document: str, secrets: set[str]) -> str:
         """Masks literal by literal, so that the document stays valid and keeps its layout."""
@@ -339,16 +343,17 @@ def _matches(patterns: Iterable[Any], text: str) -> Iterator[Span]:
                     yield start, end
 
 
-def _json_documents(text: str) -> Iterator[Span]:
+def _json_documents(text: str) -> list[Span]:
     """The whole text if it is JSON, or else those of its fenced blocks that are."""
     if _is_json(text):
-        yield 0, len(text)
-    elif "```" in text:
-        yield from (f.span(1) for f in compiled(_DOCUMENT).finditer(text) if _is_json(f[1]))
+        return [(0, len(text))]
+    if "```" not in text:
+        return []
+    return [block.span(1) for block in compiled(_DOCUMENT).finditer(text) if _is_json(block[1])]
 
 
 def _is_json(text: str) -> bool:
-    if not text.lstrip().startswith(("{", "[")):
+    if not may_be_json(text):
         return False
     try:
         msgspec.json.decode(text, type=msgspec.Raw)

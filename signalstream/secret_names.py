@@ -210,6 +210,12 @@ def _secret_after(text: str, cue: int, between: re.Match[str]) -> tuple[Span | N
     value, onward = text[first:last], max(end, last - 80)
     if len(value) < _SHORTEST[needs] and onward == end:
         return None, end
+    if found["bracketed"]:
+        needs = _Needs.NO_WORD if needs == _Needs.ANYTHING else _Needs.RANDOM
+    if between["call"] == "," and (needs > _Needs.WORD or "password" in value.lower()):
+        needs = _Needs.RANDOM  # A list of names.
+    if (needs := _needs_after(name, needs, between, is_bare)) is None:
+        return None, end
     if is_bare:
         value = _bare_value(value, is_variable=name.isupper() and between[0].endswith("="))
         last = first + len(value)
@@ -218,13 +224,7 @@ def _secret_after(text: str, cue: int, between: re.Match[str]) -> tuple[Span | N
     after = text[last : last + 3]
     if between["below"] and not _fills_its_line(value, after):
         return None, end
-    if found["bracketed"]:
-        needs = _Needs.NO_WORD if needs == _Needs.ANYTHING else _Needs.RANDOM
     if len(value) < 80 and compiled(_KEY_TYPE).fullmatch(value) and (is_bare or value[0] == "_"):
-        return None, end
-    if between["call"] == "," and (needs > _Needs.WORD or "password" in value.lower()):
-        needs = _Needs.RANDOM  # A list of names.
-    if (needs := _needs_after(name, needs, between, is_bare)) is None:
         return None, end
     if is_bare and between["sign"] == "=" and between["gap"] and _is_in_a_block(before):
         needs = max(needs, _Needs.NO_WORD)

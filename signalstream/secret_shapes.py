@@ -146,6 +146,7 @@ _ends_a_word = re.compile(
     rb"[a-z][A-Z]|[A-Z][a-z]|(?i:s(?:w|phrase|code)|h[_-]*+(?![\w./])|(?:se?|y|n)(?![a-z/])"
     rb"|[\w-]{0,41}?(?:pat|sk|sig))"
 ).match
+may_be_json = re.compile(r'\s*+(?:\{\s*+["}]|\[\s*+[-"\d\[\]{tfn])').match
 _FIELDS = ("cookie", "pin", "pat", "sk", "sig")
 _Finder = Callable[[str], Iterable[Span]]
 
@@ -216,11 +217,14 @@ def may_hold_secret(text: str) -> bool:
     """If it may hold JSON or colours, only reading those tells."""
     if not (finders := finders_for(text)):
         return False
-    if "```" in text or text.lstrip().startswith(("{", "[")):
+    if "```" in text or may_be_json(text):
         return True
     if None in finders and _has_colours(text):
         return True
-    return any(True for find in finders if find for _ in find(text))
+    for find in finders:
+        for _ in find(text) if find else ():
+            return True
+    return False
 
 
 def secret_spans(text: str) -> list[Span]:
