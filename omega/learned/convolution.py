@@ -17,6 +17,7 @@ from omega.learned.pieces import END, MARKS, START, UNKNOWN, PieceCodes
 
 WINDOW = np.arange(-1, 2)
 _SHORTEST_STEM, _LONGEST_WORD = 4, 24
+_LOW_BITS = 20
 # The matches of more words would not fit in the processor's cache.
 _BLOCK = 256
 _pack = struct.Struct("I").pack
@@ -28,7 +29,7 @@ tokens = re.compile(
 
 
 def key_of(token: str) -> int:
-    return crc32(token.encode(errors="replace"))
+    return crc32(token.encode("utf-8", "replace"))
 
 
 class WordIndex:
@@ -37,20 +38,26 @@ class WordIndex:
     def __init__(self, keys: NDArray[np.uint32]) -> None:
         self.keys = keys
         self._sorted = memoryview(keys)  # type: ignore[arg-type]
-        self._codes = PieceCodes(tokens, lambda t: _pack(self._find(t)), _pack(START), _pack(END))
+        # Where the keys begin that have each value of the top bits. It shortens a search.
+        tops = np.arange(1 << 32 - _LOW_BITS, dtype=np.uint32) << _LOW_BITS
+        self._starts = [*keys.searchsorted(tops).tolist(), len(keys)]
+        self._codes = PieceCodes(tokens, self._code, _pack(START), _pack(END))
 
     def rows(self, texts: Sequence[str]) -> Features:
         """Of `plain` texts, each between a start and an end; and how many each has."""
         codes, sizes = self._codes.of([text if text.strip() else "_" for text in texts])
         return codes[:, 0], sizes
 
-    def _find(self, token: str) -> int:
+    def _code(self, token: str) -> bytes:
         """A word that is not there stands for its longest start that is."""
-        for size in range(min(len(token), _LONGEST_WORD), min(len(token), _SHORTEST_STEM) - 1, -1):
-            at = bisect_left(self._sorted, key := key_of(token[:size]))
-            if at < len(self._sorted) and self._sorted[at] == key:
-                return at + len(MARKS)
-        return UNKNOWN
+        keys, starts, stem = self._sorted, self._starts, token[:_LONGEST_WORD]
+        while True:
+            top = (key := key_of(stem)) >> _LOW_BITS
+            at = bisect_left(keys, key, starts[top], end := starts[top + 1])
+            if at < end and keys[at] == key:
+                return _pack(at + len(MARKS))
+            if len(stem := stem[:-1]) < _SHORTEST_STEM:
+                return _pack(UNKNOWN)
 
 
 @dataclass

@@ -24,8 +24,8 @@ def words(text: str) -> list[str]:
 
 
 def _code(word: str, mark: int = 0) -> bytes:
-    whole = word.encode(errors="replace")
-    stem, ending = word[:_STEM].encode(errors="replace"), word[-3:].encode(errors="replace")
+    whole = word.encode("utf-8", "replace")
+    stem, ending = word[:_STEM].encode("utf-8", "replace"), word[-3:].encode("utf-8", "replace")
     return _pack(crc32(whole, 1), crc32(stem, 2), crc32(ending, 3), mark)
 
 
