@@ -1,6 +1,7 @@
 """What a run cost, from the counts that hosts and model servers give. Pure."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ import msgspec
 from signalstream.signals import MAX_NAME_LENGTH, Usage
 
 _MOST = 10**12
+_NOTHING = Usage()
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=_MOST)]
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:[,_'\s]\d{3})+(?:\.\d+)?").fullmatch
 _GROUPED_BY_POINTS = re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+(,\d+)?").fullmatch
@@ -83,10 +85,25 @@ def usage_of(
     fresh: int, cached: int, output: int, model: object, usd: object = None
 ) -> Usage | None:
     """For a reader that knows its host's names. None unless there is a count or a price."""
-    price = float(usd) if isinstance(usd, (int, float)) and 0 < usd < 1e9 else None
+    price = float(usd) if usd and isinstance(usd, (float, int)) and 0 < usd < 1e9 else None
     name = model[:MAX_NAME_LENGTH] if model and isinstance(model, str) else None
     fresh = fresh if fresh > 0 else 0
     return Usage(fresh, cached, output, price, name) if fresh or cached or output or price else None
+
+
+def total_of(usages: Iterable[Usage]) -> Usage | None:
+    """At a fraction of the cost of adding them in pairs. It has the last model that is named."""
+    fresh = cached = output = 0
+    usd, model, last = None, None, None
+    for last in usages:
+        fresh += last.input_tokens
+        cached += last.cached_tokens
+        output += last.output_tokens
+        if last.usd is not None:
+            usd = (usd or 0.0) + last.usd
+        model = last.model or model
+    # `plus` keeps it within the limits of a signal.
+    return last and Usage(fresh, cached, output, usd, model).plus(_NOTHING)
 
 
 def whole(value: object) -> int:

@@ -12,6 +12,8 @@ MAX_PATH = 200
 MAX_COMMAND = 2_000
 _MAX_HASHED = 150
 _HASHED = "$hashed"
+_FLAGLESS_OUTLINE = frozenset({"tool", "path"})
+_OUTLINE = _FLAGLESS_OUTLINE | {"ok"}
 SHELLS = ("exec", "bash")
 
 
@@ -50,16 +52,18 @@ def outline(actions: list[Action]) -> list[Action]:
 
     Ids of signals are hashed from this, so it must not change.
     """
-    actions = [
-        {k: v for k, v in action.items() if k in ("tool", "path")} | action[_HASHED]
-        if _HASHED in action
-        else {k: v for k, v in action.items() if k in ("tool", "path", "ok")}
-        for action in actions
-        if action.get(_HASHED, True) is not None
-    ]
-    if len(actions) <= _MAX_HASHED:
-        return actions
-    distinct = {tuple(action.items()): action for action in reversed(actions)}
+    outlined = []
+    for action in actions:
+        if (flag := action.get(_HASHED, action)) is None:
+            continue
+        names, own = _OUTLINE if flag is action else _FLAGLESS_OUTLINE, {}
+        for name in action:
+            if name in names:
+                own[name] = action[name]
+        outlined.append(own if flag is action else own | flag)
+    if len(outlined) <= _MAX_HASHED:
+        return outlined
+    distinct = {tuple(action.items()): action for action in reversed(outlined)}
     return list(distinct.values())[:_MAX_HASHED][::-1]
 
 

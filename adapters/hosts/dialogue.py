@@ -22,6 +22,7 @@ from adapters.hosts.turns import (
 from omega.records.actions import fit, settle
 from omega.records.todos import Todos
 from omega.records.tools import Outcome
+from omega.usage import total_of
 from signalstream.signals import Action, RunEnding, Usage
 
 # A stop hook may yet send a reply back, and old versions do not say which words are the last.
@@ -44,10 +45,15 @@ class Activity:
     """Empty if nothing was asked of it."""
     actions: list[Action] = field(default_factory=list)
     todos: Todos = field(default_factory=Todos)
-    usage: Usage | None = None
+    spent: list[Usage] = field(default_factory=list)
+    """What has not been reported yet."""
     jobs: set[str] = field(default_factory=set)
     """The calls that go on in the background."""
     is_over: bool = False
+
+    @property
+    def usage(self) -> Usage | None:
+        return total_of(self.spent)
 
     @property
     def open_todos(self) -> list[str] | None:
@@ -83,7 +89,8 @@ class Dialogue:
         """The calls that wait for the person, each with its words until those are reported."""
         self._calls: dict[str, tuple[Activity, list[Action]]] = {}
         self._jobs: dict[str, Activity] = {}
-        self._found: list[Sourced] = []
+        self._steps: list[tuple[Conversation, Turn, HostEvent, list[TurnStep]]] = []
+        """Those not yet taken. Signals are made more quickly together than between records."""
 
     @property
     def is_settled(self) -> bool:
@@ -218,7 +225,7 @@ class Dialogue:
 
     def spend(self, usage: Usage | None) -> None:
         if usage:
-            self.activity.usage = usage.plus(self.activity.usage)
+            self.activity.spent.append(usage)
 
     def send_back(self, feedback: str) -> None:
         """A stop hook keeps the agent going. Only ours does so because the reply was refused."""
@@ -282,8 +289,8 @@ class Dialogue:
         return self.take_certain()
 
     def take_certain(self) -> list[Sourced]:
-        found, self._found = self._found, []
-        return found
+        steps, self._steps = self._steps, []
+        return [signal for each in steps for signal in signals_of(*each)]
 
     def _retry(self) -> None:
         if self._words and self._words.may_retry:
@@ -327,11 +334,11 @@ class Dialogue:
             self._calls = {c: made for c, made in calls if c in unended or c in self._jobs}
         turn.actions, self._last_request = activity.actions, turn
         activity.turns.append((turn, event))
-        self._found += signals_of(self.place, turn, event, [])
+        self._steps.append((self.place, turn, event, []))
 
     def _spent(self) -> dict[str, object]:
-        usage, self.activity.usage = self.activity.usage, None
+        usage, self.activity.spent = self.activity.usage, []
         return {"usage": msgspec.to_builtins(usage)} if usage else {}
 
     def _report(self, turn: Turn, prompt: HostEvent, step: TurnStep) -> None:
-        self._found += signals_of(self.place, turn, prompt, [step])
+        self._steps.append((self.place, turn, prompt, [step]))

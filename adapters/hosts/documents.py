@@ -1,28 +1,22 @@
 """A transcript that is one JSON document, with a list of `messages`."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from adapters.hosts.lines import is_fresh, stamp_of
-from adapters.hosts.records import Damaged, Fields, bad_line, read_fields
-from adapters.hosts.transcripts import records
+from adapters.hosts.records import Damaged, Fields, bad_line, read_fields, with_sound_escapes
 from adapters.hosts.unpacking import as_utf8, unpack
 from adapters.terminal.output import shown
 from reactor.readback.batch import BadLine
 
-M = TypeVar("M")
-_ESCAPE = rb'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})'
-_BROKEN_LINE = re.compile(
-    rb'(\n *+"\w++": ")(?!(?:[^"\\\n]++|%b)*+",?\r?\n)(.*)(",?\r?)(?=\n)' % _ESCAPE
-)
-_UP_TO_UNESCAPED = re.compile(rb'((?:[^"\\]++|%b)*+)(["\\]?)' % _ESCAPE)
+_Messages = list[tuple[int, bytes]]
 _FIRST_MESSAGE = re.compile(rb'\n  "messages": \[\r?\n    (?=\{)').search
 _NEXT_MESSAGE = re.compile(rb",\r?\n    (?=\{)").match
 _MESSAGE_END = b"\n    }"
@@ -39,19 +33,17 @@ class _Document(msgspec.Struct, rename="camel", gc=False):
 _decode = msgspec.json.Decoder(_Document).decode
 
 
-def read_document(
-    decoder: msgspec.json.Decoder[M], path: Path, bad: list[BadLine]
-) -> tuple[Fields, list[tuple[int, M]]]:
+def read_document(path: Path, bad: list[BadLine]) -> tuple[Fields, _Messages]:
     """Its head, and its messages with their first lines. If it is cut short, the whole ones."""
     is_settled, text = not is_fresh(stamp_of(path)), path.read_bytes()
     if not text.startswith(b"{") or text[1:2] == b"\0":
         text = as_utf8(unpack(text))
         text = text[text.find(b"{") :]
-    messages, lines_taken, text = _take_indented(decoder.decode, text)
+    messages, lines_taken, text = _take_indented(text)
     try:
         document: _Document | None = _decode(text)
     except (ValueError, RecursionError):
-        document = _parsed(text := _BROKEN_LINE.sub(_mended, text))
+        document = _parsed(text := with_sound_escapes(text))
     if document is None:
         text = text[: text.rfind(_MESSAGE_END)] + _MESSAGE_END
         document = _parsed(text + b"]}")
@@ -66,15 +58,13 @@ def read_document(
     line = lines_taken + text.count(b"\n", 0, max(text.find(b'"messages"'), 0)) + 1
     for message in map(bytes, document.messages):
         lines = message.count(b"\n")
-        messages += records(decoder, path, [(line + bool(lines), message)], bad)
+        messages.append((line + bool(lines), message))
         line += lines + bool(lines)
     head = {"info": document.info, "sessionId": document.session_id, "kind": document.kind}
     return head, messages
 
 
-def _take_indented(
-    decode: Callable[[bytes | memoryview], M], text: bytes
-) -> tuple[list[tuple[int, M]], int, bytes]:
+def _take_indented(text: bytes) -> tuple[_Messages, int, bytes]:
     """The first messages, the count of their lines, and the document without them.
 
     As the hosts indent it, each message is found by its last line, and is parsed only once.
@@ -82,19 +72,13 @@ def _take_indented(
     """
     if not (first := _FIRST_MESSAGE(text)):
         return [], 0, text
-    messages, start, taken = [], first.end(), 0
-    line, view = text.count(b"\n", 0, start) + 1, memoryview(text)
+    messages: _Messages = []
+    start, taken = first.end(), 0
+    line = text.count(b"\n", 0, start) + 1
     for (lines, end), _ in pairwise(_message_ends(text, start)):
         if not (following := _NEXT_MESSAGE(text, end)):
             break
-        try:
-            try:
-                message = decode(view[start:end])
-            except msgspec.DecodeError:
-                message = decode(_BROKEN_LINE.sub(_mended, text[start:end]))
-        except (ValueError, RecursionError):
-            break
-        messages.append((line + taken, message))
+        messages.append((line + taken, text[start:end]))
         start, taken = following.end(), lines + 1
     return messages, taken, text[: first.end()] + text[start:]
 
@@ -117,9 +101,3 @@ def _parsed(text: bytes) -> _Document | None:
     with suppress(ValueError, RecursionError, Damaged):
         return _decode(msgspec.json.format(msgspec.json.encode(read_fields(text))))
     return None
-
-
-def _mended(line: re.Match[bytes]) -> bytes:
-    """Tools that mask secrets in a copy break its escapes. But each string has a line to itself."""
-    pieces = _UP_TO_UNESCAPED.findall(line[2])
-    return line[1] + b"".join(sound + (odd and b"\\" + odd) for sound, odd in pieces) + line[3]

@@ -7,13 +7,16 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import chain
 from math import inf
+from operator import attrgetter
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from adapters.hosts.dialogue import Owners
 from adapters.hosts.finding import DATABASE_SUFFIXES, FileHead, candidates, head_of, source_of_store
 from adapters.hosts.lines import Stamp, is_fresh, stamp_of
+from adapters.hosts.prompts import AHEAD_BYTES, read_ahead
 from adapters.hosts.records import Damaged, bad_line
 from adapters.hosts.registry import hosts
 from adapters.hosts.transcripts import TranscriptReader
@@ -30,6 +33,18 @@ class HistoryPosition(msgspec.Struct):
 
     stamps: dict[str, Stamp] = {}
     owners: bytes = b""
+
+
+class _File(NamedTuple):
+    path: Path
+    size: int
+    stamp: Stamp
+    """From before any of it was read. None if it may change unseen."""
+
+
+def _as_it_stands(path: Path) -> _File:
+    stamp = stamp_of(path)
+    return _File(path, stamp[1] if stamp else 0, None if is_fresh(stamp) else stamp)
 
 
 class HostHistory:
@@ -107,12 +122,12 @@ class HostHistory:
         if not changed and time.monotonic() >= self._next_search:
             changed = self._search()
         changed = changed or [path for path in self._recent if self._has_changed(path)]
-        sizes = [(stamp_of(path) or (0, 0))[1] for path in changed]
-        self.progress = 0, sum(sizes)
-        for path, size in zip(changed, sizes, strict=True):
-            self._read_file(path)
-            self.progress = self.progress[0] + size, self.progress[1]
-            yield Batch(shown(path))
+        files = list(map(_as_it_stands, changed))
+        self.progress = 0, sum(file.size for file in files)
+        for file in read_ahead(files, attrgetter("size"), self._prompts_in):
+            self._read_file(file.path, file.stamp)
+            self.progress = self.progress[0] + file.size, self.progress[1]
+            yield Batch(shown(file.path))
         for path, source in self._stores.items():
             self._reader(source).read(path, self._bad)
         bad, self._bad = self._bad, []
@@ -121,20 +136,30 @@ class HostHistory:
         for source in filter(self._readers.__contains__, hosts()):
             yield from self._readers[source].take(now)
 
-    def _read_file(self, path: Path) -> None:
-        stamp, bad = stamp_of(path), list[BadLine]()
-        is_settled = not is_fresh(stamp)
+    def look_ahead(self) -> list[str]:
+        """The prompts in its unread files that are small. Only for a history that is read once."""
+        return self._prompts_in(list(map(_as_it_stands, self._changed)))
+
+    def _prompts_in(self, files: list[_File]) -> list[str]:
+        prompts = []
+        for path, size, _ in files:
+            if size <= AHEAD_BYTES and (head := self._heads.get(path)):
+                prompts += self._reader(head.source).look_ahead(path)
+        return prompts
+
+    def _read_file(self, path: Path, stamp: Stamp) -> None:
+        bad: list[BadLine] = []
         try:
             if head := self._heads.get(path) or head_of(path):
                 self._heads[path] = head
                 self._reader(head.source).read(path, bad)
-                self._files[path] = stamp if is_settled else None
+                self._files[path] = stamp
         except FileNotFoundError:
             pass
         except (Damaged, OSError) as damage:
             self._files[path] = stamp_of(path)
             bad.append(bad_line(shown(path), None, getattr(damage, "strerror", damage)))
-        # Records are decoded ahead of their reading.
+        # A document's end is checked before its records are read.
         self._bad += sorted(bad, key=lambda each: each.line or inf)
 
     def _reader(self, source: str) -> TranscriptReader:

@@ -1,10 +1,14 @@
 """Tells a new request from a courtesy, a nudge, or the answer to a question. Pure."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import TypeVar
 
 from omega.requests import DEEDS, RequestKind, read_request
 
+T = TypeVar("T")
+AHEAD_BYTES = 3 << 20
 WAKE_MARK = "[Signal Reactor]"
 HOOK_MARK = "[reactor verify]"
 NOTICES = (
@@ -44,8 +48,30 @@ def read_together(prompts: Iterable[str]) -> None:
         read_kinds([*texts, *(clause for text in nudges for clause in _CLAUSES(text))])
 
 
+def read_ahead(
+    items: Iterable[T], size_of: Callable[[T], int], prompts_in: Callable[[list[T]], Iterable[str]]
+) -> Iterator[T]:
+    """The same items. The prompts in each few megabytes of them are first read together."""
+    return chain.from_iterable(_with_prompts_read(iter(items), size_of, prompts_in))
+
+
+def _with_prompts_read(
+    items: Iterator[T], size_of: Callable[[T], int], prompts_in: Callable[[list[T]], Iterable[str]]
+) -> Iterator[list[T]]:
+    while True:
+        some, size = [], 0
+        for item in items:
+            some.append(item)
+            if (size := size + size_of(item)) > AHEAD_BYTES:
+                break
+        if not some:
+            return
+        read_together(prompts_in(some))
+        yield some
+
+
 def ends_by_asking(reply: str) -> bool:
-    return any(mark in reply[-_ASKING:] for mark in "?？")
+    return "?" in (end := reply[-_ASKING:]) or "？" in end
 
 
 def asks_nothing(text: str) -> bool:

@@ -78,7 +78,7 @@ def read_back_history(
         if names.isdisjoint(conversations.results[files].names):
             parts.append(conversations.results[files])
         else:
-            shared = read_related(files)
+            (shared,) = read_related([files])
             rest.batches.extend(shared.batches)
             rest.unknown.update(shared.unknown)
     return _together(
@@ -105,7 +105,7 @@ class _Job:
 
     def judge_each(self, groups: Sequence[Related]) -> list[Judged]:
         entries = list(map(self._entry, groups))
-        readings = list(map(read_related, groups))
+        readings = read_related(groups)
         read_texts([signal for reading in readings for signal in _signals_in(reading)])
         results = list(map(self.judge, readings))
         for entry, reading, judged in zip(entries, readings, results, strict=True):

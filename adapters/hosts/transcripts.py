@@ -2,26 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
-from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Generic
 
 import msgspec
 
+from adapters.hosts.decoding import Lines, R, records
 from adapters.hosts.dialogue import Dialogue, Owners
 from adapters.hosts.finding import FileHead
 from adapters.hosts.lines import GrowingFile
-from adapters.hosts.prompts import read_together
-from adapters.hosts.records import Damaged, bad_line, read_fields
+from adapters.hosts.prompts import read_ahead
+from adapters.hosts.records import Damaged
 from adapters.hosts.turns import Conversation, Copy, in_batches
 from adapters.terminal.output import shown
 from reactor.readback.batch import BadLine, Batch
-
-R = TypeVar("R")
-Lines = Iterable[tuple[int, bytes]]
-_AT_A_TIME = 1000
 
 
 class TranscriptReader(ABC):
@@ -53,6 +49,10 @@ class TranscriptReader(ABC):
 
         For a file of which nothing can be read, it raises OSError or Damaged.
         """
+
+    def look_ahead(self, path: Path) -> list[str]:
+        """The prompts in a small file that is about to be read, if that costs next to nothing."""
+        return []
 
     def take(self, now: datetime | None) -> Iterable[Batch]:
         """The signals that are new. With `now`, a reply that may not be the last is kept back."""
@@ -90,39 +90,48 @@ class TranscriptReader(ABC):
         return dialogue
 
 
-def records(
-    decoder: msgspec.json.Decoder[R], path: Path, lines: Lines, bad: list[BadLine]
-) -> Iterator[tuple[int, R]]:
-    decode = decoder.decode
-    for line, raw in lines:
+class RecordReader(TranscriptReader, Generic[R]):
+    """For files that are a series of JSON records. It has their prompts read ahead, together."""
+
+    decoder: msgspec.json.Decoder[R]
+    prompt_mark: tuple[bytes, int]
+    """What stands in a prompt's JSON, and within how many bytes. A wrong guess only costs time."""
+
+    def __init__(self, owners: Owners) -> None:
+        super().__init__(owners)
+        self._ahead: dict[Path, tuple[Lines, list[BadLine]]] = {}
+
+    def look_ahead(self, path: Path) -> list[str]:
+        if path in self._ahead or path in self._growing:
+            return []
+        bad: list[BadLine] = []
         try:
-            record = decode(raw)
-        except (ValueError, RecursionError):
-            try:
-                yield from ((line, each) for each in _odd_records(decoder, raw))
-            except Damaged as damage:
-                bad.append(bad_line(shown(path), line, damage))
+            lines = list(self._lines(path, bad))
+        except (OSError, Damaged):
+            self._growing.pop(path, None)  # `read` starts again, and reports it.
+            return []
+        self._ahead[path] = lines, bad
+        return self._prompts_in(lines)
+
+    @abstractmethod
+    def _prompt_in(self, record: R) -> str:
+        """Empty if it is none."""
+
+    def _marked(self, lines: Lines) -> Lines:
+        mark, within = self.prompt_mark
+        return [line for line in lines if line[1].find(mark, 0, within) >= 0]
+
+    def _lines(self, path: Path, bad: list[BadLine]) -> Lines:
+        return self._new_lines(path)
+
+    def _records(self, path: Path, bad: list[BadLine]) -> Iterator[tuple[int, R]]:
+        if path in self._ahead:
+            lines, found = self._ahead.pop(path)
+            bad += found
         else:
-            yield line, record
+            lines = read_ahead(self._lines(path, bad), lambda line: len(line[1]), self._prompts_in)
+        return records(self.decoder, path, lines, bad)
 
-
-def read_ahead(
-    found: Iterator[tuple[int, R]], prompt_in: Callable[[R], str]
-) -> Iterator[tuple[int, R]]:
-    """The same records. The prompts among them are read together, which is quicker."""
-    while some := list(islice(found, _AT_A_TIME)):
-        read_together([text.strip() for _, record in some if (text := prompt_in(record))])
-        yield from some
-
-
-def _odd_records(decoder: msgspec.json.Decoder[R], raw: bytes) -> list[R]:
-    # After a crash, a file may hold zeros, or two records on one line.
-    if not (raw := raw.strip(b"\0 \t\r\n")):
-        return []
-    try:
-        return decoder.decode_lines(raw)
-    except (ValueError, RecursionError):
-        try:
-            return [decoder.decode(msgspec.json.encode(read_fields(raw)))]
-        except (ValueError, RecursionError):
-            raise Damaged("not a record of this transcript") from None
+    def _prompts_in(self, lines: Lines) -> list[str]:
+        found = records(self.decoder, Path(), self._marked(lines), [])
+        return [text for _, record in found if (text := self._prompt_in(record).strip())]

@@ -34,6 +34,7 @@ _ASSENT = 24
 _CARRIED = 300
 """Of the calls that a turn takes over from the one before, those that are part of its ids."""
 _encode = msgspec.json.Encoder().encode
+_new_digest = blake2b(digest_size=12).copy
 
 
 class HostEvent(msgspec.Struct, kw_only=True, gc=False):
@@ -146,7 +147,7 @@ def signals_of(
             place.thread,
             turn.message,
             route,
-            max(step.event.at, prompt.at),
+            at if (at := step.event.at) > prompt.at else prompt.at,
             text=step.text,
             reason=step.reason,
             expects_reply=turn.expects_reply or step.kind != "received",
@@ -205,7 +206,8 @@ def make_signal(
         # A reply that was imported before runs had commands, endings and todos must keep its id.
         actions=actions and outline(actions),
     )
-    signal.id = blake2b(_encode(signal), digest_size=12).hexdigest()
+    (digest := _new_digest()).update(_encode(signal))
+    signal.id = digest.hexdigest()
     signal.actions, signal.unknown = actions and for_signal(actions), unknown or None
     signal.v, signal.source = FORMAT_VERSION, source
     return signal

@@ -76,7 +76,7 @@ def as_utf8(data: bytes) -> bytes:
 def as_lines(text: bytes) -> bytes:
     """JSON Lines again, if its records were saved as one array, or with only CR between them."""
     if not _IS_ARRAY(text):
-        return text.replace(b"\r{", b"\n{")
+        return text.replace(b"\r{", b"\n{") if b"\r" in text else text
     items = split_message(text.rstrip().removesuffix(b"]") + b"]")
     return b"\n".join(bytes(item).translate(None, b"\r\n") for item in items)
 

@@ -10,6 +10,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 from adapters.hosts.finding import FileHead
 from adapters.hosts.history import HostHistory
 from adapters.hosts.lines import stamp_of
+from adapters.hosts.prompts import AHEAD_BYTES, read_ahead
 from adapters.hosts.registry import hosts
 from adapters.terminal.output import shown
 from reactor.readback.batch import Batch
@@ -39,16 +40,27 @@ class ReadFiles(NamedTuple):
     names: set[Hashable]
 
 
-def read_related(files: Related) -> ReadFiles:
-    """It depends on nothing but those files."""
-    history = HostHistory([])
-    history.take_on(files)
-    batches = [batch for batch in history.read() if batch.signals or batch.bad]
-    return ReadFiles(batches, history.unknown, history.names)
+def read_related(groups: Sequence[Related]) -> list[ReadFiles]:
+    """What it makes of each group depends on nothing but that group's files."""
+    readings = []
+    for history in read_ahead(map(_history_of, groups), _unread_bytes, _prompts_in):
+        batches = [batch for batch in history.read() if batch.signals or batch.bad]
+        readings.append(ReadFiles(batches, history.unknown, history.names))
+    return readings
 
 
-def _read_each(groups: Sequence[Related]) -> list[ReadFiles]:
-    return list(map(read_related, groups))
+def _history_of(files: Related) -> HostHistory:
+    (history := HostHistory([])).take_on(files)
+    return history
+
+
+def _unread_bytes(history: HostHistory) -> int:
+    return _size_of(history.unread)
+
+
+def _prompts_in(histories: list[HostHistory]) -> list[str]:
+    small = (history for history in histories if _unread_bytes(history) <= AHEAD_BYTES)
+    return [prompt for history in small for prompt in history.look_ahead()]
 
 
 @dataclass
@@ -73,7 +85,8 @@ class ConversationWork(Generic[R]):
         )
         while new := [group for group in groups if group not in results]:
             results |= {group: known for group in new if (known := self.recall(group))}
-            sizes = {group: _size_of(group) for group in new if group not in results}
+            unread = (group for group in new if group not in results)
+            sizes = {group: _size_of(path for _, path in group) for group in unread}
             total = done + sum(sizes.values())
             for group, result in self._shared_out(sizes):
                 results[group] = result
@@ -101,7 +114,7 @@ class WholeHistory:
 
     def read(self) -> Iterator[Batch]:
         """The batches are empty until all is read."""
-        history, conversations = self._history, ConversationWork(_read_each)
+        history, conversations = self._history, ConversationWork(read_related)
         order = {shown(path): number for number, path in enumerate(history.unread)}
         for progress in conversations.read(history.hand_over()):
             self.progress = progress
@@ -121,8 +134,8 @@ class WholeHistory:
         yield from sorted(found, key=lambda batch: sources.index(batch.signals[0].source))
 
 
-def _size_of(files: Related) -> int:
-    return sum((stamp_of(path) or (0, 0))[1] for _, path in files)
+def _size_of(paths: Iterable[Path]) -> int:
+    return sum((stamp_of(path) or (0, 0))[1] for path in paths)
 
 
 def _tasks(sizes: dict[Related, int], workers: int) -> list[list[Related]]:

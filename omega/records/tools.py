@@ -1,14 +1,16 @@
 """From a host's word on a tool call to what is known of it."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from omega.records.actions import action_of
 from omega.records.todos import Todos
 from signalstream.signals import Action
 
 
-class Outcome(NamedTuple):
+class Outcome(msgspec.Struct, frozen=True, gc=False):
     call: str
     ok: bool | None
     """True only if it is known to have worked."""

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from omega.records.todos import Todos, plan_of
 from omega.records.tools import Outcome, Tools, text_in
 from omega.run import Run
@@ -40,11 +42,11 @@ class GeminiTools(Tools):
         if not flagged.ok or tool not in _SHELLS:
             return [flagged]
         if codes := _EXIT_CODE.findall(flagged.output):
-            return [flagged._replace(ok=codes[-1] == "0")]
+            return [replace(flagged, ok=codes[-1] == "0")]
         if _CUT_SHORT(flagged.output):
-            return [flagged._replace(ok=False)]
+            return [replace(flagged, ok=False)]
         is_silent = details.get("output") == "" and not given.get("is_background")
-        return [flagged._replace(ok=is_silent or None)]
+        return [replace(flagged, ok=is_silent or None)]
 
 
 def _parse(line: Any) -> list[Event] | None:

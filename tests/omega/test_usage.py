@@ -1,6 +1,9 @@
+from functools import reduce
+
 import pytest
 
-from omega.usage import read_usage
+from omega.usage import read_usage, total_of
+from signalstream.signals import Usage
 
 
 @pytest.mark.parametrize(
@@ -24,3 +27,16 @@ def test_so_are_dollars(written, usd):
 @pytest.mark.parametrize("written", ["", "many", "-5", "nan", "9" * 400, True, float("inf"), [1]])
 def test_what_is_no_number_counts_nothing(written):
     assert read_usage({"input_tokens": written}) is None
+
+
+@pytest.mark.parametrize(
+    "usages",
+    [
+        [Usage(1, 2, 3, 0.1, "a"), Usage(10, 20, 30, None, "b"), Usage(usd=0.2)],
+        [Usage(5), Usage(output_tokens=7)],
+        [Usage(2**52, usd=9e8)] * 3,
+    ],
+)
+def test_a_total_is_what_adding_in_pairs_gives(usages):
+    assert total_of(usages) == reduce(Usage.plus, usages)
+    assert total_of([]) is None

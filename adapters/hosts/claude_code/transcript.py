@@ -10,10 +10,12 @@ import msgspec
 
 from adapters.hosts.actions import questions_in
 from adapters.hosts.claude_code import SPOKEN
+from adapters.hosts.decoding import Lines
 from adapters.hosts.dialogue import Activity, Dialogue, Owners
 from adapters.hosts.prompts import HOOK_MARK, NOTICES, without_additions
 from adapters.hosts.records import (
     Damaged,
+    Scalar,
     bad_line,
     fields_of,
     read_fields,
@@ -21,7 +23,7 @@ from adapters.hosts.records import (
     string,
     string_of,
 )
-from adapters.hosts.transcripts import TranscriptReader, read_ahead, records
+from adapters.hosts.transcripts import RecordReader
 from adapters.hosts.turns import HostEvent
 from adapters.terminal.output import shown
 from omega.records.claude_tools import SUBAGENTS, ClaudeTools, tag
@@ -55,7 +57,6 @@ _NO_PROMPT = (
     "Unknown slash",
 )
 _NO_BYTES = msgspec.Raw()
-_Scalar = str | float | bool | None
 
 
 class _Block(msgspec.Struct, gc=False):
@@ -71,7 +72,7 @@ class _Block(msgspec.Struct, gc=False):
     content: "_Content" = None
 
 
-_Content = list[_Block | list[Any] | _Scalar] | dict[str, Any] | _Scalar
+_Content = list[_Block | list[Any] | Scalar] | dict[str, Any] | Scalar
 
 
 class _Message(msgspec.Struct, gc=False):
@@ -109,12 +110,9 @@ class _Record(msgspec.Struct, rename="camel", gc=False):
     hook_errors: Any = None
     total_cost: Any = msgspec.field(default=None, name="totalCostUSD")
     cost: Any = msgspec.field(default=None, name="costUSD")
-    message: _Message | list[Any] | _Scalar = None
-    attachment: _Attachment | list[Any] | _Scalar = None
+    message: _Message | list[Any] | Scalar = None
+    attachment: _Attachment | list[Any] | Scalar = None
     tool_use_result: msgspec.Raw = _NO_BYTES
-
-
-_DECODER = msgspec.json.Decoder(_Record)
 
 
 @dataclass(slots=True)
@@ -132,8 +130,10 @@ class _Session:
     """The first two since the last total cost."""
 
 
-class ClaudeCodeReader(TranscriptReader):
+class ClaudeCodeReader(RecordReader[_Record]):
     source = "claude-code"
+    decoder = msgspec.json.Decoder(_Record)
+    prompt_mark = b'"user"', 600
 
     def __init__(self, owners: Owners) -> None:
         super().__init__(owners)
@@ -145,14 +145,12 @@ class ClaudeCodeReader(TranscriptReader):
 
     def read(self, path: Path, bad: list[BadLine]) -> None:
         names, session = None, None
-        found = records(_DECODER, path, self._new_lines(path), bad)
-        found = (each for each in found if each[1].type not in _BOOKKEEPING)
-        for line, record in read_ahead(found, _prompt_in):
+        for line, record in self._records(path, bad):
             if record.type not in SPOKEN:
                 if record.type == "cost-state":
                     self._priced.add(thread := str(record.session_id))
                     _note_cost(self._sessions.get(thread), record.total_cost)
-                else:
+                elif record.type not in _BOOKKEEPING:
                     self.unknown[record.type[:40]] += 1
                 continue
             if names != (names := (record.session_id, record.is_sidechain, record.agent_id)) or (
@@ -167,6 +165,14 @@ class ClaudeCodeReader(TranscriptReader):
                     _read(session, record, line)
                 except Damaged as damage:
                     bad.append(bad_line(shown(path), line, damage))
+
+    def _marked(self, lines: Lines) -> Lines:
+        """A tool's result has the user's role too."""
+        marked, within = super()._marked(lines), self.prompt_mark[1]
+        return [line for line in marked if line[1].find(b'"tool_', 0, within) < 0]
+
+    def _prompt_in(self, record: _Record) -> str:
+        return _prompt_in(record)
 
     def _session(self, path: Path, record: _Record) -> _Session | None:
         thread = string(fields_of(record.forked_from), "sessionId") or record.session_id

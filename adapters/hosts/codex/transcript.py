@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 from xxhash import xxh3_128_hexdigest
 
 from adapters.hosts.actions import questions_in
 from adapters.hosts.codex import RECORDS, tools
+from adapters.hosts.decoding import records
 from adapters.hosts.dialogue import Dialogue, Owners
 from adapters.hosts.prompts import NOTICES
 from adapters.hosts.records import Damaged, Fields, bad_line, fields_of, read_time, string
-from adapters.hosts.transcripts import TranscriptReader, records
+from adapters.hosts.transcripts import TranscriptReader
 from adapters.hosts.turns import HostEvent
 from adapters.terminal.output import shown
 from omega.records.todos import plan_of
@@ -165,7 +167,7 @@ def _read_event(thread: _Thread, payload: Fields, event: HostEvent) -> None:
             outcome = command_outcome(string(payload, "call_id"), payload)
             # The call's own output is still to come, unless it was left running.
             is_awaited = outcome.call in thread.calls
-            dialogue.result(outcome._replace(output="") if is_awaited else outcome)
+            dialogue.result(replace(outcome, output="") if is_awaited else outcome)
             dialogue.flag(outcome.call, outcome.ok)
         case "token_count":
             info = fields_of(payload.get("info"))

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from adapters.hosts.acp.permissions import Permissions
 from adapters.hosts.acp.runner import AcpRunner
 from omega.judge.endings import without_declaration
@@ -28,7 +30,7 @@ class CopilotUpdates(AcpUpdates):
 
     def _outcome(self, call: AcpCall) -> Outcome:
         self._error, outcome = None, call.outcome
-        return outcome._replace(output=_EXIT_NOTE.sub("", outcome.output))
+        return replace(outcome, output=_EXIT_NOTE.sub("", outcome.output))
 
     def _ended(self, result: dict[str, Any]) -> Event:
         ended = super()._ended(result)

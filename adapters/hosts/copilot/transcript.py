@@ -22,7 +22,7 @@ from adapters.hosts.records import (
     string,
     string_of,
 )
-from adapters.hosts.transcripts import TranscriptReader, read_ahead, records
+from adapters.hosts.transcripts import RecordReader
 from adapters.hosts.turns import HostEvent
 from adapters.terminal.output import shown
 from omega.usage import usage_of, whole
@@ -93,9 +93,6 @@ class _Event(msgspec.Struct, rename="camel", gc=False):
     data: _Data = msgspec.field(default_factory=_Data)
 
 
-_DECODER = msgspec.json.Decoder(_Event)
-
-
 @dataclass(slots=True)
 class _Session:
     thread: str
@@ -112,8 +109,10 @@ class _Session:
     """For each total, the first two since it was last given."""
 
 
-class CopilotReader(TranscriptReader):
+class CopilotReader(RecordReader[_Event]):
     source = "copilot"
+    decoder = msgspec.json.Decoder(_Event)
+    prompt_mark = b'"user.message"', 40
 
     def __init__(self, owners: Owners) -> None:
         super().__init__(owners)
@@ -123,8 +122,7 @@ class CopilotReader(TranscriptReader):
     def read(self, path: Path, bad: list[BadLine]) -> None:
         session = self._of_files.get(path)
         agents: dict[str, CopilotAgent] = {}
-        found = records(_DECODER, path, self._new_lines(path), bad)
-        for line, record in read_ahead(found, _prompt_in):
+        for line, record in self._records(path, bad):
             if session is None or record.type == "session.start":
                 session, agents = self._session(path, record.data), {}
             if (read := _READERS.get(record.type)) is None:
@@ -147,6 +145,9 @@ class CopilotReader(TranscriptReader):
 
     def _is_own(self, path: Path, thread: str) -> bool:
         return thread in (path.absolute().parent.name, path.stem)
+
+    def _prompt_in(self, record: _Event) -> str:
+        return _prompt_in(record)
 
     def _session(self, path: Path, data: _Data) -> _Session:
         thread = str(data.session_id or shown(Path(path.absolute().parent.name)))

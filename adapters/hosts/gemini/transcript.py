@@ -12,12 +12,13 @@ from typing import Any
 import msgspec
 
 from adapters.hosts.calls import ending_of, tell_call, tell_result
+from adapters.hosts.decoding import Lines
 from adapters.hosts.dialogue import Dialogue, Owners
 from adapters.hosts.documents import read_document
 from adapters.hosts.gemini import project_of
 from adapters.hosts.prompts import HOOK_MARK, without_additions
-from adapters.hosts.records import Damaged, Fields, bad_line, fields_of, listed, read_time, string
-from adapters.hosts.transcripts import TranscriptReader, read_ahead, records
+from adapters.hosts.records import Damaged, Scalar, bad_line, fields_of, read_time
+from adapters.hosts.transcripts import RecordReader
 from adapters.hosts.turns import HostEvent
 from adapters.hosts.unpacking import start_in
 from adapters.terminal.output import shown
@@ -27,7 +28,6 @@ from reactor.readback.batch import BadLine
 from signalstream.signals import Usage
 
 _START = 1 << 14
-_TOKENS = ("input", "tool", "cached", "output", "thoughts")
 _ENDED = ("success", "error", "cancelled")
 # These change nothing, but their names would earn a claim the benefit of the doubt.
 _NO_DEED = ("activate_skill", "update_topic", "complete_task", "tracker_")
@@ -53,12 +53,40 @@ _CUT_SHORT = ("Command was cancelled", "Command was automatically cancelled")
 _GAVE_UP = re.compile(r"[^\n]{0,210}+(?<= finished\.)\nTermination Reason: (?!GOAL)").match
 
 
+class _Response(msgspec.Struct, gc=False):
+    output: Any = None
+    error: Any = None
+
+
+class _Answer(msgspec.Struct, gc=False):
+    id: Any = None
+    response: _Response | list[Any] | Scalar = None
+
+
+class _Part(msgspec.Struct, rename="camel", gc=False):
+    text: Any = None
+    thought: Any = None
+    function_response: _Answer | list[Any] | Scalar = None
+    inline_data: msgspec.Raw = msgspec.Raw()
+
+
+_Content = list[_Part | list[Any] | Scalar] | _Part | Scalar
+
+
+class _Tokens(msgspec.Struct, gc=False):
+    input: Any = 0
+    tool: Any = 0
+    cached: Any = 0
+    output: Any = 0
+    thoughts: Any = 0
+
+
 class _Call(msgspec.Struct, gc=False):
     id: Any = None
     name: Any = None
     args: Any = None
     status: Any = None
-    result: Any = None
+    result: _Content = None
 
 
 class _Record(msgspec.Struct, rename="camel", gc=False):
@@ -70,17 +98,14 @@ class _Record(msgspec.Struct, rename="camel", gc=False):
     id: Any = None
     type: Any = None
     timestamp: Any = None
-    content: Any = None
-    display_content: Any = None
+    content: _Content = None
+    display_content: _Content = None
     model: Any = None
-    tokens: Any = None
+    tokens: _Tokens | list[Any] | Scalar = None
     tool_calls: list[_Call] | None = None
     update: "_Record | None" = msgspec.field(default=None, name="$set")
     patch: msgspec.Raw = msgspec.field(default=msgspec.Raw(), name="$patch")
     rewind: Any = msgspec.field(default=None, name="$rewindTo")
-
-
-_DECODER = msgspec.json.Decoder(_Record)
 
 
 @dataclass(slots=True)
@@ -96,8 +121,10 @@ class _Session:
         return is_new
 
 
-class GeminiReader(TranscriptReader):
+class GeminiReader(RecordReader[_Record]):
     source = "gemini"
+    decoder = msgspec.json.Decoder(_Record)
+    prompt_mark = b'"user"', 160
 
     def __init__(self, owners: Owners) -> None:
         super().__init__(owners)
@@ -105,19 +132,11 @@ class GeminiReader(TranscriptReader):
         self._headers: dict[Path, _Record] = {}
 
     def read(self, path: Path, bad: list[BadLine]) -> None:
-        with path.open("rb") as stream:
-            start = start_in(stream.read(_START))
-        if start.partition(b"\n")[0].strip() == b"{":
-            head, messages = read_document(_DECODER, path, bad)
-            self._headers[path] = _Record(head.get("sessionId"), head.get("kind"))
-            found = iter(messages)
-        else:
-            found = records(_DECODER, path, self._new_lines(path), bad)
         session = None
-        for line, record in read_ahead(found, _prompt_in):
+        for line, record in self._records(path, bad):
             if record.session_id:
                 self._headers[path], session = record, None
-            session = session or self._session(path, start)
+            session = session or self._session(path)
             try:
                 self._read(session, record, line)
             except Damaged as damage:
@@ -126,11 +145,22 @@ class GeminiReader(TranscriptReader):
     def _is_own(self, path: Path, thread: str) -> bool:
         return path.stem.endswith(thread[:8])
 
-    def _session(self, path: Path, start: bytes) -> _Session:
+    def _lines(self, path: Path, bad: list[BadLine]) -> Lines:
+        if _start_of(path).partition(b"\n")[0].strip() != b"{":
+            return self._new_lines(path)
+        head, messages = read_document(path, bad)
+        self._headers[path] = _Record(head.get("sessionId"), head.get("kind"))
+        return messages
+
+    def _prompt_in(self, record: _Record) -> str:
+        return _prompt_in(record)
+
+    def _session(self, path: Path) -> _Session:
         header = self._headers.get(path, _Record())
         thread = str(header.session_id or path.stem)
         parent = shown(Path(path.absolute().parent.name)) if header.kind == "subagent" else ""
-        project = head.project if (head := self.heads.get(path)) else project_of(path, start)
+        head = self.heads.get(path)
+        project = head.project if head else project_of(path, _start_of(path))
         dialogue = self._dialogue(path, thread, project, parent)
         return self._sessions.setdefault(thread, _Session(dialogue))
 
@@ -159,22 +189,33 @@ class GeminiReader(TranscriptReader):
                 (_read_prompt if record.type == "user" else _read_notice)(session, record, event)
 
 
-def _words(content: object) -> str:
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        return start_in(stream.read(_START))
+
+
+def _words(content: _Content) -> str:
     if isinstance(content, str):
         return content
-    parts = content if isinstance(content, list) else [content]
-    spoken = (part for part in parts if not fields_of(part).get("thought"))
-    return "".join(p if isinstance(p, str) else string(fields_of(p), "text") for p in spoken)
+    words = []
+    for part in content if isinstance(content, list) else [content]:
+        spoken = part.text if isinstance(part, _Part) and not part.thought else part
+        if isinstance(spoken, str):
+            words.append(spoken)
+    return "".join(words)
 
 
 def _prompt_in(record: _Record) -> str:
     if record.type != "user":
         return ""
-    parts = listed(record.content)
-    if any("functionResponse" in part for part in parts):
-        return ""
+    has_image = False
+    for part in record.content if isinstance(record.content, list) else ():
+        if isinstance(part, _Part):
+            if part.function_response:
+                return ""
+            has_image |= bool(part.inline_data)
     text = without_additions(_words(record.display_content or record.content))
-    return text or ("(an image)" if any("inlineData" in part for part in parts) else "")
+    return text or ("(an image)" if has_image else "")
 
 
 def _read_prompt(session: _Session, record: _Record, event: HostEvent) -> None:
@@ -205,8 +246,8 @@ def _read_response(session: _Session, record: _Record, event: HostEvent) -> None
         session.told.add(hash(written))
         return
     session.is_replaying = False
-    if record.tokens and session.is_new(written, "tokens"):
-        dialogue.spend(_usage_of(fields_of(record.tokens), record.model))
+    if isinstance(record.tokens, _Tokens) and session.is_new(written, "tokens"):
+        dialogue.spend(_usage_of(record.tokens, record.model))
     text = _words(record.content)
     if text and not text.startswith(_PLACEHOLDER) and session.is_new(*written):
         dialogue.say(event, text)
@@ -219,10 +260,10 @@ def _read_response(session: _Session, record: _Record, event: HostEvent) -> None
             _read_result(dialogue, event, key, call)
 
 
-def _usage_of(tokens: Fields, model: object) -> Usage | None:
+def _usage_of(tokens: _Tokens, model: object) -> Usage | None:
     """Its input includes what was cached, and its output leaves out the thinking."""
-    given, tool, cached, output, thoughts = map(whole, map(tokens.get, _TOKENS))
-    return usage_of(given + tool - cached, cached, output + thoughts, model)
+    given, cached = whole(tokens.input) + whole(tokens.tool), whole(tokens.cached)
+    return usage_of(given - cached, cached, whole(tokens.output) + whole(tokens.thoughts), model)
 
 
 def _read_call(dialogue: Dialogue, event: HostEvent, key: str, call: _Call) -> None:
@@ -252,15 +293,15 @@ def _report_in(result: object) -> str:
 
 
 def _output(call: _Call) -> str:
-    own = None
-    for part in listed(call.result):
-        answer = fields_of(part.get("functionResponse"))
-        if answer.get("id") == call.id:
-            own = answer
-            break
-        own = answer if own is None else own
-    response = fields_of(own and own.get("response"))
-    text = string(response, "output", "error") or _words(call.result)
+    """That of the part with the call's id, or else of the first."""
+    response = None
+    for part in reversed(call.result) if isinstance(call.result, list) else ():
+        if isinstance(part, _Part) and isinstance(answer := part.function_response, _Answer):
+            response = answer.response
+            if answer.id == call.id:
+                break
+    said = (response.output or response.error) if isinstance(response, _Response) else None
+    text = said if isinstance(said, str) else _words(call.result)
     if wrapper := _WRAPPED(text):
         return text[wrapper.end() :].removesuffix("\n</untrusted_context>")
     return text

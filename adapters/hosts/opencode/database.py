@@ -8,9 +8,9 @@ from typing import NamedTuple
 import msgspec
 
 from adapters.hosts.database import DatabaseSnapshot, HostDatabase
+from adapters.hosts.decoding import records
 from adapters.hosts.opencode.messages import MessageInfo, MessagePart, SessionHead, SessionMessage
 from adapters.hosts.records import Damaged
-from adapters.hosts.transcripts import records
 from reactor.readback.batch import BadLine
 
 _LAYOUT = {

@@ -113,7 +113,8 @@ class SessionTeller:
         return None
 
     def _prompt(self, event: HostEvent, message: SessionMessage) -> None:
-        own, added = list[str](), list[str]()
+        own: list[str] = []
+        added: list[str] = []
         for part in message.parts:
             text = part.prompt if part.type == "subtask" else part.text
             if isinstance(text, str) and not part.ignored:

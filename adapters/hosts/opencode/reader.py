@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from adapters.hosts.decoding import records
 from adapters.hosts.dialogue import Owners
 from adapters.hosts.documents import read_document
 from adapters.hosts.opencode import is_sqlite
@@ -75,13 +76,13 @@ class OpenCodeReader(TranscriptReader):
         return not self._project or Path(session.head.project).is_relative_to(self._project)
 
     def _read_export(self, path: Path, bad: list[BadLine]) -> None:
-        document, messages = read_document(_DECODER, path, bad)
+        document, texts = read_document(path, bad)
         info = fields_of(document.get("info"))
         created = fields_of(info.get("time")).get("created")
         thread, parent = string(info, "id") or path.stem, string(info, "parentID")
         began = created if isinstance(created, int) else 0
         head = SessionHead(thread, parent, string(info, "directory"), began)
-        if messages:
+        if messages := list(records(_DECODER, path, texts, bad)):
             self._teller(path, head).tell(messages)
 
     def _read_stored(

@@ -1,10 +1,11 @@
 """The messages that a span carries, read for their latest turn. Pure."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import msgspec
 
-from adapters.hosts.records import Fields
+from adapters.hosts.otel.otlp import Event, Value, Values, plain
 
 Call = tuple[str, str]
 """Its id, and its tool."""
@@ -15,7 +16,7 @@ _WITHHELD = "[REDACTED]"
 _ROLES = {
     "gen_ai.user.message": "user",
     "gen_ai.assistant.message": "assistant",
-    "gen_ai.tool.message": "tool",
+    "gen_ai.choice": "assistant",
 }
 
 
@@ -42,108 +43,124 @@ class ChatMessage(msgspec.Struct, gc=False):
     finish_reason: str | None = None
 
 
-class LatestTurn(NamedTuple):
-    request: str | None
-    reply: str | None
+class LatestTurn(msgspec.Struct, gc=False):
+    request: str | None = None
+    reply: str | None = None
     """None if the messages do not end with one, or leave its words out."""
-    calls: list[Call]
-    is_whole: bool
+    calls: tuple[Call, ...] = ()
+    is_whole: bool = False
     """They run from the request to the reply, so `calls` lacks none."""
-    follows_calls: bool
+    follows_calls: bool = False
     """Tools were called for an earlier request."""
-    finish_reason: str | None
+    finish_reason: str | None = None
 
 
 _decode = msgspec.json.Decoder(list[ChatMessage]).decode
 _decode_parts = msgspec.json.Decoder(list[_Part]).decode
 
 
-def read_messages(value: object) -> list[ChatMessage]:
+def messages_of(values: Values, events: Sequence[Event]) -> Iterator[ChatMessage]:
+    """The latest first, since each span repeats the whole conversation.
+
+    The conventions first had an event for each message, and some frameworks still do.
+    """
+    has_events = False
+    for event in reversed(events):
+        if event.name in _ROLES and (message := _message_of(event)):
+            has_events = True
+            yield message
+    if not has_events:
+        if outputs := values.get("gen_ai.output.messages"):
+            yield from reversed(_messages_in(outputs))
+        if inputs := values.get("gen_ai.input.messages") or values.get("pydantic_ai.all_messages"):
+            yield from reversed(_messages_in(inputs))
+
+
+def _messages_in(value: Value) -> list[ChatMessage]:
     """Empty if they cannot be read, as when a limit on an attribute's length has cut them."""
     try:
-        if isinstance(value, str):
-            return _decode(value)
-        return msgspec.convert(value, list[ChatMessage], strict=False) if value else []
+        if text := value.string_value:
+            return _decode(text)
+        return msgspec.convert(plain(value), list[ChatMessage], strict=False)
     except (ValueError, RecursionError):
         return []
 
 
-def message_of_event(name: str, fields: Fields) -> list[ChatMessage]:
-    """The conventions first had an event for each message, and some frameworks still do."""
-    is_choice = name == "gen_ai.choice"
-    content = fields.get("message" if is_choice else "content")
-    if not (is_choice or name in _ROLES) or not isinstance(content, str) or content == _WITHHELD:
-        return []
-    message = ChatMessage(_ROLES.get(name, "assistant"), content=content)
-    message.finish_reason = str(fields.get("finish_reason", ""))
+def _message_of(event: Event) -> ChatMessage | None:
+    is_choice = event.name == "gen_ai.choice"
+    key, content, reason = "message" if is_choice else "content", None, None
+    for attribute in event.attributes:
+        if attribute.key == key:
+            content = attribute.value.string_value or plain(attribute.value)
+        elif attribute.key == "finish_reason":
+            reason = attribute.value.string_value
+    if not isinstance(content, str) or content == _WITHHELD:
+        return None
     if content.startswith(("[{", "[]")):
         try:
             parts = _decode_parts(content)
         except (ValueError, RecursionError):
-            return [message]
-        # An agent's own reply may be a JSON array too.
-        if not is_choice or not parts or any(p.text is not None or p.tool_use for p in parts):
-            message.content = parts
-    return [message]
+            pass
+        else:
+            # An agent's own reply may be a JSON array too.
+            if not is_choice or not parts or _are_parts(parts):
+                return ChatMessage(_ROLES[event.name], parts, None, reason)
+    return ChatMessage(_ROLES[event.name], [_Part(text=content)], None, reason)
 
 
-def latest_turn(messages: list[ChatMessage]) -> LatestTurn:
-    """From the end, since each span repeats the whole conversation."""
-    request = reply = finish_reason = None
-    calls: list[Call] = []
-    is_asked = has_replied = is_past_reply = False
-    earlier = reversed(messages)
-    for message in earlier:
-        if message.role == "assistant":
-            made = _calls_in(parts := _parts(message))
-            calls += made[::-1]
-            if not is_past_reply:
-                is_past_reply, finish_reason = True, message.finish_reason
-                # A provider runs its own tools, and goes on to reply in the same message.
-                has_replied = not made or (parts[-1].type == "text" and _has_result(parts))
-                reply = _words_in(parts) if has_replied else None
-        # A tool's result may have the user's role too.
-        elif message.role == "user" and not _has_result(parts := _parts(message)):
-            request, is_asked = _words_in(parts), True
-            break
-    follows_calls = False
-    for message in earlier:
-        if follows_calls := bool(_calls_in(_parts(message))):
-            break
-    return LatestTurn(
-        request, reply, calls[::-1], is_asked and has_replied, follows_calls, finish_reason
-    )
-
-
-def _parts(message: ChatMessage) -> list[_Part]:
-    content = message.content
-    return message.parts or ([_Part(text=content)] if isinstance(content, str) else content or [])
-
-
-def _has_result(parts: list[_Part]) -> bool:
+def _are_parts(parts: list[_Part]) -> bool:
     for part in parts:  # noqa: SIM110 (a generator takes three times as long)
-        if part.type in _RESULTS:
+        if part.text is not None or part.tool_use:
             return True
     return False
 
 
-def _calls_in(parts: list[_Part]) -> list[Call]:
-    calls = []
+def latest_turn(latest_first: Iterable[ChatMessage]) -> LatestTurn:
+    turn = LatestTurn()
+    calls: list[Call] = []
+    is_asked = has_replied = is_past_reply = False
+    for message in latest_first:
+        words, made, has_result = _read_parts(parts := message.parts or _content_of(message))
+        if is_asked:
+            if made:
+                turn.follows_calls = True
+                break
+        elif message.role == "assistant":
+            calls += made[::-1]
+            if not is_past_reply:
+                is_past_reply, turn.finish_reason = True, message.finish_reason
+                # A provider runs its own tools, and goes on to reply in the same message.
+                if has_replied := not made or (has_result and parts[-1].type == "text"):
+                    turn.reply = words
+        # A tool's result may have the user's role too.
+        elif message.role == "user" and not has_result:
+            turn.request, is_asked = words, True
+    turn.calls, turn.is_whole = tuple(calls[::-1]), is_asked and has_replied
+    return turn
+
+
+def _content_of(message: ChatMessage) -> list[_Part]:
+    content = message.content
+    return [_Part(text=content)] if isinstance(content, str) else content or []
+
+
+def _read_parts(parts: list[_Part]) -> tuple[str | None, list[Call], bool]:
+    """Their words, unless those are left out; their calls; and whether one is a call's result."""
+    texts, calls = [], []
+    has_result = is_left_out = False
     for part in parts:
         if use := part.tool_use:
             calls.append((use.tool_use_id, use.name))
-        elif part.type in _CALLS:
-            calls.append((part.id or "", part.name or ""))
-    return calls
-
-
-def _words_in(parts: list[_Part]) -> str | None:
-    texts = []
-    for part in parts:
-        if part.text is not None:
+        elif part.text is not None:
             texts.append(part.text)
         elif part.type == "text":
-            if not isinstance(part.content, str):
-                return None
-            texts.append(part.content)
-    return "\n".join(texts).strip() if texts or not parts else None
+            if isinstance(part.content, str):
+                texts.append(part.content)
+            else:
+                is_left_out = True
+        elif part.type in _CALLS:
+            calls.append((part.id or "", part.name or ""))
+        elif part.type in _RESULTS:
+            has_result = True
+    has_words = not is_left_out and (texts or not parts)
+    return "\n".join(texts).strip() if has_words else None, calls, has_result

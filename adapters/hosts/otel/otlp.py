@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from adapters.hosts.records import Damaged, Fields, read_fields
+from adapters.hosts.records import Damaged, read_fields
 
 
 class _Message(msgspec.Struct, rename="camel", frozen=True, gc=False):
@@ -16,14 +16,14 @@ class _Message(msgspec.Struct, rename="camel", frozen=True, gc=False):
 
 
 class _Array(_Message, frozen=True):
-    values: "tuple[_Value, ...]" = ()
+    values: "tuple[Value, ...]" = ()
 
 
 class _Table(_Message, frozen=True):
     values: "tuple[Attribute, ...]" = ()
 
 
-class _Value(_Message, frozen=True):
+class Value(_Message, frozen=True):
     string_value: str = ""
     int_value: int | float | str = 0
     double_value: float | str = 0.0
@@ -32,12 +32,17 @@ class _Value(_Message, frozen=True):
     kvlist_value: _Table = _Table()
 
 
+UNSET = Value()
+Values = dict[str, Value]
+"""Attributes, by their keys."""
+
+
 class Attribute(_Message, frozen=True):
     key: str = ""
-    value: _Value = _Value()
+    value: Value = UNSET
 
 
-class _Event(_Message, frozen=True):
+class Event(_Message, frozen=True):
     name: str = ""
     attributes: tuple[Attribute, ...] = ()
 
@@ -56,7 +61,7 @@ class OtlpSpan(_Message, frozen=True):
     start_time_unix_nano: int | float | str = 0
     end_time_unix_nano: int | float | str = 0
     attributes: tuple[Attribute, ...] = ()
-    events: tuple[_Event, ...] = ()
+    events: tuple[Event, ...] = ()
     status: _Status = _Status()
 
 
@@ -108,12 +113,23 @@ def from_protobuf(data: bytes) -> TraceExport:
     return export  # type: ignore[no-any-return]
 
 
-def plain(attributes: Iterable[Attribute]) -> Fields:
-    """A whole number stays the text that JSON made of it."""
-    return {a.key: a.value.string_value or a.value.int_value or _plain(a.value) for a in attributes}
+def by_key(attributes: Iterable[Attribute]) -> Values:
+    values = {}
+    for attribute in attributes:
+        values[attribute.key] = attribute.value
+    return values
 
 
-def _plain(value: _Value) -> object:
-    if scalar := value.int_value or value.string_value or value.double_value or value.bool_value:
-        return scalar
-    return list(map(_plain, value.array_value.values)) or plain(value.kvlist_value.values) or ""
+def plain(value: Value) -> object:
+    """A whole number is the text that JSON makes of it."""
+    if text := value.string_value:
+        return text
+    if whole := value.int_value:
+        return str(whole)
+    return (
+        value.double_value
+        or value.bool_value
+        or list(map(plain, value.array_value.values))
+        or {each.key: plain(each.value) for each in value.kvlist_value.values}
+        or ""
+    )

@@ -3,23 +3,18 @@
 import re
 from base64 import b64decode
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 
 from adapters.hosts.actions import bound
-from adapters.hosts.otel.messages import (
-    Call,
-    ChatMessage,
-    latest_turn,
-    message_of_event,
-    read_messages,
-)
-from adapters.hosts.otel.otlp import OtlpSpan, TraceExport, plain
-from adapters.hosts.records import Damaged, Fields, clip, fields_of, string
+from adapters.hosts.otel.messages import Call, LatestTurn, latest_turn, messages_of
+from adapters.hosts.otel.otlp import UNSET, OtlpSpan, TraceExport, Value, Values, by_key, plain
+from adapters.hosts.records import Damaged, Fields, clip, fields_of
 from omega.outputs import kept_output
 from omega.records.actions import action_of
-from signalstream.signals import MAX_NAME_LENGTH, RunEnding, Usage
+from omega.usage import usage_of
+from signalstream.signals import RunEnding, Usage
 
 SpanRole = Literal["agent", "tool", "model", ""]
 
@@ -34,8 +29,15 @@ _ERROR, _CLIENT = (2, "2", "STATUS_CODE_ERROR"), (3, "3", "SPAN_KIND_CLIENT")
 _CUT_SHORT = ("length", "max_tokens")
 _STOPPED = re.compile(r"CancelledError|KeyboardInterrupt|GeneratorExit|AbortError").search
 _SAYS_ERROR = re.compile(r"(?i)\s*(?:error(?::| executing| calling)|an error occurred)").match
-_SPAN_ID = "(?!0{16})[0-9a-f]{16}"
-_ARE_IDS = re.compile(f"(?!0{{32}})[0-9a-f]{{32}} {_SPAN_ID} (?:{_SPAN_ID})?").fullmatch
+_HAVE_ATTRIBUTES = ("gen_ai.client.inference.operation.details", "exception")
+"""Events whose attributes count as their span's."""
+_OF_A_TOOL = {
+    "gen_ai.tool.message": ("content", "gen_ai.tool.call.arguments"),
+    "gen_ai.choice": ("message", "gen_ai.tool.call.result"),
+}
+"""Events that hold one attribute of a tool's span: its key there, and in the span."""
+_NO_TRACE, _NO_SPAN = "0" * 32, "0" * 16
+_HEX = b"0123456789abcdef"
 _LAST_NANOSECOND = 2**63
 _MOST_TOKENS = 10**12
 _MAX_ERROR = 2_000
@@ -80,58 +82,68 @@ def read_spans(export: TraceExport) -> tuple[list[AgentSpan], list[str]]:
                     faults.append(f"a span has {damage}")
                     continue
                 if span.role == "agent" and not span.name:
-                    span.name = string(plain(group.resource.attributes), "service.name") or "agent"
+                    span.name = _text(by_key(group.resource.attributes), "service.name") or "agent"
                 spans.append(span)
     return spans, faults
 
 
 def _read(given: OtlpSpan) -> AgentSpan:
-    span, fields = _with_ids(given), plain(given.attributes)
-    operation, _, name = given.name.partition(" ")
-    if not (role := _ROLES.get(string(fields, "gen_ai.operation.name"))):
-        # An application's own span may be called "chat", but hardly one of the other two.
-        role = _ROLES.get(operation, "")
-        if role in ("", "model"):
-            return span
-    span.role, span.start = role, _time(given.start_time_unix_nano)
-    span.end = max(_time(given.end_time_unix_nano), span.start)
-    span.conversation = string(fields, "gen_ai.conversation.id", "session.id")
-    messages: list[ChatMessage] = []
-    outputs: list[ChatMessage] = []
-    for event in given.events:
-        more = plain(event.attributes)
-        if event.name == "gen_ai.client.inference.operation.details" or event.name == "exception":
-            fields = more | fields
-        elif role != "tool":
-            messages += message_of_event(event.name, more)
-        elif event.name == "gen_ai.choice":
-            fields.setdefault("gen_ai.tool.call.result", more.get("message"))
-        elif event.name == "gen_ai.tool.message":
-            fields.setdefault("gen_ai.tool.call.arguments", more.get("content"))
-    span.ok, error = given.status.code not in _ERROR and not fields.get("error.type"), ""
+    span = _with_ids(given)
+    if not (role := _role_of(given)):
+        return span
+    span.role, values = role, by_key(given.attributes)
+    span.start, span.end = _times_of(given)
+    span.conversation = _text(values, "gen_ai.conversation.id", "session.id")
+    events = given.events
+    for event in events:
+        if event.name in _HAVE_ATTRIBUTES:
+            for attribute in event.attributes:
+                values.setdefault(attribute.key, attribute.value)
+        elif role == "tool" and (keys := _OF_A_TOOL.get(event.name)):
+            values.setdefault(keys[1], by_key(event.attributes).get(keys[0], UNSET))
+    has_failed = "error.type" in values and plain(values["error.type"])
+    span.ok, error = not has_failed and given.status.code not in _ERROR, ""
     if not span.ok:
-        error = given.status.message or string(fields, "exception.message", "error.type")
+        error = given.status.message or _text(values, "exception.message", "error.type")
     if role == "tool":
-        span.name = string(fields, "gen_ai.tool.name") or name or "unknown"
-        _read_tool(span, fields, error)
+        span.name = _text(values, "gen_ai.tool.name") or given.name.partition(" ")[2] or "unknown"
+        _read_tool(span, values, error)
         return span
     if role == "agent":
-        span.name = string(fields, "gen_ai.agent.name") or (name if operation in _ROLES else "")
+        operation, _, name = given.name.partition(" ")
+        span.name = _text(values, "gen_ai.agent.name") or (name if operation in _ROLES else "")
         span.is_remote = given.kind in _CLIENT
-    if not messages:
-        inputs = fields.get("gen_ai.input.messages") or fields.get("pydantic_ai.all_messages")
-        messages, outputs = (
-            read_messages(inputs),
-            read_messages(fields.get("gen_ai.output.messages")),
-        )
-    _read_turn(span, fields, messages + outputs, error)
-    _read_usage(span, fields)
+    _read_turn(span, values, latest_turn(messages_of(values, events)), error)
+    _read_usage(span, values)
     return span
+
+
+def _role_of(given: OtlpSpan) -> SpanRole:
+    for attribute in given.attributes:
+        if attribute.key == "gen_ai.operation.name":
+            if role := _ROLES.get(attribute.value.string_value):
+                return role
+            break
+    # An application's own span may be called "chat", but hardly one of the other two.
+    role = _ROLES.get(given.name.partition(" ")[0], "")
+    return "" if role == "model" else role
+
+
+def _text(values: Values, key: str, other: str = "") -> str:
+    """An id may be given as a whole number."""
+    value = values.get(key, UNSET)
+    return value.string_value or str(value.int_value or "") or (other and _text(values, other))
 
 
 def _with_ids(given: OtlpSpan) -> AgentSpan:
     trace, own, parent = given.trace_id, given.span_id, given.parent_span_id
-    if isinstance(trace, str) and _ARE_IDS(f"{trace} {own} {parent}"):
+    if (
+        isinstance(trace, str)
+        and (len(trace), len(own), len(parent) or 16) == (32, 16, 16)
+        and trace != _NO_TRACE
+        and own != _NO_SPAN != parent
+        and not f"{trace}{own}{parent}".encode().translate(None, _HEX)
+    ):
         return AgentSpan(trace, own, parent)
     span = AgentSpan(_id(trace, 16), _id(own, 8), _id(parent, 8))
     if not (span.trace and span.id):
@@ -149,76 +161,84 @@ def _id(given: str | bytes, size: int) -> str:
     raise Damaged(f"an id that is not {2 * size} hexadecimal digits")
 
 
-def _time(given: float | str) -> int:
+def _times_of(given: OtlpSpan) -> tuple[int, int]:
     try:
-        if 0 < (nanoseconds := int(given)) < _LAST_NANOSECOND:
-            return nanoseconds
+        start, end = int(given.start_time_unix_nano), int(given.end_time_unix_nano)
+        if 0 < start < _LAST_NANOSECOND and 0 < end < _LAST_NANOSECOND:
+            return start, end if end > start else start
     except (ValueError, OverflowError):
         pass
     raise Damaged("no start or end in nanoseconds since 1970")
 
 
-def _read_turn(span: AgentSpan, fields: Fields, messages: list[ChatMessage], error: str) -> None:
-    request, reply, calls, span.is_whole, span.follows_calls, reason = latest_turn(messages)
-    if (result := fields.get("final_result")) is not None:
+def _read_turn(span: AgentSpan, values: Values, turn: LatestTurn, error: str) -> None:
+    request, reply, words = turn.request, turn.reply, span.words
+    span.calls, span.is_whole, span.follows_calls = turn.calls, turn.is_whole, turn.follows_calls
+    if result := values.get("final_result"):
         # Pydantic AI has the model give a structured result by calling a tool that does nothing.
-        reply, span.is_whole = _as_text(result), request is not None
-        calls = [call for call in calls if not call[1].startswith("final_result")]
+        reply, span.is_whole = _as_text(plain(result)), request is not None
+        span.calls = tuple([call for call in turn.calls if not call[1].startswith("final_result")])
         # This result asks its caller to approve some calls, or to make them.
         if reply.startswith("{") and fields_of(_as_json(reply)).keys() >= {"calls", "approvals"}:
             reply, span.ending = None, "waiting"
-    elif "pydantic_ai.all_messages" not in fields and span.role == "agent":
+    elif span.role == "agent" and "pydantic_ai.all_messages" not in values:
         span.is_whole = False  # It shows the two ends of the run, and nothing between them.
-    span.calls = tuple(calls)
     if request is not None:
-        span.words["request"] = clip(request)
+        words["request"] = clip(request)
     if reply is not None:
-        span.words["reply"] = clip(reply)
-    reasons = fields.get("gen_ai.response.finish_reasons")
+        words["reply"] = clip(reply)
+    reasons = values.get("gen_ai.response.finish_reasons", UNSET).array_value.values
     if not span.ok:
-        is_stopped = _STOPPED(string(fields, "error.type", "exception.type"))
+        is_stopped = _STOPPED(_text(values, "error.type", "exception.type"))
         span.ending = "interrupted" if is_stopped else "failed"
-        span.words["error"] = clip(error, _MAX_ERROR)
-    elif (reasons[-1] if isinstance(reasons, list) else reason) in _CUT_SHORT:
+        words["error"] = clip(error, _MAX_ERROR)
+    elif (reasons[-1].string_value if reasons else turn.finish_reason) in _CUT_SHORT:
         span.ending = "truncated"
 
 
-def _read_usage(span: AgentSpan, fields: Fields) -> None:
+def _read_usage(span: AgentSpan, values: Values) -> None:
     """The input's count includes what was read from a cache."""
-    get = fields.get
-    if given := get("gen_ai.aggregated_usage.input_tokens"):
-        made = get("gen_ai.aggregated_usage.output_tokens")
-        cached, span.has_own_usage = get("gen_ai.aggregated_usage.cache_read.input_tokens"), True
+    get = values.get
+    if given := _count(get("gen_ai.aggregated_usage.input_tokens")):
+        made = _count(get("gen_ai.aggregated_usage.output_tokens"))
+        cached = _count(get("gen_ai.aggregated_usage.cache_read.input_tokens"))
+        span.has_own_usage = True
     else:
-        given = get("gen_ai.usage.input_tokens") or get("gen_ai.usage.prompt_tokens")
-        made = get("gen_ai.usage.output_tokens") or get("gen_ai.usage.completion_tokens")
-        cached = get("gen_ai.usage.cache_read.input_tokens")
+        given = _count(get("gen_ai.usage.input_tokens") or get("gen_ai.usage.prompt_tokens"))
+        made = _count(get("gen_ai.usage.output_tokens") or get("gen_ai.usage.completion_tokens"))
+        cached = _count(get("gen_ai.usage.cache_read.input_tokens"))
     if given or made:
-        model = string(fields, "gen_ai.response.model", "gen_ai.request.model", "model_name")
-        usd, cached = get("operation.cost"), _count(cached) if cached else 0
-        usd = float(usd) if isinstance(usd, float) and 0 < usd < 1e9 else None
-        fresh = max(_count(given) - cached, 0)
-        span.usage = Usage(fresh, cached, _count(made), usd, model[:MAX_NAME_LENGTH] or None)
+        model = (
+            get("gen_ai.response.model", UNSET).string_value
+            or get("gen_ai.request.model", UNSET).string_value
+            or get("model_name", UNSET).string_value
+        )
+        span.usage = usage_of(
+            given - cached, cached, made, model, get("operation.cost", UNSET).double_value
+        )
 
 
-def _count(given: Any) -> int:
+def _count(value: Value | None) -> int:
+    if value is None:
+        return 0
     try:
-        count = int(given)
-    except (ValueError, TypeError, OverflowError):
+        count = int(value.int_value or value.string_value or value.double_value)
+    except (ValueError, OverflowError):
         return 0
     return count if 0 < count < _MOST_TOKENS else 0
 
 
-def _read_tool(span: AgentSpan, fields: Fields, error: str) -> None:
-    arguments = _as_json(fields.get("gen_ai.tool.call.arguments") or fields.get("tool_arguments"))
-    action = action_of(span.name, fields_of(arguments))
+def _read_tool(span: AgentSpan, values: Values, error: str) -> None:
+    get = values.get
+    arguments = plain(get("gen_ai.tool.call.arguments") or get("tool_arguments", UNSET))
+    action = action_of(span.name, fields_of(_as_json(arguments)))
     bound(action)
-    span.name, span.call = action.pop("tool"), string(fields, "gen_ai.tool.call.id")
-    result = fields.get("gen_ai.tool.call.result") or fields.get("tool_response")
-    if isinstance(blocks := _as_json(result), list) and all(_is_text(each) for each in blocks):
-        result = "\n".join(each["text"] for each in blocks) or result
+    span.name, span.call = action.pop("tool"), _text(values, "gen_ai.tool.call.id")
+    result = plain(get("gen_ai.tool.call.result") or get("tool_response", UNSET))
+    if isinstance(blocks := _as_json(result), list) and all(map(_is_text, blocks)):
+        result = "\n".join([each["text"] for each in blocks]) or result
     output = _as_text(result) if result and result != "[REDACTED]" else error
-    if "pydantic_ai.tool.deferral.name" in fields:
+    if "pydantic_ai.tool.deferral.name" in values:
         span.ok, span.ending = None, "waiting"
     elif span.ok:
         # That a shell's tool returned does not show that its command passed.

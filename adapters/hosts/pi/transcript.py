@@ -15,6 +15,7 @@ from adapters.hosts.calls import ending_of, tell_call
 from adapters.hosts.dialogue import Dialogue, Owners
 from adapters.hosts.records import (
     Damaged,
+    Scalar,
     bad_line,
     fields_of,
     listed,
@@ -22,14 +23,14 @@ from adapters.hosts.records import (
     string,
     string_of,
 )
-from adapters.hosts.transcripts import TranscriptReader, read_ahead, records
+from adapters.hosts.transcripts import RecordReader
 from adapters.hosts.turns import HostEvent
 from adapters.terminal.output import shown
 from omega.records.actions import LEFT_OUT
 from omega.records.tools import Outcome
-from omega.usage import read_usage
+from omega.usage import usage_of, whole
 from reactor.readback.batch import BadLine
-from signalstream.signals import RunEnding
+from signalstream.signals import RunEnding, Usage
 
 _KNOWN = frozenset(
     {"message", "model_change", "thinking_level_change", "usage", "compaction", "context_edit"}
@@ -37,7 +38,7 @@ _KNOWN = frozenset(
 )
 _ENDINGS: dict[str, RunEnding] = {"stop": "finished", "length": "truncated"}
 _NESTED = {"ok": True, "error": False}
-_SKILL = re.compile(r'\A<skill name="([^"\n]+)".*?\n</skill>\s*', re.DOTALL)
+_SKILL = re.compile(r'<skill name="([^"\n]+)".*?\n</skill>\s*', re.DOTALL).match
 # What is typed during the work is handed over as soon as a call has ended.
 _AT_ONCE = timedelta(seconds=2)
 
@@ -52,11 +53,23 @@ class _Block(msgspec.Struct, gc=False):
     arguments: Any = None
 
 
+class _Cost(msgspec.Struct, gc=False):
+    total: Any = None
+
+
+class _Usage(msgspec.Struct, rename="camel", gc=False):
+    input: Any = 0
+    output: Any = 0
+    cache_read: Any = 0
+    cache_write: Any = 0
+    cost: _Cost | Scalar = None
+
+
 class _Message(msgspec.Struct, rename="camel", gc=False):
     role: Any = None
     content: list[_Block] | str | None = None
     model: Any = None
-    usage: msgspec.Raw = msgspec.Raw()
+    usage: _Usage | None = None
     stop_reason: Any = None
     error_message: Any = None
     tool_call_id: Any = None
@@ -66,7 +79,11 @@ class _Message(msgspec.Struct, rename="camel", gc=False):
     def text(self) -> str:
         if not isinstance(self.content, list):
             return self.content or ""
-        return "\n".join([string_of(each.text) for each in self.content if each.type == "text"])
+        texts = []
+        for block in self.content:
+            if block.type == "text":
+                texts.append(block.text if isinstance(block.text, str) else "")
+        return "\n".join(texts)
 
 
 class _Entry(msgspec.Struct, gc=False):
@@ -75,11 +92,8 @@ class _Entry(msgspec.Struct, gc=False):
     timestamp: Any = None
     cwd: Any = None
     model: Any = None
-    usage: Any = None
+    usage: _Usage | None = None
     message: _Message | None = None
-
-
-_DECODER = msgspec.json.Decoder(_Entry)
 
 
 @dataclass(slots=True)
@@ -92,8 +106,10 @@ class _Session:
     """Of the last call's result, unless the model has answered it."""
 
 
-class PiReader(TranscriptReader):
+class PiReader(RecordReader[_Entry]):
     source = "pi"
+    decoder = msgspec.json.Decoder(_Entry)
+    prompt_mark = b'"user"', 160
 
     def __init__(self, owners: Owners) -> None:
         super().__init__(owners)
@@ -102,8 +118,7 @@ class PiReader(TranscriptReader):
 
     def read(self, path: Path, bad: list[BadLine]) -> None:
         session = None
-        found = records(_DECODER, path, self._new_lines(path), bad)
-        for line, entry in read_ahead(found, _prompt_in):
+        for line, entry in self._records(path, bad):
             if entry.type == "session":
                 self._headers[path], session = entry, None
             elif entry.type not in _KNOWN:
@@ -115,6 +130,9 @@ class PiReader(TranscriptReader):
                 except Damaged as damage:
                     bad.append(bad_line(shown(path), line, damage))
 
+    def _prompt_in(self, record: _Entry) -> str:
+        return _prompt_in(record)
+
     def _session(self, path: Path) -> _Session:
         header = self._headers.get(path, _Entry("session"))
         thread = str(header.id or path.stem)
@@ -125,7 +143,8 @@ class PiReader(TranscriptReader):
 def _prompt_in(entry: _Entry) -> str:
     if entry.message is None or entry.message.role != "user":
         return ""
-    return _SKILL.sub(r"/skill:\1 ", entry.message.text()) or "(an image)"
+    skill = _SKILL(text := entry.message.text())
+    return f"/skill:{skill[1]} {text[skill.end() :]}" if skill else text or "(an image)"
 
 
 def _read(session: _Session, entry: _Entry, line: int) -> None:
@@ -134,8 +153,8 @@ def _read(session: _Session, entry: _Entry, line: int) -> None:
         return
     session.seen.add(identity)
     dialogue, message = session.dialogue, entry.message
-    if (spender := message or entry).usage:
-        dialogue.spend(read_usage(spender.usage, spender.model))
+    if usage := (spender := message or entry).usage:
+        dialogue.spend(_usage_of(usage, spender.model))
     if message is None:
         return
     event = HostEvent(id=name, at=read_time(entry.timestamp), line=line)
@@ -152,23 +171,34 @@ def _read(session: _Session, entry: _Entry, line: int) -> None:
         _read_result(session, message, event)
 
 
+def _usage_of(given: _Usage, model: object) -> Usage | None:
+    fresh = whole(given.input) + whole(given.cache_write)
+    usd = given.cost.total if isinstance(given.cost, _Cost) else given.cost
+    return usage_of(fresh, whole(given.cache_read), whole(given.output), model, usd)
+
+
 def _read_response(session: _Session, message: _Message, event: HostEvent) -> None:
-    dialogue, stop, text = session.dialogue, str(message.stop_reason), message.text()
-    error = str(message.error_message or "The model's call failed.")
-    blocks = message.content if isinstance(message.content, list) else ()
-    calls = [block for block in blocks if block.type == "toolCall"]
-    if stop == "aborted" or (stop == "error" and error.rstrip(".").endswith("was aborted")):
-        dialogue.interrupt(event)
-    elif stop == "error":
-        dialogue.falter(event, error, ending_of(error))
-    elif not (calls or text.strip()) and stop in _ENDINGS:
-        dialogue.falter(event, "", _ENDINGS[stop])
-    else:
-        dialogue.say(event, text, None if calls else _ENDINGS.get(stop))
-        session.calls.clear()
-        for number, call in enumerate(calls):
-            session.calls.setdefault(string_of(call.id), []).append(key := f"{event.id}:{number}")
-            tell_call(dialogue, event, key, string_of(call.name), fields_of(call.arguments))
+    dialogue, stop = session.dialogue, message.stop_reason
+    if stop in ("aborted", "error"):
+        error = str(message.error_message or "The model's call failed.")
+        if stop == "aborted" or error.rstrip(".").endswith("was aborted"):
+            dialogue.interrupt(event)
+        else:
+            dialogue.falter(event, error, ending_of(error))
+        return
+    text, calls = message.text(), []
+    for block in message.content if isinstance(message.content, list) else ():
+        if block.type == "toolCall":
+            calls.append(block)
+    ending = None if calls else _ENDINGS.get(str(stop))
+    if ending and not text.strip():
+        dialogue.falter(event, "", ending)
+        return
+    dialogue.say(event, text, ending)
+    session.calls = {}
+    for number, call in enumerate(calls):
+        session.calls.setdefault(string_of(call.id), []).append(key := f"{event.id}:{number}")
+        tell_call(dialogue, event, key, string_of(call.name), fields_of(call.arguments))
 
 
 def _read_result(session: _Session, message: _Message, event: HostEvent) -> None:

@@ -3,6 +3,7 @@ import json
 import msgspec
 import pytest
 
+from adapters.hosts.decoding import records
 from adapters.hosts.documents import read_document
 
 # Together they are longer than one block of the search for their ends.
@@ -11,8 +12,8 @@ MESSAGES = [{"n": n, "text": "x" * 30_000, "parts": [{"a": [n]}] * (n % 3)} for 
 
 def read(tmp_path, text):
     (file := tmp_path / "chat.json").write_bytes(text.encode())
-    head, messages = read_document(msgspec.json.Decoder(dict), file, bad := [])
-    return head, messages, bad
+    head, texts = read_document(file, bad := [])
+    return head, list(records(msgspec.json.Decoder(dict), file, texts, bad)), bad
 
 
 def first_lines(text):
@@ -36,6 +37,16 @@ def test_a_string_whose_escapes_were_broken_is_mended_in_any_message(tmp_path, b
     _, messages, bad = read(tmp_path, text)
     assert [line for line, _ in messages] == first_lines(text) and not bad
     assert messages[broken][1]["text"] == 'a\n\\REDACTED" b'
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [(r"\\\X", r"\\X"), (r'\\"', r"\""), (r"\"\X", r'"\X'), (r"\u12 \u00e9", r"\u12 é")],
+)
+def test_mending_keeps_the_escapes_that_are_sound(tmp_path, written, meant):
+    text = json.dumps({"messages": [{"n": 0, "text": "KEY"}] * 2}, indent=2)
+    _, messages, bad = read(tmp_path, text.replace("KEY", written))
+    assert ([message["text"] for _, message in messages], bad) == ([meant] * 2, [])
 
 
 def test_what_is_no_message_is_reported_at_its_line_and_the_rest_is_read(tmp_path):

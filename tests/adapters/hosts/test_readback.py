@@ -39,9 +39,9 @@ class History:
         self.owed.reply(f"On it, I'll start with {TOKEN} now.")
         read = readback.read_related
 
-        def noted(files):
-            self.read += [path.stem for _, path in files]
-            return read(files)
+        def noted(groups):
+            self.read += [path.stem for files in groups for _, path in files]
+            return read(groups)
 
         monkeypatch.setattr(readback, "read_related", noted)
 

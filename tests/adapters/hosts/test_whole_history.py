@@ -1,10 +1,11 @@
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import pytest
 
 from adapters.hosts import whole_history
 from adapters.hosts.history import HostHistory
 from adapters.hosts.whole_history import WholeHistory
+from omega.requests.model import read_kinds
 from reactor.readback import cores
 from tests.adapters.hosts.writers import Claude, Codex
 
@@ -59,7 +60,19 @@ def test_a_fork_is_read_again_only_if_its_start_does_not_tell(
     chat.ask("Fix the parser")
     chat.fork("fork").ask("Fix the lexer")
     monkeypatch.setattr(
-        whole_history, "read_related", lambda files: sizes.append(len(files)) or read(files)
+        whole_history, "read_related", lambda each: sizes.extend(map(len, each)) or read(each)
     )
     assert told(WholeHistory(HostHistory([tmp_path]))) == told(HostHistory([tmp_path]))
     assert sizes == readings
+
+
+@pytest.mark.parametrize("reading", [HostHistory, lambda paths: WholeHistory(HostHistory(paths))])
+def test_the_prompts_of_small_files_go_to_the_model_together(tmp_path, monkeypatch, reading):
+    prompts = [f"Fix the parser that is called {uuid4()}, and test it" for _ in range(4)]
+    for number, prompt in enumerate(prompts):
+        Claude(tmp_path, False, f"s{number}").ask(prompt)
+    batches, read = [], read_kinds._read
+    monkeypatch.setattr(read_kinds, "_read", lambda texts: batches.append(texts) or read(texts))
+    signals, _, _ = told(reading([tmp_path]))
+    assert [signal.text for signal, _ in signals if signal.text] == prompts
+    assert list(map(set, batches)) == [set(prompts)]

@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 from operator import itemgetter
 from pathlib import Path
 
+from adapters.hosts.decoding import Lines
 from adapters.hosts.lines import GrowingFile, Stamp, is_fresh, stamp_of
 from adapters.hosts.openclaw.events import SessionHeader, read_events
 from adapters.hosts.openclaw.history.conversations import Conversations
 from adapters.hosts.openclaw.history.transcript import Transcript
 from adapters.hosts.openclaw.layout import SESSION_INDEX
 from adapters.hosts.records import Damaged, bad_line, fields_of, read_fields, read_time, string
-from adapters.hosts.transcripts import Lines
 from adapters.hosts.unpacking import as_utf8
 from adapters.terminal.output import shown
 from reactor.readback.batch import BadLine

@@ -174,6 +174,14 @@ def test_the_words_may_be_on_the_models_spans_alone(answer_of):
     )
 
 
+def test_an_empty_attribute_gives_way_to_its_other_name(answer_of):
+    failed = agent(REQUEST, None, thread="")
+    given = {"session.id": 42, "error.type": "TimeoutError", "exception.message": ""}
+    failed["attributes"] += attributes(given)
+    answer = answer_of(failed)
+    assert (answer.thread, answer.text) == ("42", "TimeoutError")
+
+
 def test_a_remote_agent_has_no_record(answer_of):
     assert answer_of(agent(REQUEST, REPLY, kind=3)).actions is None
 
