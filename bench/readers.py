@@ -18,6 +18,11 @@ from bench.report import show
 from training.transcripts import clone_of, lay_out, read_table
 
 REPEATS = 5
+# The sessions that pi's author keeps for its tests, under the MIT licence.
+PIS_OWN = [
+    {"origin": "badlogic/pi-mono", "host": "pi", "blob": blob}
+    for blob in ("5e744e3d4b69", "5a6fb54e6530")
+]
 TABLES = """
 CREATE TABLE session (id PRIMARY KEY, parent_id, directory, time_created);
 CREATE TABLE message (id PRIMARY KEY, session_id, time_created, data);
@@ -108,7 +113,8 @@ def compare(name: str, other: Path, folder: Path, form: str) -> None:
 
 def laid_out(host: str, clones: Path, scratch: Path, most: int | None = None) -> Path:
     (folder := scratch / f"readers-{host}").mkdir()
-    for row in [row for row in read_table("transcripts.tsv") if row["host"] == host][:most]:
+    rows = [row for row in read_table("transcripts.tsv") + PIS_OWN if row["host"] == host]
+    for row in rows[:most]:
         lay_out(clone_of(row["origin"], clones), [row], folder)
     return folder
 
