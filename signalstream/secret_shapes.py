@@ -190,7 +190,7 @@ def _in_any_case(word: str) -> str:
 def _anchors() -> tuple[Search, list[tuple[_Finder | None, str, bool]]]:
     pairs = [(anchor, search) for search in _searches() for anchor in search.anchors.split("|")]
     rows = [(search.find, search.beside, anchor in _COMMON_CUES) for anchor, search in pairs]
-    return search_for(anchor for anchor, _ in pairs), rows
+    return search_for(tuple(anchor for anchor, _ in pairs)), rows
 
 
 def finders_for(text: str) -> set[_Finder | None]:

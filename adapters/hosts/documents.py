@@ -1,9 +1,8 @@
 """A transcript that is one JSON document, with a list of `messages`."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect
 from contextlib import suppress
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +14,12 @@ from adapters.hosts.records import Damaged, Fields, bad_line, read_fields, with_
 from adapters.hosts.unpacking import as_utf8, unpack
 from adapters.terminal.output import shown
 from reactor.readback.batch import BadLine
+from signalstream.anchors import search_for
 
 _Messages = list[tuple[int, bytes]]
 _FIRST_MESSAGE = re.compile(rb'\n  "messages": \[\r?\n    (?=\{)').search
 _NEXT_MESSAGE = re.compile(rb",\r?\n    (?=\{)").match
 _MESSAGE_END = b"\n    }"
-_BLOCK = 1 << 17
 
 
 class _Document(msgspec.Struct, rename="camel", gc=False):
@@ -73,26 +72,17 @@ def _take_indented(text: bytes) -> tuple[_Messages, int, bytes]:
     if not (first := _FIRST_MESSAGE(text)):
         return [], 0, text
     messages: _Messages = []
-    start, taken = first.end(), 0
-    line = text.count(b"\n", 0, start) + 1
-    for (lines, end), _ in pairwise(_message_ends(text, start)):
+    start, is_break = first.end(), np.frombuffer(text, np.uint8) == _MESSAGE_END[0]
+    line = first_line = text.count(b"\n", 0, start) + 1
+    ends = [end for _, _, end in search_for((_MESSAGE_END.decode(),), are_few=True)(text, False)]
+    for end in ends[bisect(ends, start) : -1]:
         if not (following := _NEXT_MESSAGE(text, end)):
             break
-        messages.append((line + taken, text[start:end]))
-        start, taken = following.end(), lines + 1
-    return messages, taken, text[: first.end()] + text[start:]
-
-
-def _message_ends(text: bytes, start: int) -> Iterator[tuple[int, int]]:
-    """For each, the count of line breaks since the start, and its offset."""
-    data, count = np.frombuffer(text, np.uint8), 1
-    for block in range(start, len(text), _BLOCK):
-        breaks = (data[block : block + _BLOCK] == _MESSAGE_END[0]).nonzero()[0] + block
-        ends = data.take(breaks + (len(_MESSAGE_END) - 1), mode="clip") == _MESSAGE_END[-1]
-        for number in ends.nonzero()[0].tolist():
-            if text.startswith(_MESSAGE_END, offset := breaks.item(number)):
-                yield count + number, offset + len(_MESSAGE_END)
-        count += len(breaks)
+        messages.append((line, text[start:end]))
+        # `bytes.count` takes several times as long.
+        line += int(np.count_nonzero(is_break[start:end])) + 1
+        start = following.end()
+    return messages, line - first_line, text[: first.end()] + text[start:]
 
 
 def _parsed(text: bytes) -> _Document | None:

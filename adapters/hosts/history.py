@@ -7,16 +7,14 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import chain
 from math import inf
-from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 
 from adapters.hosts.dialogue import Owners
 from adapters.hosts.finding import DATABASE_SUFFIXES, FileHead, candidates, head_of, source_of_store
 from adapters.hosts.lines import Stamp, is_fresh, stamp_of
-from adapters.hosts.prompts import AHEAD_BYTES, read_ahead
+from adapters.hosts.prompts import read_ahead
 from adapters.hosts.records import Damaged, bad_line
 from adapters.hosts.registry import hosts
 from adapters.hosts.transcripts import TranscriptReader
@@ -33,18 +31,6 @@ class HistoryPosition(msgspec.Struct):
 
     stamps: dict[str, Stamp] = {}
     owners: bytes = b""
-
-
-class _File(NamedTuple):
-    path: Path
-    size: int
-    stamp: Stamp
-    """From before any of it was read. None if it may change unseen."""
-
-
-def _as_it_stands(path: Path) -> _File:
-    stamp = stamp_of(path)
-    return _File(path, stamp[1] if stamp else 0, None if is_fresh(stamp) else stamp)
 
 
 class HostHistory:
@@ -122,12 +108,12 @@ class HostHistory:
         if not changed and time.monotonic() >= self._next_search:
             changed = self._search()
         changed = changed or [path for path in self._recent if self._has_changed(path)]
-        files = list(map(_as_it_stands, changed))
-        self.progress = 0, sum(file.size for file in files)
-        for file in read_ahead(files, attrgetter("size"), self._prompts_in):
-            self._read_file(file.path, file.stamp)
-            self.progress = self.progress[0] + file.size, self.progress[1]
-            yield Batch(shown(file.path))
+        sizes = [(stamp_of(path) or (0, 0))[1] for path in changed]
+        self.progress = 0, sum(sizes)
+        for path, size in zip(read_ahead(changed, self.prompts_in), sizes, strict=True):
+            self._read_file(path)
+            self.progress = self.progress[0] + size, self.progress[1]
+            yield Batch(shown(path))
         for path, source in self._stores.items():
             self._reader(source).read(path, self._bad)
         bad, self._bad = self._bad, []
@@ -136,24 +122,19 @@ class HostHistory:
         for source in filter(self._readers.__contains__, hosts()):
             yield from self._readers[source].take(now)
 
-    def look_ahead(self) -> list[str]:
-        """The prompts in its unread files that are small. Only for a history that is read once."""
-        return self._prompts_in(list(map(_as_it_stands, self._changed)))
+    def prompts_in(self, path: Path) -> list[str]:
+        """Those that a quick search finds in a file that is about to be read."""
+        head = self._heads.get(path)
+        return self._reader(head.source).prompts_in(path) if head else []
 
-    def _prompts_in(self, files: list[_File]) -> list[str]:
-        prompts = []
-        for path, size, _ in files:
-            if size <= AHEAD_BYTES and (head := self._heads.get(path)):
-                prompts += self._reader(head.source).look_ahead(path)
-        return prompts
-
-    def _read_file(self, path: Path, stamp: Stamp) -> None:
-        bad: list[BadLine] = []
+    def _read_file(self, path: Path) -> None:
+        stamp, bad = stamp_of(path), list[BadLine]()
+        is_settled = not is_fresh(stamp)
         try:
             if head := self._heads.get(path) or head_of(path):
                 self._heads[path] = head
                 self._reader(head.source).read(path, bad)
-                self._files[path] = stamp
+                self._files[path] = stamp if is_settled else None
         except FileNotFoundError:
             pass
         except (Damaged, OSError) as damage:

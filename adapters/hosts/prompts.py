@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
 from typing import TypeVar
 
 from omega.requests import DEEDS, RequestKind, read_request
 
 T = TypeVar("T")
-AHEAD_BYTES = 3 << 20
 WAKE_MARK = "[Signal Reactor]"
 HOOK_MARK = "[reactor verify]"
 NOTICES = (
@@ -26,6 +24,7 @@ _ADDED = re.compile(
 )
 _CLAUSES = re.compile(r"(?<=[,.;!])\s+|(?<=[，。、])(?=.)").split
 _ASKING = 400
+_AHEAD = 200
 _BRIEF, _NUDGE = 200, 40
 # A request that is taken for thanks is lost, which is the worse mistake.
 _SURE, _LIKELY, _EVEN = 0.9, 0.6, 0.5
@@ -48,26 +47,19 @@ def read_together(prompts: Iterable[str]) -> None:
         read_kinds([*texts, *(clause for text in nudges for clause in _CLAUSES(text))])
 
 
-def read_ahead(
-    items: Iterable[T], size_of: Callable[[T], int], prompts_in: Callable[[list[T]], Iterable[str]]
-) -> Iterator[T]:
-    """The same items. The prompts in each few megabytes of them are first read together."""
-    return chain.from_iterable(_with_prompts_read(iter(items), size_of, prompts_in))
-
-
-def _with_prompts_read(
-    items: Iterator[T], size_of: Callable[[T], int], prompts_in: Callable[[list[T]], Iterable[str]]
-) -> Iterator[list[T]]:
-    while True:
-        some, size = [], 0
-        for item in items:
-            some.append(item)
-            if (size := size + size_of(item)) > AHEAD_BYTES:
-                break
-        if not some:
-            return
-        read_together(prompts_in(some))
-        yield some
+def read_ahead(items: Iterable[T], prompts_in: Callable[[T], list[str]]) -> Iterator[T]:
+    """The same items, such as files. The prompts of several are first read together."""
+    some: list[T] = []
+    prompts: list[str] = []
+    for item in items:
+        some.append(item)
+        prompts += prompts_in(item)
+        if len(some) + len(prompts) > _AHEAD:
+            read_together(prompts)
+            yield from some
+            some, prompts = [], []
+    read_together(prompts)
+    yield from some
 
 
 def ends_by_asking(reply: str) -> bool:

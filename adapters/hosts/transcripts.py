@@ -9,12 +9,11 @@ from typing import Generic
 
 import msgspec
 
-from adapters.hosts.decoding import Lines, R, records
+from adapters.hosts.decoding import Lines, R, marked_records, records
 from adapters.hosts.dialogue import Dialogue, Owners
 from adapters.hosts.finding import FileHead
 from adapters.hosts.lines import GrowingFile
-from adapters.hosts.prompts import read_ahead
-from adapters.hosts.records import Damaged
+from adapters.hosts.prompts import read_together
 from adapters.hosts.turns import Conversation, Copy, in_batches
 from adapters.terminal.output import shown
 from reactor.readback.batch import BadLine, Batch
@@ -50,8 +49,8 @@ class TranscriptReader(ABC):
         For a file of which nothing can be read, it raises OSError or Damaged.
         """
 
-    def look_ahead(self, path: Path) -> list[str]:
-        """The prompts in a small file that is about to be read, if that costs next to nothing."""
+    def prompts_in(self, path: Path) -> list[str]:
+        """Those that a quick search finds before the file is first read, to be read together."""
         return []
 
     def take(self, now: datetime | None) -> Iterable[Batch]:
@@ -90,48 +89,31 @@ class TranscriptReader(ABC):
         return dialogue
 
 
-class RecordReader(TranscriptReader, Generic[R]):
-    """For files that are a series of JSON records. It has their prompts read ahead, together."""
+class JsonReader(TranscriptReader, Generic[R]):
+    """For files that are a series of JSON records."""
 
     decoder: msgspec.json.Decoder[R]
-    prompt_mark: tuple[bytes, int]
-    """What stands in a prompt's JSON, and within how many bytes. A wrong guess only costs time."""
+    prompt_mark = '"user"'
+    """What a prompt's JSON holds. A wrong guess only costs time."""
+    result_mark: bytes | None = None
+    """What follows that in a tool's result, if the host gives it the user's role too."""
 
     def __init__(self, owners: Owners) -> None:
         super().__init__(owners)
-        self._ahead: dict[Path, tuple[Lines, list[BadLine]]] = {}
+        self._searched: set[Path] = set()
 
-    def look_ahead(self, path: Path) -> list[str]:
-        if path in self._ahead or path in self._growing:
+    def prompts_in(self, path: Path) -> list[str]:
+        if path in self._searched:
             return []
-        bad: list[BadLine] = []
-        try:
-            lines = list(self._lines(path, bad))
-        except (OSError, Damaged):
-            self._growing.pop(path, None)  # `read` starts again, and reports it.
-            return []
-        self._ahead[path] = lines, bad
-        return self._prompts_in(lines)
+        self._searched.add(path)
+        marked = marked_records(path, self.prompt_mark, self.result_mark)
+        found = records(self.decoder, path, marked, [])
+        return [text for _, record in found if (text := self._prompt_in(record).strip())]
 
     @abstractmethod
     def _prompt_in(self, record: R) -> str:
         """Empty if it is none."""
 
-    def _marked(self, lines: Lines) -> Lines:
-        mark, within = self.prompt_mark
-        return [line for line in lines if line[1].find(mark, 0, within) >= 0]
-
-    def _lines(self, path: Path, bad: list[BadLine]) -> Lines:
-        return self._new_lines(path)
-
-    def _records(self, path: Path, bad: list[BadLine]) -> Iterator[tuple[int, R]]:
-        if path in self._ahead:
-            lines, found = self._ahead.pop(path)
-            bad += found
-        else:
-            lines = read_ahead(self._lines(path, bad), lambda line: len(line[1]), self._prompts_in)
+    def _records(self, path: Path, lines: Lines, bad: list[BadLine]) -> Iterator[tuple[int, R]]:
+        read_together(self.prompts_in(path))
         return records(self.decoder, path, lines, bad)
-
-    def _prompts_in(self, lines: Lines) -> list[str]:
-        found = records(self.decoder, Path(), self._marked(lines), [])
-        return [text for _, record in found if (text := self._prompt_in(record).strip())]

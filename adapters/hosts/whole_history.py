@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 from adapters.hosts.finding import FileHead
 from adapters.hosts.history import HostHistory
 from adapters.hosts.lines import stamp_of
-from adapters.hosts.prompts import AHEAD_BYTES, read_ahead
+from adapters.hosts.prompts import read_ahead
 from adapters.hosts.registry import hosts
 from adapters.terminal.output import shown
 from reactor.readback.batch import Batch
@@ -43,7 +43,7 @@ class ReadFiles(NamedTuple):
 def read_related(groups: Sequence[Related]) -> list[ReadFiles]:
     """What it makes of each group depends on nothing but that group's files."""
     readings = []
-    for history in read_ahead(map(_history_of, groups), _unread_bytes, _prompts_in):
+    for history in read_ahead(map(_history_of, groups), _prompts_in):
         batches = [batch for batch in history.read() if batch.signals or batch.bad]
         readings.append(ReadFiles(batches, history.unknown, history.names))
     return readings
@@ -54,13 +54,8 @@ def _history_of(files: Related) -> HostHistory:
     return history
 
 
-def _unread_bytes(history: HostHistory) -> int:
-    return _size_of(history.unread)
-
-
-def _prompts_in(histories: list[HostHistory]) -> list[str]:
-    small = (history for history in histories if _unread_bytes(history) <= AHEAD_BYTES)
-    return [prompt for history in small for prompt in history.look_ahead()]
+def _prompts_in(history: HostHistory) -> list[str]:
+    return [prompt for path in history.unread for prompt in history.prompts_in(path)]
 
 
 @dataclass
@@ -85,8 +80,7 @@ class ConversationWork(Generic[R]):
         )
         while new := [group for group in groups if group not in results]:
             results |= {group: known for group in new if (known := self.recall(group))}
-            unread = (group for group in new if group not in results)
-            sizes = {group: _size_of(path for _, path in group) for group in unread}
+            sizes = {group: _size_of(group) for group in new if group not in results}
             total = done + sum(sizes.values())
             for group, result in self._shared_out(sizes):
                 results[group] = result
@@ -134,8 +128,8 @@ class WholeHistory:
         yield from sorted(found, key=lambda batch: sources.index(batch.signals[0].source))
 
 
-def _size_of(paths: Iterable[Path]) -> int:
-    return sum((stamp_of(path) or (0, 0))[1] for path in paths)
+def _size_of(files: Related) -> int:
+    return sum((stamp_of(path) or (0, 0))[1] for _, path in files)
 
 
 def _tasks(sizes: dict[Related, int], workers: int) -> list[list[Related]]:

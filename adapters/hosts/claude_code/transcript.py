@@ -10,7 +10,6 @@ import msgspec
 
 from adapters.hosts.actions import questions_in
 from adapters.hosts.claude_code import SPOKEN
-from adapters.hosts.decoding import Lines
 from adapters.hosts.dialogue import Activity, Dialogue, Owners
 from adapters.hosts.prompts import HOOK_MARK, NOTICES, without_additions
 from adapters.hosts.records import (
@@ -23,7 +22,7 @@ from adapters.hosts.records import (
     string,
     string_of,
 )
-from adapters.hosts.transcripts import RecordReader
+from adapters.hosts.transcripts import JsonReader
 from adapters.hosts.turns import HostEvent
 from adapters.terminal.output import shown
 from omega.records.claude_tools import SUBAGENTS, ClaudeTools, tag
@@ -130,10 +129,10 @@ class _Session:
     """The first two since the last total cost."""
 
 
-class ClaudeCodeReader(RecordReader[_Record]):
+class ClaudeCodeReader(JsonReader[_Record]):
     source = "claude-code"
     decoder = msgspec.json.Decoder(_Record)
-    prompt_mark = b'"user"', 600
+    result_mark = b'"tool_'
 
     def __init__(self, owners: Owners) -> None:
         super().__init__(owners)
@@ -145,7 +144,7 @@ class ClaudeCodeReader(RecordReader[_Record]):
 
     def read(self, path: Path, bad: list[BadLine]) -> None:
         names, session = None, None
-        for line, record in self._records(path, bad):
+        for line, record in self._records(path, self._new_lines(path), bad):
             if record.type not in SPOKEN:
                 if record.type == "cost-state":
                     self._priced.add(thread := str(record.session_id))
@@ -165,11 +164,6 @@ class ClaudeCodeReader(RecordReader[_Record]):
                     _read(session, record, line)
                 except Damaged as damage:
                     bad.append(bad_line(shown(path), line, damage))
-
-    def _marked(self, lines: Lines) -> Lines:
-        """A tool's result has the user's role too."""
-        marked, within = super()._marked(lines), self.prompt_mark[1]
-        return [line for line in marked if line[1].find(b'"tool_', 0, within) < 0]
 
     def _prompt_in(self, record: _Record) -> str:
         return _prompt_in(record)

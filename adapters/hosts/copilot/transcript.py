@@ -22,7 +22,7 @@ from adapters.hosts.records import (
     string,
     string_of,
 )
-from adapters.hosts.transcripts import RecordReader
+from adapters.hosts.transcripts import JsonReader
 from adapters.hosts.turns import HostEvent
 from adapters.terminal.output import shown
 from omega.usage import usage_of, whole
@@ -109,10 +109,10 @@ class _Session:
     """For each total, the first two since it was last given."""
 
 
-class CopilotReader(RecordReader[_Event]):
+class CopilotReader(JsonReader[_Event]):
     source = "copilot"
     decoder = msgspec.json.Decoder(_Event)
-    prompt_mark = b'"user.message"', 40
+    prompt_mark = '"user.message"'
 
     def __init__(self, owners: Owners) -> None:
         super().__init__(owners)
@@ -122,7 +122,7 @@ class CopilotReader(RecordReader[_Event]):
     def read(self, path: Path, bad: list[BadLine]) -> None:
         session = self._of_files.get(path)
         agents: dict[str, CopilotAgent] = {}
-        for line, record in self._records(path, bad):
+        for line, record in self._records(path, self._new_lines(path), bad):
             if session is None or record.type == "session.start":
                 session, agents = self._session(path, record.data), {}
             if (read := _READERS.get(record.type)) is None:

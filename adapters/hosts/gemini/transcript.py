@@ -18,7 +18,7 @@ from adapters.hosts.documents import read_document
 from adapters.hosts.gemini import project_of
 from adapters.hosts.prompts import HOOK_MARK, without_additions
 from adapters.hosts.records import Damaged, Scalar, bad_line, fields_of, read_time
-from adapters.hosts.transcripts import RecordReader
+from adapters.hosts.transcripts import JsonReader
 from adapters.hosts.turns import HostEvent
 from adapters.hosts.unpacking import start_in
 from adapters.terminal.output import shown
@@ -121,10 +121,10 @@ class _Session:
         return is_new
 
 
-class GeminiReader(RecordReader[_Record]):
+class GeminiReader(JsonReader[_Record]):
     source = "gemini"
     decoder = msgspec.json.Decoder(_Record)
-    prompt_mark = b'"user"', 160
+    result_mark = b'"functionResponse"'
 
     def __init__(self, owners: Owners) -> None:
         super().__init__(owners)
@@ -133,7 +133,7 @@ class GeminiReader(RecordReader[_Record]):
 
     def read(self, path: Path, bad: list[BadLine]) -> None:
         session = None
-        for line, record in self._records(path, bad):
+        for line, record in self._records(path, self._lines(path, bad), bad):
             if record.session_id:
                 self._headers[path], session = record, None
             session = session or self._session(path)
@@ -253,10 +253,10 @@ def _read_response(session: _Session, record: _Record, event: HostEvent) -> None
         dialogue.say(event, text)
     for number, call in enumerate(record.tool_calls or ()):
         key = f"{event.id}:{number}"
-        if session.is_new(key, record.timestamp):
+        if session.is_new(written, number):
             _read_call(dialogue, event, key, call)
         dialogue.announces_calls |= call.status == "scheduled"
-        if call.status in _ENDED and session.is_new(key, record.timestamp, "result"):
+        if call.status in _ENDED and session.is_new(written, number, "result"):
             _read_result(dialogue, event, key, call)
 
 

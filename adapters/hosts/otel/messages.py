@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from adapters.hosts.otel.otlp import Event, Value, Values, plain
+from adapters.hosts.otel.otlp import AnyValue, OtlpEvent, Values, plain
 
 Call = tuple[str, str]
 """Its id, and its tool."""
@@ -59,7 +59,7 @@ _decode = msgspec.json.Decoder(list[ChatMessage]).decode
 _decode_parts = msgspec.json.Decoder(list[_Part]).decode
 
 
-def messages_of(values: Values, events: Sequence[Event]) -> Iterator[ChatMessage]:
+def messages_of(values: Values, events: Sequence[OtlpEvent]) -> Iterator[ChatMessage]:
     """The latest first, since each span repeats the whole conversation.
 
     The conventions first had an event for each message, and some frameworks still do.
@@ -76,7 +76,7 @@ def messages_of(values: Values, events: Sequence[Event]) -> Iterator[ChatMessage
             yield from reversed(_messages_in(inputs))
 
 
-def _messages_in(value: Value) -> list[ChatMessage]:
+def _messages_in(value: AnyValue) -> list[ChatMessage]:
     """Empty if they cannot be read, as when a limit on an attribute's length has cut them."""
     try:
         if text := value.string_value:
@@ -86,7 +86,7 @@ def _messages_in(value: Value) -> list[ChatMessage]:
         return []
 
 
-def _message_of(event: Event) -> ChatMessage | None:
+def _message_of(event: OtlpEvent) -> ChatMessage | None:
     is_choice = event.name == "gen_ai.choice"
     key, content, reason = "message" if is_choice else "content", None, None
     for attribute in event.attributes:

@@ -16,14 +16,14 @@ class _Message(msgspec.Struct, rename="camel", frozen=True, gc=False):
 
 
 class _Array(_Message, frozen=True):
-    values: "tuple[Value, ...]" = ()
+    values: "tuple[AnyValue, ...]" = ()
 
 
 class _Table(_Message, frozen=True):
     values: "tuple[Attribute, ...]" = ()
 
 
-class Value(_Message, frozen=True):
+class AnyValue(_Message, frozen=True):
     string_value: str = ""
     int_value: int | float | str = 0
     double_value: float | str = 0.0
@@ -32,17 +32,17 @@ class Value(_Message, frozen=True):
     kvlist_value: _Table = _Table()
 
 
-UNSET = Value()
-Values = dict[str, Value]
+UNSET = AnyValue()
+Values = dict[str, AnyValue]
 """Attributes, by their keys."""
 
 
 class Attribute(_Message, frozen=True):
     key: str = ""
-    value: Value = UNSET
+    value: AnyValue = UNSET
 
 
-class Event(_Message, frozen=True):
+class OtlpEvent(_Message, frozen=True):
     name: str = ""
     attributes: tuple[Attribute, ...] = ()
 
@@ -61,7 +61,7 @@ class OtlpSpan(_Message, frozen=True):
     start_time_unix_nano: int | float | str = 0
     end_time_unix_nano: int | float | str = 0
     attributes: tuple[Attribute, ...] = ()
-    events: tuple[Event, ...] = ()
+    events: tuple[OtlpEvent, ...] = ()
     status: _Status = _Status()
 
 
@@ -120,7 +120,7 @@ def by_key(attributes: Iterable[Attribute]) -> Values:
     return values
 
 
-def plain(value: Value) -> object:
+def plain(value: AnyValue) -> object:
     """A whole number is the text that JSON makes of it."""
     if text := value.string_value:
         return text

@@ -9,7 +9,7 @@ import msgspec
 
 from adapters.hosts.actions import bound
 from adapters.hosts.otel.messages import Call, LatestTurn, latest_turn, messages_of
-from adapters.hosts.otel.otlp import UNSET, OtlpSpan, TraceExport, Value, Values, by_key, plain
+from adapters.hosts.otel.otlp import UNSET, AnyValue, OtlpSpan, TraceExport, Values, by_key, plain
 from adapters.hosts.records import Damaged, Fields, clip, fields_of
 from omega.outputs import kept_output
 from omega.records.actions import action_of
@@ -218,7 +218,7 @@ def _read_usage(span: AgentSpan, values: Values) -> None:
         )
 
 
-def _count(value: Value | None) -> int:
+def _count(value: AnyValue | None) -> int:
     if value is None:
         return 0
     try:

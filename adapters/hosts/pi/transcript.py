@@ -23,7 +23,7 @@ from adapters.hosts.records import (
     string,
     string_of,
 )
-from adapters.hosts.transcripts import RecordReader
+from adapters.hosts.transcripts import JsonReader
 from adapters.hosts.turns import HostEvent
 from adapters.terminal.output import shown
 from omega.records.actions import LEFT_OUT
@@ -106,10 +106,9 @@ class _Session:
     """Of the last call's result, unless the model has answered it."""
 
 
-class PiReader(RecordReader[_Entry]):
+class PiReader(JsonReader[_Entry]):
     source = "pi"
     decoder = msgspec.json.Decoder(_Entry)
-    prompt_mark = b'"user"', 160
 
     def __init__(self, owners: Owners) -> None:
         super().__init__(owners)
@@ -118,7 +117,7 @@ class PiReader(RecordReader[_Entry]):
 
     def read(self, path: Path, bad: list[BadLine]) -> None:
         session = None
-        for line, entry in self._records(path, bad):
+        for line, entry in self._records(path, self._new_lines(path), bad):
             if entry.type == "session":
                 self._headers[path], session = entry, None
             elif entry.type not in _KNOWN:

@@ -6,7 +6,6 @@ import pytest
 from adapters.hosts.decoding import records
 from adapters.hosts.documents import read_document
 
-# Together they are longer than one block of the search for their ends.
 MESSAGES = [{"n": n, "text": "x" * 30_000, "parts": [{"a": [n]}] * (n % 3)} for n in range(12)]
 
 

@@ -198,21 +198,6 @@ def test_following_line_by_line_gives_the_signals_of_one_reading(chat, monkeypat
     assert found + signals(follower) == expected
 
 
-def test_what_is_added_after_a_file_was_read_ahead_is_read_next_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(history, "_SEARCH_SHARE", 1e9)
-    chats = [Claude(tmp_path, False, name) for name in "ab"]
-    for chat in chats:
-        chat.ask(f"{FIX} in {chat.name}")
-        os.utime(chat.file, (0, 0))
-    reading = (follower := HostHistory([tmp_path])).read()
-    first = next(reading).file
-    (later,) = (chat for chat in chats if str(chat.file) != first)
-    later.ask(ASK)
-    os.utime(later.file, (1, 1))
-    found = [signal for batch in reading for signal in batch.signals] + signals(follower)
-    assert [signal.text for signal in found].count(ASK) == 1
-
-
 def test_a_restart_reads_only_what_changed_and_still_knows_a_fork(chat):
     fixed(chat)
     os.utime(chat.file, (0, 0))

@@ -7,6 +7,7 @@ from adapters.hosts.history import HostHistory
 from adapters.hosts.whole_history import WholeHistory
 from omega.requests.model import read_kinds
 from reactor.readback import cores
+from tests.adapters.hosts.more_writers import Copilot, Gemini, Pi
 from tests.adapters.hosts.writers import Claude, Codex
 
 
@@ -66,13 +67,22 @@ def test_a_fork_is_read_again_only_if_its_start_does_not_tell(
     assert sizes == readings
 
 
+@pytest.mark.parametrize(
+    ("host", "is_new"),
+    [(Claude, True), (Gemini, True), (Gemini, False), (Copilot, True), (Pi, True)],
+)
 @pytest.mark.parametrize("reading", [HostHistory, lambda paths: WholeHistory(HostHistory(paths))])
-def test_the_prompts_of_small_files_go_to_the_model_together(tmp_path, monkeypatch, reading):
+def test_the_prompts_of_several_files_go_to_the_model_together(
+    tmp_path, monkeypatch, reading, host, is_new
+):
     prompts = [f"Fix the parser that is called {uuid4()}, and test it" for _ in range(4)]
-    for number, prompt in enumerate(prompts):
-        Claude(tmp_path, False, f"s{number}").ask(prompt)
+    for number in (0, 2):
+        chat = host(tmp_path, is_new, f"s{number}")
+        for prompt in prompts[number : number + 2]:
+            chat.ask(prompt)
+            chat.shell("make")
     batches, read = [], read_kinds._read
     monkeypatch.setattr(read_kinds, "_read", lambda texts: batches.append(texts) or read(texts))
     signals, _, _ = told(reading([tmp_path]))
-    assert [signal.text for signal, _ in signals if signal.text] == prompts
+    assert [signal.text for signal, _ in signals if signal.kind == "received"] == prompts
     assert list(map(set, batches)) == [set(prompts)]
