@@ -52,8 +52,6 @@ def read_usage(counts: object, model: object = None, usd: object = None) -> Usag
     fresh = given.input_tokens or given.prompt_tokens or given.input or given.prompt_eval_count
     if usd is None:
         usd = given.cost.get("total") if isinstance(given.cost, dict) else given.cost
-    if isinstance(usd, str):
-        usd = _number(usd.replace("$", ""), is_whole=False)
     return usage_of(
         (fresh - within if fresh > within else 0)
         + (given.cache_creation_input_tokens or given.cache_write),
@@ -85,7 +83,9 @@ def usage_of(
     fresh: int, cached: int, output: int, model: object, usd: object = None
 ) -> Usage | None:
     """For a reader that knows its host's names. None unless there is a count or a price."""
-    price = float(usd) if usd and isinstance(usd, (float, int)) and 0 < usd < 1e9 else None
+    if isinstance(usd, str):
+        usd = _number(usd.replace("$", ""), is_whole=False)
+    price = float(usd) if isinstance(usd, (float, int)) and 0 < usd < 1e9 else None
     name = model[:MAX_NAME_LENGTH] if model and isinstance(model, str) else None
     fresh = fresh if fresh > 0 else 0
     return Usage(fresh, cached, output, price, name) if fresh or cached or output or price else None

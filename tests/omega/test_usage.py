@@ -2,7 +2,7 @@ from functools import reduce
 
 import pytest
 
-from omega.usage import read_usage, total_of
+from omega.usage import read_usage, total_of, usage_of
 from signalstream.signals import Usage
 
 
@@ -40,3 +40,7 @@ def test_what_is_no_number_counts_nothing(written):
 def test_a_total_is_what_adding_in_pairs_gives(usages):
     assert total_of(usages) == reduce(Usage.plus, usages)
     assert total_of([]) is None
+
+
+def test_a_price_may_be_text_for_a_reader_that_knows_its_hosts_names():
+    assert usage_of(3, 0, 1, "m", "0.25") == Usage(3, 0, 1, 0.25, "m")
