@@ -8,6 +8,11 @@ from pathlib import Path
 Worker = subprocess.Popen[bytes]
 
 
+def core_count() -> int:
+    """Of those that this process may use."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def start_worker(module: str, *files: Path) -> Worker:
     """Run `reactor.MODULE`. No other program can be named, so this cannot wake an agent."""
     return subprocess.Popen(

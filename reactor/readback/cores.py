@@ -1,7 +1,6 @@
 """Does a readback's independent tasks in other processes, which end when it does."""
 
 import multiprocessing
-import os
 import signal
 import sys
 import threading
@@ -11,6 +10,8 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
+from reactor.workers import core_count
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -19,8 +20,7 @@ _MOST_CORES = 8
 
 
 def cores() -> int:
-    count = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min(count, _MOST_CORES)
+    return min(core_count(), _MOST_CORES)
 
 
 def can_fork() -> bool:

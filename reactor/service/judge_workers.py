@@ -1,7 +1,6 @@
 """Processes that judge replies on the other cores, when many wait at once, as in an import."""
 
 import asyncio
-import os
 import pickle
 import sys
 import time
@@ -13,7 +12,7 @@ from functools import partial
 from omega.judge import judge_run
 from omega.replies import read_ahead
 from omega.run import Earlier, Run
-from reactor.workers import Worker, start_worker
+from reactor.workers import Worker, core_count, start_worker
 from signalstream.entries import Verdict
 from signalstream.signals import Contract
 
@@ -32,8 +31,7 @@ def read_together(cases: list[Case]) -> None:
 
 
 def spare_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min(cores - 1, _MOST_WORKERS)
+    return min(core_count() - 1, _MOST_WORKERS)
 
 
 class JudgeWorkers:
