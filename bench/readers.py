@@ -17,7 +17,7 @@ from bench.processes import run
 from bench.report import show
 from training.transcripts import clone_of, lay_out, read_table
 
-REPEATS = 5
+REPEATS = 11
 # The sessions that pi's author keeps for its tests, under the MIT licence.
 PIS_OWN = [
     {"origin": "badlogic/pi-mono", "host": "pi", "blob": blob}
@@ -105,10 +105,12 @@ def compare(name: str, other: Path, folder: Path, form: str) -> None:
         form,
     )
     runs = [json.loads(run(*command).output) for _ in range(REPEATS)]
-    ours, loop = map(statistics.median, zip(*runs, strict=True))
+    # The machine's speed drifts, so each time is set against the loop's in the same process.
+    took = statistics.median(ours for ours, _ in runs)
+    ratio = statistics.median(ours / loop for ours, loop in runs)
     size = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
-    measured = f"{ours * 1000:.0f} ms of CPU for {size:.1f} MB, {ours / loop:.1f}x the loop"
-    show(f"reader: {name}", measured, "at most 2x", ours <= 2 * loop)
+    measured = f"{took * 1000:.0f} ms of CPU for {size:.1f} MB, {ratio:.2f}x the loop"
+    show(f"reader: {name}", measured, "at most 2x", ratio <= 2)
 
 
 def laid_out(host: str, clones: Path, scratch: Path, most: int | None = None) -> Path:
