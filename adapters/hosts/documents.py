@@ -17,8 +17,8 @@ from reactor.readback.batch import BadLine
 from signalstream.anchors import search_for
 
 _Messages = list[tuple[int, bytes]]
-_FIRST_MESSAGE = re.compile(rb'\n  "messages": \[\r?\n    (?=\{)').search
-_NEXT_MESSAGE = re.compile(rb",\r?\n    (?=\{)").match
+_FIRST_MESSAGE = re.compile(rb'\n  "messages": \[\r?\n    (?=\{\r?\n)').search
+_NEXT_MESSAGE = re.compile(rb",\r?\n    (?=\{\r?\n)").match
 _MESSAGE_END = b"\n    }"
 
 

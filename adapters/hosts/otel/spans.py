@@ -143,7 +143,7 @@ def _with_ids(given: OtlpSpan) -> AgentSpan:
         isinstance(trace, str)
         and (len(trace), len(own), len(parent) or 16) == (32, 16, 16)
         and trace != _NO_TRACE
-        and own != _NO_SPAN != parent
+        and _NO_SPAN not in (own, parent)
         and not f"{trace}{own}{parent}".encode().translate(None, _HEX)
     ):
         return AgentSpan(trace, own, parent)

@@ -29,6 +29,15 @@ def test_each_message_comes_with_its_first_line_however_it_is_indented(tmp_path,
     assert (head["sessionId"], head["kind"], bad) == ("s", "main", [])
 
 
+@pytest.mark.parametrize("short", [0, 3])
+def test_a_formatter_may_have_put_a_short_message_on_one_line(tmp_path, short):
+    given = [*MESSAGES[:short], "SHORT", *MESSAGES[short:]]
+    text = json.dumps({"messages": given}, indent=2).replace('"SHORT"', '{ "n": -1 }')
+    _, messages, bad = read(tmp_path, text)
+    given[short] = {"n": -1}
+    assert ([message for _, message in messages], bad) == (given, [])
+
+
 @pytest.mark.parametrize("broken", [0, 5, 11])
 def test_a_string_whose_escapes_were_broken_is_mended_in_any_message(tmp_path, broken):
     given = [each | {"text": "KEY"} if each["n"] == broken else each for each in MESSAGES]
