@@ -1,7 +1,7 @@
 """What a run cost, from the counts that hosts and model servers give. Pure."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -91,19 +91,21 @@ def usage_of(
     return Usage(fresh, cached, output, price, name) if fresh or cached or output or price else None
 
 
-def total_of(usages: Iterable[Usage]) -> Usage | None:
-    """At a fraction of the cost of adding them in pairs. It has the last model that is named."""
+def total_of(usages: Sequence[Usage]) -> Usage | None:
+    """At a fraction of the cost of adding them in pairs. It has the first model that is named."""
+    if len(usages) < 2:
+        return usages[0] if usages else None
     fresh = cached = output = 0
-    usd, model, last = None, None, None
-    for last in usages:
-        fresh += last.input_tokens
-        cached += last.cached_tokens
-        output += last.output_tokens
-        if last.usd is not None:
-            usd = (usd or 0.0) + last.usd
-        model = last.model or model
+    usd, model = None, None
+    for usage in usages:
+        fresh += usage.input_tokens
+        cached += usage.cached_tokens
+        output += usage.output_tokens
+        if usage.usd is not None:
+            usd = (usd or 0.0) + usage.usd
+        model = model or usage.model
     # `plus` keeps it within the limits of a signal.
-    return last and Usage(fresh, cached, output, usd, model).plus(_NOTHING)
+    return Usage(fresh, cached, output, usd, model).plus(_NOTHING)
 
 
 def whole(value: object) -> int:

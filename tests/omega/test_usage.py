@@ -33,12 +33,13 @@ def test_what_is_no_number_counts_nothing(written):
     "usages",
     [
         [Usage(1, 2, 3, 0.1, "a"), Usage(10, 20, 30, None, "b"), Usage(usd=0.2)],
+        [Usage(1, usd=0.1 + 0.2)],
         [Usage(5), Usage(output_tokens=7)],
         [Usage(2**52, usd=9e8)] * 3,
     ],
 )
 def test_a_total_is_what_adding_in_pairs_gives(usages):
-    assert total_of(usages) == reduce(Usage.plus, usages)
+    assert total_of(usages) == reduce(lambda total, usage: usage.plus(total), usages)
     assert total_of([]) is None
 
 

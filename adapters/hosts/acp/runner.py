@@ -5,6 +5,7 @@ import glob
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import reduce
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -20,7 +21,6 @@ from duty_loop.runners import RunnerPaused
 from omega.judge.endings import with_declaration
 from omega.run import Run
 from omega.streams.acp import AcpUpdates
-from omega.usage import total_of
 from signalstream.private_file import write_private
 from signalstream.redaction import end_of
 from signalstream.signals import Action, Usage
@@ -89,7 +89,7 @@ class AcpRunner(ProgramRunner):
         return dialogue
 
     def _usage(self, done: list[Activity], told: Usage | None, usd: float | None) -> Usage | None:
-        kept = total_of(usage for activity in done for usage in activity.spent) or Usage()
+        kept = reduce(Usage.plus, (activity.usage for activity in done), Usage())
         counts = told if told and told.tokens > kept.tokens else kept
         model = self.needs_price_of or kept.model or self._host
         usage = replace(counts, usd=kept.usd or usd, model=model)

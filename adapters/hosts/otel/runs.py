@@ -14,6 +14,7 @@ from adapters.hosts.prompts import asks_nothing
 from adapters.hosts.turns import PERSON, fit_name, make_signal
 from omega.records.actions import LEFT_OUT
 from omega.run import Run
+from omega.usage import total_of
 from reactor.span_store import MAX_DEPTH
 from signalstream.redaction import MASK
 from signalstream.signals import MARKER, Action, RunEnding, Signal, SignalKind, Usage
@@ -182,9 +183,7 @@ def _read_ends(run: AgentRun, models: list[AgentSpan], tools: list[AgentSpan]) -
 
 def _usage(agent: AgentSpan, models: list[AgentSpan]) -> Usage | None:
     """An agent's own figure may be a running total, or include its nested agents'."""
-    total = None
-    for span in models:
-        total = span.usage.plus(total) if span.usage else total
+    total = total_of([span.usage for span in models if span.usage])
     if total and not (agent.has_own_usage and agent.usage and agent.usage.tokens > total.tokens):
         return total
     return agent.usage
