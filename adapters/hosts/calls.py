@@ -39,6 +39,6 @@ def _actions_of(tool: str, given: Fields) -> list[Action]:
     if tool == "apply_patch":
         paths = PATCHED.findall(string(given, "patchText", "input", "patch"))
         return [action | {"path": path.strip()} for path in paths] or [action]
-    if (path := given.get("filePath") or given.get("absolute_path")) and isinstance(path, str):
+    if path := string(given, "filePath", "absolute_path"):
         action["path"] = path
     return [action]

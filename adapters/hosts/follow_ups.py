@@ -21,7 +21,7 @@ def is_relayed(text: str) -> bool:
 
 
 def is_complaint(text: str, request_before: str) -> bool:
-    errors = ": " in text and _errors(text)
+    errors = _errors(text)
     is_same_error = bool(errors and errors & _errors(request_before))
     return is_same_error or read_request(text).chance("complaint") > _COMPLAINS
 

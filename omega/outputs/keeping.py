@@ -10,7 +10,7 @@ from omega.shell import only_looks
 from signalstream.anchors import Search, search_for
 from signalstream.redaction import SHORTEST_VALUE, Redactor
 from signalstream.secret_names import is_everyday
-from signalstream.secret_shapes import finders_for, secret_spans
+from signalstream.secret_shapes import finders_for
 
 CUT = "\n[… cut …]\n"
 """Stands where a part of the output was left out."""
@@ -58,7 +58,7 @@ def kept_output(
     found: set[str] = set()
     masked = _mask(output, found)
     # What only its name shows to be a secret is masked with the reply, which may repeat it.
-    kept["output"] = masked if all(map(secret_spans, found)) else output
+    kept["output"] = output if found and any(_mask(value) == value for value in found) else masked
     return kept
 
 
@@ -87,7 +87,7 @@ def _secrets_in(text: str, source: str) -> dict[str, Any]:
 def _needs_its_name(value: str) -> bool:
     """Code gives a password's field such values as "Password", and replies use those too."""
     is_word = is_everyday(value) or (value.isalpha() and "assword" in value)
-    return len(value) >= SHORTEST_VALUE and not is_word and not secret_spans(value)
+    return len(value) >= SHORTEST_VALUE and not is_word and _mask(value) == value
 
 
 @cache

@@ -33,7 +33,7 @@ def action_of(tool: str, given: Mapping[str, Any]) -> Action:
         action["path"] = path
     if (command := given.get("command")) and isinstance(command, str):
         action["command"] = command
-    if tool in _SUBAGENTS and (description := description_of(tool, given)):
+    if description := description_of(tool, given):
         action["description"] = description
     return action
 

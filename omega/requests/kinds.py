@@ -1,8 +1,8 @@
 """What a person's message is, by a learned model. `training/written/README.md` shows each kind."""
 
-from collections.abc import Callable, Sequence
-from functools import cache, cached_property, lru_cache
-from typing import Any, Literal, get_args
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import Literal, get_args
 
 from omega.run import Deed
 from signalstream.signals import Contract
@@ -50,18 +50,22 @@ class Request:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._chances: Sequence[float] = ()
+
+    @cached_property
+    def chances(self) -> Sequence[float]:
+        """Of each of `KINDS`. They are all zero if there is no text."""
+        # Here, so that a command that only sends a request does not wait for numpy.
+        from omega.requests.model import read_kinds
+
+        return read_kinds.one(self.text).tolist() if self.text.strip() else [0.0] * len(KINDS)
 
     def chance(self, *kinds: RequestKind) -> float:
-        """That it is one of these. Zero if there is no text."""
-        if not (chances := self._chances):
-            chances = self._chances = _chances_of(self.text)
-        total = 0.0
+        chances, total = self.chances, 0.0
         for kind in kinds:
             total += chances[_PLACES[kind]]
         return total
 
-    @property
+    @cached_property
     def wants(self) -> Literal["words", "deed", "unknown"]:
         if self.chance(*WORDS) > _LIKELY:
             return "words"
@@ -75,18 +79,6 @@ class Request:
     def deed(self) -> Deed | None:
         """The deed that is surely ordered, if it is one that a record would show."""
         return next((deed for deed, own in _RECORDED.items() if self.chance(*own) > _SURE), None)
-
-
-def _chances_of(text: str) -> Sequence[float]:
-    return _reader()(text).tolist() if text.strip() else [0.0] * len(KINDS)
-
-
-@cache
-def _reader() -> Callable[[str], Any]:
-    # Here, so that a command that only sends a request does not wait for numpy.
-    from omega.requests.model import read_kinds
-
-    return read_kinds.one
 
 
 @lru_cache(maxsize=64)

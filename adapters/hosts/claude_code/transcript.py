@@ -166,7 +166,11 @@ class ClaudeCodeReader(JsonReader[_Record]):
                     bad.append(bad_line(shown(path), line, damage))
 
     def _prompt_in(self, record: _Record) -> str:
-        return _prompt_in(record)
+        is_said = record.type == "user" and not (record.tool_use_result or record.is_meta)
+        if not (is_said and isinstance(record.message, _Message)):
+            return ""
+        text = without_additions(_text_of(record.message.content))
+        return "" if text.startswith(("<", "[", *_NO_PROMPT)) else text
 
     def _session(self, path: Path, record: _Record) -> _Session | None:
         thread = string(fields_of(record.forked_from), "sessionId") or record.session_id
@@ -194,14 +198,6 @@ def _text_of(content: _Content) -> str:
         return content
     blocks = _blocks(content, "text")
     return "\n".join([string_of(block.text) for block in blocks]) if blocks else ""
-
-
-def _prompt_in(record: _Record) -> str:
-    is_said = record.type == "user" and not (record.tool_use_result or record.is_meta)
-    if not (is_said and isinstance(record.message, _Message)):
-        return ""
-    text = without_additions(_text_of(record.message.content))
-    return "" if text.startswith(("<", "[", *_NO_PROMPT)) else text
 
 
 def _read(session: _Session, record: _Record, line: int) -> None:

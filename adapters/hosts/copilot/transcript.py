@@ -147,7 +147,7 @@ class CopilotReader(JsonReader[_Event]):
         return thread in (path.absolute().parent.name, path.stem)
 
     def _prompt_in(self, record: _Event) -> str:
-        return _prompt_in(record)
+        return string_of(record.data.content) if record.type == "user.message" else ""
 
     def _session(self, path: Path, data: _Data) -> _Session:
         thread = str(data.session_id or shown(Path(path.absolute().parent.name)))
@@ -159,10 +159,6 @@ class CopilotReader(JsonReader[_Event]):
         thread, parent = (f"{session.thread}:{name}", session.thread) if name else ("", "")
         dialogue = self._dialogue(path, thread or session.thread, session.project, parent)
         return session.agents.setdefault(name, CopilotAgent(dialogue))
-
-
-def _prompt_in(record: _Event) -> str:
-    return string_of(record.data.content) if record.type == "user.message" else ""
 
 
 def _prompt(session: _Session, agent: CopilotAgent, event: HostEvent, data: _Data) -> None:

@@ -90,10 +90,13 @@ def read_spans(export: TraceExport) -> tuple[list[AgentSpan], list[str]]:
 
 
 def _read(given: OtlpSpan) -> AgentSpan:
-    span = _with_ids(given)
-    if not (role := _role_of(given)):
-        return span
-    span.role, values = role, by_key(given.attributes)
+    span, values = _with_ids(given), by_key(given.attributes)
+    if not (role := _ROLES.get(values.get("gen_ai.operation.name", UNSET).string_value)):
+        # An application's own span may be called "chat", but hardly one of the other two.
+        role = _ROLES.get(given.name.partition(" ")[0], "")
+        if role in ("", "model"):
+            return span
+    span.role = role
     span.start, span.end = _times_of(given)
     span.conversation = _text(values, "gen_ai.conversation.id", "session.id")
     events = given.events
@@ -118,17 +121,6 @@ def _read(given: OtlpSpan) -> AgentSpan:
     _read_turn(span, values, latest_turn(messages_of(values, events)), error)
     _read_usage(span, values)
     return span
-
-
-def _role_of(given: OtlpSpan) -> SpanRole:
-    for attribute in given.attributes:
-        if attribute.key == "gen_ai.operation.name":
-            if role := _ROLES.get(attribute.value.string_value):
-                return role
-            break
-    # An application's own span may be called "chat", but hardly one of the other two.
-    role = _ROLES.get(given.name.partition(" ")[0], "")
-    return "" if role == "model" else role
 
 
 def _text(values: Values, key: str, other: str = "") -> str:

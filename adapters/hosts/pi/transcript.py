@@ -82,7 +82,7 @@ class _Message(msgspec.Struct, rename="camel", gc=False):
         texts = []
         for block in self.content:
             if block.type == "text":
-                texts.append(block.text if isinstance(block.text, str) else "")
+                texts.append(string_of(block.text))
         return "\n".join(texts)
 
 
