@@ -212,8 +212,8 @@ def _secret_after(text: str, cue: int, between: re.Match[str]) -> tuple[Span | N
         return None, end
     if found["bracketed"]:
         needs = _Needs.NO_WORD if needs == _Needs.ANYTHING else _Needs.RANDOM
-    if between["call"] == "," and (needs > _Needs.WORD or "password" in value.lower()):
-        needs = _Needs.RANDOM  # A list of names.
+    if (is_listed := between["call"] == ",") and needs > _Needs.WORD:
+        needs = _Needs.RANDOM
     if (needs := _needs_after(name, needs, between, is_bare)) is None:
         return None, end
     if is_bare:
@@ -226,6 +226,8 @@ def _secret_after(text: str, cue: int, between: re.Match[str]) -> tuple[Span | N
         return None, end
     if len(value) < 80 and compiled(_KEY_TYPE).fullmatch(value) and (is_bare or value[0] == "_"):
         return None, end
+    if is_listed and "password" in value.lower():
+        needs = _Needs.RANDOM  # A list of names.
     if is_bare and between["sign"] == "=" and between["gap"] and _is_in_a_block(before):
         needs = max(needs, _Needs.NO_WORD)
     if is_bare:

@@ -80,3 +80,7 @@ def test_a_secret_is_masked_with_no_other_suspect_word_beside_it(form):
 def test_everyday_words_start_no_search():
     assert not finders_for("3 PASSED, 2 passing — Author: me, 12 tokens, keys, src/auth/a.py ✅")
     assert not may_hold_secret("The key is to pass the token on.")
+
+
+def test_a_later_setting_does_not_make_a_listed_secret_a_name():
+    assert "hunter22x" not in Redactor().text('("secret", "hunter22x;Password=')
